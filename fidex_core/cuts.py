@@ -1,0 +1,91 @@
+"""Cuts: the places on a feature at which a model's answer can change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    from fidex_core.data.table import Table
+
+_SIGN_BIT = np.uint64(1 << 63)
+
+
+@dataclass(frozen=True, eq=False)
+class Hyperplanes:
+    """Per feature, the cuts in the user's raw units.
+
+    A cut is the largest float64 that still goes left, so `x <= cut` is exactly the model's test.
+    Cuts are sorted and deduplicated here, and those that are not finite are dropped. A categorical
+    feature has none: a rule may use any set of its categories.
+
+    `own` is False when the cuts are not the model's own. `ignored` holds the positions of features
+    that the model never reads; rules leave them out, categories and missing values too. `notes`
+    (sentences) and `details` (JSON values) are copied into each rule set that uses these cuts.
+    """
+
+    cuts: Sequence[NDArray[np.float64]]
+    own: bool = True
+    ignored: Collection[int] = ()
+    notes: Sequence[str] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        columns = (np.unique(np.asarray(cuts, dtype=np.float64)) for cuts in self.cuts)
+        object.__setattr__(self, "cuts", tuple(cuts[np.isfinite(cuts)] for cuts in columns))
+        object.__setattr__(self, "ignored", frozenset(int(j) for j in self.ignored))
+
+    @classmethod
+    def from_data(cls, rows: Table, max_cuts: int = 1000) -> Hyperplanes:
+        """Cuts halfway between neighbouring values, thinned to `max_cuts` quantiles a feature."""
+        cuts = []
+        for j, feature in enumerate(rows.schema.features):
+            values = np.empty(0) if feature.kind == "category" else rows.distinct(j)
+            left, right = values[:-1], values[1:]
+            middles = left / 2 + right / 2
+            middles = np.where(middles < right, middles, left)
+            if len(middles) > max_cuts:
+                middles = middles[np.linspace(0, len(middles) - 1, max_cuts).astype(int)]
+            cuts.append(middles)
+        return cls(cuts, own=False)
+
+
+def float32_cuts(thresholds: ArrayLike) -> NDArray[np.float64]:
+    """The cuts of a model that tests `float32(x) <= threshold`."""
+    wanted = np.asarray(thresholds, dtype=np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        below = wanted.astype(np.float32)
+        below = np.where(below > wanted, np.nextafter(below, np.float32(-np.inf)), below)
+        above = np.nextafter(below, np.float32(np.inf))
+        halfway = (below.astype(np.float64) + above) / 2
+        rounds_down = halfway.astype(np.float32) == below
+    return np.where(rounds_down, halfway, np.nextafter(halfway, -np.inf))
+
+
+def bisect_cuts(
+    goes_left: Callable[[NDArray[np.float64]], NDArray[np.bool_]], low: ArrayLike, high: ArrayLike
+) -> NDArray[np.float64]:
+    """The exact cuts of monotone tests, found in the model's own arithmetic.
+
+    `goes_left` answers all tests at once, for an array shaped like `low`. Each must be true at its
+    `low` and false at its `high`. The search halves bit patterns, so it ends within 64 calls.
+    """
+    left, right = _ordered_bits(low), _ordered_bits(high)
+    while (right - left > 1).any():
+        middle = left + (right - left) // 2
+        is_left = np.asarray(goes_left(_floats(middle)), dtype=bool)
+        left, right = np.where(is_left, middle, left), np.where(is_left, right, middle)
+    return _floats(left) + 0.0
+
+
+def _ordered_bits(values: ArrayLike) -> NDArray[np.uint64]:
+    bits = np.array(values, dtype=np.float64, ndmin=1).view(np.uint64)
+    return np.where(bits & _SIGN_BIT, ~bits, bits | _SIGN_BIT)
+
+
+def _floats(ordered: NDArray[np.uint64]) -> NDArray[np.float64]:
+    return np.where(ordered & _SIGN_BIT, ordered ^ _SIGN_BIT, ~ordered).view(np.float64)

@@ -1,0 +1,1 @@
+"""Users' rows: their schema, their encoding as numbers, and the way back."""

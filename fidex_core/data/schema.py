@@ -1,0 +1,143 @@
+"""What the columns of a user's data are called and what they hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
+from typing import Any, Literal
+
+import numpy as np
+
+from fidex_core.errors import DataError
+
+Kind = Literal["number", "category", "date"]
+Plain = bool | int | float | str
+
+MAX_CELLS = 1_000_000_000
+MAX_SPARSE_CELLS = 200_000_000
+_CHANNEL_COUNTS = (1, 3, 4)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a model knows of its columns. Leave out what it does not know.
+
+    `categories` maps the position of each column that the model reads as categorical to the values
+    that it knows there (empty if it cannot tell). `numeric` holds the positions that must be
+    numbers. `spelling` turns a user's column name into the model's, for a library that rewrites
+    names. `channel_axis` is the axis of one colour image that holds the channels, 0 or 2.
+    """
+
+    names: Sequence[str] | None = None
+    count: int | None = None
+    categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    numeric: Collection[int] = ()
+    spelling: Callable[[str], str] = str
+    channel_axis: int | None = None
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column. A category is encoded as its position, a date as microseconds since 1970, UTC."""
+
+    name: str
+    kind: Kind = "number"
+    categories: tuple[Plain, ...] = ()
+
+    @cached_property
+    def codes(self) -> Mapping[Plain, int]:
+        return {category: code for code, category in enumerate(self.categories)}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The features of a row, in order.
+
+    `named` is False when fidex made up the names. For images, `image_shape` is the shape of one
+    image as the user gave it, and `channel_axis` its axis of channels, if it has one.
+    """
+
+    features: tuple[Feature, ...]
+    named: bool = True
+    image_shape: tuple[int, ...] | None = None
+    channel_axis: int | None = None
+
+    def __post_init__(self) -> None:
+        if len(self._positions) < len(self.features):
+            twice = {n for j, n in enumerate(self.names) if self._positions[n] != j}
+            raise DataError(f"Column names must be unique, but these repeat: {listing(twice)}.")
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __repr__(self) -> str:
+        return f"Schema({listing(self.names)})"
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    @cached_property
+    def all_numbers(self) -> bool:
+        return all(feature.kind == "number" for feature in self.features)
+
+    @cached_property
+    def _positions(self) -> Mapping[str, int]:
+        return {name: j for j, name in enumerate(self.names)}
+
+    def position(self, name: str) -> int:
+        """The position of the feature called `name`."""
+        try:
+            return self._positions[name]
+        except KeyError:
+            raise DataError(
+                f"There is no feature {name!r}. The features are {listing(self.names)}."
+            ) from None
+
+
+def image_schema(shape: tuple[int, ...], channel_axis: int | None) -> Schema:
+    """One feature a pixel, named `pixel[row, col]`, with the channel last if there are several."""
+    if len(shape) == 2:
+        channel_axis = None
+    elif channel_axis is None:
+        candidates = [axis for axis in (0, 2) if shape[axis] in _CHANNEL_COUNTS]
+        if len(candidates) != 1:
+            raise DataError(
+                f"Images of shape {shape} could have their channels first or last. "
+                "Say which with the adapter's `layout` option, or flatten them."
+            )
+        channel_axis = candidates[0]
+    order = [axis for axis in range(len(shape)) if axis != channel_axis]
+    if channel_axis is not None and shape[channel_axis] > 1:
+        order.append(channel_axis)
+    names = (f"pixel{[index[axis] for axis in order]}" for index in np.ndindex(shape))
+    return Schema(tuple(map(Feature, names)), False, shape, channel_axis)
+
+
+def check_size(shape: Sequence[int], limit: int = MAX_CELLS) -> None:
+    if prod(shape) > limit:
+        raise DataError(
+            f"The data has {shape[0]:,} rows × {prod(shape[1:]):,} features, over the limit of "
+            f"{limit:,} cells. Pass a sample of the rows, or fewer features."
+        )
+
+
+def plain(value: Any) -> Plain:
+    """A label or category as a value that JSON can hold."""
+    if isinstance(value, np.bool_ | np.integer | np.floating | np.str_):
+        value = value.item()
+    return value if type(value) in (bool, int, float, str) else str(value)
+
+
+def sort_key(value: Plain) -> tuple[bool, Any]:
+    """Orders numbers before text, so that mixed categories sort."""
+    return isinstance(value, str), value
+
+
+def listing(values: Iterable[Any], most: int = 8) -> str:
+    """A few values, for a message."""
+    texts = [repr(value) for value in values]
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more

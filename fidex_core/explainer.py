@@ -1,0 +1,191 @@
+"""The front door: a model and its rows go in, rules and reports come out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, overload
+
+from fidex_core.data.table import Table
+from fidex_core.discovery.dispatch import adapt, build_extractor, check_needs
+from fidex_core.errors import DataError, OptionError
+from fidex_core.interfaces import LocalExtractor, Predictor, RuleExtractor
+from fidex_core.metrics import Report, measure
+from fidex_core.reference import Reference
+from fidex_core.rules.rule import Rule
+from fidex_core.rules.ruleset import FilePath, RuleSet
+
+if TYPE_CHECKING:
+    from fidex_core.challenge import Check, Contrast
+
+Extractor = str | RuleExtractor
+
+
+class Explainer:
+    """Explains `model` with rules that are found and scored on the reference rows `X`.
+
+    `model` is a fitted classifier, the path of a model file, a function or a `Predictor`. `X` is an
+    array, a pandas or polars frame, a sparse matrix or a batch of images, usually the training
+    rows. True labels `y` only add accuracies. `progress=None` shows a bar for long runs on a
+    terminal. One `random_state` gives one result, whatever `n_jobs`.
+
+    Wherever an extractor is named by a string, further keywords are its options.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[str] | None = None,
+        adapter: str | None = None,
+        adapter_options: Mapping[str, Any] | None = None,
+        n_jobs: int = -1,
+        random_state: int = 0,
+        progress: bool | None = None,
+    ) -> None:
+        if not isinstance(random_state, Integral) or not 0 <= random_state < 2**63:
+            raise OptionError(f"random_state is {random_state!r}. Expected a whole number from 0.")
+        threads = _thread_count(n_jobs)
+        predictor = adapt(model, adapter, adapter_options)
+        rows = Table.from_data(X, predictor.inputs, feature_names)
+        self.reference = Reference(
+            predictor, rows, y, class_names, threads, int(random_state), progress
+        )
+
+    @property
+    def predictor(self) -> Predictor:
+        """The model, as its adapter presents it."""
+        return self.reference.predictor
+
+    def __repr__(self) -> str:
+        return f"Explainer({self.predictor.name}, {self.reference.rows})"
+
+    def explain(self, row: Any, extractor: Extractor = "fidex", **options: Any) -> Rule:
+        """Why the model gives this row its label: one rule that covers it."""
+        return self._local(extractor, options).explain(self.reference, self._row(row))[0]
+
+    def explain_rows(self, X: Any, extractor: Extractor = "fidex", **options: Any) -> RuleSet:
+        """One rule for each row, in order."""
+        return self._local(extractor, options).explain(self.reference, self._rows(X))
+
+    def explain_with(
+        self, rules: RuleSet, row: Any, extractor: Extractor = "fidex", **options: Any
+    ) -> RuleSet:
+        """Those of `rules` that fire on the row and agree with the model.
+
+        If none does, the result holds one new local rule, and a note says so.
+        """
+        local = self._local(extractor, options)
+        table = self._row(row)
+        label = self.reference.classes[self.reference.predict(table)[0]]
+        agreeing = [rule for rule in rules if rule.label == label and rule.covers(table)[0]]
+        if agreeing:
+            return replace(rules, rules=agreeing)
+        found = local.explain(self.reference, table)
+        note = "No rule of the set fires on this row and agrees with the model; this one is new."
+        return replace(found, notes=(note, *found.notes))
+
+    def extract(self, extractor: Extractor = "fidexglo", **options: Any) -> RuleSet:
+        """What the whole model does: a rule set."""
+        return self._ready(extractor, options).extract(self.reference)
+
+    def evaluate(self, rules: RuleSet, X: Any = None, y: Any = None) -> Report:
+        """How well `rules` stand in for the model on the rows `X`, or on the reference rows."""
+        if not isinstance(rules, RuleSet):
+            raise OptionError(
+                f"Expected a RuleSet, but got a {type(rules).__name__}. "
+                "Make one from your own rules with explainer.score([rule, ...])."
+            )
+        reference = self.reference
+        rows = reference.rows if X is None else self._rows(X)
+        truth = reference.truth if X is None and y is None else reference._read_truth(y, len(rows))
+        return measure(rules, reference, rows, truth)
+
+    @overload
+    def score(self, rules: Rule) -> Rule: ...
+    @overload
+    def score(self, rules: Iterable[Rule]) -> RuleSet: ...
+    def score(self, rules: Rule | Iterable[Rule]) -> Rule | RuleSet:
+        """A rule, or several as a `RuleSet`, with figures counted on the reference rows."""
+        if isinstance(rules, Rule):
+            return self.score([rules])[0]
+        # Misses and verdicts were about the rows and the model that the rule came from.
+        bare = [Rule(rule.conditions, rule.label) for rule in rules]
+        if isinstance(rules, RuleSet):
+            return self.reference.ruleset(bare, default=rules.default, vote=rules.vote)
+        return self.reference.ruleset(bare)
+
+    def check(
+        self, rule: Rule, X_test: Any = None, *, probes: int = 2000, extractor: Extractor = "fidex"
+    ) -> Check:
+        """Challenge a rule: on held-out rows, and with up to `probes` new rows made to fit it."""
+        from fidex_core.challenge import check
+
+        held_out = None if X_test is None else self._rows(X_test)
+        return check(self.reference, self._local(extractor, {}), rule, held_out, probes)
+
+    def contrast(
+        self,
+        row: Any,
+        rules: RuleSet | None = None,
+        *,
+        target: Any = None,
+        fixed: Collection[str] = (),
+        extractor: Extractor = "fidex",
+    ) -> Contrast:
+        """The nearest rule of another class, or of `target`, and a changed row that confirms it.
+
+        The `fixed` features keep their values. Without `rules`, a rule set is extracted and kept.
+        """
+        from fidex_core.challenge import contrast
+
+        table = self._row(row)
+        if rules is None:
+            rules = self.reference.cached(Explainer.contrast, self.extract)
+        return contrast(self.reference, self._local(extractor, {}), table, rules, target, fixed)
+
+    def load_dimlpfidex(self, path: FilePath) -> RuleSet:
+        """Read the rule JSON of the dimlpfidex program, and score it on the reference rows."""
+        from fidex_core.output.dimlpfidex import read
+
+        return read(path, self.reference)
+
+    def _ready(self, extractor: Extractor, options: Mapping[str, Any]) -> RuleExtractor:
+        built = build_extractor(extractor, options)
+        check_needs(built, self.predictor)
+        return built
+
+    def _local(self, extractor: Extractor, options: Mapping[str, Any]) -> LocalExtractor:
+        built = self._ready(extractor, options)
+        if not isinstance(built, LocalExtractor):
+            raise OptionError(
+                f"{type(built).__name__} describes the whole model, not single rows. "
+                "Pass it to extract(), and its rules to explain_with()."
+            )
+        return built
+
+    def _rows(self, X: Any) -> Table:
+        rows = self.reference.rows.conform(X)
+        if not len(rows):
+            raise DataError("The data has no rows.")
+        return rows
+
+    def _row(self, row: Any) -> Table:
+        table = self._rows(row)
+        if len(table) != 1:
+            raise DataError(f"Expected one row, but got {len(table)}. Use explain_rows for many.")
+        return table
+
+
+def _thread_count(n_jobs: int) -> int:
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise OptionError(f"n_jobs is {n_jobs!r}. Expected a number of threads, or -1 for all.")
+    if n_jobs > 0:
+        return int(n_jobs)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) + 1 + int(n_jobs))

@@ -1,0 +1,1 @@
+"""Conditions, rules and rule sets: matching, printing and storing them."""

@@ -1,0 +1,105 @@
+"""A test on one feature."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from collections.abc import Collection
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fidex_core.data.schema import Plain, plain, sort_key
+from fidex_core.errors import RuleError
+from fidex_core.rules.bounds import Printed, number_text, print_date
+from fidex_core.rules.text import printable
+
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+
+
+@dataclass(frozen=True, repr=False)
+class Condition:
+    """`low < x <= high`, or membership of a set of categories, on the feature of this name.
+
+    `negated` turns the set into "none of these", which a category never seen before satisfies.
+    `missing` says whether a missing value satisfies the condition. With neither bounds nor
+    categories, the condition is "is not missing". Bounds on a date may be given as dates.
+    """
+
+    feature: str
+    low: float = -math.inf
+    high: float = math.inf
+    _: KW_ONLY
+    categories: Collection[Plain] | None = None
+    negated: bool = False
+    missing: bool = False
+    # Short forms of the two bounds, set when the rule is scored on reference rows.
+    _printed: tuple[Printed | None, Printed | None] = field(
+        default=(None, None), compare=False, init=False
+    )
+
+    def __post_init__(self) -> None:
+        (low, low_text), (high, high_text) = self._bound(self.low), self._bound(self.high)
+        settled: dict[str, Any] = {"low": low, "high": high, "_printed": (low_text, high_text)}
+        if not low < high:
+            raise RuleError(
+                f"The condition on {self.feature!r} needs low < high, but has {low} and {high}."
+            )
+        if self.categories is not None:
+            if isinstance(self.categories, str) or (low, high) != (-math.inf, math.inf):
+                raise RuleError(
+                    f"The condition on {self.feature!r} takes either bounds or a set of "
+                    "categories, such as categories={'red'}."
+                )
+            settled["categories"] = frozenset(map(plain, self.categories))
+        elif self.negated:
+            raise RuleError(f"The condition on {self.feature!r} has no categories to negate.")
+        self.__dict__.update(settled)
+
+    def _bound(self, bound: Any) -> tuple[float, Printed | None]:
+        if isinstance(bound, float | int | np.number):
+            return float(bound), None
+        if isinstance(bound, datetime.datetime) and bound.tzinfo is not None:
+            stamp = float((bound - _EPOCH) // datetime.timedelta(microseconds=1))
+        elif isinstance(bound, datetime.date | np.datetime64):
+            stamp = float(np.datetime64(bound).astype("datetime64[us]").astype(np.int64))
+        else:
+            raise RuleError(f"A bound on {self.feature!r} must be a number or date, not {bound!r}.")
+        return stamp, print_date(stamp, stamp, stamp)
+
+    @classmethod
+    def is_missing(cls, feature: str) -> Condition:
+        """The condition that only a missing value satisfies."""
+        return cls(feature, categories=(), missing=True)
+
+    def _with_printed(self, low: Printed | None, high: Printed | None) -> Condition:
+        twin = object.__new__(Condition)
+        twin.__dict__.update(self.__dict__, _printed=(low, high))
+        return twin
+
+    def __str__(self) -> str:
+        name = printable(self.feature)
+        if self.categories:
+            listed = ", ".join(map(printable, sorted(self.categories, key=sort_key)))
+            test = f"{name} {'not in' if self.negated else 'in'} {{{listed}}}"
+        elif self.categories is not None and not self.negated:
+            return f"{name} is missing" if self.missing else f"{name} in {{}}"
+        elif (self.low, self.high) == (-math.inf, math.inf):
+            return f"{name} is anything" if self.missing else f"{name} is not missing"
+        else:
+            test = self._interval_text(name)
+        return f"({test} or missing)" if self.missing else test
+
+    def __repr__(self) -> str:
+        return f"<Condition {self}>"
+
+    def _interval_text(self, name: str) -> str:
+        low = self._printed[0] or Printed(number_text(self.low))
+        high = self._printed[1] or Printed(number_text(self.high))
+        if self.high == math.inf:
+            return f"{name} {'>' if low.goes_left else '>='} {low.text}"
+        upper = f"{name} {'<=' if high.goes_left else '<'} {high.text}"
+        if self.low == -math.inf:
+            return upper
+        return f"{low.text} {'<' if low.goes_left else '<='} {upper}"

@@ -1,0 +1,111 @@
+"""One IF-THEN rule."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core.data.schema import Plain, Schema, plain
+from fidex_core.data.table import Table, encoded
+from fidex_core.errors import RuleError
+from fidex_core.rules.condition import Condition
+from fidex_core.rules.matching import covered
+from fidex_core.rules.text import percent, printable
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What the figures of a rule were measured on: which model, and which rows."""
+
+    schema: Schema
+    classes: tuple[Plain, ...]
+    model: str
+    n_rows: int
+    class_names: tuple[str, ...] | None = None
+
+    def class_name(self, label: Any) -> str:
+        """What to call a label in print."""
+        if self.class_names is None or label not in self.classes:
+            return str(label)
+        return self.class_names[self.classes.index(label)]
+
+
+@dataclass(frozen=True, repr=False)
+class Rule:
+    """IF all `conditions` hold THEN the model says `label`.
+
+    `support` counts the reference rows that the rule covers. Of those, `fidelity` is the share that
+    the model gives `label`, `accuracy` the share whose true label it is, and `confidence` the mean
+    score of `label`. Each is None where it is unknown. `missed` lists the targets that the search
+    could not meet, `status` is an extractor's one-word verdict, and `details` its other findings.
+    """
+
+    conditions: Sequence[Condition]
+    label: Any
+    _: KW_ONLY
+    support: int | None = None
+    fidelity: float | None = None
+    accuracy: float | None = None
+    confidence: float | None = None
+    missed: Sequence[str] = ()
+    status: str | None = None
+    details: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    basis: Basis | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        conditions = tuple(self.conditions)
+        if not all(isinstance(condition, Condition) for condition in conditions):
+            raise RuleError("A rule is built from Condition objects. Rule text is never parsed.")
+        features = [condition.feature for condition in conditions]
+        if len(set(features)) < len(features):
+            raise RuleError(
+                f"A rule has one condition a feature, but {max(features, key=features.count)!r} "
+                "has several. Give one condition both `low` and `high`."
+            )
+        self.__dict__.update(
+            conditions=conditions, label=plain(self.label), missed=tuple(self.missed)
+        )
+
+    def covers(self, X: Any) -> NDArray[np.bool_]:
+        """For each row of `X`, or for the one row, whether all conditions hold."""
+        if self.basis is None:
+            rows = X if isinstance(X, Table) else Table.from_data(X)
+            return covered(self.conditions, rows.schema, rows.values)
+        return covered(self.conditions, *encoded(self.basis.schema, X))
+
+    @property
+    def text(self) -> str:
+        """The rule alone, without its figures."""
+        premise = " AND ".join(map(str, self.conditions)) or "TRUE"
+        label = self.basis.class_name(self.label) if self.basis else self.label
+        return f"IF {premise} THEN {printable(label)}"
+
+    def _figures(self, with_basis: bool) -> list[str]:
+        """The lines that go under the rule's text."""
+        if self.support is None:
+            return []
+        parts = [f"support {self.support:,}", f"fidelity {percent(self.fidelity)}"]
+        if with_basis and self.basis:
+            parts[0] += f" of {self.basis.n_rows:,} reference rows"
+            parts[1] += f" to {printable(self.basis.model)}"
+        if self.accuracy is not None:
+            parts.append(f"accuracy {percent(self.accuracy)}")
+        if self.confidence is not None:
+            parts.append(f"confidence {self.confidence:.2f}")
+        if self.status:
+            parts.append(printable(self.status))
+        return [", ".join(parts), *(f"missed: {printable(miss)}" for miss in self.missed)]
+
+    def __str__(self) -> str:
+        return "\n   ".join([self.text, *self._figures(with_basis=True)])
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from fidex_core.output.notebook import rule_html
+
+        return rule_html(self)

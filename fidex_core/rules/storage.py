@@ -1,0 +1,251 @@
+"""The JSON format of rule sets. docs/rule-files.md describes it."""
+
+import math
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from fidex_core.data.schema import Feature, Kind, Plain, Schema, sort_key
+from fidex_core.errors import FidexError, RuleError
+from fidex_core.rules.bounds import Printed
+from fidex_core.rules.condition import Condition
+from fidex_core.rules.matching import check_fit
+from fidex_core.rules.rule import Basis, Rule
+from fidex_core.rules.ruleset import FilePath, RuleSet
+from fidex_core.support import write_atomically
+
+FORMAT = "fidex-rules"
+VERSION = 1
+MAX_FILE_BYTES = 256 * 2**20
+# A column of names or ids is not copied into the file: only the values that rules list are.
+_MOST_CATEGORIES_KEPT = 100
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class _Header(msgspec.Struct):
+    format: str = ""
+    version: int = 0
+
+
+class _Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class _Feature(_Record):
+    name: str
+    kind: Kind
+    categories: tuple[Plain, ...] = ()
+
+
+class _Bound(_Record):
+    exact: float
+    printed: str | None = None
+    printed_goes_left: bool = True
+
+
+class _Condition(_Record):
+    feature: str
+    low: _Bound | None = None
+    high: _Bound | None = None
+    categories: list[Plain] | None = None
+    negated: bool = False
+    missing: bool = False
+
+
+class _Rule(_Record):
+    conditions: list[_Condition]
+    label: Plain
+    support: Count | None
+    fidelity: Share | None
+    accuracy: Share | None
+    confidence: float | None
+    missed: tuple[str, ...] = ()
+    status: str | None = None
+    details: dict[str, Any] = {}
+
+
+class _File(_Record):
+    format: str
+    version: int
+    model: str
+    n_rows: Count
+    classes: Annotated[tuple[Plain, ...], msgspec.Meta(min_length=1)]
+    class_names: tuple[str, ...] | None
+    default: Plain
+    vote: Literal["support", "first"]
+    cuts: Literal["model", "data"] | None
+    settings: dict[str, Any]
+    notes: tuple[str, ...]
+    details: dict[str, Any]
+    named: bool
+    image_shape: Annotated[tuple[Count, ...], msgspec.Meta(min_length=2, max_length=3)] | None
+    channel_axis: Literal[0, 2] | None
+    features: Annotated[list[_Feature], msgspec.Meta(min_length=1)]
+    rules: list[_Rule]
+
+
+def to_json(rules: RuleSet) -> bytes:
+    basis, schema = rules.basis, rules.schema
+    document = _File(
+        format=FORMAT,
+        version=VERSION,
+        model=basis.model,
+        n_rows=basis.n_rows,
+        classes=basis.classes,
+        class_names=basis.class_names,
+        default=rules.default,
+        vote=rules.vote,
+        cuts=rules.cuts,
+        settings=dict(rules.settings),
+        notes=tuple(rules.notes),
+        details=dict(rules.details),
+        named=schema.named,
+        image_shape=schema.image_shape,
+        channel_axis=schema.channel_axis,  # type: ignore[arg-type]
+        features=_feature_records(rules),
+        rules=[_rule_record(rule) for rule in rules],
+    )
+    try:
+        return msgspec.json.format(msgspec.json.encode(document, enc_hook=_from_numpy), indent=1)
+    except (TypeError, UnicodeError) as error:
+        raise RuleError(f"These rules cannot be saved as JSON: {error}.") from error
+
+
+def save(rules: RuleSet, path: FilePath) -> None:
+    content = to_json(rules) + b"\n"
+    _check_size(len(content), path)
+    write_atomically(path, content)
+
+
+def read_bytes(path: FilePath) -> bytes:
+    """The content of a rule file, unless it is past the limit."""
+    try:
+        _check_size(Path(path).stat().st_size, path)
+        return Path(path).read_text(encoding="utf-8-sig").encode()
+    except OSError as error:
+        raise RuleError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise RuleError(f"{path} is not a rule file: it is not UTF-8 text.") from error
+
+
+def load(path: FilePath) -> RuleSet:
+    content = read_bytes(path)
+    try:
+        header = msgspec.json.decode(content, type=_Header)
+        if header.format == FORMAT and header.version == VERSION:
+            return _ruleset(msgspec.json.decode(content, type=_File))
+    except (msgspec.DecodeError, RecursionError, FidexError) as error:
+        raise RuleError(f"{path} is damaged, or is not a rule file: {error}") from error
+    if header.format == FORMAT and header.version > VERSION:
+        raise RuleError(
+            f"{path} has format version {header.version}, which is newer than this fidex reads "
+            f"(up to {VERSION}). Upgrade fidex."
+        )
+    raise RuleError(f"{path} is not a fidex rule file. Expected one written by RuleSet.save.")
+
+
+def _check_size(size: int, path: FilePath) -> None:
+    if size > MAX_FILE_BYTES:
+        raise RuleError(
+            f"{path} takes {size / 2**20:,.0f} MiB, over the limit of "
+            f"{MAX_FILE_BYTES // 2**20} MiB for a rule file. Extract fewer rules with max_rules."
+        )
+
+
+def _from_numpy(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} is not a JSON value")
+
+
+def _feature_records(rules: RuleSet) -> list[_Feature]:
+    listed: dict[str, set[Plain]] = defaultdict(set)
+    for rule in rules:
+        for condition in rule.conditions:
+            listed[condition.feature].update(condition.categories or ())
+    return [
+        _Feature(
+            feature.name,
+            feature.kind,
+            feature.categories
+            if len(feature.categories) <= _MOST_CATEGORIES_KEPT
+            else tuple(sorted(listed[feature.name], key=sort_key)),
+        )
+        for feature in rules.schema.features
+    ]
+
+
+def _rule_record(rule: Rule) -> _Rule:
+    return _Rule(
+        [_condition_record(condition) for condition in rule.conditions],
+        rule.label,
+        rule.support,
+        rule.fidelity,
+        rule.accuracy,
+        rule.confidence,
+        tuple(rule.missed),
+        rule.status,
+        dict(rule.details),
+    )
+
+
+def _condition_record(condition: Condition) -> _Condition:
+    low, high = (
+        _Bound(bound, *(printed or ())) if math.isfinite(bound) else None
+        for bound, printed in zip((condition.low, condition.high), condition._printed, strict=True)
+    )
+    listed = None if condition.categories is None else sorted(condition.categories, key=sort_key)
+    return _Condition(condition.feature, low, high, listed, condition.negated, condition.missing)
+
+
+def _ruleset(document: _File) -> RuleSet:
+    features = tuple(Feature(f.name, f.kind, f.categories) for f in document.features)
+    shape = document.image_shape
+    if shape and (
+        math.prod(shape) != len(features) or (len(shape) == 2) != (document.channel_axis is None)
+    ):
+        raise RuleError("image_shape does not fit the features.")
+    classes, names = document.classes, document.class_names
+    if len(set(classes)) < len(classes) or (names is not None and len(names) != len(classes)):
+        raise RuleError("classes repeat, or differ in number from class_names.")
+    schema = Schema(features, document.named, shape, document.channel_axis)
+    basis = Basis(schema, classes, document.model, document.n_rows, names)
+    return RuleSet(
+        [_rule(record, basis) for record in document.rules],
+        basis,
+        document.default,
+        vote=document.vote,
+        cuts=document.cuts,
+        settings=document.settings,
+        notes=document.notes,
+        details=document.details,
+    )
+
+
+def _rule(record: _Rule, basis: Basis) -> Rule:
+    if (record.support or 0) > basis.n_rows:
+        raise RuleError(f"a rule has support {record.support} among {basis.n_rows} rows.")
+    conditions = [_condition(condition, basis.schema) for condition in record.conditions]
+    return Rule(**msgspec.structs.asdict(record) | {"conditions": conditions}, basis=basis)
+
+
+def _condition(record: _Condition, schema: Schema) -> Condition:
+    condition = Condition(
+        record.feature,
+        record.low.exact if record.low else -math.inf,
+        record.high.exact if record.high else math.inf,
+        categories=record.categories,
+        negated=record.negated,
+        missing=record.missing,
+    )
+    check_fit(condition, schema)
+    low, high = (
+        Printed(bound.printed, bound.printed_goes_left) if bound and bound.printed else None
+        for bound in (record.low, record.high)
+    )
+    return condition._with_printed(low, high)

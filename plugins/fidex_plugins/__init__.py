@@ -1,0 +1,1 @@
+"""The built-in plugins of fidex. They use only the public names of `fidex_core`."""

@@ -1,0 +1,1 @@
+"""Models, and the adapters that present a model as a `Predictor`."""

@@ -1,0 +1,1 @@
+"""Extractors that wrap another extractor."""
