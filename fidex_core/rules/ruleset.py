@@ -17,6 +17,7 @@ from fidex_core.rules.matching import matches
 from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.text import counted, printable
 from fidex_core.rules.voting import tally
+from fidex_core.support import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,11 +116,7 @@ class RuleSet(Sequence[Rule]):
 
     def to_text(self, limit: int | None = None) -> str:
         """The rules as people read them: all, or the first `limit`."""
-        basis = self.basis
-        lines = [
-            f"{counted(len(self), 'rule')} for {printable(basis.model)}, "
-            f"scored on {counted(basis.n_rows, 'reference row')}"
-        ]
+        lines = [self._heading()]
         shown = self.rules[:limit]
         width = len(str(len(shown)))
         for number, rule in enumerate(shown, 1):
@@ -127,9 +124,18 @@ class RuleSet(Sequence[Rule]):
             lines += (" " * (width + 5) + line for line in rule._figures(with_basis=False))
         if len(shown) < len(self):
             lines.append(f"... and {len(self) - len(shown):,} more")
+        return "\n".join([*lines, *self._closing_lines()])
+
+    def _heading(self) -> str:
+        return (
+            f"{counted(len(self), 'rule')} for {printable(self.basis.model)}, "
+            f"scored on {counted(self.basis.n_rows, 'reference row')}"
+        )
+
+    def _closing_lines(self) -> list[str]:
         order = "The first rule that fires decides. " if self.vote == "first" else ""
-        lines.append(f"{order}If no rule fires: {printable(basis.class_name(self.default))}")
-        return "\n".join([*lines, *(f"Note: {printable(note)}" for note in self.notes)])
+        default = f"{order}If no rule fires: {printable(self.basis.class_name(self.default))}"
+        return [default, *(f"Note: {printable(note)}" for note in self.notes)]
 
     def __str__(self) -> str:
         return self.to_text(_RULES_PRINTED)
@@ -146,13 +152,13 @@ class RuleSet(Sequence[Rule]):
         """The table of rules as CSV, also written to `path` if one is given."""
         from fidex_core.output.tables import to_csv
 
-        return to_csv(self, path)
+        return _written(to_csv(self), path)
 
     def to_markdown(self, path: FilePath | None = None) -> str:
         """The table of rules as Markdown, also written to `path` if one is given."""
         from fidex_core.output.tables import to_markdown
 
-        return to_markdown(self, path)
+        return _written(to_markdown(self), path)
 
     def to_sql(self) -> str:
         """One SQL `CASE` expression that equals `predict` on every row."""
@@ -169,7 +175,7 @@ class RuleSet(Sequence[Rule]):
         """
         from fidex_core.output.page import to_html
 
-        return to_html(self, path, report, images)
+        return _written(to_html(self, report, images), path)
 
     def to_dimlpfidex(self, path: FilePath, X: Any = None) -> None:
         """Write the rule JSON of the dimlpfidex program, listing the rows of `X` covered."""
@@ -181,3 +187,9 @@ class RuleSet(Sequence[Rule]):
         from fidex_core.output.notebook import ruleset_html
 
         return ruleset_html(self)
+
+
+def _written(text: str, path: FilePath | None) -> str:
+    if path is not None:
+        write_atomically(path, text)
+    return text

@@ -1,0 +1,1 @@
+"""Rules in other forms: tables, SQL, web pages, pictures and the files of dimlpfidex."""
