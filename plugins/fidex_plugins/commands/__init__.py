@@ -1,0 +1,1 @@
+"""Sub-commands of `fidex` that need a model library."""
