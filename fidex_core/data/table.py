@@ -9,7 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fidex_core.data import forms, reading
-from fidex_core.data.schema import Feature, Inputs, Kind, Schema, check_size, image_schema
+from fidex_core.data.schema import (
+    MAX_CELLS,
+    Feature,
+    Inputs,
+    Kind,
+    Schema,
+    check_size,
+    image_schema,
+)
 from fidex_core.errors import DataError, OptionError
 
 
@@ -18,8 +26,10 @@ class Table:
 
     `values` is a read-only matrix, rows × features, with NaN for missing values and categories and
     dates encoded as `Feature` says. It is float64, but uint8 and float32 arrays keep their type.
-    `native()` gives the rows as the model takes them.
+    `native()` gives the rows as the model takes them. Data of over `MAX_CELLS` cells is refused.
     """
+
+    MAX_CELLS = MAX_CELLS
 
     def __init__(
         self, schema: Schema, values: NDArray[Any], form: forms.Form, frame: Any = None
