@@ -1,0 +1,1 @@
+"""What DIMLP and QSVM are made of."""

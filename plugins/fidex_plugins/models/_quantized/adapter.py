@@ -1,0 +1,65 @@
+"""DIMLP and QSVM as fidex sees them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fidex_core import Hyperplanes, HyperplaneSource, Inputs, ModelError, Predictor, Table
+from fidex_plugins.models._quantized import storage
+from fidex_plugins.models._quantized.base import QuantizedClassifier
+from fidex_plugins.models.dimlp import DIMLPClassifier, DIMLPEnsemble
+from fidex_plugins.models.qsvm import QSVMClassifier
+
+_MODELS: dict[str, type[QuantizedClassifier]] = {
+    kind._stored_as: kind for kind in (DIMLPClassifier, DIMLPEnsemble, QSVMClassifier)
+}
+
+
+class QuantizedPredictor(Predictor, HyperplaneSource):
+    def __init__(self, model: QuantizedClassifier) -> None:
+        self.model = model
+
+    @property
+    def name(self) -> str:
+        return type(self.model).__name__
+
+    @property
+    def classes(self) -> Sequence[Any]:
+        return self.model.classes_.tolist()
+
+    @property
+    def inputs(self) -> Inputs:
+        names = getattr(self.model, "feature_names_in_", None)
+        count = self.model.n_features_in_
+        return Inputs(None if names is None else names.tolist(), count, numeric=range(count))
+
+    def predict(self, rows: Table) -> np.ndarray:
+        return self.model.predict(self._as_fitted(rows))
+
+    def scores(self, rows: Table) -> np.ndarray | None:
+        if not hasattr(self.model, "predict_proba"):
+            return None
+        return self.model.predict_proba(self._as_fitted(rows))
+
+    def hyperplanes(self, rows: Table) -> Hyperplanes:
+        cuts = self.model.cuts()
+        return Hyperplanes(cuts, ignored=[j for j, found in enumerate(cuts) if not len(found)])
+
+    def _as_fitted(self, rows: Table) -> Any:
+        names = self.inputs.names
+        return rows.values if names is None else pd.DataFrame(rows.values, columns=names)
+
+
+def adapt_quantized(model: Any) -> QuantizedPredictor:
+    """The predictor for a fitted model, or for the path of a saved one."""
+    if isinstance(model, Path):
+        stored = storage.read(model)
+        model = _MODELS[stored.model]._from_stored(stored, model)
+    if not isinstance(model, QuantizedClassifier):
+        raise ModelError(f"Got a {type(model).__name__}. Expected one of {', '.join(_MODELS)}.")
+    if not model.__sklearn_is_fitted__():
+        raise ModelError(f"This {type(model).__name__} is not fitted. Call its fit(X, y) first.")
+    return QuantizedPredictor(model)

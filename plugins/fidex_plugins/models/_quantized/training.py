@@ -1,0 +1,77 @@
+"""Training one DIMLP network, with early stopping."""
+
+from dataclasses import dataclass, replace
+from threading import Event
+
+import numpy as np
+
+from fidex_plugins.models._quantized.backprop import descend
+from fidex_plugins.models._quantized.layer import StairLayer
+from fidex_plugins.models._quantized.network import Dense, Network
+
+_EPOCHS_BETWEEN_CHECKS = 10
+# On rows that can be told apart perfectly, the error shrinks for ever.
+_LEAST_PROGRESS = 1e-4
+
+
+@dataclass(frozen=True)
+class Recipe:
+    hidden_layer_sizes: tuple[int, ...]
+    learning_rate: float
+    momentum: float
+    flat_spot: float
+    max_epochs: int
+    patience: int | None
+
+
+class Trainer:
+    """Trains networks on parts of one table. Threads may share it; `cancelled` stops them."""
+
+    def __init__(self, recipe: Recipe, start: StairLayer, X: np.ndarray, labels: np.ndarray):
+        self.recipe, self.start, self.X, self.labels = recipe, start, X, labels
+        self.normalized = start.normalize(X).astype(np.float32)
+        self.widths = np.array([start.width, *recipe.hidden_layer_sizes, labels.max() + 1])
+        self.cancelled = Event()
+
+    def train(self, taught: np.ndarray, watched: np.ndarray, rng: np.random.Generator) -> Network:
+        """Learn from the rows `taught`, and keep the network that does best on `watched`."""
+        recipe = self.recipe
+        weights = self._first_weights(rng)
+        steps = [np.zeros_like(part) for part in weights]
+        rates = np.array([recipe.learning_rate, recipe.momentum, recipe.flat_spot], np.float32)
+        watched_rows = self.X[watched]
+        targets = self.labels[watched, None] == np.arange(self.widths[-1])
+
+        best, least_error = self._network(*weights, 0), np.inf
+        epochs = last_progress = 0
+        while epochs < recipe.max_epochs and not self.cancelled.is_set():
+            batch = min(_EPOCHS_BETWEEN_CHECKS, recipe.max_epochs - epochs)
+            order = taught[rng.integers(len(taught), size=batch * len(taught))]
+            descend(self.normalized, self.labels, order, self.widths, *weights, *steps, *rates)
+            epochs += batch
+            network = self._network(*weights, epochs)
+            error = np.square(network.outputs(watched_rows) - targets).sum() / len(watched)
+            if error < least_error - _LEAST_PROGRESS:
+                last_progress = epochs
+            if error < least_error:
+                best, least_error = network, error
+            if recipe.patience is not None and epochs - last_progress >= recipe.patience:
+                break
+        return best
+
+    def _first_weights(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Uniform, with a variance of one over the unit's number of weights."""
+        fan_in = np.repeat(self.widths[:-1] + 1, self.widths[1:])
+        diagonal = rng.uniform(-1, 1, (2, self.widths[0])) * np.sqrt(3 / 2)
+        diagonal[0] *= self.start.weight  # a constant column starts at zero, and stays there
+        dense = rng.uniform(-1, 1, (len(fan_in), fan_in.max())) * np.sqrt(3 / fan_in)[:, None]
+        return diagonal.astype(np.float32), dense.astype(np.float32)
+
+    def _network(self, diagonal: np.ndarray, dense: np.ndarray, epochs: int) -> Network:
+        weight, bias = diagonal.astype(np.float64)
+        layers, unit = [], 0
+        for inputs, width in zip(self.widths[:-1], self.widths[1:], strict=True):
+            units = dense[unit : unit + width].astype(np.float64)
+            layers.append(Dense(units[:, :inputs], units[:, inputs]))
+            unit += width
+        return Network(replace(self.start, weight=weight, bias=bias), tuple(layers), epochs)

@@ -1,0 +1,198 @@
+"""The Discretized Interpretable Multi Layer Perceptron of the Fidex paper (sections 3.1, 3.3)."""
+
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.utils import check_random_state
+
+from fidex_core import FidexWarning, OptionError
+from fidex_plugins.models._quantized.base import QuantizedClassifier, number, whole
+from fidex_plugins.models._quantized.layer import StairLayer
+from fidex_plugins.models._quantized.network import Network
+from fidex_plugins.models._quantized.training import Recipe, Trainer
+
+__all__ = ["DIMLPClassifier", "DIMLPEnsemble"]
+
+Seed = int | np.random.RandomState | None
+
+
+class _Networks(QuantizedClassifier):
+    """One DIMLP network, or the mean of several."""
+
+    _weights_field = "networks"
+
+    hidden_layer_sizes: int | Sequence[int]
+    learning_rate: float
+    momentum: float
+    flat_spot: float
+    max_epochs: int
+    patience: int | None
+    random_state: Seed
+    networks_: tuple[Network, ...]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The output units, scaled to sum to 1 for each row."""
+        rows = self._rows(X)
+        outputs = np.finfo(float).tiny + sum(network.outputs(rows) for network in self.networks_)
+        return outputs / np.sum(outputs, axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of each row."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    @property
+    def n_epochs_(self) -> list[int]:
+        """For each network, the epochs after which its weights were kept."""
+        return [network.epochs for network in self.networks_]
+
+    def _first_layers(self) -> Sequence[StairLayer]:
+        return [network.first for network in self.networks_]
+
+    def _trainer(self, X: Any, y: Any) -> Trainer:
+        sizes = np.atleast_1d(np.asarray(self.hidden_layer_sizes, dtype=object))
+        recipe = Recipe(
+            tuple(whole("One of hidden_layer_sizes", size) for size in sizes),
+            number("learning_rate", self.learning_rate, below=100),
+            number("momentum", self.momentum, below=1, may_be_zero=True),
+            number("flat_spot", self.flat_spot, below=1, may_be_zero=True),
+            whole("max_epochs", self.max_epochs),
+            None if self.patience is None else whole("patience", self.patience),
+        )
+        X, labels, layer = self._start_fit(X, y)
+        return Trainer(recipe, layer, X, labels)
+
+    def _generators(self, count: int) -> list[np.random.Generator]:
+        try:
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+        except ValueError as error:
+            raise OptionError(
+                f"random_state is {self.random_state!r}. "
+                "Expected None, a RandomState, or a whole number from 0 to 2**32 - 1."
+            ) from error
+        return np.random.default_rng(seed).spawn(count)
+
+
+class DIMLPClassifier(_Networks):
+    """A perceptron whose first layer has one staircase unit for each feature.
+
+    Dense sigmoid layers of `hidden_layer_sizes` units follow. Features are normalised inside. The
+    staircase has `n_steps` steps over `step_range`.
+
+    `validation_fraction` of each class, rounded down, is set aside. Training ends once the error
+    on those rows has not fallen for `patience` epochs (None: never early), or at `max_epochs`, and
+    the best weights are kept. With a fraction of 0, the error is that of the training rows.
+    """
+
+    _stored_as = "DIMLPClassifier"
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = (),
+        *,
+        learning_rate: float = 0.1,
+        momentum: float = 0.6,
+        flat_spot: float = 0.01,
+        max_epochs: int = 1500,
+        patience: int | None = 100,
+        validation_fraction: float = 0.1,
+        n_steps: int = 50,
+        step_range: tuple[float, float] = (-5.0, 5.0),
+        random_state: Seed = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.learning_rate = learning_rate
+        self.momentum = momentum
+        self.flat_spot = flat_spot
+        self.max_epochs = max_epochs
+        self.patience = patience
+        self.validation_fraction = validation_fraction
+        self.n_steps = n_steps
+        self.step_range = step_range
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train the network by back-propagation."""
+        share = number("validation_fraction", self.validation_fraction, below=1, may_be_zero=True)
+        (rng,) = self._generators(1)
+        trainer = self._trainer(X, y)
+        aside = np.zeros(len(trainer.labels), dtype=bool)
+        for label in range(len(self.classes_)):
+            members = np.flatnonzero(trainer.labels == label)
+            aside[rng.permutation(members)[: int(share * len(members))]] = True
+        if share and not aside.any():
+            _warn_of_few_rows(len(aside), "The network has no validation rows and is")
+        taught = np.flatnonzero(~aside)
+        watched = np.flatnonzero(aside) if aside.any() else taught
+        self.networks_ = (trainer.train(taught, watched, rng),)
+        return self
+
+
+class DIMLPEnsemble(_Networks):
+    """The mean of `n_estimators` DIMLP networks, each trained on a bootstrap sample.
+
+    Each network is stopped on the rows that its sample left out. They train on `n_jobs` threads,
+    which does not change the result. The other options are those of `DIMLPClassifier`.
+    """
+
+    _stored_as = "DIMLPEnsemble"
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = (),
+        *,
+        n_estimators: int = 25,
+        learning_rate: float = 0.1,
+        momentum: float = 0.6,
+        flat_spot: float = 0.01,
+        max_epochs: int = 1500,
+        patience: int | None = 100,
+        n_steps: int = 50,
+        step_range: tuple[float, float] = (-5.0, 5.0),
+        n_jobs: int | None = -1,
+        random_state: Seed = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.momentum = momentum
+        self.flat_spot = flat_spot
+        self.max_epochs = max_epochs
+        self.patience = patience
+        self.n_steps = n_steps
+        self.step_range = step_range
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train the networks by bagging."""
+        if not isinstance(self.n_jobs, Integral | None) or self.n_jobs == 0:
+            raise OptionError(f"n_jobs is {self.n_jobs!r}. Expected a number of threads, or -1.")
+        generators = self._generators(whole("n_estimators", self.n_estimators))
+        trainer = self._trainer(X, y)
+        n_rows = len(trainer.labels)
+        bags = [rng.integers(n_rows, size=n_rows) for rng in generators]
+        left_out = [np.setdiff1d(np.arange(n_rows), bag) for bag in bags]
+        if unwatched := sum(not len(rows) for rows in left_out):
+            _warn_of_few_rows(n_rows, f"{unwatched} of the networks have no out-of-bag row and are")
+        watched = [rows if len(rows) else bag for rows, bag in zip(left_out, bags, strict=True)]
+        with ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as threads:
+            try:
+                self.networks_ = tuple(threads.map(trainer.train, bags, watched, generators))
+            finally:
+                trainer.cancelled.set()  # so that Ctrl-C does not wait for whole networks
+        return self
+
+
+def _warn_of_few_rows(n_rows: int, subject: str) -> None:
+    warnings.warn(
+        f"There are only {n_rows} rows. {subject} stopped on the training rows, "
+        "so expect overfitting.",
+        FidexWarning,
+        stacklevel=3,
+    )
