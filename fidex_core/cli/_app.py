@@ -1,0 +1,93 @@
+"""The command group: plugins' commands, and how every command warns, fails and is stopped."""
+
+import errno
+import io
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from fidex_core.cli._commands import evaluate, explain, rules, show
+from fidex_core.cli._plugins import plugins
+from fidex_core.discovery.registry import Entry, registry
+from fidex_core.errors import FidexError, FidexWarning, PluginError
+from fidex_core.rules.text import printable
+
+_INTERRUPTED = 130
+
+
+class _Group(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A name that the terminal's encoding lacks is spelt out instead of ending the run.
+            sys.stdout.reconfigure(errors="backslashreplace")
+        said: set[str] = set()
+
+        def say_once(message: Warning | str, *_: Any, **__: Any) -> None:
+            text = _inert(str(message))
+            if text not in said:
+                said.add(text)
+                click.echo(f"Warning: {text}", err=True)
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", FidexWarning)
+            warnings.showwarning = say_once  # type: ignore[assignment]
+            return super().main(*args, **kwargs)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(_INTERRUPTED)
+        except click.ClickException as error:
+            error.message = _inert(error.message)
+            raise
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. Try a sample of the rows.") from error
+        except (FidexError, OSError) as error:
+            if isinstance(error, OSError) and error.errno == errno.EPIPE:
+                raise  # click ends quietly on a closed pipe
+            raise click.ClickException(_inert(str(error))) from error
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(dict.fromkeys([*self.commands, *_offered()]))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands or cmd_name not in _offered():
+            return self.commands.get(cmd_name)
+        entry = _offered()[cmd_name]
+        command = entry.load()
+        if not isinstance(command, click.Command):
+            raise PluginError(f"The {cmd_name} command from {entry.origin} is not a click command.")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Describe plugins' commands by their registrations, so that --help imports none."""
+        summaries = {
+            name: command.get_short_help_str(70) for name, command in self.commands.items()
+        }
+        for name, entry in _offered().items():
+            summaries.setdefault(printable(name), printable(entry.spec.summary))
+        with formatter.section("Commands"):
+            formatter.write_dl(list(summaries.items()))
+
+
+def _offered() -> dict[str, Entry]:
+    return {entry.spec.name: entry for entry in registry().of_kind("command")}
+
+
+def _inert(message: str) -> str:
+    return "\n".join(map(printable, message.strip().split("\n")))
+
+
+@click.group(
+    "fidex",
+    cls=_Group,
+    commands=[rules, explain, evaluate, show, plugins],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="fidex", message="fidex %(version)s")
+def main() -> None:
+    """Turn a trained classifier into IF-THEN rules that a person can read and check."""

@@ -1,0 +1,150 @@
+"""Which columns of a file are the model's features, and which one holds the labels."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from fidex_core.cli._files.request import Expected, Reading, warn
+from fidex_core.data.schema import listing
+from fidex_core.errors import DataError
+
+# What pandas calls a column with no name. A model may have been trained on one.
+UNNAMED = "Unnamed: {}"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Positions in the file. `names` are the features' names, or None if they have none."""
+
+    features: list[int]
+    names: Sequence[str] | None
+    target: int | None
+    types: dict[int, str]
+
+
+def by_name(header: Sequence[str], reading: Reading, expected: Expected) -> Choice:
+    """Choose among columns that have names."""
+    find = _finder(header, expected)
+    target, ignored, types = _flagged(find, f"The file has {listing(header)}.", reading, expected)
+    if reading.feature_names is not None and not expected.is_further_file:
+        raise DataError(
+            "--feature-names is for a file with no column names, but this one has "
+            f"{listing(header)}. If those are data, add --no-header."
+        )
+    if expected.names is None:
+        features = _the_rest(header, {target, *ignored}, expected)
+        return Choice(features, [header[j].strip() for j in features], target, types)
+
+    places = {name: find(name) for name in expected.names}
+    features = [j for j in places.values() if j is not None]
+    if absent := [name for name, j in places.items() if j is None]:
+        advice = "Columns are matched by name: add or rename them."
+        if not features:
+            advice = (
+                "If that is not its header, pass --separator, --encoding, --skip-rows N for a "
+                "title above it, or --no-header."
+            )
+        raise DataError(
+            f"The model needs the column{'s' * (len(absent) > 1)} {listing(absent)}, but the "
+            f"file has {listing(header)}. {advice}"
+        )
+    if len(set(features)) < len(features):
+        alike = [name for name, j in places.items() if features.count(j or 0) > 1]
+        raise DataError(f"The model needs {listing(alike)}, but the file has only one of them.")
+    if needed := [header[j] for j in features if j in (target, *ignored)]:
+        raise DataError(
+            f"The model takes {listing(needed)} as a feature, so it cannot go to --target or "
+            "--ignore. To keep a feature out of the rules, use --exclude-features."
+        )
+    # Where a library rewrote a name, rules keep the user's own.
+    spelling = str if expected.schema else expected.inputs.spelling
+    pairs = zip(expected.names, features, strict=True)
+    names = [header[j] if spelling(header[j]) == name else name for name, j in pairs]
+    return Choice(features, names, target, types)
+
+
+def by_position(width: int, reading: Reading, expected: Expected) -> Choice:
+    """Choose among columns that have no names. Flags give their positions, from 0."""
+    places = {str(j): j % width for j in range(-width, width)}
+    advice = f"The file's columns have no names: give a position from 0 to {width - 1}, or -1."
+    target, ignored, types = _flagged(places.get, advice, reading, expected)
+    features = [j for j in range(width) if j not in (target, *ignored)]
+    if expected.is_further_file and width == expected.count:
+        features, target = list(range(width)), None
+    _check_count(
+        [str(j) for j in features],
+        expected,
+        "Give the position of the labels with --target (-1 is the last column), and of other "
+        "columns with --ignore.",
+    )
+    names = reading.feature_names or (expected.names if expected.schema else None)
+    if names is not None and len(names) != len(features):
+        raise DataError(f"--feature-names has {len(names)} names for {len(features)} features.")
+    return Choice(features, names, target, types)
+
+
+def _finder(header: Sequence[str], expected: Expected) -> Callable[[str], int | None]:
+    """Finds a column by its exact name, or else whatever its case and spacing."""
+    exact, loose = defaultdict(list), defaultdict(list)
+    for j, name in enumerate(header):
+        exact[expected.inputs.spelling(name)].append(j)
+        loose[expected.key(name)].append(j)
+
+    def find(name: str) -> int | None:
+        found = exact.get(expected.inputs.spelling(name)) or loose.get(expected.key(name), [])
+        if len(found) > 1:
+            raise DataError(
+                f"The header has {name!r} {len(found)} times. Rename or remove all but one."
+            )
+        return found[0] if found else None
+
+    return find
+
+
+def _flagged(
+    find: Callable[[str], int | None], advice: str, reading: Reading, expected: Expected
+) -> tuple[int | None, list[int | None], dict[int, str]]:
+    """The columns that --target, --ignore and --column-type name."""
+
+    def place(flag: str, name: str) -> int | None:
+        j = find(name)
+        if j is None and not expected.is_further_file:
+            raise DataError(f"There is no column {name!r} for {flag}. {advice}")
+        return j
+
+    target = None if reading.target is None else place("--target", reading.target)
+    ignored = [place("--ignore", name) for name in reading.ignore or ()]
+    types = {place("--column-type", name): kind for name, kind in reading.column_types.items()}
+    return target, ignored, {j: kind for j, kind in types.items() if j is not None}
+
+
+def _the_rest(header: Sequence[str], taken: set[int | None], expected: Expected) -> list[int]:
+    """The features of a model that knows its columns by position alone."""
+    features = [j for j in range(len(header)) if j not in taken]
+    if features[:1] == [0] and header[0] == UNNAMED.format(0):
+        warn("The first column has no name, so it is taken for an index and left out.")
+        del features[0]
+    if any(header[j] == UNNAMED.format(j) for j in features):
+        raise DataError(
+            f"The header leaves columns without a name: {listing(header)}. If that line is a "
+            "title, pass --skip-rows N; if it is data, --no-header."
+        )
+    _check_count(
+        [header[j] for j in features],
+        expected,
+        "Name the column of labels with --target, and others to leave out with --ignore.",
+    )
+    if expected.schema is None:
+        warn("The model has no column names, so it gets the columns in the order of the file.")
+    return features
+
+
+def _check_count(columns: Sequence[str], expected: Expected, if_too_many: str) -> None:
+    if expected.count is None or len(columns) == expected.count:
+        return
+    advice = if_too_many if len(columns) > expected.count else "Check the columns and --separator."
+    shown = columns if len(columns) <= 6 else [*columns[:3], "...", *columns[-2:]]
+    raise DataError(
+        f"The model takes {expected.count} features, but the file gives {len(columns)}: "
+        f"{', '.join(shown)}. {advice}"
+    )

@@ -1,0 +1,95 @@
+"""From a model file, data files and flags to an `Explainer`."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fidex_core.cli._files import read
+from fidex_core.cli._files.labels import as_classes
+from fidex_core.cli._files.request import Expected, Reading, Rows, naming, warn
+from fidex_core.data.table import Table
+from fidex_core.discovery.dispatch import adapt
+from fidex_core.errors import DataError
+from fidex_core.explainer import Explainer
+from fidex_core.rules.ruleset import RuleSet
+
+
+class Job:
+    """The model, explained on the rows of one file. Further files are read like that one.
+
+    `saved` rules name the columns and classes where the model does not. With `prefer_test`, an
+    .npz file gives its test rows if it has any.
+    """
+
+    def __init__(
+        self,
+        model: Path,
+        data: Path,
+        given: Mapping[str, Any],
+        saved: RuleSet | None = None,
+        prefer_test: bool = False,
+    ) -> None:
+        self._data = data
+        self._reading = Reading(**{field.name: given[field.name] for field in fields(Reading)})
+        consent = {name: given[name] for name in ("allow_pickle", "trust") if given[name]}
+        predictor = adapt(model, given["adapter"], given["adapter_options"] | consent)
+        self._expected = Expected(predictor.inputs, None if saved is None else saved.schema)
+        file = read(data, self._reading, self._expected, prefer_test)
+        self._has_test = file.has_test
+        class_names = given["class_names"] or (None if saved is None else saved.basis.class_names)
+        if class_names is None and file.class_names is not None:
+            if len(file.class_names) == len(predictor.classes):
+                class_names = file.class_names
+            else:
+                warn(
+                    f"{data} names {len(file.class_names)} classes, but the model has "
+                    f"{len(predictor.classes)}, so its labels and class names are left out."
+                )
+        self._labels_fit = class_names is not None or file.class_names is None
+        with naming(data):
+            self.explainer = Explainer(
+                predictor,
+                file.X,
+                feature_names=file.feature_names,
+                class_names=class_names,
+                n_jobs=given["n_jobs"],
+                random_state=given["random_state"],
+                progress=given["progress"],
+            )
+            # Only now are the classes sure, and labels in a text file are read by them.
+            reference = self.explainer.reference
+            reference.truth = reference._read_truth(self._labels(file), len(reference.rows))
+        self.rows = reference.rows
+
+    def held_out(self, path: Path | None) -> tuple[Table | None, Any]:
+        """The rows and labels of `path`, or else the test rows of the first file, or else none."""
+        if path is None and not self._has_test:
+            return None, None
+        path = path or self._data
+        file = self._read_more(path)
+        with naming(path):
+            labels = self._labels(file)
+            rows = self.rows.conform(file.X)
+            self.explainer.reference._read_truth(labels, len(rows))  # fail before the search
+        return rows, labels
+
+    def unlabelled(self, path: Path) -> Table:
+        """The rows of a file that need not have the label column."""
+        file = self._read_more(path)
+        with naming(path):
+            return self.rows.conform(file.X)
+
+    def _read_more(self, path: Path) -> Rows:
+        expected = replace(self._expected, schema=self.rows.schema, is_further_file=True)
+        return read(path, self._reading, expected, prefer_test=True)
+
+    def _labels(self, file: Rows) -> Any:
+        if file.y is None or not self._labels_fit:
+            return None
+        labels = np.asarray(file.y)
+        if labels.ndim != 1:
+            raise DataError(f"The labels have shape {labels.shape}. Expected one label a row.")
+        return as_classes(labels, self.explainer.reference.basis, self._reading)
