@@ -1,7 +1,7 @@
 """What all models with scikit-learn's `predict` and `classes_` have in common."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -30,12 +30,19 @@ class EstimatorPredictor(Predictor, HyperplaneSource):
     def inputs(self) -> Inputs:
         return declared_inputs(self.model)
 
+    def native(self, rows: Table) -> Any:
+        """The rows as the estimator takes them."""
+        return rows.native()
+
     def predict(self, rows: Table) -> ArrayLike:
-        return _call(self.model.predict, rows)
+        with unnamed_columns_allowed():
+            return self.model.predict(self.native(rows))
 
     def scores(self, rows: Table) -> ArrayLike | None:
-        method = getattr(self.model, "predict_proba", None)
-        return None if method is None else _call(method, rows)
+        if not hasattr(self.model, "predict_proba"):
+            return None
+        with unnamed_columns_allowed():
+            return self.model.predict_proba(self.native(rows))
 
 
 def declared_inputs(estimator: Any) -> Inputs:
@@ -84,8 +91,3 @@ def unnamed_columns_allowed() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X has feature names|X does not have valid feature names")
         yield
-
-
-def _call(method: Callable[[Any], Any], rows: Table) -> Any:
-    with unnamed_columns_allowed():
-        return method(rows.native())
