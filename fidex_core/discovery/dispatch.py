@@ -9,7 +9,7 @@ from typing import Any, cast
 from fidex_core.data.schema import listing
 from fidex_core.discovery.registry import Entry, registry
 from fidex_core.discovery.specs import AdapterSpec
-from fidex_core.errors import FidexError, ModelError, OptionError, PluginError
+from fidex_core.errors import ModelError, OptionError, PluginError
 from fidex_core.interfaces import Predictor, RuleExtractor
 from fidex_core.labelling import blaming
 from fidex_core.reference import describe_capability
@@ -51,6 +51,11 @@ def adapt(
     return predictor
 
 
+def adapter_for(model: Any) -> Entry:
+    """The adapter that first gets this model or model file when none is named."""
+    return _for_file(Path(model)) if isinstance(model, str | os.PathLike) else _for_object(model)
+
+
 def build_extractor(extractor: str | RuleExtractor, options: Mapping[str, Any]) -> RuleExtractor:
     if isinstance(extractor, RuleExtractor):
         if options:
@@ -60,7 +65,8 @@ def build_extractor(extractor: str | RuleExtractor, options: Mapping[str, Any]) 
             )
         return extractor
     if not isinstance(extractor, str):
-        raise OptionError(f"Expected an extractor or its name, but got {extractor!r}.")
+        hint = f" Call it: {extractor.__name__}()." if isinstance(extractor, type) else ""
+        raise OptionError(f"Expected an extractor or its name, but got {extractor!r}.{hint}")
     return _build(registry().find("extractor", extractor), (), options)
 
 
@@ -90,7 +96,7 @@ def _lacking(extractor: RuleExtractor, predictor: Predictor) -> list[type]:
 def _able(entry: Entry, predictor: Predictor) -> bool:
     try:
         return not _lacking(_build(entry, (), {}), predictor)
-    except FidexError:
+    except Exception:  # This only words a hint, which a broken extractor must not replace.
         return False
 
 

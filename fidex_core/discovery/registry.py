@@ -2,10 +2,10 @@
 
 import pkgutil
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 import pluggy
@@ -13,9 +13,12 @@ import pluggy
 from fidex_core.data.schema import listing
 from fidex_core.discovery.specs import KINDS, PLUGIN_API_VERSION, Hooks, Spec
 from fidex_core.errors import FidexWarning, PluginError
-from fidex_core.support import require
+from fidex_core.support import absent, require
 
 _REGISTERED = "register()"
+_HOOKS = [name for name in vars(Hooks) if name.startswith("fidex_")]
+# A module may call sys.exit() when it misses something. That must not end the user's program.
+_IMPORT_FAILURES = (Exception, SystemExit)
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ class Entry:
     spec: Spec
     origin: str
 
+    def missing(self) -> list[str]:
+        """The required packages that are not installed. Imports nothing."""
+        return absent(self.spec.requires)
+
     def load(self) -> Callable[..., Any]:
         spec = self.spec
         require(*spec.requires, install=spec.install, purpose=f"The {spec.name} {self.kind}")
@@ -31,10 +38,9 @@ class Entry:
             return spec.target
         try:
             return pkgutil.resolve_name(spec.target)
-        except Exception as error:
+        except _IMPORT_FAILURES as error:
             raise PluginError(
-                f"The {spec.name} {self.kind} from {self.origin} failed to import: "
-                f"{type(error).__name__}: {error}"
+                f"The {spec.name} {self.kind} from {self.origin} failed to import: {_reason(error)}"
             ) from error
 
 
@@ -43,6 +49,9 @@ class Problem:
     name: str
     origin: str
     reason: str
+
+    def __str__(self) -> str:
+        return f"The plugin {self.name!r} from {self.origin} is broken: {self.reason}"
 
 
 class Registry:
@@ -64,41 +73,55 @@ class Registry:
         """Take what is sound in one plugin, and record what is not."""
         try:
             specs = _specs_of(load())
-        except Exception as error:
-            self._report(name, origin, f"{type(error).__name__}: {error}")
+        except _IMPORT_FAILURES as error:
+            self.problems.append(Problem(name, origin, _reason(error)))
             return
         for spec in specs:
             try:
                 self.add(spec, origin)
             except PluginError as error:
-                self._report(name, origin, str(error))
-
-    def _report(self, name: str, origin: str, reason: str) -> None:
-        self.problems.append(Problem(name, origin, reason))
-        warnings.warn(f"The plugin {name!r} from {origin} is broken: {reason}", FidexWarning, 2)
+                self.problems.append(Problem(name, origin, str(error)))
 
     def of_kind(self, kind: str) -> list[Entry]:
         return [entry for entry in self.entries.values() if entry.kind == kind]
 
     def find(self, kind: str, name: str) -> Entry:
-        if (kind, name) not in self.entries:
-            known = sorted(entry.spec.name for entry in self.of_kind(kind))
-            raise PluginError(
-                f"There is no {kind} {name!r}. Choose from {listing(known, 30)}, "
-                "or run `fidex plugins` to see whether one is broken."
+        if isinstance(name, str) and (kind, name) in self.entries:
+            return self.entries[kind, name]
+        known = sorted(entry.spec.name for entry in self.of_kind(kind))
+        hints = [
+            f"{name!r} is one of the {entry.kind}s."
+            for entry in self.entries.values()
+            if entry.spec.name == name
+        ]
+        raise PluginError(
+            " ".join(
+                [
+                    f"There is no {kind} {name!r}. Choose from {listing(known, 30)}.",
+                    *(hints or map(str, self.problems)),
+                ]
             )
-        return self.entries[kind, name]
+        )
 
 
 @cache
 def registry() -> Registry:
     found = Registry()
-    points = [(p.dist.name if p.dist else p.module, p) for p in entry_points(group="fidex")]
     # A fixed order, ours first: installing a package must not take a name that rules rely on.
-    for package, point in sorted(points, key=lambda p: (p[0] != "fidex", p[0], p[1].name)):
-        version = f" {point.dist.version}" if point.dist else ""
-        found.add_plugin(point.name, package + version, point.load)
+    for point in sorted(entry_points(group="fidex"), key=_place):
+        found.add_plugin(point.name, origin_of(point), point.load)
+    for problem in found.problems:
+        warnings.warn(str(problem), FidexWarning, stacklevel=2)
     return found
+
+
+def origin_of(point: EntryPoint) -> str:
+    return f"{point.dist.name} {point.dist.version}" if point.dist else point.module
+
+
+def _place(point: EntryPoint) -> tuple[bool, str, str]:
+    origin = origin_of(point)
+    return not origin.startswith("fidex "), origin, point.name
 
 
 def register(*specs: Spec) -> None:
@@ -107,18 +130,40 @@ def register(*specs: Spec) -> None:
         registry().add(spec, _REGISTERED)
 
 
+def _reason(error: BaseException) -> str:
+    if isinstance(error, PluginError):
+        return str(error)
+    # A plugin for a later API may fail on a new name before it can state its version.
+    is_ours = isinstance(error, ImportError | AttributeError) and "'fidex_core" in str(error)
+    return f"{type(error).__name__}: {error}" + (". It may need a newer fidex." if is_ours else "")
+
+
 def _specs_of(plugin: Any) -> list[Spec]:
-    needed = getattr(plugin, "FIDEX_API_VERSION", 1)
-    if needed > PLUGIN_API_VERSION:
-        raise PluginError(
-            f"it needs plugin API version {needed}, but this fidex has version "
-            f"{PLUGIN_API_VERSION}. Upgrade fidex."
-        )
+    _check_version(getattr(plugin, "FIDEX_API_VERSION", 1))
     manager = pluggy.PluginManager("fidex")
     manager.add_hookspecs(Hooks)
     manager.register(plugin)
-    manager.check_pending()
-    hooks = manager.get_hookcallers(plugin)
+    hooks = {hook.name: hook for hook in manager.get_hookcallers(plugin) or ()}
+    if unknown := [name for name in hooks if name not in _HOOKS]:
+        raise PluginError(f"There is no hook {listing(unknown)}. The hooks are {listing(_HOOKS)}.")
+    if unmarked := [name for name in _HOOKS if hasattr(plugin, name) and name not in hooks]:
+        raise PluginError(f"Mark {listing(unmarked)} with @fidex_core.hookimpl.")
     if not hooks:
-        raise PluginError("it implements no hook. Mark each with @fidex_core.hookimpl.")
-    return [spec for hook in hooks for specs in hook() for spec in specs]
+        raise PluginError(f"It implements none of the hooks {listing(_HOOKS)}.")
+    specs: list[Spec] = []
+    for name, hook in hooks.items():
+        (answer,) = hook() or [None]
+        if not isinstance(answer, Iterable) or isinstance(answer, str):
+            raise PluginError(f"{name} returned {type(answer).__name__}. Expected a list of specs.")
+        specs += answer
+    return specs
+
+
+def _check_version(needed: Any) -> None:
+    if not isinstance(needed, int):
+        raise PluginError(f"FIDEX_API_VERSION is {needed!r}. Expected a whole number, such as 1.")
+    if needed > PLUGIN_API_VERSION:
+        raise PluginError(
+            f"It needs plugin API version {needed}, but this fidex has version "
+            f"{PLUGIN_API_VERSION}. Upgrade fidex."
+        )

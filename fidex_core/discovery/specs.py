@@ -1,10 +1,13 @@
 """What a plugin registers, and the hooks through which it does so. All of it is strings."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import pluggy
+
+from fidex_core.errors import PluginError
 
 # A plugin's entry module sets FIDEX_API_VERSION to the oldest version that it works with.
 PLUGIN_API_VERSION = 1
@@ -28,19 +31,51 @@ class Spec:
     requires: Sequence[str] = ()
     install: str = ""
 
+    def __post_init__(self) -> None:
+        self._expect("name", _matches(r"\w[\w.-]*", self.name), "one word, such as 'catboost'")
+        is_target = callable(self.target) or _matches(r"[\w.]+:[\w.]+", self.target)
+        self._expect("target", is_target, "'package.module:Name'")
+        for field in ("summary", "install"):
+            self._expect(field, isinstance(getattr(self, field), str), "text")
+        self._settle("requires", r"\w[\w.]*", "names to import, such as ['sklearn']")
+
+    def _expect(self, field: str, holds: bool, expected: str) -> None:
+        if not holds:
+            raise PluginError(
+                f"{type(self).__name__} {self.name!r} has {field}={getattr(self, field)!r}. "
+                f"Expected {expected}."
+            )
+
+    def _settle(
+        self, field: str, pattern: str, expected: str, spell: Callable[[Any], Any] = lambda x: x
+    ) -> None:
+        """Make a field a tuple of strings, taking one value alone as a list of one."""
+        given = getattr(self, field)
+        is_many = isinstance(given, Iterable) and not isinstance(given, str | type)
+        values = tuple(map(spell, given if is_many else [given]))
+        self._expect(field, all(_matches(pattern, value) for value in values), expected)
+        object.__setattr__(self, field, values)
+
 
 @dataclass(frozen=True, kw_only=True)
 class AdapterSpec(Spec):
     """`target(model, **options)` returns a `Predictor`.
 
-    `model_classes` are dotted names such as "sklearn.ensemble.RandomForestClassifier"; subclasses
-    match too. The most specific class wins, then the highest `priority`. For a path with one of the
-    `suffixes`, the target gets the `Path`, and may also return a model for another adapter to take.
+    `model_classes` are dotted names such as "package.Classifier", or in a notebook the classes
+    themselves; subclasses match too. The most specific class wins, then the highest `priority`.
+    For a path with one of the `suffixes`, the target gets the `Path`, and may also return a model
+    for another adapter to take.
     """
 
-    model_classes: Sequence[str] = ()
+    model_classes: Sequence[Any] = ()
     suffixes: Sequence[str] = ()
     priority: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._settle("model_classes", r"\S+\.\w+", "names such as ['package.Classifier']", _dotted)
+        self._settle("suffixes", r"\.\S+", "endings such as ['.onnx']", lambda s: str(s).lower())
+        self._expect("priority", isinstance(self.priority, int), "a whole number")
 
 
 @dataclass(frozen=True)
@@ -56,6 +91,14 @@ class PostprocessorSpec(Spec):
 @dataclass(frozen=True)
 class CommandSpec(Spec):
     """`target` is a click command, run as `fidex NAME`."""
+
+
+def _matches(pattern: str, value: Any) -> bool:
+    return isinstance(value, str) and re.fullmatch(pattern, value) is not None
+
+
+def _dotted(kind: Any) -> Any:
+    return f"{kind.__module__}.{kind.__name__}" if isinstance(kind, type) else kind
 
 
 class Hooks:

@@ -1,0 +1,37 @@
+"""Throwaway installed packages, for tests of what fidex finds through entry points."""
+
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from fidex_core.discovery.registry import registry
+
+
+@contextmanager
+def on_path(folder):
+    """Make the packages in a folder count as installed, and forget them afterwards."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        registry.cache_clear()
+        try:
+            yield
+        finally:
+            registry.cache_clear()
+            for name, module in list(sys.modules.items()):
+                if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(folder)):
+                    del sys.modules[name]
+
+
+def write_package(folder, name, source, **other_modules):
+    """What pip would leave for version 1.0 of a package whose entry module has this source."""
+    record = folder / f"{name}-1.0.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+    (record / "entry_points.txt").write_text(f"[fidex]\n{name} = {name}\n")
+    for module, text in {name: source, **other_modules}.items():
+        (folder / f"{module}.py").write_text(text)
+
+
+def entry_module(returned, hook="fidex_extractors", before=""):
+    return f"from fidex_core import *\n{before}\n@hookimpl\ndef {hook}():\n    return {returned}\n"
