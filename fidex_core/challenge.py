@@ -148,7 +148,7 @@ def _held_out_figures(reference: Reference, rule: Rule, wanted: int, rows: Table
         test = binomtest(len(covered) - len(wrong), len(covered))
         figures["precision"] = float(test.statistic)
         figures["interval"] = tuple(map(float, test.proportion_ci(_CONFIDENCE, "exact")))
-    if np.array_equal(rows.values, reference.rows.values, equal_nan=True):
+    if rows._same_rows(reference.rows):
         figures["notes"] = ("These are the reference rows, so they flatter the rule.",)
     return figures
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, overload
@@ -14,6 +14,7 @@ from fidex_core.errors import DataError, OptionError
 from fidex_core.interfaces import LocalExtractor, Predictor, RuleExtractor
 from fidex_core.metrics import Report, measure
 from fidex_core.reference import Reference
+from fidex_core.rules.matching import matches
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import FilePath, RuleSet
 
@@ -51,6 +52,7 @@ class Explainer:
         if not isinstance(random_state, Integral) or not 0 <= random_state < 2**63:
             raise OptionError(f"random_state is {random_state!r}. Expected a whole number from 0.")
         threads = _thread_count(n_jobs)
+        _check_class_names(class_names)
         predictor = adapt(model, adapter, adapter_options)
         rows = Table.from_data(X, predictor.inputs, feature_names)
         self.reference = Reference(
@@ -80,10 +82,13 @@ class Explainer:
 
         If none does, the result holds one new local rule, and a note says so.
         """
+        _check_ruleset(rules)
         local = self._local(extractor, options)
         table = self._row(row)
         label = self.reference.classes[self.reference.predict(table)[0]]
-        agreeing = [rule for rule in rules if rule.label == label and rule.covers(table)[0]]
+        own = [rule for rule in rules if rule.label == label]
+        pairs = matches([rule.conditions for rule in own], table.schema, table.values)
+        agreeing = [own[i] for fired, _ in pairs for i in fired]
         if agreeing:
             return replace(rules, rules=agreeing)
         found = local.explain(self.reference, table)
@@ -96,11 +101,7 @@ class Explainer:
 
     def evaluate(self, rules: RuleSet, X: Any = None, y: Any = None) -> Report:
         """How well `rules` stand in for the model on the rows `X`, or on the reference rows."""
-        if not isinstance(rules, RuleSet):
-            raise OptionError(
-                f"Expected a RuleSet, but got a {type(rules).__name__}. "
-                "Make one from your own rules with explainer.score([rule, ...])."
-            )
+        _check_ruleset(rules)
         reference = self.reference
         rows = reference.rows if X is None else self._rows(X)
         truth = reference.truth if X is None and y is None else reference._read_truth(y, len(rows))
@@ -114,8 +115,14 @@ class Explainer:
         """A rule, or several as a `RuleSet`, with figures counted on the reference rows."""
         if isinstance(rules, Rule):
             return self.score([rules])[0]
+        given = list(rules) if isinstance(rules, Iterable) else [rules]
+        if not all(isinstance(rule, Rule) for rule in given):
+            raise OptionError(
+                "Expected a Rule or several, such as Rule([Condition('age', low=40)], 'yes'). "
+                "Rule text is never parsed."
+            )
         # Misses and verdicts were about the rows and the model that the rule came from.
-        bare = [Rule(rule.conditions, rule.label) for rule in rules]
+        bare = [Rule(rule.conditions, rule.label) for rule in given]
         if isinstance(rules, RuleSet):
             return self.reference.ruleset(bare, default=rules.default, vote=rules.vote)
         return self.reference.ruleset(bare)
@@ -147,6 +154,7 @@ class Explainer:
         table = self._row(row)
         if rules is None:
             rules = self.reference.cached(Explainer.contrast, self.extract)
+        _check_ruleset(rules)
         return contrast(self.reference, self._local(extractor, {}), table, rules, target, fixed)
 
     def load_dimlpfidex(self, path: FilePath) -> RuleSet:
@@ -180,6 +188,25 @@ class Explainer:
         if len(table) != 1:
             raise DataError(f"Expected one row, but got {len(table)}. Use explain_rows for many.")
         return table
+
+
+def _check_ruleset(rules: Any) -> None:
+    if not isinstance(rules, RuleSet):
+        raise OptionError(
+            f"Expected a RuleSet, but got a {type(rules).__name__}. Read a file with "
+            "RuleSet.load(path), or make one from your own rules with explainer.score([rule, ...])."
+        )
+
+
+def _check_class_names(names: Any) -> None:
+    if names is None:
+        return
+    is_list = isinstance(names, Collection) and not isinstance(names, str | Mapping | Set)
+    if not is_list or len(set(map(str, names))) < len(names):
+        raise OptionError(
+            f"class_names is {names!r}. Expected a list of different names, in the order of the "
+            "model's classes."
+        )
 
 
 def _thread_count(n_jobs: int) -> int:

@@ -142,7 +142,7 @@ def measure(
     return Report(
         model=reference.basis.model,
         n_rows=len(rows),
-        on_reference_rows=rows is reference.rows,
+        on_reference_rows=rows._same_rows(reference.rows),
         n_rules=len(rules),
         mean_conditions=sum(len(rule.conditions) for rule in rules) / max(1, len(rules)),
         fidelity=float((winner == said).mean()),

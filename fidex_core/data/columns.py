@@ -1,17 +1,43 @@
 """One pandas column into numbers, and numbers back into a column."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fidex_core.data.schema import Feature, Kind, listing, plain, sort_key
+from fidex_core.data.casting import cast, categories_at
+from fidex_core.data.schema import Feature, Kind, Plain, holds_containers, listing, plain, sort_key
 from fidex_core.errors import DataError
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"date", "datetime", "datetime64"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a reference column writes its values.
+
+    Encoders tell None from NaN, so `gap` is its own missing value. `originals` holds the categories
+    that rules know by their text, such as times of day. `days` is for `datetime.date` objects.
+    """
+
+    dtype: Any
+    gap: Any = np.nan
+    originals: Mapping[Plain, Any] = field(default_factory=dict)
+    days: bool = False
+
+    @classmethod
+    def of(cls, feature: Feature, column: pd.Series) -> "Layout":
+        """The layout of a column of Python objects. For any other, its dtype says it all."""
+        cells = column.to_numpy()
+        gaps = cells[pd.isna(cells)]
+        content = pd.api.types.infer_dtype(cells, skipna=True)
+        is_exotic = feature.kind == "category" and content != "string"
+        originals = {plain(cell): cell for cell in pd.unique(cells)} if is_exotic else {}
+        return cls(cells.dtype, gaps[0] if len(gaps) else np.nan, originals, content == "date")
 
 
 def describe(name: str, column: pd.Series, kind: Kind | None) -> Feature:
@@ -42,36 +68,31 @@ def encode(feature: Feature, column: pd.Series) -> tuple[Feature, NDArray[np.flo
     return feature, np.array([*(feature.codes[value] for value in found), np.nan])[positions]
 
 
-def decode(feature: Feature, values: NDArray[Any], like: pd.Series) -> pd.Series:
-    """Encoded values as a column of the type of `like`, or a wider one if they do not fit."""
+def decode(feature: Feature, values: NDArray[Any], layout: Layout) -> Any:
+    """Encoded values as a column of the reference's type, or a wider one if they do not fit."""
+    dtype = layout.dtype
+    if feature.kind == "number":
+        return _narrowed(values, dtype)
     missing = np.isnan(values)
     if feature.kind == "date":
-        return _dates(values, missing, like)
-    if feature.kind == "number":
-        return _narrowed(pd.Series(values, dtype=np.float64), like.dtype)
+        return _dates(values, missing, layout)
     codes = np.where(missing, -1, values).astype(np.intp)
-    if isinstance(like.dtype, pd.CategoricalDtype):
-        known = like.dtype.categories
-        unseen = feature.categories[len(known) :]
-        categories = known.append(pd.Index(unseen)) if unseen else known
-        return pd.Series(pd.Categorical.from_codes(codes, categories, like.dtype.ordered))
-    # Encoders tell None from NaN, so write a gap as the reference rows write it.
-    gap = like.iloc[0] if like.isna().iloc[0] else np.nan
-    column = pd.Series(np.array([*feature.categories, gap], dtype=object)[codes], dtype=object)
-    if like.dtype == bool and missing.any():
-        return column
-    if like.dtype.kind in "iu":
-        return _narrowed(column.astype(np.float64), like.dtype)
-    return column.astype(like.dtype)
+    if isinstance(dtype, pd.CategoricalDtype):
+        unseen = feature.categories[len(dtype.categories) :]
+        if unseen:
+            dtype = pd.CategoricalDtype(dtype.categories.append(pd.Index(unseen)), dtype.ordered)
+        return pd.Categorical.from_codes(codes, dtype=dtype)
+    cells = categories_at(feature, codes, layout.gap, layout.originals)
+    if dtype.kind in "biuf":
+        return _narrowed(cells, dtype)
+    return pd.Series(cells, dtype=dtype)
 
 
 def _factorize(name: str, column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
     try:
         positions, found = pd.factorize(column)
     except TypeError as error:
-        raise DataError(
-            f"Column {name!r} holds lists or other containers. Expected one value a cell."
-        ) from error
+        raise holds_containers(name) from error
     return positions, [plain(value) for value in found]
 
 
@@ -114,22 +135,25 @@ def _microseconds(name: str, column: pd.Series) -> NDArray[np.float64]:
     return np.where(np.isnat(stamps), np.nan, stamps.astype(np.int64))
 
 
-def _dates(values: NDArray[Any], missing: NDArray[np.bool_], like: pd.Series) -> pd.Series:
+def _dates(values: NDArray[Any], missing: NDArray[np.bool_], layout: Layout) -> pd.Series:
     stamps = np.floor(np.where(missing, 0, values)).astype(np.int64).astype("datetime64[us]")
     column = pd.Series(stamps).mask(missing)
-    if isinstance(like.dtype, pd.DatetimeTZDtype):
+    if isinstance(layout.dtype, pd.DatetimeTZDtype):
         column = column.dt.tz_localize("UTC")
-    if like.dtype == object and pd.api.types.infer_dtype(like) == "date":
-        return column.dt.date
-    return column.astype(like.dtype)
+    if layout.dtype == object:
+        return (column.dt.date if layout.days else column.astype(object)).mask(missing, layout.gap)
+    return column.astype(layout.dtype)
 
 
-def _narrowed(column: pd.Series, dtype: Any) -> pd.Series:
-    if dtype.kind == "f":
-        return column.astype(dtype)
+def _narrowed(values: NDArray[Any], dtype: Any) -> Any:
+    if isinstance(dtype, np.dtype):
+        narrow = cast(values, dtype)
+        return pd.Series(narrow, dtype=object) if dtype.kind == "O" else narrow
+    column = pd.Series(values, dtype=values.dtype)
     try:
         with np.errstate(invalid="ignore"):
             narrow = column.astype(dtype)
     except (ValueError, TypeError, OverflowError):
-        return column
-    return narrow if narrow.astype(np.float64).equals(column) else column
+        return column.astype(np.float64)
+    is_exact = dtype.kind == "f" or narrow.astype(np.float64).equals(column.astype(np.float64))
+    return narrow if is_exact else column.astype(np.float64)

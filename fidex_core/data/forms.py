@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fidex_core.data.casting import cast, categories_at
 from fidex_core.data.schema import Schema
 
 if TYPE_CHECKING:
@@ -41,11 +42,8 @@ class ArrayForm(Form):
 
     def build(self, schema: Schema, values: NDArray[Any]) -> Any:
         numbers = values if schema.all_numbers else _categories_as_numbers(schema, values)
-        with np.errstate(invalid="ignore", over="ignore"):
-            array = numbers.astype(self.dtype)
-        if self.dtype.kind != "f" and numbers.dtype != self.dtype and (array != numbers).any():
-            array = numbers.astype(np.float64)
-        return array.reshape(len(values), *(schema.image_shape or (len(schema),)))
+        shape = schema.image_shape or (len(schema),)
+        return cast(numbers, self.dtype).reshape(len(values), *shape)
 
 
 class SparseForm(ArrayForm):
@@ -58,31 +56,39 @@ class SparseForm(ArrayForm):
 
 
 class PandasForm(Form):
-    def __init__(self, frame: pd.DataFrame) -> None:
+    def __init__(self, schema: Schema, frame: pd.DataFrame) -> None:
+        from fidex_core.data.columns import Layout
+
         self.columns = frame.columns
-        self.dtypes = list(frame.dtypes)
-        # One cell of each column keeps its type and, where it has gaps, how it writes them.
-        self.samples = [
-            column.iloc[[int(column.isna().argmax())]].copy() for _, column in frame.items()
+        self.dtypes = frame.dtypes.tolist()
+        self.layouts = [
+            Layout.of(feature, frame.iloc[:, j]) if dtype == np.object_ else Layout(dtype)
+            for j, (feature, dtype) in enumerate(zip(schema.features, self.dtypes, strict=True))
         ]
-        first = self.dtypes[0]
-        self.is_one_block = first in (np.float32, np.float64) and len(set(self.dtypes)) == 1
+        self.is_one_block = (
+            schema.all_numbers
+            and isinstance(self.dtypes[0], np.dtype)
+            and self.dtypes[0].kind in "iuf"
+            and len(set(self.dtypes)) == 1
+        )
 
     def build(self, schema: Schema, values: NDArray[Any]) -> Any:
         import pandas as pd
 
         from fidex_core.data.columns import decode
 
-        if self.is_one_block and schema.all_numbers:
-            return pd.DataFrame(values.astype(self.dtypes[0]), columns=self.columns)
-        columns = map(decode, schema.features, values.T, self.samples)
-        return pd.DataFrame(dict(enumerate(columns))).set_axis(self.columns, axis=1)
+        if self.is_one_block:
+            return pd.DataFrame(cast(values, self.dtypes[0]), columns=self.columns, copy=False)
+        columns = map(decode, schema.features, values.T, self.layouts)
+        frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+        frame.columns = self.columns
+        return frame
 
     def fits(self, frame: Any) -> bool:
         return (
             is_a(frame, "pandas", "DataFrame")
             and frame.columns.equals(self.columns)
-            and all(map(_same_dtype, frame.dtypes, self.dtypes))
+            and all(map(_same_dtype, frame.dtypes.tolist(), self.dtypes))
         )
 
 
@@ -95,8 +101,8 @@ class ObjectArrayForm(PandasForm):
 
 
 class PolarsForm(PandasForm):
-    def __init__(self, frame: pd.DataFrame, original: Any) -> None:
-        super().__init__(frame)
+    def __init__(self, schema: Schema, frame: pd.DataFrame, original: Any) -> None:
+        super().__init__(schema, frame)
         self.polars_schema = original.schema
 
     def build(self, schema: Schema, values: NDArray[Any]) -> Any:
@@ -119,15 +125,17 @@ class PolarsForm(PandasForm):
 
 def _same_dtype(one: Any, other: Any) -> bool:
     # pandas calls two unordered categorical types equal even when their codes differ.
-    return bool(one == other) and (
-        not hasattr(one, "categories") or one.categories.equals(other.categories)
+    return one is other or (
+        bool(one == other)
+        and (not hasattr(one, "categories") or one.categories.equals(other.categories))
     )
 
 
-def _categories_as_numbers(schema: Schema, values: NDArray[Any]) -> NDArray[np.float64]:
-    numbers = values.astype(np.float64)
+def _categories_as_numbers(schema: Schema, values: NDArray[Any]) -> NDArray[np.object_]:
+    # Objects, because a float64 cannot hold every code that an int64 can.
+    numbers = values.astype(object)
     for j, feature in enumerate(schema.features):
         if feature.kind == "category":
-            codes = np.nan_to_num(numbers[:, j], nan=-1).astype(np.intp)
-            numbers[:, j] = np.array([*feature.categories, np.nan], dtype=np.float64)[codes]
+            codes = np.nan_to_num(values[:, j], nan=-1).astype(np.intp)
+            numbers[:, j] = categories_at(feature, codes, np.nan, {})
     return numbers

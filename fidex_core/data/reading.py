@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -10,11 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core.data.forms import is_a, is_sparse
-from fidex_core.data.schema import MAX_SPARSE_CELLS, Schema, check_size, listing
+from fidex_core.data.schema import (
+    MAX_SPARSE_CELLS,
+    Feature,
+    Schema,
+    check_size,
+    holds_containers,
+    listing,
+)
 from fidex_core.errors import DataError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 
 def is_frame(data: Any) -> bool:
@@ -43,6 +53,8 @@ def unpack(data: Any) -> tuple[Any, list[str] | None]:
             data = pd.DataFrame(data)
         except ValueError as error:
             raise DataError(f"The columns do not make a table: {error}.") from error
+    if is_a(data, "pyarrow", "Table"):
+        data = data.to_pandas()
     if is_frame(data):
         return data, _names(data.columns)
     return _array(data), None
@@ -51,7 +63,12 @@ def unpack(data: Any) -> tuple[Any, list[str] | None]:
 def as_pandas(data: Any) -> pd.DataFrame:
     import pandas as pd
 
+    if isinstance(data, pd.DataFrame):
+        return data
     if is_a(data, "polars", "DataFrame"):
+        nested = [name for name, dtype in data.schema.items() if dtype.is_nested()]
+        if nested:
+            raise holds_containers(nested[0])
         return pd.DataFrame({column.name: column.to_numpy() for column in data})
     return pd.DataFrame(data, dtype=object) if _is_objects(data) else pd.DataFrame(data)
 
@@ -73,7 +90,7 @@ def select(
     needed = set(wanted)
     twice = {name for j, name in enumerate(spelt) if positions[name] != j and name in needed}
     if twice:
-        raise DataError(f"Column names must be unique, but these repeat: {listing(twice)}.")
+        raise DataError(f"Column names must be unique, but these repeat: {listing(sorted(twice))}.")
     order = [positions[name] for name in wanted]
     picked = data.iloc[:, order] if is_a(data, "pandas", "DataFrame") else data[:, order]
     return picked, [names[j] for j in order]
@@ -81,20 +98,40 @@ def select(
 
 def align(schema: Schema, data: Any) -> Any:
     """`data` as a frame or matrix with the schema's columns. One row alone is a batch of one."""
+    is_labelled = is_frame(data) or is_a(data, "pandas", "Series")
     data, names = unpack(data)
-    if names is not None and (schema.named or set(schema.names) <= set(names)):
-        data, _ = select(data, names, schema.names)
+    check_size(data.shape)
+    if names is None and is_labelled and all(map(str.isdecimal, schema.names)):
+        names = [str(j) for j in range(data.shape[1])]
+    wanted = None if names is None else _wanted(schema, names)
+    if names is not None and wanted is not None:
+        data, _ = select(data, names, wanted)
     elif isinstance(data, np.ndarray):
         data = _as_matrix(schema, data)
     if data.shape[1] != len(schema):
-        raise DataError(f"The rows have {data.shape[1]} features, but {len(schema)} are expected.")
-    check_size(data.shape)
+        raise DataError(
+            f"The rows have {data.shape[1]} features, but {len(schema)} are expected: "
+            f"{listing(schema.names, 4)}. Pass those, in that order."
+        )
     return data
+
+
+def _wanted(schema: Schema, names: Sequence[str]) -> Sequence[str] | None:
+    """The names to pick from these, or None if they say nothing and columns go by position."""
+    if schema.named or set(schema.names) <= set(names):
+        return schema.names
+    numbered = [str(j) for j in range(len(schema))]
+    if set(numbered) <= set(names):
+        return numbered
+    # Names such as x1, x2, x3 are the user's own. With x0 among them they are ours, mistyped.
+    return schema.names if schema.names[0] in names else None
 
 
 def encode(schema: Schema, data: Any) -> tuple[Schema, NDArray[Any]]:
     """Aligned rows as a new read-only matrix, and the schema with any new categories added."""
     values = _plain_numbers(data) if schema.all_numbers else None
+    if values is None and len(data) == 1:
+        values = _plain_row(schema, data)
     if values is None:
         from fidex_core.data import columns
 
@@ -118,11 +155,31 @@ def _plain_numbers(data: Any) -> NDArray[Any] | None:
     """The quick way for rows that hold nothing but numbers. Images keep their small types."""
     if is_numeric(data):
         return data.astype(data.dtype if data.dtype in (np.uint8, np.float32) else np.float64)
-    if is_a(data, "pandas", "DataFrame") and all(dtype.kind in "biuf" for dtype in data.dtypes):
+    if is_a(data, "pandas", "DataFrame") and all(d.kind in "biuf" for d in data.dtypes.tolist()):
         return data.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
-    if _is_objects(data) and len(data) == 1 and all(isinstance(c, int | float) for c in data[0]):
-        return data.astype(np.float64)
+    if is_a(data, "polars", "DataFrame") and all(dtype.is_numeric() for dtype in data.dtypes):
+        return data.cast(float).to_numpy().copy(order="K")
     return None
+
+
+def _plain_row(schema: Schema, data: Any) -> NDArray[np.float64] | None:
+    """The quick way for one row of numbers, gaps and known categories."""
+    if is_a(data, "polars", "DataFrame"):
+        row = data.row(0)
+    else:
+        row = (data.to_numpy(dtype=object) if is_frame(data) else data)[0]
+    cells = list(map(_plain_cell, schema.features, row))
+    return None if None in cells else np.array([cells], dtype=np.float64)
+
+
+def _plain_cell(feature: Feature, cell: Any) -> Any:
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return math.nan
+    if isinstance(cell, np.timedelta64):  # which numpy counts among its integers
+        return None
+    if feature.kind == "category" and isinstance(cell, (str, *_NUMBERS)):
+        return feature.codes.get(cell.item() if isinstance(cell, np.generic) else cell)
+    return float(cell) if feature.kind == "number" and isinstance(cell, _NUMBERS) else None
 
 
 def _is_objects(data: Any) -> bool:
@@ -130,7 +187,7 @@ def _is_objects(data: Any) -> bool:
 
 
 def _names(labels: Sequence[Any]) -> list[str] | None:
-    names = list(labels)
+    names = labels.tolist() if hasattr(labels, "tolist") else list(labels)
     return None if names == list(range(len(names))) else [str(name) for name in names]
 
 

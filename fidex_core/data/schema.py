@@ -67,7 +67,9 @@ class Schema:
     def __post_init__(self) -> None:
         if len(self._positions) < len(self.features):
             twice = {n for j, n in enumerate(self.names) if self._positions[n] != j}
-            raise DataError(f"Column names must be unique, but these repeat: {listing(twice)}.")
+            raise DataError(
+                f"Column names must be unique, but these repeat: {listing(sorted(twice))}."
+            )
 
     def __len__(self) -> int:
         return len(self.features)
@@ -122,6 +124,10 @@ def check_size(shape: Sequence[int], limit: int = MAX_CELLS) -> None:
             f"The data has {shape[0]:,} rows × {prod(shape[1:]):,} features, over the limit of "
             f"{limit:,} cells. Pass a sample of the rows, or fewer features."
         )
+
+
+def holds_containers(name: str) -> DataError:
+    return DataError(f"Column {name!r} holds lists or other containers. Expected one value a cell.")
 
 
 def plain(value: Any) -> Plain:

@@ -38,7 +38,7 @@ class Table:
         self.values = values
         self._form = form
         # The user's own frame, where there is one: float64 cannot hold every int64 or nanosecond.
-        self._frame = _copy(frame)
+        self._frame = frame
         self._distinct: dict[int, NDArray[np.float64]] = {}
 
     @classmethod
@@ -59,8 +59,10 @@ class Table:
             names = names or list(inputs.names)
             if not forms.is_a(data, "polars", "DataFrame"):
                 data = reading.as_pandas(data).set_axis(names, axis=1)
+        if reading.is_frame(data):
+            data = _copy(data)
         schema, values = reading.encode(_describe(data, names, inputs), data)
-        form = forms.SparseForm(X) if forms.is_sparse(X) else _form_of(data)
+        form = forms.SparseForm(X) if forms.is_sparse(X) else _form_of(schema, data)
         return cls(schema, values, form, data if form.fits(data) else None)
 
     @classmethod
@@ -95,7 +97,8 @@ class Table:
             return X
         data = reading.align(self.schema, X)
         schema, values = reading.encode(self.schema, data)
-        return Table(schema, values, self._form, data if self._form.fits(data) else None)
+        frame = _copy(data, deep=False) if self._form.fits(data) else None
+        return Table(schema, values, self._form, frame)
 
     def with_values(self, values: ArrayLike) -> Table:
         """Other rows of this schema, from encoded values."""
@@ -104,12 +107,15 @@ class Table:
         return Table(self.schema, matrix, self._form)
 
     def take(self, rows: slice | ArrayLike) -> Table:
-        """The rows at these positions."""
-        index = rows if isinstance(rows, slice) else np.arange(len(self))[np.asarray(rows)]
+        """The rows at these positions, or those that a mask picks."""
+        index = rows if isinstance(rows, slice) else _positions(rows, len(self))
         values = self.values[index]
         values.flags.writeable = False
         frame = None if self._frame is None else getattr(self._frame, "iloc", self._frame)[index]
         return Table(self.schema, values, self._form, frame)
+
+    def _same_rows(self, other: Table) -> bool:
+        return self is other or np.array_equal(self.values, other.values, equal_nan=True)
 
     def distinct(self, feature: int) -> NDArray[np.float64]:
         """The sorted values that the feature at this position takes, without NaN."""
@@ -128,10 +134,13 @@ def encoded(schema: Schema, X: Any) -> tuple[Schema, NDArray[Any]]:
     return reading.encode(schema, reading.align(schema, X))
 
 
-def _copy(frame: Any) -> Any:
-    if frame is None:
-        return None
-    return frame.clone() if forms.is_a(frame, "polars", "DataFrame") else frame.copy()
+def _positions(rows: ArrayLike, count: int) -> NDArray[np.intp]:
+    index = np.asarray(rows)
+    return np.arange(count)[index] if index.dtype == bool else index.astype(np.intp).reshape(-1)
+
+
+def _copy(frame: Any, deep: bool = True) -> Any:
+    return frame.clone() if forms.is_a(frame, "polars", "DataFrame") else frame.copy(deep)
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
@@ -180,19 +189,22 @@ def _describe(data: Any, names: list[str] | None, inputs: Inputs) -> Schema:
 
     kinds: dict[int, Kind] = dict.fromkeys(inputs.numeric, "number")
     kinds |= dict.fromkeys(inputs.categories, "category")
+    frame = reading.as_pandas(data)
     features = (
-        describe(labels[j], column, kinds.get(j))
-        for j, (_, column) in enumerate(reading.as_pandas(data).items())
+        Feature(labels[j])
+        if dtype.kind in "iuf" and j not in inputs.categories
+        else describe(labels[j], frame.iloc[:, j], kinds.get(j))
+        for j, dtype in enumerate(frame.dtypes.tolist())
     )
     return Schema(tuple(features), names is not None)
 
 
-def _form_of(data: Any) -> forms.Form:
+def _form_of(schema: Schema, data: Any) -> forms.Form:
     if reading.is_numeric(data):
         return forms.ArrayForm(data.dtype)
     frame = reading.as_pandas(data)
     if isinstance(data, np.ndarray):
-        return forms.ObjectArrayForm(frame)
+        return forms.ObjectArrayForm(schema, frame)
     if forms.is_a(data, "polars", "DataFrame"):
-        return forms.PolarsForm(frame, data)
-    return forms.PandasForm(frame)
+        return forms.PolarsForm(schema, frame, data)
+    return forms.PandasForm(schema, frame)

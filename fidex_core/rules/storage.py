@@ -26,6 +26,9 @@ _MOST_CATEGORIES_KEPT = 100
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
+Numeral = Annotated[str, msgspec.Meta(pattern=r"\A[-+.:e 0-9]+\Z")]
+_DAY = 86_400_000_000
+
 
 class _Header(msgspec.Struct):
     format: str = ""
@@ -44,7 +47,7 @@ class _Feature(_Record):
 
 class _Bound(_Record):
     exact: float
-    printed: str | None = None
+    printed: Numeral | None = None
     printed_goes_left: bool = True
 
 
@@ -111,9 +114,12 @@ def to_json(rules: RuleSet) -> bytes:
         rules=[_rule_record(rule) for rule in rules],
     )
     try:
-        return msgspec.json.format(msgspec.json.encode(document, enc_hook=_from_numpy), indent=1)
-    except (TypeError, UnicodeError) as error:
-        raise RuleError(f"These rules cannot be saved as JSON: {error}.") from error
+        content = msgspec.json.encode(document, enc_hook=_from_numpy)
+        # Never write what would not load, such as an infinite category.
+        _ruleset(msgspec.json.decode(content, type=_File))
+    except (TypeError, ValueError, msgspec.DecodeError) as error:
+        raise RuleError(f"These rules cannot be saved as JSON: {error}") from error
+    return msgspec.json.format(content, indent=1)
 
 
 def save(rules: RuleSet, path: FilePath) -> None:
@@ -126,7 +132,10 @@ def read_bytes(path: FilePath) -> bytes:
     """The content of a rule file, unless it is past the limit."""
     try:
         _check_size(Path(path).stat().st_size, path)
-        return Path(path).read_text(encoding="utf-8-sig").encode()
+        with Path(path).open("rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)  # a pipe has no size
+        _check_size(len(content), path)
+        return content.decode("utf-8-sig").encode()
     except OSError as error:
         raise RuleError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeError as error:
@@ -243,9 +252,23 @@ def _condition(record: _Condition, schema: Schema) -> Condition:
         negated=record.negated,
         missing=record.missing,
     )
-    check_fit(condition, schema)
-    low, high = (
-        Printed(bound.printed, bound.printed_goes_left) if bound and bound.printed else None
-        for bound in (record.low, record.high)
-    )
-    return condition._with_printed(low, high)
+    kind = schema.features[check_fit(condition, schema)].kind
+    return condition._with_printed(_printed(record.low, kind), _printed(record.high, kind))
+
+
+def _printed(bound: _Bound | None, kind: Kind) -> Printed | None:
+    """The short form of a bound, unless someone has edited the exact one away from it."""
+    if bound is None or bound.printed is None:
+        return None
+    try:
+        if kind == "date":
+            short, slack = float(np.datetime64(bound.printed, "us").astype(np.int64)), float(_DAY)
+        else:
+            short = float(bound.printed)
+            slack = max(abs(bound.exact) / 100, short.is_integer())
+    except ValueError:
+        return None
+    is_near = abs(short - bound.exact) <= slack
+    if is_near and bound.printed_goes_left == (short <= bound.exact):
+        return Printed(bound.printed, bound.printed_goes_left)
+    return None
