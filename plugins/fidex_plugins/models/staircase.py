@@ -6,6 +6,7 @@ operations give the same bits in numpy, torch and onnxruntime, so all three step
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from math import isfinite
 from numbers import Integral, Real
 from typing import Any
@@ -54,16 +55,16 @@ class Staircase:
     @property
     def heights(self) -> NDArray[np.float64]:
         """The output at each level: the sigmoid of its knot."""
-        return np.exp(-np.logaddexp(0, -self.knots))
+        return _heights(self).copy()
 
     def level(self, z: NDArray[Any]) -> NDArray[Any]:
         """The level of each value, 0 to `steps`, computed and returned in the float type of `z`."""
-        return np.clip(np.floor((z - float(self.low)) * self.density), 0, int(self.steps))
+        return np.floor((z - float(self.low)) * self.density).clip(0, int(self.steps))
 
     def __call__(self, z: NDArray[Any]) -> NDArray[np.float64]:
         """The output for each value, which must not be NaN."""
         with np.errstate(over="ignore"):
-            return self.heights[self.level(z).astype(np.intp)]
+            return _heights(self)[self.level(z).astype(np.intp)]
 
     def cuts(
         self, signal: Callable[[NDArray[np.float64]], NDArray[Any]], n_features: int
@@ -84,6 +85,11 @@ class Staircase:
         crossed = on_the_left != reached(far)
         found = bisect_cuts(lambda x: reached(x) == on_the_left, -far, far)
         return [np.unique(found[crossed[:, j], j]) for j in range(n_features)]
+
+
+@lru_cache(maxsize=16)
+def _heights(staircase: Staircase) -> NDArray[np.float64]:
+    return np.exp(-np.logaddexp(0, -staircase.knots))
 
 
 def mean_and_deviation(X: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -18,13 +18,44 @@ _C2, _C3, _C4, _C5 = (np.float32(1 / factorial) for factorial in (2, 6, 24, 120)
 
 @kernel
 def sigmoid(z: np.float32) -> np.float32:
-    """Within 1e-6 of the true one. A series to the 32nd power vectorises; a call to exp won't."""
+    """Within 2e-6 of the true one. A series to the 32nd power vectorises; a call to exp won't."""
     t = min(max(z, -_SATURATED), _SATURATED) * _SHRINK
     square = t * t
     power = (_ONE + t) + square * ((_C2 + _C3 * t) + square * (_C4 + _C5 * t))
     for _ in range(5):
         power *= power
     return _ONE / (_ONE + power)
+
+
+@kernel
+def _forward(active: np.ndarray, widths: np.ndarray, dense: np.ndarray) -> None:
+    """Fill in each layer's outputs from the first one's. A 1 after them feeds the next biases."""
+    unit = 0
+    for layer in range(1, len(widths)):
+        for k in range(widths[layer]):
+            total = np.float32(0)
+            for j in range(widths[layer - 1] + 1):
+                total += dense[unit + k, j] * active[layer - 1, j]
+            active[layer, k] = total
+        for k in range(widths[layer]):
+            active[layer, k] = sigmoid(active[layer, k])
+        unit += widths[layer]
+
+
+@kernel
+def squared_error(
+    first_outputs: np.ndarray, labels: np.ndarray, widths: np.ndarray, dense: np.ndarray
+) -> float:
+    """The mean over rows of the squared distance from the outputs to the one-hot label."""
+    active = np.ones((len(widths), widths.max() + 1), dtype=np.float32)
+    total = 0.0
+    for row in range(len(labels)):
+        for j in range(widths[0]):
+            active[0, j] = first_outputs[row, j]
+        _forward(active, widths, dense)
+        for k in range(widths[-1]):
+            total += (np.float32(k == labels[row]) - active[-1, k]) ** 2
+    return total / len(labels)
 
 
 @kernel
@@ -43,23 +74,14 @@ def descend(
 ) -> None:
     """Take one step down the squared error for each row in `order`, changing the weights."""
     last = len(widths) - 1
-    # The ones that stay after a layer's last unit are the input of the next layer's biases.
     active = np.ones((len(widths), widths.max() + 1), dtype=np.float32)
     blame = np.zeros_like(active)
     for row in order:
         for j in range(widths[0]):
             active[0, j] = sigmoid(rows[row, j] * diagonal[0, j] + diagonal[1, j])
-        unit = 0
-        for layer in range(1, last + 1):
-            for k in range(widths[layer]):
-                total = np.float32(0)
-                for j in range(widths[layer - 1] + 1):
-                    total += dense[unit + k, j] * active[layer - 1, j]
-                active[layer, k] = total
-            for k in range(widths[layer]):
-                active[layer, k] = sigmoid(active[layer, k])
-            unit += widths[layer]
+        _forward(active, widths, dense)
 
+        unit = len(dense)
         for k in range(widths[last]):
             blame[last, k] = np.float32(k == labels[row]) - active[last, k]
         for layer in range(last, 0, -1):

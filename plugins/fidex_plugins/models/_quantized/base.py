@@ -108,10 +108,9 @@ class QuantizedClassifier(ClassifierMixin, BaseEstimator, ABC):
         try:
             yield
         except ValueError as error:
-            raise DataError(
-                f"{type(self).__name__} takes a table of finite numbers; encode text and fill "
-                f"gaps before it, in a Pipeline. {error}"
-            ) from error
+            is_text = "could not convert" in str(error)
+            advice = ". Expected numbers: encode text first, in a Pipeline." if is_text else ""
+            raise DataError(f"{type(self).__name__} cannot use this: {error}{advice}") from error
 
 
 def whole(name: str, value: Any) -> int:

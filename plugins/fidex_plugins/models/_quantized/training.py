@@ -5,7 +5,7 @@ from threading import Event
 
 import numpy as np
 
-from fidex_plugins.models._quantized.backprop import descend
+from fidex_plugins.models._quantized.backprop import descend, squared_error
 from fidex_plugins.models._quantized.layer import StairLayer
 from fidex_plugins.models._quantized.network import Dense, Network
 
@@ -28,7 +28,7 @@ class Trainer:
     """Trains networks on parts of one table. Threads may share it; `cancelled` stops them."""
 
     def __init__(self, recipe: Recipe, start: StairLayer, X: np.ndarray, labels: np.ndarray):
-        self.recipe, self.start, self.X, self.labels = recipe, start, X, labels
+        self.recipe, self.start, self.labels = recipe, start, labels
         self.normalized = start.normalize(X).astype(np.float32)
         self.widths = np.array([start.width, *recipe.hidden_layer_sizes, labels.max() + 1])
         self.cancelled = Event()
@@ -36,28 +36,27 @@ class Trainer:
     def train(self, taught: np.ndarray, watched: np.ndarray, rng: np.random.Generator) -> Network:
         """Learn from the rows `taught`, and keep the network that does best on `watched`."""
         recipe = self.recipe
-        weights = self._first_weights(rng)
-        steps = [np.zeros_like(part) for part in weights]
-        rates = np.array([recipe.learning_rate, recipe.momentum, recipe.flat_spot], np.float32)
-        watched_rows = self.X[watched]
-        targets = self.labels[watched, None] == np.arange(self.widths[-1])
+        diagonal, dense = self._first_weights(rng)
+        state = (diagonal, dense, np.zeros_like(diagonal), np.zeros_like(dense))
+        rates = tuple(map(np.float32, (recipe.learning_rate, recipe.momentum, recipe.flat_spot)))
+        watched_rows, watched_labels = self.normalized[watched], self.labels[watched]
 
-        best, least_error = self._network(*weights, 0), np.inf
+        best, least_error = (diagonal, dense, 0), np.inf
         epochs = last_progress = 0
         while epochs < recipe.max_epochs and not self.cancelled.is_set():
             batch = min(_EPOCHS_BETWEEN_CHECKS, recipe.max_epochs - epochs)
             order = taught[rng.integers(len(taught), size=batch * len(taught))]
-            descend(self.normalized, self.labels, order, self.widths, *weights, *steps, *rates)
+            descend(self.normalized, self.labels, order, self.widths, *state, *rates)
             epochs += batch
-            network = self._network(*weights, epochs)
-            error = np.square(network.outputs(watched_rows) - targets).sum() / len(watched)
+            stepped = self.start.staircase(watched_rows * diagonal[0] + diagonal[1])
+            error = squared_error(stepped, watched_labels, self.widths, dense)
             if error < least_error - _LEAST_PROGRESS:
                 last_progress = epochs
             if error < least_error:
-                best, least_error = network, error
+                best, least_error = (diagonal.copy(), dense.copy(), epochs), error
             if recipe.patience is not None and epochs - last_progress >= recipe.patience:
                 break
-        return best
+        return self._network(*best)
 
     def _first_weights(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Uniform, with a variance of one over the unit's number of weights."""
