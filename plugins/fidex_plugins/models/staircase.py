@@ -7,7 +7,6 @@ operations give the same bits in numpy, torch and onnxruntime, so all three step
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from math import isfinite
 from numbers import Integral, Real
 from typing import Any
 
@@ -19,6 +18,7 @@ from fidex_core import OptionError, bisect_cuts
 __all__ = ["Staircase", "mean_and_deviation"]
 
 _MAX_STEPS = 65_535
+_MAX_END = 1e30  # the ends and the density must fit in float32
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -36,10 +36,10 @@ class Staircase:
                 f"steps is {self.steps!r}. Expected a whole number from 1 to {_MAX_STEPS:,}."
             )
         numbers = isinstance(self.low, Real) and isinstance(self.high, Real)
-        if not (numbers and self.low < self.high and isfinite(self.high - self.low)):
+        if not (numbers and -_MAX_END < self.low < self.high - 1 / _MAX_END < _MAX_END):
             raise OptionError(
                 f"The staircase runs from {self.low!r} to {self.high!r}. "
-                "Expected two finite numbers, the lower one first."
+                "Expected two numbers within 1e30 of zero, the lower one first."
             )
 
     @property

@@ -65,3 +65,12 @@ def test_rules_are_in_raw_units_and_at_the_models_cuts(model):
             bounds = {condition.low, condition.high} - {None, -np.inf, np.inf}
             assert bounds
             assert bounds <= set(cuts[condition.feature])
+
+
+def test_boolean_and_categorical_columns_reach_the_model_as_their_values():
+    frame = FRAME.assign(flag=y > 0, size=(100 - 30 * y).astype("category"))
+    model = QSVMClassifier().fit(frame, y)
+    reference = Explainer(model, frame).reference
+    np.testing.assert_array_equal(reference.labels, model.predict(frame))
+    assert [len(cuts) for cuts in reference.hyperplanes().cuts] == [50] * 4 + [0, 0]
+    assert not reference.hyperplanes().ignored

@@ -56,6 +56,7 @@ def test_a_constant_column_has_no_cuts_and_no_say(model):
     [
         (np.where(X == 5.1, np.nan, X), y, "NaN"),
         (pd.DataFrame({"colour": ["red"] * len(y)}), y, "encode text"),
+        (pd.DataFrame({"n": y, "day": pd.date_range("2020", periods=len(y))}), y, "dates"),
         (X, np.zeros(len(y), int), "only one class, 0"),
         (X, X[:, 0], "continuous"),
         (X * 1e300, y, "too large"),

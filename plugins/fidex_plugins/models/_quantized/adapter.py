@@ -46,11 +46,16 @@ class QuantizedPredictor(Predictor, HyperplaneSource):
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
         cuts = self.model.cuts()
-        return Hyperplanes(cuts, ignored=[j for j, found in enumerate(cuts) if not len(found)])
+        ignored = [j for j, found in enumerate(cuts) if not len(found)]
+        pairs = zip(rows.schema.features, cuts, strict=True)
+        cuts = [found if feature.kind == "number" else np.empty(0) for feature, found in pairs]
+        return Hyperplanes(cuts, ignored=ignored)
 
     def _as_fitted(self, rows: Table) -> Any:
+        # A table holds booleans and categories as codes, but the model was fitted on their values.
+        matrix = rows.values if rows.schema.all_numbers else np.asarray(rows.native())
         names = self.inputs.names
-        return rows.values if names is None else pd.DataFrame(rows.values, columns=names)
+        return matrix if names is None else pd.DataFrame(matrix, columns=names)
 
 
 def adapt_quantized(model: Any) -> QuantizedPredictor:

@@ -82,7 +82,7 @@ class QuantizedClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _start_fit(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, StairLayer]:
         """The rows, their labels as positions in `classes_`, and the layer that normalises them."""
-        if np.shape(self.step_range) != (2,):
+        if np.array(self.step_range, dtype=object).shape != (2,):
             raise OptionError(f"step_range is {self.step_range!r}. Expected (low, high).")
         staircase = Staircase(whole("n_steps", self.n_steps), *self.step_range)
         # A fit that fails must not leave old weights beside new columns or classes.
@@ -107,6 +107,11 @@ class QuantizedClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _reading(self) -> Iterator[None]:
         try:
             yield
+        except np.exceptions.DTypePromotionError as error:
+            raise DataError(
+                f"{type(self).__name__} got a column of dates or durations. "
+                "Expected numbers: convert it first."
+            ) from error
         except ValueError as error:
             is_text = "could not convert" in str(error)
             advice = ". Expected numbers: encode text first, in a Pipeline." if is_text else ""
@@ -130,4 +135,6 @@ def number(name: str, value: Any, *, below: float = np.inf, may_be_zero: bool = 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.random.RandomState):
         return None
+    if isinstance(value, range):
+        return list(value)
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
