@@ -120,7 +120,9 @@ def measure(
             "accuracy_when_agree": _share((said == truth)[paper_faithful]),
         }
     if rules.stand_in is not None:
-        optional["stand_in_fidelity"] = _share(winner == ask(rules.stand_in, rows, False, False)[0])
+        to_same_class = reference.class_positions(list(rules.stand_in.classes))
+        its_own = to_same_class[ask(rules.stand_in, rows, False, False)[0]]
+        optional["stand_in_fidelity"] = _share(winner == its_own)
     if rules.basis.model != reference.basis.model:
         optional["notes"] = (
             f"The rules describe {rules.basis.model}; these figures are against "

@@ -123,7 +123,7 @@ def _numbers(name: str, column: pd.Series) -> NDArray[np.float64]:
 
 def _microseconds(name: str, column: pd.Series) -> NDArray[np.float64]:
     try:
-        if column.dtype.kind in "biuf" and column.notna().any():
+        if column.dtype.kind != "M" and any(map(pd.api.types.is_number, column.dropna())):
             raise ValueError("numbers are not dates")
         moments = pd.to_datetime(column, utc=True, format="ISO8601")
     except (ValueError, TypeError) as error:
