@@ -1,5 +1,6 @@
 """Turn a trained classifier into IF-THEN rules that a person can read and check."""
 
+from fidex_core.challenge import Check, Contrast
 from fidex_core.cuts import Hyperplanes, bisect_cuts, float32_cuts
 from fidex_core.data.schema import Feature, Inputs, Schema
 from fidex_core.data.table import Table
@@ -35,8 +36,10 @@ from fidex_core.support import require, write_atomically
 __all__ = [
     "PLUGIN_API_VERSION",
     "AdapterSpec",
+    "Check",
     "CommandSpec",
     "Condition",
+    "Contrast",
     "DataError",
     "Explainer",
     "ExtractorSpec",

@@ -8,10 +8,38 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile with numba: no GIL, no fast-math, and cached wherever a cache can be written."""
+    return _compile(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, so it need not count references to its arrays."""
+    return _compile(function, _nrt=False)
+
+
+def inner(function: Function) -> Function:
+    """A lean kernel that only other kernels call. With no wrapper for Python it compiles sooner."""
     import numba
 
-    compile_with = {"nogil": True, "error_model": "numpy"}
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
+        function
+    )
+
+
+def inlined(function: Function) -> Function:
+    """A small part of a kernel's loop, which must be in place for that loop to vectorise."""
+    import numba
+
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    import numba
+
+    options |= {"no_cfunc_wrapper": True, **_OPTIONS}
     try:
-        return numba.njit(cache=True, **compile_with)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # a read-only install with no writable cache
-        return numba.njit(**compile_with)(function)
+        return numba.njit(**options)(function)

@@ -1,0 +1,104 @@
+"""The work of FidexGlo, in pieces that can run anywhere, in any order, and stop at any point."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_plugins.extractors._search import compact, paper
+from fidex_plugins.extractors._search.binning import Seeds
+from fidex_plugins.extractors._search.boxes import Array, Grid, empty_boxes, joined, mixed
+from fidex_plugins.extractors._search.histograms import Index
+from fidex_plugins.extractors._search.options import Targets
+from fidex_plugins.extractors._search.sampling import DONE, FRESH, WRONG
+
+_DONE_WEIGHT = 0.003
+_SAMPLE = 256
+# About how many histogram updates one call of a kernel makes, so that Ctrl-C is soon heard.
+_WORK_A_CALL = 1 << 27
+
+
+class Search(NamedTuple):
+    """All that a job needs. It goes to each worker of a cluster once."""
+
+    grid: Grid
+    coarse: Index
+    fine: Index
+    strategy: str
+    targets: Targets
+    random_state: int
+
+
+@dataclass(frozen=True)
+class Job:
+    """Rules for `size` rows of one class: those `left` to cover, and the boxes found so far."""
+
+    label: int
+    number: int
+    size: int
+    left: Array
+    boxes: Array
+    counts: Array  # per box: rows of the class, and all rows
+
+
+def new_job(label: int, number: int, rows: Array) -> Job:
+    counts = np.empty((0, 2), dtype=np.int64)
+    return Job(label, number, len(rows), rows.astype(np.int64), empty_boxes(0, 1), counts)
+
+
+def plan(search: Search, passes: int) -> list[Job]:
+    """The paper's search splits each class into batches; the compact one makes several passes."""
+    labels, jobs = search.grid.labels, []
+    for label in np.unique(labels).tolist():
+        rows = np.flatnonzero(labels == label)
+        if search.strategy == "paper":
+            work = len(search.fine.last_bins) + len(search.fine.entries) // 256 + 1
+            batch = min(max(_WORK_A_CALL // work, 16), 8192, len(labels) // 4 + 1)
+            parts = np.array_split(rows, -(-len(rows) // batch))
+        else:
+            rng = np.random.default_rng([search.random_state, label])
+            parts = [rng.permutation(rows) for _ in range(passes)]
+        jobs += (new_job(label, number, part) for number, part in enumerate(parts))
+    return jobs
+
+
+def advance(search: Search, job: Job, seconds: float) -> Job:
+    """The job after about `seconds` more work. Where it pauses changes nothing in its result."""
+    grid = search.grid
+    if search.strategy == "paper":
+        bins = np.ascontiguousarray(grid.columns.take(job.left, axis=1).T, dtype=np.int32)
+        boxes, counts = paper.explain_seeds(
+            grid, search.fine, job.label, Seeds(bins, bins), search.targets, search.random_state
+        )
+        boxes = joined([boxes])
+        first = distinct(boxes)
+        return replace(job, left=job.left[:0], boxes=boxes[first], counts=counts[first])
+
+    deadline = time.monotonic() + seconds
+    roles = np.where(grid.labels == job.label, np.uint8(DONE), np.uint8(WRONG))
+    roles[job.left] = FRESH
+    sizes = _SAMPLE, _SAMPLE, _SAMPLE
+    grower = compact.new_grower(grid, search.fine, search.targets, sizes, _DONE_WEIGHT)
+    key = mixed(mixed(search.random_state, job.label), job.number)
+    batch = _WORK_A_CALL // (8 * len(roles) + 4096 * len(grid.columns)) + 1
+    left, found, tallies = job.left, [job.boxes], [job.counts]
+    while len(left):
+        boxes = empty_boxes(min(batch, len(left), 256), len(grower.trial))
+        counts = np.empty((len(boxes), 2), dtype=np.int64)
+        count = compact.cover_rows(
+            grid, search.coarse, search.fine, roles, left, key, grower, boxes, counts
+        )
+        found.append(boxes[:count])
+        tallies.append(counts[:count])
+        left = left[roles[left] == FRESH]
+        if time.monotonic() > deadline:
+            break
+    return replace(job, left=left, boxes=joined(found), counts=np.concatenate(tallies))
+
+
+def distinct(boxes: Array) -> Array:
+    """The position of the first of each set of equal boxes, in order."""
+    flat = boxes.reshape(len(boxes), -1)
+    whole = flat.view(np.dtype((np.void, flat.shape[1] * flat.itemsize)))
+    return np.sort(np.unique(whole.ravel(), return_index=True)[1])

@@ -1,0 +1,104 @@
+"""Fidex: one rule for one row."""
+
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from fidex_core import HyperplaneSource, LocalExtractor, Reference, Rule, RuleSet, Table
+from fidex_plugins.extractors._search import compact, paper
+from fidex_plugins.extractors._search.binning import Binned, binned_for
+from fidex_plugins.extractors._search.boxes import Array, empty_boxes, joined
+from fidex_plugins.extractors._search.decoding import notes_on, scored_rules, with_misses
+from fidex_plugins.extractors._search.options import SearchOptions
+from fidex_plugins.extractors._search.sampling import FRESH, WRONG
+
+__all__ = ["Fidex"]
+
+_BATCH = 32
+_SAMPLE, _TRIES = 1024, 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fidex(SearchOptions, LocalExtractor):
+    """The local search of "Fidex and FidexGlo: From Local to Global Explanations of Deep Models".
+
+    `strategy="compact"` looks for a rule that covers many rows, and `"paper"` for a short one. A
+    rule should cover `min_covering` reference rows with `min_fidelity`, in `max_iterations` steps;
+    one that cannot says what it `missed`. Each step skips a feature with the chance
+    `feature_dropout`, and a cut with the chance `hyperplane_dropout`. Rules use only
+    `include_features`, and none of `exclude_features`. `augment` adds that many made-up,
+    model-labelled rows to the search for each reference row.
+    """
+
+    needs = (HyperplaneSource,)
+
+    def extract(self, reference: Reference) -> RuleSet:
+        """One rule for each reference row."""
+        return self.explain(reference, reference.rows)
+
+    def explain(self, reference: Reference, rows: Table) -> RuleSet:
+        binned, labels = binned_for(reference, self), reference.predict(rows)
+        if len(rows) == 1:
+            boxes = self._boxes(binned, rows.values, int(labels[0]), reference.random_state)
+        else:
+            boxes = self._boxes_in_threads(reference, binned, rows.values, labels)
+        rules = with_misses(scored_rules(reference, binned, boxes, labels.tolist(), rows), self)
+        return reference.ruleset(
+            rules,
+            hyperplanes=binned.hyperplanes,
+            settings={
+                "extractor": "fidex",
+                **self._settings(),
+                "random_state": reference.random_state,
+            },
+            notes=notes_on(reference, binned, rules, self),
+        )
+
+    def probe(self, reference: Reference, rule: Rule, count: int) -> Table:
+        from fidex_plugins.extractors._challenge.probing import probe
+
+        return probe(reference, rule, count)
+
+    def contrast(
+        self, reference: Reference, row: Table, rules: Sequence[Rule], fixed: Collection[str]
+    ) -> tuple[Rule, Table] | None:
+        from fidex_plugins.extractors._challenge.contrasting import contrast
+
+        return contrast(reference, row, rules, fixed)
+
+    def _boxes_in_threads(
+        self, reference: Reference, binned: Binned, values: Array, labels: Array
+    ) -> Array:
+        def search(batch: Array) -> Array:
+            return self._boxes(binned, values[batch], int(labels[batch[0]]), reference.random_state)
+
+        batches, found = list(_batches(labels)), []
+        binned.fine  # noqa: B018  (built once, before the threads want it)
+        with (
+            reference.progress(len(labels), "Explaining") as advance,
+            ThreadPoolExecutor(reference.n_jobs) as pool,
+        ):
+            for boxes in pool.map(search, batches):
+                found.append(boxes)
+                advance(len(boxes))
+        return joined(found)[np.argsort(np.concatenate(batches))]
+
+    def _boxes(self, binned: Binned, values: Array, label: int, random_state: int) -> Array:
+        grid, seeds, targets = binned.grid, binned.seeds(values), self._targets()
+        if self.strategy == "paper":
+            return paper.explain_seeds(grid, binned.fine, label, seeds, targets, random_state)[0]
+        roles = np.where(grid.labels == label, np.uint8(FRESH), np.uint8(WRONG))
+        grower = compact.new_grower(grid, binned.fine, targets, (_SAMPLE, _SAMPLE, 0), 1.0)
+        boxes = empty_boxes(len(values) + 1, len(grower.trial))
+        for i in range(len(values)):
+            grower.lows[:], grower.highs[:] = seeds.lows[i], seeds.highs[i]
+            compact.explain_seed(grid, binned.fine, roles, _TRIES, random_state, grower, boxes[i:])
+        return boxes[:-1]
+
+
+def _batches(labels: Array) -> Iterator[Array]:
+    for label in np.unique(labels):
+        rows = np.flatnonzero(labels == label)
+        yield from np.array_split(rows, -(-len(rows) // _BATCH))

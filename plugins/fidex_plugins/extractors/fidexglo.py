@@ -1,0 +1,88 @@
+"""FidexGlo: a rule set for the whole model."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from fidex_core import HyperplaneSource, Reference, RuleExtractor, RuleSet
+from fidex_plugins.extractors._search.binning import binned_for
+from fidex_plugins.extractors._search.boxes import Array, joined
+from fidex_plugins.extractors._search.decoding import notes_on, scored_rules, with_misses
+from fidex_plugins.extractors._search.jobs import Job, Search, distinct, plan
+from fidex_plugins.extractors._search.options import SearchOptions
+from fidex_plugins.extractors._search.running import run
+from fidex_plugins.extractors._search.selection import select
+
+__all__ = ["FidexGlo"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FidexGlo(SearchOptions, RuleExtractor):
+    """Rules that together cover every reference row. Takes the options of `Fidex`, and these:
+
+    `selection` picks the rules from the pool: by "greedy" set cover, "ranked" by covering, or in
+    "random" order. The compact search pools `passes` covers; the default is more on small data.
+    `max_rules` asks instead for the most faithful ordered list of that many rules, pure or not.
+    `scheduler` is a Dask client or the address of a scheduler to run on. A run with a `checkpoint`
+    path keeps its progress there, and resumes from it.
+    """
+
+    selection: Literal["greedy", "ranked", "random"] = "greedy"
+    passes: int | None = None
+    max_rules: int | None = None
+    scheduler: Any = field(default=None, compare=False)
+    checkpoint: str | os.PathLike[str] | None = field(default=None, compare=False)
+
+    needs = (HyperplaneSource,)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_choice("selection", "greedy", "ranked", "random")
+        if self.passes is not None:
+            self._check_count("passes", 1, 10_000)
+        if self.max_rules is not None:
+            self._check_count("max_rules", 1)
+        if not isinstance(self.checkpoint, str | os.PathLike | None):
+            raise self._refuse("checkpoint", "the path of a file")
+
+    def extract(self, reference: Reference) -> RuleSet:
+        binned = binned_for(reference, self)
+        coarse = binned.fine if self.strategy == "paper" else binned.coarse
+        search = Search(
+            binned.grid, coarse, binned.fine, self.strategy, self._targets(), reference.random_state
+        )
+        jobs = run(
+            search, plan(search, self.passes or 8), reference, self.scheduler, self.checkpoint
+        )
+        labels = sorted({job.label for job in jobs})
+        with ThreadPoolExecutor(reference.n_jobs) as pool:
+            chosen = list(pool.map(lambda label: self._select(search, jobs, label), labels))
+        of_rules = np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
+        rules = scored_rules(reference, binned, joined(chosen), of_rules)
+        # A rule that covers only made-up rows has nothing to be scored on.
+        rules = sorted((rule for rule in rules if rule.support), key=lambda r: -(r.support or 0))
+        rules = with_misses(rules, self)
+        return reference.ruleset(
+            rules,
+            hyperplanes=binned.hyperplanes,
+            settings={
+                "extractor": "fidexglo",
+                **self._settings(),
+                "random_state": reference.random_state,
+            },
+            notes=notes_on(reference, binned, rules, self),
+        )
+
+    def _select(self, search: Search, jobs: list[Job], label: int) -> Array:
+        boxes = joined([job.boxes for job in jobs if job.label == label])
+        counts = np.concatenate([job.counts for job in jobs if job.label == label])
+        first = distinct(boxes)
+        boxes, counts = boxes[first], counts[first]
+        rows = np.flatnonzero(search.grid.labels == label)
+        rng = np.random.default_rng([search.random_state, label])
+        return boxes[
+            select(search.grid, rows, boxes, counts, self.min_fidelity, self.selection, rng)
+        ]
