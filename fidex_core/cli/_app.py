@@ -32,7 +32,7 @@ class _Group(click.Group):
 
         with warnings.catch_warnings():
             warnings.simplefilter("always", FidexWarning)
-            warnings.showwarning = say_once  # type: ignore[assignment]
+            warnings.showwarning = say_once
             return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -41,9 +41,8 @@ class _Group(click.Group):
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(_INTERRUPTED)
-        except click.ClickException as error:
-            error.message = _inert(error.message)
-            raise
+        except click.UsageError as error:
+            raise click.UsageError(_inert(error.format_message()), error.ctx) from error
         except MemoryError as error:
             raise click.ClickException("Out of memory. Try a sample of the rows.") from error
         except (FidexError, OSError) as error:

@@ -14,6 +14,7 @@ from fidex_core.data.table import Table
 from fidex_core.discovery.dispatch import adapt
 from fidex_core.errors import DataError
 from fidex_core.explainer import Explainer
+from fidex_core.reference import Reference
 from fidex_core.rules.ruleset import RuleSet
 
 
@@ -60,7 +61,8 @@ class Job:
                 progress=given["progress"],
             )
             # Only now are the classes sure, and labels in a text file are read by them.
-            reference = self.explainer.reference
+            reference: Reference = self.explainer.reference
+            self._reference = reference
             reference.truth = reference._read_truth(self._labels(file), len(reference.rows))
         self.rows = reference.rows
 
@@ -73,7 +75,7 @@ class Job:
         with naming(path):
             labels = self._labels(file)
             rows = self.rows.conform(file.X)
-            self.explainer.reference._read_truth(labels, len(rows))  # fail before the search
+            self._reference._read_truth(labels, len(rows))  # fail before the search
         return rows, labels
 
     def unlabelled(self, path: Path) -> Table:
@@ -92,4 +94,4 @@ class Job:
         labels = np.asarray(file.y)
         if labels.ndim != 1:
             raise DataError(f"The labels have shape {labels.shape}. Expected one label a row.")
-        return as_classes(labels, self.explainer.reference.basis, self._reading)
+        return as_classes(labels, self._reference.basis, self._reading)
