@@ -1,0 +1,1 @@
+"""What OAS, Clarification and CDRP share."""

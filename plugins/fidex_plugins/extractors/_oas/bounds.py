@@ -1,0 +1,102 @@
+"""Proofs by interval arithmetic that the real network gives one class on a whole region."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_plugins._networks.bins import Region, members
+from fidex_plugins._networks.network import ACTIVATIONS, Floats, per_class
+from fidex_plugins.extractors._oas.space import Space
+
+# The model may compute in float32. So each sum is widened by this share of the size of its terms,
+# and the class must lead by a margin.
+_ROUNDING, _MARGIN = 1e-5, 1e-3
+# Outside these logits, float32 sigmoid outputs that differ by the margin can be equal.
+_SIGMOID_RANGE = (-80, 8)
+
+
+class Prover:
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        ranges = zip(_input_ranges(space), space.weights, strict=True)
+        self._effects = [_products(low, high, weights) for (low, high), weights in ranges]
+        self._extremes = lru_cache(4096)(self._extremes_of)
+
+    def proves(self, region: Region, label: int) -> bool:
+        low, high = sum(self._extremes(j, mask) for j, mask in enumerate(region))  # type: ignore[misc]
+        return bool(self._leads(low, high, label))
+
+    def proves_each(self, cells: NDArray[np.intp], label: int) -> bool:
+        """The same for a region given as all its rows of bins, which makes the bounds tight."""
+        low, high = sum(e[:, bins] for e, bins in zip(self._effects, cells.T, strict=True))  # type: ignore[misc]
+        return bool(self._leads(low, high, label).all())
+
+    def _extremes_of(self, feature: int, mask: int) -> Floats:
+        low, high = self._effects[feature][:, members(mask)]
+        return np.array([low.min(axis=0), high.max(axis=0)])
+
+    def _leads(self, low: Floats, high: Floats, label: int) -> NDArray[np.bool_]:
+        """Whether the class wins, given bounds on the first layer's sums without their biases."""
+        *hidden, last = self.space.layers
+        weights = np.eye(len(last.bias))
+        for depth, layer in enumerate(hidden):
+            if depth:
+                low, high = _products(low, high, layer.weights)
+            slack, activate = _ROUNDING * abs(layer.bias), ACTIVATIONS[layer.activation]
+            low, high = activate(low + layer.bias - slack), activate(high + layer.bias + slack)
+            weights = last.weights
+        weights, bias = per_class(weights), per_class(last.bias)
+        # Bounding each difference of logits is tighter than bounding the logits one by one.
+        rivals = np.arange(len(bias)) != label
+        leads = _products(low, high, weights[:, [label]] - weights[:, rivals])[0]
+        needed = _MARGIN + _ROUNDING * abs(bias).max()
+        wins = (leads + bias[label] - bias[rivals] > needed).all(axis=-1)
+        if last.activation == "sigmoid" and len(last.bias) > 1:
+            least, greatest = _products(low, high, weights) + bias
+            wins &= least[..., label] > _SIGMOID_RANGE[0]
+            wins &= greatest[..., rivals].max(axis=-1) < _SIGMOID_RANGE[1]
+        return wins
+
+
+def _products(low: Floats, high: Floats, weights: Floats) -> Floats:
+    """The least and the greatest `x @ weights` for `low <= x <= high`, which may be infinite."""
+    return np.array([-_greatest(low, high, -weights), _greatest(low, high, weights)])
+
+
+def _greatest(low: Floats, high: Floats, weights: Floats) -> Floats:
+    total, is_unbounded = np.zeros(()), np.zeros((), dtype=bool)
+    for corner, part in ((low, np.minimum(weights, 0)), (high, np.maximum(weights, 0))):
+        is_finite = np.isfinite(corner)
+        finite = np.where(is_finite, corner, 0)
+        total = total + finite @ part + _ROUNDING * (abs(finite) @ abs(part))
+        if not is_finite.all():
+            is_unbounded = is_unbounded | (~is_finite @ (part != 0))
+    return np.where(is_unbounded, np.inf, total)
+
+
+def _input_ranges(space: Space) -> list[tuple[Floats, Floats]]:
+    """For each feature, the least and the greatest value of its inputs in each bin."""
+    if space.is_exact:
+        return [(typical, typical) for typical in space.encodings]
+    probes = [g.typical[:1] if g.is_exact or not len(g.cuts) else g.cuts for g in space.groups]
+    ranges = []
+    for group, typical, at_cuts in zip(
+        space.groups, space.encodings, space.encode(probes), strict=True
+    ):
+        low, high = typical.copy(), typical.copy()
+        if not group.is_exact:
+            n = max(1, group.n_present)
+            # Inputs are monotone, so they run off in one direction past each outer cut.
+            rises, falls = typical[n - 1] > typical[0], typical[n - 1] < typical[0]
+            ends = np.vstack(
+                [
+                    np.where(falls, np.inf, -np.inf),
+                    at_cuts[: n - 1],
+                    np.where(falls, -np.inf, np.inf),
+                ]
+            )
+            low[:n] = np.where(rises | falls, np.minimum(ends[:-1], ends[1:]), -np.inf)
+            high[:n] = np.where(rises | falls, np.maximum(ends[:-1], ends[1:]), np.inf)
+        ranges.append((low, high))
+    return ranges

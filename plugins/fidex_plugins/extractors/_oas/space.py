@@ -1,0 +1,63 @@
+"""What the bins mean for the network and for the reference rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core import Reference
+from fidex_plugins._networks.bins import Bins, Region, members
+from fidex_plugins._networks.cover import as_bits
+from fidex_plugins._networks.network import Floats, Network
+
+_CACHED_BITS = 1 << 30
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A rule before it is judged. An empirical one was widened as far as the rows allow."""
+
+    region: Region
+    label: int
+    is_empirical: bool = False
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Space(Bins):
+    """`effects[j]` is what each bin of feature j typically adds to each first-layer sum.
+
+    Sets of rows are bits: `of_class[k]` holds those that the model gives class k.
+    """
+
+    def __init__(self, reference: Reference, n_bins: int) -> None:
+        super().__init__(Network.of(reference), reference.rows, n_bins)
+        self.labels, self.layers = reference.labels, self.network.layers
+        self.weights = [
+            self.layers[0].weights[self.network.inputs_of(j)] for j in range(len(self.groups))
+        ]
+        self.effects = [x @ w for x, w in zip(self.encodings, self.weights, strict=True)]
+        self.all_rows = (1 << len(self.rows)) - 1
+        self.of_class = [as_bits(self.labels == k) for k in range(len(reference.classes))]
+        self.rows_in = lru_cache(_CACHED_BITS // max(len(self.rows), 4096))(self._rows_in)
+
+    def _rows_in(self, feature: int, mask: int) -> int:
+        allowed = np.zeros(self.groups[feature].size, dtype=bool)
+        allowed[members(mask)] = True
+        return as_bits(allowed[self.codes[:, feature]])
+
+    def covered(self, region: Region) -> int:
+        rows = self.all_rows
+        for j in self.constrained(region):
+            rows &= self.rows_in(j, region[j])
+        return rows
+
+    def explained(self, draft: Draft) -> int:
+        return self.covered(draft.region) & self.of_class[draft.label]
+
+    def first_sums(self, cells: NDArray[np.intp]) -> Floats:
+        """The first layer's sums for one row of bins, or for several."""
+        terms = (effect[bins] for effect, bins in zip(self.effects, cells.T, strict=True))
+        return sum(terms, self.layers[0].bias)

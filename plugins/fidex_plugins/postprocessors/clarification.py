@@ -1,0 +1,147 @@
+"""Hidden unit clarification: explain a copy of the network whose hidden units are off or on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fidex_core import (
+    Inputs,
+    ModelError,
+    OptionError,
+    Predictor,
+    Reference,
+    RuleExtractor,
+    RuleSet,
+    Table,
+    require,
+)
+from fidex_plugins._networks import options, uncertainty
+from fidex_plugins._networks.network import Network, rescaled
+from fidex_plugins._networks.stand_in import with_fidelities
+from fidex_plugins.capabilities import DenseLayers, Layer, Retrainable
+
+__all__ = ["Clarification"]
+
+Capability = TypeVar("Capability")
+
+
+class Clarification(RuleExtractor):
+    """Trains a copy of the network further, and runs `extractor` on that copy.
+
+    The loss is cross entropy + `c` × the sum of min(h, 1 − h) over hidden outputs. It is taken
+    against the model's own answers, or with `labels="true"` against the explainer's `y`.
+
+    The copy is `rules.artifacts["model"]`. `rules.details["clarification"]` has the fidelity of the
+    rules to both models.
+    """
+
+    __repr__ = options.call_text
+
+    def __init__(
+        self,
+        extractor: RuleExtractor,
+        *,
+        c: float = 1.6,
+        steps: int = 2000,
+        learning_rate: float = 0.03,
+        labels: Literal["model", "true"] = "model",
+    ) -> None:
+        self.extractor = options.wrapped("Clarification", extractor)
+        self.c = options.number("c", c)
+        self.steps = options.whole("steps", steps, 1)
+        self.learning_rate = options.number("learning_rate", learning_rate)
+        self.labels = options.one_of("labels", labels, ("model", "true"))
+
+    @property
+    def needs(self) -> Sequence[type]:
+        return (DenseLayers, Retrainable, *self.extractor.needs)
+
+    def extract(self, reference: Reference) -> RuleSet:
+        require("torch", install="fidex[torch]", purpose="Clarification")
+        retrainable = reference.capability(Retrainable)  # type: ignore[type-abstract]
+        model, predictor = retrainable.with_layers(self._retrained(reference))
+        clarified = reference.with_predictor(_Clarified(predictor))
+        rules = self.extractor.extract(clarified)
+        if rules.stand_in is not None:  # the inner extractor retrained it again
+            clarified, model = (
+                reference.with_predictor(rules.stand_in),
+                rules.artifacts.get("model"),
+            )
+        result = replace(
+            rules,
+            rules=uncertainty.annotated(clarified, rules),
+            settings={**rules.settings, "clarification": options.settings(self)},
+            details={
+                **rules.details,
+                "hidden_outputs_before": uncertainty.summary(reference),
+                "hidden_outputs": uncertainty.summary(clarified),
+            },
+            artifacts={**rules.artifacts, "model": model},
+            stand_in=clarified.predictor,
+        )
+        return with_fidelities(result, reference, clarified)
+
+    def _retrained(self, reference: Reference) -> list[Layer]:
+        from fidex_plugins._networks.gradients import train
+
+        network = Network.of(reference)
+        if len(network.layers) < 2:
+            raise ModelError(f"{reference.predictor.name} has no hidden units to clarify.")
+        # One learning rate suits any network only if its inputs are of one size.
+        centre, unit = network.standardisation()
+        with reference.progress(self.steps, "Clarifying") as advance:
+            [layers] = train(
+                [rescaled(network.layers, centre, unit)],
+                (network.inputs - centre) / unit,
+                self._targets(reference),
+                c=self.c,
+                steps=self.steps,
+                learning_rate=self.learning_rate,
+                seed=reference.random_state,
+                advance=advance,
+            )
+        return rescaled(layers, -centre / unit, 1 / unit)
+
+    def _targets(self, reference: Reference) -> NDArray[np.intp]:
+        if self.labels == "model":
+            return reference.labels
+        if reference.truth is None:
+            raise OptionError("labels='true' needs true labels. Pass y to the Explainer.")
+        # A label that the model does not know cannot be trained towards.
+        return np.where(reference.truth < 0, reference.labels, reference.truth)
+
+
+class _Clarified(Predictor):
+    """The retrained model under a name of its own, so that no rule passes for the original's."""
+
+    def __init__(self, inner: Predictor) -> None:
+        self._inner = inner
+
+    @property
+    def name(self) -> str:
+        return f"clarified {self._inner.name}"
+
+    @property
+    def classes(self) -> Sequence[Any]:
+        return self._inner.classes
+
+    @property
+    def inputs(self) -> Inputs:
+        return self._inner.inputs
+
+    def bind(self, rows: Table) -> Predictor:
+        return _Clarified(self._inner.bind(rows))
+
+    def predict(self, rows: Table) -> ArrayLike:
+        return self._inner.predict(rows)
+
+    def scores(self, rows: Table) -> ArrayLike | None:
+        return self._inner.scores(rows)
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        return self._inner.capability(kind)
