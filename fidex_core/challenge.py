@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from fidex_core.data.schema import listing, plain
+from fidex_core.data.schema import listing
 from fidex_core.data.table import Table
 from fidex_core.errors import OptionError, PluginError
 from fidex_core.interfaces import LocalExtractor
+from fidex_core.labelling import class_called
 from fidex_core.reference import Reference
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.matching import satisfies
@@ -120,11 +121,8 @@ class Contrast:
 def check(
     reference: Reference, extractor: LocalExtractor, rule: Rule, held_out: Table | None, probes: int
 ) -> Check:
-    if not isinstance(rule, Rule):
-        raise OptionError(f"Expected one Rule, such as rules[0], but got a {type(rule).__name__}.")
     if not isinstance(probes, Integral) or probes < 0:
         raise OptionError(f"probes is {probes!r}. Expected a number of rows, or 0 for none.")
-    rule = _scored(reference, rule)
     wanted = reference.class_positions([rule.label])[0]
     tried = extractor.probe(reference, rule, probes) if probes else reference.rows.take(slice(0))
     tried = tried.take(rule.covers(tried))
@@ -188,29 +186,25 @@ def contrast(
     said = reference.classes[reference.predict(changed)[0]]
     if said != rule.label or not rule.covers(changed)[0]:
         raise PluginError(f"{type(extractor).__name__} gave a contrast that does not hold.")
-    rule = _scored(reference, rule)
+    if rule.basis is not reference.basis:
+        (rule,) = reference.score([Rule(rule.conditions, rule.label)])
     unmet = tuple(c for c in rule.conditions if not satisfies(c, row.schema, row.values)[0])
     before, after = row.values[0], changed.values[0]
     differing = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
-    changes = {row.schema.names[j]: (_cell(row, j), _cell(changed, j)) for j in differing}
+    changes = {row.schema.names[j]: (_cell(row, j), _cell(changed, j)) for j in differing.tolist()}
     # Those that the rule asks for come first.
     changes = {condition.feature: changes[condition.feature] for condition in unmet} | changes
     return Contrast(label, rule, unmet, changed.native(), changes, fixed)
 
 
-def _scored(reference: Reference, rule: Rule) -> Rule:
-    if rule.basis is reference.basis:
-        return rule
-    return reference.score([Rule(rule.conditions, rule.label)])[0]
-
-
 def _target_label(reference: Reference, target: Any) -> Any:
-    """The class that `target` is, or is the name of."""
-    names = {reference.basis.class_name(label): label for label in reference.classes}
-    known = names | {label: label for label in reference.classes}
-    if plain(target) not in known:
-        raise OptionError(f"target is {target!r}, but the classes are {listing(names)}.")
-    return known[plain(target)]
+    names = reference.basis.class_names
+    label = class_called(target, reference.classes, names)
+    if label not in reference.classes:
+        raise OptionError(
+            f"target is {target!r}, but the classes are {listing(names or reference.classes)}."
+        )
+    return label
 
 
 def _cell(row: Table, j: int) -> Any:

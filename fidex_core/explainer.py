@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, overload
 
+from fidex_core.data.schema import Schema, listing, sort_key
 from fidex_core.data.table import Table
 from fidex_core.discovery.dispatch import adapt, build_extractor, check_needs
-from fidex_core.errors import DataError, OptionError
+from fidex_core.errors import DataError, FidexWarning, OptionError
 from fidex_core.interfaces import LocalExtractor, Predictor, RuleExtractor
+from fidex_core.labelling import class_called
 from fidex_core.metrics import Report, measure
 from fidex_core.reference import Reference
-from fidex_core.rules.matching import matches
+from fidex_core.rules.matching import check_fit, matches
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import FilePath, RuleSet
 
@@ -55,7 +58,7 @@ class Explainer:
         _check_class_names(class_names)
         predictor = adapt(model, adapter, adapter_options)
         rows = Table.from_data(X, predictor.inputs, feature_names)
-        self.reference = Reference(
+        self.reference: Reference = Reference(
             predictor, rows, y, class_names, threads, int(random_state), progress
         )
 
@@ -121,8 +124,7 @@ class Explainer:
                 "Expected a Rule or several, such as Rule([Condition('age', low=40)], 'yes'). "
                 "Rule text is never parsed."
             )
-        # Misses and verdicts were about the rows and the model that the rule came from.
-        bare = [Rule(rule.conditions, rule.label) for rule in given]
+        bare = list(map(self._bare, given))
         if isinstance(rules, RuleSet):
             return self.reference.ruleset(bare, default=rules.default, vote=rules.vote)
         return self.reference.ruleset(bare)
@@ -133,6 +135,10 @@ class Explainer:
         """Challenge a rule: on held-out rows, and with up to `probes` new rows made to fit it."""
         from fidex_core.challenge import check
 
+        if not isinstance(rule, Rule):
+            raise OptionError(f"Expected one Rule, such as rules[0], not a {type(rule).__name__}.")
+        if rule.basis is not self.reference.basis:
+            rule = self.score(rule)
         held_out = None if X_test is None else self._rows(X_test)
         return check(self.reference, self._local(extractor, {}), rule, held_out, probes)
 
@@ -162,6 +168,13 @@ class Explainer:
         from fidex_core.output.dimlpfidex import read
 
         return read(path, self.reference)
+
+    def _bare(self, rule: Rule) -> Rule:
+        """A rule without its misses and verdicts, which were about other rows or another model."""
+        basis = self.reference.basis
+        if rule.basis is None:
+            _warn_of_unknown_categories(rule, basis.schema)
+        return Rule(rule.conditions, class_called(rule.label, basis.classes, basis.class_names))
 
     def _ready(self, extractor: Extractor, options: Mapping[str, Any]) -> RuleExtractor:
         built = build_extractor(extractor, options)
@@ -196,6 +209,19 @@ def _check_ruleset(rules: Any) -> None:
             f"Expected a RuleSet, but got a {type(rules).__name__}. Read a file with "
             "RuleSet.load(path), or make one from your own rules with explainer.score([rule, ...])."
         )
+
+
+def _warn_of_unknown_categories(rule: Rule, schema: Schema) -> None:
+    for condition in rule.conditions:
+        feature = schema.features[check_fit(condition, schema)]
+        unknown = sorted(set(condition.categories or ()) - set(feature.codes), key=sort_key)
+        if unknown:
+            warnings.warn(
+                f"A rule lists {listing(unknown)}, which no reference row has in {feature.name!r}. "
+                f"Its categories are {listing(feature.categories)}.",
+                FidexWarning,
+                stacklevel=4,
+            )
 
 
 def _check_class_names(names: Any) -> None:

@@ -38,6 +38,14 @@ def positions_among(classes: Sequence[Plain], labels: Any) -> NDArray[np.intp]:
     return np.fromiter(map(found.__getitem__, cells), dtype=np.intp, count=len(cells))
 
 
+def class_called(value: Any, classes: Sequence[Plain], names: Sequence[str] | None) -> Plain:
+    """The class that has this name. A class itself, or anything unknown, comes back as it is."""
+    label = plain(value)
+    if label in classes or names is None or label not in names:
+        return label
+    return classes[names.index(label)]
+
+
 def ask(
     predictor: Predictor, rows: Table, with_scores: bool, progress: bool | None
 ) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:

@@ -240,7 +240,8 @@ def _rule(record: _Rule, basis: Basis) -> Rule:
     if (record.support or 0) > basis.n_rows:
         raise RuleError(f"a rule has support {record.support} among {basis.n_rows} rows.")
     conditions = [_condition(condition, basis.schema) for condition in record.conditions]
-    return Rule(**msgspec.structs.asdict(record) | {"conditions": conditions}, basis=basis)
+    fields: dict[str, Any] = msgspec.structs.asdict(record) | {"conditions": conditions}
+    return Rule(**fields, basis=basis)
 
 
 def _condition(record: _Condition, schema: Schema) -> Condition:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fidex_core import Condition, DataError, Rule, RuleError
+from fidex_core import Condition, DataError, FidexWarning, Rule, RuleError
 from tests.core.naive import mixed_explainer, mixed_frame
 
 FRAME = pd.DataFrame(
@@ -85,6 +85,18 @@ def test_scoring_names_what_does_not_fit():
         explainer.score(Rule([Condition("Age", low=1)], "low"))
     with pytest.raises(RuleError, match="label 'tiny'"):
         explainer.score(Rule([], "tiny"))
+
+
+def test_a_rule_may_name_its_class_as_it_is_printed():
+    frame = mixed_frame(np.random.default_rng(0), 20)
+    rule = mixed_explainer(frame, class_names=["H", "L", "M"]).score(Rule([], "L"))
+    assert (rule.label, rule.text) == ("low", "IF TRUE THEN L")
+
+
+def test_a_mistyped_category_draws_a_warning():
+    explainer = mixed_explainer(mixed_frame(np.random.default_rng(0), 20))
+    with pytest.warns(FidexWarning, match="lists 'Red', which no reference row has"):
+        explainer.score(Rule([Condition("colour", categories={"Red"}, negated=True)], "low"))
 
 
 def test_only_a_negated_set_takes_an_unseen_category():

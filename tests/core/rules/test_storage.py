@@ -178,7 +178,7 @@ def test_the_size_limit_holds_both_ways(path, monkeypatch):
     "rules",
     [
         replace(RULES, details={"model": object()}),
-        EXPLAINER.score([Rule([Condition("colour", categories={math.inf})], "low")]),
+        replace(RULES, rules=[Rule([Condition("colour", categories={math.inf})], "low")]),
     ],
 )
 def test_what_would_not_load_is_not_written(rules, path):

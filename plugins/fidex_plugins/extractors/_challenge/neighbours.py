@@ -28,7 +28,7 @@ def nearest_rows(rows: Table, count: int, rng: np.random.Generator) -> Index:
     digests = points.astype(np.int64) @ rng.integers(-(2**63), 2**63, points.shape[1])
     _, firsts, copy_of = np.unique(digests, return_index=True, return_inverse=True)
     points = points[firsts]
-    count = max(1, min(count, len(points) - 1))
+    count = max(1, min(count, len(points) - 1, _BLOCK_ROWS // 2 - 1))
     near = np.empty((len(points), count), dtype=np.intp)
     for block in _blocks(points, np.arange(len(points)), rng):
         members = points[block].astype(np.float64)

@@ -7,67 +7,71 @@ from numpy.typing import NDArray
 
 from fidex_core import Reference, Rule, Table
 from fidex_plugins.extractors._challenge.domains import domain
-from fidex_plugins.extractors._challenge.synthesis import check_room, crossed
+from fidex_plugins.extractors._challenge.neighbours import nearest_rows
+from fidex_plugins.extractors._challenge.synthesis import check_room
 
-_ROUNDS = 4
+# Partners come from further away only while too few different rows have been made.
+_NEIGHBOURS_BY_ROUND = (10, 10, 40, 160)
 
 
 def probe(reference: Reference, rule: Rule, count: int) -> Table:
     """Up to `count` different rows that the rule covers and that are not reference rows.
 
-    Half cross two rows that the rule covers. The others are rows that it nearly covers, moved in
-    on the conditions that they fail. A rule that leaves little room gives fewer.
+    Each lies between a covered row and one of its neighbours, inside the rule or not: it takes some
+    features from the neighbour, as far as the rule allows. A rule with little room gives fewer.
     """
     rows = reference.rows
     check_room(rows, count, f"probes={count}")
     rng = np.random.default_rng(reference.random_state)
     failures = np.zeros(len(rows), dtype=np.intp)
-    for condition in rule.conditions:
-        failures += ~Rule([condition], rule.label).covers(rows)
-    inside = rows.values[failures == 0]
-    outside = rng.permutation(np.flatnonzero(failures))
-    outside = outside[failures[outside].argsort(kind="stable")]
-    # Rows that fail fewest conditions come first, and need least change.
-    near = rows.values[outside[: max(count // 4, len(inside), 1)]]
+    for _, failing in _failing(rule, rows):
+        failures += failing
+    order = rng.permutation(len(rows))
+    order = order[failures[order].argsort(kind="stable")]
+    real, outside = np.split(order, [np.count_nonzero(failures == 0)])
+    near = rows.values[outside[:count]]
+    parents = rows.values[real[:count]] if len(real) else _moved_in(reference, rule, near, rng)
+    if not len(parents):
+        return rows.take([])
 
-    known = set(_keys(inside))
+    pool = rows.with_values(np.concatenate([parents, near]))
+    known = set(_keys(rows.values[real]))
     found: dict[bytes, NDArray[Any]] = {}
-    for _ in range(_ROUNDS):
-        batches = []
-        if len(inside):
-            batches.append(crossed(rng.choice(inside, count), rng.choice(inside, count), rng))
-        if len(near):
-            batches.append(_moved_in(reference, rule, rng.choice(near, count), inside, rng))
-        made = np.stack(batches, axis=1).reshape(-1, len(rows.schema))
-        made = made[rule.covers(rows.with_values(made))]
+    for neighbours in _NEIGHBOURS_BY_ROUND:
+        partners = nearest_rows(pool, neighbours, rng)
+        chosen = rng.integers(len(parents), size=2 * count)
+        made = pool.values[partners[chosen, rng.integers(partners.shape[1], size=len(chosen))]]
+        kept = rng.random(made.shape, dtype=np.float32) < rng.random((len(made), 1))
+        for j, failing in _failing(rule, rows.with_values(made)):
+            kept[:, j] |= failing
+        made = np.where(kept, parents[chosen], made)
         found |= {key: row for key, row in zip(_keys(made), made, strict=True) if key not in known}
         if len(found) >= count:
             break
-    values = np.array(list(found.values())[:count], dtype=rows.values.dtype)
-    return rows.with_values(values.reshape(-1, len(rows.schema)))
+    return rows.with_values(list(found.values())[:count]) if found else rows.take([])
+
+
+def _failing(rule: Rule, rows: Table) -> list[tuple[int, NDArray[np.bool_]]]:
+    """For each condition, the position of its feature and which rows fail it."""
+    return [
+        (rows.schema.position(condition.feature), ~Rule([condition], rule.label).covers(rows))
+        for condition in rule.conditions
+    ]
 
 
 def _moved_in(
-    reference: Reference,
-    rule: Rule,
-    values: NDArray[Any],
-    inside: NDArray[Any],
-    rng: np.random.Generator,
+    reference: Reference, rule: Rule, values: NDArray[Any], rng: np.random.Generator
 ) -> NDArray[Any]:
-    """Each row takes what it lacks from one covered row, or failing that from any row."""
-    before = reference.rows.with_values(values)
-    donors = rng.choice(inside, len(values)) if len(inside) else None
-    for condition in rule.conditions:
-        j = before.schema.position(condition.feature)
-        failing = ~Rule([condition], rule.label).covers(before)
-        if donors is not None:
-            values[failing, j] = donors[failing, j]
-            continue
+    """These rows with a fitting value wherever they fail, or none if there is no such value."""
+    moved = values.copy()
+    failures = _failing(rule, reference.rows.with_values(values))
+    for condition, (j, failing) in zip(rule.conditions, failures, strict=True):
         options, shares = domain(reference, j).inside(condition)
-        if len(options):
-            values[failing, j] = rng.choice(options, failing.sum(), p=shares)
-    return values
+        if not len(options):
+            return moved[:0]
+        moved[failing, j] = rng.choice(options, failing.sum(), p=shares)
+    return moved
 
 
 def _keys(values: NDArray[Any]) -> list[bytes]:
-    return [row.tobytes() for row in values]
+    return [row.tobytes() for row in values + 0]  # adding 0 turns -0.0 into 0.0

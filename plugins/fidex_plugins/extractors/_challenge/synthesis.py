@@ -1,9 +1,6 @@
 """Plausible new rows, made by crossing real ones."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from fidex_core import OptionError, Reference, Table
 from fidex_plugins.extractors._challenge.neighbours import nearest_rows
@@ -24,13 +21,9 @@ def neighbour_rows(reference: Reference, per_row: int) -> Table:
     near = nearest_rows(rows, _NEIGHBOURS, rng)
     for batch in made:
         partners = near[np.arange(len(rows)), rng.integers(near.shape[1], size=len(rows))]
-        batch[:] = crossed(rows.values, rows.values[partners], rng)
+        own = rng.integers(2, size=batch.shape, dtype=bool)
+        batch[:] = np.where(own, rows.values, rows.values[partners])
     return rows.with_values(made.reshape(-1, len(rows.schema)))
-
-
-def crossed(ones: NDArray[Any], others: NDArray[Any], rng: np.random.Generator) -> NDArray[Any]:
-    """Rows that take each value from one of two parents."""
-    return np.where(rng.integers(2, size=ones.shape, dtype=bool), ones, others)
 
 
 def check_room(rows: Table, n_rows: int, option: str) -> None:
