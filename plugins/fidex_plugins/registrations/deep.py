@@ -12,7 +12,7 @@ def fidex_adapters() -> list[AdapterSpec]:
             summary="ONNX classifiers, of images or tables",
             requires=("onnx", "onnxruntime"),
             install="fidex[onnx]",
-            model_classes=("onnx.ModelProto", "onnx.onnx_ml_pb2.ModelProto"),
+            model_classes=("onnx.ModelProto",),
             suffixes=(".onnx",),
         ),
         AdapterSpec(

@@ -1,0 +1,1 @@
+"""What the ONNX and torch adapters share. It imports neither library."""

@@ -1,0 +1,71 @@
+"""Element-wise arithmetic as data, so that numpy and an ONNX graph can run the very same steps."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_plugins.models.staircase import Staircase
+
+BINARY = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
+
+
+class Step(NamedTuple):
+    """An ONNX operator and its operand.
+
+    That is one number a feature for those in `BINARY`, a dtype for Cast, two bounds for Clip, and
+    nothing for Floor.
+    """
+
+    operator: str
+    operand: Any = None
+
+
+def apply(steps: Sequence[Step], x: NDArray[Any]) -> NDArray[Any]:
+    """The result of the steps on rows × features."""
+    for operator, operand in steps:
+        if operator == "Cast":
+            x = x.astype(operand, copy=False)
+        elif operator == "Floor":
+            x = np.floor(x)
+        elif operator == "Clip":
+            x = np.clip(x, *operand)
+        else:
+            x = BINARY[operator](x, operand.astype(x.dtype))
+    return x
+
+
+def for_features(steps: Sequence[Step], features: NDArray[np.intp]) -> list[Step]:
+    """The steps for these features alone, with operands shaped like `features`."""
+    return [
+        Step(step.operator, step.operand[features]) if step.operator in BINARY else step
+        for step in steps
+    ]
+
+
+def working_type(dtype: Any) -> np.dtype[Any]:
+    """The float type in which to prepare an input of this type."""
+    return np.result_type(dtype, np.float32)
+
+
+def conversion(dtype: Any, width: int) -> list[Step]:
+    """From the working type to `dtype`. A cast alone would truncate and wrap whole numbers."""
+    if np.dtype(dtype).kind not in "iu":
+        return [Step("Cast", dtype)]
+    limits = np.iinfo(dtype)
+    bounds = float(max(limits.min, -(2**62))), float(min(limits.max, 2**62))
+    rounding = [Step("Add", np.full(width, 0.5)), Step("Floor"), Step("Clip", bounds)]
+    return [*rounding, Step("Cast", dtype)]
+
+
+def exact_cuts(stairs: Staircase, signal: Sequence[Step], width: int) -> list[NDArray[np.float64]]:
+    """Where `stairs` steps on each of `width` features, when `signal` leads up to it."""
+    operands = [step.operand for step in signal if step.operator in BINARY]
+    # Pixels mostly share their operands, so search once for each distinct set.
+    _, first, group = np.unique(
+        np.array([np.zeros(width), *operands]), axis=1, return_index=True, return_inverse=True
+    )
+    distinct = for_features(signal, first)
+    cuts = stairs.cuts(lambda x: apply(distinct, x), len(first))
+    return [cuts[k] for k in group.ravel()]

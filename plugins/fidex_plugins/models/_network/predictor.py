@@ -1,0 +1,276 @@
+"""A network as a predictor: its options, its answers, and the cuts of its staircase."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from abc import abstractmethod
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core import (
+    FidexWarning,
+    Hyperplanes,
+    HyperplaneSource,
+    Inputs,
+    ModelError,
+    OptionError,
+    Predictor,
+    Table,
+)
+from fidex_plugins.models._network import feeding
+from fidex_plugins.models._network.feeding import CHANNEL_AXES, Shape, View
+from fidex_plugins.models._network.grid import Grid, is_8_bit
+from fidex_plugins.models._network.reading import (
+    OUTPUT_KINDS,
+    Outputs,
+    Reading,
+    choose,
+    kind_of,
+    winners,
+)
+from fidex_plugins.models.staircase import Staircase
+
+Cuts = list[NDArray[np.float64]]
+
+_BATCH_CELLS = 1 << 17
+_SAMPLE_CELLS = 1 << 20
+_LOW_AGREEMENT = 0.99
+
+
+class NetworkPredictor(Predictor, HyperplaneSource):
+    """Labels and scores always come from the network as the user gave it."""
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        scale: Any = None,
+        mean: Any = None,
+        deviation: Any = None,
+        layout: str | None = None,
+        input_shape: Sequence[int] | None = None,
+        output: str | int | None = None,
+        output_kind: str | None = None,
+        classes: Sequence[Any] | None = None,
+        steps: int | None = None,
+        batch_size: int | None = None,
+    ) -> None:
+        self._units = (scale, mean, deviation)
+        self._layout = _one_of("layout", layout, list(CHANNEL_AXES))
+        self._output_kind = _one_of("output_kind", output_kind, OUTPUT_KINDS)
+        self._input_shape = None if input_shape is None else _sizes("input_shape", input_shape)
+        self._batch_size = None if batch_size is None else _sizes("batch_size", [batch_size])[0]
+        self._steps = None if steps is None else Staircase(steps).steps
+        self._output = output
+        self._classes = None if classes is None else _distinct(classes)
+        self._bound_rows: Table | None = None
+        self._open(model)
+
+    @abstractmethod
+    def _open(self, model: Any) -> None:
+        """Take the user's model."""
+
+    @abstractmethod
+    def _connect(self, rows: Table) -> None:
+        """Call `_see`, and settle how a row is laid out for the network."""
+
+    @abstractmethod
+    def _forward(self, rows: Table, names: Sequence[str] | None, grid: Grid | None) -> Outputs:
+        """These outputs, or all usable ones, for one batch. With a `grid`, through that first."""
+
+    @abstractmethod
+    def _ends_in_sigmoid(self, output: str) -> bool: ...
+
+    @abstractmethod
+    def _own_cuts(self) -> Cuts | None:
+        """The cuts of the staircase that the network has, if it has one."""
+
+    @abstractmethod
+    def _grid_cuts(self, grid: Grid) -> Cuts: ...
+
+    def _stored_classes(self, outputs: Sequence[str]) -> Sequence[Any] | None:
+        """The labels that the network itself lists for these outputs."""
+        return None
+
+    def _numbers(self, rows: Table) -> NDArray[Any]:
+        return feeding.numbers_of(rows)
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(channel_axis=CHANNEL_AXES.get(self._layout or ""))
+
+    @property
+    def classes(self) -> Sequence[Any]:
+        return self._reading.classes if self._bound_rows is not None else self._classes or ()
+
+    @property
+    def _rows(self) -> Table:
+        if self._bound_rows is None:
+            raise ModelError(f"{self.name} has seen no rows. Use Explainer(model, X).predictor.")
+        return self._bound_rows
+
+    def bind(self, rows: Table) -> Self:
+        bound = copy.copy(self)
+        bound._bound_rows = rows
+        bound._connect(rows)
+        bound._reading = bound._find_reading()
+        return bound
+
+    def _see(self, wanted: Shape | None) -> None:
+        """Settle what a row is and how it is scaled, given the shape that the network takes."""
+        self._view = View.of(self._rows.schema, wanted, self._layout)
+        self._scaling = feeding.scaling(self._view, *self._units)
+        scale = self._units[0]
+        if scale is not None and self._scaling[0].operand.min() == 255 and self._has_8_bit_images:
+            raise OptionError("scale multiplies the pixels. To divide by 255, give scale=1/255.")
+
+    @property
+    def _has_8_bit_images(self) -> bool:
+        if not self._view.is_image:
+            return False
+        sample = self._numbers(self._sample(64))
+        return is_8_bit(sample) and sample.max() > 1
+
+    def _sample(self, count: int) -> Table:
+        """Up to `count` reference rows. The same ones each time, drawn from all over."""
+        rows = self._rows
+        chosen = np.random.default_rng(0).choice(len(rows), min(count, len(rows)), replace=False)
+        return rows.take(np.sort(chosen))
+
+    def _run(self, rows: Table, names: Sequence[str] | None, grid: Grid | None = None) -> Outputs:
+        size = self._batch_size or max(1, _BATCH_CELLS // len(self._rows.schema))
+        batches = [
+            self._forward(rows.take(slice(start, start + size)), names, grid)
+            for start in range(0, len(rows), size)
+        ]
+        common = [name for name in batches[0] if all(name in batch for batch in batches)]
+        return {name: np.concatenate([batch[name] for batch in batches]) for name in common}
+
+    def _find_reading(self) -> Reading:
+        outputs = self._run(self._sample(64), None)
+        labels, scores = choose(outputs, self._output)
+        classes = self._classes or self._stored_classes([n for n in (labels, scores) if n])
+        if scores is not None:
+            values = outputs[scores]
+            count = max(2, values.shape[1])
+            kind = self._output_kind or kind_of(values, self._ends_in_sigmoid(scores))
+            if labels is None:
+                return self._reading_of_scores(scores, kind, classes, count)
+            if classes is None and (outputs[labels][:, 0] == winners(values, kind)).all():
+                return Reading(labels, kind and scores, kind, range(count))
+            # Beside a label, scores that are not probabilities are margins, as an SVM's are.
+            is_usable = kind == "probabilities" or self._output_kind is not None
+            if classes is not None and len(classes) == count and is_usable:
+                return Reading(labels, scores, kind, classes)
+        assert labels is not None
+        if classes is None:
+            classes = np.unique(self._run(self._rows, [labels])[labels]).tolist()
+        return Reading(labels, None, None, classes)
+
+    def _reading_of_scores(
+        self, scores: str, kind: str | None, classes: Sequence[Any] | None, count: int
+    ) -> Reading:
+        if kind is None:
+            raise ModelError(
+                f"{self.name} gives one number a row, between 0 and 1 here, and not from a "
+                "sigmoid. Say what it is with the adapter option output_kind='probabilities' "
+                "(the second class above 0.5) or output_kind='logits' (above 0)."
+            )
+        if classes is not None and len(classes) != count:
+            raise OptionError(
+                f"{self.name} scores {count} classes, but {len(classes)} are named. Give the "
+                "adapter option `classes` one label for each, in the order of the scores."
+            )
+        return Reading(None, scores, kind, classes or range(count))
+
+    def predict(self, rows: Table) -> NDArray[Any]:
+        return self.predict_and_score(rows)[0]
+
+    def scores(self, rows: Table) -> NDArray[np.float64] | None:
+        return self.predict_and_score(rows)[1]
+
+    def predict_and_score(self, rows: Table) -> tuple[NDArray[Any], NDArray[np.float64] | None]:
+        return self._reading.read(self._run(rows, self._reading.outputs))
+
+    def hyperplanes(self, rows: Table) -> Hyperplanes:
+        cuts = self._own_cuts()
+        is_own = cuts is not None
+        notes = []
+        details: dict[str, Any] = {"grafted": not is_own}
+        if cuts is None:
+            grid, agreement, count = self._graft()
+            cuts = self._grid_cuts(grid)
+            details |= {"steps": grid.steps, "agreement": agreement, "agreement_rows": count}
+            notes = [
+                f"The cuts are those of a staircase of {grid.steps:,} steps grafted onto "
+                f"{self.name}, which keeps its answer on {_share(agreement)} of {count:,} "
+                "reference rows tried. All other figures are against the model without it.",
+                *self._assumptions(),
+            ]
+        features = rows.schema.features
+        cuts = [c if f.kind == "number" else c[:0] for c, f in zip(cuts, features, strict=True)]
+        return Hyperplanes(cuts, own=is_own, notes=notes, details={"staircase": details})
+
+    def _assumptions(self) -> list[str]:
+        """What no network can tell us, and the user should check."""
+        if self._scaling or not self._has_8_bit_images:
+            return []
+        return [
+            "The model was given pixels from 0 to 255. If it was trained on other units, set the "
+            "adapter options scale, mean and deviation."
+        ]
+
+    def _graft(self) -> tuple[Grid, float, int]:
+        """The grid to graft, the share of sampled rows that keep their label, and their count."""
+        sample = self._sample(max(200, _SAMPLE_CELLS // len(self._rows.schema)))
+        numbers, expected = self._numbers(self._rows), self.predict(sample)
+        # A table's columns may be skewed, so that most rows crowd into a few of 255 steps.
+        ladder = [self._steps] if self._steps else [255] if self._view.is_image else [255, 4095]
+        for steps in ladder:
+            grid = Grid.fit(numbers, self._view, steps)
+            said = self._reading.read(self._run(sample, self._reading.outputs, grid))[0]
+            agreement = float((said == expected).mean())
+            if agreement == 1:
+                break
+        if agreement < _LOW_AGREEMENT:
+            warnings.warn(
+                f"Behind a staircase of {grid.steps:,} steps, {self.name} keeps its answer on only "
+                f"{_share(agreement)} of {len(sample):,} rows, so the cuts may be too coarse for "
+                "faithful rules. Raise the adapter option `steps`.",
+                FidexWarning,
+                stacklevel=2,
+            )
+        return grid, agreement, len(sample)
+
+
+def _share(share: float) -> str:
+    """Rounded down, so that only all rows read as 100%."""
+    return f"{np.floor(share * 10_000) / 100:g}%"
+
+
+def _one_of(name: str, value: Any, allowed: Sequence[str]) -> str | None:
+    if value is None:
+        return None
+    for choice in allowed:
+        if str(value).lower() == choice.lower():
+            return choice
+    raise OptionError(f"{name} is {value!r}. Expected {' or '.join(map(repr, allowed))}.")
+
+
+def _sizes(name: str, value: Any) -> tuple[int, ...]:
+    sizes = tuple(value) if np.iterable(value) else (value,)
+    if not sizes or not all(isinstance(size, Integral) and size > 0 for size in sizes):
+        raise OptionError(f"{name} has {value!r}. Expected whole numbers from 1.")
+    return tuple(map(int, sizes))
+
+
+def _distinct(classes: Any) -> list[Any]:
+    labels = np.asarray(classes, dtype=object)
+    if labels.ndim != 1 or len(set(labels)) < max(2, len(labels)):
+        raise OptionError(f"classes is {classes!r}. Expected a list of different labels.")
+    return labels.tolist()

@@ -1,0 +1,143 @@
+"""Opening an ONNX file, and what its graph says of its inputs, outputs and classes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from fidex_core import ModelError
+from fidex_plugins.models._network.feeding import Shape
+
+# Operators that keep every value and the order of the values.
+RESHAPING = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
+_CLASS_LISTS = ("classlabels_strings", "classlabels_int64s", "classlabels_ints")
+
+
+def load(path: Path) -> onnx.ModelProto:
+    """The model in a file, with any external weights read in."""
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError as error:
+        raise ModelError(
+            f"{path} is damaged, or is not an ONNX file: {error}. Export or copy it again."
+        ) from error
+    try:
+        onnx.load_external_data_for_model(model, str(path.parent))
+    except (onnx.checker.ValidationError, OSError, ValueError) as error:
+        raise ModelError(
+            f"{path} keeps its weights in another file, which must lie beside it whole: {error}"
+        ) from error
+    return model
+
+
+@dataclass(frozen=True)
+class Port:
+    """One input. `shape` leaves out the batch, and `batch` is its size where that is fixed."""
+
+    name: str
+    dtype: np.dtype[Any]
+    batch: int | None
+    shape: Shape | None
+
+    @classmethod
+    def of(cls, value: onnx.ValueInfoProto) -> Port:
+        if not value.type.HasField("tensor_type"):
+            raise ModelError(
+                f"The input {value.name!r} is a map or a sequence. Expected a tensor: export the "
+                "model from the step that takes an array."
+            )
+        tensor = value.type.tensor_type
+        dtype = np.dtype(helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+        sizes = [dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim]
+        if not sizes:
+            return cls(value.name, dtype, None, None)
+        return cls(value.name, dtype, sizes[0], tuple(sizes[1:]))
+
+    @property
+    def is_text(self) -> bool:
+        return self.dtype == object
+
+    @property
+    def is_column(self) -> bool:
+        return self.shape is not None and set(self.shape) <= {1}
+
+
+class Graph:
+    """A model's graph, indexed for looking things up. It never changes the model."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.model = model
+        graph = model.graph
+        self._initializers = {tensor.name: tensor for tensor in graph.initializer}
+        self._producers = {name: node for node in graph.node for name in node.output}
+        self.consumers: dict[str, list[onnx.NodeProto]] = defaultdict(list)
+        for node in all_nodes(graph):
+            for name in node.input:
+                self.consumers[name].append(node)
+        # Old files list their weights among the inputs.
+        self.ports = [Port.of(v) for v in graph.input if v.name not in self._initializers]
+
+    def constant(self, name: str) -> NDArray[Any] | None:
+        """The value called `name`, if it does not depend on the input."""
+        if name in self._initializers:
+            return numpy_helper.to_array(self._initializers[name])
+        node = self._producers.get(name)
+        if node is not None and node.op_type == "Constant":
+            value = helper.get_attribute_value(node.attribute[0])
+            is_tensor = isinstance(value, onnx.TensorProto)
+            return numpy_helper.to_array(value) if is_tensor else np.asarray(value)
+        if node is not None and node.op_type in ("Identity", "Cast", "CastLike"):
+            return self.constant(node.input[0])
+        return None
+
+    def source(self, name: str) -> onnx.NodeProto | None:
+        """The node that computes the values called `name`, before any reshaping or cast."""
+        node = self._producers.get(name)
+        while node is not None and node.op_type in (*RESHAPING, "Cast"):
+            node = self._producers.get(node.input[0])
+        return node
+
+    def class_labels(self, output: str) -> Sequence[Any] | None:
+        """The labels that the node behind this output lists, in the order of its scores."""
+        node = self.source(output)
+        if node is None:
+            return None
+        if node.op_type in ("ArrayFeatureExtractor", "Gather"):
+            listed = self.constant(node.input[0])
+            return None if listed is None or listed.ndim != 1 else listed.tolist()
+        found = next((v for k, v in attributes(node).items() if k in _CLASS_LISTS and v), None)
+        return found and [label.decode() if isinstance(label, bytes) else label for label in found]
+
+    @property
+    def missing_text(self) -> str:
+        """How the model spells a missing category: skl2onnx writes NaN out as "nan"."""
+        known = {text for node in self.model.graph.node for text in _categories(node)}
+        return next((text for text in ("nan", "None") if text.encode() in known), "")
+
+
+def _categories(node: onnx.NodeProto) -> Iterator[bytes]:
+    for attribute in node.attribute:
+        if attribute.name in ("cats_strings", "keys_strings"):
+            yield from attribute.strings
+
+
+def attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    """The nodes of a graph, and those of its branches and loops."""
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from all_nodes(attribute.g)

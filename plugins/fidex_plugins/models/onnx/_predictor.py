@@ -1,0 +1,225 @@
+"""An ONNX classifier as a predictor, with a staircase grafted on unless it has one."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from fidex_core import DataError, Inputs, ModelError, Table, write_atomically
+from fidex_plugins.models._network import feeding
+from fidex_plugins.models._network.arithmetic import (
+    Step,
+    apply,
+    conversion,
+    exact_cuts,
+    for_features,
+    working_type,
+)
+from fidex_plugins.models._network.grid import Grid
+from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
+from fidex_plugins.models._network.reading import Outputs
+from fidex_plugins.models.onnx._graft import graft
+from fidex_plugins.models.onnx._graph import Port, load
+from fidex_plugins.models.onnx._recognise import find_staircase
+from fidex_plugins.models.onnx._session import Feeds, Session
+
+
+class ONNXPredictor(NetworkPredictor):
+    """An ONNX file or `ModelProto`, run in onnxruntime. docs/images.md lists the options."""
+
+    def _open(self, model: Any) -> None:
+        if isinstance(model, str | os.PathLike):
+            self._name, model = Path(model).name, load(Path(model))
+        elif isinstance(model, onnx.ModelProto):
+            self._name = "ONNX model"
+        else:
+            raise ModelError(f"Expected an ONNX file or model, but got a {type(model).__name__}.")
+        self._session = Session(model, self._name)
+        self._graph = self._session.graph
+        self._ports = self._graph.ports
+        self._grafted: tuple[Grid, Session] | None = None
+        self._missing_text = self._graph.missing_text
+        sources = [self._graph.source(output.name) for output in model.graph.output]
+        if all(node is not None and node.op_type.endswith("Regressor") for node in sources):
+            raise ModelError(f"{self._name} is a regressor. Expected a classifier.")
+        if len(self._ports) > 1 and not all(port.is_column for port in self._ports):
+            shapes = {port.name: port.shape for port in self._ports}
+            raise ModelError(
+                f"{self._name} has several inputs, of these shapes: {shapes}. "
+                "Expected one input, or one input for each column of a table."
+            )
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def inputs(self) -> Inputs:
+        if len(self._ports) > 1:
+            text = [j for j, port in enumerate(self._ports) if port.is_text]
+            return Inputs(
+                names=[port.name for port in self._ports],
+                categories=dict.fromkeys(text, ()),
+                numeric=[j for j in range(len(self._ports)) if j not in text],
+                spelling=self._spelling,
+            )
+        port = self._ports[0]
+        if port.is_text and port.shape and port.shape[-1]:
+            return Inputs(categories=dict.fromkeys(range(port.shape[-1]), ()))
+        return super().inputs
+
+    def _spelling(self, column: str) -> str:
+        """skl2onnx names each input after its column, rewritten as an identifier."""
+        if any(port.name == column for port in self._ports):
+            return column
+        return re.sub(r"^(?=[0-9])|[^\w+]", "_", column)
+
+    def save_grafted(self, path: str | os.PathLike[str]) -> None:
+        """Write the model with its staircase in front, as one ONNX file.
+
+        It takes rows in your own units, because `scale`, `mean` and `deviation` are written into
+        it. A model that came with a staircase does not get a second one.
+        """
+        grid = None if self._own_cuts() is not None else self._graft()[0]
+        write_atomically(path, self._with_front(grid).SerializeToString())
+
+    def _connect(self, rows: Table) -> None:
+        self._orders: dict[str, NDArray[np.intp]]
+        if len(self._ports) > 1:
+            self._see(None)
+            ranks = {port.name: len(port.shape or ()) for port in self._ports}
+            choices = [{name: np.full((1,) * n, j) for j, (name, n) in enumerate(ranks.items())}]
+        else:
+            port = self._ports[0]
+            wanted = self._input_shape or port.shape
+            self._see(wanted)
+            choices = [{port.name: order} for order in self._view.arrangements(wanted)]
+        failure = None
+        # Where the file leaves sizes open, only running it tells which layout it takes.
+        for orders in choices:
+            self._orders = orders
+            self._check_whole_numbers(rows)
+            pair = self._feeds(rows.take([0, -1]), self._session, self._scaling)
+            try:
+                self._batch = self._session.batch_for(pair)
+                return
+            except Exception as error:  # onnxruntime's errors share no other base
+                failure = failure or error
+        raise DataError(
+            f"{self.name} cannot take rows of shape {self._view.shape}. Pass rows like those that "
+            f"it was trained on, or their shape as the adapter option `input_shape`. {failure}"
+        ) from failure
+
+    def _check_whole_numbers(self, rows: Table) -> None:
+        """Rounding would turn images from 0 to 1 black, without a word."""
+        for port in self._ports:
+            if port.dtype.kind not in "iu":
+                continue
+            features = self._orders[port.name].ravel()
+            steps = [Step("Cast", np.float64), *for_features(self._scaling, features)]
+            values = apply(steps, self._numbers(self._sample(256))[:, features])
+            fed = apply(conversion(port.dtype, len(features)), np.nan_to_num(values))
+            if (np.abs(fed - values) > (0.501 if self._scaling else 0)).any():
+                raise DataError(
+                    f"The input {port.name!r} takes {port.dtype} values, which cannot hold these, "
+                    f"from {np.nanmin(values):g} to {np.nanmax(values):g}. Pass whole numbers, "
+                    "or set the adapter option `scale`, such as scale=255 for pixels from 0 to 1."
+                )
+
+    def _numbers(self, rows: Table) -> NDArray[Any]:
+        text = [j for p in self._ports if p.is_text for j in self._orders[p.name].ravel()]
+        return feeding.numbers_of(rows, text)
+
+    def _feeds(self, rows: Table, session: Session, scaling: Sequence[Step]) -> Feeds:
+        numbers = self._numbers(rows)
+        feeds = {}
+        for port in session.graph.ports:
+            order = self._orders[port.name]
+            if port.is_text:
+                columns = [self._text(rows, j) for j in order.ravel()]
+                feeds[port.name] = np.stack(columns, axis=1).reshape(len(rows), *order.shape)
+                continue
+            values = feeding.arranged(numbers, order)
+            if port.dtype.kind in "iub" and np.isnan(values).any():
+                raise DataError(
+                    f"The input {port.name!r} takes {port.dtype} values, so none can be missing. "
+                    "Fill them in as they were for training."
+                )
+            steps = for_features(self._preparation(port, scaling), order)
+            feeds[port.name] = apply(steps, values)
+        return feeds
+
+    def _preparation(self, port: Port, scaling: Sequence[Step]) -> list[Step]:
+        """From the user's numbers to those that this input takes."""
+        final = conversion(port.dtype, len(self._rows.schema))
+        return [Step("Cast", working_type(port.dtype)), *scaling, *final]
+
+    def _text(self, rows: Table, j: int) -> NDArray[Any]:
+        texts = [*map(str, rows.schema.features[j].categories), self._missing_text]
+        return feeding.decoded(rows.values[:, j], np.array(texts, dtype=object))
+
+    def _forward(self, rows: Table, names: Sequence[str] | None, grid: Grid | None) -> Outputs:
+        if grid is None:
+            feeds = self._feeds(rows, self._session, self._scaling)
+            return self._session.run(feeds, names, self._batch)
+        if self._grafted is None or self._grafted[0] is not grid:
+            self._grafted = grid, Session(self._with_front(grid), f"{self.name}, grafted")
+        session = self._grafted[1]
+        return session.run(self._feeds(rows, session, ()), names, self._batch)
+
+    def _with_front(self, grid: Grid | None) -> onnx.ModelProto:
+        """The model behind the grid, if one is given, and the scaling."""
+        fronts = {}
+        for port in self._numeric_ports:
+            working = working_type(port.dtype)
+            steps = [] if grid is None else grid.layer(working)
+            if self._scaling:
+                steps += self._preparation(port, self._scaling)
+            else:
+                steps.append(Step("Cast", port.dtype))
+            taken = working if self._scaling else port.dtype
+            fronts[port.name] = taken, for_features(steps, self._orders[port.name])
+        return graft(self._graph.model, fronts)
+
+    @property
+    def _numeric_ports(self) -> list[Port]:
+        return [port for port in self._ports if not port.is_text]
+
+    def _ends_in_sigmoid(self, output: str) -> bool:
+        node = self._graph.source(output)
+        return node is not None and node.op_type == "Sigmoid"
+
+    def _stored_classes(self, outputs: Sequence[str]) -> Sequence[Any] | None:
+        return next(filter(None, map(self._graph.class_labels, outputs)), None)
+
+    def _grid_cuts(self, grid: Grid) -> Cuts:
+        found = {}
+        for port in self._numeric_ports:
+            features = self._orders[port.name].ravel()
+            signal = for_features(grid.signal(working_type(port.dtype)), features)
+            found |= dict(
+                zip(features, exact_cuts(grid.stairs, signal, len(features)), strict=True)
+            )
+        return self._by_feature(found)
+
+    def _own_cuts(self) -> Cuts | None:
+        found = {}
+        for port in self._numeric_ports:
+            order = self._orders[port.name]
+            layer = find_staircase(self._graph, port, order.shape)
+            if layer is None:
+                return None
+            features = order.ravel()
+            signal = [*for_features(self._preparation(port, self._scaling), features), *layer[1]]
+            found |= dict(zip(features, exact_cuts(layer[0], signal, len(features)), strict=True))
+        return self._by_feature(found)
+
+    def _by_feature(self, found: dict[int, NDArray[np.float64]]) -> Cuts:
+        return [found.get(j, np.empty(0)) for j in range(len(self._rows.schema))]

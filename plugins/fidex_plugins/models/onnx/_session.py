@@ -1,0 +1,92 @@
+"""Running a model in onnxruntime on any number of rows, whatever its own batch size."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+from fidex_core import ModelError
+from fidex_plugins.models._network.reading import Outputs, as_matrix
+from fidex_plugins.models.onnx._graph import Graph
+
+Feeds = Mapping[str, NDArray[Any]]
+
+
+class Session:
+    def __init__(self, model: onnx.ModelProto, name: str) -> None:
+        self.graph = Graph(model)
+        self._name = name
+        self._outputs = [output.name for output in model.graph.output]
+        if not self._outputs or not self.graph.ports:
+            raise ModelError(f"{name} has no graph with inputs and outputs. Export it again.")
+        options = onnxruntime.SessionOptions()
+        # Failures still raise. Idle threads that spin would slow the search that follows.
+        options.log_severity_level = 4
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        try:
+            self._runtime = onnxruntime.InferenceSession(
+                model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # onnxruntime's errors share no other base
+            raise ModelError(
+                f"onnxruntime {onnxruntime.__version__} cannot load {name}, which is damaged, over "
+                f"2 GB, or needs another version: {error}"
+            ) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Session, (self.graph.model, self._name)
+
+    def batch_for(self, pair: Feeds) -> int | None:
+        """How many rows to run at once, or None for any number. `pair` holds two rows.
+
+        An exporter may declare a free batch size and still fix it at 1 inside the graph.
+        """
+        declared = self.graph.ports[0].batch
+        expected = self.run(pair, None, declared or 1)
+        if declared:
+            return declared
+        try:
+            together = self.run(pair, None, None)
+        except Exception:
+            return 1
+        is_same = all(
+            name in together and _close(together[name], expected[name]) for name in expected
+        )
+        return None if is_same else 1
+
+    def run(self, feeds: Feeds, names: Sequence[str] | None, batch: int | None) -> Outputs:
+        """These outputs, or all, as rows × columns. Those that have no such form are left out."""
+        names = names or self._outputs
+        count = len(next(iter(feeds.values())))
+        size = batch or count
+        if count % size:
+            filled = np.minimum(np.arange(count + -count % size), count - 1)
+            feeds = {name: rows[filled] for name, rows in feeds.items()}
+        answers = [
+            self._runtime.run(names, {n: rows[start : start + size] for n, rows in feeds.items()})
+            for start in range(0, count, size)
+        ]
+        outputs = {}
+        for name, parts in zip(names, zip(*answers, strict=True), strict=True):
+            matrices = [as_matrix(self._unzipped(name, part), size) for part in parts]
+            if all(matrix is not None for matrix in matrices):
+                outputs[name] = np.concatenate(matrices)[:count]  # type: ignore[arg-type]
+        return outputs
+
+    def _unzipped(self, name: str, output: Any) -> Any:
+        """ZipMap gives a dict for each row, in an order of its own."""
+        if not isinstance(output, list) or not isinstance(output[0], dict):
+            return output
+        labels = self.graph.class_labels(name) or list(output[0])
+        return [[scores[label] for label in labels] for scores in output]
+
+
+def _close(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    if one.shape != other.shape or one.dtype.kind != "f":
+        return np.array_equal(one, other)
+    return np.allclose(one, other, rtol=1e-3, atol=1e-4, equal_nan=True)

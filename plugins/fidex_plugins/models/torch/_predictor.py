@@ -1,0 +1,187 @@
+"""Any torch module that classifies a batch, with or without a staircase in front."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from fidex_core import DataError, ModelError, Predictor, Table
+from fidex_plugins.models._dense_torch import dense_capability
+from fidex_plugins.models._network.arithmetic import Step, apply, exact_cuts
+from fidex_plugins.models._network.feeding import arranged
+from fidex_plugins.models._network.grid import Grid
+from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
+from fidex_plugins.models._network.reading import Outputs, as_matrix
+from fidex_plugins.models.torch._layer import StaircaseLayer
+
+Capability = TypeVar("Capability")
+
+# Modes and hooks are borrowed from the user's module, so only one thread may run it at a time.
+_BORROWING = threading.RLock()
+_RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice", "Clone")
+
+
+class TorchPredictor(NetworkPredictor):
+    """A module whose `forward` takes one float tensor. docs/images.md lists the options.
+
+    It runs in evaluation mode on its own device, and is left as it was found.
+    """
+
+    def _open(self, model: Any) -> None:
+        if not isinstance(model, torch.nn.Module):
+            raise ModelError(f"Expected a torch.nn.Module, but got a {type(model).__name__}.")
+        self._module = model
+
+    @property
+    def name(self) -> str:
+        return type(self._module).__name__
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        offer = super().capability(kind)
+        if offer is not None or (np.diff(self._order.ravel()) != 1).any():
+            return offer
+        return dense_capability(kind, self._module, self._encode, self._with_module)
+
+    def _with_module(self, module: torch.nn.Module) -> Predictor:
+        other = copy.copy(self)
+        other._module = module
+        return other
+
+    def _connect(self, rows: Table) -> None:
+        self._see(self._input_shape)
+        self._float = np.float64 if self._weight().dtype == torch.float64 else np.float32
+        # A module declares no shape. Two rows, because torch takes one gray image for a batch.
+        pair = self._numbers(rows.take([0, -1]))
+        failures = {}
+        for order in self._view.arrangements(self._input_shape):
+            self._order = order
+            try:
+                if self._call(pair):
+                    return
+                failures[order.shape] = "it does not give one label or vector of scores a row"
+            except (RuntimeError, ValueError, IndexError, AssertionError) as error:
+                failures[order.shape] = str(error).strip().partition("\n")[0]
+        tried = "".join(f"\n  as {shape}: {reason}" for shape, reason in failures.items())
+        raise DataError(
+            f"{self.name} cannot classify rows of shape {self._view.shape}. Pass rows like those "
+            f"that it was trained on, or their shape as the adapter option `input_shape`.{tried}"
+        )
+
+    def _weight(self) -> torch.Tensor:
+        """A tensor with the type and the device that the module's input should have."""
+        tensors = itertools.chain(self._module.parameters(), self._module.buffers())
+        return next((t for t in tensors if t.is_floating_point()), torch.empty(0))
+
+    def _prepare(self, numbers: NDArray[Any]) -> NDArray[Any]:
+        return arranged(apply([Step("Cast", self._float), *self._scaling], numbers), self._order)
+
+    def _encode(self, rows: Table) -> NDArray[Any]:
+        return self._prepare(self._numbers(rows))
+
+    def _tensor(self, numbers: NDArray[Any]) -> torch.Tensor:
+        weight = self._weight()
+        return torch.tensor(self._prepare(numbers), dtype=weight.dtype, device=weight.device)
+
+    def _call(self, numbers: NDArray[Any]) -> Outputs:
+        with _evaluating(self._module), torch.no_grad():
+            answer = self._module(self._tensor(numbers))
+        found = {name: as_matrix(_array(t), len(numbers)) for name, t in _named(answer).items()}
+        return {name: matrix for name, matrix in found.items() if matrix is not None}
+
+    def _forward(self, rows: Table, names: Sequence[str] | None, grid: Grid | None) -> Outputs:
+        numbers = self._numbers(rows)
+        outputs = self._call(numbers if grid is None else apply(grid.layer(self._float), numbers))
+        return outputs if names is None else {name: outputs[name] for name in names}
+
+    def _ends_in_sigmoid(self, output: str) -> bool:
+        pair = self._tensor(self._numbers(self._rows.take([0, -1])))
+        last = None
+        # A module that autograd cannot follow is judged by the values that it gives.
+        with _evaluating(self._module), torch.enable_grad(), suppress(RuntimeError):
+            last = _named(self._module(pair.requires_grad_().clone()))[output].grad_fn
+        while last is not None and last.name().startswith(_RESHAPING):
+            last = last.next_functions[0][0]
+        return last is not None and last.name().startswith("Sigmoid")
+
+    def _grid_cuts(self, grid: Grid) -> Cuts:
+        return exact_cuts(grid.stairs, grid.signal(self._float), self._order.size)
+
+    def _own_cuts(self) -> Cuts | None:
+        layer = next((m for m in self._module.modules() if isinstance(m, StaircaseLayer)), None)
+        if layer is None:
+            return None
+        numbers = self._numbers(self._sample(64)).astype(np.float64)
+        places = self._places(layer, numbers[:1])
+        if places is None:
+            return None
+        cuts = layer.stairs.cuts(lambda x: self._signal(layer, x)[:, places], len(places))
+        return cuts if self._is_flat_between(cuts, numbers) else None
+
+    def _signal(self, layer: StaircaseLayer, numbers: NDArray[Any]) -> NDArray[Any]:
+        """What the module's own code brings to the stairs of `layer`. Nothing after is run."""
+        seen = [np.empty(0)]
+
+        def stop(_: Any, arguments: tuple[torch.Tensor, ...]) -> None:
+            seen.append(_array(layer._normalise(arguments[0])))
+            raise _Reached
+
+        with _BORROWING, layer.register_forward_pre_hook(stop), suppress(_Reached):
+            self._call(numbers)
+        return seen[-1].reshape(len(numbers), -1)
+
+    def _places(self, layer: StaircaseLayer, row: NDArray[Any]) -> NDArray[np.intp] | None:
+        """Where each feature arrives in the layer's input, which `forward` may have transposed."""
+        width = row.shape[1]
+        # Probe b moves the features whose position has bit b set, so each place spells its own.
+        bits = (np.arange(width) >> np.arange(width.bit_length())[:, None]) & 1
+        signal = self._signal(layer, np.vstack([row, row + bits * (1 + np.abs(row))]))
+        sources = (1 << np.arange(len(bits))) @ (signal[1:] != signal[0])
+        return np.argsort(sources) if np.array_equal(np.sort(sources), np.arange(width)) else None
+
+    def _is_flat_between(self, cuts: Cuts, numbers: NDArray[np.float64]) -> bool:
+        """False when the input also reaches the output around the layer."""
+        moved = numbers.copy()
+        for j, edges in enumerate(cuts):
+            stair = np.searchsorted(edges, numbers[:, j])
+            moved[stair < len(edges), j] = edges[stair[stair < len(edges)]]
+        before, after = self._call(numbers), self._call(moved)
+        return all(np.allclose(before[n], after[n], atol=1e-6) for n in self._reading.outputs)
+
+
+class _Reached(Exception):
+    """Ends a forward pass at the staircase."""
+
+
+@contextmanager
+def _evaluating(module: torch.nn.Module) -> Iterator[None]:
+    """Set the flags directly: `eval()` can be overridden, and `train()` unfreezes every part."""
+    with _BORROWING:
+        training = [part for part in module.modules() if getattr(part, "training", False)]
+        try:
+            for part in training:
+                part.training = False
+            yield
+        finally:
+            for part in training:
+                part.training = True
+
+
+def _named(answer: Any) -> dict[str, torch.Tensor]:
+    """The tensors that `forward` returned, by key, field or position."""
+    if hasattr(answer, "_asdict"):
+        answer = answer._asdict()
+    if not isinstance(answer, Mapping):
+        answer = dict(enumerate(answer if isinstance(answer, tuple | list) else [answer]))
+    return {str(key): value for key, value in answer.items() if torch.is_tensor(value)}
+
+
+def _array(tensor: torch.Tensor) -> NDArray[Any]:
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
