@@ -132,6 +132,15 @@ def check_model_and_data_are_unchanged(case: "AdapterCase") -> None:
         )
 
 
+def _own_predict(model: Any, X: Any) -> Any:
+    if not hasattr(model, "predict"):
+        raise CheckFailed(
+            f"A {type(model).__name__} has no predict method. Tell the case how to get the "
+            "library's own labels: AdapterCase(..., predict=lambda model, X: ...)."
+        )
+    return model.predict(X)
+
+
 def _has_cuts(reference: Reference) -> bool:
     return reference.predictor.capability(HyperplaneSource) is not None  # type: ignore[type-abstract]
 
@@ -154,7 +163,7 @@ class AdapterCase(Case):
 
     make: Callable[[], tuple[Any, Any]]
     _: KW_ONLY
-    predict: Callable[[Any, Any], Any] = lambda model, X: model.predict(X)
+    predict: Callable[[Any, Any], Any] = _own_predict
     options: Mapping[str, Any] = field(default_factory=dict)
 
     _checks = (

@@ -270,6 +270,11 @@ def test_an_adapter_that_names_the_wrong_class_is_not_chosen():
     assert "tests.core.testing.toys.Steps" in found["check_adapter_is_chosen"]
 
 
+def test_a_model_with_no_predict_method_needs_the_keyword():
+    case = adapter_case(Adapter, lambda: (object(), None))
+    assert "predict=lambda" in failures(case)["check_labels_are_the_models"]
+
+
 def test_a_list_is_not_a_rule_set():
     case = extractor_case(with_rules(lambda rules, _: list(rules)))
     assert "Return reference.ruleset" in failures(case)["check_gives_rules"]
