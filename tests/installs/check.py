@@ -1,0 +1,129 @@
+"""Install the last commit as users would, each time in a bare environment, and use it.
+
+    python tests/installs/check.py                  every check
+    python tests/installs/check.py wheel onnx       some of them
+    python tests/installs/check.py oldest -- -x     what follows `--` goes to pytest
+
+It needs Linux or macOS, git, the package index and about 4 GB under the temporary folder.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+EXTRAS = {name: needs for name, needs in PROJECT["optional-dependencies"].items() if name != "dev"}
+USES = Path(__file__).resolve().with_name("uses.py")
+# What the tests need besides the extras, at any version.
+TEST_TOOLS = ["duckdb", "hatchling", "pip", "playwright", "polars", "pytest-xdist", "skl2onnx"]
+# The same library as xgboost, without CUDA.
+XGBOOST = "xgboost-cpu" if sys.platform == "linux" else "xgboost"
+
+
+class Checks:
+    """uv fills most environments, since it links files from a cache where pip unpacks them anew."""
+
+    def __init__(self, folder, pytest_arguments):
+        self.folder, self.pytest_arguments = folder, pytest_arguments
+        self.clone, self.tools = folder / "clone", folder / "tools" / "bin"
+        self.run("git", "clone", "--quiet", ROOT, self.clone)
+        self.run(sys.executable, "-m", "venv", self.tools.parent)
+        self.run(self.tools / "pip", "install", "--quiet", "uv")
+        self.run(self.tools / "uv", "build", "--quiet", "--out-dir", folder / "dist", self.clone)
+        (self.wheel_file,) = folder.glob("dist/*.whl")
+        (self.sdist_file,) = folder.glob("dist/*.tar.gz")
+
+    def run(self, *command, cwd=None, **variables):
+        inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        environment = {**inherited, "UV_PYTHON": sys.executable, **variables}
+        subprocess.run(command, cwd=cwd or self.folder, env=environment, check=True)
+
+    def environment(self, name, pip=(), uv=()):
+        """A new environment with only these installed. Returns its folder of programs."""
+        programs = self.folder / name / "bin"
+        self.run(sys.executable, "-m", "venv", "--without-pip", programs.parent)
+        inside = ["--quiet", "--python", programs / "python"]
+        if pip:
+            self.run(self.tools / "pip", *inside, "install", "--no-compile", *pip)
+        if uv:
+            self.run(self.tools / "uv", "pip", "install", *inside, *uv)
+        return programs
+
+    def wheel(self):
+        programs = self.environment("wheel", pip=[self.wheel_file])
+        self.run(programs / "fidex", "demo")
+        self.run(programs / "python", USES, "base")
+
+    def sdist(self):
+        self.run(self.environment("sdist", pip=[self.sdist_file]) / "fidex", "demo")
+
+    def git(self):
+        self.run(self.environment("git", pip=[f"git+{self.clone.as_uri()}"]) / "fidex", "demo")
+
+    def read_only(self):
+        programs = self.environment("read_only", uv=[self.wheel_file])
+        home = programs.parent
+        for place, _, _ in os.walk(home):
+            os.chmod(place, 0o555)
+        # Root writes anywhere until it gives up its capabilities.
+        plain = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+        caches = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(home))
+        self.run(*plain, "sh", "-c", "! touch written 2>/dev/null", cwd=home)
+        self.run(*plain, programs / "fidex", "demo", cwd=home, **caches)
+
+    def extra(self, name):
+        # Left to choose, pip takes a torch with gigabytes of CUDA.
+        pip = ["torch==2.13.0"] if name == "torch" else []
+        programs = self.environment(name, pip=pip, uv=[f"{self.wheel_file}[{name}]"])
+        self.run(programs / "python", USES, name)
+
+    def oldest(self):
+        """The test suite with every dependency at its lower bound."""
+        self.suite("oldest", lambda requirement: requirement.replace(">=", "=="))
+
+    def newest(self):
+        """The test suite with the newest of everything but torch, which is left out."""
+        self.suite("newest", lambda requirement: "" if "torch" in requirement else requirement)
+
+    def suite(self, name, choose):
+        declared = [
+            *PROJECT["dependencies"],
+            *(need for needs in EXTRAS.values() for need in needs),
+        ]
+        chosen = [choose(need).replace("xgboost", XGBOOST) for need in declared if choose(need)]
+        torch = [need for need in chosen if need.startswith("torch")]
+        programs = self.environment(name, torch, [*chosen, *TEST_TOOLS, "--editable", self.clone])
+        self.run(programs / "python", "-m", "pytest", "-q", *self.pytest_arguments, cwd=self.clone)
+
+
+def main():
+    known = ["wheel", "sdist", "git", "read_only", *EXTRAS, "oldest", "newest"]
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("checks", nargs="*", help=f"of {', '.join(known)}; all but newest")
+    split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    names = parser.parse_args(sys.argv[1:split]).checks or known[:-1]
+    if unknown := set(names) - set(known):
+        parser.error(f"there is no check {', '.join(unknown)}")
+
+    failed = []
+    with tempfile.TemporaryDirectory(prefix="fidex-installs-") as folder:
+        checks = Checks(Path(folder), sys.argv[split + 1 :])
+        for name in names:
+            print(f"\n=== {name}", flush=True)
+            try:
+                checks.extra(name) if name in EXTRAS else getattr(checks, name)()
+            except subprocess.CalledProcessError:
+                failed.append(name)
+    print(*(f"{name}: {'FAILED' if name in failed else 'ok'}" for name in names), sep="\n")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,131 @@
+"""A real use of each extra, for an environment that holds that extra alone: `uses.py EXTRA`."""
+
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestClassifier
+
+from fidex_core import Explainer, MissingExtraError
+
+frame, y = load_iris(return_X_y=True, as_frame=True)
+X, y = frame.to_numpy(np.float32), y.to_numpy()
+forest = RandomForestClassifier(5, random_state=0).fit(frame, y)
+# One layer that finds the nearest class mean.
+weights = np.array([X[y == k].mean(axis=0) for k in range(3)])
+biases = (weights**2).sum(axis=1) / -2
+
+
+def explain(model, rows, **options):
+    explainer = Explainer(model, rows)
+    rules = explainer.extract(**options)
+    assert len(rules) >= 3 and explainer.evaluate(rules).explained == 1
+    print(rules[:1])
+    return rules
+
+
+def program(name, *arguments):
+    subprocess.run([Path(sys.executable).with_name(name), *arguments], check=True)
+
+
+def base():
+    assert all(
+        (files(package) / "py.typed").is_file() for package in ("fidex_core", "fidex_plugins")
+    )
+    rules = explain(forest, frame)
+    assert "<html" in rules.to_html() and "<table" in rules._repr_html_()
+    program("fidex", "plugins", "--check")
+    Path("absent.onnx").touch()
+    try:
+        Explainer("absent.onnx", X)
+    except MissingExtraError as error:
+        print(error)
+    else:
+        raise AssertionError("The base install should lack onnx.")
+
+
+def dask():
+    from distributed import Client
+
+    with Client(n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
+        assert explain(forest, frame, scheduler=client).rules == explain(forest, frame).rules
+
+
+def lightgbm():
+    from lightgbm import LGBMClassifier
+
+    LGBMClassifier(n_estimators=5, verbose=-1).fit(X, y).booster_.save_model("model.txt")
+    explain("model.txt", X)
+
+
+def onnx():
+    import onnx
+    import onnx.parser
+
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 13]>
+        iris (float[N, 4] x) => (float[N, 3] y) { y = Gemm<transB = 1>(x, w, b) }""")
+    model.graph.initializer.extend(map(onnx.numpy_helper.from_array, (weights, biases), "wb"))
+    onnx.save(model, "model.onnx")
+    explain("model.onnx", X)
+
+
+def parquet():
+    import joblib
+
+    joblib.dump(forest, "model.joblib")
+    frame.to_parquet("rows.parquet")
+    program("fidex", "rules", "model.joblib", "rows.parquet", "--allow-pickle", "--limit", "1")
+
+
+def plot():
+    from fidex_core.plots import plot_fidelity
+
+    plot_fidelity(Explainer(forest, frame), frame).figure.savefig("fidelity.png")
+    assert Path("fidelity.png").stat().st_size
+
+
+def skops():
+    import skops.io
+
+    skops.io.dump(forest, "model.skops")
+    frame.to_csv("rows.csv", index=False)
+    program("fidex", "rules", "model.skops", "rows.csv", "--trust", "sklearn.tree._tree.Tree")
+
+
+def testing():
+    Path("test_mine.py").write_text(
+        "from fidex_core.testing import ExtractorCase, PackageCase, parametrize_with_checks\n"
+        "@parametrize_with_checks([ExtractorCase('fidexglo'), PackageCase('fidex')])\n"
+        "def test_plugin(check): check()\n"
+    )
+    program("pytest", "-q", "test_mine.py")
+
+
+def torch():
+    import torch
+
+    from fidex_plugins.extractors.oas import OAS
+    from fidex_plugins.models.binned import BinnedMLPClassifier
+    from fidex_plugins.postprocessors.cdrp import CDRP
+    from fidex_plugins.postprocessors.clarification import Clarification
+
+    layer = torch.nn.Linear(4, 3)
+    layer.load_state_dict({"weight": torch.tensor(weights), "bias": torch.tensor(biases)})
+    explain(layer, X)
+    network = BinnedMLPClassifier().fit(X, y)
+    assert Explainer(network, X).extract(CDRP(Clarification(OAS())))
+
+
+def xgboost():
+    from xgboost import XGBClassifier
+
+    XGBClassifier(n_estimators=5).fit(X, y).save_model("model.ubj")
+    explain("model.ubj", X)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()
