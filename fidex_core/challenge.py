@@ -100,7 +100,7 @@ class Contrast:
         return self.rule is not None
 
     def __str__(self) -> str:
-        fixed = [f"Held fixed: {listing(self.fixed)}"] if self.fixed else []
+        fixed = [f"Held fixed: {listing(self.fixed, 4)}"] if self.fixed else []
         if self.rule is None or self.rule.basis is None:
             return "\n".join([f"No contrast found: {self.reason}", *fixed])
         old, new = (printable(self.rule.basis.class_name(k)) for k in (self.label, self.rule.label))
@@ -177,8 +177,7 @@ def contrast(
             reason = f"there is no rule of {kind}."
         else:
             reason = (
-                f"the model confirmed no change that meets a rule of {kind}. "
-                "One may still exist that these rules do not describe."
+                f"the model confirmed no change that meets a rule of {kind}. Another may exist."
             )
         return Contrast(label, None, (), None, {}, fixed, reason)
 

@@ -185,3 +185,10 @@ def test_what_would_not_load_is_not_written(rules, path):
     with pytest.raises(RuleError, match="cannot be saved"):
         rules.save(path)
     assert RuleSet.load(path) == RULES and list(path.parent.iterdir()) == [path]
+
+
+def test_extracted_rules_equal_their_file(path):
+    for rules in (EXPLAINER.extract(exclude_features=("age",)), EXPLAINER.explain_rows(FRAME[:5])):
+        rules.save(path)
+        loaded = RuleSet.load(path)
+        assert loaded == rules and loaded.to_text() == rules.to_text()
