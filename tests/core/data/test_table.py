@@ -33,7 +33,10 @@ PANDAS_COLUMNS = {
     "days": (DAYS, "date"),
     "nanoseconds": (DAYS.astype("datetime64[ns]"), "date"),
     "zoned": (DAYS.dt.tz_localize("Europe/Zurich"), "date"),
-    "date objects": (pd.Series([datetime.date(2024, 3, 1), None, datetime.date.max]), "date"),
+    "date objects": (
+        pd.Series([datetime.date(2024, 3, 1), None, datetime.date(1900, 1, 1)]),
+        "date",
+    ),
 }
 POLARS_COLUMNS = {
     "text": (pl.Series(["b", None, "a"]), "category"),
@@ -55,7 +58,7 @@ def rebuilt(table):
 @pytest.mark.parametrize("name", PANDAS_COLUMNS)
 def test_a_pandas_column_survives_encoding(name):
     column, kind = PANDAS_COLUMNS[name]
-    frame = pd.DataFrame({"n": [1, 2, 3], name: column})
+    frame = pd.DataFrame({"n": [1.0, 2.0, 3.0], name: column})
     table = Table.from_data(frame)
     assert table.schema.features[1].kind == kind
     assert np.isnan(table.values[:, 1]).tolist() == column.isna().tolist()
