@@ -66,7 +66,7 @@ def plot_rule_images(
         places = _places(rule, side, schema, grid)
         if len(places):
             y, x = (corners[:, None] + places).reshape(-1, 2).T
-            ax.scatter(x, y, 48, colour, marker, edgecolors="white", linewidths=0.7, label=meaning)
+            ax.scatter(x, y, s=48, c=colour, marker=marker, edgecolors="white", label=meaning)
     if rule.conditions:
         ax.legend(loc="upper left", bbox_to_anchor=(0, 0), ncols=3, frameon=False, fontsize="small")
     ax.set_title(_heading(rule), loc="left", fontsize="medium", parse_math=False)
@@ -175,7 +175,7 @@ def _tile(ax: Axes, panels: NDArray[Any], titles: Sequence[str], **style: Any) -
         extent = (left, left + width, top + height, top)
         ax.imshow(panel, extent=extent, interpolation="nearest", **style)
         ax.text(left, top - 0.4 * gap, title, va="bottom", size="small", parse_math=False)
-    bottom, right = corners.max(axis=0) + (height - 0.5, width - 0.5)
+    bottom, right = corners.max(axis=0) + np.array([height, width]) - 0.5
     ax.set(xlim=(-0.5 - gap / 2, right + gap / 2), ylim=(bottom + gap / 2, -0.5 - 2.5 * gap))
     ax.set_axis_off()
     return corners
