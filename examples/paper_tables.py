@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from _tables import load_table
+from _tables import OPENML, load_table
 from sklearn.datasets import load_iris
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
@@ -130,7 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, help="holds tabular/NAME.csv; default: OpenML")
     parser.add_argument("--out", type=Path, default=Path("paper-results"))
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, help="default: all that are at hand")
     parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=list(SEARCHES))
     parser.add_argument("--repeats", type=int, default=10, help="of the 10-fold cross-validation")
     parser.add_argument("--quick", action="store_true", help="a few seconds, on bundled data")
@@ -142,10 +142,13 @@ def main() -> None:
         experiments, repeats = [quick_experiment(args.out)], 1
         plot_dropout(experiments[0], (0, 0.5))
     else:
-        experiments = [full_experiment(table, args.data, args.out) for table in args.tables]
+        tables = args.tables or [table for table in TABLES if args.data or table in OPENML]
+        if not args.tables and not args.data:
+            print("Leaving out divorce, which needs --data. --tables divorce says where to get it.")
+        experiments = [full_experiment(table, args.data, args.out) for table in tables]
         repeats = args.repeats
-        if "ionosphere" in args.tables:
-            plot_dropout(experiments[args.tables.index("ionosphere")], DROPOUTS)
+        if "ionosphere" in tables:
+            plot_dropout(experiments[tables.index("ionosphere")], DROPOUTS)
     text = "\n".join(line for one in experiments for line in markdown(one, repeats, args.searches))
     write_atomically(args.out / "tables.md", text)
     print(text, f"Written to {args.out}", sep="\n")
