@@ -86,6 +86,7 @@ def plot_pixel_heatmaps(
     bounds ("above") or upper ones ("below").
     """
     require("matplotlib", install="fidex[plot]", purpose="Plotting")
+    from matplotlib.colors import PowerNorm
     from matplotlib.ticker import PercentFormatter
 
     if not isinstance(rules, RuleSet):
@@ -107,9 +108,10 @@ def plot_pixel_heatmaps(
         )
 
     ax = _axes(ax, len(labels), margin=0.9)
-    _tile(ax, heat, titles, cmap="magma", vmin=0, vmax=heat.max() or 1)
+    # On a linear scale, one favourite pixel would hide all the others.
+    _tile(ax, heat, titles, cmap="magma_r", norm=PowerNorm(0.5, 0, heat.max() or 1))
     bar = ax.inset_axes((1.02, 0, 0.12 / min(len(labels), _PANELS_A_ROW), 0.9))
-    ax.figure.colorbar(ax.images[-1], bar, format=PercentFormatter(1), label="share of rules")
+    ax.figure.colorbar(ax.images[-1], bar, format=PercentFormatter(1, 0), label="share of rules")
     wanted = {None: "test", "above": "want bright", "below": "want dark"}[side]
     ax.set_title(f"Pixels that the rules {wanted}", loc="left", fontsize="medium")
     return _figure(ax)

@@ -127,6 +127,11 @@ def test_a_note_says_when_pixels_went_in_unscaled():
     assert "from 0 to 255" not in notes(scale="1/255")
 
 
+def test_a_note_says_how_colour_images_were_flattened():
+    notes = explainer(linear((90,)), COLOUR).reference.hyperplanes().notes
+    assert "flattened from (5, 6, 3)" in notes[-1]
+
+
 def test_a_uint8_network_takes_scaled_floats_rounded(tmp_path):
     X = (GRAY / 255).astype(np.float32)
     found = explainer(linear((5, 6), dtype="uint8"), X, scale=255)

@@ -129,6 +129,19 @@ def test_cuts_are_where_the_module_steps(before):
     assert_steps_at_cuts(levels, COLOUR[0], planes.cuts, [0, 1, 44, 89])
 
 
+def test_a_staircase_made_for_scaled_pixels_is_pointed_out():
+    planes = Explainer(cnn(StaircaseLayer(0.5, 0.3)), GRAY).reference.hyperplanes()
+    assert planes.own and "from 0 to 255" in planes.notes[0]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_scripted_module():
+    module = cnn(StaircaseLayer(128, 60))
+    found = Explainer(torch.jit.script(module), GRAY)
+    np.testing.assert_array_equal(labels_of(found), answer(module, GRAY[:, None]).argmax(1))
+    assert found.predictor.name == "Sequential"
+
+
 def test_a_staircase_that_is_not_in_front_is_not_trusted():
     around = Then(lambda x, layer: layer(x) + x, StaircaseLayer(128, 60))
     for module in (cnn(around), cnn(nn.Conv2d(1, 1, 3, padding=1), StaircaseLayer())):

@@ -71,8 +71,9 @@ class View:
             sizes = ", ".join(str(size or "any") for size in wanted or ())
             raise DataError(
                 f"Each {'image' if self.is_image else 'row'} has shape {self.shape}, but the "
-                f"network takes ({sizes}). Pass rows of the size and the channels that it was "
-                "trained on. If they are, set the adapter options `layout` and `input_shape`."
+                f"network takes ({sizes}) after its batch axis. Pass the size and the channels "
+                "that it was trained on. If these are, set the adapter option `layout` (where "
+                "your channels are) or `input_shape` (what the network takes)."
             )
         return fitting
 

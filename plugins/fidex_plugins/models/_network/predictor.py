@@ -40,10 +40,14 @@ Cuts = list[NDArray[np.float64]]
 _BATCH_CELLS = 1 << 17
 _SAMPLE_CELLS = 1 << 20
 _LOW_AGREEMENT = 0.99
+# A staircase with no cut above this was made for scaled pixels.
+_FAR_ABOVE_1 = 16
 
 
 class NetworkPredictor(Predictor, HyperplaneSource):
     """Labels and scores always come from the network as the user gave it."""
+
+    _reading: Reading
 
     def __init__(
         self,
@@ -195,6 +199,8 @@ class NetworkPredictor(Predictor, HyperplaneSource):
         return self.predict_and_score(rows)[1]
 
     def predict_and_score(self, rows: Table) -> tuple[NDArray[Any], NDArray[np.float64] | None]:
+        if self._bound_rows is None:
+            return self.bind(rows).predict_and_score(rows)
         return self._reading.read(self._run(rows, self._reading.outputs))
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
@@ -209,16 +215,17 @@ class NetworkPredictor(Predictor, HyperplaneSource):
             notes = [
                 f"The cuts are those of a staircase of {grid.steps:,} steps grafted onto "
                 f"{self.name}, which keeps its answer on {_share(agreement)} of {count:,} "
-                "reference rows tried. All other figures are against the model without it.",
-                *self._assumptions(),
+                "reference rows tried. All other figures are against the model without it."
             ]
+        notes += self._assumptions(cuts, is_own)
         features = rows.schema.features
         cuts = [c if f.kind == "number" else c[:0] for c, f in zip(cuts, features, strict=True)]
         return Hyperplanes(cuts, own=is_own, notes=notes, details={"staircase": details})
 
-    def _assumptions(self) -> list[str]:
-        """What no network can tell us, and the user should check."""
-        if self._scaling or not self._has_8_bit_images:
+    def _assumptions(self, cuts: Cuts, is_own: bool) -> list[str]:
+        """What the network cannot tell us, and the user should check."""
+        is_for_pixels = is_own and any((edges > _FAR_ABOVE_1).any() for edges in cuts)
+        if self._scaling or is_for_pixels or not self._has_8_bit_images:
             return []
         return [
             "The model was given pixels from 0 to 255. If it was trained on other units, set the "

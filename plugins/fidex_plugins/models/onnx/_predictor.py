@@ -134,7 +134,7 @@ class ONNXPredictor(NetworkPredictor):
                 )
 
     def _numbers(self, rows: Table) -> NDArray[Any]:
-        text = [j for p in self._ports if p.is_text for j in self._orders[p.name].ravel()]
+        text = [int(j) for p in self._ports if p.is_text for j in self._orders[p.name].flat]
         return feeding.numbers_of(rows, text)
 
     def _feeds(self, rows: Table, session: Session, scaling: Sequence[Step]) -> Feeds:
@@ -143,7 +143,7 @@ class ONNXPredictor(NetworkPredictor):
         for port in session.graph.ports:
             order = self._orders[port.name]
             if port.is_text:
-                columns = [self._text(rows, j) for j in order.ravel()]
+                columns = [self._text(rows, int(j)) for j in order.flat]
                 feeds[port.name] = np.stack(columns, axis=1).reshape(len(rows), *order.shape)
                 continue
             values = feeding.arranged(numbers, order)
@@ -199,8 +199,17 @@ class ONNXPredictor(NetworkPredictor):
     def _stored_classes(self, outputs: Sequence[str]) -> Sequence[Any] | None:
         return next(filter(None, map(self._graph.class_labels, outputs)), None)
 
+    def _assumptions(self, cuts: Cuts, is_own: bool) -> list[str]:
+        notes = super()._assumptions(cuts, is_own)
+        if self._view.channels.any() and self._orders[self._ports[0].name].ndim == 1:
+            notes.append(
+                f"The model takes flat rows, so images were flattened from {self._view.shape} as "
+                "they are. If it was trained with the channels elsewhere, move them there first."
+            )
+        return notes
+
     def _grid_cuts(self, grid: Grid) -> Cuts:
-        found = {}
+        found: dict[int, NDArray[np.float64]] = {}
         for port in self._numeric_ports:
             features = self._orders[port.name].ravel()
             signal = for_features(grid.signal(working_type(port.dtype)), features)
@@ -210,7 +219,7 @@ class ONNXPredictor(NetworkPredictor):
         return self._by_feature(found)
 
     def _own_cuts(self) -> Cuts | None:
-        found = {}
+        found: dict[int, NDArray[np.float64]] = {}
         for port in self._numeric_ports:
             order = self._orders[port.name]
             layer = find_staircase(self._graph, port, order.shape)

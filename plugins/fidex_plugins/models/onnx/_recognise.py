@@ -23,7 +23,7 @@ def find_staircase(
     """
     places = np.arange(np.prod(shape, dtype=int)).reshape(1, *shape)
     shape_is_known = True
-    signal = []
+    signal: list[Step] = []
     value = port.name
     while (node := _sole_reader(graph, value)) is not None:
         if node.op_type == "Floor":
@@ -81,8 +81,11 @@ def _stairs_after(graph: Graph, value: str) -> Staircase | None:
         node = _sole_reader(graph, node.output[0])
     if node is None or node.op_type != "Clip":
         return None
-    bounds = [graph.constant(name) for name in node.input[1:]]
-    low, high, *_ = *bounds, *map(attributes(node).get, ("min", "max"))
+    # The bounds are attributes up to opset 10, and inputs from 11.
+    bounds = attributes(node) | dict(
+        zip(("min", "max"), map(graph.constant, node.input[1:]), strict=False)
+    )
+    low, high = bounds.get("min"), bounds.get("max")
     if low != 0 or high is None or high % 1:
         return None
     try:

@@ -71,7 +71,7 @@ class Session:
             self._runtime.run(names, {n: rows[start : start + size] for n, rows in feeds.items()})
             for start in range(0, count, size)
         ]
-        outputs = {}
+        outputs: dict[str, NDArray[Any]] = {}
         for name, parts in zip(names, zip(*answers, strict=True), strict=True):
             matrices = [as_matrix(self._unzipped(name, part), size) for part in parts]
             if all(matrix is not None for matrix in matrices):

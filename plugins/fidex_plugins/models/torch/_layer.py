@@ -1,8 +1,6 @@
 """The paper's frozen normalise-and-quantize layer, as a torch module."""
 
-from __future__ import annotations
-
-from typing import Any
+from typing import Self
 
 import numpy as np
 import torch
@@ -26,6 +24,8 @@ class StaircaseLayer(torch.nn.Module):
     def __init__(self, mean: ArrayLike = 0.0, deviation: ArrayLike = 1.0, steps: int = 50) -> None:
         super().__init__()
         self.stairs = Staircase(steps)
+        # TorchScript can read plain numbers only.
+        self._low, self._density, self._steps = self.stairs.low, self.stairs.density, int(steps)
         for name, value in (("mean", mean), ("deviation", deviation)):
             self.register_buffer(name, torch.as_tensor(value, dtype=torch.float32).detach().clone())
         if not (self.mean.isfinite().all() and self.deviation.isfinite().all()):
@@ -36,7 +36,7 @@ class StaircaseLayer(torch.nn.Module):
             )
 
     @classmethod
-    def from_data(cls, X: ArrayLike, steps: int = 50) -> StaircaseLayer:
+    def from_data(cls, X: ArrayLike, steps: int = 50) -> Self:
         """The layer that normalises each pixel or column of `X`, shaped as the network takes it."""
         rows = np.asarray(X)
         if rows.ndim < 2 or not rows.size or rows.dtype.kind not in "biuf":
@@ -53,15 +53,14 @@ class StaircaseLayer(torch.nn.Module):
     def _normalise(self, x: torch.Tensor) -> torch.Tensor:
         return (x.to(self.mean.dtype) - self.mean) / self.deviation
 
-    def forward(self, x: Any) -> torch.Tensor:
-        stairs = self.stairs
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
         z = self._normalise(x)
-        level = torch.floor((z - stairs.low) * stairs.density).clamp(0, stairs.steps)
-        output = torch.sigmoid(level / stairs.density + stairs.low)
+        level = torch.floor((z - self._low) * self._density).clamp(0, self._steps)
+        output = torch.sigmoid(level / self._density + self._low)
         if z.requires_grad:
             smooth = torch.sigmoid(z)
             return output + (smooth - smooth.detach())
         return output
 
     def extra_repr(self) -> str:
-        return f"steps={self.stairs.steps}"
+        return f"steps={self._steps}"

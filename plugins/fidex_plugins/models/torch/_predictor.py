@@ -38,15 +38,20 @@ class TorchPredictor(NetworkPredictor):
     def _open(self, model: Any) -> None:
         if not isinstance(model, torch.nn.Module):
             raise ModelError(f"Expected a torch.nn.Module, but got a {type(model).__name__}.")
-        self._module = model
+        # What torch.compile wraps gives the same answers, and needs no compiling for each batch.
+        self._module = getattr(model, "_orig_mod", model)
 
     @property
     def name(self) -> str:
-        return type(self._module).__name__
+        return getattr(self._module, "original_name", type(self._module).__name__)
 
     def capability(self, kind: type[Capability]) -> Capability | None:
         offer = super().capability(kind)
-        if offer is not None or (np.diff(self._order.ravel()) != 1).any():
+        if (
+            offer is not None
+            or self._bound_rows is None
+            or (np.diff(self._order.ravel()) != 1).any()
+        ):
             return offer
         return dense_capability(kind, self._module, self._encode, self._with_module)
 
