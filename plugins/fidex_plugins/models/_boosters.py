@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from fidex_core import DataError, HyperplaneSource, Predictor, Table
+from fidex_plugins.models._estimator import flat
 
 
 class BoosterPredictor(Predictor, HyperplaneSource):
@@ -52,7 +53,7 @@ def check_categories(rows: Table, known: Mapping[int, pd.Index]) -> None:
 
 def with_categories(rows: Table, known: Mapping[int, pd.Index]) -> Any:
     """The rows with these columns as the categoricals of training. Other values become missing."""
-    frame = rows.native()
+    frame = flat(rows)
     if not known:
         return frame
     if not isinstance(frame, pd.DataFrame):

@@ -32,7 +32,8 @@ class EstimatorPredictor(Predictor, HyperplaneSource):
 
     def native(self, rows: Table) -> Any:
         """The rows as the estimator takes them."""
-        return rows.native()
+        takes_images = rows.schema.image_shape is not None and self.inputs.count is None
+        return rows.native() if takes_images else flat(rows)
 
     def predict(self, rows: Table) -> ArrayLike:
         with unnamed_columns_allowed():
@@ -43,6 +44,12 @@ class EstimatorPredictor(Predictor, HyperplaneSource):
             return None
         with unnamed_columns_allowed():
             return self.model.predict_proba(self.native(rows))
+
+
+def flat(rows: Table) -> Any:
+    """The user's own kind of rows, but with each image as one row of pixels."""
+    data = rows.native()
+    return data if rows.schema.image_shape is None else data.reshape(len(rows), -1)
 
 
 def declared_inputs(estimator: Any) -> Inputs:

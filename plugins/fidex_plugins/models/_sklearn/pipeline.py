@@ -2,7 +2,9 @@
 
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
+from sklearn.preprocessing import FunctionTransformer
 
 from fidex_core import Inputs, Predictor, Table, adapt
 from fidex_plugins.models._black_box import adapt_anything
@@ -37,7 +39,7 @@ class PipelinePredictor(Composite):
         self._steps = active(model.steps[:-1])
         self._last = adapt(model.steps[-1][1])
         kinds = through_all(self._steps, declared_uses(self._last.inputs), None)
-        columns = declared_inputs(self._steps[0]) if self._steps else self._last.inputs
+        columns = _taken_by(self._steps[0]) if self._steps else self._last.inputs
         self._inputs = with_kinds(columns, kinds)
         self._dtypes = {
             j: list(use.categories)
@@ -55,7 +57,7 @@ class PipelinePredictor(Composite):
 
     def native(self, rows: Table) -> Any:
         """Text that reaches the last step as it is gets the categorical type of training."""
-        frame = rows.native()
+        frame = super().native(rows)
         if isinstance(frame, pd.DataFrame):
             for j, known in self._dtypes.items():
                 column = frame.iloc[:, j].astype("category")
@@ -83,3 +85,12 @@ class PipelinePredictor(Composite):
         for step in self._steps:
             data = step.transform(data)
         return Table.from_data(data, inputs)
+
+
+def _taken_by(first: Any) -> Inputs:
+    inputs = declared_inputs(first)
+    # A function of the user's may take images, and then what it has counted is their height.
+    may_take_images = isinstance(first, FunctionTransformer) and not isinstance(
+        first.func, np.ufunc
+    )
+    return Inputs() if may_take_images and first.func and inputs.names is None else inputs

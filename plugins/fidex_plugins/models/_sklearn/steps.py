@@ -83,9 +83,19 @@ def _by_columns(step: Any, uses: Uses, sample: Any) -> Uses:
 def _function(step: Any, uses: Uses, sample: Any) -> Uses:
     if step.func is None:
         return uses
-    if step.func in _RISING_FUNCTIONS and not step.kw_args and hasattr(step, "n_features_in_"):
+    is_rising = step.func in _RISING_FUNCTIONS and not step.kw_args
+    if is_rising and hasattr(step, "n_features_in_") and _has_one_precision(step, sample):
         return _scaler(step, uses, sample)
     return _opaque(step, uses, sample)
+
+
+def _has_one_precision(step: Any, sample: Any) -> bool:
+    """Unlike a scaler, numpy works on each column of a frame in that column's own type."""
+    if sample is None:
+        return True
+    output = transformed(step, sample)
+    dtypes = output.dtypes if hasattr(output, "dtypes") else [output.dtype]
+    return {str(dtype).lower() for dtype in dtypes} in ({"float32"}, {"float64"})
 
 
 def _scaler(step: Any, uses: Uses, sample: Any) -> Uses:

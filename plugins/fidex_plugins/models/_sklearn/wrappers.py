@@ -49,7 +49,7 @@ def adapt_wrapper(model: Any) -> Predictor:
     if is_ensemble and all(isinstance(member, DecisionTreeClassifier) for member in members):
         return Trees(model)
     # A stack may show raw columns to its last model too, or hold regressors.
-    if getattr(model, "passthrough", False) or not all(map(is_classifier, members)):
+    if getattr(model, "passthrough", False) or not members or not all(map(is_classifier, members)):
         return BlackBox(model)
     return Wrapper(model, [adapt(member) for member in members])
 
@@ -85,7 +85,7 @@ class Wrapper(Composite):
         first = self._members[0]
         if self._subsets is None and isinstance(first, EstimatorPredictor):
             return first.native(rows)
-        return rows.native()
+        return super().native(rows)
 
     def uses(self, rows: Table) -> Uses:
         with unnamed_columns_allowed():
@@ -106,7 +106,7 @@ class Wrapper(Composite):
     def _rows_of(self, k: int, rows: Table) -> Table:
         if self._subsets is None:
             return rows
-        data = _safe_indexing(rows.native(), self._subsets[k], axis=1)
+        data = _safe_indexing(self.native(rows), self._subsets[k], axis=1)
         data = data.to_numpy() if hasattr(data, "to_numpy") else data
         return Table.from_data(data, self._members[k].inputs)
 
@@ -127,7 +127,8 @@ def _members(model: Any) -> list[Any]:
     if hasattr(model, "calibrated_classifiers_"):
         return [calibrated.estimator for calibrated in model.calibrated_classifiers_]
     if hasattr(model, "estimators_"):
-        return list(model.estimators_)
+        # A multiclass wrapper puts a constant in place of a model that would see only one class.
+        return [m for m in model.estimators_ if type(m).__name__ != "_ConstantPredictor"]
     return [getattr(model, "estimator_", model.estimator)]
 
 
