@@ -13,6 +13,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 # What Markdown could read as markup. `<` before a space or `=` opens no tag, and `_` inside a
 # word starts no emphasis, so plain rules stay readable in the source too.
 _MARKUP = re.compile(r"[\\`*\[\]|~&$@]|<(?![ =])|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+# Not every dialect lets a backslash escape these.
+_ENTITIES = {"<": "&lt;", "&": "&amp;"}
 
 
 def to_frame(rules: RuleSet) -> pd.DataFrame:
@@ -69,4 +71,4 @@ def to_markdown(rules: RuleSet) -> str:
 
 
 def _markdown_text(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", printable(text))
+    return _MARKUP.sub(lambda mark: _ENTITIES.get(mark[0], f"\\{mark[0]}"), printable(text))

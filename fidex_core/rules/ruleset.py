@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from fidex_core.data.schema import Schema, listing, plain
 from fidex_core.data.table import encoded
-from fidex_core.errors import RuleError
+from fidex_core.errors import OptionError, RuleError
 from fidex_core.rules.matching import matches
 from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.text import counted, printable
@@ -116,6 +117,8 @@ class RuleSet(Sequence[Rule]):
 
     def to_text(self, limit: int | None = None) -> str:
         """The rules as people read them: all, or the first `limit`."""
+        if limit is not None and not (isinstance(limit, Integral) and limit >= 0):
+            raise OptionError(f"limit is {limit!r}. Expected a number of rules, or None for all.")
         lines = [self._heading()]
         shown = self.rules[:limit]
         width = len(str(len(shown)))
