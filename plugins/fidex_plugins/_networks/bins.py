@@ -74,7 +74,8 @@ class Group:
         parts[0] |= mask >> self.n_present << self.n_present
         return parts
 
-    def condition(self, mask: int) -> Condition:
+    def condition(self, mask: int, open_ended: bool = False) -> Condition:
+        """`open_ended` writes a long set as "not in" the rest, which lets new categories in."""
         name, missing = self.feature.name, bool(mask >> self.n_present)
         bins = [b for b in members(mask) if b < self.n_present]
         if not bins:
@@ -82,8 +83,10 @@ class Group:
         if self.is_ordered:
             edges = [-math.inf, *self.cuts, math.inf]
             return Condition(name, edges[bins[0]], edges[bins[-1] + 1], missing=missing)
-        categories = [self.value(code) for code in self.typical[bins]]
-        return Condition(name, categories=categories, missing=missing)
+        rest = [b for b in range(self.n_present) if not mask >> b & 1]
+        negated = open_ended and len(rest) < len(bins)
+        categories = [self.value(code) for code in self.typical[rest if negated else bins]]
+        return Condition(name, categories=categories, negated=negated, missing=missing)
 
     def touched_by(self, condition: Condition) -> NDArray[np.bool_]:
         """For each bin, whether a condition from any extractor allows some of it."""
@@ -142,8 +145,8 @@ class Bins:
         """A rule holds one interval a feature, so "low or high" takes two rules."""
         return product(*(group.runs(mask) for group, mask in zip(self.groups, region, strict=True)))
 
-    def conditions(self, region: Region) -> list[Condition]:
-        return [self.groups[j].condition(region[j]) for j in self.constrained(region)]
+    def conditions(self, region: Region, open_ended: bool) -> list[Condition]:
+        return [self.groups[j].condition(region[j], open_ended) for j in self.constrained(region)]
 
 
 def _group(network: Network, rows: Table, j: int, n_bins: int) -> Group:

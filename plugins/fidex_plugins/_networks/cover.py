@@ -11,18 +11,18 @@ def as_bits(chosen: NDArray[np.bool_]) -> int:
     return int.from_bytes(np.packbits(chosen, bitorder="little").tobytes(), "little")
 
 
-def greedy_cover(sets: Sequence[int], covered: int = 0) -> list[int]:
-    """Take the set that adds most rows to `covered` until none adds any. Ties go to the first."""
+def greedy_cover(sets: Sequence[int], covered: int = 0, least: int = 1) -> list[int]:
+    """Take the first set that adds most rows to `covered`, until none adds `least`."""
     queue = [(-rows.bit_count(), i) for i, rows in enumerate(sets)]
     heapq.heapify(queue)
     taken = []
     while queue:
         promised, i = heapq.heappop(queue)
         gain = (sets[i] & ~covered).bit_count()
-        if gain and gain == -promised:
+        if least <= gain == -promised:
             taken.append(i)
             covered |= sets[i]
-        elif gain:
+        elif gain >= least:
             heapq.heappush(queue, (-gain, i))
     return taken
 

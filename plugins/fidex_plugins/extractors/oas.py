@@ -20,11 +20,11 @@ from fidex_core import (
     RuleSet,
 )
 from fidex_plugins._networks import options, uncertainty
-from fidex_plugins._networks.cover import minimal_cover
 from fidex_plugins.capabilities import DenseLayers
 from fidex_plugins.extractors._oas.budget import Budget, OverBudget
 from fidex_plugins.extractors._oas.guided import GuidedSearch
 from fidex_plugins.extractors._oas.rewriting import Rewriter
+from fidex_plugins.extractors._oas.selection import fewest, gap_fillers
 from fidex_plugins.extractors._oas.space import Draft, Space
 from fidex_plugins.extractors._oas.verdicts import judged
 
@@ -130,7 +130,7 @@ class OAS(RuleExtractor):
 
     def _selected(self, found: _Found) -> _Found:
         if self.selection == "greedy":
-            return found._replace(drafts=_fewest(found.space, found.drafts))
+            return found._replace(drafts=fewest(found.space, found.drafts))
         return found
 
     def _by_rows(self, reference: Reference, start: _Found) -> _Found:
@@ -148,8 +148,9 @@ class OAS(RuleExtractor):
                 search.drafts(start.explained, reference.random_state, advance)
             )
         large = [d for d in drafts if space.covered(d.region).bit_count() >= self.min_covering]
-        drafts = _fewest(space, start.drafts + large)
+        drafts = fewest(space, start.drafts + large)
         limit = limit or ("max_rules" if len(drafts) > self.max_rules else None)
+        drafts += gap_fillers(space, drafts, large, reference.random_state)
         return _Found(start.strategy, space, drafts[: self.max_rules], start.limit or limit)
 
     def _with_misses(self, rule: Rule, draft: Draft) -> Rule:
@@ -161,16 +162,16 @@ class OAS(RuleExtractor):
     def _notes(self, found: _Found, rules: list[Rule]) -> list[str]:
         notes = []
         if found.limit:
-            notes.append(
-                f"The search reached {found.limit}={getattr(self, found.limit):,}, so the rules "
-                "are incomplete."
-                + " The row-guided search filled in for the paper's."
-                * (found.strategy == "paper")
-            )
+            limit = f"{found.limit}={getattr(self, found.limit):,}"
+            notes.append(f"The search reached {limit}, so the rules are incomplete.")
         counts = Counter(rule.status for rule in rules)
         verdicts = ", ".join(f"{counts[status]} {status}" for status in _STATUSES if counts[status])
         name = "the paper's search" if found.strategy == "paper" else "the row-guided search"
+        if found.strategy == "paper" and found.limit:
+            name += " and, where that fell short, the row-guided one"
         notes.append(f"OAS found these by {name}: {verdicts or 'no rules'}.")
+        if counts["certified"] and not all(group.is_ordered for group in found.space.groups):
+            notes.append("A certificate covers only the categories that the reference rows have.")
         if self.form == "literal":
             count = len({rule.details.get("paper_rule") for rule in rules} - {None})
             notes.append(f"In the paper's literal form, they count as {count:,}.")
@@ -194,14 +195,3 @@ def _collected(search: Iterable[Draft]) -> tuple[list[Draft], str | None]:
     except OverBudget as reached:
         return drafts, reached.args[0]
     return drafts, None
-
-
-def _fewest(space: Space, drafts: list[Draft]) -> list[Draft]:
-    """Few drafts that explain all the rows that these do. Ties go to purer, then shorter ones."""
-
-    def cost(draft: Draft) -> tuple[int, int]:
-        wrong = space.covered(draft.region) & ~space.of_class[draft.label]
-        return wrong.bit_count(), len(space.constrained(draft.region))
-
-    drafts = sorted(drafts, key=cost)
-    return [drafts[i] for i in minimal_cover([space.explained(draft) for draft in drafts])]

@@ -5,16 +5,16 @@ from itertools import accumulate
 from operator import and_
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from fidex_plugins._networks.bins import Group, Region
+from fidex_plugins._networks.bins import Group, Region, members
 from fidex_plugins._networks.cover import as_bits
 from fidex_plugins._networks.network import forward, margins, run
 from fidex_plugins.extractors._oas.bounds import Prover
 from fidex_plugins.extractors._oas.budget import Budget
 from fidex_plugins.extractors._oas.space import Draft, Space
 
-# Rows that already have a rule seed more candidates, this many at most.
+# Further candidates to choose from, grown from any row with the order of features shaken.
 _EXTRA_SEEDS = 400
 
 # The allowed bins of the features that a rule constrains.
@@ -31,23 +31,24 @@ class GuidedSearch:
         self._effects = np.vstack(space.effects)
         sizes = [group.size for group in space.groups]
         self._starts, self._owners = np.cumsum([0, *sizes]), np.repeat(range(len(sizes)), sizes)
+        self._counts = np.bincount((space.codes + self._starts[:-1]).ravel(), minlength=sum(sizes))
 
     def drafts(
         self, explained: int, seed: int, advance: Callable[[int], object]
     ) -> Iterator[Draft]:
         """Rules for the rows that are not yet `explained`, and then more to choose from."""
         seeds = self._seeds()
-        skipped = []
         for row in seeds:
-            if explained >> row & 1:
-                skipped.append(row)
-            elif draft := self._grow(row):
+            if not explained >> row & 1 and (draft := self._grow(row)):
                 explained |= self.space.explained(draft)
                 yield draft
             advance(1)
-        for row in np.random.default_rng(seed).permutation(skipped)[:_EXTRA_SEEDS].tolist():
+        random = np.random.default_rng(seed)
+        for row in np.resize(random.permutation(seeds), _EXTRA_SEEDS)[: 5 * len(seeds)].tolist():
             # These only improve the choice, so they are not worth ending the budget for.
-            if 2 * self.budget.nodes < self.budget.max_nodes and (draft := self._grow(row)):
+            if 2 * self.budget.nodes > self.budget.max_nodes:
+                return
+            if draft := self._grow(row, random.random(len(self.space.groups))):
                 yield draft
 
     def _seeds(self) -> list[int]:
@@ -64,14 +65,14 @@ class GuidedSearch:
         cells = np.column_stack([space.codes, space.labels])[order]
         return order[np.sort(np.unique(cells, axis=0, return_index=True)[1])].tolist()
 
-    def _grow(self, row: int) -> Draft | None:
+    def _grow(self, row: int, emphasis: ArrayLike = 1.0) -> Draft | None:
         space, label = self.space, int(self.space.labels[row])
         cell = space.codes[row]
         own = {j: 1 << position for j, position in enumerate(cell.tolist())}
         is_valid = self._validity(own, label)
         if is_valid is None:
             return None
-        as_good = self._as_good(cell, label)
+        as_good = self._as_good(cell, label, emphasis)
         masks: Masks = {}
         rows = space.all_rows
         for j, mask in [*as_good.items(), *((j, own[j]) for j in as_good)]:
@@ -80,10 +81,11 @@ class GuidedSearch:
             if mask != space.everything[j]:
                 masks[j] = mask
                 rows &= space.rows_in(j, mask)
-        while looser := self._dropped(masks, is_valid):
-            masks = looser[0]
-        while looser := self._widened(masks, is_valid):
-            masks = looser[0]
+        for loosened in (self._dropped, self._widened):
+            while (looser := loosened(masks, is_valid)) is not None:
+                masks = looser
+        if self.prover is None:
+            self._shorten_sets(masks)
         return Draft(self._region(masks), label, is_empirical=self.prover is None)
 
     def _validity(self, own: Masks, label: int) -> Validity | None:
@@ -105,26 +107,27 @@ class GuidedSearch:
         is_majority = 2 * unavoidable <= alike.bit_count()
         return is_valid if is_majority and is_valid(own, alike) else None
 
-    def _as_good(self, cell: NDArray[np.intp], label: int) -> Masks:
+    def _as_good(self, cell: NDArray[np.intp], label: int, emphasis: ArrayLike) -> Masks:
         """For each feature, the bins that keep the class's lead at least as large as the row's own.
 
-        Features come in order of how much of that lead their worst bin would cost.
+        Features come in order of how much of that lead other rows' bins cost, times `emphasis`.
         """
         own = self._starts[:-1] + cell
         self.budget.spend(len(cell) + self._effects.size // 256)
         sums = self.space.first_sums(cell) + self._effects - self._effects[own[self._owners]]
         leads = margins(forward(self.space.layers, sums)[1], label)
-        losses = leads[own] - np.minimum.reduceat(leads, self._starts[:-1])
-        good = as_bits(leads >= leads[own[self._owners]])
+        shortfalls = leads[own[self._owners]] - leads
+        losses = np.bincount(self._owners, self._counts * shortfalls.clip(0))
+        good = as_bits(shortfalls <= 0)
         masks = {}
-        for j in np.argsort(-losses, kind="stable").tolist():
+        for j in np.argsort(-losses * emphasis, kind="stable").tolist():
             mask = good >> int(self._starts[j]) & self.space.everything[j]
             masks[j] = next(
                 run for run in self.space.groups[j].runs(mask) if run >> int(cell[j]) & 1
             )
         return masks
 
-    def _dropped(self, masks: Masks, is_valid: Validity) -> list[Masks]:
+    def _dropped(self, masks: Masks, is_valid: Validity) -> Masks | None:
         """The rule without the condition whose loss gains most rows, if any can go."""
         options = [
             (rows.bit_count(), looser)
@@ -132,20 +135,36 @@ class GuidedSearch:
             if is_valid(looser := {k: mask for k, mask in masks.items() if k != j}, rows)
         ]
         # On a tie, the condition that matters least to the network goes.
-        return [max(reversed(options), key=lambda option: option[0])[1]] if options else []
+        return max(reversed(options), key=lambda option: option[0])[1] if options else None
 
-    def _widened(self, masks: Masks, is_valid: Validity) -> list[Masks]:
+    def _widened(self, masks: Masks, is_valid: Validity) -> Masks | None:
         """The rule with the one wider condition that gains most rows, if any gains some."""
-        best, most = [], self.space.covered(self._region(masks)).bit_count()
+        best, most = None, self.space.covered(self._region(masks)).bit_count()
         for j, rest in self._without_each(masks):
-            for widenings in _widenings(self.space.groups[j], masks[j]):
-                for mask in widenings:
-                    rows, looser = rest & self.space.rows_in(j, mask), {**masks, j: mask}
-                    if not is_valid(looser, rows):
+            for bins, is_run in _widenings(self.space.groups[j], masks[j]):
+                mask, rows = masks[j], rest & self.space.rows_in(j, masks[j])
+                for position in bins:
+                    gained = rest & self.space.rows_in(j, 1 << position)
+                    if not gained and not is_run:
+                        continue
+                    looser = {**masks, j: mask | 1 << position}
+                    if is_valid(looser, rows | gained):
+                        mask, rows = looser[j], rows | gained
+                        if rows.bit_count() > most:
+                            best, most = looser, rows.bit_count()
+                    elif is_run:
                         break
-                    if rows.bit_count() > most:
-                        best, most = [looser], rows.bit_count()
         return best
+
+    def _shorten_sets(self, masks: Masks) -> None:
+        """Shut out only the categories that must be, where they are fewer than those let in."""
+        space = self.space
+        for j in [j for j in masks if not space.groups[j].is_ordered]:
+            rest = dict(self._without_each(masks))[j]
+            absent = members(space.everything[j] & ~masks[j])
+            harmful = [b for b in absent if rest & space.rows_in(j, 1 << b)]
+            if len(harmful) < masks[j].bit_count():
+                masks[j] = space.everything[j] - sum(1 << b for b in harmful)
 
     def _without_each(self, masks: Masks) -> Iterator[tuple[int, int]]:
         """For each condition, the rows that all the others allow."""
@@ -158,13 +177,13 @@ class GuidedSearch:
         return tuple(masks.get(j, full) for j, full in enumerate(self.space.everything))
 
 
-def _widenings(group: Group, mask: int) -> Iterator[list[int]]:
-    """Lists of ever wider masks that are each still one condition."""
-    absent = [b for b in range(group.size) if not mask >> b & 1]
-    is_interval = group.is_ordered and mask & ((1 << group.n_present) - 1)
-    ordered = group.n_present if is_interval else 0
+def _widenings(group: Group, mask: int) -> list[tuple[list[int], bool]]:
+    """The bins that a condition can take in, and whether they must be taken in their order."""
+    absent = members(~mask & ((1 << group.size) - 1))
     first = (mask & -mask).bit_length() - 1
-    downwards = [b for b in reversed(absent) if b < min(first, ordered)]
-    upwards = [b for b in absent if first < b < ordered]
-    for bins in (downwards, upwards, *([b] for b in absent if b >= ordered)):
-        yield list(accumulate((1 << b for b in bins), initial=mask))[1:]
+    ordered = group.n_present if group.is_ordered and first < group.n_present else 0
+    return [
+        ([b for b in reversed(absent) if b < first < ordered], True),
+        ([b for b in absent if first < b < ordered], True),
+        ([b for b in absent if b >= ordered], False),
+    ]

@@ -31,7 +31,7 @@ class Rewriter:
     def drafts(self) -> Iterator[Draft]:
         """The rules of each class in turn. The parts of one rule share their `paper_rule`."""
         number = n_parts = 0
-        for label in range(len(self.space.of_class)):
+        for label in range(self.space.n_classes):
             origins = self._class_rules(label)
             for rule in self.form.most_general(origins):
                 details = {"paper_rule": number, "hidden": origins[rule], **self._spelling(rule)}

@@ -1,5 +1,8 @@
 """What the bins mean for the network and for the reference rows."""
 
+from __future__ import annotations
+
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -11,7 +14,7 @@ from numpy.typing import NDArray
 from fidex_core import Reference
 from fidex_plugins._networks.bins import Bins, Region, members
 from fidex_plugins._networks.cover import as_bits
-from fidex_plugins._networks.network import Floats, Network
+from fidex_plugins._networks.network import Floats, Network, forward
 
 _CACHED_BITS = 1 << 30
 
@@ -34,14 +37,36 @@ class Space(Bins):
 
     def __init__(self, reference: Reference, n_bins: int) -> None:
         super().__init__(Network.of(reference), reference.rows, n_bins)
-        self.labels, self.layers = reference.labels, self.network.layers
+        self.layers, self.n_classes = self.network.layers, len(reference.classes)
         self.weights = [
             self.layers[0].weights[self.network.inputs_of(j)] for j in range(len(self.groups))
         ]
         self.effects = [x @ w for x, w in zip(self.encodings, self.weights, strict=True)]
-        self.all_rows = (1 << len(self.rows)) - 1
-        self.of_class = [as_bits(self.labels == k) for k in range(len(reference.classes))]
-        self.rows_in = lru_cache(_CACHED_BITS // max(len(self.rows), 4096))(self._rows_in)
+        self._index(self.codes, reference.labels)
+
+    def blends(self, count: int, seed: int) -> Space:
+        """This space over made-up rows that the network labels.
+
+        Each takes its bins from two rows of one class, and a few from any row.
+        """
+        random = np.random.default_rng(seed)
+        one = random.integers(len(self.codes), size=count)
+        other = one.copy()
+        for label in np.unique(self.labels[one]):
+            is_alike = self.labels[one] == label
+            other[is_alike] = random.permutation(one[is_alike])
+        anyone = random.integers(len(self.codes), size=count)
+        parents = random.choice(3, (count, len(self.groups)), p=(0.4, 0.4, 0.2))
+        cells = np.choose(parents, [self.codes[rows] for rows in (one, other, anyone)])
+        blended = copy.copy(self)
+        blended._index(cells, forward(self.layers, self.first_sums(cells))[1].argmax(axis=1))
+        return blended
+
+    def _index(self, codes: NDArray[np.intp], labels: NDArray[np.intp]) -> None:
+        self.codes, self.labels = codes, labels
+        self.all_rows = (1 << len(codes)) - 1
+        self.of_class = [as_bits(labels == k) for k in range(self.n_classes)]
+        self.rows_in = lru_cache(_CACHED_BITS // max(len(codes), 4096))(self._rows_in)
 
     def _rows_in(self, feature: int, mask: int) -> int:
         allowed = np.zeros(self.groups[feature].size, dtype=bool)

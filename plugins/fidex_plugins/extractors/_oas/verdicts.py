@@ -43,7 +43,7 @@ def judged(reference: Reference, space: Space, drafts: Sequence[Draft]) -> list[
                 findings[i] = {"counterexample": space.describe(row)}
     return [
         Rule(
-            space.conditions(draft.region),
+            space.conditions(draft.region, open_ended=draft.is_empirical and "proof" not in found),
             reference.classes[draft.label],
             status=_status(draft, found),
             details={**draft.details, **found},
