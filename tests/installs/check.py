@@ -18,9 +18,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = {name: needs for name, needs in PROJECT["optional-dependencies"].items() if name != "dev"}
+DECLARED = [*PROJECT["dependencies"], *(need for needs in EXTRAS.values() for need in needs)]
 USES = Path(__file__).resolve().with_name("uses.py")
 # What the tests need besides the extras, at any version.
-TEST_TOOLS = ["duckdb", "hatchling", "pip", "playwright", "polars", "pytest-xdist", "skl2onnx"]
+TEST_TOOLS = (
+    "duckdb hatchling markdown-it-py onnxscript pip playwright polars pytest-xdist skl2onnx"
+)
 # The same library as xgboost, without CUDA.
 XGBOOST = "xgboost-cpu" if sys.platform == "linux" else "xgboost"
 
@@ -84,20 +87,17 @@ class Checks:
 
     def oldest(self):
         """The test suite with every dependency at its lower bound."""
-        self.suite("oldest", lambda requirement: requirement.replace(">=", "=="))
+        # The oldest scikit-learn does not take the frames of polars 2.
+        self.suite("oldest", [need.replace(">=", "==") for need in DECLARED] + ["polars==1.20"])
 
     def newest(self):
         """The test suite with the newest of everything but torch, which is left out."""
-        self.suite("newest", lambda requirement: "" if "torch" in requirement else requirement)
+        self.suite("newest", [need for need in DECLARED if not need.startswith("torch")])
 
-    def suite(self, name, choose):
-        declared = [
-            *PROJECT["dependencies"],
-            *(need for needs in EXTRAS.values() for need in needs),
-        ]
-        chosen = [choose(need).replace("xgboost", XGBOOST) for need in declared if choose(need)]
-        torch = [need for need in chosen if need.startswith("torch")]
-        programs = self.environment(name, torch, [*chosen, *TEST_TOOLS, "--editable", self.clone])
+    def suite(self, name, needs):
+        torch = [need for need in needs if need.startswith("torch")]
+        rest = [need.replace("xgboost", XGBOOST) for need in needs] + TEST_TOOLS.split()
+        programs = self.environment(name, pip=torch, uv=[*rest, "--editable", self.clone])
         self.run(programs / "python", "-m", "pytest", "-q", *self.pytest_arguments, cwd=self.clone)
 
 
