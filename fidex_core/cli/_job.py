@@ -1,6 +1,7 @@
 """From a model file, data files and flags to an `Explainer`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,13 @@ import numpy as np
 from fidex_core.cli._files import read
 from fidex_core.cli._files.labels import as_classes
 from fidex_core.cli._files.request import Expected, Reading, Rows, naming, warn
+from fidex_core.data.schema import Inputs, listing
 from fidex_core.data.table import Table
 from fidex_core.discovery.dispatch import adapt
-from fidex_core.errors import DataError
+from fidex_core.errors import DataError, ModelError
 from fidex_core.explainer import Explainer
+from fidex_core.interfaces import Predictor
+from fidex_core.labelling import blaming
 from fidex_core.reference import Reference
 from fidex_core.rules.ruleset import RuleSet
 
@@ -37,20 +41,14 @@ class Job:
         self._reading = Reading(**{field.name: given[field.name] for field in fields(Reading)})
         consent = {name: given[name] for name in ("allow_pickle", "trust") if given[name]}
         predictor = adapt(model, given["adapter"], given["adapter_options"] | consent)
-        self._expected = Expected(predictor.inputs, None if saved is None else saved.schema)
+        self._expected = _expected(predictor.inputs, saved)
         file = read(data, self._reading, self._expected, prefer_test)
         self._has_test = file.has_test
         class_names = given["class_names"] or (None if saved is None else saved.basis.class_names)
-        if class_names is None and file.class_names is not None:
-            if len(file.class_names) == len(predictor.classes):
-                class_names = file.class_names
-            else:
-                warn(
-                    f"{data} names {len(file.class_names)} classes, but the model has "
-                    f"{len(predictor.classes)}, so its labels and class names are left out."
-                )
-        self._labels_fit = class_names is not None or file.class_names is None
-        with naming(data):
+        with naming(data), _telling_types(file):
+            if class_names is None and file.class_names is not None:
+                class_names = _fitting_class_names(file, predictor)
+            self._labels_fit = class_names is not None or file.class_names is None
             self.explainer = Explainer(
                 predictor,
                 file.X,
@@ -95,3 +93,43 @@ class Job:
         if labels.ndim != 1:
             raise DataError(f"The labels have shape {labels.shape}. Expected one label a row.")
         return as_classes(labels, self._reference.basis, self._reading)
+
+
+def _expected(inputs: Inputs, saved: RuleSet | None) -> Expected:
+    """Saved rules steer the reading too, unless they were made for a model of other columns."""
+    model = Expected(inputs)
+    if saved is None or model.count not in (None, len(saved.schema)):
+        return model
+    names = [inputs.spelling(name) for name in saved.schema.names]
+    return Expected(inputs, saved.schema) if names == list(inputs.names or names) else model
+
+
+def _fitting_class_names(file: Rows, predictor: Predictor) -> Sequence[str] | None:
+    """The file's class names, unless the model was trained on other classes than the file's."""
+    classes = predictor.classes
+    if not len(classes):  # a network or a function learns its classes from rows
+        rows = Table.from_data(file.X, predictor.inputs, file.feature_names)
+        with blaming(predictor.name, "take these rows"):
+            classes = predictor.bind(rows).classes
+    count = len(file.class_names or ())
+    if count == len(classes):
+        return file.class_names
+    warn(
+        f"The data file names {count} classes, but the model has {len(classes)}, so the file's "
+        "labels and class names are left out."
+    )
+    return None
+
+
+@contextmanager
+def _telling_types(file: Rows) -> Iterator[None]:
+    """When a model cannot take the rows, a column may have been read as the wrong type."""
+    try:
+        yield
+    except ModelError as error:
+        if not file.inferred:
+            raise
+        raise ModelError(
+            f"{error}\nThe types of these columns were taken from their cells: "
+            f"{listing(file.inferred, 20)}. If the model wants another, pass --column-type."
+        ) from error

@@ -70,6 +70,8 @@ def check_outputs(given: Mapping[str, Any], inputs: Iterable[Path | None]) -> No
 
 def _paths(given: Mapping[str, Any]) -> dict[str, Path]:
     paths = {flag: given[flag] for flag in _FILE_FLAGS if given.get(flag) is not None}
+    if isinstance(checkpoint := given.get("options", {}).get("checkpoint"), str):
+        paths["option checkpoint"] = Path(checkpoint)
     return paths | {f"artifact {name}": path for name, path in given.get("artifacts", {}).items()}
 
 

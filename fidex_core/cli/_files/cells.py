@@ -127,6 +127,11 @@ def _own_type(column: Column, numerals: Numerals, date_format: str | None, is_la
     return "text"
 
 
+def _is_all_gaps(values: Sequence[Any]) -> bool:
+    """pandas would make floats of such a column, which an encoder of text refuses."""
+    return all(map(pd.isna, values))
+
+
 def _are_booleans(cells: Sequence[str]) -> bool:
     return bool(cells) and all(cell.lower() in BOOLEANS for cell in cells)
 
@@ -196,4 +201,6 @@ def _categories(column: Column, known: list[Any], numerals: Numerals) -> pd.Seri
             f"Column {column.name!r} has {listing(unseen, 3)}, which the model does not know. "
             f"It knows {listing((value for value in known if not pd.isna(value)), 3)}.{advice}"
         )
-    return column.spread(values, object if gap is None else None)
+    return column.spread(
+        values, object if gap is None or (vocabulary.has_text and _is_all_gaps(values)) else None
+    )

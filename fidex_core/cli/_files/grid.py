@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from fidex_core.cli._files.request import Expected, Reading, parsing
+from fidex_core.cli._files.request import Expected, Reading, parsing, warn
 from fidex_core.errors import DataError
 
 MAX_TEXT_BYTES = 2**30
@@ -97,8 +97,9 @@ def _first_line(path: Path, reading: Reading, expected: Expected) -> tuple[int, 
     With no names to go by, that is the first line, split into the most cells.
     """
     wanted = set() if reading.header is False else set(map(expected.key, expected.names or ()))
-    best, best_rank = None, (0, 0, 0)
+    best, best_rank, top = None, (0, 0, 0), None
     for skipped, separator, cells in _candidates(path, reading):
+        top = skipped if top is None else top
         if best is not None and skipped > best[0] and best_rank[0] == len(wanted):
             break
         rank = (len(wanted.intersection(map(expected.key, cells))), -skipped, len(cells))
@@ -106,6 +107,8 @@ def _first_line(path: Path, reading: Reading, expected: Expected) -> tuple[int, 
             best, best_rank = (skipped, separator, cells), rank
     if best is None:
         raise DataError("No table was found. Check the file, and --skip-rows if you gave it.")
+    if best[0] != top and best_rank[0] == len(wanted):
+        warn(f"The header is in line {best[0] + 1}, so the lines above it are left out.")
     return best
 
 

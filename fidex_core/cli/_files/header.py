@@ -33,7 +33,8 @@ def by_name(header: Sequence[str], reading: Reading, expected: Expected) -> Choi
         )
     if expected.names is None:
         features = _the_rest(header, {target, *ignored}, expected)
-        return Choice(features, [header[j].strip() for j in features], target, types)
+        own = [header[j].strip() for j in features]
+        return Choice(features, expected.schema.names if expected.schema else own, target, types)
 
     places = {name: find(name) for name in expected.names}
     features = [j for j in places.values() if j is not None]
@@ -134,7 +135,7 @@ def _the_rest(header: Sequence[str], taken: set[int | None], expected: Expected)
         expected,
         "Name the column of labels with --target, and others to leave out with --ignore.",
     )
-    if expected.schema is None:
+    if not expected.is_further_file:
         warn("The model has no column names, so it gets the columns in the order of the file.")
     return features
 

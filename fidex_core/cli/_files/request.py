@@ -66,6 +66,8 @@ class Rows:
     feature_names: Sequence[str] | None = None
     class_names: Sequence[str] | None = None
     has_test: bool = False
+    # The types of the columns of a text file that the model said nothing of.
+    inferred: Sequence[str] = ()
 
 
 def tidy(text: str) -> str:

@@ -13,6 +13,8 @@ from fidex_core.data.schema import check_size, listing
 from fidex_core.errors import DataError
 from fidex_core.support import require
 
+_TYPE_NAMES = {"i": "number", "f": "number", "b": "boolean", "M": "date"}
+
 
 def read_text(path: Path, reading: Reading, expected: Expected) -> Rows:
     grid, separator = read_grid(path, reading, expected)
@@ -40,7 +42,13 @@ def read_text(path: Path, reading: Reading, expected: Expected) -> Rows:
         for place, (j, column) in enumerate(zip(choice.features, columns, strict=True))
     ]
     labels = None if choice.target is None else grid[choice.target].to_numpy()
-    return Rows(_named(pd.DataFrame(dict(enumerate(values))), choice), labels)
+    told = {*expected.inputs.numeric, *expected.inputs.categories}
+    inferred = [
+        f"{column.name}={_TYPE_NAMES.get(values[place].dtype.kind, 'text')}"
+        for place, column in enumerate(columns)
+        if place not in told
+    ]
+    return Rows(_named(pd.DataFrame(dict(enumerate(values))), choice), labels, inferred=inferred)
 
 
 def read_parquet(path: Path, reading: Reading, expected: Expected) -> Rows:

@@ -74,8 +74,7 @@ SAME = {
     "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
     "empty rows": ("\n" + CLEAN.replace("no\n", "no\n\n  \n") + ",,,,,\n", {}),
     "header case": (HEADER.upper().replace(",", " ,") + "\n" + BODY, {}),
-    "title": ("Customers, 2024\n\n" + CLEAN, {}),
-    "title and semicolons": ("sep=;\n" + SEMICOLONS, {}),
+    "title": ("Customers, 2024\n\n" + CLEAN, {"skip_rows": 1}),
     "spaces": (CLEAN.replace(",", ", ").replace("NA", '"NA"'), {}),
     "padded cell": (CLEAN.replace("New York", " New\u00a0York "), {}),
     "separate accent": (CLEAN.replace("ü", "u\u0308"), {}),
@@ -104,8 +103,8 @@ REFUSED = {
     "no header": (BODY, "--no-header"),
     "lost column": (CLEAN.replace("income", "pay"), "needs the column 'income'"),
     "name twice": (CLEAN.replace("class", "age"), "'age' 2 times"),
-    "long line": ("title\n" + CLEAN.replace("NA", "N,A"), "6 fields in line 4, saw 7"),
-    "short line": ("title\n" + CLEAN.replace("NA,", ""), "6 fields in line 4, saw 5"),
+    "long line": ("\n" + CLEAN.replace("NA", "N,A"), "6 fields in line 4, saw 7"),
+    "short line": ("\n" + CLEAN.replace("NA,", ""), "6 fields in line 4, saw 5"),
     "open quote": (CLEAN.replace("NA", '"NA'), "quote is not closed"),
     "units": (f"{HEADER}\nyears,EUR,,,,\n{BODY}", "'years' in line 2"),
     "dirty cell": (CLEAN.replace("55", "?"), r"'\?' in line 4.*--missing '\?'"),
@@ -138,6 +137,12 @@ def test_size_limit_counts_the_unzipped_text(load, monkeypatch, name):
     monkeypatch.setattr(grid, "MAX_TEXT_BYTES", len(text) - 1)
     with pytest.raises(DataError, match="over the limit"):
         load(content, name=name)
+
+
+@pytest.mark.parametrize("content", ["Customers, 2024\n\n" + CLEAN, "sep=;\n\n" + SEMICOLONS])
+def test_the_models_names_find_the_header_below_a_title(load, content):
+    with pytest.warns(FidexWarning, match="header is in line 3"):
+        pd.testing.assert_frame_equal(load(content).X, ROWS)
 
 
 def test_joined_files_lose_their_second_header(load):
@@ -237,6 +242,10 @@ def test_unknown_categories_stay_and_are_reported(column):
     with pytest.warns(FidexWarning, match="'ROME' as 'Rome'"):
         assert column(["ROME"], model).tolist() == ["Rome"]
     assert column(["ROME"], model, column_types={"a": "text"}).tolist() == ["ROME"]
+
+
+def test_an_empty_column_of_text_is_not_one_of_floats(column):
+    assert column([""], Inputs(names=["a"], categories={0: ["Rome"]})).dtype == object
 
 
 def test_cells_decide_where_the_model_is_silent(column):
