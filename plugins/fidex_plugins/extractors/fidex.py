@@ -1,7 +1,6 @@
 """Fidex: one rule for one row."""
 
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,9 @@ from fidex_plugins.extractors._search import compact, paper
 from fidex_plugins.extractors._search.binning import Binned, binned_for
 from fidex_plugins.extractors._search.boxes import Array, empty_boxes, joined
 from fidex_plugins.extractors._search.decoding import notes_on, scored_rules, with_misses
+from fidex_plugins.extractors._search.gain import EVEN
 from fidex_plugins.extractors._search.options import SearchOptions
+from fidex_plugins.extractors._search.running import threads
 from fidex_plugins.extractors._search.sampling import FRESH, WRONG
 
 __all__ = ["Fidex"]
@@ -44,15 +45,12 @@ class Fidex(SearchOptions, LocalExtractor):
             boxes = self._boxes(binned, rows.values, int(labels[0]), reference.random_state)
         else:
             boxes = self._boxes_in_threads(reference, binned, rows.values, labels)
-        rules = with_misses(scored_rules(reference, binned, boxes, labels.tolist(), rows), self)
+        rules = scored_rules(reference, binned, boxes, labels.tolist(), rows)
+        rules = with_misses(rules, self.min_covering, self.min_fidelity)
         return reference.ruleset(
             rules,
             hyperplanes=binned.hyperplanes,
-            settings={
-                "extractor": "fidex",
-                **self._settings(),
-                "random_state": reference.random_state,
-            },
+            settings=self._settings("fidex", reference),
             notes=notes_on(reference, binned, rules, self),
         )
 
@@ -78,7 +76,7 @@ class Fidex(SearchOptions, LocalExtractor):
         binned.fine  # noqa: B018  (built once, before the threads want it)
         with (
             reference.progress(len(labels), "Explaining") as advance,
-            ThreadPoolExecutor(reference.n_jobs) as pool,
+            threads(reference.n_jobs) as pool,
         ):
             for boxes in pool.map(search, batches):
                 found.append(boxes)
@@ -90,7 +88,7 @@ class Fidex(SearchOptions, LocalExtractor):
         if self.strategy == "paper":
             return paper.explain_seeds(grid, binned.fine, label, seeds, targets, random_state)[0]
         roles = np.where(grid.labels == label, np.uint8(FRESH), np.uint8(WRONG))
-        grower = compact.new_grower(grid, binned.fine, targets, (_SAMPLE, _SAMPLE, 0), 1.0)
+        grower = compact.new_grower(grid, binned.fine, targets, (_SAMPLE, _SAMPLE, 0), 1.0, EVEN)
         boxes = empty_boxes(len(values) + 1, len(grower.trial))
         for i in range(len(values)):
             grower.lows[:], grower.highs[:] = seeds.lows[i], seeds.highs[i]

@@ -1,22 +1,26 @@
 """FidexGlo: a rule set for the whole model."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+import warnings
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from fidex_core import HyperplaneSource, Reference, RuleExtractor, RuleSet
-from fidex_plugins.extractors._search.binning import binned_for
+from fidex_core import FidexWarning, HyperplaneSource, Reference, RuleExtractor, RuleSet
+from fidex_plugins.extractors._search.binning import Binned, binned_for
 from fidex_plugins.extractors._search.boxes import Array, joined
+from fidex_plugins.extractors._search.budget import RuleList
+from fidex_plugins.extractors._search.checkpoints import Checkpoint
 from fidex_plugins.extractors._search.decoding import notes_on, scored_rules, with_misses
 from fidex_plugins.extractors._search.jobs import Job, Search, distinct, plan
 from fidex_plugins.extractors._search.options import SearchOptions
-from fidex_plugins.extractors._search.running import run
+from fidex_plugins.extractors._search.running import run, threads
 from fidex_plugins.extractors._search.selection import select
 
 __all__ = ["FidexGlo"]
+
+_NOT_FOR_A_LIST = "strategy", "min_fidelity", "selection", "passes", "scheduler", "checkpoint"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,26 +58,56 @@ class FidexGlo(SearchOptions, RuleExtractor):
         search = Search(
             binned.grid, coarse, binned.fine, self.strategy, self._targets(), reference.random_state
         )
-        jobs = run(
-            search, plan(search, self.passes or 8), reference, self.scheduler, self.checkpoint
-        )
+        is_one_class = search.grid.labels.min() == search.grid.labels.max()
+        if self.max_rules is None or is_one_class:
+            return self._cover(reference, binned, search)
+        return self._best_list(reference, binned, search, self.max_rules)
+
+    def _cover(self, reference: Reference, binned: Binned, search: Search) -> RuleSet:
+        settings, checkpoint = self._settings("fidexglo", reference), None
+        if self.checkpoint is not None:
+            checkpoint = Checkpoint(self.checkpoint, reference, search.grid, settings)
+        jobs = run(search, plan(search, self.passes), reference, self.scheduler, checkpoint)
         labels = sorted({job.label for job in jobs})
-        with ThreadPoolExecutor(reference.n_jobs) as pool:
+        with threads(reference.n_jobs) as pool:
             chosen = list(pool.map(lambda label: self._select(search, jobs, label), labels))
         of_rules = np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
         rules = scored_rules(reference, binned, joined(chosen), of_rules)
         # A rule that covers only made-up rows has nothing to be scored on.
         rules = sorted((rule for rule in rules if rule.support), key=lambda r: -(r.support or 0))
-        rules = with_misses(rules, self)
+        rules = with_misses(rules, self.min_covering, self.min_fidelity)
         return reference.ruleset(
             rules,
             hyperplanes=binned.hyperplanes,
-            settings={
-                "extractor": "fidexglo",
-                **self._settings(),
-                "random_state": reference.random_state,
-            },
+            settings=settings,
             notes=notes_on(reference, binned, rules, self),
+        )
+
+    def _best_list(
+        self, reference: Reference, binned: Binned, search: Search, max_rules: int
+    ) -> RuleSet:
+        unused = [
+            name for name in _NOT_FOR_A_LIST if getattr(self, name) != getattr(FidexGlo, name)
+        ]
+        if unused:
+            warnings.warn(f"With max_rules, {' and '.join(unused)} has no effect.", FidexWarning, 4)
+        found = RuleList(search, max_rules)
+        with reference.progress(max_rules, "Searching") as move_bar:
+            found.fit(move_bar)
+        rules = scored_rules(reference, binned, found.boxes(), [e.label for e in found.entries])
+        rules = with_misses([rule for rule in rules if rule.support], self.min_covering, 0)
+        used = replace(self, **{name: getattr(FidexGlo, name) for name in unused})
+        return reference.ruleset(
+            rules,
+            default=reference.classes[found.default],
+            vote="first",
+            hyperplanes=binned.hyperplanes,
+            settings=used._settings("fidexglo", reference) | {"min_fidelity": None},
+            notes=[
+                f"With max_rules={max_rules}, rules need not be pure. A rule's figures count all "
+                "rows that it covers, also those that an earlier rule decides.",
+                *notes_on(reference, binned, rules, self),
+            ],
         )
 
     def _select(self, search: Search, jobs: list[Job], label: int) -> Array:

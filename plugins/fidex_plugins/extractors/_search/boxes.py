@@ -88,10 +88,17 @@ def remove_test(box: Array, t: int) -> None:
 
 
 @inner
-def passes(bin_: int, kind: int, value: int) -> bool:
-    if kind == AMONG:
-        return (value >> bin_) & 1 == 1
-    return (bin_ > value) == (kind == ABOVE)
+def move_to_front(rows: Array, bins: Array, kind: int, value: int) -> int:
+    """Put the rows that pass a test first, and count them."""
+    kept = np.uint64(0)
+    for i in range(len(rows)):
+        row = rows[i]
+        rows[i], rows[kept] = rows[kept], row
+        if kind == AMONG:
+            kept += np.uint64((value >> bins[row]) & 1)
+        else:
+            kept += np.uint64((bins[row] > value) == (kind == ABOVE))
+    return int(np.int64(kept))
 
 
 @lean_kernel

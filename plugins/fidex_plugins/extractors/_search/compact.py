@@ -16,7 +16,7 @@ from fidex_plugins.extractors._search.boxes import (
     row_key,
     tighten,
 )
-from fidex_plugins.extractors._search.gain import Goal, Scan, aim, best_test, new_scan
+from fidex_plugins.extractors._search.gain import BY_FIDELITY, Goal, Scan, aim, best_test, new_scan
 from fidex_plugins.extractors._search.histograms import Index
 from fidex_plugins.extractors._search.options import Targets
 from fidex_plugins.extractors._search.sampling import (
@@ -41,6 +41,7 @@ class Grower(NamedTuple):
 
     targets: Targets
     done_weight: float
+    patience: int
     wanted: Array  # per role, the size of the sample
     sample: Sample
     scan: Scan
@@ -51,7 +52,12 @@ class Grower(NamedTuple):
 
 
 def new_grower(
-    grid: Grid, fine: Index, targets: Targets, sizes: tuple[int, int, int], done_weight: float
+    grid: Grid,
+    fine: Index,
+    targets: Targets,
+    sizes: tuple[int, int, int],
+    done_weight: float,
+    patience: int,
 ) -> Grower:
     n_columns, n_rows = grid.columns.shape
     # Steps keep `covering` sampled rows, so the sample must be well above that.
@@ -60,6 +66,7 @@ def new_grower(
     return Grower(
         targets,
         done_weight,
+        patience,
         wanted,
         new_sample(len(fine.last_bins), int(wanted.max())),
         new_scan(n_columns, len(fine.last_bins)),
@@ -71,7 +78,13 @@ def new_grower(
 
 
 @inner
-def _grow(
+def set_seed(grid: Grid, row: int, grower: Grower) -> None:
+    for c in range(len(grid.columns)):
+        grower.lows[c] = grower.highs[c] = grid.columns[c, row]
+
+
+@inner
+def grow(
     grid: Grid,
     index: Index,
     fine: Index,
@@ -117,7 +130,7 @@ def _grow(
             enough,
             sizes[0],
             covering,
-            step >= greedy_steps,
+            BY_FIDELITY if step >= greedy_steps else grower.patience,
         )
         total, step_key = total_of(sample), mixed(key, step)
         score, column, kind, value = best_test(
@@ -152,7 +165,7 @@ def find_rule(
     greedy_steps = max(targets.iterations - _CLOSING_STEPS, targets.iterations // 2)
     best, best_right, best_wrong = -1.0, 0, 0
     while True:
-        cut_short = _grow(grid, index, fine, roles, greedy_steps, with_dropout, key, grower)
+        cut_short = grow(grid, index, fine, roles, greedy_steps, with_dropout, key, grower)
         widen(grid, roles, lows, highs, targets.fidelity, grower.trial, grower.fails)
         right, wrong = count_inside(roles, grower.fails)
         if right / (right + wrong) > best:
@@ -205,8 +218,7 @@ def cover_rows(
             break
         if roles[row] != FRESH:
             continue
-        for c in range(len(columns)):
-            grower.lows[c] = grower.highs[c] = columns[c, row]
+        set_seed(grid, row, grower)
         box = boxes[found]
         right, wrong, cut_short = find_rule(grid, index, fine, roles, mixed(key, row), grower, box)
         counts[found, 0], counts[found, 1] = right, right + wrong

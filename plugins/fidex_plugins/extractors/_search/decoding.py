@@ -40,14 +40,14 @@ def scored_rules(
     return reference.score(drafts, explained)
 
 
-def with_misses(rules: Sequence[Rule], options: SearchOptions) -> list[Rule]:
+def with_misses(rules: Sequence[Rule], min_covering: int, min_fidelity: float) -> list[Rule]:
     marked = []
     for rule in rules:
         missed = []
-        if (rule.support or 0) < options.min_covering:
-            missed.append(f"min_covering={options.min_covering}")
-        if (rule.fidelity or 0) < options.min_fidelity:
-            missed.append(f"min_fidelity={options.min_fidelity:g}")
+        if (rule.support or 0) < min_covering:
+            missed.append(f"min_covering={min_covering}")
+        if (rule.fidelity or 0) < min_fidelity:
+            missed.append(f"min_fidelity={min_fidelity:g}")
         marked.append(replace(rule, missed=missed) if missed else rule)
     return marked
 

@@ -22,6 +22,8 @@ from fidex_plugins.extractors._search.sampling import FIELD, FIELD_BITS
 
 F = np.float32
 BARRED = -1e30
+# How much the rows that a step keeps count: only for ties, or to the power 1, 1.5 or 2.
+BY_FIDELITY, EVEN, PATIENT, MOST_PATIENT = range(4)
 # The most categories that one step may list, and what each one past the first costs it.
 _MOST_LISTED, _LISTING_COST = 12, 0.03
 
@@ -37,7 +39,7 @@ class Goal(NamedTuple):
     fidelity_enough: float
     wrong_before: int
     covering: int
-    by_fidelity: bool
+    patience: int
 
 
 class Scan(NamedTuple):
@@ -82,8 +84,12 @@ def _score(kept: int, goal: Goal) -> np.float32:
     root = np.sqrt(np.sqrt(fidelity * F(1 / goal.fidelity_before)))
     rise = (root - F(1)) / (root + F(1))
     weight = all_fresh + F(goal.done_weight) * all_done
-    if goal.by_fidelity:
+    if goal.patience == BY_FIDELITY:
         weight = F(1) + F(1e-3) * weight / (weight + F(100))
+    elif goal.patience == PATIENT:
+        weight *= np.sqrt(weight)
+    elif goal.patience == MOST_PATIENT:
+        weight *= weight
     score = rise * weight if rise > 0 else rise
     helps = (wrong < np.int32(goal.wrong_before)) & (np.int32(fresh + done) >= goal.covering)
     return score if helps else F(BARRED)

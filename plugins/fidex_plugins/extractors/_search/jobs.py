@@ -1,5 +1,6 @@
 """The work of FidexGlo, in pieces that can run anywhere, in any order, and stop at any point."""
 
+import math
 import time
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -9,12 +10,18 @@ import numpy as np
 from fidex_plugins.extractors._search import compact, paper
 from fidex_plugins.extractors._search.binning import Seeds
 from fidex_plugins.extractors._search.boxes import Array, Grid, empty_boxes, joined, mixed
+from fidex_plugins.extractors._search.gain import EVEN, MOST_PATIENT, PATIENT
 from fidex_plugins.extractors._search.histograms import Index
 from fidex_plugins.extractors._search.options import Targets
 from fidex_plugins.extractors._search.sampling import DONE, FRESH, WRONG
 
-_DONE_WEIGHT = 0.003
-_SAMPLE = 256
+# All the rows of a class that are already covered count for this many uncovered ones.
+_DONE_WEIGHT = 0.5
+# Patient steps give fewer but longer rules. Passes take turns, which also varies the pool.
+_PATIENCE = PATIENT, MOST_PATIENT, EVEN
+# The default number of passes, for data of up to this many rows.
+_PASSES = {1_000: 12, 10_000: 6, math.inf: 3}
+_SAMPLE = 128
 # About how many histogram updates one call of a kernel makes, so that Ctrl-C is soon heard.
 _WORK_A_CALL = 1 << 27
 
@@ -47,9 +54,10 @@ def new_job(label: int, number: int, rows: Array) -> Job:
     return Job(label, number, len(rows), rows.astype(np.int64), empty_boxes(0, 1), counts)
 
 
-def plan(search: Search, passes: int) -> list[Job]:
+def plan(search: Search, passes: int | None) -> list[Job]:
     """The paper's search splits each class into batches; the compact one makes several passes."""
     labels, jobs = search.grid.labels, []
+    passes = passes or next(count for most, count in _PASSES.items() if len(labels) <= most)
     for label in np.unique(labels).tolist():
         rows = np.flatnonzero(labels == label)
         if search.strategy == "paper":
@@ -79,7 +87,8 @@ def advance(search: Search, job: Job, seconds: float) -> Job:
     roles = np.where(grid.labels == job.label, np.uint8(DONE), np.uint8(WRONG))
     roles[job.left] = FRESH
     sizes = _SAMPLE, _SAMPLE, _SAMPLE
-    grower = compact.new_grower(grid, search.fine, search.targets, sizes, _DONE_WEIGHT)
+    weight, patience = _DONE_WEIGHT / job.size, _PATIENCE[job.number % len(_PATIENCE)]
+    grower = compact.new_grower(grid, search.fine, search.targets, sizes, weight, patience)
     key = mixed(mixed(search.random_state, job.label), job.number)
     batch = _WORK_A_CALL // (8 * len(roles) + 4096 * len(grid.columns)) + 1
     left, found, tallies = job.left, [job.boxes], [job.counts]

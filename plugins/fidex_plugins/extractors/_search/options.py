@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
-from fidex_core import OptionError
+from fidex_core import OptionError, Reference
 
 MOST_ITERATIONS = 10_000
 
@@ -53,9 +53,10 @@ class SearchOptions:
             self.hyperplane_dropout,
         )
 
-    def _settings(self) -> dict[str, Any]:
+    def _settings(self, extractor: str, reference: Reference) -> dict[str, Any]:
         """The options that decide the result, as JSON values."""
-        values = {f.name: getattr(self, f.name) for f in fields(self) if f.compare}
+        options = {f.name: getattr(self, f.name) for f in fields(self) if f.compare}
+        values = {"extractor": extractor, **options, "random_state": reference.random_state}
         return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
     def _refuse(self, name: str, expected: str) -> OptionError:

@@ -22,7 +22,7 @@ from fidex_plugins.extractors._search.boxes import (
     is_dropped,
     middle_bound,
     mixed,
-    passes,
+    move_to_front,
     row_key,
     shorter_set,
     tighten,
@@ -53,7 +53,7 @@ class _Work(NamedTuple):
     histogram: Array
     root: Array
     members: Array  # seeds; those at one node are adjacent
-    stack: Array
+    stack: Array  # per waiting node: its range of members, its depth, its parent's row count
     path: Array
     of_seed: _Choices
     of_bin: _Choices
@@ -71,7 +71,7 @@ def explain_seeds(
         np.zeros(len(index.last_bins), dtype=np.int64),
         np.zeros(len(index.last_bins), dtype=np.int64),
         np.empty(count, dtype=np.int64),
-        np.empty((count + 1, 5), dtype=np.int64),
+        np.empty((count + 1, 4), dtype=np.int64),
         np.empty((targets.iterations + 1, 3), dtype=np.int64),
         _choices(count),
         _choices(int(grid.tops.max(initial=0)) + 1),
@@ -145,59 +145,65 @@ def _walk(
     boxes: Array,
     tallies: Array,
 ) -> None:
-    stack, path, tests = work.stack, work.path, work.of_seed.test
+    stack, path = work.stack, work.path
+    fidelities, sizes, tests = work.of_seed
     n_rows, n_seeds = len(work.rows), len(boxes)
     # With dropout each row draws its own luck, so it walks alone.
     alone = targets.feature_dropout > 0 or targets.hyperplane_dropout > 0
+    pending = n_seeds if alone else 1
     for s in range(n_seeds):
         work.members[s] = s
-    pending = n_seeds if alone else 1
-    for s in range(pending):
+        tests[s], sizes[s], fidelities[s] = _NO_TEST, n_rows, 1 - (root_total >> 32) / n_rows
         stack[s, 0], stack[s, 1] = s, s + 1 if alone else n_seeds
-        stack[s, 2], stack[s, 3], stack[s, 4] = 0, n_rows, _NO_TEST
+        stack[s, 2], stack[s, 3] = 0, n_rows
 
     while pending:
         pending -= 1
         start, stop, depth = stack[pending, 0], stack[pending, 1], stack[pending, 2]
         members, rows = work.members[start:stop], work.rows[: stack[pending, 3]]
-        path[depth, 0] = UNUSED
-        size, wrong = len(rows), 0
-        if stack[pending, 4] != _NO_TEST:
-            size = _take_step(grid, seeds, members[0], rows, stack[pending, 4], path[depth])
-        if size == n_rows:
-            wrong = root_total >> 32
-        else:
-            for row in rows[:size]:
-                wrong += grid.labels[row] != label
-        fidelity = (size - wrong) / size
-        goes_on = fidelity < targets.fidelity and depth < targets.iterations and wrong < size
+        test, size = tests[members[0]], sizes[members[0]]
+        right = int(fidelities[members[0]] * size + 0.5)
+        column, kind, value = _unpacked(test)
+        path[depth, 0], path[depth, 1], path[depth, 2] = column, kind, value
+        goes_on = 0 < right / size < targets.fidelity and depth < targets.iterations
 
         for s in members:
-            work.of_seed.fidelity[s] = 0.0 if may_fall else fidelity
-            work.of_seed.size[s], tests[s] = n_rows + 1, _NO_TEST
+            tests[s], sizes[s] = _NO_TEST, n_rows + 1
+            fidelities[s] = 0.0 if may_fall else right / size
         if goes_on:
             histogram, total = work.root, root_total
             if size < n_rows:
+                if test != _NO_TEST:
+                    move_to_front(rows, grid.columns[column], kind, value)
                 histogram = work.histogram
                 total = _count_rows(grid, index, label, rows[:size], histogram)
             key = mixed(row_key(random_state, seeds.lows[members[0]]), depth) if alone else 0
             _choose(grid, index, histogram, total, seeds, members, targets, key, work)
+            for s in members:
+                tests[s] = _centred(grid, index, histogram, seeds, s, tests[s])
             _sort_by(members, tests)
 
         first = 0
         for m in range(len(members)):
             s = members[m]
+            if tests[s] == _NO_TEST:
+                sizes[s], fidelities[s] = size, right / size
             if tests[s] == _NO_TEST and not (alone and goes_on):
-                tallies[s, 0], tallies[s, 1] = size - wrong, size
+                tallies[s, 0], tallies[s, 1] = right, size
                 for step in range(1, depth + 1):
                     if path[step, 0] != UNUSED:
                         tighten(boxes[s], path[step, 0], path[step, 1], path[step, 2])
                 first = m + 1
             elif m + 1 == len(members) or tests[members[m + 1]] != tests[s]:
                 stack[pending, 0], stack[pending, 1] = start + first, start + m + 1
-                stack[pending, 2], stack[pending, 3], stack[pending, 4] = depth + 1, size, tests[s]
+                stack[pending, 2], stack[pending, 3] = depth + 1, size
                 pending += 1
                 first = m + 1
+
+
+@inner
+def _unpacked(test: int) -> tuple[int, int, int]:
+    return test >> 34, (test >> 32) & 3, test & _LOW_HALF
 
 
 @inner
@@ -215,22 +221,17 @@ def _sort_by(members: Array, keys: Array) -> None:
 
 
 @inner
-def _take_step(grid: Grid, seeds: Seeds, s: int, rows: Array, test: int, step: Array) -> int:
-    """Move the rows that pass to the front and count them. Of equal cuts, note the middle one."""
-    column, kind, value = test >> 34, (test >> 32) & 3, test & _LOW_HALF
-    bins, kept = grid.columns[column], 0
-    for i in range(len(rows)):
-        row = rows[i]
-        rows[i], rows[kept] = rows[kept], row
-        kept += passes(np.int64(bins[row]), kind, value)
-    if kind != AMONG:
-        low, high = np.int64(seeds.lows[s, column]), np.int64(seeds.highs[s, column])
-        for row in rows[:kept]:
-            low, high = min(low, np.int64(bins[row])), max(high, np.int64(bins[row]))
-        lowest, highest = (high, value) if kind == AT_MOST else (value, low - 1)
-        value = middle_bound(grid.missing_bins[column], lowest, highest)
-    step[0], step[1], step[2] = column, kind, value
-    return kept
+def _centred(grid: Grid, index: Index, histogram: Array, seeds: Seeds, s: int, test: int) -> int:
+    """Of the bounds that keep the same rows and the seed, the middle one."""
+    column, kind, value = _unpacked(test)
+    if test == _NO_TEST or kind == AMONG:
+        return test
+    counts, lowest, highest = histogram[index.slot_starts[column] :], value, value
+    while kind == AT_MOST and lowest > seeds.highs[s, column] and not counts[lowest]:
+        lowest -= 1
+    while kind == ABOVE and highest + 1 < seeds.lows[s, column] and not counts[highest + 1]:
+        highest += 1
+    return test - value + middle_bound(grid.missing_bins[column], lowest, highest)
 
 
 @inner

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inner
-from fidex_plugins.extractors._search.boxes import Array, Grid, mask_outside, passes
+from fidex_plugins.extractors._search.boxes import Array, Grid, mask_outside, move_to_front
 from fidex_plugins.extractors._search.histograms import Index, add_rows
 
 # The roles: of another class, of the rule's class and still to cover, or already covered.
@@ -95,11 +95,8 @@ def narrow(grid: Grid, index: Index, column: int, kind: int, value: int, sample:
     """Drop the rows that fail a test. The histogram follows by whichever part is smaller."""
     bins, histogram = grid.columns[column], sample.histogram
     for r in range(3):
-        rows, kept, shift = sample.rows[r, : sample.sizes[r]], 0, r * FIELD_BITS
-        for i in range(len(rows)):
-            row = rows[i]
-            rows[i], rows[kept] = rows[kept], row
-            kept += passes(np.int64(bins[row]), kind, value)
+        rows, shift = sample.rows[r, : sample.sizes[r]], r * FIELD_BITS
+        kept = move_to_front(rows, bins, kind, value)
         sample.sizes[r] = kept
         if kept + 4 >= len(rows) - kept:
             add_rows(index, histogram, rows[kept:], -1 << shift)
