@@ -11,6 +11,7 @@ from fidex_core import ModelError
 _OWN_TYPES = [
     f"fidex_plugins.{name}"
     for name in (
+        "models.binned.BinnedMLPClassifier",
         "models.dimlp.DIMLPClassifier",
         "models.dimlp.DIMLPEnsemble",
         "models.qsvm.QSVMClassifier",

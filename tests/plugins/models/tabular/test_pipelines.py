@@ -58,7 +58,8 @@ def columns(encoder=None, **options):
 @pytest.mark.parametrize("name", STEPS)
 def test_cuts_come_back_to_raw_units_exactly(name, dtype):
     X, y = numbers(rows=60)
-    X = X.astype(dtype)
+    # scikit-learn 1.6 cannot fit a power to millions in float32.
+    X = (X / [1, 1e-2, 1e6, 1] if name == "yeo-johnson" else X).astype(dtype)
     model = make_pipeline(STEPS[name](), forest()).fit(X.copy(), y)
     assert_exact(model, X, live=0.5)
 

@@ -29,7 +29,9 @@ WRAPPERS = {
     "stacking": ensemble.StackingClassifier(PAIR, cv=2),
     "bagging": ensemble.BaggingClassifier(XGBOOST, 2, max_features=2, random_state=0),
     "adaboost": ensemble.AdaBoostClassifier(
-        ensemble.RandomForestClassifier(2, max_depth=2), n_estimators=2, random_state=0
+        ensemble.RandomForestClassifier(2, max_depth=2, random_state=0),
+        n_estimators=2,
+        random_state=0,
     ),
     "one against the rest": multiclass.OneVsRestClassifier(TREE),
     "elimination": RFE(TREE, n_features_to_select=2),
@@ -43,7 +45,7 @@ WRAPPERS = {
 def test_cuts_are_the_members_and_labels_are_the_wrappers(name):
     X, y = numbers()
     model = WRAPPERS[name].fit(X, y)
-    assert_exact(model, X)
+    assert_exact(model, X, live=0.6)
     assert labels(model, X) == model.predict(X).tolist()
 
 
