@@ -21,9 +21,7 @@ EXTRAS = {name: needs for name, needs in PROJECT["optional-dependencies"].items(
 DECLARED = [*PROJECT["dependencies"], *(need for needs in EXTRAS.values() for need in needs)]
 USES = Path(__file__).resolve().with_name("uses.py")
 # What the tests need besides the extras, at any version.
-TEST_TOOLS = (
-    "duckdb hatchling markdown-it-py onnxscript pip playwright polars pytest-xdist skl2onnx"
-)
+TEST_TOOLS = "duckdb hatchling markdown-it-py pip playwright polars pytest-xdist skl2onnx"
 # The same library as xgboost, without CUDA.
 XGBOOST = "xgboost-cpu" if sys.platform == "linux" else "xgboost"
 

@@ -116,6 +116,7 @@ def torch():
     layer = torch.nn.Linear(4, 3)
     layer.load_state_dict({"weight": torch.tensor(weights), "bias": torch.tensor(biases)})
     explain(layer, X)
+    torch.onnx.export(layer.eval(), (torch.tensor(X),), "layer.onnx", verbose=False)
     network = BinnedMLPClassifier().fit(X, y)
     assert Explainer(network, X).extract(CDRP(Clarification(OAS())))
 
