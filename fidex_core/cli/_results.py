@@ -5,6 +5,7 @@ import os
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -60,8 +61,8 @@ def check_outputs(given: Mapping[str, Any], inputs: Iterable[Path | None]) -> No
             if _same_file(path, other):
                 raise OptionError(f"--{flag} would overwrite {other}, {role}. Choose another path.")
         taken[path] = f"which --{flag} writes"
-        if path == Path("-") or (path.exists() and not path.is_file()):
-            raise OptionError(f"Cannot write {path}: --{flag} takes the path of a regular file.")
+        if path == Path("-") or (path.exists() and (not path.is_file() or _is_printed_to(path))):
+            raise OptionError(f"Cannot write {path}: --{flag} needs a regular file of its own.")
         try:
             tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
         except OSError as error:
@@ -73,6 +74,13 @@ def _paths(given: Mapping[str, Any]) -> dict[str, Path]:
     if isinstance(checkpoint := given.get("options", {}).get("checkpoint"), str):
         paths["option checkpoint"] = Path(checkpoint)
     return paths | {f"artifact {name}": path for name, path in given.get("artifacts", {}).items()}
+
+
+def _is_printed_to(path: Path) -> bool:
+    """Whether the shell sends stdout or stderr there. Replacing the file would lose that text."""
+    with suppress(OSError):  # either may be closed
+        return any(os.path.samestat(path.stat(), os.fstat(stream)) for stream in (1, 2))
+    return False
 
 
 def _same_file(one: Path, other: Path) -> bool:

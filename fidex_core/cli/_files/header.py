@@ -25,7 +25,7 @@ class Choice:
 def by_name(header: Sequence[str], reading: Reading, expected: Expected) -> Choice:
     """Choose among columns that have names."""
     find = _finder(header, expected)
-    target, ignored, types = _flagged(find, f"The file has {listing(header)}.", reading, expected)
+    target, ignored, types = _flagged(find, _about(header), reading, expected)
     if reading.feature_names is not None and not expected.is_further_file:
         raise DataError(
             "--feature-names is for a file with no column names, but this one has "
@@ -84,6 +84,12 @@ def by_position(width: int, reading: Reading, expected: Expected) -> Choice:
     return Choice(features, names, target, types)
 
 
+def _about(header: Sequence[str]) -> str:
+    is_sparse = len(header) == 1 or header[-1] == UNNAMED.format(len(header) - 1)
+    advice = " If that line is a title, pass --skip-rows N." if is_sparse else ""
+    return f"The file has {listing(header)}.{advice}"
+
+
 def _finder(header: Sequence[str], expected: Expected) -> Callable[[str], int | None]:
     """Finds a column by its exact name, or else whatever its case and spacing."""
     exact, loose = defaultdict(list), defaultdict(list)
@@ -136,7 +142,8 @@ def _the_rest(header: Sequence[str], taken: set[int | None], expected: Expected)
         "Name the column of labels with --target, and others to leave out with --ignore.",
     )
     if not expected.is_further_file:
-        warn("The model has no column names, so it gets the columns in the order of the file.")
+        order = listing((header[j] for j in features), 4)
+        warn(f"The model has no column names, so it gets the columns in the file's order: {order}.")
     return features
 
 

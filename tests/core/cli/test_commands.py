@@ -349,6 +349,13 @@ def test_a_closed_pipe_is_quiet():
     assert (done.returncode, done.stderr) == (1, b"")
 
 
+def test_an_output_is_not_the_file_that_stdout_goes_to(folder):
+    command = [sys.executable, "-m", "fidex_core", "show", "train.csv", "--csv", "out"]
+    with (folder / "out").open("w") as out:
+        done = subprocess.run(command, stdout=out, stderr=subprocess.PIPE, text=True)
+    assert "Cannot write out" in done.stderr
+
+
 def test_ctrl_c_is_quiet():
     def interrupt():
         signal.default_int_handler(signal.SIGINT, None)

@@ -199,6 +199,10 @@ class TestModelWithoutNames:
         with pytest.raises(DataError, match=message):
             load(content, self.model)
 
+    def test_a_title_hides_the_target(self, load):
+        with pytest.raises(DataError, match=r"no column 'y'.*--skip-rows"):
+            load("title,,\na,b,y\n1,2,no\n", self.model, target="y")
+
 
 def test_floats_and_big_integers_are_exact(column):
     rng = np.random.default_rng(0)
