@@ -59,6 +59,13 @@ def test_a_loose_rule_is_entered_as_far_as_the_model_needs():
     assert result.changes == {"income": (20, 80)}
 
 
+def test_a_value_goes_only_as_far_as_the_model_needs():
+    X = np.repeat(np.arange(30), 2).reshape(30, 2)
+    explainer = Explainer(naive.Toy(lambda rows: (rows[:, 0] > 24) * 1), X)
+    rules = explainer.score([Rule([Condition("x0", low=2), Condition("x1", low=2)], 1)])
+    assert explainer.contrast([0, 0], rules).changes == {"x0": (0, 25), "x1": (0, 3)}
+
+
 def test_other_features_change_only_when_the_rule_is_not_enough():
     rules = LENDER.score([Rule([Condition("job", categories={"a"})], 1)])
     result = LENDER.contrast(ROW, rules, fixed=["income"])

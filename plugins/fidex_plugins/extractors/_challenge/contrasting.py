@@ -18,6 +18,7 @@ _RULES_PER_BATCH = 128
 _RULES_TO_APPROACH = 20
 _ROWS_TO_APPROACH = 20
 _TRIALS_PER_STEP = 32
+_MOST_EASED_SINGLY = 12
 
 
 class _Candidate(NamedTuple):
@@ -68,10 +69,31 @@ class _Search:
                     changed[j] = steps[depth]
             rules = [candidate.rule for _, candidate, _ in batch]
             wanted = self.reference.class_positions([rule.label for rule in rules])
-            table = self.row.with_values(values)
-            for i in np.flatnonzero(self.reference.predict(table) == wanted):
-                return rules[i], table.take([i])
+            confirmed = self.reference.predict(self.row.with_values(values)) == wanted
+            if confirmed.any():
+                i = int(confirmed.argmax())
+                return rules[i], self.row.with_values(self._eased(rules[i], values[i]))
         return None
+
+    def _eased(self, rule: Rule, changed: Values) -> Values:
+        """Slide changed numbers back towards the row's own, all together and then one by one."""
+        conditions = {self.row.schema.position(c.feature): c for c in rule.conditions}
+        ways = {}
+        for j in np.flatnonzero(abs(changed - self.start) > 0).tolist():
+            known = domain(self.reference, j)
+            if known.feature.kind != "category":
+                values, _ = known.inside(conditions.get(j, Condition(known.feature.name)))
+                ways[j] = values[abs(values - self.start[j]).argsort(kind="stable")]
+        for group in [list(ways), *([j] for j in ways if 1 < len(ways) <= _MOST_EASED_SINGLY)]:
+            trials = np.tile(changed, (_TRIALS_PER_STEP, 1))
+            for j in group:
+                way = ways[j][(ways[j] - self.start[j]) * (changed[j] - ways[j]) > 0]
+                places = np.linspace(0, len(way), _TRIALS_PER_STEP).astype(np.intp)
+                trials[:, j] = np.append(way, changed[j])[places]
+            if _differs(trials[0], changed).any():
+                # The last trial is `changed` itself, so one is always confirmed.
+                changed = trials[self._confirmed(rule, trials).argmax()]
+        return changed
 
     def _trials(self, candidates: Sequence[_Candidate]) -> Iterator[tuple[float, _Candidate, int]]:
         """(size of the change, candidate, depth) for each way of meeting each candidate."""
@@ -95,19 +117,20 @@ class _Search:
         reference = self.reference
         wanted = reference.class_positions([rule.label])[0]
         real = reference.rows.values[rule.covers(reference.rows) & (reference.labels == wanted)]
-        nearest = self._differs(real).sum(axis=1).argsort(kind="stable")[:_ROWS_TO_APPROACH]
+        nearest = _differs(real, self.start).sum(axis=1).argsort(kind="stable")[:_ROWS_TO_APPROACH]
         values = real[nearest].astype(np.float64)
         values[:, self.fixed] = self.start[self.fixed]
         confirmed = self._confirmed(rule, values)
         if not confirmed.any():
             return None
-        return rule, self.row.with_values(self._undone(rule, values[confirmed.argmax()]))
+        changed = self._undone(rule, values[confirmed.argmax()])
+        return rule, self.row.with_values(self._eased(rule, changed))
 
     def _undone(self, rule: Rule, changed: Values) -> Values:
         """Put features back, in ever smaller groups, for as long as rule and model both hold."""
         parts = 2
         while True:
-            differing = np.flatnonzero(self._differs(changed))
+            differing = np.flatnonzero(_differs(changed, self.start))
             groups = np.array_split(differing, min(parts, len(differing)))
             values = np.tile(changed, (len(groups), 1))
             for trial, group in zip(values, groups, strict=True):
@@ -125,8 +148,9 @@ class _Search:
         wanted = self.reference.class_positions([rule.label])[0]
         return rule.covers(table) & (self.reference.predict(table) == wanted)
 
-    def _differs(self, values: NDArray[Any]) -> NDArray[np.bool_]:
-        return (values != self.start) & ~(np.isnan(values) & np.isnan(self.start))
+
+def _differs(values: NDArray[Any], row: Values) -> NDArray[np.bool_]:
+    return (values != row) & ~(np.isnan(values) & np.isnan(row))
 
 
 def _steps(known: Domain, condition: Condition, start: float) -> Values:
