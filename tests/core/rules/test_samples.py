@@ -1,0 +1,39 @@
+"""Files that earlier releases wrote still load and give the same answers.
+
+Never write a sample again. A new version of the format adds its own.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from fidex_core import RuleSet
+from fidex_core.rules.storage import VERSION
+
+SAMPLES = Path(__file__).parents[2] / "samples"
+# What makes each sample one of its kind.
+KINDS = {
+    "numeric": lambda rules: rules.schema.all_numbers and rules.cuts == "model",
+    "mixed": lambda rules: (
+        {f.kind for f in rules.schema.features} == {"number", "category", "date"}
+    ),
+    "images": lambda rules: rules.schema.image_shape == (2, 4, 3),
+    "first-rule": lambda rules: rules.vote == "first",
+    "oas": lambda rules: all(rule.status for rule in rules),
+}
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_sample_loads_and_answers_as_it_did(kind, version, tmp_path):
+    rules = RuleSet.load(SAMPLES / f"{kind}-v{version}.json")
+    lines = (SAMPLES / f"{kind}-v{version}.answers.jsonl").read_text().splitlines()
+    answers = [json.loads(line) for line in lines]
+    rows = [answer["row"] for answer in answers]
+    assert KINDS[kind](rules)
+    assert rules.predict(rows).tolist() == [answer["label"] for answer in answers]
+    assert rules.covers(rows).tolist() == [answer["covered"] for answer in answers]
+    assert rules.to_text().count(" THEN ") == len(rules)
+    rules.save(tmp_path / "again.json")
+    assert RuleSet.load(tmp_path / "again.json") == rules
