@@ -84,7 +84,15 @@ class PipelinePredictor(Composite):
         data = self.native(rows.take(slice(None, None, stride)))
         for step in self._steps:
             data = step.transform(data)
-        return Table.from_data(data, inputs)
+        return Table.from_data(_finite(data), inputs)
+
+
+def _finite(data: Any) -> Any:
+    """Some models take the infinities that a logarithm makes, but a table does not."""
+    if isinstance(data, pd.DataFrame):
+        return data.replace([np.inf, -np.inf], np.nan)
+    is_floats = isinstance(data, np.ndarray) and data.dtype.kind == "f"
+    return np.where(np.isinf(data), np.nan, data) if is_floats else data
 
 
 def _taken_by(first: Any) -> Inputs:

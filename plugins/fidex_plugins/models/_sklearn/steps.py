@@ -67,16 +67,18 @@ def _frozen(step: Any, uses: Uses, sample: Any) -> Uses:
 def _by_columns(step: Any, uses: Uses, sample: Any) -> Uses:
     found: list[tuple[int, Use | None]] = []
     for name, part, selection in step.transformers_:
-        outputs = step.output_indices_[name]
+        inputs, outputs = step._transformer_to_input_indices[name], step.output_indices_[name]
         after = {k: uses(j) for k, j in enumerate(range(outputs.start, outputs.stop))}
         if not any(after.values()):
             continue
         if (step.transformer_weights or {}).get(name, 1) != 1:
             before = hidden_by("a weighted transformer")
         else:
-            given = None if sample is None else _safe_indexing(sample, selection, axis=1)
+            # A column named on its own, not in a list, is passed as one dimension.
+            chosen = selection if np.isscalar(selection) else inputs
+            given = None if sample is None else _safe_indexing(sample, chosen, axis=1)
             before = through(part, after.get, given)
-        found += ((j, before(k)) for k, j in enumerate(step._transformer_to_input_indices[name]))
+        found += ((j, before(k)) for k, j in enumerate(inputs))
     return merged(found)
 
 

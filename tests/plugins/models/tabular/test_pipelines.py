@@ -73,6 +73,16 @@ def test_steps_for_positive_numbers(step):
     assert_exact(make_pipeline(step, forest()).fit(X, y), X)
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero")
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame])
+def test_the_logarithm_of_zero_before_a_model_that_takes_it(container):
+    X = container(np.arange(60.0)[:, None] % 6)
+    last = LGBMClassifier(n_estimators=1, verbose=-1)
+    model = make_pipeline(prep.FunctionTransformer(np.log), last).fit(X, np.arange(60) % 6 > 2)
+    (cut,) = hyperplanes(model, X).cuts[0]
+    assert model.predict(container([[cut], [np.nextafter(cut, 9)]])).tolist() == [False, True]
+
+
 def test_a_function_of_columns_of_unlike_precision_does_not_claim_its_cuts():
     X, y = numbers()
     X = pd.DataFrame(X, columns=list("abcd")).astype({"a": np.float32})
