@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -22,7 +23,7 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "sigmoid": expit,
     "tanh": np.tanh,
 }
-MAX_INPUT_CELLS = 50_000_000
+_MAX_CELLS = 50_000_000
 
 
 def forward(layers: Sequence[Layer], first_sums: Floats) -> tuple[list[Floats], Floats]:
@@ -66,10 +67,14 @@ class Network:
 
     @classmethod
     def of(cls, reference: Reference) -> Network:
-        return reference.cached(cls, lambda: _read(reference))
+        return reference.cached(Network, lambda: _read(reference))
 
     def inputs_of(self, feature: int) -> NDArray[np.intp]:
-        return np.flatnonzero(np.asarray(self.wiring.sources) == feature)
+        return np.flatnonzero(self._sources == feature)
+
+    @cached_property
+    def _sources(self) -> NDArray[np.intp]:
+        return np.asarray(self.wiring.sources)
 
     def standardisation(self) -> tuple[Floats, Floats]:
         """A centre and a unit for each input. Those that are 0 or 1 stay as they are."""
@@ -90,10 +95,10 @@ def _read(reference: Reference) -> Network:
     with _blaming(name):
         layers = tuple(offer.layers())
         widest = max(max(layer.weights.shape) for layer in layers)
-        if len(rows) * widest > MAX_INPUT_CELLS:
+        if len(rows) * widest > _MAX_CELLS:
             raise ModelError(
                 f"{len(rows):,} rows × {widest:,} units in a layer is over the limit of "
-                f"{MAX_INPUT_CELLS:,}. Pass a sample of the rows."
+                f"{_MAX_CELLS:,}. Pass a sample of the rows."
             )
         network = Network(layers, offer.wiring(rows), encode(rows), encode)
         if any(layer.activation == "softmax" for layer in layers[:-1]):

@@ -30,9 +30,11 @@ from fidex_plugins.extractors._oas.verdicts import judged
 
 __all__ = ["OAS"]
 
-_DEFAULT_BINS = {"paper": 3, "rows": 16}
-# What "auto" spends on the paper's search, and what it asks of the result.
-_AUTO_NODES, _AUTO_RULES, _AUTO_EXPLAINED = 100_000, 40, 0.9
+_DEFAULT_BINS = {"paper": 3, "rows": 32}
+# A set of up to this many rules is short enough to read.
+_SHORT = 40
+# What "auto" spends on the paper's search, and the share of rows that the result must explain.
+_AUTO_NODES, _AUTO_EXPLAINED = 100_000, 0.9
 _STATUSES = ("certified", "refuted", "uncertain", "empirical")
 
 
@@ -115,7 +117,7 @@ class OAS(RuleExtractor):
         if self.strategy == "auto" and self.relax and _suits_paper(space):
             found = self._selected(self._by_paper(space, min(self.max_nodes, _AUTO_NODES)))
             is_useful = found.explained.bit_count() >= _AUTO_EXPLAINED * len(space.rows)
-            if not found.limit and is_useful and len(found.drafts) <= _AUTO_RULES:
+            if not found.limit and is_useful and len(found.drafts) <= _SHORT:
                 return found
         return self._by_rows(reference, _Found("rows", space, [], None))
 
@@ -150,7 +152,8 @@ class OAS(RuleExtractor):
         large = [d for d in drafts if space.covered(d.region).bit_count() >= self.min_covering]
         drafts = fewest(space, start.drafts + large)
         limit = limit or ("max_rules" if len(drafts) > self.max_rules else None)
-        drafts += gap_fillers(space, drafts, large, reference.random_state)
+        if (room := _SHORT - len(drafts)) > 0:
+            drafts += gap_fillers(space, drafts, large, reference.random_state)[:room]
         return _Found(start.strategy, space, drafts[: self.max_rules], start.limit or limit)
 
     def _with_misses(self, rule: Rule, draft: Draft) -> Rule:

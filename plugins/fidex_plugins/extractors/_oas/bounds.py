@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_plugins._networks.bins import Region, members
+from fidex_plugins._networks.bins import Group, Region, members
 from fidex_plugins._networks.network import ACTIVATIONS, Floats, per_class
 from fidex_plugins.extractors._oas.space import Space
 
@@ -80,23 +80,18 @@ def _input_ranges(space: Space) -> list[tuple[Floats, Floats]]:
     if space.is_exact:
         return [(typical, typical) for typical in space.encodings]
     probes = [g.typical[:1] if g.is_exact or not len(g.cuts) else g.cuts for g in space.groups]
-    ranges = []
-    for group, typical, at_cuts in zip(
-        space.groups, space.encodings, space.encode(probes), strict=True
-    ):
-        low, high = typical.copy(), typical.copy()
-        if not group.is_exact:
-            n = max(1, group.n_present)
-            # Inputs are monotone, so they run off in one direction past each outer cut.
-            rises, falls = typical[n - 1] > typical[0], typical[n - 1] < typical[0]
-            ends = np.vstack(
-                [
-                    np.where(falls, np.inf, -np.inf),
-                    at_cuts[: n - 1],
-                    np.where(falls, -np.inf, np.inf),
-                ]
-            )
-            low[:n] = np.where(rises | falls, np.minimum(ends[:-1], ends[1:]), -np.inf)
-            high[:n] = np.where(rises | falls, np.maximum(ends[:-1], ends[1:]), np.inf)
-        ranges.append((low, high))
-    return ranges
+    return list(map(_ranges_of, space.groups, space.encodings, space.encode(probes)))
+
+
+def _ranges_of(group: Group, typical: Floats, at_cuts: Floats) -> tuple[Floats, Floats]:
+    if group.is_exact:
+        return typical, typical
+    n = max(1, group.n_present)
+    # An input is monotone, so past an outer cut it runs off in one direction, if the rows show it.
+    direction = np.sign(typical[n - 1] - typical[0])
+    far = np.copysign(np.inf, direction)
+    ends = np.vstack([-far, at_cuts[: n - 1], far])
+    low, high = typical.copy(), typical.copy()
+    low[:n] = np.where(direction, np.minimum(ends[:-1], ends[1:]), -np.inf)
+    high[:n] = np.where(direction, np.maximum(ends[:-1], ends[1:]), np.inf)
+    return low, high

@@ -5,11 +5,11 @@ from itertools import accumulate
 from operator import and_
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from fidex_plugins._networks.bins import Group, Region, members
 from fidex_plugins._networks.cover import as_bits
-from fidex_plugins._networks.network import forward, margins, run
+from fidex_plugins._networks.network import Floats, forward, margins, run
 from fidex_plugins.extractors._oas.bounds import Prover
 from fidex_plugins.extractors._oas.budget import Budget
 from fidex_plugins.extractors._oas.space import Draft, Space
@@ -48,7 +48,7 @@ class GuidedSearch:
             # These only improve the choice, so they are not worth ending the budget for.
             if 2 * self.budget.nodes > self.budget.max_nodes:
                 return
-            if draft := self._grow(row, random.random(len(self.space.groups))):
+            if draft := self._grow(row, random.random(len(self.space.groups)) ** 4):
                 yield draft
 
     def _seeds(self) -> list[int]:
@@ -65,7 +65,7 @@ class GuidedSearch:
         cells = np.column_stack([space.codes, space.labels])[order]
         return order[np.sort(np.unique(cells, axis=0, return_index=True)[1])].tolist()
 
-    def _grow(self, row: int, emphasis: ArrayLike = 1.0) -> Draft | None:
+    def _grow(self, row: int, emphasis: Floats | float = 1.0) -> Draft | None:
         space, label = self.space, int(self.space.labels[row])
         cell = space.codes[row]
         own = {j: 1 << position for j, position in enumerate(cell.tolist())}
@@ -107,7 +107,7 @@ class GuidedSearch:
         is_majority = 2 * unavoidable <= alike.bit_count()
         return is_valid if is_majority and is_valid(own, alike) else None
 
-    def _as_good(self, cell: NDArray[np.intp], label: int, emphasis: ArrayLike) -> Masks:
+    def _as_good(self, cell: NDArray[np.intp], label: int, emphasis: Floats | float) -> Masks:
         """For each feature, the bins that keep the class's lead at least as large as the row's own.
 
         Features come in order of how much of that lead other rows' bins cost, times `emphasis`.

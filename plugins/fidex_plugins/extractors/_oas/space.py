@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core import Reference
+from fidex_core import ModelError, Reference
 from fidex_plugins._networks.bins import Bins, Region, members
 from fidex_plugins._networks.cover import as_bits
 from fidex_plugins._networks.network import Floats, Network, forward
 
 _CACHED_BITS = 1 << 30
+_MAX_EFFECTS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,12 @@ class Space(Bins):
     def __init__(self, reference: Reference, n_bins: int) -> None:
         super().__init__(Network.of(reference), reference.rows, n_bins)
         self.layers, self.n_classes = self.network.layers, len(reference.classes)
+        total, units = sum(group.size for group in self.groups), len(self.layers[0].bias)
+        if total * units > _MAX_EFFECTS:
+            raise ModelError(
+                f"{total:,} bins × {units:,} units in the first layer is over the limit of "
+                f"{_MAX_EFFECTS:,}. Lower n_bins, or use the fidexglo extractor."
+            )
         self.weights = [
             self.layers[0].weights[self.network.inputs_of(j)] for j in range(len(self.groups))
         ]

@@ -1,8 +1,10 @@
 """Following features through the steps in front of a scikit-learn network."""
 
 import copy
+import math
 import re
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +44,8 @@ def is_columnwise(step: Any) -> bool:
         return all(is_columnwise(inner) for _, inner in step.steps)
     if isinstance(step, ColumnTransformer):
         return all(is_columnwise(inner) for inner, _ in _branches(step))
+    if isinstance(step, SimpleImputer) and isinstance(step.missing_values, Real):
+        return math.isnan(step.missing_values)  # replacing one number is not monotone
     return _passes(step) or type(step) in (*_MONOTONE, *_ENCODERS, pre.KBinsDiscretizer)
 
 
