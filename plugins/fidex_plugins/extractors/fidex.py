@@ -12,6 +12,7 @@ from fidex_plugins.extractors._search.boxes import Array, empty_boxes, joined
 from fidex_plugins.extractors._search.decoding import notes_on, scored_rules, with_misses
 from fidex_plugins.extractors._search.gain import EVEN
 from fidex_plugins.extractors._search.options import SearchOptions
+from fidex_plugins.extractors._search.rare import with_rare_categories
 from fidex_plugins.extractors._search.running import threads
 from fidex_plugins.extractors._search.sampling import FRESH, WRONG
 
@@ -46,6 +47,7 @@ class Fidex(SearchOptions, LocalExtractor):
         else:
             boxes = self._boxes_in_threads(reference, binned, rows.values, labels)
         rules = scored_rules(reference, binned, boxes, labels.tolist(), rows)
+        rules = with_rare_categories(reference, binned.lumped, rules, self, rows)
         rules = with_misses(rules, self.min_covering, self.min_fidelity)
         return reference.ruleset(
             rules,

@@ -10,11 +10,12 @@ import numpy as np
 from fidex_core import FidexWarning, HyperplaneSource, Reference, RuleExtractor, RuleSet
 from fidex_plugins.extractors._search.binning import Binned, binned_for
 from fidex_plugins.extractors._search.boxes import Array, joined
-from fidex_plugins.extractors._search.budget import RuleList
+from fidex_plugins.extractors._search.budget import best_list
 from fidex_plugins.extractors._search.checkpoints import Checkpoint
 from fidex_plugins.extractors._search.decoding import notes_on, scored_rules, with_misses
 from fidex_plugins.extractors._search.jobs import Job, Search, distinct, plan
 from fidex_plugins.extractors._search.options import SearchOptions
+from fidex_plugins.extractors._search.rare import with_rare_categories
 from fidex_plugins.extractors._search.running import run, threads
 from fidex_plugins.extractors._search.selection import select
 
@@ -73,6 +74,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
             chosen = list(pool.map(lambda label: self._select(search, jobs, label), labels))
         of_rules = np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
         rules = scored_rules(reference, binned, joined(chosen), of_rules)
+        rules = with_rare_categories(reference, binned.lumped, rules, self)
         # A rule that covers only made-up rows has nothing to be scored on.
         rules = sorted((rule for rule in rules if rule.support), key=lambda r: -(r.support or 0))
         rules = with_misses(rules, self.min_covering, self.min_fidelity)
@@ -91,15 +93,17 @@ class FidexGlo(SearchOptions, RuleExtractor):
         ]
         if unused:
             warnings.warn(f"With max_rules, {' and '.join(unused)} has no effect.", FidexWarning, 4)
-        found = RuleList(search, max_rules)
-        with reference.progress(max_rules, "Searching") as move_bar:
-            found.fit(move_bar)
-        rules = scored_rules(reference, binned, found.boxes(), [e.label for e in found.entries])
+        with (
+            reference.progress(len(binned.order), "Searching") as move_bar,
+            threads(reference.n_jobs) as pool,
+        ):
+            boxes, labels, default = best_list(search, max_rules, pool, move_bar)
+        rules = scored_rules(reference, binned, boxes, labels)
         rules = with_misses([rule for rule in rules if rule.support], self.min_covering, 0)
         used = replace(self, **{name: getattr(FidexGlo, name) for name in unused})
         return reference.ruleset(
             rules,
-            default=reference.classes[found.default],
+            default=reference.classes[default],
             vote="first",
             hyperplanes=binned.hyperplanes,
             settings=used._settings("fidexglo", reference) | {"min_fidelity": None},

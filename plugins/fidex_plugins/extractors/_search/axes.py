@@ -15,9 +15,9 @@ Floats = NDArray[np.float64]
 # The bins of a set column: any category that it does not list, a missing value, then its own.
 OTHER, MISSING, FIRST_CATEGORY = 0, 1, 2
 _CATEGORIES_A_COLUMN = 30
-MOST_CATEGORIES = 8 * _CATEGORIES_A_COLUMN
-# In a feature with very many categories, one with fewer rows is taken for a name or an id.
-FEW_CATEGORIES, FEWEST_ROWS = 2 * _CATEGORIES_A_COLUMN, 5
+_MOST_CATEGORIES = 8 * _CATEGORIES_A_COLUMN
+# In a feature with very many categories of few rows each, the rare ones are taken for names or ids.
+_FEW_CATEGORIES, _ROWS_A_NAME, _FEWEST_ROWS = 2 * _CATEGORIES_A_COLUMN, 10, 5
 LARGEST = np.finfo(np.float64).max
 
 
@@ -109,9 +109,9 @@ def set_columns(feature: int, values: NDArray[Any]) -> tuple[list[Column], int]:
     has_missing = len(known) < len(values)
     if n_present + has_missing < 2:
         return [], 0
-    codes = np.argsort(-counts, kind="stable")[: min(n_present, MOST_CATEGORIES)]
-    if n_present > FEW_CATEGORIES:
-        codes = codes[counts[codes] >= FEWEST_ROWS]
+    codes = np.argsort(-counts, kind="stable")[: min(n_present, _MOST_CATEGORIES)]
+    if n_present > max(_FEW_CATEGORIES, len(known) / _ROWS_A_NAME):
+        codes = codes[counts[codes] >= _FEWEST_ROWS]
     axes = [
         SetAxis(feature, codes[start : start + _CATEGORIES_A_COLUMN], has_missing)
         for start in range(0, max(len(codes), has_missing), _CATEGORIES_A_COLUMN)

@@ -33,7 +33,10 @@ class Seeds(NamedTuple):
 
 
 class Binned:
-    """`order[i]` is the reference row in place i of the grid; later numbers are made-up rows."""
+    """`order[i]` is the reference row in place i of the grid; later numbers are made-up rows.
+
+    `lumped` lists the features whose rare categories share one bin.
+    """
 
     def __init__(self, reference: Reference, features: Sequence[int], augment: int) -> None:
         self.schema = reference.rows.schema
@@ -51,7 +54,6 @@ class Binned:
                 "The figures count reference rows only."
             )
         self.order = np.random.default_rng(reference.random_state).permutation(len(values))
-        self.is_real = self.order < len(reference.rows)
 
         used = [j for j in features if j not in self.hyperplanes.ignored]
         columns = self._bin(values, used, reference.n_jobs)
@@ -80,11 +82,7 @@ class Binned:
         with ThreadPoolExecutor(n_jobs) as pool:
             run = pool.map if values.size > _CELLS_WORTH_THREADS else map
             results = list(run(bin_feature, used))
-        self.notes += (
-            f"Rules do not tell apart the {rare:,} rarest categories of {self.schema.names[j]!r}."
-            for j, (_, rare) in zip(used, results, strict=True)
-            if rare
-        )
+        self.lumped = [j for j, (_, rare) in zip(used, results, strict=True) if rare]
         return [column for columns, _ in results for column in columns]
 
     @cached_property

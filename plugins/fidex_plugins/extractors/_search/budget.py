@@ -1,216 +1,236 @@
-"""The most faithful list of a few rules, in which the first rule that fires decides.
+"""The most faithful list of a few rules, in which the most reliable rule that fires decides.
 
-At a given place in the list a rule wins the rows of its class that the rest gets wrong, and loses
-the rows of other classes that the rest gets right. Rules are added one at a time for the best
-balance, and from time to time each is refitted to the others.
+The list grows in stages. Each stage finds rules of several purities around rows that the list still
+gets wrong, and adds those that mend most. The list overshoots, and its weakest rules are dropped.
 """
 
+from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import NamedTuple
 
 import numpy as np
 
-from fidex_plugins._kernels import inner, lean_kernel
-from fidex_plugins.extractors._search.boxes import (
-    AMONG,
-    AT_MOST,
-    UNUSED,
-    Array,
-    Grid,
-    copy_box,
-    empty_boxes,
-    joined,
-    mask_outside,
-    middle_bound,
-    mixed,
-    remove_test,
-    shorter_set,
-    size_of,
-)
-from fidex_plugins.extractors._search.compact import Grower, grow, new_grower, set_seed
+from fidex_plugins._kernels import lean_kernel
+from fidex_plugins.extractors._search import compact
+from fidex_plugins.extractors._search.boxes import UNUSED, Array, empty_boxes, joined, mask_outside
 from fidex_plugins.extractors._search.gain import EVEN
-from fidex_plugins.extractors._search.histograms import Index
 from fidex_plugins.extractors._search.jobs import Search
-from fidex_plugins.extractors._search.sampling import FRESH, WRONG
-from fidex_plugins.extractors._search.widening import add_fails, count_fails, count_inside
+from fidex_plugins.extractors._search.refitting import TEST_SHARE, refit
+from fidex_plugins.extractors._search.sampling import DONE, FRESH, WRONG
 
-_SAMPLE = 256
-# A rule is grown to this fidelity on the rows that it can win or lose, and then relaxed.
-_AIM = 0.9
-# The rules tried in all, shared among the places in the list, and the bounds for one place.
-_TRIES, _FEWEST_TRIES, _MOST_TRIES = 100, 2, 12
-# A test must win this share of its rule's balance, or it only makes the rule longer.
-_TEST_COST = 0.004
+_PURITIES = 0.9, 0.97, 0.8, 1.0, 0.65
+# Among many classes, a rule that is right less than half of the time can still be the best guess.
+_PURITY_AMONG_MANY = 0.45
+_SAMPLE = 128, 128, 128
+_DONE_WEIGHT = 0.005
+# The size of the list after each stage, as a share of the budget.
+_STAGES = 0.1, 0.3, 0.6, 0.9, 1.3
+# Rules found in one stage: so many, so many more for each rule of the budget, and more on large data.
+_FOUND, _FOUND_PER_RULE, _LARGE_DATA, _MOST_EFFORT = 32, 0.25, 4000, 4
+# Rules rank by their fidelity with this many wrong rows added, which distrusts small ones.
+_DOUBT = 2
+# A test must mend this many rows, or it only makes a rule longer.
+_TEST_COST = 0.1
+# Only the rules that mend most are refitted to the rest of the list: small ones would fit noise.
+_REFITTED = 10
 
 
-class Entry(NamedTuple):
-    label: int
-    box: Array
+class Pool(NamedTuple):
+    boxes: Array
+    labels: Array
+    ranks: Array
 
 
-class RuleList:
-    def __init__(self, search: Search, max_rules: int) -> None:
-        self.search, self.labels = search, search.grid.labels
-        targets = search.targets._replace(fidelity=_AIM)
-        sizes = _SAMPLE, _SAMPLE, 0
-        self.grower = new_grower(search.grid, search.fine, targets, sizes, 0.0, EVEN)
-        self.balance = np.empty(int(search.grid.tops.max(initial=0)) + 1, dtype=np.int64)
-        self.rng = np.random.default_rng(search.random_state)
-        self.tries = min(max(_TRIES // max_rules, _FEWEST_TRIES), _MOST_TRIES)
-        self.max_rules = max_rules
-        self.entries: list[Entry] = []
-        self.default = int(np.bincount(self.labels).argmax())
-        self.answers = np.full_like(self.labels, self.default)
+class Verdicts(NamedTuple):
+    """Per row: the rank of the rule that decides it, and whether the answer is right."""
 
-    def fit(self, move_bar: Callable[[int], object]) -> None:
-        for size in (self.max_rules + 1) // 2, self.max_rules:
-            self._fill(size, move_bar)
-            self._refit()
-        self._fill(self.max_rules, lambda steps: None)
+    ranks: Array
+    is_right: Array
+    marks: Array
 
-    def boxes(self) -> Array:
-        return joined([entry.box[None] for entry in self.entries])
 
-    def _fill(self, size: int, move_bar: Callable[[int], object]) -> None:
-        everyone = np.ones(len(self.labels), dtype=bool)
-        while len(self.entries) < size:
-            entry = self._best(everyone, self.tries) or self._best(everyone, _MOST_TRIES)
-            if entry is None:
+def best_list(
+    search: Search, max_rules: int, workers: Executor, move_bar: Callable[[int], object]
+) -> tuple[Array, list[int], int]:
+    """The boxes in order, their classes, and the default class."""
+    found = _RuleList(search)
+    n_rows = len(search.grid.labels)
+    max_rules = min(max_rules, n_rows)
+    effort = min(max(n_rows / _LARGE_DATA, 1), _MOST_EFFORT)
+    for stage, share in enumerate(_STAGES):
+        found.find_more(int(effort * (_FOUND + _FOUND_PER_RULE * max_rules)), stage, workers)
+        found.fill(int(share * max_rules) + 1)
+        found.refit_main_rules(_REFITTED // 3)
+        move_bar(n_rows // len(_STAGES))
+    found.trim(max_rules)
+    found.refit_main_rules(_REFITTED)
+    found.trim(max_rules)
+    found.fill(max_rules)
+    order = sorted(found.chosen, key=lambda k: -found.pool.ranks[k])
+    return found.pool.boxes[order], found.pool.labels[order].tolist(), found.default
+
+
+class _RuleList:
+    def __init__(self, search: Search) -> None:
+        self.search, self.columns, self.labels = search, search.grid.columns, search.grid.labels
+        self.pool = Pool(empty_boxes(0, 1), np.empty(0, np.int32), np.empty(0, np.float32))
+        self.chosen: list[int] = []
+        sizes = np.bincount(self.labels)
+        self.default = int(sizes.argmax())
+        self.purities = _PURITIES + (_PURITY_AMONG_MANY,) * int(np.count_nonzero(sizes) > 2)
+        self.verdicts = self._by_default()
+
+    def find_more(self, count: int, stage: int, workers: Executor) -> None:
+        rng = np.random.default_rng([self.search.random_state, stage])
+        mistakes = rng.permutation(np.flatnonzero(~self.verdicts.is_right))
+        classes = self.labels[mistakes[:count]].tolist()
+        quotas = Counter((c, self.purities[i % len(self.purities)]) for i, c in enumerate(classes))
+
+        def find(label: int, purity: float, key: int) -> Pool:
+            queue = np.roll(mistakes[self.labels[mistakes] == label], key)
+            return _rules_around(self.search, queue, purity, quotas[label, purity], key)
+
+        keys = rng.integers(1 << 62, size=len(quotas)).tolist()
+        found = [self.pool, *workers.map(lambda task, key: find(*task, key), quotas, keys)]
+        boxes, labels, ranks = zip(*found, strict=True)
+        self.pool = Pool(joined(boxes), np.concatenate(labels), np.concatenate(ranks))
+
+    def fill(self, size: int) -> None:
+        """Add the rules that mend most. Between full recounts, only the leader is recounted."""
+        costs = _TEST_COST * (self.pool.boxes[:, :, 0] != UNUSED).sum(axis=1)
+        while len(self.chosen) < size:
+            added = np.empty(min(size - len(self.chosen), len(self.chosen) + 1), dtype=np.int64)
+            count = _add_best(
+                self.columns, self.labels, self.pool, costs, costs.copy(), self.verdicts, added
+            )
+            if not count:
                 return
-            self.entries.insert(0, entry)
-            self.answers[self._covered(entry)] = entry.label
-            move_bar(1)
+            self.chosen += added[:count].tolist()
 
-    def _refit(self) -> None:
-        """From the last rule up, so that `answers` is always what the rules below would say."""
-        first = np.full(len(self.labels), len(self.entries))
-        for place in reversed(range(len(self.entries))):
-            first[self._covered(self.entries[place])] = place
-        unclaimed = self.labels[first == len(self.entries)]
-        if len(unclaimed):
-            self.default = int(np.bincount(unclaimed).argmax())
-        self.answers[:] = self.default
-        for place in reversed(range(len(self.entries))):
-            entry = self._best(first >= place, self.tries // 3, self.entries[place])
-            if entry is None:
-                del self.entries[place]
-            else:
-                self.entries[place] = entry
-                self.answers[self._covered(entry)] = entry.label
+    def trim(self, size: int) -> None:
+        """Drop the rules that are missed least, and make the best of the rows that none decides."""
+        while True:
+            worth = self._settle()
+            spare = max(len(self.chosen) - size, int((worth <= 0).any()))
+            if not spare:
+                return
+            weakest = np.argsort(worth, kind="stable")[: min(spare, size // 16 + 1)]
+            self.chosen = np.delete(self.chosen, weakest).tolist()
 
-    def _best(self, reached: Array, tries: int, present: Entry | None = None) -> Entry | None:
-        """The best rule found for the rows that reach its place, or None if none helps."""
-        search, is_right = self.search, self.answers == self.labels
-        stakes = np.where(is_right, np.uint8(WRONG), np.uint8(FRESH)) * reached
-        mistakes = np.flatnonzero(stakes == FRESH)
-        if not len(mistakes):
-            return None
-        seeds = mistakes[self.rng.integers(len(mistakes), size=tries)]
-        box = empty_boxes(1, len(self.grower.trial))[0] if present is None else present.box.copy()
-        label = _improve(
-            search.grid,
-            search.coarse,
-            search.fine,
-            stakes,
-            np.empty_like(stakes),
-            seeds,
-            search.random_state,
-            self.grower,
-            self.balance,
-            UNUSED if present is None else present.label,
-            box,
-        )
-        return None if label == UNUSED else Entry(label, box)
+    def refit_main_rules(self, count: int) -> None:
+        strongest = np.argsort(-self._settle(), kind="stable")[:count]
+        for k in [self.chosen[place] for place in strongest]:
+            self.chosen.remove(k)
+            self._settle(keep_default=True)
+            self._refit(k)
+            self.chosen.append(k)
+        self._settle()
 
-    def _covered(self, entry: Entry) -> Array:
-        marks = np.ones(len(self.labels), dtype=np.uint8)
-        mask_outside(self.search.grid.columns, entry.box, 0, marks)
-        return marks.view(bool)
+    def _refit(self, k: int) -> None:
+        """Fit a rule of the pool to the rows that it would win or lose if it joined the list."""
+        grid, (ranks, is_right, _) = self.search.grid, self.verdicts
+        is_own = self.labels == self.pool.labels[k]
+        at_stake = (is_own != is_right) & (ranks < self.pool.ranks[k])
+        roles = np.where(is_own, np.uint8(FRESH), np.uint8(WRONG)) * at_stake
+        trial = Pool(*(part[[k]] for part in self.pool))
+        before = _mended(self.columns, self.labels, trial, 0, self.verdicts)
+        fails = np.empty(len(roles), dtype=np.uint16)
+        refit(grid, roles, trial.boxes[0], fails, np.empty(grid.tops.max(initial=0) + 1, np.int64))
+        covered = is_own[fails == 0]
+        trial.ranks[0] = covered.sum() / (len(covered) + _DOUBT)
+        after = _mended(self.columns, self.labels, trial, 0, self.verdicts)
+        if after >= before * (1 - TEST_SHARE) and len(covered) >= self.search.targets.covering:
+            self.pool.boxes[k], self.pool.ranks[k] = trial.boxes[0], trial.ranks[0]
+
+    def _settle(self, keep_default: bool = False) -> Array:
+        """Recount the verdicts. Returns how many more rows are right with each rule than without."""
+        self.chosen.sort(key=lambda k: -self.pool.ranks[k])
+        count, chosen = len(self.chosen), np.array(self.chosen, dtype=np.int64)
+        first, second = np.full((2, len(self.labels)), count, dtype=np.int32)
+        _first_two(self.columns, self.pool.boxes[chosen], self.verdicts.marks, first, second)
+        undecided = self.labels[first == count]
+        if len(undecided) and not keep_default:
+            self.default = int(np.bincount(undecided).argmax())
+        answers = np.append(self.pool.labels[chosen], self.default)
+        self.verdicts.ranks[:] = np.append(self.pool.ranks[chosen], -1)[first]
+        self.verdicts.is_right[:] = answers[first] == self.labels
+        mended = self.verdicts.is_right.astype(np.int8) - (answers[second] == self.labels)
+        return np.bincount(first, mended, count + 1)[:count]
+
+    def _by_default(self) -> Verdicts:
+        n_rows = len(self.labels)
+        ranks, marks = np.full(n_rows, -1, dtype=np.float32), np.empty(n_rows, dtype=np.uint8)
+        return Verdicts(ranks, self.labels == self.default, marks)
+
+
+def _rules_around(search: Search, queue: Array, purity: float, count: int, key: int) -> Pool:
+    grid, label = search.grid, search.grid.labels[queue[0]]
+    roles = np.where(grid.labels == label, np.uint8(DONE), np.uint8(WRONG))
+    roles[queue] = FRESH
+    targets = search.targets._replace(fidelity=purity)
+    grower = compact.new_grower(grid, search.fine, targets, _SAMPLE, _DONE_WEIGHT, EVEN)
+    boxes, counts = empty_boxes(count, len(grower.trial)), np.empty((count, 2), dtype=np.int64)
+    count = compact.cover_rows(
+        grid, search.coarse, search.fine, roles, queue, key, grower, boxes, counts
+    )
+    wide = np.flatnonzero(counts[:count, 1] >= targets.covering)
+    ranks = counts[wide, 0] / (counts[wide, 1] + _DOUBT)
+    return Pool(boxes[wide], np.full(len(wide), label), ranks.astype(np.float32))
 
 
 @lean_kernel
-def _improve(
-    grid: Grid,
-    index: Index,
-    fine: Index,
-    stakes: Array,
-    roles: Array,
-    seeds: Array,
-    key: int,
-    grower: Grower,
-    balance: Array,
-    present: int,
-    box: Array,
+def _mended(columns: Array, labels: Array, pool: Pool, k: int, verdicts: Verdicts) -> int:
+    """Mark the rows that a rule would take over, and count how many more would be right."""
+    ranks, is_right, marks = verdicts
+    rank, label, gain = pool.ranks[k], pool.labels[k], np.int32(0)
+    for i in range(len(marks)):
+        marks[i] = ranks[i] < rank
+    mask_outside(columns, pool.boxes[k], np.int64(0), marks)
+    for i in range(len(marks)):
+        change = np.int32(np.int32(labels[i] == label) - np.int32(is_right[i]))
+        gain = np.int32(gain + (change if marks[i] else np.int32(0)))
+    return int(gain)
+
+
+@lean_kernel
+def _add_best(
+    columns: Array,
+    labels: Array,
+    pool: Pool,
+    costs: Array,
+    gains: Array,
+    verdicts: Verdicts,
+    added: Array,
 ) -> int:
-    """Leave in `box` the best of itself and a rule grown from each seed. Returns its class."""
-    best, best_label, labels, targets = 0.0, UNUSED, grid.labels, grower.targets
-    for turn in range(0 if present == UNUSED else -1, len(seeds)):
-        label = np.int32(present if turn < 0 else labels[seeds[turn]])
-        for i in range(len(roles)):
-            roles[i] = stakes[i] & (np.uint8(FRESH) if labels[i] == label else np.uint8(WRONG))
-        if turn < 0:
-            copy_box(box, grower.trial)
-        else:
-            set_seed(grid, seeds[turn], grower)
-            with_dropout = targets.feature_dropout > 0 or targets.hyperplane_dropout > 0
-            salted = mixed(key, seeds[turn])
-            grow(grid, index, fine, roles, targets.iterations, with_dropout, salted, grower)
-        worth = _relax(grid, roles, grower.trial, grower.fails, balance)
-        covered = 0
-        for i in range(len(roles)):
-            covered += grower.fails[i] == 0
-        if worth > best and covered >= targets.covering:
-            best, best_label = worth, label
-            copy_box(grower.trial, box)
-    return best_label
+    for k in range(len(gains)):
+        gains[k] = _mended(columns, labels, pool, k, verdicts) - costs[k]
+    count = 0
+    while count < len(added) and len(gains):
+        best = 0
+        for k in range(len(gains)):
+            if gains[k] > gains[best]:
+                best = k
+        known = gains[best]
+        if known <= 0:
+            break
+        gains[best] = _mended(columns, labels, pool, best, verdicts) - costs[best]
+        if gains[best] >= known:
+            for i in range(len(labels)):
+                if verdicts.marks[i]:
+                    verdicts.ranks[i] = pool.ranks[best]
+                    verdicts.is_right[i] = labels[i] == pool.labels[best]
+            added[count], gains[best] = best, 0
+            count += 1
+    return count
 
 
-@inner
-def _relax(grid: Grid, roles: Array, box: Array, fails: Array, balance: Array) -> float:
-    """Set each test in turn to its best value, or drop it. Returns the worth of the box."""
-    count_fails(grid.columns, box, fails)
-    t, settled, turns_left = size_of(box), 0, 3 * size_of(box)
-    while settled < size_of(box) and turns_left:
-        t, turns_left = (t - 1) % size_of(box), turns_left - 1
-        test = box[t]
-        add_fails(grid.columns, test, np.int64(-1), fails)
-        bins, tally = grid.columns[test[0]], balance[: grid.tops[test[0]] + 1]
-        for bin_ in range(len(tally)):
-            tally[bin_] = 0
-        for i in range(len(fails)):
-            if (fails[i] == 0) & (roles[i] != 0):
-                tally[bins[i]] += 1 if roles[i] == FRESH else -1
-        value, kept, saved = _best_value(tally, test[1], grid.missing_bins[test[0]])
-        if saved <= _TEST_COST * kept:
-            remove_test(box, t)
-            settled = 0
-        else:
-            settled = settled + 1 if value == test[2] else 1
-            test[2] = value
-            add_fails(grid.columns, test, np.int64(1), fails)
-    won, lost = count_inside(roles, fails)
-    return (won - lost) / (1 + _TEST_COST * size_of(box))
-
-
-@inner
-def _best_value(tally: Array, kind: int, missing_bin: int) -> tuple[int, int, int]:
-    """The value of a test, the balance that it keeps, and the loss that it keeps out."""
-    total = 0
-    for count in tally:
-        total += count
-    if kind == AMONG:
-        needed, barred, kept = 0, 0, 0
-        for bin_ in range(len(tally)):
-            needed |= np.int64(tally[bin_] > 0) << bin_
-            barred |= np.int64(tally[bin_] < 0) << bin_
-            kept += max(tally[bin_], 0)
-        return shorter_set(needed, barred), kept, kept - total
-    best, lowest, highest, below = total, 0, 0, 0
-    for bound in range(len(tally) - 1):
-        below += tally[bound]
-        kept = below if kind == AT_MOST else total - below
-        if kept > best:
-            best, lowest, highest = kept, bound, bound
-        elif tally[bound] == 0 and highest == bound - 1:
-            highest = bound
-    return middle_bound(missing_bin, lowest, highest), best, best - total
+@lean_kernel
+def _first_two(columns: Array, boxes: Array, marks: Array, first: Array, second: Array) -> None:
+    for k in range(len(boxes) - 1, -1, -1):
+        for i in range(len(marks)):
+            marks[i] = 1
+        mask_outside(columns, boxes[k], np.int64(0), marks)
+        for i in range(len(marks)):
+            second[i] = first[i] if marks[i] else second[i]
+            first[i] = k if marks[i] else first[i]

@@ -78,13 +78,7 @@ def new_grower(
 
 
 @inner
-def set_seed(grid: Grid, row: int, grower: Grower) -> None:
-    for c in range(len(grid.columns)):
-        grower.lows[c] = grower.highs[c] = grid.columns[c, row]
-
-
-@inner
-def grow(
+def _grow(
     grid: Grid,
     index: Index,
     fine: Index,
@@ -165,7 +159,7 @@ def find_rule(
     greedy_steps = max(targets.iterations - _CLOSING_STEPS, targets.iterations // 2)
     best, best_right, best_wrong = -1.0, 0, 0
     while True:
-        cut_short = grow(grid, index, fine, roles, greedy_steps, with_dropout, key, grower)
+        cut_short = _grow(grid, index, fine, roles, greedy_steps, with_dropout, key, grower)
         widen(grid, roles, lows, highs, targets.fidelity, grower.trial, grower.fails)
         right, wrong = count_inside(roles, grower.fails)
         if right / (right + wrong) > best:
@@ -218,7 +212,8 @@ def cover_rows(
             break
         if roles[row] != FRESH:
             continue
-        set_seed(grid, row, grower)
+        for c in range(len(columns)):
+            grower.lows[c] = grower.highs[c] = columns[c, row]
         box = boxes[found]
         right, wrong, cut_short = find_rule(grid, index, fine, roles, mixed(key, row), grower, box)
         counts[found, 0], counts[found, 1] = right, right + wrong

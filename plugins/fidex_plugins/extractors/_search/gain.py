@@ -25,7 +25,7 @@ BARRED = -1e30
 # How much the rows that a step keeps count: only for ties, or to the power 1, 1.5 or 2.
 BY_FIDELITY, EVEN, PATIENT, MOST_PATIENT = range(4)
 # The most categories that one step may list, and what each one past the first costs it.
-_MOST_LISTED, _LISTING_COST = 12, 0.03
+MOST_LISTED, _LISTING_COST = 12, 0.03
 
 
 class Goal(NamedTuple):
@@ -174,6 +174,6 @@ def _best_set(
         score = _score(kept, goal)
         if score > 0:
             score /= F(1 + _LISTING_COST * (listed - 1))
-        if score > best and listed <= _MOST_LISTED and not is_dropped(key, place, dropout):
+        if score > best and listed <= MOST_LISTED and not is_dropped(key, place, dropout):
             best, best_set = score, allowed
     return best, best_set

@@ -61,9 +61,7 @@ def plan(search: Search, passes: int | None) -> list[Job]:
     for label in np.unique(labels).tolist():
         rows = np.flatnonzero(labels == label)
         if search.strategy == "paper":
-            work = len(search.fine.last_bins) + len(search.fine.entries) // 256 + 1
-            batch = min(max(_WORK_A_CALL // work, 16), 8192, len(labels) // 4 + 1)
-            parts = np.array_split(rows, -(-len(rows) // batch))
+            parts = _batches(search, label, rows)
         else:
             rng = np.random.default_rng([search.random_state, label])
             parts = [rng.permutation(rows) for _ in range(passes)]
@@ -71,14 +69,31 @@ def plan(search: Search, passes: int | None) -> list[Job]:
     return jobs
 
 
+def _batches(search: Search, label: int, rows: Array) -> list[Array]:
+    work = len(search.fine.last_bins) + len(search.fine.entries) // 256 + 1
+    size = min(max(_WORK_A_CALL // work, 16), 8192, len(search.grid.labels) // 4 + 1)
+    if len(rows) > 4 * size and not (
+        search.targets.feature_dropout or search.targets.hyperplane_dropout
+    ):
+        # Rows share work only within a batch, so put together those with the same first step.
+        one_step = search._replace(targets=search.targets._replace(iterations=1))
+        parts = np.array_split(rows, len(rows) // 8192 + 1)
+        steps = [_paper_rules(one_step, label, part, retry=False)[0][:, 0] for part in parts]
+        rows = rows[np.lexsort(np.concatenate(steps).T)]
+    return np.array_split(rows, -(-len(rows) // size))
+
+
+def _paper_rules(search: Search, label: int, rows: Array, retry: bool) -> tuple[Array, Array]:
+    grid, _, fine, _, targets, random_state = search
+    bins = np.ascontiguousarray(grid.columns.take(rows, axis=1).T, dtype=np.int32)
+    return paper.explain_seeds(grid, fine, label, Seeds(bins, bins), targets, random_state, retry)
+
+
 def advance(search: Search, job: Job, seconds: float) -> Job:
     """The job after about `seconds` more work. Where it pauses changes nothing in its result."""
     grid = search.grid
     if search.strategy == "paper":
-        bins = np.ascontiguousarray(grid.columns.take(job.left, axis=1).T, dtype=np.int32)
-        boxes, counts = paper.explain_seeds(
-            grid, search.fine, job.label, Seeds(bins, bins), search.targets, search.random_state
-        )
+        boxes, counts = _paper_rules(search, job.label, job.left, retry=True)
         boxes = joined([boxes])
         first = distinct(boxes)
         return replace(job, left=job.left[:0], boxes=boxes[first], counts=counts[first])

@@ -62,9 +62,18 @@ class _Work(NamedTuple):
 
 
 def explain_seeds(
-    grid: Grid, index: Index, label: int, seeds: Seeds, targets: Targets, random_state: int
+    grid: Grid,
+    index: Index,
+    label: int,
+    seeds: Seeds,
+    targets: Targets,
+    random_state: int,
+    retry: bool = True,
 ) -> tuple[Array, Array]:
-    """A box for each seed, and its counts: rows of the class, and all rows."""
+    """A box for each seed, and its counts: rows of the class, and all rows.
+
+    With `retry`, a seed that misses the fidelity is tried again on easier terms.
+    """
     count, width = len(seeds.lows), min(targets.iterations, 2 * len(grid.columns)) + 1
     work = _Work(
         np.arange(len(grid.labels), dtype=np.uint32),
@@ -93,7 +102,7 @@ def explain_seeds(
         boxes[mended], counts[mended] = tried[better], tallies[better]
         fidelity[mended] = reached[better]
         left = left[reached < targets.fidelity]
-        if not len(left):
+        if not len(left) or not retry:
             break
     return boxes, counts
 

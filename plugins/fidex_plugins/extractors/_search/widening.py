@@ -100,22 +100,21 @@ def widen(
     columns = grid.columns
     count_fails(columns, box, fails)
     right, wrong = count_inside(roles, fails)
+    # Only a rule with fidelity to spare may take in more wrong rows.
+    may_lose = enough < 1 and right / (right + wrong) >= enough
     t = 0
     while t < size_of(box):
         test = box[t]
-        if wrong == 0 and enough == 1:
+        if may_lose:
+            add_fails(columns, test, np.int64(-1), fails)
+            right, wrong = count_inside(roles, fails)
+            needed = right / (right + wrong) < enough
+            if needed:
+                add_fails(columns, test, np.int64(1), fails)
+        else:
             needed = _keeps_out_wrong(columns, roles, fails, test)
             if not needed:
                 add_fails(columns, test, np.int64(-1), fails)
-        else:
-            add_fails(columns, test, np.int64(-1), fails)
-            more_right, more_wrong = count_inside(roles, fails)
-            floor = min(enough, right / (right + wrong))
-            needed = more_right / (more_right + more_wrong) < floor
-            if needed:
-                add_fails(columns, test, np.int64(1), fails)
-            else:
-                right, wrong = more_right, more_wrong
         if needed:
             t += 1
         else:
