@@ -36,6 +36,7 @@ MODELS = {
 }
 SEARCHES = {
     "paper": {"strategy": "paper", "selection": "ranked"},
+    "paper-greedy": {"strategy": "paper", "selection": "greedy"},
     "compact": {"strategy": "compact"},
 }
 DROPOUTS = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -91,20 +92,22 @@ def plot_dropout(experiment: Experiment, dropouts: tuple[float, ...]) -> None:
     """As in the paper, each point is one cross-validation, with both dropouts at that value."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 5.5), layout="constrained")
+    figure = Figure(figsize=(10, 6), layout="constrained")
     axes = figure.subplots(2, 3, sharex=True)
-    for model, style in (("DIMLP", "o-"), ("forest", "s--")):
-        means = pd.DataFrame(
-            experiment.run(
-                model, 1, **SEARCHES["paper"], feature_dropout=p, hyperplane_dropout=p
-            ).mean()
-            for p in dropouts
-        )
-        for ax, name in zip(axes.flat, PLOTTED, strict=True):
-            ax.plot(dropouts, means[name], style, label=model, markersize=4)
-            ax.set_title(COLUMNS.get(name, name.capitalize()) + ("" if name in SIZES else " (%)"))
-            ax.grid(True, alpha=0.3)
-    axes[0, 0].legend()
+    for model, marker in (("DIMLP", "C0o"), ("forest", "C1s")):
+        for search, line in (("paper", "-"), ("paper-greedy", ":")):
+            options = SEARCHES[search]
+            means = pd.DataFrame(
+                experiment.run(model, 1, **options, feature_dropout=p, hyperplane_dropout=p).mean()
+                for p in dropouts
+            )
+            label = f"{model}, {options['selection']}"
+            for ax, name in zip(axes.flat, PLOTTED, strict=True):
+                ax.plot(dropouts, means[name], marker + line, label=label, markersize=4)
+    for ax, name in zip(axes.flat, PLOTTED, strict=True):
+        ax.set_title(COLUMNS.get(name, name.capitalize()) + ("" if name in SIZES else " (%)"))
+        ax.grid(alpha=0.3)
+    figure.legend(handles=axes[0, 0].lines, loc="outside upper center", ncols=4)
     figure.supxlabel(f"Dropout of features and of hyperplanes, on {experiment.table}")
     figure.savefig(experiment.out / "dropout.png", dpi=100)
 
@@ -131,7 +134,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="holds tabular/NAME.csv; default: OpenML")
     parser.add_argument("--out", type=Path, default=Path("paper-results"))
     parser.add_argument("--tables", nargs="+", choices=TABLES, help="default: all that are at hand")
-    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=list(SEARCHES))
+    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=["paper", "compact"])
     parser.add_argument("--repeats", type=int, default=10, help="of the 10-fold cross-validation")
     parser.add_argument("--quick", action="store_true", help="a few seconds, on bundled data")
     args = parser.parse_args()
@@ -140,7 +143,7 @@ def main() -> None:
 
     if args.quick:
         experiments, repeats = [quick_experiment(args.out)], 1
-        plot_dropout(experiments[0], (0, 0.5))
+        plot_dropout(experiments[0], (0.5,))
     else:
         tables = args.tables or [table for table in TABLES if args.data or table in OPENML]
         if not args.tables and not args.data:
