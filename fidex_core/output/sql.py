@@ -4,17 +4,15 @@ It holds no subquery: DuckDB would run that as a join, and return the rows in an
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
 from fidex_core.errors import RuleError
-from fidex_core.output.sql_values import ALWAYS, as_distinct_texts, condition_sql, literal
+from fidex_core.output.sql_values import ALWAYS, as_distinct_texts, condition_sql, grouped, literal
 from fidex_core.rules.ruleset import RuleSet
 from fidex_core.rules.voting import vote_weight
 
-# Engines limit an expression to a depth of 1,000, and SQLite a function to 127 arguments.
-_MOST_IN_A_GROUP = 32
 # Comparing classes in pairs repeats each rule once for every other class.
 _MOST_CLASSES_PAIRED = 3
 # The engines share no name for this function. Comments nest in DuckDB and not in SQLite, so
@@ -65,7 +63,7 @@ def _tests(rules: RuleSet) -> list[str]:
         for condition in dict.fromkeys(c for rule in rules for c in rule.conditions)
     }
     return [
-        _grouped([written[condition] for condition in rule.conditions] or [ALWAYS], " AND ".join)
+        grouped([written[condition] for condition in rule.conditions] or [ALWAYS], " AND ".join)
         for rule in rules
     ]
 
@@ -77,7 +75,7 @@ def _votes(rules: RuleSet, tests: Sequence[str], contenders: Sequence[Any]) -> d
     terms: dict[Any, list[str]] = {label: [] for label in contenders}
     for test, rule in zip(tests, rules, strict=True):
         terms[rule.label].append(f"CASE WHEN {test} THEN {vote_weight(rule)} ELSE {zero} END")
-    return {label: "(\n    " + _grouped(terms[label], "\n    + ".join) + "\n  )" for label in terms}
+    return {label: "(\n    " + grouped(terms[label], "\n    + ".join) + "\n  )" for label in terms}
 
 
 def _paired(
@@ -107,7 +105,7 @@ def _ranked(votes: Mapping[Any, str], labels: Mapping[Any, Any], default: Any) -
     def greatest(group: Sequence[str]) -> str:
         return group[0] if len(group) == 1 else f"{_GREATEST}  ({', '.join(group)})"
 
-    winner = f"{_grouped([*ranks, str(base - 1)], greatest)} % {base}"
+    winner = f"{grouped([*ranks, str(base - 1)], greatest)} % {base}"
     return _looked_up([labels[label] for label in order], winner)
 
 
@@ -123,11 +121,3 @@ def _looked_up(values: Sequence[Any], position: str) -> str:
     if kinds == {str}:
         return text
     return f"CAST({text} AS {'DOUBLE' if float in kinds else 'BIGINT'})"
-
-
-def _grouped(parts: Sequence[str], combine: Callable[[Sequence[str]], str]) -> str:
-    """Combine the parts in nested groups, so that depth grows with the logarithm of their count."""
-    while len(parts) > _MOST_IN_A_GROUP:
-        starts = range(0, len(parts), _MOST_IN_A_GROUP)
-        parts = [f"({combine(parts[start : start + _MOST_IN_A_GROUP])})" for start in starts]
-    return combine(parts)

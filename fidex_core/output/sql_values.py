@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from fractions import Fraction
 
 from fidex_core.data.schema import Feature, Plain, sort_key
@@ -12,6 +12,10 @@ from fidex_core.rules.condition import Condition
 ALWAYS = "1 = 1"
 NEVER = "1 = 0"
 
+# Engines limit an expression to a depth of 1,000, and SQLite a function to 127 arguments.
+_MOST_IN_A_GROUP = 32
+# DuckDB turns each longer IN list into a join, and thousands of joins take it minutes.
+_MOST_IN_A_LIST = 4
 _LARGEST_EXACT_INTEGER = 2**53
 _EPOCH = datetime.datetime(1970, 1, 1)
 # SQLite's parser is a little off, so a literal keeps this close, in gaps between floats.
@@ -28,6 +32,14 @@ def literal(value: Plain) -> str:
         # SQLite would read TRUE as a column, if one had that name.
         return f"CAST({value:d} AS BOOLEAN)"
     return str(value) if isinstance(value, int) else _double(value)
+
+
+def grouped(parts: Sequence[str], combine: Callable[[Sequence[str]], str]) -> str:
+    """Combine the parts in nested groups, so that depth grows with the logarithm of their count."""
+    while len(parts) > _MOST_IN_A_GROUP:
+        starts = range(0, len(parts), _MOST_IN_A_GROUP)
+        parts = [f"({combine(parts[start : start + _MOST_IN_A_GROUP])})" for start in starts]
+    return combine(parts)
 
 
 def condition_sql(condition: Condition, feature: Feature) -> str:
@@ -104,8 +116,12 @@ def _membership(condition: Condition, column: str, known: Collection[Plain]) -> 
         listed = [int(item) if isinstance(item, bool) else item for item in listed]
     if not listed:
         return value, ""
-    operator = "NOT IN" if condition.negated else "IN"
-    return value, f"{value} {operator} ({', '.join(map(literal, listed))})"
+    operator, joint = ("NOT IN", " AND ") if condition.negated else ("IN", " OR ")
+    tests = [
+        f"{value} {operator} ({', '.join(map(literal, listed[start : start + _MOST_IN_A_LIST]))})"
+        for start in range(0, len(listed), _MOST_IN_A_LIST)
+    ]
+    return value, tests[0] if len(tests) == 1 else f"({grouped(tests, joint.join)})"
 
 
 def as_distinct_texts(known: Collection[Plain], values: list[Plain], owner: str) -> list[str]:

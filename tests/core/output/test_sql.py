@@ -130,6 +130,21 @@ def test_nan_is_missing_where_duckdb_keeps_it_apart_from_null():
     assert_each_condition_agrees(in_duckdb, frame, conditions, pa.table({"x": values, "k": values}))
 
 
+def test_long_lists_of_categories(engine):
+    frame = pd.DataFrame({"id": [None, *map(str, range(300))]})
+    listed = frame["id"][1:200]
+    conditions = [Condition("id", categories=listed, negated=n, missing=n) for n in (False, True)]
+    assert_each_condition_agrees(engine, frame, conditions)
+
+
+def test_duckdb_plans_no_join_for_a_long_list():
+    frame = pd.DataFrame({"id": list("abcdefghijkl")})
+    rule = Rule([Condition("id", categories=list("acegijk"))], 1)
+    query = f"EXPLAIN SELECT {Explainer(Cycling([0, 1]), frame).score([rule]).to_sql()} FROM frame"
+    with duckdb.connect() as database:
+        assert "JOIN" not in database.execute(query).fetchall()[0][1].upper()
+
+
 def test_categories_of_mixed_types(engine):
     frame = pd.DataFrame({"rooms": [1, 2, "many", None]})
     conditions = [Condition("rooms", categories=listed) for listed in ({1}, {2, "many"})]
