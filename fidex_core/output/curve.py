@@ -47,7 +47,7 @@ def plot_fidelity(
     if ax is None:
         from matplotlib import pyplot
 
-        _, ax = pyplot.subplots(figsize=(6.4, 3.8), layout="constrained")
+        _, ax = pyplot.subplots(figsize=(6.6, 4), layout="constrained")
     _draw(ax, tested, fitted)
     figure: Any = ax.figure
     return figure.figure
@@ -62,7 +62,7 @@ def _draw(ax: Axes, tested: tuple[Report, ...], fitted: tuple[Report, ...]) -> N
     shares = [report.fidelity for report in tested]
     ax.plot(counts, shares, "o-", color="#0b8177", zorder=3, label=counted(first.n_rows, noun))
     for count, share in zip(counts, shares, strict=True):
-        place: dict[str, Any] = {"xytext": (0, -14), "textcoords": "offset points", "ha": "center"}
+        place: dict[str, Any] = {"xytext": (0, 7), "textcoords": "offset points", "ha": "center"}
         ax.annotate(percent(share), (count, share), size="small", **place)
     if not first.on_reference_rows:
         label = counted(fitted[0].n_rows, "reference row")
@@ -79,4 +79,5 @@ def _draw(ax: Axes, tested: tuple[Report, ...], fitted: tuple[Report, ...]) -> N
     ax.set_title(f"How many rules for {printable(first.model)}?", loc="left", parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", alpha=0.25)
-    ax.legend(frameon=False)
+    below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17), "ncols": 3}
+    ax.legend(frameon=False, fontsize="small", **below)

@@ -67,7 +67,7 @@ def test_it_leads_with_held_out_fidelity(show):
     page = show(rules, report=explainer.evaluate(rules, rows))
     title = "3 rules give the model's answer on 75.0% of 4 held-out rows"
     assert page.locator("h1").inner_text() == title
-    assert "19.4% to 99.4%" in page.locator("header").inner_text()
+    assert "19.4% to 99.4%. Always" in page.locator("header").inner_text()
     assert page.locator(".caution").count() == 0
     assert page.locator("#classes li").last.inner_text().split() == ["refuse", "2", "rows", "50.0%"]
 
