@@ -26,7 +26,7 @@ _SAMPLE = 128, 128, 128
 _DONE_WEIGHT = 0.005
 # The size of the list after each stage, as a share of the budget.
 _STAGES = 0.1, 0.3, 0.6, 0.9, 1.3
-# Rules found in one stage: so many, so many more for each rule of the budget, and more on large data.
+# Rules found in a stage: so many, some more for each rule of the budget, and more on large data.
 _FOUND, _FOUND_PER_RULE, _LARGE_DATA, _MOST_EFFORT = 32, 0.25, 4000, 4
 # Rules rank by their fidelity with this many wrong rows added, which distrusts small ones.
 _DOUBT = 2
@@ -144,7 +144,7 @@ class _RuleList:
             self.pool.boxes[k], self.pool.ranks[k] = trial.boxes[0], trial.ranks[0]
 
     def _settle(self, keep_default: bool = False) -> Array:
-        """Recount the verdicts. Returns how many more rows are right with each rule than without."""
+        """Recount the verdicts. Returns how many rows each rule of the list mends."""
         self.chosen.sort(key=lambda k: -self.pool.ranks[k])
         count, chosen = len(self.chosen), np.array(self.chosen, dtype=np.int64)
         first, second = np.full((2, len(self.labels)), count, dtype=np.int32)
