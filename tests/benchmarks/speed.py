@@ -1,0 +1,222 @@
+"""The speed of the search, beside dimlpfidex, Anchors and the training of the model explained.
+
+    python tests/benchmarks/speed.py DATA_FOLDER [--parts peer mnist ...]
+
+It takes about ten minutes, and needs the `dev` extra and
+`pip install --no-deps dimlpfidex==1.0.1 anchor-exp lime`. Run nothing else meanwhile.
+"""
+
+import argparse
+import contextlib
+import io
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+from _search_cases import (
+    THREADS,
+    case,
+    compile_kernels,
+    peer_rules,
+    print_head,
+    print_row,
+    shuffled,
+    timed_rules,
+)
+
+from fidex_core import Explainer
+
+PEER_CASES = [
+    ("spambase", "boosting", None),
+    ("letter", "forest", 4000),
+    ("adult", "boosting", 4000),
+]
+
+
+def median_seconds(work, repeats):
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+def peer(folder):
+    ratios = {"paper": [], "compact": []}
+    for name, model, n_rows in PEER_CASES:
+        model, X, _, _ = case(name, folder, model, n_rows)
+        theirs, their_rules = peer_rules(model, X, repeats=3)
+        for strategy, found in ratios.items():
+            ours, rules = timed_rules(model, X, 9, strategy=strategy)
+            found.append((theirs / ours, len(rules) / len(their_rules)))
+            print_row(
+                f'`"{strategy}"`, {name} ({len(X):,} rows)',
+                f"{ours:.3f} s, {len(rules)} rules",
+                f"dimlpfidex: {theirs:.1f} s, {len(their_rules)} rules",
+                "{:.0f} × faster, {:.2f} × the rules".format(*found[-1]),
+            )
+    for strategy, found in ratios.items():
+        means = "{:.0f} × faster, {:.2f} × the rules".format(*np.exp(np.log(found).mean(axis=0)))
+        print_row(f'`"{strategy}"`, geometric mean', "", "", means)
+
+
+def mnist(folder):
+    import torch
+
+    from examples._networks import small_cnn, train
+
+    torch.set_num_threads(THREADS)
+    torch.manual_seed(0)
+    with np.load(folder / "images" / "mnist.npz") as stored:
+        X, y = stored["x_train"], stored["y_train"]
+    network = small_cnn(X)
+    with contextlib.redirect_stdout(io.StringIO()):
+        epoch = median_seconds(lambda: train(network, X, y, epochs=1), 3)
+    for strategy in "compact", "paper":
+        ours, rules = timed_rules(network.eval(), X, 3, strategy=strategy)
+        print_row(
+            f'`"{strategy}"`, MNIST ({len(X):,} images)',
+            f"{ours:.1f} s, {len(rules):,} rules",
+            f"one training epoch: {epoch:.1f} s",
+            f"{ours / epoch:.2f} × the epoch",
+        )
+
+
+def adult(folder):
+    model, X, _, fit = case("adult", folder, "forest", held_out=0)
+    ours, rules = timed_rules(model, X, 3)
+    cuts = sum(map(len, Explainer(model, X).reference.hyperplanes().cuts))
+    print_row(
+        f'`"compact"`, adult ({len(X):,} rows, {cuts:,} cuts)',
+        f"{ours:.1f} s, {len(rules):,} rules",
+        f"the forest's fit on one thread: {fit:.1f} s",
+        f"{ours / fit:.2f} × the fit",
+    )
+
+
+def boosted(name, folder, share=1.0):
+    from xgboost import XGBClassifier
+
+    X, y = shuffled(name, folder)
+    X = X.astype({column: "category" for column in X if X[column].dtype.kind not in "if"})
+    size = int(len(X) * share)
+    model = XGBClassifier(enable_categorical=True, random_state=0)
+    return model.fit(X[:size], y[:size] == y.max()), X[:size]
+
+
+def threads(folder):
+    model, X = boosted("flights", folder, 0.3)
+    rare = min(np.mean(model.predict(X) == label) for label in (0, 1))
+    for strategy in "compact", "paper":
+        one, two = (timed_rules(model, X, 3, n_jobs, strategy=strategy)[0] for n_jobs in (1, 2))
+        print_row(
+            f'`"{strategy}"`, flights ({len(X):,} rows, {rare:.0%} in one class)',
+            f"two threads: {two:.2f} s",
+            f"one thread: {one:.2f} s",
+            f"{one / two:.2f} × faster",
+        )
+
+
+def local(folder):
+    from anchor.anchor_tabular import AnchorTabularExplainer
+
+    model, X, X_test, _ = case("spambase", folder, "boosting")
+    explainer, rows = Explainer(model, X), iter(X_test)
+    explainer.explain(X[0])
+    ours = median_seconds(lambda: explainer.explain(next(rows)), 300)
+    own = median_seconds(lambda: model.predict(X[:1]), 300)
+    print_row(
+        "One rule, spambase, boosting",
+        f"{ours * 1e3:.2f} ms",
+        f"of that, the model: {own * 1e3:.2f} ms",
+        "",
+    )
+
+    model, X, X_test, _ = case("spambase", folder, "forest")
+    explainer, said = Explainer(model, X), model.predict(X_test)
+    explainer.explain(X[0])
+    np.random.seed(0)
+    anchors = AnchorTabularExplainer(model.classes_, [f"x{j}" for j in range(X.shape[1])], X)
+    levels = anchors.disc.discretize(X_test)
+
+    def our_rule(row):
+        return explainer.explain(row).covers
+
+    def their_rule(row):
+        found = anchors.explain_instance(row, lambda x: model.predict_proba(x).argmax(axis=1))
+        tests = anchors.get_sample_fn(row, lambda x: x[:, 0], desired_label=0)[1]
+        used = [tests[k] for k in found.exp_map["feature"]]
+        holds = [(levels[:, j] <= v) == (kind == "leq") for j, kind, v in used]
+        return lambda _: np.logical_and.reduce([np.ones(len(levels), dtype=bool), *holds])
+
+    results = []
+    for explain in our_rule, their_rule:
+        figures = []
+        for i in range(12):
+            started = time.perf_counter()
+            covers = explain(X_test[i])
+            seconds, inside = time.perf_counter() - started, covers(X_test)
+            inside[i] = False
+            figures.append((seconds, inside.sum(), (said[inside] == said[i]).sum()))
+        seconds, covered, agreeing = np.array(figures).T
+        precision, coverage = agreeing.sum() / covered.sum(), covered.mean() / len(said)
+        quality = f"precision {precision:.1%}, coverage {coverage:.1%}"
+        results.append((np.median(seconds), quality))
+    (ours, our_quality), (theirs, their_quality) = results
+    print_row(
+        "One rule, spambase, forest",
+        f"{ours * 1e3:.1f} ms, {our_quality}",
+        f"Anchors: {theirs:.1f} s, {their_quality}",
+        f"{theirs / ours:,.0f} × faster",
+    )
+
+
+def growth(folder):
+    print_head("Table", "Rows", "Rules", "Seconds", "ms a rule", "Peak MB, with `evaluate`")
+    for name in "flights", "skin_segmentation":
+        for share in 0.1, 1.0:
+            model, X = boosted(name, folder, share)
+            seconds, rules = timed_rules(model, X, 3)
+            tracemalloc.start()
+            explainer = Explainer(model, X, n_jobs=THREADS)
+            explainer.evaluate(explainer.extract())
+            peak = tracemalloc.get_traced_memory()[1] / 1e6
+            tracemalloc.stop()
+            each = f"{seconds / len(rules) * 1e3:.2f}"
+            print_row(name, f"{len(X):,}", f"{len(rules):,}", f"{seconds:.2f}", each, f"{peak:.0f}")
+
+
+def start(folder):
+    print_head("Command", "Seconds")
+    with tempfile.TemporaryDirectory() as cache:
+        for title, arguments, repeats in [
+            ("`import fidex_core`", ["-c", "import fidex_core"], 7),
+            ("`fidex --help`", ["-m", "fidex_core", "--help"], 7),
+            ("`fidex demo`, the first time", ["-m", "fidex_core", "demo"], 1),
+            ("`fidex demo`, afterwards", ["-m", "fidex_core", "demo"], 3),
+        ]:
+            command, env = [sys.executable, *arguments], os.environ | {"NUMBA_CACHE_DIR": cache}
+
+            def work(command=command, env=env):
+                subprocess.run(command, env=env, check=True, capture_output=True)
+
+            print_row(title, f"{median_seconds(work, repeats):.2f}")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (peer, mnist, adult, threads, local, growth, start)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    arguments = parser.parse_args()
+    compile_kernels()
+    print_head("Benchmark", "fidex", "Compared with", "Ratio")
+    for part in arguments.parts:
+        parts[part](arguments.data)
