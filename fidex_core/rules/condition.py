@@ -81,7 +81,7 @@ class Condition:
     def __str__(self) -> str:
         name = printable(self.feature)
         if self.categories:
-            listed = ", ".join(map(printable, sorted(self.categories, key=sort_key)))
+            listed = ", ".join(map(_category_text, sorted(self.categories, key=sort_key)))
             test = f"{name} {'not in' if self.negated else 'in'} {{{listed}}}"
         elif self.categories is not None and not self.negated:
             return f"{name} is missing" if self.missing else f"{name} in {{}}"
@@ -103,3 +103,10 @@ class Condition:
         if self.low == -math.inf:
             return upper
         return f"{low.text} {'<' if low.goes_left else '<='} {upper}"
+
+
+def _category_text(category: Plain) -> str:
+    """A category as it is, but in double quotes where a list would otherwise be ambiguous."""
+    text = printable(category)
+    is_clear = text and text == text.strip() and ", " not in text
+    return text if is_clear else f'"{text}"'

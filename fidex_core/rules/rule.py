@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core.data.schema import Plain, Schema, plain
+from fidex_core.data.schema import Inputs, Plain, Schema, plain
 from fidex_core.data.table import Table, encoded
 from fidex_core.errors import RuleError
 from fidex_core.rules.condition import Condition
@@ -73,9 +73,19 @@ class Rule:
     def covers(self, X: Any) -> NDArray[np.bool_]:
         """For each row of `X`, or for the one row, whether all conditions hold."""
         if self.basis is None:
-            rows = X if isinstance(X, Table) else Table.from_data(X)
+            rows = X if isinstance(X, Table) else self._read_alone(X)
             return covered(self.conditions, rows.schema, rows.values)
         return covered(self.conditions, *encoded(self.basis.schema, X))
+
+    def _read_alone(self, X: Any) -> Table:
+        """With no schema to go by, the conditions tell which columns hold categories."""
+        if isinstance(X, np.ndarray) and X.ndim == 1:
+            X = X[None]
+        rows = Table.from_data(X)
+        listed = [rows.schema.position(c.feature) for c in self.conditions if c.categories]
+        if all(rows.schema.features[j].kind == "category" for j in listed):
+            return rows
+        return Table.from_data(X, Inputs(categories=dict.fromkeys(listed, ())))
 
     @property
     def text(self) -> str:

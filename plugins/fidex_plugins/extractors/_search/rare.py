@@ -1,6 +1,7 @@
 """Naming rare categories, as a last resort for rules that the bins leave impure."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from fidex_core import Condition, Reference, Rule, Table
 from fidex_plugins.extractors._search.boxes import Array
 from fidex_plugins.extractors._search.gain import MOST_LISTED
 from fidex_plugins.extractors._search.options import SearchOptions
+
+_GAP = -1
 
 
 def with_rare_categories(
@@ -17,41 +20,60 @@ def with_rare_categories(
     options: SearchOptions,
     explained: Table | None = None,
 ) -> list[Rule]:
-    """The rules, each made pure where a short list of names or ids keeps all its right rows."""
-    mended = list(rules)
-    for i, rule in enumerate(rules if lumped else ()):
-        is_impure = 0 < (rule.fidelity or 0) < options.min_fidelity
-        if is_impure and len(rule.conditions) < options.max_iterations:
-            row = None if explained is None else explained.take([i])
-            mended[i] = _mended(reference, lumped, rule, row)
+    """The rules, made pure where a short list of names or ids keeps the rows that need them."""
+    impure = [
+        i
+        for i, rule in enumerate(rules if lumped else ())
+        if (rule.fidelity or 0) < options.min_fidelity
+        and len(rule.conditions) < options.max_iterations
+    ]
+    mended, needy = list(rules), np.zeros(len(reference.rows), dtype=bool)
+    if impure and explained is None:
+        needy = ~reference.ruleset(r for r in rules if r.fidelity == 1).covers(reference.rows)
+    for i in impure:
+        row = None if explained is None else explained.take([i])
+        mended[i] = _mended(reference, lumped, rules[i], row, needy)
     return mended
 
 
-def _mended(reference: Reference, lumped: Sequence[int], rule: Rule, row: Table | None) -> Rule:
+def _mended(
+    reference: Reference, lumped: Sequence[int], rule: Rule, row: Table | None, needy: Array
+) -> Rule:
     rows = reference.rows
     inside = np.flatnonzero(rule.covers(rows))
     is_right = reference.labels[inside] == reference.class_positions([rule.label])[0]
     schema, found = (row or rows).schema, []
     for j in lumped:
         feature, cells = schema.features[j], rows.values[inside, j]
-        right, wrong = _codes(cells[is_right]), _codes(cells[~is_right])
-        right |= set() if row is None else _codes(row.values[:, j])
-        listed = min(right, wrong, key=len) - {-1}
-        if right & wrong or len(listed) > MOST_LISTED:
+        wrong = _codes(cells[~is_right])
+        needed = _codes(cells[is_right & needy[inside]] if row is None else row.values[:, j])
+        spare = _codes(cells[is_right]) - wrong
+        if needed & wrong or not spare:
             continue
-        categories = {feature.categories[code] for code in listed}
-        others = [c for c in rule.conditions if c.feature != feature.name]
-        negated = len(wrong) < len(right)
-        for earlier in (c for c in rule.conditions if c.feature == feature.name and negated):
-            before, negated = set(earlier.categories or ()), earlier.negated
-            categories = before | categories if negated else before - categories
-        condition = Condition(
-            feature.name, categories=categories, negated=negated, missing=-1 in right
-        )
-        # Of equal lists, a ticket shared by a family says more than a name.
-        found.append((len(listed), len(feature.categories), j, [*others, condition]))
-    return reference.score([Rule(min(found)[-1], rule.label)], row)[0] if found else rule
+        # From the choice that keeps most rows to the one that keeps fewest.
+        choices = [(wrong, True), (needed | spare, False)]
+        choices = [*sorted(choices, key=lambda c: (len(c[0]), c[1])), (needed, False)]
+        for codes, negated in choices:
+            if len(codes) <= MOST_LISTED and (negated or codes & spare):
+                listed = {feature.categories[code] for code in codes - {_GAP}}
+                missing = _GAP in (needed | spare if negated else codes)
+                test = Condition(feature.name, categories=listed, negated=negated, missing=missing)
+                # Of equal lists, a ticket shared by a family says more than a name.
+                found.append((len(codes), len(feature.categories), j, test))
+                break
+    if not found:
+        return rule
+    return reference.score([Rule(_narrowed(rule, min(found)[-1]), rule.label)], row)[0]
+
+
+def _narrowed(rule: Rule, test: Condition) -> list[Condition]:
+    for earlier in rule.conditions:
+        if earlier.feature == test.feature and test.negated:
+            before, barred = set(earlier.categories or ()), set(test.categories or ())
+            listed = before | barred if earlier.negated else before - barred
+            test = replace(test, categories=listed, negated=earlier.negated)
+    return [*(c for c in rule.conditions if c.feature != test.feature), test]
 
 
 def _codes(cells: Array) -> set[int]:
-    return set(np.nan_to_num(cells, nan=-1).astype(int).tolist())
+    return set(np.nan_to_num(cells, nan=_GAP).astype(int).tolist())
