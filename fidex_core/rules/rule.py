@@ -82,8 +82,15 @@ class Rule:
         if isinstance(X, np.ndarray) and X.ndim == 1:
             X = X[None]
         rows = Table.from_data(X)
-        listed = [rows.schema.position(c.feature) for c in self.conditions if c.categories]
-        if all(rows.schema.features[j].kind == "category" for j in listed):
+        listed = []
+        for condition in (c for c in self.conditions if c.categories):
+            j = rows.schema.position(condition.feature)
+            has_text = any(isinstance(value, str) for value in condition.categories or ())
+            if rows.schema.features[j].kind == "number" and not (
+                has_text and len(rows.distinct(j))
+            ):
+                listed.append(j)
+        if not listed:
             return rows
         return Table.from_data(X, Inputs(categories=dict.fromkeys(listed, ())))
 

@@ -24,7 +24,7 @@ _SAMPLE, _TRIES = 1024, 1
 
 @dataclass(frozen=True, kw_only=True)
 class Fidex(SearchOptions, LocalExtractor):
-    """The local search of "Fidex and FidexGlo: From Local to Global Explanations of Deep Models".
+    """Finds a rule that covers a row and, among the reference rows, only rows of its class.
 
     `strategy="compact"` looks for a rule that covers many rows, and `"paper"` for a short one. A
     rule should cover `min_covering` reference rows with `min_fidelity`, in `max_iterations` steps;
