@@ -26,16 +26,13 @@ class Experiment(NamedTuple):
     source: str
     class_names: list[str]
     epochs: int
-    paper_dropout: float
 
 
 EXPERIMENTS = {
-    "mnist": Experiment("mnist.npz", "OpenML's mnist_784", list("0123456789"), 5, 0.8),
-    "fer": Experiment(
-        "fer2013.npz", "FER-2013, by Carrier and Courville", ["other", "happy"], 3, 0.9
-    ),
+    "mnist": Experiment("mnist.npz", "OpenML's mnist_784", list("0123456789"), 5),
+    "fer": Experiment("fer2013.npz", "FER-2013, by Carrier and Courville", ["other", "happy"], 3),
     "cracks": Experiment(
-        "concrete_cracks_64.npz", "doi:10.17632/5y9wdsg2zt.2", ["no crack", "crack"], 2, 0.95
+        "concrete_cracks_64.npz", "doi:10.17632/5y9wdsg2zt.2", ["no crack", "crack"], 2
     ),
 }
 FER_HAPPY = 3
@@ -110,7 +107,6 @@ def arguments() -> argparse.Namespace:
     add("--weights", type=Path, help="ImageNet weights to start from: .pth or .safetensors")
     add("--epochs", type=int)
     add("--strategy", choices=["compact", "paper"], default="compact")
-    add("--paper-dropout", action="store_true", help="drop pixels and cuts as the paper does")
     add("--quick", action="store_true", help="a few seconds, on bundled digits")
     args = parser.parse_args()
     if args.weights is not None and args.network == "small":
@@ -129,13 +125,10 @@ def main() -> None:
     network = trained(args, X, y, stem)
 
     explainer = Explainer(network, X, y, class_names=experiment.class_names)
-    dropout = experiment.paper_dropout if args.paper_dropout else 0.0
-    rules = explainer.extract(
-        strategy=args.strategy, feature_dropout=dropout, hyperplane_dropout=dropout
-    )
+    rules = explainer.extract(strategy=args.strategy)
     print(rules.to_text(limit=3), explainer.evaluate(rules, X_test, y_test), sep="\n\n")
 
-    result = args.out / f"{stem}-{args.strategy}{'-dropout' if dropout else ''}"
+    result = args.out / f"{stem}-{args.strategy}"
     rules.save(f"{result}.json")
     draw(rules[:2] if args.quick else rules, X, result, has_faces=args.experiment == "fer")
     print(f"Rules and pictures are in {args.out}.")
