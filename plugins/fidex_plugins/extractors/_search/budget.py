@@ -34,6 +34,7 @@ _DOUBT = 2
 _TEST_COST = 0.1
 # Only the rules that mend most are refitted to the rest of the list: small ones would fit noise.
 _REFITTED = 10
+_PURITY_SLACK = 0.02
 
 
 class Pool(NamedTuple):
@@ -140,7 +141,9 @@ class _RuleList:
         covered = is_own[fails == 0]
         trial.ranks[0] = covered.sum() / (len(covered) + _DOUBT)
         after = _mended(self.columns, self.labels, trial, 0, self.verdicts)
-        if after >= before * (1 - TEST_SHARE) and len(covered) >= self.search.targets.covering:
+        # A rule that becomes less pure reads worse on its own, so it must mend clearly more.
+        margin = TEST_SHARE if trial.ranks[0] < self.pool.ranks[k] - _PURITY_SLACK else -TEST_SHARE
+        if after > before * (1 + margin) and len(covered) >= self.search.targets.covering:
             self.pool.boxes[k], self.pool.ranks[k] = trial.boxes[0], trial.ranks[0]
 
     def _settle(self, keep_default: bool = False) -> Array:
