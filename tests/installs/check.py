@@ -90,13 +90,15 @@ class Checks:
 
     def newest(self):
         """The test suite with the newest of everything but torch, which is left out."""
-        self.suite("newest", [need for need in DECLARED if not need.startswith("torch")])
+        needs = [need for need in DECLARED if not need.startswith("torch")]
+        self.suite("newest", needs, "-p", "tests.installs.without_torch")
 
-    def suite(self, name, needs):
+    def suite(self, name, needs, *options):
         torch = [need for need in needs if need.startswith("torch")]
         rest = [need.replace("xgboost", XGBOOST) for need in needs] + TEST_TOOLS.split()
         programs = self.environment(name, pip=torch, uv=[*rest, "--editable", self.clone])
-        self.run(programs / "python", "-m", "pytest", "-q", *self.pytest_arguments, cwd=self.clone)
+        pytest = [programs / "python", "-m", "pytest", "-q", *options]
+        self.run(*pytest, *self.pytest_arguments, cwd=self.clone)
 
 
 def main():
