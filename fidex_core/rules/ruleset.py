@@ -34,10 +34,10 @@ _RULES_PRINTED = 25
 class RuleSet(Sequence[Rule]):
     """Rules, with what they were measured on and how they were found.
 
-    With `vote="support"`, the rules that fire vote with their support, and a tie goes to the
-    earlier class. With `vote="first"`, the first rule that fires decides. `default` is the answer
-    when none fires. `cuts` says where bounds come from: "model", "data", or None if not from cuts.
-    `notes` are sentences for the reader, `settings` and `details` JSON values.
+    With `vote="support"`, the rules that fire vote by the logarithm of their support, and a tie
+    goes to the earlier class. With `vote="first"`, the first rule that fires decides. `default` is
+    the answer when none fires. `cuts` says where bounds come from: "model", "data", or None if not
+    from cuts. `notes` are sentences for the reader, `settings` and `details` JSON values.
 
     Two things are not saved. `artifacts` holds live objects that an extractor hands over.
     `stand_in` is the model that the rules describe, when that is not the user's own.

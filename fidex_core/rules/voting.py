@@ -21,8 +21,12 @@ class Tally(NamedTuple):
 
 
 def vote_weight(rule: Rule) -> int:
-    """A rule that covers no reference row still beats the default."""
-    return rule.support or 1
+    """The binary digits of the support: 1, 2 for 2 or 3 rows, 3 for 4 to 7, and so on.
+
+    With the support itself, one wide rule would outvote any number of narrow ones. A rule that
+    covers no reference row still beats the default.
+    """
+    return int(rule.support or 1).bit_length()
 
 
 def tally(rules: RuleSet, schema: Schema, values: NDArray[Any]) -> Tally:

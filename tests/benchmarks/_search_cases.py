@@ -1,5 +1,6 @@
 """The tables, models and clock that the benchmarks of the search share."""
 
+import os
 import re
 import statistics
 import subprocess
@@ -117,8 +118,9 @@ def peer_rules(model, X, repeats=1):
             f"--nb_classes {len(reference.classes)} --global_rules_outfile out.json --heuristic 1 "
             f"--max_iterations 20 --nb_threads {THREADS} --seed 1 --console_file log.txt"
         )
+        env = os.environ | {"OMP_NUM_THREADS": str(THREADS)}
         for _ in range(repeats):
-            subprocess.run([sys.executable, "-c", _PEER, command], check=True)
+            subprocess.run([sys.executable, "-c", _PEER, command], check=True, env=env)
             log = (folder / "log.txt").read_text()
             times.append(float(re.search(r"Full execution time = (\S+)", log)[1]))
         return statistics.median(times), explainer.load_dimlpfidex(folder / "out.json")

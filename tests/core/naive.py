@@ -115,4 +115,5 @@ def answer(rules, record):
         return rules.default
     if rules.vote == "first":
         return fired[0].label
-    return max(rules.classes, key=lambda k: sum(r.support or 1 for r in fired if r.label == k))
+    votes = [(r.label, len(f"{r.support or 1:b}")) for r in fired]
+    return max(rules.classes, key=lambda k: sum(count for label, count in votes if label == k))

@@ -19,7 +19,7 @@ from fidex_plugins.extractors._search.sampling import FRESH, WRONG
 __all__ = ["Fidex"]
 
 _BATCH = 32
-_SAMPLE, _TRIES = 1024, 1
+_SAMPLE, _TRIES = 256, 3
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,7 +30,8 @@ def recount(rules, row):
         return rules.default
     if rules.vote == "first":
         return firing[0].label
-    return max(rules.classes, key=lambda c: sum(r.support or 1 for r in firing if r.label == c))
+    votes = [(r.label, len(f"{r.support or 1:b}")) for r in firing]
+    return max(rules.classes, key=lambda c: sum(count for label, count in votes if label == c))
 
 
 @pytest.mark.parametrize("vote", ["support", "first"])
