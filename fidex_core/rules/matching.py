@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from fidex_core.rules.condition import Condition
 
 # Tests × rows in one block, and pairs of a rule and a row in one yield.
 _BLOCK_CELLS = 1 << 27
-_BLOCK_ROWS = 1 << 14
+_BLOCK_ROWS = 1 << 16
 _PAIRS = 1 << 20
 
 Index = NDArray[np.intp]
@@ -87,7 +88,8 @@ class _Tests:
     def __init__(self, rules: Sequence[Sequence[Condition]], schema: Schema) -> None:
         self.schema = schema
         self.count = 1
-        self.others: dict[Condition, int] = {}
+        # feature -> a condition with no bounds -> test
+        self.sets: dict[int, dict[Condition, int]] = {}
         # (feature, is an upper bound, a missing value passes) -> bound -> test
         self.bounds: dict[tuple[int, bool, bool], dict[float, int]] = {}
         known: dict[int, list[int]] = {}
@@ -109,20 +111,32 @@ class _Tests:
             for is_upper, bound in ((False, condition.low), (True, condition.high))
             if math.isfinite(bound)
         ]
-        return tests or [self._number(self.others, condition)]
+        return tests or [self._number(self.sets.setdefault(j, {}), condition)]
 
     def _number(self, numbered: dict[Any, int], test: Any) -> int:
         number = numbered.setdefault(test, self.count)
         self.count += number == self.count
         return number
 
+    def _run_sets(self, j: int, column: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+        codes = self.schema.features[j].codes
+        gaps, known = np.packbits(np.isnan(column)), np.packbits(~np.isnan(column))
+        rows_with = cache(lambda value: np.packbits(column == codes.get(value, np.nan)))
+        for condition, test in self.sets[j].items():
+            inside = known if condition.categories is None or condition.negated else known & 0
+            # No row has two categories, so XOR adds one to the set or takes it away.
+            for value in condition.categories or ():
+                inside = inside ^ rows_with(value)
+            yield test, inside | gaps if condition.missing else inside
+
     def run(self, block: NDArray[Any]) -> NDArray[np.uint64]:
         """For each rule, one bit for each row of the block."""
         used = -(-len(block) // 8)
         octets = np.zeros((self.count, -(-used // 8) * 8), dtype=np.uint8)
         octets[0, :used] = np.packbits(np.ones(len(block), dtype=bool))
-        for condition, test in self.others.items():
-            octets[test, :used] = np.packbits(satisfies(condition, self.schema, block))
+        for j in self.sets:
+            for test, inside in self._run_sets(j, block[:, j]):
+                octets[test, :used] = inside
         for (j, is_upper, missing), numbered in self.bounds.items():
             column, bounds = block[:, j].astype(np.float64), np.array(list(numbered))[:, None]
             # NaN fails both comparisons, so it passes the negation of the opposite one.

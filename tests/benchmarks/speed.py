@@ -2,7 +2,7 @@
 
     python tests/benchmarks/speed.py DATA_FOLDER [--parts peer mnist ...]
 
-It takes about ten minutes, and needs the `dev` extra and
+It takes about 20 minutes, and needs the `dev` extra and
 `pip install --no-deps dimlpfidex==1.0.1 anchor-exp lime`. Run nothing else meanwhile.
 """
 
@@ -112,16 +112,19 @@ def boosted(name, folder, share=1.0):
 
 
 def threads(folder):
-    model, X = boosted("flights", folder, 0.3)
-    rare = min(np.mean(model.predict(X) == label) for label in (0, 1))
-    for strategy in "compact", "paper":
-        one, two = (timed_rules(model, X, 3, n_jobs, strategy=strategy)[0] for n_jobs in (1, 2))
-        print_row(
-            f'`"{strategy}"`, flights ({len(X):,} rows, {rare:.0%} in one class)',
-            f"two threads: {two:.2f} s",
-            f"one thread: {one:.2f} s",
-            f"{one / two:.2f} × faster",
-        )
+    for share, strategies in (0.3, ("compact", "paper")), (1.0, ("compact",)):
+        model, X = boosted("flights", folder, share)
+        rare = min(np.mean(model.predict(X) == label) for label in (0, 1))
+        for strategy in strategies:
+            # In turns, so that a slow minute of the machine counts against both.
+            times = [timed_rules(model, X, 1, n, strategy=strategy)[0] for n in (1, 2) * 3]
+            one, two = statistics.median(times[::2]), statistics.median(times[1::2])
+            print_row(
+                f'`"{strategy}"`, flights ({len(X):,} rows, {rare:.0%} in one class)',
+                f"two threads: {two:.1f} s",
+                f"one thread: {one:.1f} s",
+                f"{one / two:.2f} × faster",
+            )
 
 
 def local(folder):
