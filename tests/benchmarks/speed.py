@@ -130,6 +130,13 @@ def threads(folder):
 def local(folder):
     from anchor.anchor_tabular import AnchorTabularExplainer
 
+    class Anchors(AnchorTabularExplainer):
+        """Keeps the exact tests of the last anchor, which its text rounds to two decimals."""
+
+        def add_names_to_exp(self, row, found, mapping):
+            self.tests = [mapping[k] for k in found["feature"]]
+            super().add_names_to_exp(row, found, mapping)
+
     model, X, X_test, _ = case("spambase", folder, "boosting")
     explainer, rows = Explainer(model, X), iter(X_test)
     explainer.explain(X[0])
@@ -146,17 +153,15 @@ def local(folder):
     explainer, said = Explainer(model, X), model.predict(X_test)
     explainer.explain(X[0])
     np.random.seed(0)
-    anchors = AnchorTabularExplainer(model.classes_, [f"x{j}" for j in range(X.shape[1])], X)
+    anchors = Anchors(model.classes_, [f"x{j}" for j in range(X.shape[1])], X)
     levels = anchors.disc.discretize(X_test)
 
     def our_rule(row):
         return explainer.explain(row).covers
 
     def their_rule(row):
-        found = anchors.explain_instance(row, lambda x: model.predict_proba(x).argmax(axis=1))
-        tests = anchors.get_sample_fn(row, lambda x: x[:, 0], desired_label=0)[1]
-        used = [tests[k] for k in found.exp_map["feature"]]
-        holds = [(levels[:, j] <= v) == (kind == "leq") for j, kind, v in used]
+        anchors.explain_instance(row, lambda x: model.predict_proba(x).argmax(axis=1))
+        holds = [(levels[:, j] <= v) == (kind == "leq") for j, kind, v in anchors.tests]
         return lambda _: np.logical_and.reduce([np.ones(len(levels), dtype=bool), *holds])
 
     results = []
