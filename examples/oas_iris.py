@@ -14,7 +14,7 @@ from sklearn.datasets import load_iris
 from tqdm import tqdm
 
 from fidex_core import Explainer, RuleExtractor
-from fidex_plugins._networks.gradients import train
+from fidex_plugins._dense.gradients import train
 from fidex_plugins.capabilities import DenseLayers, Retrainable
 from fidex_plugins.diagnosis import plot_hidden_outputs
 from fidex_plugins.extractors.oas import OAS

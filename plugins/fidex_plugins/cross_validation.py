@@ -16,6 +16,7 @@ from sklearn.utils import _safe_indexing, indexable
 from tqdm import tqdm
 
 from fidex_core import DataError, Explainer, FidexError, ModelError, OptionError, RuleExtractor
+from fidex_plugins._options import whole
 
 __all__ = ["CrossValidation", "cross_validate"]
 
@@ -75,8 +76,7 @@ def cross_validate(
     search, and an estimator that has no seed. In the folder `memory`, fitted estimators are kept
     as pickles for later calls. Further keywords are the extractor's options.
     """
-    if not isinstance(random_state, Integral) or not 0 <= random_state < 2**31:
-        raise OptionError(f"random_state is {random_state!r}. Expected 0 to 2**31 - 1.")
+    random_state = whole("random_state", random_state, 0, 2**31 - 1)
     is_estimator = hasattr(model, "get_params") and not isinstance(model, type)
     if not is_estimator and (isinstance(model, type) or not callable(model)):
         raise ModelError(
@@ -96,7 +96,7 @@ def cross_validate(
     hidden = None if progress is None else not progress
     figures = []
     for fold, (train, test) in enumerate(tqdm(splits, unit="fold", leave=False, disable=hidden)):
-        seed = int(random_state) + fold
+        seed = random_state + fold
         taught = _safe_indexing(X, train), _safe_indexing(y, train)
         with _naming(fold):
             fitted = fit(_seeded(model, seed), *taught) if is_estimator else model(*taught)
@@ -115,8 +115,7 @@ def _splitter(cv: Any, repeats: int, groups: Any, seed: int) -> Any:
         return cv
     if not isinstance(cv, Integral) or cv < 2:
         raise OptionError(f"cv is {cv!r}. Expected 2 or more folds, or a scikit-learn splitter.")
-    if not isinstance(repeats, Integral) or repeats < 1:
-        raise OptionError(f"repeats is {repeats!r}. Expected a whole number from 1.")
+    repeats = whole("repeats", repeats)
     if groups is not None:
         raise OptionError("groups needs a splitter that reads them, such as cv=GroupKFold().")
     return RepeatedStratifiedKFold(n_splits=cv, n_repeats=repeats, random_state=seed)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from fidex_core import RuleError, RuleSet, require
-from fidex_plugins._networks.uncertainty import HIGH, LOW
+from fidex_plugins._dense.uncertainty import HIGH, LOW
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

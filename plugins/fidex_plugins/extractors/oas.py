@@ -19,7 +19,8 @@ from fidex_core import (
     RuleExtractor,
     RuleSet,
 )
-from fidex_plugins._networks import options, uncertainty
+from fidex_plugins import _options as options
+from fidex_plugins._dense import uncertainty
 from fidex_plugins.capabilities import DenseLayers
 from fidex_plugins.extractors._oas.budget import Budget, OverBudget
 from fidex_plugins.extractors._oas.guided import GuidedSearch

@@ -15,9 +15,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fidex_core import DataError, OptionError, require
-from fidex_plugins._networks import options
-from fidex_plugins._networks.bins import quantile_cuts
-from fidex_plugins._networks.network import run
+from fidex_plugins import _options as options
+from fidex_plugins._dense.bins import quantile_cuts
+from fidex_plugins._dense.network import run
 from fidex_plugins.capabilities import Layer
 
 __all__ = ["BinnedMLPClassifier"]
@@ -50,7 +50,7 @@ class BinnedMLPClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> BinnedMLPClassifier:
         require("torch", install="fidex[torch]", purpose="Training a BinnedMLPClassifier")
-        from fidex_plugins._networks.gradients import train
+        from fidex_plugins._dense.gradients import train
 
         values, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
@@ -60,7 +60,7 @@ class BinnedMLPClassifier(ClassifierMixin, BaseEstimator):
         self.cuts_ = self._cuts_for(values)
         inputs = self._one_hot(values)
         sizes = np.atleast_1d(self.hidden_layer_sizes).tolist()
-        hidden = [options.whole("A hidden layer's size", size, 1) for size in sizes]
+        hidden = [options.whole("One of hidden_layer_sizes", size) for size in sizes]
         random = check_random_state(self.random_state)
         start = [
             Layer(random.uniform(-1, 1, (m, n)) * np.sqrt(6 / (m + n)), np.zeros(n), "sigmoid")
@@ -71,7 +71,7 @@ class BinnedMLPClassifier(ClassifierMixin, BaseEstimator):
             inputs,
             labels,
             steps=options.whole("steps", self.steps, 0),
-            learning_rate=options.number("learning_rate", self.learning_rate),
+            learning_rate=options.number("learning_rate", self.learning_rate, but=0),
             seed=random.randint(2**31 - 1),
         )
         self._set_layers(layers)

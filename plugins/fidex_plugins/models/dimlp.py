@@ -11,7 +11,8 @@ from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
 
 from fidex_core import FidexWarning, OptionError
-from fidex_plugins.models._quantized.base import QuantizedClassifier, number, whole
+from fidex_plugins._options import number, whole
+from fidex_plugins.models._quantized.base import QuantizedClassifier
 from fidex_plugins.models._quantized.layer import StairLayer
 from fidex_plugins.models._quantized.network import Network
 from fidex_plugins.models._quantized.training import Recipe, Trainer
@@ -58,9 +59,9 @@ class _Networks(QuantizedClassifier):
         sizes = np.atleast_1d(np.asarray(self.hidden_layer_sizes, dtype=object))
         recipe = Recipe(
             tuple(whole("One of hidden_layer_sizes", size) for size in sizes),
-            number("learning_rate", self.learning_rate, below=100),
-            number("momentum", self.momentum, below=1, may_be_zero=True),
-            number("flat_spot", self.flat_spot, below=1, may_be_zero=True),
+            number("learning_rate", self.learning_rate, 100, but=0),
+            number("momentum", self.momentum, 1, but=1),
+            number("flat_spot", self.flat_spot, 1, but=1),
             whole("max_epochs", self.max_epochs),
             None if self.patience is None else whole("patience", self.patience),
         )
@@ -118,7 +119,7 @@ class DIMLPClassifier(_Networks):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train the network by back-propagation."""
-        share = number("validation_fraction", self.validation_fraction, below=1, may_be_zero=True)
+        share = number("validation_fraction", self.validation_fraction, 1, but=1)
         (rng,) = self._generators(1)
         trainer = self._trainer(X, y)
         aside = np.zeros(len(trainer.labels), dtype=bool)

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.svm import SVC
 
-from fidex_core import OptionError
-from fidex_plugins.models._quantized.base import QuantizedClassifier, number
+from fidex_plugins._options import number, one_of
+from fidex_plugins.models._quantized.base import QuantizedClassifier
 from fidex_plugins.models._quantized.layer import StairLayer
 from fidex_plugins.models._quantized.machine import Machine
 
@@ -42,14 +42,14 @@ class QSVMClassifier(QuantizedClassifier):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Freeze the staircase on the mean and deviation of `X`, and train the SVM above it."""
-        if self.kernel not in ("linear", "rbf"):
-            raise OptionError(f'kernel is {self.kernel!r}. Expected "linear" or "rbf".')
-        penalty = number("C", self.C)
-        gamma = None if self.gamma == "scale" else number('gamma, unless "scale",', self.gamma)
+        kernel = one_of("kernel", self.kernel, ("linear", "rbf"))
+        penalty = number("C", self.C, but=0)
+        is_scaled = self.gamma == "scale"
+        gamma = None if is_scaled else number("gamma, unless 'scale',", self.gamma, but=0)
         X, labels, layer = self._start_fit(X, y)
         quantized = layer(X)
         gamma = gamma or _scaled_gamma(quantized[:, layer.weight != 0])
-        svc = SVC(kernel=self.kernel, C=penalty, gamma=gamma).fit(quantized, labels)
+        svc = SVC(kernel=kernel, C=penalty, gamma=gamma).fit(quantized, labels)
         self.machine_ = Machine.from_svc(layer, svc)
         return self
 

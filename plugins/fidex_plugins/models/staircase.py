@@ -7,13 +7,14 @@ operations give the same bits in numpy, torch and onnxruntime, so all three step
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fidex_core import OptionError, bisect_cuts
+from fidex_plugins._options import whole
 
 __all__ = ["Staircase", "mean_and_deviation"]
 
@@ -24,17 +25,14 @@ _LARGEST = np.finfo(np.float64).max
 
 @dataclass(frozen=True)
 class Staircase:
-    """A sigmoid cut into `steps` stairs between `low` and `high`, and flat outside them."""
+    """A sigmoid cut into `n_steps` stairs between `low` and `high`, and flat outside them."""
 
-    steps: int = 50
+    n_steps: int = 50
     low: float = -5.0
     high: float = 5.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.steps, Integral) or not 1 <= self.steps <= _MAX_STEPS:
-            raise OptionError(
-                f"steps is {self.steps!r}. Expected a whole number from 1 to {_MAX_STEPS:,}."
-            )
+        whole("n_steps", self.n_steps, 1, _MAX_STEPS)
         numbers = isinstance(self.low, Real) and isinstance(self.high, Real)
         if not (numbers and -_MAX_END < self.low < self.high - 1 / _MAX_END < _MAX_END):
             raise OptionError(
@@ -45,12 +43,12 @@ class Staircase:
     @property
     def density(self) -> float:
         """Steps for each unit of input."""
-        return float(self.steps / (self.high - self.low))
+        return float(self.n_steps / (self.high - self.low))
 
     @property
     def knots(self) -> NDArray[np.float64]:
-        """Where each of the `steps + 1` levels nominally starts. `cuts` has the real places."""
-        return np.linspace(self.low, self.high, self.steps + 1)
+        """Where each of the `n_steps + 1` levels nominally starts. `cuts` has the real places."""
+        return np.linspace(self.low, self.high, self.n_steps + 1)
 
     @property
     def heights(self) -> NDArray[np.float64]:
@@ -58,8 +56,8 @@ class Staircase:
         return _heights(self).copy()
 
     def level(self, z: NDArray[Any]) -> NDArray[Any]:
-        """The level of each value, 0 to `steps`, computed and returned in the float type of `z`."""
-        return np.floor((z - float(self.low)) * self.density).clip(0, int(self.steps))
+        """The level of each value, 0 to `n_steps`, worked out in the float type of `z`."""
+        return np.floor((z - float(self.low)) * self.density).clip(0, int(self.n_steps))
 
     def __call__(self, z: NDArray[Any]) -> NDArray[np.float64]:
         """The output for each value, which must not be NaN."""
@@ -74,13 +72,13 @@ class Staircase:
         `signal` is the model's own arithmetic, casts included, from raw float64 rows to the
         staircase's input. Each column must depend on itself alone, and rise, fall or be constant.
         """
-        wanted = np.arange(1, self.steps + 1)[:, None]
+        wanted = np.arange(1, self.n_steps + 1)[:, None]
 
         def reached(x: NDArray[np.float64]) -> NDArray[np.bool_]:
             with np.errstate(over="ignore", invalid="ignore"):
                 return self.level(signal(x)) >= wanted
 
-        far = np.full((self.steps, n_features), _LARGEST)
+        far = np.full((self.n_steps, n_features), _LARGEST)
         on_the_left = reached(-far)
         crossed = on_the_left != reached(far)
         found = bisect_cuts(lambda x: reached(x) == on_the_left, -far, far)

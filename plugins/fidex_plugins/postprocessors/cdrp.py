@@ -10,11 +10,11 @@ from operator import or_
 import numpy as np
 
 from fidex_core import Condition, Reference, Rule, RuleExtractor, RuleSet, require
-from fidex_plugins._networks import options
-from fidex_plugins._networks.bins import Bins
-from fidex_plugins._networks.cover import as_bits, greedy_cover
-from fidex_plugins._networks.network import Floats, Network, rescaled
-from fidex_plugins._networks.stand_in import with_fidelities
+from fidex_plugins import _options as options
+from fidex_plugins._dense.bins import Bins
+from fidex_plugins._dense.cover import as_bits, greedy_cover
+from fidex_plugins._dense.network import Floats, Network, rescaled
+from fidex_plugins._dense.stand_in import with_fidelities
 from fidex_plugins.capabilities import DenseLayers
 
 __all__ = ["CDRP"]
@@ -106,7 +106,7 @@ class CDRP(RuleExtractor):
 
     def _gates(self, reference: Reference) -> dict[int, list[Floats]]:
         """For each class that the model gives some row, the gates of inputs and hidden layers."""
-        from fidex_plugins._networks.gradients import fit_gates
+        from fidex_plugins._dense.gradients import fit_gates
 
         network = Network.of(reference)
         # A closed gate sets a continuous input to its mean: zero may be far outside its range.

@@ -20,9 +20,10 @@ from fidex_core import (
     Table,
     require,
 )
-from fidex_plugins._networks import options, uncertainty
-from fidex_plugins._networks.network import Network, rescaled
-from fidex_plugins._networks.stand_in import with_fidelities
+from fidex_plugins import _options as options
+from fidex_plugins._dense import uncertainty
+from fidex_plugins._dense.network import Network, rescaled
+from fidex_plugins._dense.stand_in import with_fidelities
 from fidex_plugins.capabilities import DenseLayers, Layer, Retrainable
 
 __all__ = ["Clarification"]
@@ -54,7 +55,7 @@ class Clarification(RuleExtractor):
         self.extractor = options.wrapped("Clarification", extractor)
         self.c = options.number("c", c)
         self.steps = options.whole("steps", steps, 1)
-        self.learning_rate = options.number("learning_rate", learning_rate)
+        self.learning_rate = options.number("learning_rate", learning_rate, but=0)
         self.labels = options.one_of("labels", labels, ("model", "true"))
 
     @property
@@ -87,7 +88,7 @@ class Clarification(RuleExtractor):
         return with_fidelities(result, reference, clarified)
 
     def _retrained(self, reference: Reference) -> list[Layer]:
-        from fidex_plugins._networks.gradients import train
+        from fidex_plugins._dense.gradients import train
 
         network = Network.of(reference)
         if len(network.layers) < 2:

@@ -81,8 +81,8 @@ def test_the_saved_graft_loses_nothing_and_is_recognised(opset, dtype, tmp_path)
 
 def test_the_graft_steps_exactly_at_the_cuts(tmp_path):
     X = np.random.default_rng(0).normal(size=(200, 5, 6)).astype(np.float32)
-    with pytest.warns(UserWarning, match=r"keeps its answer on only .* `steps`"):
-        found = explainer(linear((1, 5, 6)), X, steps=7)
+    with pytest.warns(UserWarning, match=r"keeps its answer on only .* `n_steps`"):
+        found = explainer(linear((1, 5, 6)), X, n_steps=7)
         planes = found.reference.hyperplanes()
         path = grafted(found, tmp_path)
     kept = (run(path, X[:, None]).argmax(1) == labels_of(found)).mean()
@@ -240,7 +240,7 @@ def test_an_ambiguous_output_names_the_option_that_settles_it():
         (linear((5, 6)), GRAY, {"output": "q"}, OptionError, r"\['z'\]"),
         (linear((5, 6)), GRAY, {"classes": (1, 2)}, OptionError, "scores 3 classes"),
         (linear((5, 6)), GRAY, {"classes": (1, 1, 2)}, OptionError, "different"),
-        (linear((5, 6)), GRAY, {"steps": 0}, OptionError, "steps"),
+        (linear((5, 6)), GRAY, {"n_steps": 0}, OptionError, "n_steps"),
         (linear((5, 6)), GRAY, {"batch_size": 0.5}, OptionError, "batch_size"),
     ],
 )

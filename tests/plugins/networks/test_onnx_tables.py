@@ -114,7 +114,7 @@ def test_a_skewed_column_gets_finer_steps():
     found = Explainer(to_onnx(tree, column[:1]), column).reference.hyperplanes()
     assert found.details["staircase"] == {
         "grafted": True,
-        "steps": 4095,
+        "n_steps": 4095,
         "agreement": 1,
         "agreement_rows": 100,
     }

@@ -36,7 +36,7 @@ def answer(module, X, dtype=torch.float32):
 
 def test_the_layer_is_the_shared_staircase():
     X = np.concatenate([GRAY, np.zeros((60, 1, 6), np.uint8)], axis=1)
-    layer = StaircaseLayer.from_data(X, steps=20)
+    layer = StaircaseLayer.from_data(X, n_steps=20)
     z = (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
     np.testing.assert_allclose(layer(torch.tensor(X)), Staircase(20)(z), atol=1e-6)
     assert not list(layer.parameters())
@@ -116,7 +116,7 @@ def test_outputs_of_every_form():
     "before", [lambda x: x, lambda x: x / 255, lambda x: 1 - x.permute(0, 3, 1, 2)]
 )
 def test_cuts_are_where_the_module_steps(before):
-    layer = StaircaseLayer.from_data(before(torch.tensor(COLOUR).float()), steps=9)
+    layer = StaircaseLayer.from_data(before(torch.tensor(COLOUR).float()), n_steps=9)
     module = Then(lambda x, *p: p[1](p[0](before(x)).flatten(1)), layer, nn.Linear(90, 3))
     planes = Explainer(module, COLOUR).reference.hyperplanes()
     assert planes.own and not planes.notes
@@ -154,7 +154,7 @@ def test_a_staircase_that_is_not_in_front_is_not_trusted():
 @pytest.mark.parametrize("dynamo", [True, False])
 @pytest.mark.parametrize("per_pixel", [True, False])
 def test_an_exported_staircase_is_recognised(dynamo, per_pixel, tmp_path):
-    layer = StaircaseLayer.from_data(PLANES) if per_pixel else StaircaseLayer(steps=10)
+    layer = StaircaseLayer.from_data(PLANES) if per_pixel else StaircaseLayer(n_steps=10)
     module = cnn(Then(lambda x: (x / 50).permute(0, 3, 1, 2)), layer, channels=3).eval()
     path = tmp_path / "model.onnx"
     torch.onnx.export(module, (torch.zeros(1, 5, 6, 3),), path, dynamo=dynamo, verbose=False)

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from torch import nn
 
 from fidex_core import Explainer, ModelError, OptionError
-from fidex_plugins._networks.network import Network, run
+from fidex_plugins._dense.network import Network, run
 from fidex_plugins.capabilities import DenseLayers, Layer, Retrainable
 from fidex_plugins.extractors.oas import OAS
 from fidex_plugins.models.binned import BinnedMLPClassifier

@@ -9,8 +9,8 @@ from sklearn.datasets import load_wine
 from sklearn.neural_network import MLPClassifier
 
 from fidex_core import Explainer, ModelError, OptionError, RuleError, RuleSet
-from fidex_plugins._networks.gradients import fit_gates, train
-from fidex_plugins._networks.network import Network
+from fidex_plugins._dense.gradients import fit_gates, train
+from fidex_plugins._dense.network import Network
 from fidex_plugins.capabilities import Layer
 from fidex_plugins.diagnosis import plot_hidden_outputs
 from fidex_plugins.extractors.fidexglo import FidexGlo
@@ -140,3 +140,12 @@ def test_what_cannot_be_clarified_is_explained(iris_model):
         linear.extract(Clarification(OAS()))
     with pytest.raises(ModelError, match="needs cuts"):
         linear.extract(Clarification(FidexGlo()))
+
+
+def test_true_labels_can_be_asked_for_as_the_command_line_reads_the_word():
+    assert Clarification(OAS(), labels=True).labels == "true"
+
+
+def test_a_learning_rate_that_would_train_nothing_is_refused():
+    with pytest.raises(OptionError, match="learning_rate is 0"):
+        Clarification(OAS(), learning_rate=0)

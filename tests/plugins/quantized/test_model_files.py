@@ -74,7 +74,7 @@ def test_the_command_line_takes_a_model_file(tmp_path):
         (NETWORK, ["networks", 0, "first", "mean", 0], None, "finite numbers"),
         (NETWORK, ["networks", 0, "first", "mean", 0], "1", "finite numbers"),
         (NETWORK, ["networks", 0, "first", "deviation", 0], 0, "above 0"),
-        (NETWORK, ["networks", 0, "first", "staircase", "steps"], 10**9, "steps"),
+        (NETWORK, ["networks", 0, "first", "staircase", "n_steps"], 10**9, "n_steps"),
         (MACHINE, ["machine", "kernel"], "poly", "kernel"),
         (MACHINE, ["machine", "gamma"], -1, "gamma"),
         (MACHINE, ["machine", "intercepts"], [0.0], "intercepts"),

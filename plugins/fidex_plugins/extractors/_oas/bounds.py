@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_plugins._networks.bins import Group, Region, members
-from fidex_plugins._networks.network import ACTIVATIONS, Floats, per_class
+from fidex_plugins._dense.bins import Group, Region, members
+from fidex_plugins._dense.network import ACTIVATIONS, Floats, per_class
 from fidex_plugins.extractors._oas.space import Space
 
 # The model may compute in float32. So each sum is widened by this share of the size of its terms,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, product
 from operator import and_
 
-from fidex_plugins._networks.bins import Region
+from fidex_plugins._dense.bins import Region
 from fidex_plugins.extractors._oas.budget import Budget
 
 

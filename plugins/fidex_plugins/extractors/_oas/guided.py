@@ -7,9 +7,9 @@ from operator import and_
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_plugins._networks.bins import Group, Region, members
-from fidex_plugins._networks.cover import as_bits
-from fidex_plugins._networks.network import Floats, forward, margins, run
+from fidex_plugins._dense.bins import Group, Region, members
+from fidex_plugins._dense.cover import as_bits
+from fidex_plugins._dense.network import Floats, forward, margins, run
 from fidex_plugins.extractors._oas.bounds import Prover
 from fidex_plugins.extractors._oas.budget import Budget
 from fidex_plugins.extractors._oas.space import Draft, Space

@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from fidex_plugins._networks.bins import Region
-from fidex_plugins._networks.network import Floats, per_class, run
+from fidex_plugins._dense.bins import Region
+from fidex_plugins._dense.network import Floats, per_class, run
 from fidex_plugins.extractors._oas.budget import Budget
 from fidex_plugins.extractors._oas.forms import LiteralForm, SetForm
 from fidex_plugins.extractors._oas.space import Draft, Space

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 from operator import or_
 
-from fidex_plugins._networks.cover import greedy_cover, minimal_cover
+from fidex_plugins._dense.cover import greedy_cover, minimal_cover
 from fidex_plugins.extractors._oas.space import Draft, Space
 
 _BLENDS = 4000

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core import ModelError, Reference
-from fidex_plugins._networks.bins import Bins, Region, members
-from fidex_plugins._networks.cover import as_bits
-from fidex_plugins._networks.network import Floats, Network, forward
+from fidex_plugins._dense.bins import Bins, Region, members
+from fidex_plugins._dense.cover import as_bits
+from fidex_plugins._dense.network import Floats, Network, forward
 
 _CACHED_BITS = 1 << 30
 _MAX_EFFECTS = 10_000_000

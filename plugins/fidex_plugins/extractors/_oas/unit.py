@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from fidex_plugins._networks.bins import Region
+from fidex_plugins._dense.bins import Region
 from fidex_plugins.extractors._oas.budget import Budget
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core import Reference, Rule
-from fidex_plugins._networks.bins import members
-from fidex_plugins._networks.network import forward, margins
+from fidex_plugins._dense.bins import members
+from fidex_plugins._dense.network import forward, margins
 from fidex_plugins.extractors._oas.bounds import Prover
 from fidex_plugins.extractors._oas.space import Draft, Space
 

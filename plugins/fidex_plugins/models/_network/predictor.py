@@ -6,7 +6,6 @@ import copy
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +21,7 @@ from fidex_core import (
     Predictor,
     Table,
 )
+from fidex_plugins._options import one_of, whole
 from fidex_plugins.models._network import feeding
 from fidex_plugins.models._network.feeding import CHANNEL_AXES, Shape, View
 from fidex_plugins.models._network.grid import Grid, is_8_bit
@@ -61,15 +61,17 @@ class NetworkPredictor(Predictor, HyperplaneSource):
         output: str | int | None = None,
         output_kind: str | None = None,
         classes: Sequence[Any] | None = None,
-        steps: int | None = None,
+        n_steps: int | None = None,
         batch_size: int | None = None,
     ) -> None:
         self._units = (scale, mean, deviation)
-        self._layout = _one_of("layout", layout, list(CHANNEL_AXES))
-        self._output_kind = _one_of("output_kind", output_kind, OUTPUT_KINDS)
-        self._input_shape = None if input_shape is None else _sizes("input_shape", input_shape)
-        self._batch_size = None if batch_size is None else _sizes("batch_size", [batch_size])[0]
-        self._steps = None if steps is None else Staircase(steps).steps
+        self._layout = None if layout is None else one_of("layout", layout, list(CHANNEL_AXES))
+        self._output_kind = (
+            None if output_kind is None else one_of("output_kind", output_kind, OUTPUT_KINDS)
+        )
+        self._input_shape = None if input_shape is None else _shape(input_shape)
+        self._batch_size = None if batch_size is None else whole("batch_size", batch_size)
+        self._n_steps = None if n_steps is None else Staircase(n_steps).n_steps
         self._output = output
         self._classes = None if classes is None else _distinct(classes)
         self._bound_rows: Table | None = None
@@ -211,7 +213,7 @@ class NetworkPredictor(Predictor, HyperplaneSource):
         if cuts is None:
             grid, agreement, count = self._graft()
             cuts = self._grid_cuts(grid)
-            details |= {"steps": grid.steps, "agreement": agreement, "agreement_rows": count}
+            details |= {"n_steps": grid.steps, "agreement": agreement, "agreement_rows": count}
             notes = [
                 f"The cuts are those of a staircase of {grid.steps:,} steps grafted onto "
                 f"{self.name}, which keeps its answer on {_share(agreement)} of {count:,} "
@@ -237,7 +239,7 @@ class NetworkPredictor(Predictor, HyperplaneSource):
         sample = self._sample(max(200, _SAMPLE_CELLS // len(self._rows.schema)))
         numbers, expected = self._numbers(self._rows), self.predict(sample)
         # A table's columns may be skewed, so that most rows crowd into a few of 255 steps.
-        ladder = [self._steps] if self._steps else [255] if self._view.is_image else [255, 4095]
+        ladder = [self._n_steps] if self._n_steps else [255] if self._view.is_image else [255, 4095]
         for steps in ladder:
             grid = Grid.fit(numbers, self._view, steps)
             said = self._reading.read(self._run(sample, self._reading.outputs, grid))[0]
@@ -248,7 +250,7 @@ class NetworkPredictor(Predictor, HyperplaneSource):
             warnings.warn(
                 f"Behind a staircase of {grid.steps:,} steps, {self.name} keeps its answer on only "
                 f"{_share(agreement)} of {len(sample):,} rows, so the cuts may be too coarse for "
-                "faithful rules. Raise the adapter option `steps`.",
+                "faithful rules. Raise the adapter option `n_steps`.",
                 FidexWarning,
                 stacklevel=2,
             )
@@ -260,20 +262,9 @@ def _share(share: float) -> str:
     return f"{np.floor(share * 10_000) / 100:g}%"
 
 
-def _one_of(name: str, value: Any, allowed: Sequence[str]) -> str | None:
-    if value is None:
-        return None
-    for choice in allowed:
-        if str(value).lower() == choice.lower():
-            return choice
-    raise OptionError(f"{name} is {value!r}. Expected {' or '.join(map(repr, allowed))}.")
-
-
-def _sizes(name: str, value: Any) -> tuple[int, ...]:
-    sizes = tuple(value) if np.iterable(value) else (value,)
-    if not sizes or not all(isinstance(size, Integral) and size > 0 for size in sizes):
-        raise OptionError(f"{name} has {value!r}. Expected whole numbers from 1.")
-    return tuple(map(int, sizes))
+def _shape(value: Any) -> tuple[int, ...]:
+    sizes = np.atleast_1d(np.asarray(value, dtype=object))
+    return tuple(whole("A size in input_shape", size) for size in sizes)
 
 
 def _distinct(classes: Any) -> list[Any]:

@@ -1,13 +1,14 @@
 """DIMLP and QSVM as fidex sees them."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fidex_core import Hyperplanes, HyperplaneSource, Inputs, ModelError, Predictor, Table
+from fidex_core import Hyperplanes, Inputs, ModelError, Table
+from fidex_plugins.models._estimator import EstimatorPredictor
 from fidex_plugins.models._quantized import storage
 from fidex_plugins.models._quantized.base import QuantizedClassifier
 from fidex_plugins.models.dimlp import DIMLPClassifier, DIMLPEnsemble
@@ -18,31 +19,10 @@ _MODELS: dict[str, type[QuantizedClassifier]] = {
 }
 
 
-class QuantizedPredictor(Predictor, HyperplaneSource):
-    def __init__(self, model: QuantizedClassifier) -> None:
-        self.model = model
-
-    @property
-    def name(self) -> str:
-        return type(self.model).__name__
-
-    @property
-    def classes(self) -> Sequence[Any]:
-        return self.model.classes_.tolist()
-
+class QuantizedPredictor(EstimatorPredictor):
     @property
     def inputs(self) -> Inputs:
-        names = getattr(self.model, "feature_names_in_", None)
-        count = self.model.n_features_in_
-        return Inputs(None if names is None else names.tolist(), count, numeric=range(count))
-
-    def predict(self, rows: Table) -> np.ndarray:
-        return self.model.predict(self._as_fitted(rows))
-
-    def scores(self, rows: Table) -> np.ndarray | None:
-        if not hasattr(self.model, "predict_proba"):
-            return None
-        return self.model.predict_proba(self._as_fitted(rows))
+        return replace(super().inputs, numeric=range(self.model.n_features_in_))
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
         cuts = self.model.cuts()
@@ -51,7 +31,7 @@ class QuantizedPredictor(Predictor, HyperplaneSource):
         cuts = [found if feature.kind == "number" else np.empty(0) for feature, found in pairs]
         return Hyperplanes(cuts, ignored=ignored)
 
-    def _as_fitted(self, rows: Table) -> Any:
+    def native(self, rows: Table) -> Any:
         # A table holds booleans and categories as codes, but the model was fitted on their values.
         matrix = rows.values if rows.schema.all_numbers else np.asarray(rows.native())
         names = self.inputs.names

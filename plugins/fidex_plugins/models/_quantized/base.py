@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -84,7 +83,7 @@ class QuantizedClassifier(ClassifierMixin, BaseEstimator, ABC):
         """The rows, their labels as positions in `classes_`, and the layer that normalises them."""
         if np.array(self.step_range, dtype=object).shape != (2,):
             raise OptionError(f"step_range is {self.step_range!r}. Expected (low, high).")
-        staircase = Staircase(whole("n_steps", self.n_steps), *self.step_range)
+        staircase = Staircase(self.n_steps, *self.step_range)
         # A fit that fails must not leave old weights beside new columns or classes.
         vars(self).pop(f"{self._weights_field}_", None)
         with self._reading():
@@ -116,20 +115,6 @@ class QuantizedClassifier(ClassifierMixin, BaseEstimator, ABC):
             is_text = "could not convert" in str(error)
             advice = ". Expected numbers: encode text first, in a Pipeline." if is_text else ""
             raise DataError(f"{type(self).__name__} cannot use this: {error}{advice}") from error
-
-
-def whole(name: str, value: Any) -> int:
-    if not isinstance(value, Integral) or value < 1:
-        raise OptionError(f"{name} is {value!r}. Expected a whole number from 1.")
-    return int(value)
-
-
-def number(name: str, value: Any, *, below: float = np.inf, may_be_zero: bool = False) -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) < below or not (value or may_be_zero):
-        least = "from 0" if may_be_zero else "above 0"
-        most = f" and below {below}" if below < np.inf else ""
-        raise OptionError(f"{name} is {value!r}. Expected a finite number {least}{most}.")
-    return float(value)
 
 
 def _plain(value: Any) -> Any:

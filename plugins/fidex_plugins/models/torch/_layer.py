@@ -11,7 +11,7 @@ from fidex_plugins.models.staircase import Staircase, mean_and_deviation
 
 
 class StaircaseLayer(torch.nn.Module):
-    """Normalises as `(x - mean) / deviation`, then applies a sigmoid cut into `steps` stairs.
+    """Normalises as `(x - mean) / deviation`, then applies a sigmoid cut into `n_steps` stairs.
 
     Put it in front of a network before training: the network's answer can then change only at the
     edges of the stairs. `mean` and `deviation` broadcast against one row or image, and are not
@@ -21,11 +21,13 @@ class StaircaseLayer(torch.nn.Module):
     mean: torch.Tensor
     deviation: torch.Tensor
 
-    def __init__(self, mean: ArrayLike = 0.0, deviation: ArrayLike = 1.0, steps: int = 50) -> None:
+    def __init__(
+        self, mean: ArrayLike = 0.0, deviation: ArrayLike = 1.0, n_steps: int = 50
+    ) -> None:
         super().__init__()
-        self.stairs = Staircase(steps)
+        self.stairs = Staircase(n_steps)
         # TorchScript can read plain numbers only.
-        self._low, self._density, self._steps = self.stairs.low, self.stairs.density, int(steps)
+        self._low, self._density, self._n_steps = self.stairs.low, self.stairs.density, int(n_steps)
         for name, value in (("mean", mean), ("deviation", deviation)):
             self.register_buffer(name, torch.as_tensor(value, dtype=torch.float32).detach().clone())
         if not (self.mean.isfinite().all() and self.deviation.isfinite().all()):
@@ -36,7 +38,7 @@ class StaircaseLayer(torch.nn.Module):
             )
 
     @classmethod
-    def from_data(cls, X: ArrayLike, steps: int = 50) -> Self:
+    def from_data(cls, X: ArrayLike, n_steps: int = 50) -> Self:
         """The layer that normalises each pixel or column of `X`, shaped as the network takes it."""
         rows = np.asarray(X)
         if rows.ndim < 2 or not rows.size or rows.dtype.kind not in "biuf":
@@ -48,14 +50,14 @@ class StaircaseLayer(torch.nn.Module):
         columns = rows.reshape(len(rows), -1)
         blocks = np.array_split(columns, min(columns.shape[1], 1 + rows.size // 2**22), axis=1)
         mean, deviation = np.hstack([mean_and_deviation(block) for block in blocks])
-        return cls(mean.reshape(rows.shape[1:]), deviation.reshape(rows.shape[1:]), steps)
+        return cls(mean.reshape(rows.shape[1:]), deviation.reshape(rows.shape[1:]), n_steps)
 
     def _normalise(self, x: torch.Tensor) -> torch.Tensor:
         return (x.to(self.mean.dtype) - self.mean) / self.deviation
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         z = self._normalise(x)
-        level = torch.floor((z - self._low) * self._density).clamp(0, self._steps)
+        level = torch.floor((z - self._low) * self._density).clamp(0, self._n_steps)
         output = torch.sigmoid(level / self._density + self._low)
         if z.requires_grad:
             smooth = torch.sigmoid(z)
@@ -63,4 +65,4 @@ class StaircaseLayer(torch.nn.Module):
         return output
 
     def extra_repr(self) -> str:
-        return f"steps={self._steps}"
+        return f"n_steps={self._n_steps}"

@@ -14,12 +14,12 @@ import torch
 from numpy.typing import NDArray
 
 from fidex_core import DataError, ModelError, Predictor, Table
-from fidex_plugins.models._dense_torch import dense_capability
 from fidex_plugins.models._network.arithmetic import Step, apply, exact_cuts
 from fidex_plugins.models._network.feeding import arranged
 from fidex_plugins.models._network.grid import Grid
 from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
 from fidex_plugins.models._network.reading import Outputs, as_matrix
+from fidex_plugins.models.torch._dense import dense_capability
 from fidex_plugins.models.torch._layer import StaircaseLayer
 
 Capability = TypeVar("Capability")

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core import Condition, Feature, Table
-from fidex_plugins._networks.network import Floats, Network
+from fidex_plugins._dense.network import Floats, Network
 
 # One bit mask of allowed bins for each feature.
 Region = tuple[int, ...]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fidex_core import Reference, Rule
-from fidex_plugins._networks.network import Floats, Network, run
+from fidex_plugins._dense.network import Floats, Network, run
 
 LOW, HIGH = 0.3, 0.7
 _BARS = 20

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch.nn import functional
 
 from fidex_core import OptionError
-from fidex_plugins._networks.network import Floats
+from fidex_plugins._dense.network import Floats
 from fidex_plugins.capabilities import Layer
 
 # With more distinct rows than this, each step sees a random sample of them.

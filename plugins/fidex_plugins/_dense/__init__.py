@@ -1,0 +1,1 @@
+"""Dense networks, as OAS, Clarification, CDRP and the binned classifier work on them."""

@@ -1,1 +1,0 @@
-"""What OAS, Clarification and CDRP share."""
