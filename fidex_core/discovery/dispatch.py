@@ -34,6 +34,8 @@ def adapt(
         taken = {name: left.pop(name) for name in list(left) if known is None or name in known}
         with blaming(f"The {loader.spec.name} adapter", f"read {path}"):
             model = load(path, **taken)
+        if isinstance(model, Predictor) and chosen is None:
+            _check_options(loader, load, left, positional=1)
     if isinstance(model, Predictor) and chosen is None:
         if left:
             raise OptionError(f"{model.name} does not take the options {listing(left)}.")

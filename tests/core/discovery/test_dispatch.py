@@ -170,3 +170,13 @@ def test_a_mismatch_names_the_need_and_the_extractors_that_fit():
     )
     with pytest.raises(ModelError, match=r"needs gradients, which Tagged .* explain it: modest\.$"):
         Explainer(Tagged("own", None, 0), [[0.0]]).extract("needy")
+
+
+def test_a_misspelt_option_of_a_file_adapter_gets_the_right_ones(tmp_path):
+    def load(path, depth=1):
+        return Tagged("file", path, depth)
+
+    register(AdapterSpec("tagged-file", load, suffixes=[".tagged"]))
+    (tmp_path / "model.tagged").touch()
+    with pytest.raises(OptionError, match=r"no option 'dept'\. It takes 'depth'"):
+        adapt(tmp_path / "model.tagged", options={"dept": 2})

@@ -242,6 +242,7 @@ def test_an_ambiguous_output_names_the_option_that_settles_it():
         (linear((5, 6)), GRAY, {"classes": (1, 1, 2)}, OptionError, "different"),
         (linear((5, 6)), GRAY, {"n_steps": 0}, OptionError, "n_steps"),
         (linear((5, 6)), GRAY, {"batch_size": 0.5}, OptionError, "batch_size"),
+        (linear((5, 6)), GRAY, {"classes": "a,b,c"}, OptionError, r"such as \['cat'"),
     ],
 )
 def test_bad_input_names_its_cause(model, X, options, error, message):

@@ -21,7 +21,7 @@ from fidex_core import (
     Predictor,
     Table,
 )
-from fidex_plugins._options import one_of, whole
+from fidex_plugins._options import one_of, refusal, whole
 from fidex_plugins.models._network import feeding
 from fidex_plugins.models._network.feeding import CHANNEL_AXES, Shape, View
 from fidex_plugins.models._network.grid import Grid, is_8_bit
@@ -270,5 +270,5 @@ def _shape(value: Any) -> tuple[int, ...]:
 def _distinct(classes: Any) -> list[Any]:
     labels = np.asarray(classes, dtype=object)
     if labels.ndim != 1 or len(set(labels)) < max(2, len(labels)):
-        raise OptionError(f"classes is {classes!r}. Expected a list of different labels.")
+        raise refusal("classes", classes, "a list of different labels, such as ['cat', 'dog']")
     return labels.tolist()
