@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fidex_core import Hyperplanes, Inputs, Predictor, Table
@@ -24,7 +25,8 @@ class BinnedPredictor(EstimatorPredictor, DenseLayers, Retrainable):
         return self.model._layers()
 
     def encode(self, rows: Table) -> ArrayLike:
-        return self.model._one_hot(rows.values)
+        # `rows.values` holds categories as codes, but the model bins the numbers that they are.
+        return self.model._one_hot(np.asarray(self.native(rows), dtype=np.float64))
 
     def wiring(self, rows: Table) -> Wiring:
         cuts = dict(enumerate(self.model.cuts_))

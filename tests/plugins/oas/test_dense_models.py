@@ -169,3 +169,10 @@ def test_a_malformed_layer_is_refused():
     [layer] = random_layers(0, (3, 2), None, "softmax")
     with pytest.raises(ModelError, match="one bias a unit"):
         Layer(layer.weights.T, layer.bias, "softmax")
+
+
+def test_the_binned_network_reads_a_categorical_column_by_its_numbers():
+    X = pd.DataFrame({"size": pd.Categorical([10, 20, 30] * 20)})
+    y = X["size"] == 20
+    model = BinnedMLPClassifier(steps=300, learning_rate=1).fit(X, y)
+    assert Explainer(model, X).extract("oas").predict(X).tolist() == y.tolist()

@@ -85,7 +85,7 @@ class QuantizedClassifier(ClassifierMixin, BaseEstimator, ABC):
             raise OptionError(f"step_range is {self.step_range!r}. Expected (low, high).")
         staircase = Staircase(self.n_steps, *self.step_range)
         # A fit that fails must not leave old weights beside new columns or classes.
-        vars(self).pop(f"{self._weights_field}_", None)
+        self.__dict__.pop(f"{self._weights_field}_", None)
         with self._reading():
             X, y = validate_data(self, X, y, dtype=np.float64, order="C")
             check_classification_targets(y)
