@@ -12,7 +12,12 @@ from fidex_plugins.extractors._search.binning import Binned, binned_for
 from fidex_plugins.extractors._search.boxes import Array, joined
 from fidex_plugins.extractors._search.budget import best_list
 from fidex_plugins.extractors._search.checkpoints import Checkpoint
-from fidex_plugins.extractors._search.decoding import notes_on, scored_rules, with_misses
+from fidex_plugins.extractors._search.decoding import (
+    lumping_notes,
+    notes_on,
+    scored_rules,
+    with_misses,
+)
 from fidex_plugins.extractors._search.jobs import Job, Search, distinct, plan
 from fidex_plugins.extractors._search.options import SearchOptions
 from fidex_plugins.extractors._search.rare import with_rare_categories
@@ -55,7 +60,8 @@ class FidexGlo(SearchOptions, RuleExtractor):
 
     def extract(self, reference: Reference) -> RuleSet:
         binned = binned_for(reference, self)
-        coarse = binned.fine if self.strategy == "paper" else binned.coarse
+        is_paper = self.strategy == "paper" and self.max_rules is None
+        coarse = binned.fine if is_paper else binned.coarse
         search = Search(
             binned.grid, coarse, binned.fine, self.strategy, self._targets(), reference.random_state
         )
@@ -92,7 +98,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
             name for name in _NOT_FOR_A_LIST if getattr(self, name) != getattr(FidexGlo, name)
         ]
         if unused:
-            warnings.warn(f"With max_rules, {' and '.join(unused)} has no effect.", FidexWarning, 4)
+            warnings.warn(f"A run with max_rules ignores {' and '.join(unused)}.", FidexWarning, 4)
         with (
             reference.progress(len(binned.order), "Searching") as move_bar,
             threads(reference.n_jobs) as pool,
@@ -100,6 +106,13 @@ class FidexGlo(SearchOptions, RuleExtractor):
             boxes, labels, default = best_list(search, max_rules, pool, move_bar)
         rules = scored_rules(reference, binned, boxes, labels)
         rules = with_misses([rule for rule in rules if rule.support], self.min_covering, 0)
+        notes = [
+            f"With max_rules={max_rules}, rules need not be pure. A rule's figures count all "
+            "rows that it covers, also those that an earlier rule decides."
+            if rules
+            else f"The search found no rule that covers min_covering={self.min_covering} rows "
+            "and does better than the default class."
+        ]
         used = replace(self, **{name: getattr(FidexGlo, name) for name in unused})
         return reference.ruleset(
             rules,
@@ -107,11 +120,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
             vote="first",
             hyperplanes=binned.hyperplanes,
             settings=used._settings("fidexglo", reference) | {"min_fidelity": None},
-            notes=[
-                f"With max_rules={max_rules}, rules need not be pure. A rule's figures count all "
-                "rows that it covers, also those that an earlier rule decides.",
-                *notes_on(reference, binned, rules, self),
-            ],
+            notes=[*notes, *notes_on(reference, binned, rules, self), *lumping_notes(binned)],
         )
 
     def _select(self, search: Search, jobs: list[Job], label: int) -> Array:

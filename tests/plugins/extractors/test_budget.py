@@ -53,3 +53,22 @@ def test_options_that_a_list_cannot_use_are_named():
     with pytest.warns(FidexWarning, match="strategy and min_fidelity"):
         rules = mixed(0)[0].extract(max_rules=3, strategy="paper", min_fidelity=0.9)
     assert rules.settings["strategy"] == "compact"
+
+
+def test_the_strategy_that_a_list_ignores_changes_nothing():
+    X = np.random.default_rng(0).random((1500, 3))
+    explainer = Explainer(Labelled(lambda v: v.sum(axis=1) > 1.5), X)
+    with pytest.warns(FidexWarning, match="ignores strategy"):
+        rules = explainer.extract(max_rules=5, strategy="paper")
+    assert rules == explainer.extract(max_rules=5)
+
+
+def test_an_empty_list_says_why():
+    rules = mixed(0)[0].extract(max_rules=3, min_covering=1000)
+    assert not rules and "no rule that covers min_covering=1000" in rules.notes[0]
+
+
+def test_a_list_says_that_it_cannot_name_rare_categories():
+    X = {"id": [f"n{k}" for k in range(200)], "x": list(range(200))}
+    rules = Explainer(Labelled(lambda v: v[:, 0] % 2), X).extract(max_rules=3)
+    assert "'id' has too many rare categories" in rules.notes[-1]

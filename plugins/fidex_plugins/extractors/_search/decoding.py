@@ -72,11 +72,15 @@ def notes_on(
             f"rules: within max_iterations={options.max_iterations}, the cuts and categories "
             "allowed did not part their rows from rows of another class."
         )
-        notes += (
-            f"{binned.schema.names[j]!r} has too many rare categories for rules to list them all."
-            for j in binned.lumped
-        )
+        notes += lumping_notes(binned)
     return notes
+
+
+def lumping_notes(binned: Binned) -> list[str]:
+    return [
+        f"{binned.schema.names[j]!r} has too many rare categories for rules to list them all."
+        for j in binned.lumped
+    ]
 
 
 class _Decoder:
