@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -110,6 +111,13 @@ def edited_sample(name, edit):
     return content.getvalue()
 
 
+def zipped_text(name):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(name), "my own notes")
+    return content.getvalue()
+
+
 def newer(header):
     text = json.dumps(json.loads(header.tobytes()) | {"version": 2})
     return np.frombuffer(text.encode(), dtype=np.uint8)
@@ -123,6 +131,7 @@ def newer(header):
         (lambda: SAMPLE.read_bytes()[:-200], "damaged"),
         (lambda: edited_sample("left", lambda rows: rows + 1000), "damaged"),
         (lambda: edited_sample("boxes", lambda boxes: boxes + 50), "damaged"),
+        (lambda: zipped_text("header"), "damaged"),
         (lambda: edited_sample("header", newer), "newer fidex"),
     ],
 )
@@ -172,3 +181,20 @@ def test_a_cluster_gives_the_local_rules_though_a_worker_dies(monkeypatch, tmp_p
 def test_a_scheduler_that_is_neither_client_nor_address_is_refused():
     with pytest.raises(OptionError, match="Expected a Dask client or an address"):
         sample_problem().extract(scheduler=8786)
+
+
+def test_a_folder_is_not_called_a_damaged_checkpoint_to_delete(tmp_path):
+    with pytest.raises(OptionError, match="is a folder"):
+        sample_problem().extract(checkpoint=tmp_path)
+
+
+def test_dropout_runs_in_smaller_jobs_to_the_same_rules(short_legs, monkeypatch):
+    explainer = mixed(0)[0]
+
+    def run(work, dropout):
+        monkeypatch.setattr(jobs, "_WORK_A_CALL", work)
+        short_legs.clear()
+        return explainer.extract(strategy="paper", feature_dropout=dropout), len(short_legs)
+
+    rules, n_jobs = run(8000, 0.5)
+    assert n_jobs > run(8000, 0)[1] and rules == run(10**9, 0.5)[0]

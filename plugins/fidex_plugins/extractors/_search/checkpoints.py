@@ -44,6 +44,8 @@ class Checkpoint:
 
     def resume(self, jobs: Sequence[Job]) -> list[Job]:
         """The jobs as the file has them. If there is no file, it is started."""
+        if self.path.is_dir():
+            raise OptionError(f"The checkpoint {self.path} is a folder. Give the path of a file.")
         if not self.path.exists():
             self.save(jobs)
             return list(jobs)
@@ -56,6 +58,7 @@ class Checkpoint:
         except OptionError:
             raise
         except (
+            AttributeError,
             OSError,
             ValueError,
             LookupError,

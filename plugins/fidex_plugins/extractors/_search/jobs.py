@@ -56,7 +56,8 @@ def new_job(label: int, number: int, rows: Array) -> Job:
 
 def plan(search: Search, passes: int | None) -> list[Job]:
     """The paper's search splits each class into batches; the compact one makes several passes."""
-    labels, jobs = search.grid.labels, []
+    labels = search.grid.labels
+    jobs: list[Job] = []
     passes = passes or next(count for most, count in _PASSES.items() if len(labels) <= most)
     for label in np.unique(labels).tolist():
         rows = np.flatnonzero(labels == label)
@@ -70,11 +71,11 @@ def plan(search: Search, passes: int | None) -> list[Job]:
 
 
 def _batches(search: Search, label: int, rows: Array) -> list[Array]:
-    work = len(search.fine.last_bins) + len(search.fine.entries) // 256 + 1
+    # With dropout, rows share no work, so each costs far more.
+    alone = search.targets.feature_dropout or search.targets.hyperplane_dropout
+    work = len(search.fine.last_bins) + len(search.fine.entries) // (4 if alone else 256) + 1
     size = min(max(_WORK_A_CALL // work, 16), 8192, len(search.grid.labels) // 4 + 1)
-    if len(rows) > 4 * size and not (
-        search.targets.feature_dropout or search.targets.hyperplane_dropout
-    ):
+    if len(rows) > 4 * size and not alone:
         # Rows share work only within a batch, so put together those with the same first step.
         one_step = search._replace(targets=search.targets._replace(iterations=1))
         parts = np.array_split(rows, len(rows) // 8192 + 1)
