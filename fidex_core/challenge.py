@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -159,7 +159,9 @@ def contrast(
     target: Any,
     fixed: Collection[str],
 ) -> Contrast:
-    names = {fixed} if isinstance(fixed, str) else set(fixed)
+    if not isinstance(fixed, Iterable | None):
+        raise OptionError(f"fixed is {fixed!r}. Expected a list of feature names.")
+    names = {fixed} if isinstance(fixed, str) else set(() if fixed is None else fixed)
     fixed = tuple(sorted(names, key=row.schema.position))
     label = reference.classes[reference.predict(row)[0]]
     wanted = set(reference.classes) - {label}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -170,8 +170,11 @@ def _chosen_names(
 ) -> list[str] | None:
     if given is None:
         return found
+    # A set has no order, so its names would land on the wrong columns.
+    if not isinstance(given, Iterable) or isinstance(given, str | set | frozenset):
+        raise OptionError(f"feature_names is {given!r}. Expected a list, in the columns' order.")
     names = [str(name) for name in given]
-    if len(names) != width or isinstance(given, str):
+    if len(names) != width:
         raise OptionError(f"feature_names has {len(names)} names for {width} columns.")
     if found not in (None, names):
         raise OptionError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -47,7 +47,8 @@ class Condition:
                 f"The condition on {self.feature!r} needs low < high, but has {low} and {high}."
             )
         if self.categories is not None:
-            if isinstance(self.categories, str) or (low, high) != (-math.inf, math.inf):
+            is_set = isinstance(self.categories, Iterable) and not isinstance(self.categories, str)
+            if not is_set or (low, high) != (-math.inf, math.inf):
                 raise RuleError(
                     f"The condition on {self.feature!r} takes either bounds or a set of "
                     "categories, such as categories={'red'}."

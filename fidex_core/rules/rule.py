@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -57,6 +57,8 @@ class Rule:
     basis: Basis | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.conditions, Iterable):
+            raise RuleError(f"A rule takes a list of conditions, not {self.conditions!r}.")
         conditions = tuple(self.conditions)
         if not all(isinstance(condition, Condition) for condition in conditions):
             raise RuleError("A rule is built from Condition objects. Rule text is never parsed.")

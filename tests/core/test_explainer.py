@@ -15,6 +15,7 @@ from fidex_core import (
     ModelError,
     OptionError,
     Rule,
+    RuleError,
     labelling,
 )
 from tests.core.naive import Toy
@@ -173,3 +174,32 @@ def test_explain_with_shows_agreeing_rules_or_finds_a_new_one():
     found = EXPLAINER.explain_with(rules, [0.05, -1, 0.5])
     assert [rule.label for rule in found] == [0] and found[0].covers([0.05, -1, 0.5])
     assert "this one is new" in found.notes[0]
+
+
+@pytest.mark.parametrize("names", [{"a", "b"}, "ab", 2])
+def test_feature_names_with_no_order_are_refused(names):
+    with pytest.raises(OptionError, match="Expected a list"):
+        Explainer(lambda X: X[:, 0] > 0, np.eye(2), feature_names=names)
+
+
+def test_a_lone_value_in_place_of_a_list_is_named():
+    explainer = Explainer(lambda X: X[:, 0] > 0, np.eye(2))
+    with pytest.raises(RuleError, match="list of conditions"):
+        Rule(Condition("x0", low=0), True)
+    with pytest.raises(RuleError, match="set of categories"):
+        Condition("x0", categories=3)
+    with pytest.raises(OptionError, match="fixed is 0"):
+        explainer.contrast([1, 0], fixed=0)
+    assert explainer.contrast([1, 0], fixed=None).fixed == ()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e-300, 1e300])
+def test_a_contrast_is_the_same_at_any_scale(scale):
+    def changed(scale):
+        X = np.random.default_rng(0).random((80, 2)) * scale
+        explainer = Explainer(lambda X: X.sum(axis=1) > scale, X)
+        rules = explainer.extract()
+        return np.array([explainer.contrast(row, rules).row for row in X[:10]]) / scale
+
+    assert changed(scale) == pytest.approx(changed(1))

@@ -79,15 +79,16 @@ class _Search:
         """Slide changed numbers back towards the row's own, all together and then one by one."""
         conditions = {self.row.schema.position(c.feature): c for c in rule.conditions}
         ways = {}
-        for j in np.flatnonzero(abs(changed - self.start) > 0).tolist():
+        for j in np.flatnonzero((changed < self.start) | (changed > self.start)).tolist():
             known = domain(self.reference, j)
             if known.feature.kind != "category":
                 values, _ = known.inside(conditions.get(j, Condition(known.feature.name)))
-                ways[j] = values[abs(values - self.start[j]).argsort(kind="stable")]
+                ways[j] = values[abs(values / 2 - self.start[j] / 2).argsort(kind="stable")]
         for group in [list(ways), *([j] for j in ways if 1 < len(ways) <= _MOST_EASED_SINGLY)]:
             trials = np.tile(changed, (_TRIALS_PER_STEP, 1))
             for j in group:
-                way = ways[j][(ways[j] - self.start[j]) * (changed[j] - ways[j]) > 0]
+                low, high = sorted([self.start[j], changed[j]])
+                way = ways[j][(low < ways[j]) & (ways[j] < high)]
                 places = np.linspace(0, len(way), _TRIALS_PER_STEP).astype(np.intp)
                 trials[:, j] = np.append(way, changed[j])[places]
             if _differs(trials[0], changed).any():
