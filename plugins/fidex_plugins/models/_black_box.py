@@ -127,8 +127,11 @@ class FunctionPredictor(Predictor, HyperplaneSource):
                 f"{self.name} answered {len(rows)} rows with shape {answer.shape}. "
                 "Expected one label a row, or one score a row for each class."
             )
-        if answer.dtype.kind == "f" and np.isnan(answer).any():
-            raise ModelError(f"{self.name} returned NaN for some rows. Expected labels or scores.")
+        if answer.dtype.kind in "fO" and _has_gaps(answer):
+            raise ModelError(
+                f"{self.name} returned NaN or another missing value for some rows. "
+                "Expected labels or scores."
+            )
         if answer.shape[1:] == (1,):
             return answer[:, 0]
         if answer.ndim == 2 and answer.dtype.kind != "f":
@@ -143,6 +146,12 @@ class FunctionPredictor(Predictor, HyperplaneSource):
         if answer.dtype.kind == "f" and (fractions := answer[answer % 1 != 0]).size:
             raise not_a_classifier(f"{self.name} returns numbers such as {fractions[0]:.4g}")
         return sorted(set(answer.tolist()), key=lambda label: (isinstance(label, str), label))
+
+
+def _has_gaps(answer: NDArray[Any]) -> bool:
+    import pandas as pd
+
+    return bool(pd.isna(answer).any())
 
 
 def _drawn(rows: Table, name: str) -> Hyperplanes:

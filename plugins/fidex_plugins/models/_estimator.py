@@ -43,7 +43,9 @@ class EstimatorPredictor(Predictor, HyperplaneSource):
         if not hasattr(self.model, "predict_proba"):
             return None
         with unnamed_columns_allowed():
-            return self.model.predict_proba(self.native(rows))
+            scores = self.model.predict_proba(self.native(rows))
+        # A boosted model that was fitted on one class still scores two.
+        return np.asarray(scores)[:, :1] if len(self.classes) == 1 else scores
 
 
 def flat(rows: Table) -> Any:

@@ -121,3 +121,9 @@ def test_rows_that_do_not_fit_the_model():
         Explainer(model, numbers(gaps=True)[0])
     with pytest.raises(DataError, match="should hold numbers"):
         Explainer(model, pd.DataFrame(X).assign(word="a").iloc[:, 1:])
+
+
+@pytest.mark.parametrize("gap", [None, pd.NA, np.nan])
+def test_a_function_that_leaves_a_label_missing_is_refused(gap):
+    with pytest.raises(ModelError, match="missing value for some rows"):
+        Explainer(lambda X: np.array(["a", gap], dtype=object), np.eye(2))

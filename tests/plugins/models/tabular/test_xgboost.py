@@ -142,3 +142,9 @@ def test_a_file_that_is_no_model(content, tmp_path):
     (tmp_path / "model.json").write_bytes(content)
     with pytest.raises(ModelError, match="not an XGBoost model"):
         adapt(tmp_path / "model.json")
+
+
+def test_a_model_fitted_on_one_class_gets_one_empty_rule():
+    X = np.arange(20.0).reshape(10, 2)
+    (rule,) = Explainer(XGBClassifier(**SMALL).fit(X, np.zeros(10, dtype=int)), X).extract()
+    assert rule.text == "IF TRUE THEN 0" and rule.confidence > 0.5
