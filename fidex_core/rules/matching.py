@@ -118,7 +118,7 @@ class _Tests:
         self.count += number == self.count
         return number
 
-    def _run_sets(self, j: int, column: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+    def _run_sets(self, j: int, column: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
         codes = self.schema.features[j].codes
         gaps, known = np.packbits(np.isnan(column)), np.packbits(~np.isnan(column))
         rows_with = cache(lambda value: np.packbits(column == codes.get(value, np.nan)))

@@ -3,7 +3,13 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+# numba compiles a kernel again for each literal or narrow integer passed to it, unless widened.
+int64: Callable[[Any], Any] = np.int64
 
 
 def kernel(function: Function) -> Function:
@@ -30,9 +36,6 @@ def inlined(function: Function) -> Function:
     import numba
 
     return numba.njit(inline="always", **_OPTIONS)(function)
-
-
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
 def _compile(function: Function, **options: Any) -> Function:

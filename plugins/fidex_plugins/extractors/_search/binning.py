@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -127,7 +127,7 @@ def binned_for(reference: Reference, options: SearchOptions) -> Binned:
     def build() -> Binned:
         return Binned(reference, _allowed(reference.rows.schema, options), options.augment)
 
-    key = Binned, options.include_features, options.exclude_features, options.augment
+    key: Any = Binned, options.include_features, options.exclude_features, options.augment
     return reference.cached(key, build)
 
 

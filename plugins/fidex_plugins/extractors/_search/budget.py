@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fidex_plugins._kernels import lean_kernel
+from fidex_plugins._kernels import int64, lean_kernel
 from fidex_plugins.extractors._search import compact
 from fidex_plugins.extractors._search.boxes import UNUSED, Array, empty_boxes, joined, mask_outside
 from fidex_plugins.extractors._search.gain import EVEN
@@ -88,12 +88,13 @@ class _RuleList:
         classes = self.labels[mistakes[:count]].tolist()
         quotas = Counter((c, self.purities[i % len(self.purities)]) for i, c in enumerate(classes))
 
-        def find(label: int, purity: float, key: int) -> Pool:
+        def find(task: tuple[int, float], key: int) -> Pool:
+            label, purity = task
             queue = np.roll(mistakes[self.labels[mistakes] == label], key)
             return _rules_around(self.search, queue, purity, quotas[label, purity], key)
 
         keys = rng.integers(1 << 62, size=len(quotas)).tolist()
-        found = [self.pool, *workers.map(lambda task, key: find(*task, key), quotas, keys)]
+        found = [self.pool, *workers.map(find, quotas, keys)]
         boxes, labels, ranks = zip(*found, strict=True)
         self.pool = Pool(joined(boxes), np.concatenate(labels), np.concatenate(ranks))
 
@@ -113,7 +114,9 @@ class _RuleList:
         """Drop the rules that are missed least, and make the best of the rows that none decides."""
         while True:
             worth = self._settle()
-            spare = max(len(self.chosen) - size, int((worth <= 0).any()))
+            # Two rules may each be useless only while the other stays, so few go at a time.
+            useless = min(int((worth <= 0).sum()), len(self.chosen) // 64 + 1)
+            spare = max(len(self.chosen) - size, useless)
             if not spare:
                 return
             weakest = np.argsort(worth, kind="stable")[: min(spare, size // 16 + 1)]
@@ -189,7 +192,7 @@ def _mended(columns: Array, labels: Array, pool: Pool, k: int, verdicts: Verdict
     rank, label, gain = pool.ranks[k], pool.labels[k], np.int32(0)
     for i in range(len(marks)):
         marks[i] = ranks[i] < rank
-    mask_outside(columns, pool.boxes[k], np.int64(0), marks)
+    mask_outside(columns, pool.boxes[k], int64(0), marks)
     for i in range(len(marks)):
         change = np.int32(np.int32(labels[i] == label) - np.int32(is_right[i]))
         gain = np.int32(gain + (change if marks[i] else np.int32(0)))
@@ -233,7 +236,8 @@ def _first_two(columns: Array, boxes: Array, marks: Array, first: Array, second:
     for k in range(len(boxes) - 1, -1, -1):
         for i in range(len(marks)):
             marks[i] = 1
-        mask_outside(columns, boxes[k], np.int64(0), marks)
+        mask_outside(columns, boxes[k], int64(0), marks)
         for i in range(len(marks)):
-            second[i] = first[i] if marks[i] else second[i]
-            first[i] = k if marks[i] else first[i]
+            covers = np.int32(-np.int32(marks[i]))  # all ones or all zeros, so that this vectorises
+            second[i] ^= (second[i] ^ first[i]) & covers
+            first[i] ^= (first[i] ^ np.int32(k)) & covers

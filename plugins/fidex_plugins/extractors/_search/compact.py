@@ -225,5 +225,5 @@ def cover_rows(
                 for i in range(len(fails)):
                     fails[i] |= np.uint16(bins[i] != own)
         for i in range(len(roles)):
-            roles[i] = DONE if (fails[i] == 0) & (roles[i] == FRESH) else roles[i]
+            roles[i] += np.uint8(DONE - FRESH) * np.uint8((fails[i] == 0) & (roles[i] == FRESH))
     return found

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fidex_plugins._kernels import inlined, inner
+from fidex_plugins._kernels import inlined, inner, int64
 from fidex_plugins.extractors._search.binning import SKIPPED
 from fidex_plugins.extractors._search.boxes import (
     ABOVE,
@@ -67,8 +67,8 @@ def aim(grid: Grid, index: Index, lows: Array, highs: Array, scan: Scan) -> None
         if grid.is_set[c]:
             scan.seed_slots[c, 0] = lows[c]
         else:
-            scan.seed_slots[c, 0] = slot_of_bin(index, c, np.int64(lows[c]))
-            scan.seed_slots[c, 1] = slot_of_bin(index, c, np.int64(highs[c]))
+            scan.seed_slots[c, 0] = slot_of_bin(index, c, int64(lows[c]))
+            scan.seed_slots[c, 1] = slot_of_bin(index, c, int64(highs[c]))
 
 
 @inlined
@@ -155,7 +155,7 @@ def _best_set(
     counts: Array, own: int, goal: Goal, dropout: float, key: int, scan: Scan
 ) -> tuple[np.float32, int]:
     """Bar the categories of lowest fidelity, as many as pays."""
-    n_mixed, n_present, kept = np.int64(0), 1, counts[own]
+    n_mixed, n_present, kept = int64(0), 1, counts[own]
     for bin_ in range(len(counts)):
         if bin_ != own and counts[bin_]:
             kept += counts[bin_]

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
-from fidex_core import OptionError, Reference
+from fidex_core import Reference
+from fidex_plugins._options import number, one_of, refusal, whole
 
-MOST_ITERATIONS = 10_000
+MOST_ROUNDS, LARGEST_COUNT = 10_000, 10**9
 
 
 class Targets(NamedTuple):
@@ -33,16 +33,18 @@ class SearchOptions:
     augment: int = 0
 
     def __post_init__(self) -> None:
-        self._check_choice("strategy", "compact", "paper")
-        self._check_count("min_covering", 1)
-        self._check_count("max_iterations", 1, MOST_ITERATIONS)
-        self._check_count("augment", 0)
-        self._check_share("min_fidelity", but=0)
-        self._check_share("feature_dropout", but=1)
-        self._check_share("hyperplane_dropout", but=1)
+        self.__dict__.update(
+            strategy=one_of("strategy", self.strategy, ("compact", "paper")),
+            min_covering=whole("min_covering", self.min_covering, 1, LARGEST_COUNT),
+            max_iterations=whole("max_iterations", self.max_iterations, 1, MOST_ROUNDS),
+            min_fidelity=number("min_fidelity", self.min_fidelity, 1, but=0),
+            feature_dropout=number("feature_dropout", self.feature_dropout, 1, but=1),
+            hyperplane_dropout=number("hyperplane_dropout", self.hyperplane_dropout, 1, but=1),
+            exclude_features=_names("exclude_features", self.exclude_features),
+            augment=whole("augment", self.augment, 0, LARGEST_COUNT),
+        )
         if self.include_features is not None:
-            self._check_names("include_features")
-        self._check_names("exclude_features")
+            self.__dict__["include_features"] = _names("include_features", self.include_features)
 
     def _targets(self) -> Targets:
         return Targets(
@@ -59,30 +61,9 @@ class SearchOptions:
         values = {"extractor": extractor, **options, "random_state": reference.random_state}
         return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
-    def _refuse(self, name: str, expected: str) -> OptionError:
-        return OptionError(f"{name} is {getattr(self, name)!r}. Expected {expected}.")
 
-    def _check_choice(self, name: str, *choices: str) -> None:
-        if getattr(self, name) not in choices:
-            raise self._refuse(name, " or ".join(map(repr, choices)))
-
-    def _check_count(self, name: str, least: int, most: int = 10**9) -> None:
-        value: Any = getattr(self, name)
-        is_whole = isinstance(value, Integral) and not isinstance(value, bool)
-        if not is_whole or not least <= value <= most:
-            raise self._refuse(name, f"a whole number from {least} to {most:,}")
-        self.__dict__[name] = int(value)
-
-    def _check_share(self, name: str, but: int) -> None:
-        value: Any = getattr(self, name)
-        is_number = isinstance(value, Real) and not isinstance(value, bool)
-        if not is_number or not 0 <= value <= 1 or value == but:
-            raise self._refuse(name, f"a share from 0 to 1, other than {but}")
-        self.__dict__[name] = float(value)
-
-    def _check_names(self, name: str) -> None:
-        value = getattr(self, name)
-        names = [value] if isinstance(value, str) else () if value is None else value
-        if not isinstance(names, Collection) or not all(isinstance(n, str) for n in names):
-            raise self._refuse(name, "a list of feature names")
-        self.__dict__[name] = tuple(sorted(map(str, set(names))))
+def _names(option: str, value: Any) -> tuple[str, ...]:
+    names = [value] if isinstance(value, str) else () if value is None else value
+    if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
+        raise refusal(option, value, "a list of feature names")
+    return tuple(sorted(map(str, set(names))))

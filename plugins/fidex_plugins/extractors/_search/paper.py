@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fidex_plugins._kernels import inner, lean_kernel
+from fidex_plugins._kernels import inner, int64, lean_kernel
 from fidex_plugins.extractors._search.binning import SKIPPED, Seeds
 from fidex_plugins.extractors._search.boxes import (
     ABOVE,
@@ -133,8 +133,8 @@ def _count_rows(grid: Grid, index: Index, label: int, rows: Array, histogram: Ar
         wrong += grid.labels[row] != label
     for slot in range(len(histogram)):
         histogram[slot] = 0
-    add_rows(index, histogram, rows[:wrong], np.int64(_WRONG_ROW))
-    add_rows(index, histogram, rows[wrong:], np.int64(_ROW))
+    add_rows(index, histogram, rows[:wrong], int64(_WRONG_ROW))
+    add_rows(index, histogram, rows[wrong:], int64(_ROW))
     total = (wrong << 32) + len(rows)
     fill_commonest(index, histogram, total)
     return total
@@ -314,7 +314,7 @@ def _choose_set(
 ) -> None:
     """Try the seed's own category with the first few others, in order of their fidelity."""
     best, best_size, best_test = work.of_seed
-    n_present, present = np.int64(0), 0
+    n_present, present = int64(0), 0
     for bin_ in range(len(counts)):
         if counts[bin_]:
             rank = -(counts[bin_] >> 32) / (counts[bin_] & _LOW_HALF)
@@ -322,7 +322,7 @@ def _choose_set(
             n_present += 1
             present |= 1 << bin_
     for s in members:
-        own = np.int64(bins[s, c])
+        own = int64(bins[s, c])
         if own == SKIPPED:
             continue
         kept, chosen = counts[own], 1 << own

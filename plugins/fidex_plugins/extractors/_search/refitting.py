@@ -1,8 +1,6 @@
 """Moving the bounds of an impure rule to where it mends most rows and spoils fewest."""
 
-import numpy as np
-
-from fidex_plugins._kernels import inner, lean_kernel
+from fidex_plugins._kernels import inner, int64, lean_kernel
 from fidex_plugins.extractors._search.boxes import (
     AMONG,
     AT_MOST,
@@ -28,7 +26,7 @@ def refit(grid: Grid, roles: Array, box: Array, fails: Array, balance: Array) ->
     while settled < size_of(box) and turns_left:
         t, turns_left = (t - 1) % size_of(box), turns_left - 1
         test = box[t]
-        add_fails(grid.columns, test, np.int64(-1), fails)
+        add_fails(grid.columns, test, int64(-1), fails)
         bins, tally = grid.columns[test[0]], balance[: grid.tops[test[0]] + 1]
         for bin_ in range(len(tally)):
             tally[bin_] = 0
@@ -42,7 +40,7 @@ def refit(grid: Grid, roles: Array, box: Array, fails: Array, balance: Array) ->
         else:
             settled = settled + 1 if value == test[2] else 1
             test[2] = value
-            add_fails(grid.columns, test, np.int64(1), fails)
+            add_fails(grid.columns, test, int64(1), fails)
 
 
 @inner
@@ -54,8 +52,8 @@ def _best_value(tally: Array, kind: int, missing_bin: int) -> tuple[int, int, in
     if kind == AMONG:
         needed, barred, kept = 0, 0, 0
         for bin_ in range(len(tally)):
-            needed |= np.int64(tally[bin_] > 0) << bin_
-            barred |= np.int64(tally[bin_] < 0) << bin_
+            needed |= int64(tally[bin_] > 0) << bin_
+            barred |= int64(tally[bin_] < 0) << bin_
             kept += max(tally[bin_], 0)
         return shorter_set(needed, barred), kept, kept - total
     best, lowest, highest, below = total, 0, 0, 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fidex_plugins._kernels import inner, lean_kernel
+from fidex_plugins._kernels import inner, int64, lean_kernel
 from fidex_plugins.extractors._search.boxes import UNUSED, Array, Grid, count_marks, mask_outside
 
 # About how many rows one call of a kernel tests, so that Ctrl-C is soon heard.
@@ -25,7 +25,8 @@ def select(
         order = rng.permutation(order)
     fidelity = counts[order, 0] / counts[order, 1]
     missed = fidelity < min_fidelity
-    columns, chosen = grid.columns.take(rows, axis=1), []
+    columns = grid.columns.take(rows, axis=1)
+    chosen: list[Array] = []
     for candidates in order[~missed], order[missed][np.argsort(-fidelity[missed], kind="stable")]:
         if selection == "greedy" and not chosen:
             picked, left = _greedy_cover(columns, boxes, candidates, counts[candidates, 0])
@@ -89,8 +90,8 @@ def _needed(columns: Array, boxes: Array, picked: Array) -> Array:
 def _new_rows(columns: Array, box: Array, is_open: Array, marks: Array) -> int:
     for i in range(len(marks)):
         marks[i] = is_open[i]
-    mask_outside(columns, box, np.int64(0), marks)
-    return count_marks(marks, np.int64(1))
+    mask_outside(columns, box, int64(0), marks)
+    return count_marks(marks, int64(1))
 
 
 @lean_kernel
@@ -115,7 +116,7 @@ def _take_best(
     picked: Array,
 ) -> int:
     """Lazy greedy: a gain only falls, so only the top of the heap needs recounting."""
-    count, n_picked, n_open = len(heap), 0, count_marks(is_open, np.int64(1))
+    count, n_picked, n_open = len(heap), 0, count_marks(is_open, int64(1))
     for _ in range(_ROWS_A_CALL // len(is_open) + 1):
         known, rank = divmod(heap[0], count)
         if known == 0 or n_open == 0 or 2 * n_open <= len(is_open) > 512:
@@ -147,7 +148,7 @@ def _drop_redundant(
         k = min(turn, 2 * len(picked) - 1 - turn)
         for i in range(len(marks)):
             marks[i] = 1
-        mask_outside(columns, boxes[picked[k]], np.int64(0), marks)
+        mask_outside(columns, boxes[picked[k]], int64(0), marks)
         change = 1
         if turn >= len(picked):
             alone = False

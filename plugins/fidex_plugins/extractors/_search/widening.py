@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from fidex_plugins._kernels import inner
+from fidex_plugins._kernels import inner, int64
 from fidex_plugins.extractors._search.boxes import (
     ABOVE,
     AMONG,
@@ -41,7 +41,7 @@ def count_fails(columns: Array, box: Array, fails: Array) -> None:
     for i in range(len(fails)):
         fails[i] = 0
     for t in range(size_of(box)):
-        add_fails(columns, box[t], np.int64(1), fails)
+        add_fails(columns, box[t], int64(1), fails)
 
 
 @inner
@@ -68,7 +68,7 @@ def _extent(bins: Array, roles: Array, role: int, fails: Array, level: int, test
         for i in range(len(fails)):
             hit = np.uint32((fails[i] == count) & (np.uint8(roles[i] & wanted) != 0))
             found = np.uint32(found | np.uint32(hit << np.uint32(bins[i] & 31)))
-        return np.int64(found) & (~test[2] if level else test[2])  # type: ignore[return-value]
+        return int64(found) & (~test[2] if level else test[2])
     # In unsigned arithmetic, bins on the other side of the bound wrap round to large distances.
     number = bins.dtype.type
     upwards = (test[1] == AT_MOST) == (level == 1)
@@ -81,15 +81,15 @@ def _extent(bins: Array, roles: Array, role: int, fails: Array, level: int, test
         nearest = min(nearest, distance)
     if nearest > number(never - origin) or nearest == never:
         return -1
-    return test[2] + 1 + np.int64(nearest) if upwards else test[2] - np.int64(nearest)
+    return test[2] + 1 + int64(nearest) if upwards else test[2] - int64(nearest)
 
 
 @inner
 def _move(columns: Array, test: Array, value: int, fails: Array) -> None:
     if value != test[2]:
-        add_fails(columns, test, np.int64(-1), fails)
+        add_fails(columns, test, int64(-1), fails)
         test[2] = value
-        add_fails(columns, test, np.int64(1), fails)
+        add_fails(columns, test, int64(1), fails)
 
 
 @inner
@@ -106,21 +106,21 @@ def widen(
     while t < size_of(box):
         test = box[t]
         if may_lose:
-            add_fails(columns, test, np.int64(-1), fails)
+            add_fails(columns, test, int64(-1), fails)
             right, wrong = count_inside(roles, fails)
             needed = right / (right + wrong) < enough
             if needed:
-                add_fails(columns, test, np.int64(1), fails)
+                add_fails(columns, test, int64(1), fails)
         else:
             needed = _keeps_out_wrong(columns, roles, fails, test)
             if not needed:
-                add_fails(columns, test, np.int64(-1), fails)
+                add_fails(columns, test, int64(-1), fails)
         if needed:
             t += 1
         else:
             remove_test(box, t)
 
-    wrong_role, right_role, beyond, within = np.int64(WRONG), np.int64(RIGHT), np.int64(1), t * 0
+    wrong_role, right_role, beyond, within = int64(WRONG), int64(RIGHT), int64(1), t * 0
     for t in range(size_of(box)):
         test = box[t]
         c, bins = test[0], columns[test[0]]
@@ -132,13 +132,13 @@ def widen(
         elif barred >= 0:
             _move(columns, test, barred - 1 if test[1] == AT_MOST else barred, fails)
             last = _extent(bins, roles, right_role | wrong_role, fails, within, test)
-            lowest, highest = max(last, np.int64(highs[c])), test[2]
+            lowest, highest = max(last, int64(highs[c])), test[2]
             if test[1] == ABOVE:
-                lowest, highest = test[2], min(last, np.int64(lows[c])) - 1
+                lowest, highest = test[2], min(last, int64(lows[c])) - 1
             _move(columns, test, middle_bound(grid.missing_bins[c], lowest, highest), fails)
 
 
 @inner
 def _keeps_out_wrong(columns: Array, roles: Array, fails: Array, test: Array) -> bool:
-    found = _extent(columns[test[0]], roles, np.int64(WRONG), fails, np.int64(1), test)
+    found = _extent(columns[test[0]], roles, int64(WRONG), fails, int64(1), test)
     return found != 0 if test[1] == AMONG else found >= 0
