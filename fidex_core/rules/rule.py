@@ -115,6 +115,8 @@ class Rule:
             parts.append(f"accuracy {percent(self.accuracy)}")
         if self.confidence is not None:
             parts.append(f"confidence {self.confidence:.2f}")
+        if with_basis and self.details.get("cuts") == "data":
+            parts.append("bounds not from the model's own cuts")
         if self.status:
             parts.append(printable(self.status))
         return [", ".join(parts), *(f"missed: {printable(miss)}" for miss in self.missed)]

@@ -24,8 +24,10 @@ def vote_weight(rule: Rule) -> int:
     """The binary digits of the support: 1, 2 for 2 or 3 rows, 3 for 4 to 7, and so on.
 
     With the support itself, one wide rule would outvote any number of narrow ones. A rule that
-    covers no reference row still beats the default.
+    covers no reference row, or is wrong at least half of the time, still beats the default.
     """
+    if rule.fidelity is not None and rule.fidelity <= 0.5:
+        return 1
     return int(rule.support or 1).bit_length()
 
 

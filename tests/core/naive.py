@@ -115,5 +115,7 @@ def answer(rules, record):
         return rules.default
     if rules.vote == "first":
         return fired[0].label
-    votes = [(r.label, len(f"{r.support or 1:b}")) for r in fired]
+    votes = [
+        (r.label, len(f"{r.support:b}") if r.support and r.fidelity > 0.5 else 1) for r in fired
+    ]
     return max(rules.classes, key=lambda k: sum(count for label, count in votes if label == k))

@@ -1,7 +1,7 @@
 """Fidex: one rule for one row."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class Fidex(SearchOptions, LocalExtractor):
         rules = scored_rules(reference, binned, boxes, labels.tolist(), rows)
         rules = with_rare_categories(reference, binned.lumped, rules, self, rows)
         rules = with_misses(rules, self.min_covering, self.min_fidelity)
+        if not binned.hyperplanes.own:  # a rule is often read without its set
+            rules = [replace(rule, details={"cuts": "data"}) for rule in rules]
         return reference.ruleset(
             rules,
             hyperplanes=binned.hyperplanes,

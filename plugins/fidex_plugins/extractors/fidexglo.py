@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fidex_core import FidexWarning, HyperplaneSource, Reference, RuleExtractor, RuleSet
+from fidex_plugins._options import one_of, refusal, whole
 from fidex_plugins.extractors._search.binning import Binned, binned_for
 from fidex_plugins.extractors._search.boxes import Array, joined
 from fidex_plugins.extractors._search.budget import best_list
@@ -19,7 +20,7 @@ from fidex_plugins.extractors._search.decoding import (
     with_misses,
 )
 from fidex_plugins.extractors._search.jobs import Job, Search, distinct, plan
-from fidex_plugins.extractors._search.options import SearchOptions
+from fidex_plugins.extractors._search.options import LARGEST_COUNT, MOST_ROUNDS, SearchOptions
 from fidex_plugins.extractors._search.rare import with_rare_categories
 from fidex_plugins.extractors._search.running import run, threads
 from fidex_plugins.extractors._search.selection import select
@@ -50,13 +51,14 @@ class FidexGlo(SearchOptions, RuleExtractor):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_choice("selection", "greedy", "ranked", "random")
+        settled = self.__dict__
+        settled["selection"] = one_of("selection", self.selection, ("greedy", "ranked", "random"))
         if self.passes is not None:
-            self._check_count("passes", 1, 10_000)
+            settled["passes"] = whole("passes", self.passes, 1, MOST_ROUNDS)
         if self.max_rules is not None:
-            self._check_count("max_rules", 1)
+            settled["max_rules"] = whole("max_rules", self.max_rules, 1, LARGEST_COUNT)
         if not isinstance(self.checkpoint, str | os.PathLike | None):
-            raise self._refuse("checkpoint", "the path of a file")
+            raise refusal("checkpoint", self.checkpoint, "the path of a file")
 
     def extract(self, reference: Reference) -> RuleSet:
         binned = binned_for(reference, self)

@@ -49,7 +49,7 @@ def test_a_rule_set_shows_each_rule_and_the_default():
 
 def test_a_report_shows_the_figures_that_it_has():
     explainer, rules = loans()
-    text = Shown(explainer.evaluate(rules)).text
+    text = Shown(explainer.evaluate(replace(rules, vote="first"))).text
     assert "on 6 reference rows" in text
     assert "fidelity 66.7%" in text
     assert "stand_in_fidelity" not in text

@@ -63,6 +63,7 @@ def sort(page, title):
 
 def test_it_leads_with_held_out_fidelity(show):
     explainer, rules = loans()
+    rules = replace(rules, vote="first")
     rows = pd.DataFrame({"age": [22, 45, 45, 33], "income": [90, 90, 10, 60], "home": "own"})
     page = show(rules, report=explainer.evaluate(rules, rows))
     title = "3 rules give the model's answer on 75.0% of 4 held-out rows"

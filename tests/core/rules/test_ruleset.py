@@ -30,7 +30,9 @@ def recount(rules, row):
         return rules.default
     if rules.vote == "first":
         return firing[0].label
-    votes = [(r.label, len(f"{r.support or 1:b}")) for r in firing]
+    votes = [
+        (r.label, len(f"{r.support:b}") if r.support and r.fidelity > 0.5 else 1) for r in firing
+    ]
     return max(rules.classes, key=lambda c: sum(count for label, count in votes if label == c))
 
 

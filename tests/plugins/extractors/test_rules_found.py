@@ -168,3 +168,17 @@ def test_a_new_row_gets_the_rules_that_agree_or_else_a_new_one(strategy):
     fresh = explainer.explain_with(others, X[0], strategy=strategy)
     assert list(fresh) == [explainer.explain(X[0], strategy=strategy)]
     assert "this one is new" in fresh.notes[0]
+
+
+def test_where_no_cut_parts_two_classes_the_commoner_one_wins_the_vote(strategy):
+    X = np.column_stack([np.arange(200) % 4 > 0, np.arange(200)]).astype(float)
+    explainer = Explainer(Labelled(lambda v: (v[:, 0] == 1) & (v[:, 1] > 40)), X)
+    rules = explainer.extract(strategy=strategy, exclude_features=["x1"])
+    assert rules.predict(X).tolist() == X[:, 0].tolist()
+
+
+def test_a_lone_rule_says_when_its_bounds_come_from_the_data(strategy):
+    X = np.arange(8.0).reshape(4, 2)
+    rule = Explainer(lambda rows: rows[:, 0] > 3, X).explain(X[0], strategy=strategy)
+    assert "not from the model's own cuts" in str(rule)
+    assert "own cuts" not in str(numeric(0)[0].explain(numeric(0)[1][0], strategy=strategy))
