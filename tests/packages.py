@@ -1,11 +1,32 @@
 """Throwaway installed packages, for tests of what fidex finds through entry points."""
 
+import os
+import subprocess
 import sys
 from contextlib import contextmanager
 
 import pytest
 
 from fidex_core.discovery.registry import registry
+
+
+def installed(project, folder):
+    """The folder, with a real project installed into it by pip."""
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", *offline]
+    subprocess.run([*pip, "--target", folder, project], check=True)
+    return folder
+
+
+def run_its_tests(project, site):
+    run = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", project / "tests"],
+        env={**os.environ, "PYTHONPATH": str(site)},
+        cwd=site,
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
 
 
 @contextmanager

@@ -1,10 +1,7 @@
 """The example plugin installs, is found, passes its checks, and is what the tutorial shows."""
 
 import ast
-import os
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -13,7 +10,7 @@ from sklearn.naive_bayes import BernoulliNB
 
 import fidex_core
 from fidex_core import Explainer, ModelError
-from tests.packages import on_path
+from tests.packages import installed, on_path, run_its_tests
 from tests.user_code import FENCED, ROOT
 
 PLUGIN = ROOT / "examples" / "plugin"
@@ -21,22 +18,11 @@ PLUGIN = ROOT / "examples" / "plugin"
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", *offline]
-    subprocess.run([*pip, "--target", folder, PLUGIN], check=True)
-    return folder
+    return installed(PLUGIN, tmp_path_factory.mktemp("site"))
 
 
 def test_its_own_tests_pass_once_it_is_installed(site):
-    run = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", PLUGIN / "tests"],
-        env={**os.environ, "PYTHONPATH": str(site)},
-        cwd=site,
-        capture_output=True,
-        text=True,
-    )
-    assert run.returncode == 0, run.stdout + run.stderr
+    run_its_tests(PLUGIN, site)
 
 
 def test_installing_it_gives_the_model_its_own_cuts(site):
