@@ -1,17 +1,19 @@
 """Turn a trained classifier into IF-THEN rules that a person can read and check."""
 
-from fidex_core.challenge import Check, Contrast
-from fidex_core.cuts import Hyperplanes, bisect_cuts, float32_cuts
+from fidex_core._text import counted, listing, percent, printable, write_atomically
 from fidex_core.data.schema import Feature, Inputs, Schema
 from fidex_core.data.table import Table
-from fidex_core.discovery.dispatch import adapt
+from fidex_core.discovery.extras import require
 from fidex_core.discovery.registry import register
 from fidex_core.discovery.specs import (
     PLUGIN_API_VERSION,
     AdapterSpec,
     CommandSpec,
+    ExporterSpec,
     ExtractorSpec,
     PostprocessorSpec,
+    ReaderSpec,
+    SolverSpec,
     hookimpl,
 )
 from fidex_core.errors import (
@@ -24,14 +26,18 @@ from fidex_core.errors import (
     PluginError,
     RuleError,
 )
+from fidex_core.evaluation.check import Check
+from fidex_core.evaluation.contrast import Contrast
+from fidex_core.evaluation.report import Report
 from fidex_core.explainer import Explainer
-from fidex_core.interfaces import HyperplaneSource, LocalExtractor, Predictor, RuleExtractor
-from fidex_core.metrics import Report
-from fidex_core.reference import Reference
+from fidex_core.model.adapting import adapt
+from fidex_core.model.cuts import Hyperplanes, bisect_cuts, float32_cuts
+from fidex_core.model.extractors import LocalExtractor, RuleExtractor
+from fidex_core.model.predictor import HyperplaneSource, Predictor
+from fidex_core.model.reference import Reference
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
-from fidex_core.support import require, write_atomically
 
 __all__ = [
     "PLUGIN_API_VERSION",
@@ -42,6 +48,7 @@ __all__ = [
     "Contrast",
     "DataError",
     "Explainer",
+    "ExporterSpec",
     "ExtractorSpec",
     "Feature",
     "FidexError",
@@ -56,6 +63,7 @@ __all__ = [
     "PluginError",
     "PostprocessorSpec",
     "Predictor",
+    "ReaderSpec",
     "Reference",
     "Report",
     "Rule",
@@ -63,11 +71,16 @@ __all__ = [
     "RuleExtractor",
     "RuleSet",
     "Schema",
+    "SolverSpec",
     "Table",
     "adapt",
     "bisect_cuts",
+    "counted",
     "float32_cuts",
     "hookimpl",
+    "listing",
+    "percent",
+    "printable",
     "register",
     "require",
     "write_atomically",

@@ -9,20 +9,25 @@ from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, overload
 
-from fidex_core.data.schema import Schema, listing, sort_key
+from fidex_core._text import FilePath, file_path, listing
+from fidex_core.data.schema import Schema, sort_key
 from fidex_core.data.table import Table
-from fidex_core.discovery.dispatch import adapt, build_extractor, check_needs
+from fidex_core.discovery.registry import registry
 from fidex_core.errors import DataError, FidexWarning, OptionError
-from fidex_core.interfaces import LocalExtractor, Predictor, RuleExtractor
-from fidex_core.labelling import class_called
-from fidex_core.metrics import Report, measure
-from fidex_core.reference import Reference
+from fidex_core.evaluation.report import Report, measure
+from fidex_core.model.adapting import adapt
+from fidex_core.model.extractors import LocalExtractor, RuleExtractor, build_extractor, check_needs
+from fidex_core.model.labelling import class_called
+from fidex_core.model.predictor import Predictor
+from fidex_core.model.reference import Reference
 from fidex_core.rules.matching import check_fit, matches
 from fidex_core.rules.rule import Rule
-from fidex_core.rules.ruleset import FilePath, RuleSet
+from fidex_core.rules.ruleset import RuleSet
+from fidex_core.rules.storage import read_bytes
 
 if TYPE_CHECKING:
-    from fidex_core.challenge import Check, Contrast
+    from fidex_core.evaluation.check import Check
+    from fidex_core.evaluation.contrast import Contrast
 
 Extractor = str | RuleExtractor
 
@@ -107,7 +112,7 @@ class Explainer:
         _check_ruleset(rules)
         reference = self.reference
         rows = reference.rows if X is None else self._rows(X)
-        truth = reference.truth if X is None and y is None else reference._read_truth(y, len(rows))
+        truth = reference.truth if X is None and y is None else reference.read_truth(y, len(rows))
         return measure(rules, reference, rows, truth)
 
     @overload
@@ -133,7 +138,7 @@ class Explainer:
         self, rule: Rule, X_test: Any = None, *, probes: int = 2000, extractor: Extractor = "fidex"
     ) -> Check:
         """Challenge a rule: on held-out rows, and with up to `probes` new rows made to fit it."""
-        from fidex_core.challenge import check
+        from fidex_core.evaluation.check import check
 
         if not isinstance(rule, Rule):
             raise OptionError(f"Expected one Rule, such as rules[0], not a {type(rule).__name__}.")
@@ -155,7 +160,7 @@ class Explainer:
 
         The `fixed` features keep their values. Without `rules`, a rule set is extracted and kept.
         """
-        from fidex_core.challenge import contrast
+        from fidex_core.evaluation.contrast import contrast
 
         table = self._row(row)
         if rules is None:
@@ -165,9 +170,14 @@ class Explainer:
 
     def load_dimlpfidex(self, path: FilePath) -> RuleSet:
         """Read the rule JSON of the dimlpfidex program, and score it on the reference rows."""
-        from fidex_core.output.dimlpfidex import read
+        return self.load_rules("dimlpfidex", path)
 
-        return read(path, self.reference)
+    def load_rules(self, name: str, path: FilePath) -> RuleSet:
+        """Read rules in the format of the exporter `name`, and score them on the reference rows."""
+        entry = registry().find("exporter", name)
+        if getattr(entry.spec, "loader", None) is None:
+            raise OptionError(f"The {name} exporter writes rules, but cannot read them back.")
+        return entry.load("loader")(read_bytes(path), file_path(path), self.reference)
 
     def _bare(self, rule: Rule) -> Rule:
         """A rule without its misses and verdicts, which were about other rows or another model."""

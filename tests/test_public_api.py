@@ -30,7 +30,8 @@ def parameter_lines(name, function, skip=0):
     """One line a parameter, so that a new optional one adds a line and changes none."""
     yield name
     parameters = list(inspect.signature(function).parameters.values())[skip:]
-    for place, parameter in enumerate(p for p in parameters if p.name != "self"):
+    parameters = [p for p in parameters if p.name != "self" and not p.name.startswith("_")]
+    for place, parameter in enumerate(parameters):
         star = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind, "")
         position = "" if star or parameter.kind is parameter.KEYWORD_ONLY else f"{place}: "
         default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"

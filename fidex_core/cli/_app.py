@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
+from fidex_core._text import printable
 from fidex_core.cli._commands import evaluate, explain, rules, show
 from fidex_core.cli._plugins import plugins
 from fidex_core.discovery.registry import Entry, registry
 from fidex_core.errors import FidexError, FidexWarning, PluginError
-from fidex_core.rules.text import printable
 
 _INTERRUPTED = 130
 

@@ -13,12 +13,12 @@ from typing import Any
 
 import click
 
+from fidex_core._text import listing
 from fidex_core.cli import _flags as flags
 from fidex_core.cli import _results as results
-from fidex_core.data.schema import listing
-from fidex_core.discovery.dispatch import build_extractor, build_postprocessor
+from fidex_core.cli._data_flags import data_flags
 from fidex_core.errors import FidexError, OptionError
-from fidex_core.interfaces import RuleExtractor
+from fidex_core.model.extractors import RuleExtractor, build_extractor, build_postprocessor
 from fidex_core.rules.ruleset import RuleSet
 
 _model = click.argument("model", type=flags.INPUT)
@@ -35,7 +35,7 @@ _data = click.argument("data", type=flags.INPUT)
 @flags.artifacts
 @flags.global_search
 @flags.model
-@flags.data
+@data_flags
 def rules(model: Path, data: Path, test: Path | None, **given: Any) -> None:
     """Find rules for what the whole model does.
 
@@ -75,7 +75,7 @@ def rules(model: Path, data: Path, test: Path | None, **given: Any) -> None:
 @flags.as_json
 @flags.local_search
 @flags.model
-@flags.data
+@data_flags
 def explain(
     model: Path, data: Path, row: int, source: Path | None, rule_file: Path | None, **given: Any
 ) -> None:
@@ -113,7 +113,7 @@ def explain(
 )
 @flags.as_json
 @flags.model
-@flags.data
+@data_flags
 def evaluate(model: Path, data: Path, rule_file: Path, **given: Any) -> None:
     """Measure how well saved rules stand in for the model.
 

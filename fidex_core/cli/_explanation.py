@@ -6,11 +6,11 @@ import math
 import click
 import numpy as np
 
+from fidex_core._text import printable
 from fidex_core.cli._results import echo_json, rules_as_json
 from fidex_core.data.schema import Plain
 from fidex_core.data.table import Table
 from fidex_core.rules.ruleset import RuleSet
-from fidex_core.rules.text import printable
 
 
 def echo_explanation(found: RuleSet, row: Table, number: int, is_new: bool, as_json: bool) -> None:

@@ -12,7 +12,6 @@ Decorator = Callable[[Any], Any]
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, readable=False, writable=True, path_type=Path)
-COLUMN_TYPES = ("number", "text", "category", "boolean", "date")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -35,7 +34,7 @@ class Command(click.Command):
                 formatter.write_dl(records)
 
 
-def _group(heading: str, *flags: tuple[str, str, dict[str, Any]]) -> Decorator:
+def group(heading: str, *flags: tuple[str, str, dict[str, Any]]) -> Decorator:
     def decorate(command: Any) -> Any:
         for names, text, settings in reversed(flags):
             option = click.option(*names.split(), cls=Flag, heading=heading, help=text, **settings)
@@ -70,13 +69,6 @@ def _value(text: str) -> Any:
         return text
 
 
-def _column_types(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
-    pairs = [pair.rpartition("=") for pair in given]
-    if not all(name and kind in COLUMN_TYPES for name, _, kind in pairs):
-        raise click.BadParameter(f"Expected COLUMN=TYPE, with one of {', '.join(COLUMN_TYPES)}.")
-    return {name: kind for name, _, kind in pairs}
-
-
 def _artifacts(ctx: click.Context, flag: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
     pairs = [pair.partition("=") for pair in given]
     if not all(name and path for name, _, path in pairs):
@@ -84,27 +76,11 @@ def _artifacts(ctx: click.Context, flag: click.Parameter, given: Sequence[str]) 
     return {name: OUTPUT.convert(path, flag, ctx) for name, _, path in pairs}
 
 
-def _character(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
-    character = "\t" if given in ("tab", r"\t") else given
-    if character is not None and (len(character) != 1 or character in '"\r\n'):
-        raise click.BadParameter(f"Expected one character such as ';', but got {given!r}.")
-    return character
-
-
-def _encoding(_: click.Context, __: click.Parameter, given: str) -> str:
-    try:
-        " ".encode(given)
-    except (LookupError, UnicodeError) as error:
-        raise click.BadParameter(f"{given!r} is unknown. Try cp1252 or utf-16.") from error
-    return given
-
-
-_NAMES = {"multiple": True, "callback": _names, "metavar": "A,B"}
+NAMES = {"multiple": True, "callback": _names, "metavar": "A,B"}
 _OPTIONS = {"multiple": True, "callback": _options, "metavar": "NAME=VALUE"}
-_CHARACTER = {"callback": _character, "metavar": "CHAR"}
 _COUNT = {"type": int, "metavar": "N"}
 _SHARE = {"type": float, "metavar": "SHARE"}
-_NAME = {"metavar": "NAME"}
+NAME = {"metavar": "NAME"}
 _FILE = {"type": OUTPUT}
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
@@ -116,78 +92,54 @@ limit = click.option(
     help="Print the first N rules (25), or all with 0.",
 )
 
-model = _group(
+model = group(
     "Model",
-    ("--adapter", "The adapter to use, where the file's name does not tell.", _NAME),
+    ("--adapter", "The adapter to use, where the file's name does not tell.", NAME),
     ("--adapter-option adapter_options", "An option of the adapter. Repeatable.", _OPTIONS),
     ("--allow-pickle", "Load a pickle or joblib file. This runs code in it.", {"is_flag": True}),
-    ("--trust", "Types in a .skops file that may be loaded, though skops doubts them.", _NAMES),
-    ("--class-names", "What to call the model's classes, in their order.", _NAMES),
+    ("--trust", "Types in a .skops file that may be loaded, though skops doubts them.", NAMES),
+    ("--class-names", "What to call the model's classes, in their order.", NAMES),
     ("--n-jobs", "Threads; -1, the default, is all.", {**_COUNT, "default": -1}),
     ("--random-state", "The seed (0).", {**_COUNT, "default": 0}),
     ("--progress/--no-progress", "By default, long runs show a bar.", {"default": None}),
 )
 
-data = _group(
-    "Data files",
-    ("--target", "The column of true labels. It adds accuracies.", {"metavar": "COLUMN"}),
-    ("--ignore", "Columns to leave out, for a model with no column names.", _NAMES),
-    ("--feature-names", "Names for the columns of a file that has none.", _NAMES),
-    ("--separator", "Between cells, if the header does not show it.", _CHARACTER),
-    ("--decimal", "The decimal mark: '.' or ','.", {"type": click.Choice(".,"), "metavar": "CHAR"}),
-    ("--thousands", "The mark between thousands, if any.", _CHARACTER),
-    (
-        "--encoding",
-        "Of a text file (utf-8).",
-        {**_NAME, "default": "utf-8", "callback": _encoding},
-    ),
-    ("--header/--no-header", "Whether the first line holds column names.", {"default": None}),
-    ("--skip-rows", "Lines above the header.", {"type": click.IntRange(0), "metavar": "N"}),
-    ("--missing", "Text that means a missing value in any column, such as '?'.", _NAMES),
-    ("--date-format", "How dates are written, such as %d/%m/%Y.", {"metavar": "FORMAT"}),
-    (
-        "--column-type column_types",
-        f"Read a column as {', '.join(COLUMN_TYPES[:-1])} or {COLUMN_TYPES[-1]}. Repeatable.",
-        {"multiple": True, "callback": _column_types, "metavar": "COLUMN=TYPE"},
-    ),
-)
-
 _SEARCH = (
-    ("--strategy", "'compact' (the default) for few rules, or 'paper' for short ones.", _NAME),
+    ("--strategy", "'compact' (the default) for few rules, or 'paper' for short ones.", NAME),
     ("--min-covering", "The fewest rows that a rule should cover (2).", _COUNT),
     ("--max-iterations", "The most cuts in one rule (20).", _COUNT),
     ("--min-fidelity", "The share of its rows on which a rule should hold (1.0).", _SHARE),
     ("--feature-dropout", "The share of features skipped at each step (0).", _SHARE),
     ("--hyperplane-dropout", "The share of cuts skipped at each step (0).", _SHARE),
-    ("--include-features", "Use only these features.", _NAMES),
-    ("--exclude-features", "Never use these features.", _NAMES),
+    ("--include-features", "Use only these features.", NAMES),
+    ("--exclude-features", "Never use these features.", NAMES),
     ("--augment", "Synthetic rows to add for each real one, labelled by the model.", _COUNT),
 )
 _WHOLE_MODEL = (
     ("--max-rules", "Find the most faithful set of at most N rules.", _COUNT),
-    ("--selection", "How rules are picked: 'greedy', 'ranked' or 'random'.", _NAME),
+    ("--selection", "How rules are picked: 'greedy', 'ranked' or 'random'.", NAME),
     ("--passes", "Searches whose rules are pooled.", _COUNT),
     ("--scheduler", "Search on the Dask cluster at this address.", {"metavar": "ADDRESS"}),
     ("--checkpoint", "Keep progress in this file, and resume from it.", _FILE),
 )
 SEARCH_OPTIONS = [flag[2:].replace("-", "_") for flag, _, _ in (*_SEARCH, *_WHOLE_MODEL)]
 
-local_search = _group(
+local_search = group(
     "Search",
     *_SEARCH,
-    ("--extractor", "The extractor (fidex).", {**_NAME, "default": "fidex"}),
+    ("--extractor", "The extractor (fidex).", {**NAME, "default": "fidex"}),
     ("--option options", "Any option of the extractor. Repeatable.", _OPTIONS),
 )
 
-global_search = _group(
+global_search = group(
     "Search",
     *_SEARCH,
     *_WHOLE_MODEL,
-    ("--extractor", "The extractor (fidexglo).", {**_NAME, "default": "fidexglo"}),
+    ("--extractor", "The extractor (fidexglo).", {**NAME, "default": "fidexglo"}),
     (
         "--postprocessor postprocessors",
         "Wrap the extractor in this. Repeatable, innermost first.",
-        {**_NAME, "multiple": True},
+        {**NAME, "multiple": True},
     ),
     (
         "--option options",
@@ -196,7 +148,7 @@ global_search = _group(
     ),
 )
 
-artifacts = _group(
+artifacts = group(
     "Files to write",
     (
         "--artifact artifacts",
@@ -205,7 +157,7 @@ artifacts = _group(
     ),
 )
 
-outputs = _group(
+outputs = group(
     "Files to write",
     ("-o --output", "The rule file (JSON), which --rules and RuleSet.load read.", _FILE),
     ("--html", "One self-contained page.", _FILE),

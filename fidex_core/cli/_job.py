@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from fidex_core._text import listing
 from fidex_core.cli._files import read
 from fidex_core.cli._files.labels import as_classes
 from fidex_core.cli._files.request import Expected, Reading, Rows, naming, warn
-from fidex_core.data.schema import Inputs, listing
+from fidex_core.data.schema import Inputs
 from fidex_core.data.table import Table
-from fidex_core.discovery.dispatch import adapt
 from fidex_core.errors import DataError, ModelError
 from fidex_core.explainer import Explainer
-from fidex_core.interfaces import Predictor
-from fidex_core.labelling import blaming
-from fidex_core.reference import Reference
+from fidex_core.model.adapting import adapt
+from fidex_core.model.labelling import blaming
+from fidex_core.model.predictor import Predictor
+from fidex_core.model.reference import Reference
 from fidex_core.rules.ruleset import RuleSet
 
 
@@ -61,7 +62,7 @@ class Job:
             # Only now are the classes sure, and labels in a text file are read by them.
             reference: Reference = self.explainer.reference
             self._reference = reference
-            reference.truth = reference._read_truth(self._labels(file), len(reference.rows))
+            reference.truth = reference.read_truth(self._labels(file), len(reference.rows))
         self.rows = reference.rows
 
     def held_out(self, path: Path | None) -> tuple[Table | None, Any]:
@@ -73,7 +74,7 @@ class Job:
         with naming(path):
             labels = self._labels(file)
             rows = self.rows.conform(file.X)
-            self._reference._read_truth(labels, len(rows))  # fail before the search
+            self._reference.read_truth(labels, len(rows))  # fail before the search
         return rows, labels
 
     def unlabelled(self, path: Path) -> Table:

@@ -9,13 +9,13 @@ from typing import Any
 
 import click
 
+from fidex_core._text import printable
 from fidex_core.cli import _flags as flags
 from fidex_core.cli._results import echo_json
+from fidex_core.discovery.extras import install_command
 from fidex_core.discovery.registry import Entry, registry
 from fidex_core.discovery.specs import KINDS, PLUGIN_API_VERSION
 from fidex_core.errors import FidexError, FidexWarning
-from fidex_core.rules.text import printable
-from fidex_core.support import install_command
 
 
 @click.command()

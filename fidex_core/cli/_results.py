@@ -12,12 +12,10 @@ from typing import Any
 
 import click
 
-from fidex_core.data.schema import listing
+from fidex_core._text import listing, printable, write_atomically
 from fidex_core.errors import FidexError, OptionError
-from fidex_core.metrics import Report
+from fidex_core.evaluation.report import Report
 from fidex_core.rules.ruleset import RuleSet
-from fidex_core.rules.text import printable
-from fidex_core.support import write_atomically
 
 JSON_VERSION = 1
 _FILE_FLAGS = ("output", "html", "csv", "markdown", "sql", "dimlpfidex", "checkpoint")
@@ -102,7 +100,7 @@ def write_outputs(
         "html": lambda path: rules.to_html(path, report=report, images=images),
         "csv": rules.to_csv,
         "markdown": rules.to_markdown,
-        "sql": lambda path: write_atomically(path, rules.to_sql() + "\n"),
+        "sql": lambda path: write_atomically(path, rules.export("sql")),
         "dimlpfidex": lambda path: rules.to_dimlpfidex(path, rows),
     }
     for name in given.get("artifacts", ()):

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fidex_core._text import listing
 from fidex_core.data.casting import cast, categories_at
-from fidex_core.data.schema import Feature, Kind, Plain, holds_containers, listing, plain, sort_key
+from fidex_core.data.schema import Feature, Kind, Plain, holds_containers, plain, sort_key
 from fidex_core.errors import DataError
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}

@@ -10,15 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fidex_core._text import listing
 from fidex_core.data.forms import is_a, is_sparse
-from fidex_core.data.schema import (
-    MAX_SPARSE_CELLS,
-    Feature,
-    Schema,
-    check_size,
-    holds_containers,
-    listing,
-)
+from fidex_core.data.schema import MAX_SPARSE_CELLS, Feature, Schema, check_size, holds_containers
 from fidex_core.errors import DataError
 
 if TYPE_CHECKING:

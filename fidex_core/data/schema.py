@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fidex_core._text import listing
 from fidex_core.errors import DataError
 
 Kind = Literal["number", "category", "date"]
@@ -89,6 +91,16 @@ class Schema:
     def _positions(self) -> Mapping[str, int]:
         return {name: j for j, name in enumerate(self.names)}
 
+    @property
+    def pixel_grid(self) -> NDArray[np.intp] | None:
+        """For images, the position of each feature, as rows × columns × channels."""
+        if self.image_shape is None:
+            return None
+        positions = np.arange(len(self)).reshape(self.image_shape)
+        if self.channel_axis is None:
+            return positions[..., None]
+        return np.moveaxis(positions, self.channel_axis, -1)
+
     def position(self, name: str) -> int:
         """The position of the feature called `name`."""
         try:
@@ -140,10 +152,3 @@ def plain(value: Any) -> Plain:
 def sort_key(value: Plain) -> tuple[bool, Any]:
     """Orders numbers before text, so that mixed categories sort."""
     return isinstance(value, str), value
-
-
-def listing(values: Iterable[Any], most: int = 8) -> str:
-    """A few values, for a message."""
-    texts = [repr(value) for value in values]
-    more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more

@@ -66,6 +66,11 @@ class Table:
         return cls(schema, values, form, data if form.fits(data) else None)
 
     @classmethod
+    def for_schema(cls, schema: Schema, X: Any) -> Table:
+        """Rows for rules alone, such as `Table.for_schema(rules.schema, X)`. No model sees them."""
+        return cls(schema, np.empty((0, len(schema))), forms.ArrayForm(np.dtype(float))).conform(X)
+
+    @classmethod
     def _from_images(cls, images: Any, inputs: Inputs, feature_names: Any) -> Table:
         if feature_names is not None:
             raise OptionError("Pixels are named by their place. Leave out feature_names.")
@@ -125,13 +130,6 @@ class Table:
             found = np.unique(found).astype(np.float64)
             self._distinct[feature] = found[~np.isnan(found)]
         return self._distinct[feature]
-
-
-def encoded(schema: Schema, X: Any) -> tuple[Schema, NDArray[Any]]:
-    """Rows as numbers, for rules alone: no model will see them."""
-    if isinstance(X, Table):
-        return X.schema, X.values
-    return reading.encode(schema, reading.align(schema, X))
 
 
 def _positions(rows: ArrayLike, count: int) -> NDArray[np.intp]:

@@ -1,8 +1,9 @@
 """The registrations of all installed plugins, read once and one plugin at a time."""
 
+import inspect
 import pkgutil
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -10,10 +11,10 @@ from typing import Any
 
 import pluggy
 
-from fidex_core.data.schema import listing
-from fidex_core.discovery.specs import KINDS, PLUGIN_API_VERSION, Hooks, Spec
-from fidex_core.errors import FidexWarning, PluginError
-from fidex_core.support import absent, require
+from fidex_core._text import listing
+from fidex_core.discovery.extras import absent, require
+from fidex_core.discovery.specs import KINDS, PLUGIN_API_VERSION, FileSpec, Hooks, Spec
+from fidex_core.errors import FidexWarning, OptionError, PluginError
 
 _REGISTERED = "register()"
 _HOOKS = [name for name in vars(Hooks) if name.startswith("fidex_")]
@@ -31,17 +32,42 @@ class Entry:
         """The required packages that are not installed. Imports nothing."""
         return absent(self.spec.requires)
 
-    def load(self) -> Callable[..., Any]:
-        spec = self.spec
+    def load(self, field: str = "target") -> Callable[..., Any]:
+        spec, target = self.spec, getattr(self.spec, field)
         require(*spec.requires, install=spec.install, purpose=f"The {spec.name} {self.kind}")
-        if not isinstance(spec.target, str):
-            return spec.target
+        if not isinstance(target, str):
+            return target
         try:
-            return pkgutil.resolve_name(spec.target)
+            return pkgutil.resolve_name(target)
         except _IMPORT_FAILURES as error:
             raise PluginError(
                 f"The {spec.name} {self.kind} from {self.origin} failed to import: {_reason(error)}"
             ) from error
+
+    def option_names(self, positional: int) -> list[str] | None:
+        """The options that the target takes after its arguments, or None if it takes any."""
+        parameters = list(inspect.signature(self.load()).parameters.values())[positional:]
+        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+            return None
+        return [parameter.name for parameter in parameters]
+
+    def check_options(self, options: Collection[str], positional: int) -> None:
+        known = self.option_names(positional) if options else None
+        if unknown := [name for name in options if known is not None and name not in known]:
+            raise OptionError(
+                f"The {self.spec.name} {self.kind} has no option {listing(unknown)}. "
+                f"It takes {listing(known or (), 30) or 'none'}."
+            )
+
+    def call(self, /, *arguments: Any, **options: Any) -> Any:
+        """What the target returns. An unknown or absent option is the user's mistake."""
+        target = self.load()
+        self.check_options(options, len(arguments))
+        try:
+            inspect.signature(target).bind(*arguments, **options)
+        except TypeError as error:
+            raise OptionError(f"The {self.spec.name} {self.kind} is {error}.") from error
+        return target(*arguments, **options)
 
 
 @dataclass(frozen=True)
@@ -85,6 +111,17 @@ class Registry:
     def of_kind(self, kind: str) -> list[Entry]:
         return [entry for entry in self.entries.values() if entry.kind == kind]
 
+    def for_file(self, kind: str, name: str) -> Entry | None:
+        """The adapter or reader for a file of this name, if any knows its ending."""
+        ranked = [
+            ((len(suffix), entry.spec.priority), entry)
+            for entry in self.of_kind(kind)
+            if isinstance(entry.spec, FileSpec)
+            for suffix in entry.spec.suffixes
+            if name.lower().endswith(suffix)
+        ]
+        return best(ranked, name) if ranked else None
+
     def find(self, kind: str, name: str) -> Entry:
         if isinstance(name, str) and (kind, name) in self.entries:
             return self.entries[kind, name]
@@ -113,6 +150,18 @@ def registry() -> Registry:
     for problem in found.problems:
         warnings.warn(str(problem), FidexWarning, stacklevel=2)
     return found
+
+
+def best(ranked: list[tuple[tuple[int, int], Entry]], subject: str) -> Entry:
+    """The entry of the highest rank. A tie is an error: no order of installing may decide."""
+    top = max(rank for rank, _ in ranked)
+    first, *others = {entry.spec.name: entry for rank, entry in ranked if rank == top}.values()
+    if others:
+        rivals = " and ".join(f"{e.spec.name!r} from {e.origin}" for e in (first, *others))
+        raise PluginError(
+            f"The {first.kind}s {rivals} both take {subject}. Choose one with `{first.kind}`."
+        )
+    return first
 
 
 def origin_of(point: EntryPoint) -> str:

@@ -10,7 +10,7 @@ import pluggy
 from fidex_core.errors import PluginError
 
 # A plugin's entry module sets FIDEX_API_VERSION to the oldest version that it works with.
-PLUGIN_API_VERSION = 1
+PLUGIN_API_VERSION = 2
 
 hookimpl = pluggy.HookimplMarker("fidex")
 _hookspec = pluggy.HookspecMarker("fidex")
@@ -58,7 +58,20 @@ class Spec:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AdapterSpec(Spec):
+class FileSpec(Spec):
+    """Chosen for a file by the longest of its `suffixes`, then by the highest `priority`."""
+
+    suffixes: Sequence[str] = ()
+    priority: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._settle("suffixes", r"\.\S+", "endings such as ['.onnx']", lambda s: str(s).lower())
+        self._expect("priority", isinstance(self.priority, int), "a whole number")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdapterSpec(FileSpec):
     """`target(model, **options)` returns a `Predictor`.
 
     `model_classes` are dotted names such as "package.Classifier", or in a notebook the classes
@@ -68,14 +81,10 @@ class AdapterSpec(Spec):
     """
 
     model_classes: Sequence[Any] = ()
-    suffixes: Sequence[str] = ()
-    priority: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._settle("model_classes", r"\S+\.\w+", "names such as ['package.Classifier']", _dotted)
-        self._settle("suffixes", r"\.\S+", "endings such as ['.onnx']", lambda s: str(s).lower())
-        self._expect("priority", isinstance(self.priority, int), "a whole number")
 
 
 @dataclass(frozen=True)
@@ -86,6 +95,27 @@ class ExtractorSpec(Spec):
 @dataclass(frozen=True)
 class PostprocessorSpec(Spec):
     """`target(extractor, **options)` returns a `RuleExtractor` that wraps `extractor`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReaderSpec(FileSpec):
+    """`target(path)` returns the rows of a data file, as a pandas frame or an array."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExporterSpec(Spec):
+    """`target(rules, **options)` returns the text or bytes of a `RuleSet` in one format.
+
+    The command line also passes `rows` (the reference rows) and `report` to a target that names
+    them. For a format that can be read back, `loader(content, path, reference)` returns the rules.
+    """
+
+    loader: str | Callable[..., Any] | None = None
+
+
+@dataclass(frozen=True)
+class SolverSpec(Spec):
+    """`target(**options)` returns the search behind `Explainer.prove` or `Explainer.contrast`."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +148,21 @@ class Hooks:
         return ()
 
     @_hookspec
+    def fidex_readers(self) -> Iterable[ReaderSpec]:
+        """The data files that the plugin reads."""
+        return ()
+
+    @_hookspec
+    def fidex_exporters(self) -> Iterable[ExporterSpec]:
+        """The formats that the plugin writes rules in."""
+        return ()
+
+    @_hookspec
+    def fidex_solvers(self) -> Iterable[SolverSpec]:
+        """The plugin's searches for proofs and contrasts."""
+        return ()
+
+    @_hookspec
     def fidex_commands(self) -> Iterable[CommandSpec]:
         """The plugin's sub-commands."""
         return ()
@@ -127,5 +172,8 @@ KINDS: dict[type[Spec], str] = {
     AdapterSpec: "adapter",
     ExtractorSpec: "extractor",
     PostprocessorSpec: "postprocessor",
+    ReaderSpec: "reader",
+    ExporterSpec: "exporter",
+    SolverSpec: "solver",
     CommandSpec: "command",
 }

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from fidex_core._text import printable
 from fidex_core.data.schema import Plain, plain, sort_key
 from fidex_core.errors import RuleError
 from fidex_core.rules.bounds import Printed, number_text, print_date
-from fidex_core.rules.text import printable
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
@@ -74,6 +74,17 @@ class Condition:
         """The condition that only a missing value satisfies."""
         return cls(feature, categories=(), missing=True)
 
+    @property
+    def side(self) -> str:
+        """Which bounds it has: "above" a lower one, "below" an upper one, or else "between"."""
+        has_low, has_high = math.isfinite(self.low), math.isfinite(self.high)
+        return "between" if has_low == has_high else "above" if has_low else "below"
+
+    @property
+    def listed(self) -> list[Plain]:
+        """The categories, in the order in which they print."""
+        return sorted(self.categories or (), key=sort_key)
+
     def _with_printed(self, low: Printed | None, high: Printed | None) -> Condition:
         twin = object.__new__(Condition)
         twin.__dict__.update(self.__dict__, _printed=(low, high))
@@ -82,7 +93,7 @@ class Condition:
     def __str__(self) -> str:
         name = printable(self.feature)
         if self.categories:
-            listed = ", ".join(map(_category_text, sorted(self.categories, key=sort_key)))
+            listed = ", ".join(map(_category_text, self.listed))
             test = f"{name} {'not in' if self.negated else 'in'} {{{listed}}}"
         elif self.categories is not None and not self.negated:
             return f"{name} is missing" if self.missing else f"{name} in {{}}"

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fidex_core._text import percent, printable
 from fidex_core.data.schema import Inputs, Plain, Schema, plain
-from fidex_core.data.table import Table, encoded
+from fidex_core.data.table import Table
+from fidex_core.discovery.registry import registry
 from fidex_core.errors import RuleError
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.matching import covered
-from fidex_core.rules.text import percent, printable
+
+_FIGURES = dict.fromkeys(("support", "fidelity", "accuracy", "confidence"))
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,10 @@ class Rule:
     `support` counts the reference rows that the rule covers. Of those, `fidelity` is the share that
     the model gives `label`, `accuracy` the share whose true label it is, and `confidence` the mean
     score of `label`. Each is None where it is unknown. `missed` lists the targets that the search
-    could not meet, `status` is an extractor's one-word verdict, and `details` its other findings.
+    could not meet, `status` is an extractor's one-word verdict, `notes` are its sentences on this
+    rule, and `details` its other findings. `cuts` is as in `RuleSet`.
+
+    A copy with other conditions or another label has no figures or verdict until it is scored.
     """
 
     conditions: Sequence[Condition]
@@ -54,7 +60,13 @@ class Rule:
     missed: Sequence[str] = ()
     status: str | None = None
     details: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    notes: Sequence[str] = ()
+    cuts: Literal["model", "data"] | None = field(default=None, compare=False)
     basis: Basis | None = field(default=None, compare=False)
+    # These two follow a rule through `dataclasses.replace`: the rule as it was counted, and the
+    # default class of the first-rule list that it is from.
+    _counted: Rule | None = field(default=None, compare=False)
+    _list_default: Any = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.conditions, Iterable):
@@ -69,15 +81,34 @@ class Rule:
                 "has several. Give one condition both `low` and `high`."
             )
         self.__dict__.update(
-            conditions=conditions, label=plain(self.label), missed=tuple(self.missed)
+            conditions=conditions,
+            label=plain(self.label),
+            missed=tuple(self.missed),
+            notes=tuple(self.notes),
         )
+        old = self._counted
+        if old is not None and (old.conditions, old.label) != (conditions, self.label):
+            for blank in _FIGURES, {"status": None}, {"missed": ()}, {"notes": ()}:
+                if all(getattr(self, name) == getattr(old, name) for name in blank):
+                    self.__dict__.update(blank)
+            self.__dict__["_counted"] = None
+        elif old is not None:
+            self._as_counted()
+
+    def _as_counted(self) -> Rule:
+        """Record, on a rule just made, that its figures are those of its conditions."""
+        twin = object.__new__(Rule)
+        twin.__dict__.update(self.__dict__, _counted=None)
+        self.__dict__["_counted"] = twin
+        return self
 
     def covers(self, X: Any) -> NDArray[np.bool_]:
         """For each row of `X`, or for the one row, whether all conditions hold."""
         if self.basis is None:
             rows = X if isinstance(X, Table) else self._read_alone(X)
-            return covered(self.conditions, rows.schema, rows.values)
-        return covered(self.conditions, *encoded(self.basis.schema, X))
+        else:
+            rows = Table.for_schema(self.basis.schema, X)
+        return covered(self.conditions, rows.schema, rows.values)
 
     def _read_alone(self, X: Any) -> Table:
         """With no schema to go by, the conditions tell which columns hold categories."""
@@ -103,10 +134,22 @@ class Rule:
         label = self.basis.class_name(self.label) if self.basis else self.label
         return f"IF {premise} THEN {printable(label)}"
 
-    def _figures(self, with_basis: bool) -> list[str]:
-        """The lines that go under the rule's text."""
+    @property
+    def votes(self) -> int:
+        """Its weight in a vote: the binary digits of its support, so 3 for 4 to 7 rows.
+
+        With the support itself, one wide rule would outvote any number of narrow ones. A rule that
+        covers no reference row, or is wrong at least half of the time, still beats the default.
+        """
+        if self.fidelity is not None and self.fidelity <= 0.5:
+            return 1
+        return int(self.support or 1).bit_length()
+
+    def figures(self, with_basis: bool = True) -> list[str]:
+        """The lines that go under the rule's text. `with_basis` names the rows and the model."""
+        remarks = [*(f"missed: {miss}" for miss in self.missed), *self.notes]
         if self.support is None:
-            return []
+            return list(map(printable, remarks))
         parts = [f"support {self.support:,}", f"fidelity {percent(self.fidelity)}"]
         if with_basis and self.basis:
             parts[0] += f" of {self.basis.n_rows:,} reference rows"
@@ -115,18 +158,16 @@ class Rule:
             parts.append(f"accuracy {percent(self.accuracy)}")
         if self.confidence is not None:
             parts.append(f"confidence {self.confidence:.2f}")
-        if with_basis and self.details.get("cuts") == "data":
+        if with_basis and self.cuts == "data":
             parts.append("bounds not from the model's own cuts")
         if self.status:
             parts.append(printable(self.status))
-        return [", ".join(parts), *(f"missed: {printable(miss)}" for miss in self.missed)]
+        return [", ".join(parts), *map(printable, remarks)]
 
     def __str__(self) -> str:
-        return "\n   ".join([self.text, *self._figures(with_basis=True)])
+        return "\n   ".join([self.text, *self.figures()])
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from fidex_core.output.notebook import rule_html
-
-        return rule_html(self)
+        return registry().find("exporter", "notebook").call(self)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Integral
@@ -11,22 +11,22 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core.data.schema import Schema, listing, plain
-from fidex_core.data.table import encoded
-from fidex_core.errors import OptionError, RuleError
+from fidex_core._text import FilePath, counted, file_path, listing, printable, write_atomically
+from fidex_core.data.schema import Schema, plain
+from fidex_core.data.table import Table
+from fidex_core.discovery.registry import registry
+from fidex_core.errors import OptionError, PluginError, RuleError
+from fidex_core.rules import storage
 from fidex_core.rules.matching import matches
 from fidex_core.rules.rule import Basis, Rule
-from fidex_core.rules.text import counted, printable
 from fidex_core.rules.voting import tally
-from fidex_core.support import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fidex_core.interfaces import Predictor
-    from fidex_core.metrics import Report
+    from fidex_core.evaluation.report import Report
+    from fidex_core.model.predictor import Predictor
 
-FilePath = str | os.PathLike[str]
 _RULES_PRINTED = 25
 
 
@@ -54,6 +54,8 @@ class RuleSet(Sequence[Rule]):
     details: Mapping[str, Any] = field(default_factory=dict, hash=False)
     artifacts: Mapping[str, Any] = field(default_factory=dict, compare=False)
     stand_in: Predictor | None = field(default=None, compare=False)
+    # The index of the rows that `explain_rows` was given.
+    _row_index: Any = field(default=None, compare=False, init=False)
 
     def __post_init__(self) -> None:
         self.__dict__.update(
@@ -64,6 +66,15 @@ class RuleSet(Sequence[Rule]):
             raise RuleError(f"{listing(strange)} is not among the classes {listing(self.classes)}.")
         if self.vote not in ("support", "first"):
             raise RuleError(f"vote is {self.vote!r}. Expected 'support' or 'first'.")
+
+    def _marking_its_rules(self) -> RuleSet:
+        """Let the rules of a set just made say whose cuts they use, and which list they are of."""
+        default = self.default if self.vote == "first" else None
+        rules = [copy.copy(rule) for rule in self]
+        for rule in rules:
+            rule.__dict__.update(cuts=self.cuts or rule.cuts, _list_default=default)
+        self.__dict__["rules"] = tuple(rules)
+        return self
 
     @property
     def schema(self) -> Schema:
@@ -85,57 +96,65 @@ class RuleSet(Sequence[Rule]):
     def __getitem__(self, index: slice) -> RuleSet: ...
     def __getitem__(self, index: int | slice) -> Rule | RuleSet:
         if isinstance(index, slice):
-            return replace(self, rules=self.rules[index])
+            part = replace(self, rules=self.rules[index])
+            if self._row_index is not None:
+                part.__dict__["_row_index"] = self._row_index[index]
+            return part
         return self.rules[index]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label that the rules alone give each row."""
         is_mixed = len({type(label) for label in self.classes}) > 1
         labels = np.array(self.classes, dtype=object if is_mixed else None)
-        return labels[tally(self, *encoded(self.schema, X)).winner]
+        return labels[tally(self, Table.for_schema(self.schema, X)).winner]
 
     def covers(self, X: Any) -> NDArray[np.bool_]:
         """For each row, whether any rule fires."""
-        schema, values = encoded(self.schema, X)
-        fired = np.zeros(len(values), dtype=bool)
-        for _, rows in matches([rule.conditions for rule in self], schema, values):
+        table = Table.for_schema(self.schema, X)
+        fired = np.zeros(len(table), dtype=bool)
+        for _, rows in self.matches(table):
             fired[rows] = True
         return fired
 
+    def matches(self, X: Any) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+        """Batches of (rules, rows): the positions of every pair in which a rule covers a row."""
+        table = Table.for_schema(self.schema, X)
+        return matches([rule.conditions for rule in self], table.schema, table.values)
+
     def save(self, path: FilePath) -> None:
         """Write the rules as JSON, exactly and atomically."""
-        from fidex_core.rules import storage
-
         storage.save(self, path)
 
     @classmethod
     def load(cls, path: FilePath) -> RuleSet:
         """Read a file that `save` wrote. No code in it is run."""
-        from fidex_core.rules import storage
-
-        return storage.load(path)
+        return storage.load(path, cls)._marking_its_rules()
 
     def to_text(self, limit: int | None = None) -> str:
         """The rules as people read them: all, or the first `limit`."""
         if limit is not None and not (isinstance(limit, Integral) and limit >= 0):
             raise OptionError(f"limit is {limit!r}. Expected a number of rules, or None for all.")
-        lines = [self._heading()]
+        lines = [self.heading]
         shown = self.rules[:limit]
         width = len(str(len(shown)))
         for number, rule in enumerate(shown, 1):
             lines.append(f"{number:>{width}}. {rule.text}")
-            lines += (" " * (width + 5) + line for line in rule._figures(with_basis=False))
+            lines += (" " * (width + 5) + line for line in rule.figures(with_basis=False))
         if len(shown) < len(self):
             lines.append(f"... and {len(self) - len(shown):,} more")
-        return "\n".join([*lines, *self._closing_lines()])
+        return "\n".join([*lines, *self.closing_lines])
 
-    def _heading(self) -> str:
+    @property
+    def heading(self) -> str:
+        """The line above the printed rules: how many, for which model, on which rows."""
         return (
             f"{counted(len(self), 'rule')} for {printable(self.basis.model)}, "
             f"scored on {counted(self.basis.n_rows, 'reference row')}"
         )
 
-    def _closing_lines(self) -> list[str]:
+    @property
+    def closing_lines(self) -> list[str]:
+        """The lines below them: the default class and the notes."""
         order = "The first rule that fires decides. " if self.vote == "first" else ""
         default = f"{order}If no rule fires: {printable(self.basis.class_name(self.default))}"
         return [default, *(f"Note: {printable(note)}" for note in self.notes)]
@@ -145,29 +164,57 @@ class RuleSet(Sequence[Rule]):
 
     __repr__ = __str__
 
-    def to_frame(self) -> pd.DataFrame:
-        """A pandas frame with one row a rule."""
-        from fidex_core.output.tables import to_frame
+    def export(self, name: str, path: FilePath | None = None, **options: Any) -> Any:
+        """The rules in the format of the exporter `name`, also written to `path` if one is given.
 
-        return to_frame(self)
+        `fidex plugins` lists the exporters. `options` are the exporter's own.
+        """
+        target = None if path is None else file_path(path)
+        content = registry().find("exporter", name).call(self, **options)
+        if not isinstance(content, str | bytes):
+            raise PluginError(
+                f"The {name} exporter returned a {type(content).__name__}. Expected text or bytes."
+            )
+        if target is not None:
+            write_atomically(target, content)
+        return content
+
+    def to_frame(self) -> pd.DataFrame:
+        """A pandas frame with one row a rule. Rules of single rows keep those rows' index."""
+        import pandas as pd
+
+        def column(field: str, dtype: Any) -> pd.Series:
+            return pd.Series([getattr(rule, field) for rule in self], dtype=dtype)
+
+        is_counted = all(rule.support is not None for rule in self)
+        frame = pd.DataFrame(
+            {
+                "rule": column("text", str),
+                "label": column("label", None),
+                "n_conditions": pd.Series([len(rule.conditions) for rule in self], dtype="int64"),
+                "support": column("support", "int64" if is_counted else "Int64"),
+                "fidelity": column("fidelity", float),
+                "accuracy": column("accuracy", float),
+                "confidence": column("confidence", float),
+                "status": pd.Series([rule.status or "" for rule in self], dtype=str),
+                "missed": pd.Series(["; ".join(rule.missed) for rule in self], dtype=str),
+            }
+        )
+        if any(rule.notes for rule in self):
+            frame["notes"] = pd.Series([" ".join(rule.notes) for rule in self], dtype=str)
+        return frame if self._row_index is None else frame.set_axis(self._row_index)
 
     def to_csv(self, path: FilePath | None = None) -> str:
         """The table of rules as CSV, also written to `path` if one is given."""
-        from fidex_core.output.tables import to_csv
-
-        return _written(to_csv(self), path)
+        return self.export("csv", path)
 
     def to_markdown(self, path: FilePath | None = None) -> str:
         """The table of rules as Markdown, also written to `path` if one is given."""
-        from fidex_core.output.tables import to_markdown
-
-        return _written(to_markdown(self), path)
+        return self.export("markdown", path)
 
     def to_sql(self) -> str:
         """One SQL `CASE` expression that equals `predict` on every row."""
-        from fidex_core.output.sql import to_sql
-
-        return to_sql(self)
+        return self.export("sql").rstrip()
 
     def to_html(
         self, path: FilePath | None = None, *, report: Report | None = None, images: Any = None
@@ -176,23 +223,13 @@ class RuleSet(Sequence[Rule]):
 
         `report` is a held-out report to lead with. `images` are the rows to picture rules with.
         """
-        from fidex_core.output.page import to_html
-
-        return _written(to_html(self, report, images), path)
+        if images is not None and self.schema.image_shape is None:
+            raise OptionError("These rules are about a table, not images. Leave out images.")
+        return self.export("html", path, report=report, rows=images)
 
     def to_dimlpfidex(self, path: FilePath, X: Any = None) -> None:
         """Write the rule JSON of the dimlpfidex program, listing the rows of `X` covered."""
-        from fidex_core.output.dimlpfidex import write
-
-        write(self, path, X)
+        self.export("dimlpfidex", file_path(path), rows=X)
 
     def _repr_html_(self) -> str:
-        from fidex_core.output.notebook import ruleset_html
-
-        return ruleset_html(self)
-
-
-def _written(text: str, path: FilePath | None) -> str:
-    if path is not None:
-        write_atomically(path, text)
-    return text
+        return self.export("notebook")

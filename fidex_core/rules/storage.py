@@ -3,22 +3,24 @@
 import math
 from collections import defaultdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 
+from fidex_core._text import FilePath, file_path, write_atomically
 from fidex_core.data.schema import Feature, Kind, Plain, Schema, sort_key
 from fidex_core.errors import FidexError, RuleError
 from fidex_core.rules.bounds import Printed
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.matching import check_fit
 from fidex_core.rules.rule import Basis, Rule
-from fidex_core.rules.ruleset import FilePath, RuleSet
-from fidex_core.support import write_atomically
+
+if TYPE_CHECKING:
+    from fidex_core.rules.ruleset import RuleSet
 
 FORMAT = "fidex-rules"
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 256 * 2**20
 # A column of names or ids is not copied into the file: only the values that rules list are.
 _MOST_CATEGORIES_KEPT = 100
@@ -70,6 +72,7 @@ class _Rule(_Record):
     missed: tuple[str, ...] = ()
     status: str | None = None
     details: dict[str, Any] = {}
+    notes: tuple[str, ...] = ()
 
 
 class _File(_Record):
@@ -92,7 +95,7 @@ class _File(_Record):
     rules: list[_Rule]
 
 
-def to_json(rules: RuleSet) -> bytes:
+def to_json(rules: "RuleSet") -> bytes:
     basis, schema = rules.basis, rules.schema
     document = _File(
         format=FORMAT,
@@ -116,13 +119,13 @@ def to_json(rules: RuleSet) -> bytes:
     try:
         content = msgspec.json.encode(document, enc_hook=_from_numpy)
         # Never write what would not load, such as an infinite category.
-        _ruleset(msgspec.json.decode(content, type=_File))
+        _ruleset(msgspec.json.decode(content, type=_File), type(rules))
     except (TypeError, ValueError, msgspec.DecodeError) as error:
         raise RuleError(f"These rules cannot be saved as JSON: {error}") from error
     return msgspec.json.format(content, indent=1)
 
 
-def save(rules: RuleSet, path: FilePath) -> None:
+def save(rules: "RuleSet", path: FilePath) -> None:
     content = to_json(rules) + b"\n"
     _check_size(len(content), path)
     write_atomically(path, content)
@@ -131,7 +134,7 @@ def save(rules: RuleSet, path: FilePath) -> None:
 def read_bytes(path: FilePath) -> bytes:
     """The content of a rule file, unless it is past the limit."""
     try:
-        _check_size(Path(path).stat().st_size, path)
+        _check_size(file_path(path).stat().st_size, path)
         with Path(path).open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)  # a pipe has no size
         _check_size(len(content), path)
@@ -142,12 +145,12 @@ def read_bytes(path: FilePath) -> bytes:
         raise RuleError(f"{path} is not a rule file: it is not UTF-8 text.") from error
 
 
-def load(path: FilePath) -> RuleSet:
+def load(path: FilePath, make: type["RuleSet"]) -> "RuleSet":
     content = read_bytes(path)
     try:
         header = msgspec.json.decode(content, type=_Header)
-        if header.format == FORMAT and header.version == VERSION:
-            return _ruleset(msgspec.json.decode(content, type=_File))
+        if header.format == FORMAT and 1 <= header.version <= VERSION:
+            return _ruleset(msgspec.json.decode(content, type=_File), make)
     except (msgspec.DecodeError, RecursionError, FidexError) as error:
         raise RuleError(f"{path} is damaged, or is not a rule file: {error}") from error
     if header.format == FORMAT and header.version > VERSION:
@@ -172,7 +175,7 @@ def _from_numpy(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} is not a JSON value")
 
 
-def _feature_records(rules: RuleSet) -> list[_Feature]:
+def _feature_records(rules: "RuleSet") -> list[_Feature]:
     listed: dict[str, set[Plain]] = defaultdict(set)
     for rule in rules:
         for condition in rule.conditions:
@@ -200,6 +203,7 @@ def _rule_record(rule: Rule) -> _Rule:
         tuple(rule.missed),
         rule.status,
         dict(rule.details),
+        tuple(rule.notes),
     )
 
 
@@ -208,11 +212,11 @@ def _condition_record(condition: Condition) -> _Condition:
         _Bound(bound, *(printed or ())) if math.isfinite(bound) else None
         for bound, printed in zip((condition.low, condition.high), condition._printed, strict=True)
     )
-    listed = None if condition.categories is None else sorted(condition.categories, key=sort_key)
+    listed = None if condition.categories is None else condition.listed
     return _Condition(condition.feature, low, high, listed, condition.negated, condition.missing)
 
 
-def _ruleset(document: _File) -> RuleSet:
+def _ruleset(document: _File, make: type["RuleSet"]) -> "RuleSet":
     features = tuple(Feature(f.name, f.kind, f.categories) for f in document.features)
     shape = document.image_shape
     if shape and (
@@ -224,7 +228,7 @@ def _ruleset(document: _File) -> RuleSet:
         raise RuleError("classes repeat, or differ in number from class_names.")
     schema = Schema(features, document.named, shape, document.channel_axis)
     basis = Basis(schema, classes, document.model, document.n_rows, names)
-    return RuleSet(
+    return make(
         [_rule(record, basis) for record in document.rules],
         basis,
         document.default,
@@ -241,7 +245,7 @@ def _rule(record: _Rule, basis: Basis) -> Rule:
         raise RuleError(f"a rule has support {record.support} among {basis.n_rows} rows.")
     conditions = [_condition(condition, basis.schema) for condition in record.conditions]
     fields: dict[str, Any] = msgspec.structs.asdict(record) | {"conditions": conditions}
-    return Rule(**fields, basis=basis)
+    return Rule(**fields, basis=basis)._as_counted()
 
 
 def _condition(record: _Condition, schema: Schema) -> Condition:

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from fidex_core.data.schema import listing, plain
+from fidex_core._text import listing
+from fidex_core.data.schema import plain
 from fidex_core.data.table import Table
-from fidex_core.discovery.dispatch import adapter_for
 from fidex_core.explainer import Explainer
-from fidex_core.interfaces import HyperplaneSource
-from fidex_core.labelling import ask
-from fidex_core.reference import Reference
+from fidex_core.model.adapting import adapter_for
+from fidex_core.model.labelling import ask
+from fidex_core.model.predictor import HyperplaneSource
+from fidex_core.model.reference import Reference
 from fidex_core.testing._cases import Case, CheckFailed
 from fidex_core.testing._cuts import SCORE_NOISE, Pairs, find_step, pairs_between_cuts
 from fidex_core.testing._snapshots import Snapshot

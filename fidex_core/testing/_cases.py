@@ -5,9 +5,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from typing import Any, ClassVar
 
-from fidex_core.data.schema import listing
+from fidex_core._text import listing
+from fidex_core.discovery.extras import require
 from fidex_core.errors import OptionError
-from fidex_core.support import require
 
 Check = Callable[[Any], None]
 

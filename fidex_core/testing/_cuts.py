@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core.cuts import bisect_cuts
 from fidex_core.data.table import Table
-from fidex_core.labelling import ask
-from fidex_core.reference import Reference
+from fidex_core.model.cuts import bisect_cuts
+from fidex_core.model.labelling import ask
+from fidex_core.model.reference import Reference
 
 Floats = NDArray[np.float64]
 

@@ -10,12 +10,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fidex_core.data.schema import listing
-from fidex_core.discovery.dispatch import build_extractor
+from fidex_core._text import listing
 from fidex_core.errors import FidexError, ModelError
 from fidex_core.explainer import Explainer
-from fidex_core.interfaces import LocalExtractor, RuleExtractor
-from fidex_core.reference import Reference
+from fidex_core.model.extractors import LocalExtractor, RuleExtractor, build_extractor
+from fidex_core.model.reference import Reference
 from fidex_core.rules.ruleset import RuleSet
 from fidex_core.testing._cases import Case, Check, CheckFailed
 from fidex_core.testing._models import Restricted, awkward_examples, plain_example

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fidex_core.cuts import Hyperplanes
 from fidex_core.data.schema import Inputs
 from fidex_core.data.table import Table
-from fidex_core.interfaces import HyperplaneSource, Predictor
+from fidex_core.model.cuts import Hyperplanes
+from fidex_core.model.predictor import HyperplaneSource, Predictor
 
 Capability = TypeVar("Capability")
 

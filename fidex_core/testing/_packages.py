@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import EntryPoint, distributions
 
-from fidex_core.data.schema import listing
+from fidex_core._text import listing
 from fidex_core.discovery.registry import origin_of, registry
 from fidex_core.testing._cases import Case, CheckFailed
 

@@ -3,10 +3,9 @@
 import copy
 from dataclasses import dataclass
 
-from fidex_core.data.schema import listing
-from fidex_core.discovery.dispatch import build_extractor, build_postprocessor
-from fidex_core.interfaces import RuleExtractor
-from fidex_core.reference import Reference
+from fidex_core._text import listing
+from fidex_core.model.extractors import RuleExtractor, build_extractor, build_postprocessor
+from fidex_core.model.reference import Reference
 from fidex_core.rules.ruleset import RuleSet
 from fidex_core.testing._cases import CheckFailed
 from fidex_core.testing._extractors import ExtractorCase

@@ -16,8 +16,8 @@ from fidex_core import (
     OptionError,
     Rule,
     RuleError,
-    labelling,
 )
+from fidex_core.model import labelling
 from tests.core.naive import Toy
 
 X = pd.DataFrame(np.random.default_rng(0).random((60, 3)), columns=["a", "b", "c"])

@@ -8,7 +8,8 @@ import tomllib
 import pytest
 
 from fidex_core import FidexError, MissingExtraError, require, write_atomically
-from fidex_core.support import install_command, progress_bar
+from fidex_core._text import progress_bar
+from fidex_core.discovery.extras import install_command
 from tests.user_code import ROOT
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")

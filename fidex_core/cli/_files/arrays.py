@@ -12,10 +12,11 @@ import pandas as pd
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from fidex_core._text import listing
 from fidex_core.cli._files.header import by_name, by_position
 from fidex_core.cli._files.request import Expected, Reading, Rows, parsing
 from fidex_core.cli._files.tables import from_frame
-from fidex_core.data.schema import MAX_SPARSE_CELLS, check_size, listing
+from fidex_core.data.schema import MAX_SPARSE_CELLS, check_size
 from fidex_core.errors import DataError
 
 _ROWS = ("x_train", "x", "data", "images", "features")

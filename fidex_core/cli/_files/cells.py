@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fidex_core._text import listing
 from fidex_core.cli._files.categories import BOOLEANS, Vocabulary
 from fidex_core.cli._files.dates import look_like_dates, read_dates
 from fidex_core.cli._files.numbers import GAPS, Numerals
 from fidex_core.cli._files.request import Expected, Reading, warn
-from fidex_core.data.schema import listing
 from fidex_core.errors import DataError
 
 _CODE = re.compile(r"0\d+")

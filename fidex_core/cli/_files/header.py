@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from fidex_core._text import listing
 from fidex_core.cli._files.request import Expected, Reading, warn
-from fidex_core.data.schema import listing
 from fidex_core.errors import DataError
 
 # What pandas calls a column with no name. A model may have been trained on one.

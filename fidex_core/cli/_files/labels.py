@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fidex_core._text import listing
 from fidex_core.cli._files.categories import Vocabulary
 from fidex_core.cli._files.numbers import GAPS, Numerals
 from fidex_core.cli._files.request import Reading, warn
-from fidex_core.data.schema import listing, sort_key
+from fidex_core.data.schema import sort_key
 from fidex_core.errors import DataError
 from fidex_core.rules.rule import Basis
 

@@ -4,14 +4,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from fidex_core._text import listing
 from fidex_core.cli._files.cells import Column, typed
 from fidex_core.cli._files.grid import read_grid
 from fidex_core.cli._files.header import UNNAMED, Choice, by_name, by_position
 from fidex_core.cli._files.numbers import Numerals
 from fidex_core.cli._files.request import Expected, Reading, Rows, parsing, warn
-from fidex_core.data.schema import check_size, listing
+from fidex_core.data.schema import check_size
+from fidex_core.discovery.extras import require
 from fidex_core.errors import DataError
-from fidex_core.support import require
 
 _TYPE_NAMES = {"i": "number", "f": "number", "b": "boolean", "M": "date"}
 

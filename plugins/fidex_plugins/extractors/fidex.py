@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fidex_core import HyperplaneSource, LocalExtractor, Reference, Rule, RuleSet, Table
-from fidex_plugins.extractors._search import compact, paper
-from fidex_plugins.extractors._search.binning import Binned, binned_for
-from fidex_plugins.extractors._search.boxes import Array, empty_boxes, joined
-from fidex_plugins.extractors._search.decoding import notes_on, scored_rules, with_misses
-from fidex_plugins.extractors._search.gain import EVEN
+from fidex_plugins.extractors._search.binning.binned import Binned, binned_for
+from fidex_plugins.extractors._search.binning.decoding import notes_on, scored_rules, with_misses
+from fidex_plugins.extractors._search.binning.rare import with_rare_categories
+from fidex_plugins.extractors._search.kernels.boxes import Array, empty_boxes, joined
+from fidex_plugins.extractors._search.kernels.gain import EVEN
+from fidex_plugins.extractors._search.kernels.sampling import FRESH, WRONG
 from fidex_plugins.extractors._search.options import SearchOptions
-from fidex_plugins.extractors._search.rare import with_rare_categories
-from fidex_plugins.extractors._search.running import threads
-from fidex_plugins.extractors._search.sampling import FRESH, WRONG
+from fidex_plugins.extractors._search.running.legs import threads
+from fidex_plugins.extractors._search.strategies import compact, paper
 
 __all__ = ["Fidex"]
 
@@ -49,7 +49,7 @@ class Fidex(SearchOptions, LocalExtractor):
         rules = scored_rules(reference, binned, boxes, labels.tolist(), rows)
         rules = with_rare_categories(reference, binned.lumped, rules, self, rows)
         rules = with_misses(rules, self.min_covering, self.min_fidelity)
-        if not binned.hyperplanes.own:  # a rule is often read without its set
+        if not binned.hyperplanes.own:  # programs read this key; we read `rule.cuts`
             rules = [replace(rule, details={"cuts": "data"}) for rule in rules]
         return reference.ruleset(
             rules,

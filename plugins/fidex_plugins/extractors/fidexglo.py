@@ -9,21 +9,21 @@ import numpy as np
 
 from fidex_core import FidexWarning, HyperplaneSource, Reference, RuleExtractor, RuleSet
 from fidex_plugins._options import one_of, refusal, whole
-from fidex_plugins.extractors._search.binning import Binned, binned_for
-from fidex_plugins.extractors._search.boxes import Array, joined
-from fidex_plugins.extractors._search.budget import best_list
-from fidex_plugins.extractors._search.checkpoints import Checkpoint
-from fidex_plugins.extractors._search.decoding import (
+from fidex_plugins.extractors._search.binning.binned import Binned, binned_for
+from fidex_plugins.extractors._search.binning.decoding import (
     lumping_notes,
     notes_on,
     scored_rules,
     with_misses,
 )
-from fidex_plugins.extractors._search.jobs import Job, Search, distinct, plan
+from fidex_plugins.extractors._search.binning.rare import with_rare_categories
+from fidex_plugins.extractors._search.kernels.boxes import Array, joined
 from fidex_plugins.extractors._search.options import LARGEST_COUNT, MOST_ROUNDS, SearchOptions
-from fidex_plugins.extractors._search.rare import with_rare_categories
-from fidex_plugins.extractors._search.running import run, threads
-from fidex_plugins.extractors._search.selection import select
+from fidex_plugins.extractors._search.running.checkpoints import Checkpoint
+from fidex_plugins.extractors._search.running.jobs import Job, Search, distinct, plan
+from fidex_plugins.extractors._search.running.legs import run, threads
+from fidex_plugins.extractors._search.strategies.budget import best_list
+from fidex_plugins.extractors._search.strategies.selection import select
 
 __all__ = ["FidexGlo"]
 

@@ -1,4 +1,4 @@
-"""Models of tables: scikit-learn, XGBoost, LightGBM, any other classifier, and their files."""
+"""Pipelines and wrappers of scikit-learn, files of Python models, and any other classifier."""
 
 from fidex_core import AdapterSpec, hookimpl
 
@@ -8,18 +8,6 @@ _MODELS = "fidex_plugins.models"
 @hookimpl
 def fidex_adapters() -> list[AdapterSpec]:
     return [
-        AdapterSpec(
-            "sklearn-trees",
-            f"{_MODELS}._sklearn.trees:adapt_trees",
-            summary="scikit-learn trees, forests and gradient boosting",
-            model_classes=(
-                "sklearn.tree.DecisionTreeClassifier",
-                "sklearn.ensemble.RandomForestClassifier",
-                "sklearn.ensemble.ExtraTreesClassifier",
-                "sklearn.ensemble.GradientBoostingClassifier",
-                "sklearn.ensemble.HistGradientBoostingClassifier",
-            ),
-        ),
         AdapterSpec(
             "sklearn-pipeline",
             f"{_MODELS}._sklearn.pipeline:adapt_pipeline",
@@ -45,24 +33,6 @@ def fidex_adapters() -> list[AdapterSpec]:
                 "sklearn.multiclass.OutputCodeClassifier",
                 "sklearn.semi_supervised.SelfTrainingClassifier",
             ),
-        ),
-        AdapterSpec(
-            "xgboost",
-            f"{_MODELS}._xgboost:adapt_xgboost",
-            summary="XGBoost classifiers, boosters and model files",
-            requires=("xgboost",),
-            install="fidex[xgboost]",
-            model_classes=("xgboost.XGBClassifier", "xgboost.Booster"),
-            suffixes=(".json", ".ubj"),
-        ),
-        AdapterSpec(
-            "lightgbm",
-            f"{_MODELS}._lightgbm:adapt_lightgbm",
-            summary="LightGBM classifiers, boosters and model files",
-            requires=("lightgbm",),
-            install="fidex[lightgbm]",
-            model_classes=("lightgbm.LGBMClassifier", "lightgbm.Booster"),
-            suffixes=(".txt", ".lgb"),
         ),
         AdapterSpec(
             "skops",

@@ -18,7 +18,7 @@ from fidex_core import (
     adapt,
     register,
 )
-from fidex_core.discovery.dispatch import build_extractor, build_postprocessor
+from fidex_core.model.extractors import build_extractor, build_postprocessor
 from tests.user_code import own_registry
 
 Base = type("Base", (), {"__module__": "library._private.base"})

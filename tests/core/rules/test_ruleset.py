@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from fidex_core import Condition, Explainer, Rule, RuleError, RuleSet
-from fidex_core.rules.text import percent, printable
-from tests.core.output.made import Cycling, loans, mixed_rows, random_rules
+from fidex_core._text import percent, printable
+from tests.plugins.exporters.made import Cycling, loans, mixed_rows, random_rules
 
 
 def holds(condition, value):

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from fidex_core import Explainer, Rule
-from fidex_plugins.extractors._search import boxes, compact, selection
-from fidex_plugins.extractors._search.binning import binned_for
-from fidex_plugins.extractors._search.gain import EVEN
-from fidex_plugins.extractors._search.histograms import build_index
-from fidex_plugins.extractors._search.sampling import FIELD, FIELD_BITS, FRESH, WRONG
+from fidex_plugins.extractors._search.binning.binned import binned_for
+from fidex_plugins.extractors._search.kernels import boxes
+from fidex_plugins.extractors._search.kernels.gain import EVEN
+from fidex_plugins.extractors._search.kernels.histograms import build_index
+from fidex_plugins.extractors._search.kernels.sampling import FIELD, FIELD_BITS, FRESH, WRONG
+from fidex_plugins.extractors._search.strategies import compact, selection
 from fidex_plugins.extractors.fidex import Fidex
 from tests.plugins.extractors.problems import Labelled, labels_of, mixed, numeric
 

@@ -15,7 +15,8 @@ import numpy as np
 import pytest
 
 from fidex_core import Explainer, FidexError, OptionError
-from fidex_plugins.extractors._search import checkpoints, jobs, running
+from fidex_plugins.extractors._search.running import checkpoints, jobs
+from fidex_plugins.extractors._search.running import legs as running
 from tests.plugins.extractors.problems import Labelled, mixed
 from tests.user_code import ROOT
 
@@ -62,7 +63,9 @@ def test_an_interrupted_run_resumes_to_the_same_rules(strategy, short_legs, monk
 
 KILLED_RUN = """
 import os, sys
-from fidex_plugins.extractors._search import checkpoints, jobs, running
+from fidex_plugins.extractors._search.running import checkpoints
+from fidex_plugins.extractors._search.running import jobs
+from fidex_plugins.extractors._search.running import legs as running
 from tests.plugins.extractors.problems import mixed
 
 def save_and_die(self, found):

@@ -98,7 +98,7 @@ def test_of_equal_cuts_the_middle_one_is_taken_unless_it_would_lose_the_row(stra
 
 
 def test_large_classes_are_split_into_batches_with_no_change_to_the_rules(monkeypatch):
-    from fidex_plugins.extractors._search import jobs
+    from fidex_plugins.extractors._search.running import jobs
 
     explainer = numeric(3, n_rows=600)[0]
     whole = explainer.extract(strategy="paper")

@@ -10,7 +10,8 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from fidex_core import Predictor, Table
-from fidex_plugins.capabilities import Activation, DenseLayers, Layer, Retrainable
+from fidex_plugins.capabilities import DenseLayers, Layer, Retrainable
+from fidex_plugins.capabilities._layers import Activation
 
 Capability = TypeVar("Capability")
 

@@ -1,0 +1,58 @@
+"""The flags that say how to read a data file."""
+
+from collections.abc import Sequence
+
+import click
+
+from fidex_core.cli._flags import NAME, NAMES, group
+
+COLUMN_TYPES = ("number", "text", "category", "boolean", "date")
+
+
+def _column_types(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    pairs = [pair.rpartition("=") for pair in given]
+    if not all(name and kind in COLUMN_TYPES for name, _, kind in pairs):
+        raise click.BadParameter(f"Expected COLUMN=TYPE, with one of {', '.join(COLUMN_TYPES)}.")
+    return {name: kind for name, _, kind in pairs}
+
+
+def _character(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
+    character = "\t" if given in ("tab", r"\t") else given
+    if character is not None and (len(character) != 1 or character in '"\r\n'):
+        raise click.BadParameter(f"Expected one character such as ';', but got {given!r}.")
+    return character
+
+
+def _encoding(_: click.Context, __: click.Parameter, given: str) -> str:
+    try:
+        " ".encode(given)
+    except (LookupError, UnicodeError) as error:
+        raise click.BadParameter(f"{given!r} is unknown. Try cp1252 or utf-16.") from error
+    return given
+
+
+_CHARACTER = {"callback": _character, "metavar": "CHAR"}
+
+data_flags = group(
+    "Data files",
+    ("--target", "The column of true labels. It adds accuracies.", {"metavar": "COLUMN"}),
+    ("--ignore", "Columns to leave out, for a model with no column names.", NAMES),
+    ("--feature-names", "Names for the columns of a file that has none.", NAMES),
+    ("--separator", "Between cells, if the header does not show it.", _CHARACTER),
+    ("--decimal", "The decimal mark: '.' or ','.", {"type": click.Choice(".,"), "metavar": "CHAR"}),
+    ("--thousands", "The mark between thousands, if any.", _CHARACTER),
+    (
+        "--encoding",
+        "Of a text file (utf-8).",
+        {**NAME, "default": "utf-8", "callback": _encoding},
+    ),
+    ("--header/--no-header", "Whether the first line holds column names.", {"default": None}),
+    ("--skip-rows", "Lines above the header.", {"type": click.IntRange(0), "metavar": "N"}),
+    ("--missing", "Text that means a missing value in any column, such as '?'.", NAMES),
+    ("--date-format", "How dates are written, such as %d/%m/%Y.", {"metavar": "FORMAT"}),
+    (
+        "--column-type column_types",
+        f"Read a column as {', '.join(COLUMN_TYPES[:-1])} or {COLUMN_TYPES[-1]}. Repeatable.",
+        {"multiple": True, "callback": _column_types, "metavar": "COLUMN=TYPE"},
+    ),
+)

@@ -1,0 +1,1 @@
+"""How well rules hold, and the results of challenging them."""

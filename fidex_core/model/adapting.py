@@ -1,0 +1,90 @@
+"""Choosing the adapter for a model."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, cast
+
+from fidex_core._text import listing
+from fidex_core.discovery.registry import Entry, best, registry
+from fidex_core.discovery.specs import AdapterSpec
+from fidex_core.errors import ModelError, OptionError, PluginError
+from fidex_core.model.labelling import blaming
+from fidex_core.model.predictor import Predictor
+
+
+def adapt(
+    model: Any, adapter: str | None = None, options: Mapping[str, Any] | None = None
+) -> Predictor:
+    """The `Predictor` for a model, a model file or a function. `adapter` overrides the choice."""
+    left = dict(options or {})
+    chosen = None if adapter is None else registry().find("adapter", adapter)
+    if isinstance(model, str | os.PathLike):
+        path = Path(model)
+        if not path.is_file():
+            raise ModelError(f"There is no model file {path}.")
+        if chosen is not None and _spec(chosen).suffixes:
+            loader, chosen = chosen, None
+        else:
+            loader = _for_file(path)
+        load = loader.load()
+        known = loader.option_names(positional=1)
+        taken = {name: left.pop(name) for name in list(left) if known is None or name in known}
+        with blaming(f"The {loader.spec.name} adapter", f"read {path}"):
+            model = load(path, **taken)
+        if isinstance(model, Predictor) and chosen is None:
+            loader.check_options(left, positional=1)
+    if isinstance(model, Predictor) and chosen is None:
+        if left:
+            raise OptionError(f"{model.name} does not take the options {listing(left)}.")
+        return model
+    entry = chosen or _for_object(model)
+    build = entry.load()
+    entry.check_options(left, positional=1)
+    with blaming(f"The {entry.spec.name} adapter", f"read this {type(model).__name__}"):
+        predictor = build(model, **left)
+    if not isinstance(predictor, Predictor):
+        raise PluginError(
+            f"The {entry.spec.name} adapter returned a {type(predictor).__name__} for this "
+            f"{type(model).__name__}. Expected a Predictor."
+        )
+    return predictor
+
+
+def adapter_for(model: Any) -> Entry:
+    """The adapter that first gets this model or model file when none is named."""
+    return _for_file(Path(model)) if isinstance(model, str | os.PathLike) else _for_object(model)
+
+
+def _spec(entry: Entry) -> AdapterSpec:
+    return cast(AdapterSpec, entry.spec)
+
+
+def _for_file(path: Path) -> Entry:
+    entry = registry().for_file("adapter", path.name)
+    if entry is None:
+        adapters = registry().of_kind("adapter")
+        known = sorted({suffix for entry in adapters for suffix in _spec(entry).suffixes})
+        raise ModelError(
+            f"No adapter reads {path.name}. Expected a name that ends in {', '.join(known)}; "
+            "or choose the adapter by name."
+        )
+    return entry
+
+
+def _for_object(model: Any) -> Entry:
+    ranked = [
+        ((-distance, _spec(entry).priority), entry)
+        for entry in registry().of_kind("adapter")
+        for distance, ancestor in enumerate(type(model).__mro__)
+        if any(_is_named(ancestor, dotted) for dotted in _spec(entry).model_classes)
+    ]
+    if not ranked:
+        raise ModelError(f"No adapter takes a {type(model).__name__}. See `fidex plugins`.")
+    return best(ranked, f"a {type(model).__name__}")
+
+
+def _is_named(kind: type, dotted: str) -> bool:
+    """Libraries define classes in private modules, so any parent package may name one."""
+    package, _, name = dotted.rpartition(".")
+    return kind.__name__ == name and f"{kind.__module__}.".startswith(f"{package}.")

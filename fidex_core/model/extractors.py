@@ -1,0 +1,104 @@
+"""What finds rules, and how one is built by name."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from fidex_core._text import listing
+from fidex_core.data.table import Table
+from fidex_core.discovery.registry import Entry, registry
+from fidex_core.errors import ModelError, OptionError, PluginError
+from fidex_core.model.predictor import Predictor, describe_capability, reasons_against
+from fidex_core.model.reference import Reference
+from fidex_core.rules.rule import Rule
+from fidex_core.rules.ruleset import RuleSet
+
+
+class RuleExtractor(ABC):
+    """Turns a model and its labelled reference rows into rules.
+
+    A post-processor is an extractor whose first argument is the extractor that it wraps.
+    """
+
+    @property
+    def needs(self) -> Sequence[type]:
+        """The capabilities that the predictor must offer. A class attribute will do.
+
+        Messages call a capability by its `description` attribute, or else by its class name.
+        """
+        return ()
+
+    @abstractmethod
+    def extract(self, reference: Reference) -> RuleSet:
+        """Rules for the whole model. Build the result with `reference.ruleset`."""
+
+
+class LocalExtractor(RuleExtractor):
+    """An extractor that can also answer questions about single rows and single rules."""
+
+    @abstractmethod
+    def explain(self, reference: Reference, rows: Table) -> RuleSet:
+        """One rule for each of `rows`, in order. It covers the row and has the model's label."""
+
+    def probe(self, reference: Reference, rule: Rule, count: int) -> Table:
+        """Up to `count` plausible new rows inside `rule`, for `Explainer.check` to try."""
+        raise OptionError(f"{type(self).__name__} cannot search for counterexamples.")
+
+    def contrast(
+        self, reference: Reference, row: Table, rules: Sequence[Rule], fixed: Collection[str]
+    ) -> tuple[Rule, Table] | None:
+        """The one of `rules` nearest to `row`, and the row changed so that the model agrees."""
+        raise OptionError(f"{type(self).__name__} cannot search for contrasts.")
+
+
+def build_extractor(extractor: str | RuleExtractor, options: Mapping[str, Any]) -> RuleExtractor:
+    if isinstance(extractor, RuleExtractor):
+        if options:
+            raise OptionError(
+                f"Give {listing(options)} to {type(extractor).__name__}(...) itself, "
+                "or name the extractor by a string."
+            )
+        return extractor
+    if not isinstance(extractor, str):
+        hint = f" Call it: {extractor.__name__}()." if isinstance(extractor, type) else ""
+        raise OptionError(f"Expected an extractor or its name, but got {extractor!r}.{hint}")
+    return _build(registry().find("extractor", extractor), (), options)
+
+
+def build_postprocessor(
+    name: str, inner: RuleExtractor, options: Mapping[str, Any]
+) -> RuleExtractor:
+    return _build(registry().find("postprocessor", name), (inner,), options)
+
+
+def check_needs(extractor: RuleExtractor, predictor: Predictor) -> None:
+    """Explain, before any work, why an extractor cannot take this model."""
+    lacking = _lacking(extractor, predictor)
+    if not lacking:
+        return
+    able = [entry.spec.name for entry in registry().of_kind("extractor") if _able(entry, predictor)]
+    raise ModelError(
+        f"{type(extractor).__name__} needs {' and '.join(map(describe_capability, lacking))}, "
+        f"which {predictor.name} does not offer.{reasons_against(lacking, predictor)} "
+        + (f"These extractors can explain it: {', '.join(able)}." if able else "No extractor can.")
+    )
+
+
+def _lacking(extractor: RuleExtractor, predictor: Predictor) -> list[type]:
+    return [kind for kind in dict.fromkeys(extractor.needs) if predictor.capability(kind) is None]
+
+
+def _able(entry: Entry, predictor: Predictor) -> bool:
+    try:
+        return not _lacking(_build(entry, (), {}), predictor)
+    except Exception:  # This only words a hint, which a broken extractor must not replace.
+        return False
+
+
+def _build(entry: Entry, arguments: Sequence[Any], options: Mapping[str, Any]) -> RuleExtractor:
+    extractor = entry.call(*arguments, **options)
+    if not isinstance(extractor, RuleExtractor):
+        raise PluginError(f"The {entry.spec.name} {entry.kind} is not a RuleExtractor.")
+    return extractor

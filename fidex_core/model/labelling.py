@@ -1,0 +1,133 @@
+"""Asking a model about rows, and reading users' labels, as positions among the model's classes."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core._text import listing, progress_bar
+from fidex_core.data.schema import Plain, plain
+from fidex_core.data.table import Table
+from fidex_core.errors import DataError, FidexError, FidexWarning, ModelError
+from fidex_core.model.predictor import Predictor
+
+# Rows go to the model in batches, so that memory is bounded and Ctrl-C is heard.
+_BATCH_CELLS = 1 << 21
+UNKNOWN = -1
+
+
+@contextmanager
+def blaming(model: str, task: str) -> Iterator[None]:
+    """Turn whatever a model's library raises into an error that names the model and the cause."""
+    try:
+        yield
+    except FidexError:
+        raise
+    except Exception as error:
+        raise ModelError(f"{model} could not {task}: {type(error).__name__}: {error}") from error
+
+
+def positions_among(classes: Sequence[Plain], labels: Any) -> NDArray[np.intp]:
+    """The position of each label, or UNKNOWN."""
+    known = {label: k for k, label in enumerate(classes)}
+    cells = labels.tolist() if isinstance(labels, np.ndarray) else labels
+    found = {cell: known.get(plain(cell), UNKNOWN) for cell in set(cells)}
+    return np.fromiter(map(found.__getitem__, cells), dtype=np.intp, count=len(cells))
+
+
+def class_called(value: Any, classes: Sequence[Plain], names: Sequence[str] | None) -> Plain:
+    """The class that has this name. A class itself, or anything unknown, comes back as it is."""
+    label = plain(value)
+    if label in classes or names is None or label not in names:
+        return label
+    return classes[names.index(label)]
+
+
+def ask(
+    predictor: Predictor, rows: Table, with_scores: bool, progress: bool | None
+) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
+    """The model's class for each row, and its scores if they are wanted and it has them."""
+    classes = [plain(label) for label in predictor.classes]
+    step = max(1, _BATCH_CELLS // len(rows.schema))
+    if len(rows) <= step:
+        return _ask_batch(predictor, classes, rows, with_scores)
+    answers = []
+    with progress_bar(len(rows), "Asking the model", progress) as advance:
+        for start in range(0, len(rows), step):
+            batch = rows.take(slice(start, start + step))
+            answers.append(_ask_batch(predictor, classes, batch, with_scores))
+            advance(len(batch))
+    labels, scores = zip(*answers, strict=True)
+    return np.concatenate(labels), None if scores[0] is None else np.concatenate(scores)
+
+
+def _ask_batch(
+    predictor: Predictor, classes: list[Plain], rows: Table, with_scores: bool
+) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
+    if not len(rows):
+        return np.empty(0, dtype=np.intp), None
+    name = predictor.name
+    with blaming(name, "predict on these rows"):
+        answer = predictor.predict_and_score(rows) if with_scores else (predictor.predict(rows),)
+        labels = np.asarray(answer[0])
+        scores = None if not with_scores or answer[-1] is None else np.asarray(answer[-1], float)
+    if labels.shape not in ((len(rows),), (len(rows), 1)):
+        raise ModelError(
+            f"{name} answered {len(rows)} rows with shape {labels.shape}. "
+            "Expected one label a row: models with several outputs are not supported."
+        )
+    positions = positions_among(classes, labels.ravel())
+    if (positions == UNKNOWN).any():
+        strange = dict.fromkeys(labels.ravel()[positions == UNKNOWN].tolist())
+        raise ModelError(
+            f"{name} predicted {listing(strange, 3)}, which is not among its classes "
+            f"{listing(classes)}."
+        )
+    if scores is not None and scores.shape != (len(rows), len(classes)):
+        raise ModelError(
+            f"{name} gave scores of shape {scores.shape}. "
+            f"Expected {len(rows)} rows × {len(classes)} classes."
+        )
+    if scores is not None and not np.isfinite(scores).all():
+        raise ModelError(f"{name} gave scores that are NaN or infinite for some of these rows.")
+    return positions, scores
+
+
+def read_truth(
+    y: Any, n_rows: int, classes: Sequence[Plain], class_names: Sequence[str] | None
+) -> NDArray[np.intp]:
+    """True labels, given as the model's classes or as their names. Others count as wrong."""
+    labels = np.asarray(y, dtype=object)
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        raise DataError(
+            f"y has shape {labels.shape}. Expected one label for each of {n_rows} rows."
+        )
+    labels = labels.ravel()
+    truth = positions_among(classes, labels)
+    if class_names is not None and (truth == UNKNOWN).any():
+        truth = max(truth, positions_among(class_names, labels), key=lambda t: (t >= 0).sum())
+    strange = dict.fromkeys(labels[truth == UNKNOWN].tolist())
+    if any(map(_is_gap, strange)):
+        raise DataError("y has missing labels. Drop those rows, or leave y out.")
+    if (truth == UNKNOWN).all():
+        raise DataError(
+            f"y holds {listing(strange, 4)}, but the model's classes are {listing(classes)}. "
+            "Encode y as the model does, or pass class_names in the order of those classes."
+        )
+    if strange:
+        warnings.warn(
+            f"y holds {listing(strange, 4)}, which the model never predicts. "
+            f"Those {(truth == UNKNOWN).sum()} rows count as wrong in every accuracy.",
+            FidexWarning,
+            stacklevel=4,
+        )
+    return truth
+
+
+def _is_gap(label: Any) -> bool:
+    import pandas as pd
+
+    return bool(pd.isna(label))

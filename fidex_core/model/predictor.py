@@ -1,0 +1,83 @@
+"""What an adapter makes of a model: its answers, and its further capabilities."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from numpy.typing import ArrayLike
+
+from fidex_core.data.schema import Inputs
+
+if TYPE_CHECKING:
+    from fidex_core.data.table import Table
+    from fidex_core.model.cuts import Hyperplanes
+
+Capability = TypeVar("Capability")
+
+
+class Predictor(ABC):
+    """A model as fidex sees it: its classes, and its own answers for a batch of rows.
+
+    The core calls `inputs`, reads the user's rows with it, calls `bind`, and from then on uses
+    only the predictor that `bind` returned.
+    """
+
+    @property
+    @abstractmethod
+    def classes(self) -> Sequence[Any]:
+        """The labels that `predict` can return, in the order of the columns of `scores`."""
+
+    @abstractmethod
+    def predict(self, rows: Table) -> ArrayLike:
+        """One label a row, from the model's own `predict`."""
+
+    def scores(self, rows: Table) -> ArrayLike | None:
+        """Class probabilities, rows × classes, or None if the model has none."""
+        return None
+
+    def predict_and_score(self, rows: Table) -> tuple[ArrayLike, ArrayLike | None]:
+        """Both answers. Override it where one run of the model gives both."""
+        return self.predict(rows), self.scores(rows)
+
+    @property
+    def name(self) -> str:
+        """What rules and reports call the model."""
+        return type(self).__name__
+
+    @property
+    def inputs(self) -> Inputs:
+        """What the model knows of its columns."""
+        return Inputs()
+
+    def bind(self, rows: Table) -> Predictor:
+        """This predictor, ready for the reference rows. Return a copy if it learns from them."""
+        return self
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        """The object that offers the capability `kind` for this model, or None."""
+        return self if isinstance(self, kind) else None
+
+    def why_not(self, kind: type) -> str | None:
+        """A sentence on why this model lacks the capability `kind`, where that is not obvious."""
+        return None
+
+
+class HyperplaneSource(ABC):
+    """The capability of knowing where, on each feature, a model's answer can change."""
+
+    description = "cuts"
+
+    @abstractmethod
+    def hyperplanes(self, rows: Table) -> Hyperplanes:
+        """The cuts for each feature of `rows`, the reference rows."""
+
+
+def describe_capability(kind: type) -> str:
+    return getattr(kind, "description", kind.__name__)
+
+
+def reasons_against(kinds: Iterable[type], predictor: Predictor) -> str:
+    """The predictor's own words on lacking these, each after a space."""
+    return "".join(f" {why}" for why in dict.fromkeys(map(predictor.why_not, kinds)) if why)

@@ -1,0 +1,188 @@
+"""Pictures of rules about images: one rule on the images that it covers, and heat maps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import ceil
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core._text import counted, listing, percent, printable
+from fidex_core.data.schema import Schema, plain
+from fidex_core.data.table import Table
+from fidex_core.discovery.extras import require
+from fidex_core.errors import DataError, OptionError
+from fidex_core.rules.rule import Rule
+from fidex_core.rules.ruleset import RuleSet
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Shape tells the three apart as well as colour does.
+_MARKS = {
+    "above": ("^", "#e66101", "brighter than a bound (>)"),
+    "below": ("v", "#1f78d1", "at most a bound (<=)"),
+    "between": ("D", "#2ca25f", "between two bounds"),
+}
+_MOST_PANELS = 100
+_PANELS_A_ROW = 5
+_PANEL_INCHES = 1.9
+
+
+def plot_rule_images(
+    rule: Rule, images: Any, *, examples: int = 3, ax: Axes | None = None
+) -> Figure:
+    """The mean of those `images` that the rule covers and the first few, with its pixels marked."""
+    require("matplotlib", install="fidex[plot]", purpose="Plotting")
+    if not isinstance(rule, Rule):
+        raise OptionError(f"Expected one rule, such as rules[0], but got a {type(rule).__name__}.")
+    if not isinstance(examples, Integral) or not 0 <= examples < _MOST_PANELS:
+        raise OptionError(f"examples is {examples!r}. Expected 0 to {_MOST_PANELS - 1}.")
+    schema = rule.basis.schema if rule.basis else Table.from_data(images).schema
+    grid = _pixels(schema)
+    table = Table.for_schema(schema, images)
+    values, rows = table.values, np.flatnonzero(rule.covers(table))
+    if not len(rows):
+        raise DataError(
+            f"The rule covers none of these {counted(len(values), 'image')}. "
+            "Pass the images that it was found on, in the same units."
+        )
+    panels = np.vstack([values[rows].mean(axis=0, dtype=float), values[rows[:examples]]])
+    titles = [f"mean of {counted(len(rows), 'image')}", *(f"image {i}" for i in rows[:examples])]
+
+    ax = _axes(ax, len(panels))
+    darkest, brightest = float(np.nanmin(values)), float(np.nanmax(values))
+    # A fourth channel is opacity, and two channels make no colour.
+    shown = panels[:, grid[..., :3]] if grid.shape[2] in (3, 4) else panels[:, grid].mean(axis=3)
+    shown = ((shown - darkest) / (brightest - darkest or 1)).clip(0, 1)
+    corners = _tile(ax, shown, titles, cmap="gray", vmin=0, vmax=1)
+    for side, (marker, colour, meaning) in _MARKS.items():
+        places = _places(rule, side, schema, grid)
+        if len(places):
+            y, x = (corners[:, None] + places).reshape(-1, 2).T
+            ax.scatter(x, y, s=48, c=colour, marker=marker, edgecolors="white", label=meaning)
+    if rule.conditions:
+        ax.legend(loc="upper left", bbox_to_anchor=(0, 0), ncols=3, frameon=False, fontsize="small")
+    ax.set_title(_heading(rule), loc="left", fontsize="medium", parse_math=False)
+    return _figure(ax)
+
+
+def plot_pixel_heatmaps(
+    rules: RuleSet,
+    *,
+    classes: Iterable[Any] | None = None,
+    side: Literal["above", "below"] | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """For each class, the share of its rules that test each pixel, weighted by their support.
+
+    `classes` are the labels to show; by default, all that have rules. `side` counts only lower
+    bounds ("above") or upper ones ("below").
+    """
+    require("matplotlib", install="fidex[plot]", purpose="Plotting")
+    from matplotlib.colors import PowerNorm
+    from matplotlib.ticker import PercentFormatter
+
+    if not isinstance(rules, RuleSet):
+        raise OptionError(f"Expected a RuleSet, but got a {type(rules).__name__}.")
+    if side not in (None, "above", "below"):
+        raise OptionError(f"side is {side!r}. Expected 'above', 'below' or None.")
+    grid = _pixels(rules.schema)
+    labels = _chosen(rules, classes)
+    sides = [side, "between"] if side else list(_MARKS)
+    heat, titles = np.zeros((len(labels), *grid.shape[:2])), []
+    for panel, label in zip(heat, labels, strict=True):
+        members = [rule for rule in rules if rule.label == label]
+        total = sum(rule.support or 1 for rule in members)
+        for rule in members:
+            y, x = np.vstack([_places(rule, s, rules.schema, grid) for s in sides]).T
+            panel[y, x] += (rule.support or 1) / total
+        titles.append(
+            f"{printable(rules.basis.class_name(label))}: {counted(len(members), 'rule')}"
+        )
+
+    ax = _axes(ax, len(labels), margin=0.9)
+    # On a linear scale, one favourite pixel would hide all the others.
+    _tile(ax, heat, titles, cmap="magma_r", norm=PowerNorm(0.5, 0, heat.max() or 1))
+    bar = ax.inset_axes((1.02, 0, 0.12 / min(len(labels), _PANELS_A_ROW), 0.9))
+    ax.figure.colorbar(ax.images[-1], bar, format=PercentFormatter(1, 0), label="share of rules")
+    wanted = {None: "test", "above": "want bright", "below": "want dark"}[side]
+    ax.set_title(f"Pixels that the rules {wanted}", loc="left", fontsize="medium")
+    return _figure(ax)
+
+
+def _pixels(schema: Schema) -> NDArray[np.intp]:
+    grid = schema.pixel_grid
+    if grid is None:
+        raise DataError(
+            "These rules are about a table, not images. To picture them, give the Explainer "
+            "images shaped (n, height, width), with an axis of channels if they have one."
+        )
+    return grid
+
+
+def _places(rule: Rule, side: str, schema: Schema, grid: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The row and column of each of the rule's conditions of one kind."""
+    features = [schema.position(c.feature) for c in rule.conditions if c.side == side]
+    where = np.unravel_index(np.array(features, dtype=np.intp), schema.image_shape or grid.shape)
+    return np.stack([at for axis, at in enumerate(where) if axis != schema.channel_axis], axis=1)
+
+
+def _chosen(rules: RuleSet, classes: Iterable[Any] | None) -> list[Any]:
+    if classes is None:
+        used = {rule.label for rule in rules}
+        labels = [label for label in rules.classes if label in used] or [rules.default]
+    else:
+        several = isinstance(classes, Iterable) and not isinstance(classes, str)
+        by_name = {rules.basis.class_name(label): label for label in rules.classes}
+        asked = map(plain, classes if several else [classes])
+        labels = [c if c in rules.classes else by_name.get(str(c), c) for c in asked]
+    if not labels or not set(labels) <= set(rules.classes):
+        raise OptionError(f"classes is {classes!r}. Expected some of {listing(rules.classes)}.")
+    if len(labels) > _MOST_PANELS:
+        raise OptionError(f"{len(labels)} classes are too many. Name up to {_MOST_PANELS} classes.")
+    return labels
+
+
+def _heading(rule: Rule) -> str:
+    name = rule.basis.class_name(rule.label) if rule.basis else rule.label
+    heading = f"THEN {printable(name)}: {counted(len(rule.conditions), 'condition')}"
+    if rule.support is None:
+        return heading
+    return f"{heading}, support {rule.support:,}, fidelity {percent(rule.fidelity)}"
+
+
+def _axes(ax: Axes | None, n_panels: int, margin: float = 0) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    width = max(2.5, min(n_panels, _PANELS_A_ROW)) * _PANEL_INCHES + margin
+    height = ceil(n_panels / _PANELS_A_ROW) * _PANEL_INCHES + 0.8
+    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def _tile(ax: Axes, panels: NDArray[Any], titles: Sequence[str], **style: Any) -> NDArray[Any]:
+    """Draw the panels in rows on one axes. Returns the (y, x) of the first pixel of each."""
+    height, width = panels.shape[1:3]
+    gap = 0.05 * max(height, width)
+    in_grid = np.stack(np.divmod(np.arange(len(panels)), _PANELS_A_ROW), axis=1)
+    corners = in_grid * np.array([height + 3.5 * gap, width + gap])
+    for panel, title, (top, left) in zip(panels, titles, corners - 0.5, strict=True):
+        extent = (left, left + width, top + height, top)
+        ax.imshow(panel, extent=extent, interpolation="nearest", **style)
+        ax.text(left, top - 0.4 * gap, title, va="bottom", size="small", parse_math=False)
+    bottom, right = corners.max(axis=0) + np.array([height, width]) - 0.5
+    ax.set(xlim=(-0.5 - gap / 2, right + gap / 2), ylim=(bottom + gap / 2, -0.5 - 2.5 * gap))
+    ax.set_axis_off()
+    return corners
+
+
+def _figure(ax: Axes) -> Figure:
+    # An axes may lie in a subfigure, whose own `figure` is the whole one.
+    figure: Any = ax.figure
+    return figure.figure

@@ -1,0 +1,40 @@
+"""One layer of a dense network."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core import ModelError
+
+Activation = Literal["identity", "relu", "sigmoid", "tanh", "softmax"]
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """`activation(x @ weights + bias)`. Both arrays are copied as float64.
+
+    The last layer is "softmax" or "sigmoid" and has one unit a class, the largest of which wins,
+    or a lone sigmoid unit for the second of two classes.
+    """
+
+    weights: NDArray[np.float64]
+    bias: NDArray[np.float64]
+    activation: Activation
+
+    def __post_init__(self) -> None:
+        weights, bias = np.array(self.weights, np.float64), np.array(self.bias, np.float64)
+        if weights.ndim != 2 or bias.shape != weights.shape[1:]:
+            raise ModelError(
+                f"A layer has weights of shape {weights.shape} and a bias of shape {bias.shape}. "
+                "Expected inputs × units, and one bias a unit."
+            )
+        if not (np.isfinite(weights).all() and np.isfinite(bias).all()):
+            raise ModelError("A layer has weights that are NaN or infinite. Train it again.")
+        if self.activation not in get_args(Activation):
+            raise ModelError(
+                f"A layer has the activation {self.activation!r}. "
+                f"Expected one of {', '.join(get_args(Activation))}."
+            )
+        self.__dict__.update(weights=weights, bias=bias)

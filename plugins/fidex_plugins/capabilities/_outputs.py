@@ -1,0 +1,37 @@
+"""The number before a model's decision, and models that make no decision."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from fidex_core import ModelError, Predictor, Table
+
+
+class RawOutput(ABC):
+    """The capability of giving one number a row: a regressor's prediction, or a margin.
+
+    A classifier with probabilities need not offer it: its `scores` serve.
+    """
+
+    description = "a number for each row"
+
+    @abstractmethod
+    def raw_output(self, rows: Table) -> ArrayLike:
+        """One number a row, from the model's own `predict`."""
+
+
+class Regressor(Predictor, RawOutput):
+    """A model that has no classes, until a question such as `Bands` gives it some."""
+
+    @property
+    def classes(self) -> Sequence[Any]:
+        return ()
+
+    def predict(self, rows: Table) -> ArrayLike:
+        raise ModelError(
+            f"{self.name} is a regressor, but rules need classes. Give it some with "
+            "fidex_plugins.questions.Bands(model, [edge, ...]) or Bands(model, 3), or on the "
+            "command line with --bands."
+        )

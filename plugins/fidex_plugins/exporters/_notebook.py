@@ -1,0 +1,15 @@
+"""Rules and reports as a notebook shows them: no script, and the colours of its theme."""
+
+from fidex_core import Report, Rule, RuleSet
+from fidex_plugins.exporters._rendering import render
+
+_MOST_ROWS = 30
+
+
+def to_notebook(shown: RuleSet | Rule | Report) -> str:
+    if isinstance(shown, Rule):
+        label = shown.basis.class_name(shown.label) if shown.basis else shown.label
+        return render("notebook_rule.html", rule=shown, label=label)
+    if isinstance(shown, Report):
+        return render("notebook_report.html", report=shown, shown=shown.per_class[:_MOST_ROWS])
+    return render("notebook_ruleset.html", rules=shown, shown=shown[:_MOST_ROWS])

@@ -1,0 +1,46 @@
+"""The templates of the page and of notebook displays. Every value is escaped."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from fidex_core import Condition, counted, percent, printable
+from fidex_plugins.exporters._wording import figure_columns, remarks
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def asset(name: str) -> Markup:
+    """A style sheet or script of ours, to go into a page as it is."""
+    return Markup(render(name))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("fidex_plugins.exporters"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+    )
+    environment.filters.update(
+        around_name=_around_name,
+        counted=counted,
+        figure_columns=figure_columns,
+        percent=percent,
+        remarks=remarks,
+        thousands="{:,}".format,
+    )
+    return environment
+
+
+def _around_name(condition: Condition) -> tuple[str, str, str]:
+    """A condition's text before its feature's name, the name, and the text after it."""
+    text = str(condition)
+    return text.partition(printable(condition.feature)) if condition.feature else ("", "", text)

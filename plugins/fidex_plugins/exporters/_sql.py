@@ -1,0 +1,127 @@
+"""A rule set as one SQL `CASE` expression.
+
+It holds no subquery: DuckDB would run that as a join, and return the rows in another order.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import Any
+
+from fidex_core import RuleError, RuleSet
+from fidex_plugins.exporters._sql_values import (
+    ALWAYS,
+    as_distinct_texts,
+    condition_sql,
+    grouped,
+    literal,
+)
+
+# Comparing classes in pairs repeats each rule once for every other class.
+_MOST_CLASSES_PAIRED = 3
+# The engines share no name for this function. Comments nest in DuckDB and not in SQLite, so
+# SQLite sees only MAX here, and DuckDB only GREATEST.
+_GREATEST = "/* /* */ MAX -- */ GREATEST\n"
+
+
+def to_sql(rules: RuleSet) -> str:
+    _check_names(rules)
+    labels = _labels(rules)
+    tests = _tests(rules)
+    contenders = sorted({rule.label for rule in rules}, key=rules.classes.index)
+    if rules.vote == "first" or len(contenders) <= 1:
+        pairs = zip(tests, rules, strict=True)
+        branches = [(test, literal(labels[rule.label])) for test, rule in pairs]
+    elif len(contenders) <= _MOST_CLASSES_PAIRED:
+        branches = _paired(_votes(rules, tests, contenders), labels, rules.default)
+    else:
+        branches = [(ALWAYS, _ranked(_votes(rules, tests, contenders), labels, rules.default))]
+    default = literal(labels[rules.default])
+    lines = [f"WHEN {test} THEN {answer}" for test, answer in branches or [(ALWAYS, default)]]
+    return "\n  ".join(["CASE", *lines, f"ELSE {default}"]) + "\nEND\n"
+
+
+def _check_names(rules: RuleSet) -> None:
+    # Both engines fold the case of ASCII letters only, as bytes do.
+    folded = {name: name.encode(errors="surrogatepass").lower() for name in rules.schema.names}
+    counts = Counter(folded.values())
+    for name in sorted({condition.feature for rule in rules for condition in rule.conditions}):
+        if counts[folded[name]] > 1:
+            raise RuleError(
+                f"Another column differs from {name!r} only in letter case, which SQL ignores. "
+                "Rename one of them."
+            )
+
+
+def _labels(rules: RuleSet) -> dict[Any, Any]:
+    values = list(rules.classes)
+    if any(isinstance(label, str) for label in values):
+        values = as_distinct_texts(values, values, "The classes")
+    return dict(zip(rules.classes, values, strict=True))
+
+
+def _tests(rules: RuleSet) -> list[str]:
+    schema = rules.schema
+    written = {
+        condition: condition_sql(condition, schema.features[schema.position(condition.feature)])
+        for condition in dict.fromkeys(c for rule in rules for c in rule.conditions)
+    }
+    return [
+        grouped([written[condition] for condition in rule.conditions] or [ALWAYS], " AND ".join)
+        for rule in rules
+    ]
+
+
+def _votes(rules: RuleSet, tests: Sequence[str], contenders: Sequence[Any]) -> dict[Any, str]:
+    """For each class, the sum of the weights of its rules that fire."""
+    highest_rank = (sum(rule.votes for rule in rules) + 1) * (len(contenders) + 1)
+    zero = "0" if highest_rank < 2**31 else "CAST(0 AS BIGINT)"
+    terms: dict[Any, list[str]] = {label: [] for label in contenders}
+    for test, rule in zip(tests, rules, strict=True):
+        terms[rule.label].append(f"CASE WHEN {test} THEN {rule.votes} ELSE {zero} END")
+    return {label: "(\n    " + grouped(terms[label], "\n    + ".join) + "\n  )" for label in terms}
+
+
+def _paired(
+    votes: Mapping[Any, str], labels: Mapping[Any, Any], default: Any
+) -> list[tuple[str, str]]:
+    """A class wins if it beats all that are not yet ruled out. The default is left for ELSE."""
+    order = list(votes)
+    branches = []
+    for k, label in enumerate(order):
+        if label != default:
+            floor = votes[default] if default in order[:k] else "0"
+            tests = [f"> {floor}", *(f">= {votes[later]}" for later in order[k + 1 :])]
+            beats_all = " AND ".join(f"{votes[label]} {test}" for test in tests)
+            branches.append((beats_all, literal(labels[label])))
+    return branches
+
+
+def _ranked(votes: Mapping[Any, str], labels: Mapping[Any, Any], default: Any) -> str:
+    """Each class appends a digit to its votes, which breaks ties and names the winner.
+
+    The default has no votes and the highest digit.
+    """
+    order = [*reversed(list(votes)), default]
+    base = len(order)
+    ranks = [f"{votes[label]} * {base} + {digit}" for digit, label in enumerate(order[:-1])]
+
+    def greatest(group: Sequence[str]) -> str:
+        return group[0] if len(group) == 1 else f"{_GREATEST}  ({', '.join(group)})"
+
+    winner = f"{grouped([*ranks, str(base - 1)], greatest)} % {base}"
+    return _looked_up([labels[label] for label in order], winner)
+
+
+def _looked_up(values: Sequence[Any], position: str) -> str:
+    """`values[position]`. With `CASE position WHEN`, DuckDB would copy `position` for each."""
+    kinds = set(map(type, values))
+    texts = list(map(str, values))
+    width = max(map(len, texts))
+    endings = {text[-1:] for text in texts}
+    pad = next(letter for letter in map(chr, count(ord(" "))) if letter not in endings)
+    table = literal("".join(text.ljust(width, pad) for text in texts))
+    text = f"RTRIM(SUBSTR({table}, {position} * {width} + 1, {width}), {literal(pad)})"
+    if kinds == {str}:
+        return text
+    return f"CAST({text} AS {'DOUBLE' if float in kinds else 'BIGINT'})"

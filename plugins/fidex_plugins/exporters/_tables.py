@@ -1,0 +1,51 @@
+"""Rules as a table: CSV or Markdown."""
+
+import re
+from typing import Any
+
+from fidex_core import RuleSet, printable
+from fidex_plugins.exporters._wording import figure_columns, premise, remarks
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+# What Markdown could read as markup. `<` before a space or `=` opens no tag, and `_` inside a
+# word starts no emphasis, so plain rules stay readable in the source too.
+_MARKUP = re.compile(r"[\\`*\[\]|~&$@]|<(?![ =])|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+# Not every dialect lets a backslash escape these.
+_ENTITIES = {"<": "&lt;", "&": "&amp;"}
+
+
+def to_csv(rules: RuleSet) -> str:
+    frame = rules.to_frame().reset_index(drop=True)
+    for name in frame.columns.intersection(["label", "status", "missed", "notes"]):
+        frame[name] = frame[name].map(_spreadsheet_cell)
+    return str(frame.to_csv(index=False, lineterminator="\n"))
+
+
+def _spreadsheet_cell(value: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def to_markdown(rules: RuleSet) -> str:
+    figures = figure_columns(rules)
+    columns = {
+        "#": [str(number) for number in range(1, len(rules) + 1)],
+        "If": [premise(rule) for rule in rules],
+        "Then": [rules.basis.class_name(rule.label) for rule in rules],
+        **{name.capitalize(): cells for name, cells in figures.items()},
+    }
+    alignments = ["---:", "---", "---", *["---:"] * len(figures)]
+    if any(map(remarks, rules)):
+        columns["Remarks"] = ["; ".join(remarks(rule)) for rule in rules]
+        alignments.append("---")
+    body = (map(_markdown_text, row) for row in zip(*columns.values(), strict=True))
+    table = "\n".join(f"| {' | '.join(row)} |" for row in (columns, alignments, *body))
+    closing = map(_markdown_text, rules.closing_lines)
+    return "\n\n".join([_markdown_text(rules.heading), table, *closing]) + "\n"
+
+
+def _markdown_text(text: str) -> str:
+    return _MARKUP.sub(lambda mark: _ENTITIES.get(mark[0], f"\\{mark[0]}"), printable(text))

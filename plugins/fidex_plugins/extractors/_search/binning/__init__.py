@@ -1,0 +1,1 @@
+"""Rows into bins, and boxes of bins back into rules."""

@@ -1,0 +1,169 @@
+"""The reference rows in bins, and the place of a new row among them."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fidex_core import DataError, OptionError, Reference, Schema
+from fidex_plugins._kernels import inner, lean_kernel
+from fidex_plugins.extractors._search.binning import axes
+from fidex_plugins.extractors._search.binning.axes import OrderedAxis, SetAxis
+from fidex_plugins.extractors._search.kernels.boxes import Array, Grid
+from fidex_plugins.extractors._search.kernels.histograms import Index, build_index
+from fidex_plugins.extractors._search.options import SearchOptions
+
+_CELLS_WORTH_THREADS = 1 << 20
+# The coarse index has about this many slots in all, and between these numbers for a column.
+_COARSE_SLOTS, _FEWEST_SLOTS, _MOST_SLOTS = 8192, 8, 128
+SKIPPED = -1
+
+
+class Seeds(NamedTuple):
+    """Rows to explain, rows × columns. An upper bound must reach `highs` and a lower one `lows`.
+
+    The two differ for a value that lies among merged cuts, which may go to either side. In a set
+    column both are the row's bin, or SKIPPED.
+    """
+
+    lows: Array
+    highs: Array
+
+
+class Binned:
+    """`order[i]` is the reference row in place i of the grid; later numbers are made-up rows.
+
+    `lumped` lists the features whose rare categories share one bin.
+    """
+
+    def __init__(self, reference: Reference, features: Sequence[int], augment: int) -> None:
+        self.schema = reference.rows.schema
+        self.hyperplanes = reference.hyperplanes()
+        self.notes: list[str] = []
+        values, labels = reference.rows.values, reference.labels
+        if augment:
+            from fidex_plugins.extractors._challenge.synthesis import neighbour_rows
+
+            made = neighbour_rows(reference, augment)
+            values = np.concatenate([values, made.values])
+            labels = np.concatenate([labels, reference.predict(made)])
+            self.notes.append(
+                f"The search also used {len(made):,} made-up rows, labelled by the model. "
+                "The figures count reference rows only."
+            )
+        self.order = np.random.default_rng(reference.random_state).permutation(len(values))
+
+        used = [j for j in features if j not in self.hyperplanes.ignored]
+        columns = self._bin(values, used, reference.n_jobs)
+        self.axes = [axis for axis, _ in columns]
+        tops = np.array([axis.top for axis in self.axes], dtype=np.int64)
+        dtype = np.uint16 if tops.max(initial=0) < np.iinfo(np.uint16).max else np.uint32
+        matrix = np.empty((len(columns), len(values)), dtype=dtype)
+        for c, (_, bins) in enumerate(columns):
+            matrix[c] = bins
+        self.grid = Grid(
+            matrix,
+            labels[self.order].astype(np.int32),
+            np.array([axis.feature for axis in self.axes], dtype=np.int64),
+            tops,
+            np.array([axis.missing_bin for axis in self.axes], dtype=np.int64),
+            np.array([isinstance(axis, SetAxis) for axis in self.axes], dtype=bool),
+        )
+
+    def _bin(self, values: Array, used: Sequence[int], n_jobs: int) -> list[axes.Column]:
+        def bin_feature(j: int) -> tuple[list[axes.Column], int]:
+            column = np.ascontiguousarray(values[:, j]).take(self.order)
+            if self.schema.features[j].kind == "category":
+                return axes.set_columns(j, column)
+            return axes.ordered_columns(j, column, self.hyperplanes.cuts[j]), 0
+
+        with ThreadPoolExecutor(n_jobs) as pool:
+            run = pool.map if values.size > _CELLS_WORTH_THREADS else map
+            results = list(run(bin_feature, used))
+        self.lumped = [j for j, (_, rare) in zip(used, results, strict=True) if rare]
+        return [column for columns, _ in results for column in columns]
+
+    @cached_property
+    def fine(self) -> Index:
+        return build_index(self.grid)
+
+    @cached_property
+    def coarse(self) -> Index:
+        """An index that is quick to scan, however many cuts the model has."""
+        most = min(max(_COARSE_SLOTS // max(1, len(self.axes)), _FEWEST_SLOTS), _MOST_SLOTS)
+        if np.minimum(self.grid.tops, most).sum() * 1.5 >= self.grid.tops.sum():
+            return self.fine
+        return build_index(self.grid, most)
+
+    @cached_property
+    def _edges(self) -> tuple[Array, Array, Array, Array]:
+        none = np.empty(0)
+        ordered = [axis if isinstance(axis, OrderedAxis) else None for axis in self.axes]
+        return (
+            np.cumsum([0, *(axis.top if axis else 0 for axis in ordered)]),
+            np.concatenate([none, *(axis.cuts[axis.first] for axis in ordered if axis)]),
+            np.concatenate([none, *(axis.cuts[axis.last] for axis in ordered if axis)]),
+            np.array([axis.gap_value if axis else np.nan for axis in ordered]),
+        )
+
+    def seeds(self, values: Array) -> Seeds:
+        """No bound is set where a row is missing a value that no reference row is missing."""
+        cells = np.ascontiguousarray(values[:, self.grid.features], dtype=np.float64)
+        seeds = Seeds(np.empty(cells.shape, dtype=np.int32), np.empty(cells.shape, dtype=np.int32))
+        _place(cells, *self._edges, *seeds)
+        for c in self.grid.is_set.nonzero()[0]:
+            axis = self.axes[c]
+            assert isinstance(axis, SetAxis)
+            bins = axis.bins(cells[:, c])
+            if not axis.has_missing:
+                bins[bins == axes.MISSING] = SKIPPED
+            seeds.lows[:, c] = seeds.highs[:, c] = bins
+        return seeds
+
+
+def binned_for(reference: Reference, options: SearchOptions) -> Binned:
+    def build() -> Binned:
+        return Binned(reference, _allowed(reference.rows.schema, options), options.augment)
+
+    key: Any = Binned, options.include_features, options.exclude_features, options.augment
+    return reference.cached(key, build)
+
+
+def _allowed(schema: Schema, options: SearchOptions) -> list[int]:
+    included = schema.names if options.include_features is None else options.include_features
+    try:
+        allowed = set(map(schema.position, included))
+        allowed -= set(map(schema.position, options.exclude_features))
+    except DataError as error:
+        raise OptionError(f"Check include_features and exclude_features. {error}") from error
+    if not allowed:
+        raise OptionError("include_features and exclude_features leave no feature for the rules.")
+    return sorted(allowed)
+
+
+@lean_kernel
+def _place(
+    cells: Array, starts: Array, firsts: Array, lasts: Array, gaps: Array, lows: Array, highs: Array
+) -> None:
+    for i in range(len(cells)):
+        for c in range(len(gaps)):
+            value = gaps[c] if np.isnan(cells[i, c]) else cells[i, c]
+            if np.isnan(value):
+                lows[i, c], highs[i, c] = 0, starts[c + 1] - starts[c]
+            else:
+                lows[i, c] = _count_below(firsts[starts[c] : starts[c + 1]], value)
+                highs[i, c] = _count_below(lasts[starts[c] : starts[c + 1]], value)
+
+
+@inner
+def _count_below(edges: Array, value: float) -> int:
+    low, high = 0, len(edges)
+    while low < high:
+        middle = (low + high) // 2
+        if edges[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low

@@ -1,0 +1,1 @@
+"""The compiled loops that the strategies are made of."""

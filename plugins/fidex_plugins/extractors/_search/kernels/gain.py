@@ -1,0 +1,179 @@
+"""Choosing the next test of a compact rule from the histogram of a sample."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_plugins._kernels import inlined, inner, int64
+from fidex_plugins.extractors._search.binning.binned import SKIPPED
+from fidex_plugins.extractors._search.kernels.boxes import (
+    ABOVE,
+    AMONG,
+    AT_MOST,
+    EVERY_BIN,
+    UNUSED,
+    Array,
+    Grid,
+    is_dropped,
+    mixed,
+)
+from fidex_plugins.extractors._search.kernels.histograms import Index, insert_by_rank, slot_of_bin
+from fidex_plugins.extractors._search.kernels.sampling import FIELD, FIELD_BITS
+
+F = np.float32
+BARRED = -1e30
+# How much the rows that a step keeps count: only for ties, or to the power 1, 1.5 or 2.
+BY_FIDELITY, EVEN, PATIENT, MOST_PATIENT = range(4)
+# The most categories that one step may list, and what each one past the first costs it.
+MOST_LISTED, _LISTING_COST = 12, 0.03
+
+
+class Goal(NamedTuple):
+    """How to score a step. Each sampled row stands for `scale` rows of its role."""
+
+    wrong_scale: float
+    fresh_scale: float
+    done_scale: float
+    done_weight: float
+    fidelity_before: float
+    fidelity_enough: float
+    wrong_before: int
+    covering: int
+    patience: int
+
+
+class Scan(NamedTuple):
+    seed_slots: Array  # per column: the seed's lowest and highest slot
+    kept: Array  # these two: per slot, for the bound just above it
+    scores: Array
+    order: Array  # these two: per category
+    ranks: Array
+
+
+def new_scan(n_columns: int, n_slots: int) -> Scan:
+    return Scan(
+        np.empty((n_columns, 2), dtype=np.int64),
+        np.empty(n_slots, dtype=np.int64),
+        np.empty(n_slots, dtype=np.float32),
+        np.empty(32, dtype=np.int64),
+        np.empty(32),
+    )
+
+
+@inner
+def aim(grid: Grid, index: Index, lows: Array, highs: Array, scan: Scan) -> None:
+    """Set the row that every step must keep."""
+    for c in range(len(lows)):
+        if grid.is_set[c]:
+            scan.seed_slots[c, 0] = lows[c]
+        else:
+            scan.seed_slots[c, 0] = slot_of_bin(index, c, int64(lows[c]))
+            scan.seed_slots[c, 1] = slot_of_bin(index, c, int64(highs[c]))
+
+
+@inlined
+def _score(kept: int, goal: Goal) -> np.float32:
+    """Rows kept × the rise in log fidelity. Negative for a step that does not raise it."""
+    wrong = np.int32(kept & FIELD)
+    fresh, done = np.int32((kept >> FIELD_BITS) & FIELD), np.int32(kept >> 2 * FIELD_BITS)
+    all_fresh, all_done = F(fresh) * F(goal.fresh_scale), F(done) * F(goal.done_scale)
+    right = all_fresh + all_done
+    fidelity = right / (right + F(wrong) * F(goal.wrong_scale))
+    fidelity = fidelity if fidelity < F(goal.fidelity_enough) else F(goal.fidelity_enough)
+    # Close to the logarithm, but it vectorises, and it rounds alike on every machine.
+    root = np.sqrt(np.sqrt(fidelity * F(1 / goal.fidelity_before)))
+    rise = (root - F(1)) / (root + F(1))
+    weight = all_fresh + F(goal.done_weight) * all_done
+    if goal.patience == BY_FIDELITY:
+        weight = F(1) + F(1e-3) * weight / (weight + F(100))
+    elif goal.patience == PATIENT:
+        weight *= np.sqrt(weight)
+    elif goal.patience == MOST_PATIENT:
+        weight *= weight
+    score = rise * weight if rise > 0 else rise
+    helps = (wrong < np.int32(goal.wrong_before)) & (np.int32(fresh + done) >= goal.covering)
+    return score if helps else F(BARRED)
+
+
+@inner
+def best_test(
+    grid: Grid,
+    index: Index,
+    histogram: Array,
+    total: int,
+    goal: Goal,
+    dropout: tuple[float, float],
+    key: int,
+    scan: Scan,
+) -> tuple[float, int, int, int]:
+    """The score, column, kind and value of the best test. The column is UNUSED if none helps."""
+    starts, kept, scores = index.slot_starts, scan.kept, scan.scores
+    best, column, kind, value = F(BARRED), UNUSED, AT_MOST, 0
+    for c in range(len(grid.columns)):
+        start, stop = np.uint64(starts[c]), np.uint64(starts[c + 1])
+        rest = total
+        for slot in range(start, stop):
+            rest -= histogram[slot]
+        histogram[index.commonest[c]] += rest
+        skipped = is_dropped(key, -1 - grid.features[c], dropout[0])
+        if skipped or grid.is_set[c]:
+            for slot in range(start, stop):
+                kept[slot] = total
+            if not skipped and scan.seed_slots[c, 0] != SKIPPED:
+                counts, own = histogram[start:stop], scan.seed_slots[c, 0]
+                score, chosen = _best_set(counts, own, goal, dropout[1], mixed(key, c), scan)
+                if score > best:
+                    best, column, kind, value = score, c, AMONG, chosen
+            continue
+        below, low, high = 0, np.uint64(scan.seed_slots[c, 0]), np.uint64(scan.seed_slots[c, 1])
+        for slot in range(start, stop):
+            below += histogram[slot]
+            kept[slot] = below if slot >= high else total - below if slot < low else total
+        if high < low:  # the seed lies among merged cuts, so it may also go above them
+            score = _score(total - kept[high], goal)
+            if score > best:
+                best, column, kind, value = score, c, ABOVE, index.last_bins[high]
+
+    n_slots = len(index.last_bins)
+    for slot in range(n_slots):
+        scores[slot] = _score(kept[slot], goal)
+    winner = -1
+    for slot in range(n_slots):
+        if scores[slot] > best and not is_dropped(key, slot, dropout[1]):
+            best, winner = scores[slot], slot
+    if winner >= 0:
+        column = 0
+        while starts[column + 1] <= winner:
+            column += 1
+        kind = AT_MOST if winner >= scan.seed_slots[column, 1] else ABOVE
+        value = index.last_bins[winner]
+    return float(best), column, kind, value
+
+
+@inner
+def _best_set(
+    counts: Array, own: int, goal: Goal, dropout: float, key: int, scan: Scan
+) -> tuple[np.float32, int]:
+    """Bar the categories of lowest fidelity, as many as pays."""
+    n_mixed, n_present, kept = int64(0), 1, counts[own]
+    for bin_ in range(len(counts)):
+        if bin_ != own and counts[bin_]:
+            kept += counts[bin_]
+            n_present += 1
+            wrong = counts[bin_] & FIELD
+            if wrong:
+                right = ((counts[bin_] >> FIELD_BITS) & FIELD) * goal.fresh_scale
+                right += (counts[bin_] >> 2 * FIELD_BITS) * goal.done_scale
+                insert_by_rank(scan.order, scan.ranks, n_mixed, bin_, -right / wrong)
+                n_mixed += 1
+    best, best_set, allowed = F(BARRED), 0, EVERY_BIN
+    for place in range(n_mixed):
+        kept -= counts[scan.order[place]]
+        allowed &= ~(1 << scan.order[place])
+        listed = min(place + 1, n_present - place - 1)
+        score = _score(kept, goal)
+        if score > 0:
+            score /= F(1 + _LISTING_COST * (listed - 1))
+        if score > best and listed <= MOST_LISTED and not is_dropped(key, place, dropout):
+            best, best_set = score, allowed
+    return best, best_set

@@ -1,0 +1,1 @@
+"""Running a search on threads or a cluster, and keeping its progress."""

@@ -1,0 +1,85 @@
+"""Running jobs on threads or on a cluster, a short leg at a time."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from fidex_core import Reference, require
+from fidex_plugins.extractors._search.running.checkpoints import Checkpoint
+from fidex_plugins.extractors._search.running.jobs import Job, Search, advance
+
+Submit = Callable[[Job], Future[Job]]
+
+# Between legs the progress bar moves, a checkpoint is kept and Ctrl-C takes effect.
+_LEG_SECONDS = 0.1
+
+
+def run(
+    search: Search,
+    jobs: list[Job],
+    reference: Reference,
+    scheduler: Any,
+    checkpoint: Checkpoint | None,
+) -> list[Job]:
+    """The same jobs, finished."""
+    jobs = list(jobs) if checkpoint is None else checkpoint.resume(jobs)
+    finished: SimpleQueue[tuple[int, Future[Job]]] = SimpleQueue()
+    # Several passes cover the same rows, but the bar counts each row once.
+    n_rows = len(search.grid.labels)
+    repeats = sum(job.size for job in jobs) // n_rows
+    try:
+        with (
+            reference.progress(n_rows, "Searching") as move_bar,
+            _workers(search, reference.n_jobs, scheduler) as submit,
+        ):
+
+            def start(i: int) -> None:
+                submit(jobs[i]).add_done_callback(lambda future: finished.put((i, future)))
+
+            for i in sorted(range(len(jobs)), key=lambda i: -len(jobs[i].left)):
+                if len(jobs[i].left):
+                    start(i)
+            left, shown = sum(len(job.left) for job in jobs), 0
+            while left:
+                try:
+                    # With no timeout, Windows would not hear Ctrl-C.
+                    i, future = finished.get(timeout=0.5)
+                except Empty:
+                    continue
+                before, jobs[i] = jobs[i], future.result()
+                left -= len(before.left) - len(jobs[i].left)
+                if len(jobs[i].left):
+                    start(i)
+                move_bar(n_rows - left // repeats - shown)
+                shown = n_rows - left // repeats
+                if checkpoint is not None:
+                    checkpoint.save_if_due(jobs)
+    finally:
+        if checkpoint is not None:
+            checkpoint.save(jobs)
+    return jobs
+
+
+@contextmanager
+def _workers(search: Search, n_jobs: int, scheduler: Any) -> Iterator[Submit]:
+    if scheduler is not None:
+        require("distributed", install="fidex[dask]", purpose="Running on a cluster")
+        from fidex_plugins.extractors._search.running.cluster import cluster_workers
+
+        with cluster_workers(search, scheduler) as submit:
+            yield submit
+        return
+    with threads(n_jobs) as pool:
+        yield lambda job: pool.submit(advance, search, job, _LEG_SECONDS)
+
+
+@contextmanager
+def threads(n_jobs: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool that drops its waiting work on Ctrl-C or an error."""
+    pool = ThreadPoolExecutor(n_jobs)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)

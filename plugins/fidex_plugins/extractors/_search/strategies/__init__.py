@@ -1,0 +1,1 @@
+"""The searches for rules, and the choice among those found."""

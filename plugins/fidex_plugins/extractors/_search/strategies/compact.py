@@ -1,0 +1,236 @@
+"""The compact search: grow a rule by the steps that gain most, then widen it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_plugins._kernels import inner, lean_kernel
+from fidex_plugins.extractors._search.kernels.boxes import (
+    UNUSED,
+    Array,
+    Grid,
+    clear,
+    copy_box,
+    empty_boxes,
+    mixed,
+    row_key,
+    tighten,
+)
+from fidex_plugins.extractors._search.kernels.gain import (
+    BY_FIDELITY,
+    Goal,
+    Scan,
+    aim,
+    best_test,
+    new_scan,
+)
+from fidex_plugins.extractors._search.kernels.histograms import Index
+from fidex_plugins.extractors._search.kernels.sampling import (
+    DONE,
+    FRESH,
+    LARGEST_SAMPLE,
+    Sample,
+    narrow,
+    new_sample,
+    recount,
+    top_up,
+    total_of,
+)
+from fidex_plugins.extractors._search.kernels.widening import count_fails, count_inside, widen
+from fidex_plugins.extractors._search.options import Targets
+
+# The last steps go by fidelity alone, so that the rule ends pure.
+_CLOSING_STEPS = 3
+
+
+class Grower(NamedTuple):
+    """The settings and scratch space of one thread."""
+
+    targets: Targets
+    done_weight: float
+    patience: int
+    wanted: Array  # per role, the size of the sample
+    sample: Sample
+    scan: Scan
+    fails: Array
+    trial: Array
+    lows: Array
+    highs: Array
+
+
+def new_grower(
+    grid: Grid,
+    fine: Index,
+    targets: Targets,
+    sizes: tuple[int, int, int],
+    done_weight: float,
+    patience: int,
+) -> Grower:
+    n_columns, n_rows = grid.columns.shape
+    # Steps keep `covering` sampled rows, so the sample must be well above that.
+    least = np.array([0, 8, 8 * (sizes[2] > 0)]) * targets.covering
+    wanted = np.minimum(np.maximum(sizes, least), min(n_rows, LARGEST_SAMPLE))
+    return Grower(
+        targets,
+        done_weight,
+        patience,
+        wanted,
+        new_sample(len(fine.last_bins), int(wanted.max())),
+        new_scan(n_columns, len(fine.last_bins)),
+        np.empty(n_rows, dtype=np.uint16),
+        empty_boxes(1, min(targets.iterations, 2 * n_columns) + 1)[0],
+        np.empty(n_columns, dtype=np.int32),
+        np.empty(n_columns, dtype=np.int32),
+    )
+
+
+@inner
+def _grow(
+    grid: Grid,
+    index: Index,
+    fine: Index,
+    roles: Array,
+    greedy_steps: int,
+    with_dropout: bool,
+    key: int,
+    grower: Grower,
+) -> bool:
+    """Grow `grower.trial` around the seed. Returns whether it ran out of steps."""
+    targets, sample, box, n_rows = grower.targets, grower.sample, grower.trial, len(roles)
+    dropout = (targets.feature_dropout, targets.hyperplane_dropout) if with_dropout else (0.0, 0.0)
+    covering, enough = targets.covering, targets.fidelity
+    clear(box)
+    for r in range(3):
+        sample.sizes[r] = sample.read[r] = 0
+    recount(index, sample)
+    aim(grid, index, grower.lows, grower.highs, grower.scan)
+    step = 0
+    while True:
+        top_up(grid, index, roles, box, key, grower.wanted, sample)
+        sizes, read = sample.sizes, sample.read
+        scales = n_rows / read[0], n_rows / read[1], n_rows / max(read[2], 1)
+        right = sizes[1] * scales[1] + sizes[2] * scales[2]
+        if sizes[0] == 0 or right == 0:
+            return False
+        fidelity = right / (right + sizes[0] * scales[0])
+        if fidelity >= enough:
+            count_fails(grid.columns, box, grower.fails)
+            all_right, all_wrong = count_inside(roles, grower.fails)
+            if all_right / (all_right + all_wrong) >= targets.fidelity:
+                return False
+            enough = min(1.0, fidelity + (1 - fidelity) / 4)  # the sample flattered the rule
+        if step == targets.iterations:
+            return True
+
+        goal = Goal(
+            scales[0],
+            scales[1],
+            scales[2],
+            grower.done_weight,
+            fidelity,
+            enough,
+            sizes[0],
+            covering,
+            BY_FIDELITY if step >= greedy_steps else grower.patience,
+        )
+        total, step_key = total_of(sample), mixed(key, step)
+        score, column, kind, value = best_test(
+            grid, index, sample.histogram, total, goal, dropout, step_key, grower.scan
+        )
+        if score <= 0 and dropout != (0.0, 0.0):
+            step += 1
+        elif score <= 0 and len(index.last_bins) < len(fine.last_bins):
+            index = fine
+            recount(index, sample)
+            aim(grid, index, grower.lows, grower.highs, grower.scan)
+        elif column != UNUSED:
+            tighten(box, column, kind, value)
+            narrow(grid, index, column, kind, value, sample)
+            step += 1
+        elif covering > 1:
+            covering //= 2
+        else:
+            return False
+
+
+@inner
+def find_rule(
+    grid: Grid, index: Index, fine: Index, roles: Array, key: int, grower: Grower, box: Array
+) -> tuple[int, int, bool]:
+    """The best box for the seed: its right and wrong rows, and whether it ran out of steps.
+
+    Leaves `grower.fails` at zero for the rows inside.
+    """
+    targets, lows, highs = grower.targets, grower.lows, grower.highs
+    with_dropout = targets.feature_dropout > 0 or targets.hyperplane_dropout > 0
+    greedy_steps = max(targets.iterations - _CLOSING_STEPS, targets.iterations // 2)
+    best, best_right, best_wrong = -1.0, 0, 0
+    while True:
+        cut_short = _grow(grid, index, fine, roles, greedy_steps, with_dropout, key, grower)
+        widen(grid, roles, lows, highs, targets.fidelity, grower.trial, grower.fails)
+        right, wrong = count_inside(roles, grower.fails)
+        if right / (right + wrong) > best:
+            best, best_right, best_wrong = right / (right + wrong), right, wrong
+            copy_box(grower.trial, box)
+        if best >= targets.fidelity:
+            return best_right, best_wrong, False
+        if with_dropout:
+            with_dropout = False
+        elif cut_short and greedy_steps:
+            greedy_steps //= 3
+        else:
+            count_fails(grid.columns, box, grower.fails)
+            return best_right, best_wrong, cut_short
+
+
+@lean_kernel
+def explain_seed(
+    grid: Grid, fine: Index, roles: Array, tries: int, seed: int, grower: Grower, boxes: Array
+) -> None:
+    """Put the best of several tries for one row in `boxes[0]`."""
+    key, best = row_key(seed, grower.lows), (-1.0, 0)
+    for attempt in range(tries):
+        right, wrong, _ = find_rule(grid, fine, fine, roles, mixed(key, attempt), grower, boxes[1])
+        merit = min(right / (right + wrong), grower.targets.fidelity), right
+        if merit > best:
+            best = merit
+            copy_box(boxes[1], boxes[0])
+
+
+@lean_kernel
+def cover_rows(
+    grid: Grid,
+    index: Index,
+    fine: Index,
+    roles: Array,
+    queue: Array,
+    key: int,
+    grower: Grower,
+    boxes: Array,
+    counts: Array,
+) -> int:
+    """Find a rule for each row of `queue` that is still FRESH, until `boxes` is full.
+
+    Marks the covered rows DONE, and returns the number of rules.
+    """
+    found, columns, fails = 0, grid.columns, grower.fails
+    for row in queue:
+        if found == len(boxes):
+            break
+        if roles[row] != FRESH:
+            continue
+        for c in range(len(columns)):
+            grower.lows[c] = grower.highs[c] = columns[c, row]
+        box = boxes[found]
+        right, wrong, cut_short = find_rule(grid, index, fine, roles, mixed(key, row), grower, box)
+        counts[found, 0], counts[found, 1] = right, right + wrong
+        found += 1
+        if right / (right + wrong) < grower.targets.fidelity and not cut_short:
+            # No cut parts the seed from some wrong rows. Other rows may still get a pure rule.
+            for c in range(len(columns)):
+                bins, own = columns[c], columns[c, row]
+                for i in range(len(fails)):
+                    fails[i] |= np.uint16(bins[i] != own)
+        for i in range(len(roles)):
+            roles[i] += np.uint8(DONE - FRESH) * np.uint8((fails[i] == 0) & (roles[i] == FRESH))
+    return found

@@ -1,0 +1,41 @@
+"""Tree models: scikit-learn's, XGBoost and LightGBM, and their files."""
+
+from fidex_core import AdapterSpec, hookimpl
+
+_MODELS = "fidex_plugins.models"
+
+
+@hookimpl
+def fidex_adapters() -> list[AdapterSpec]:
+    return [
+        AdapterSpec(
+            "sklearn-trees",
+            f"{_MODELS}._sklearn.trees:adapt_trees",
+            summary="scikit-learn trees, forests and gradient boosting",
+            model_classes=(
+                "sklearn.tree.DecisionTreeClassifier",
+                "sklearn.ensemble.RandomForestClassifier",
+                "sklearn.ensemble.ExtraTreesClassifier",
+                "sklearn.ensemble.GradientBoostingClassifier",
+                "sklearn.ensemble.HistGradientBoostingClassifier",
+            ),
+        ),
+        AdapterSpec(
+            "xgboost",
+            f"{_MODELS}._xgboost:adapt_xgboost",
+            summary="XGBoost classifiers, boosters and model files",
+            requires=("xgboost",),
+            install="fidex[xgboost]",
+            model_classes=("xgboost.XGBClassifier", "xgboost.Booster"),
+            suffixes=(".json", ".ubj"),
+        ),
+        AdapterSpec(
+            "lightgbm",
+            f"{_MODELS}._lightgbm:adapt_lightgbm",
+            summary="LightGBM classifiers, boosters and model files",
+            requires=("lightgbm",),
+            install="fidex[lightgbm]",
+            model_classes=("lightgbm.LGBMClassifier", "lightgbm.Booster"),
+            suffixes=(".txt", ".lgb"),
+        ),
+    ]
