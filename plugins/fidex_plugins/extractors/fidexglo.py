@@ -3,7 +3,7 @@
 import os
 import warnings
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -41,11 +41,19 @@ class FidexGlo(SearchOptions, RuleExtractor):
     path keeps its progress there, and resumes from it.
     """
 
-    selection: Literal["greedy", "ranked", "random"] = "greedy"
-    passes: int | None = None
-    max_rules: int | None = None
-    scheduler: Any = field(default=None, compare=False)
-    checkpoint: str | os.PathLike[str] | None = field(default=None, compare=False)
+    selection: Annotated[
+        Literal["greedy", "ranked", "random"], "How rules are picked from the pool."
+    ] = "greedy"
+    passes: Annotated[int | None, "Searches whose rules are pooled."] = None
+    max_rules: Annotated[int | None, "Find the most faithful list of at most this many rules."] = (
+        None
+    )
+    scheduler: Annotated[Any, "Search on the Dask cluster at this address."] = field(
+        default=None, compare=False
+    )
+    checkpoint: Annotated[
+        str | os.PathLike[str] | None, "Keep progress in this file, and resume from it."
+    ] = field(default=None, compare=False)
 
     needs = (HyperplaneSource,)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, fields
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from fidex_core import Reference
 from fidex_plugins._options import number, one_of, refusal, whole
@@ -22,15 +22,17 @@ class Targets(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions:
-    strategy: Literal["compact", "paper"] = "compact"
-    min_covering: int = 2
-    max_iterations: int = 20
-    min_fidelity: float = 1.0
-    feature_dropout: float = 0.0
-    hyperplane_dropout: float = 0.0
-    include_features: Collection[str] | None = None
-    exclude_features: Collection[str] = ()
-    augment: int = 0
+    strategy: Annotated[
+        Literal["compact", "paper"], "'compact' for few rules, or 'paper' for short ones."
+    ] = "compact"
+    min_covering: Annotated[int, "The fewest rows that a rule should cover."] = 2
+    max_iterations: Annotated[int, "The most cuts in one rule."] = 20
+    min_fidelity: Annotated[float, "The share of its rows on which a rule should hold."] = 1.0
+    feature_dropout: Annotated[float, "The share of features skipped at each step."] = 0.0
+    hyperplane_dropout: Annotated[float, "The share of cuts skipped at each step."] = 0.0
+    include_features: Annotated[Collection[str] | None, "Use only these features."] = None
+    exclude_features: Annotated[Collection[str], "Never use these features."] = ()
+    augment: Annotated[int, "Made-up rows to add for each real one, labelled by the model."] = 0
 
     def __post_init__(self) -> None:
         self.__dict__.update(
