@@ -1,4 +1,4 @@
-"""The `fidex demo` command."""
+"""The commands that belong to no one extractor."""
 
 from fidex_core import CommandSpec, hookimpl
 
