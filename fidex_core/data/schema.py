@@ -52,6 +52,18 @@ class Feature:
     def codes(self) -> Mapping[Plain, int]:
         return {category: code for code, category in enumerate(self.categories)}
 
+    def decode(self, value: Any) -> Any:
+        """An encoded value as a user would write it, or None for a gap."""
+        if np.isnan(value):
+            return None
+        if self.kind == "category":
+            return self.categories[int(value)]
+        if self.kind == "date":
+            moment = np.datetime64(int(value), "us").item()
+            return moment if value % 86_400_000_000 else moment.date()
+        # By way of text, a float32 keeps its short form: 0.1, not 0.10000000149.
+        return int(value) if value % 1 == 0 and abs(value) <= 2**53 else float(str(value))
+
 
 @dataclass(frozen=True)
 class Schema:

@@ -27,14 +27,21 @@ class Table:
     `values` is a read-only matrix, rows × features, with NaN for missing values and categories and
     dates encoded as `Feature` says. It is float64, but uint8 and float32 arrays keep their type.
     `native()` gives the rows as the model takes them. Data of over `MAX_CELLS` cells is refused.
+    `index` is the pandas index of the user's own rows, or None.
     """
 
     MAX_CELLS = MAX_CELLS
 
     def __init__(
-        self, schema: Schema, values: NDArray[Any], form: forms.Form, frame: Any = None
+        self,
+        schema: Schema,
+        values: NDArray[Any],
+        form: forms.Form,
+        frame: Any = None,
+        index: Any = None,
     ) -> None:
         self.schema = schema
+        self.index = index
         self.values = values
         self._form = form
         # The user's own frame, where there is one: float64 cannot hold every int64 or nanosecond.
@@ -63,7 +70,7 @@ class Table:
             data = _copy(data)
         schema, values = reading.encode(_describe(data, names, inputs), data)
         form = forms.SparseForm(X) if forms.is_sparse(X) else _form_of(schema, data)
-        return cls(schema, values, form, data if form.fits(data) else None)
+        return cls(schema, values, form, data if form.fits(data) else None, _index_of(X))
 
     @classmethod
     def for_schema(cls, schema: Schema, X: Any) -> Table:
@@ -103,7 +110,7 @@ class Table:
         data = reading.align(self.schema, X)
         schema, values = reading.encode(self.schema, data)
         frame = _copy(data, deep=False) if self._form.fits(data) else None
-        return Table(schema, values, self._form, frame)
+        return Table(schema, values, self._form, frame, _index_of(X))
 
     def with_values(self, values: ArrayLike) -> Table:
         """Other rows of this schema, from encoded values."""
@@ -117,7 +124,13 @@ class Table:
         values = self.values[index]
         values.flags.writeable = False
         frame = None if self._frame is None else getattr(self._frame, "iloc", self._frame)[index]
-        return Table(self.schema, values, self._form, frame)
+        labels = None if self.index is None else self.index[index]
+        return Table(self.schema, values, self._form, frame, labels)
+
+    def cell(self, row: int, feature: int | str) -> Any:
+        """One value as a user would write it, or None for a gap. `feature` is a place or a name."""
+        j = self.schema.position(feature) if isinstance(feature, str) else feature
+        return self.schema.features[j].decode(self.values[row, j])
 
     def _same_rows(self, other: Table) -> bool:
         return self is other or np.array_equal(self.values, other.values, equal_nan=True)
@@ -130,6 +143,12 @@ class Table:
             found = np.unique(found).astype(np.float64)
             self._distinct[feature] = found[~np.isnan(found)]
         return self._distinct[feature]
+
+
+def _index_of(X: Any) -> Any:
+    if forms.is_a(X, "pandas", "Series") and X.name is not None:
+        return X.to_frame().columns
+    return X.index if forms.is_a(X, "pandas", "DataFrame") else None
 
 
 def _positions(rows: ArrayLike, count: int) -> NDArray[np.intp]:

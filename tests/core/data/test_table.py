@@ -216,3 +216,15 @@ def test_feature_names_must_fit():
         Table.from_data(np.eye(2), None, ["a"])
     with pytest.raises(OptionError, match="differs from the frame's own"):
         Table.from_data(pd.DataFrame({"a": [1]}), None, ["b"])
+
+
+def test_rows_keep_the_users_index_and_give_cells_as_written():
+    frame = pd.DataFrame(
+        {"n": [1, 2], "x": [0.5, None], "c": ["a", None], "d": pd.to_datetime(["2024-03-01"] * 2)},
+        index=["ann", "bob"],
+    )
+    table = Table.from_data(frame)
+    assert table.take([1]).index.tolist() == table.conform(frame.iloc[1]).index.tolist() == ["bob"]
+    assert table.with_values(table.values).index is None
+    assert [str(table.cell(0, j)) for j in range(4)] == ["1", "0.5", "a", "2024-03-01"]
+    assert table.cell(1, "x") is table.cell(1, "c") is None
