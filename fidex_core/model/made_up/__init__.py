@@ -1,0 +1,1 @@
+"""New rows to put to the model, made from the reference rows."""

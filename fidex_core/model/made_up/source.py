@@ -1,0 +1,168 @@
+"""The one source of made-up rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fidex_core.data.table import Table
+from fidex_core.errors import OptionError
+from fidex_core.model.made_up.domains import Domain
+from fidex_core.model.made_up.dummies import common_prefix, dummy_groups
+from fidex_core.model.made_up.neighbours import Index, nearest_rows
+from fidex_core.model.made_up.probing import probe
+from fidex_core.rules.condition import Condition
+from fidex_core.rules.matching import covered
+
+_NEIGHBOURS = 10
+
+
+class MadeUpRows:
+    """Makes valid rows that are like the reference rows. It is `reference.made_up`.
+
+    A row is a series of *choices*: each is one feature, or one group of dummy columns. A choice is
+    always copied whole from a real row, so whole numbers, categories, gaps, dates and dummy groups
+    stay valid. Label the rows with `reference.predict`.
+    """
+
+    def __init__(self, rows: Table) -> None:
+        self._rows = rows
+        self._domains: dict[int, Domain] = {}
+
+    @cached_property
+    def dummies(self) -> Sequence[tuple[int, ...]]:
+        """The positions of each group of dummy columns. One of its levels may have no column."""
+        return tuple(dummy_groups(self._rows))
+
+    @cached_property
+    def choices(self) -> Sequence[tuple[int, ...]]:
+        """The positions of the features of each choice, in the table's order."""
+        grouped = {j for group in self.dummies for j in group}
+        alone = [(j,) for j in range(len(self._rows.schema)) if j not in grouped]
+        return tuple(sorted([*self.dummies, *alone]))
+
+    @cached_property
+    def choice_of(self) -> Index:
+        """For each feature, the position of its choice."""
+        numbers = np.empty(len(self._rows.schema), dtype=np.intp)
+        numbers[np.concatenate(self.choices)] = np.repeat(
+            np.arange(len(self.choices)), list(map(len, self.choices))
+        )
+        return numbers
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        """What to call each choice: "job" for the columns job_a and job_b, and else "a | b"."""
+        features = self._rows.schema.names
+        names, taken = [], set(features)
+        for choice in self.choices:
+            own = [features[j] for j in choice]
+            stem = common_prefix(own).rstrip("_=:.[ ") if len(own) > 1 else ""
+            names.append(stem if stem and stem not in taken else " | ".join(own))
+            taken.add(names[-1])
+        return tuple(names)
+
+    def domain(self, position: int) -> Domain:
+        """The values that the feature at this position takes."""
+        if position not in self._domains:
+            feature = self._rows.schema.features[position]
+            self._domains[position] = Domain(feature, self._rows.values[:, position])
+        return self._domains[position]
+
+    def mixed(
+        self,
+        count: int,
+        rng: np.random.Generator,
+        *,
+        among: ArrayLike | None = None,
+        swap: ArrayLike = 0.0,
+    ) -> tuple[Table, Index]:
+        """`count` rows, and for each the position of the reference row that it started as.
+
+        Each takes every choice from that row or from one of its ten nearest neighbours. With the
+        chance `swap`, one number or one for each new row, a choice comes from a random row instead.
+        Only the reference rows at the positions `among` are used, all about equally often.
+        """
+        self.check_room(count, f"Making {count:,} rows")
+        positions = np.arange(len(self._rows))
+        rows = self._rows
+        if among is not None:
+            positions, rows = positions[np.asarray(among)], rows.take(among)
+        real, chances = rows.values, np.broadcast_to(swap, count)
+        made = np.empty((count, real.shape[1]), dtype=real.dtype)
+        origins = np.empty(count, dtype=np.intp)
+        near = nearest_rows(rows, _NEIGHBOURS, rng)
+        for start in range(0, count, len(real)):
+            size = min(len(real), count - start)
+            part, shape = slice(start, start + size), (size, len(self.choices))
+            own = np.arange(size) if size == len(real) else rng.permutation(len(real))[:size]
+            partners = near[own, rng.integers(near.shape[1], size=size)]
+            kept = rng.integers(2, size=shape, dtype=bool)[:, self.choice_of]
+            made[part], origins[part] = np.where(kept, real[own], real[partners]), own
+            if chances[part].any():
+                taken = rng.random(shape, dtype=np.float32) < chances[part, None]
+                i, j = np.nonzero(taken[:, self.choice_of])
+                donors = rng.integers(len(real), size=shape, dtype=np.int32)
+                made[start + i, j] = real[donors[i, self.choice_of[j]], j]
+        return rows.with_values(made), positions[origins]
+
+    def swapped(self, rows: Table, donors: Table, taken: ArrayLike) -> Table:
+        """`rows`, with the choices that `taken` marks copied from `donors`, row for row.
+
+        `taken` is a mask, rows × choices, or one row of it for all. Either table may be one row.
+        """
+        mask = np.asarray(taken, dtype=bool)[..., self.choice_of]
+        return rows.with_values(np.where(mask, donors.values, rows.values))
+
+    def moved_into(
+        self, conditions: Sequence[Condition], rows: Table, rng: np.random.Generator
+    ) -> Table:
+        """`rows`, with each choice that fails `conditions` drawn from the real rows that meet them.
+
+        Where none does, a value is made up to fit. If no valid value fits, the result has no rows.
+        """
+        real, schema = self._rows.values, rows.schema
+        moved = rows.values.astype(np.result_type(rows.values, real))
+        for choice, tests in self._by_choice(conditions).items():
+            failing = np.flatnonzero(~covered(tests, schema, moved))
+            if not len(failing):
+                continue
+            columns = list(self.choices[choice])
+            fitting = np.flatnonzero(covered(tests, schema, real))
+            options: NDArray[Any] = real[np.ix_(fitting, columns)]
+            if not len(options) and len(columns) == 1:
+                options = self.domain(columns[0]).inside(tests[0])[0][:, None]
+            if not len(options):
+                return rows.take([])
+            moved[np.ix_(failing, columns)] = options[rng.integers(len(options), size=len(failing))]
+        return rows.with_values(moved)
+
+    def inside(
+        self, conditions: Sequence[Condition], count: int, rng: np.random.Generator
+    ) -> Table:
+        """Up to `count` different new rows that meet `conditions`, made to find counterexamples.
+
+        They are no fair sample: rare values are much commoner in them than in real rows.
+        """
+        self.check_room(count, f"probes={count}")
+        return probe(self, self._rows, conditions, count, rng)
+
+    def check_room(self, count: int, option: str) -> None:
+        """Refuse an `option` that would need `count` rows, if that is past the limit on cells."""
+        width = len(self._rows.schema)
+        if count * width > Table.MAX_CELLS:
+            raise OptionError(
+                f"{option} needs {count:,} rows × {width:,} features, over the limit of "
+                f"{Table.MAX_CELLS:,} cells. Ask for fewer."
+            )
+
+    def _by_choice(self, conditions: Sequence[Condition]) -> dict[int, list[Condition]]:
+        tests: dict[int, list[Condition]] = {}
+        for condition in conditions:
+            choice = int(self.choice_of[self._rows.schema.position(condition.feature)])
+            tests.setdefault(choice, []).append(condition)
+        return tests
