@@ -33,6 +33,8 @@ from fidex_core.explainer import Explainer
 from fidex_core.model.adapting import adapt
 from fidex_core.model.cuts import Hyperplanes, bisect_cuts, float32_cuts
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor
+from fidex_core.model.made_up.domains import Domain
+from fidex_core.model.made_up.source import MadeUpRows
 from fidex_core.model.predictor import HyperplaneSource, Predictor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.condition import Condition
@@ -47,6 +49,7 @@ __all__ = [
     "Condition",
     "Contrast",
     "DataError",
+    "Domain",
     "Explainer",
     "ExporterSpec",
     "ExtractorSpec",
@@ -57,6 +60,7 @@ __all__ = [
     "Hyperplanes",
     "Inputs",
     "LocalExtractor",
+    "MadeUpRows",
     "MissingExtraError",
     "ModelError",
     "OptionError",

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from fidex_core._text import listing
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import Entry, registry
@@ -44,7 +46,8 @@ class LocalExtractor(RuleExtractor):
 
     def probe(self, reference: Reference, rule: Rule, count: int) -> Table:
         """Up to `count` plausible new rows inside `rule`, for `Explainer.check` to try."""
-        raise OptionError(f"{type(self).__name__} cannot search for counterexamples.")
+        rng = np.random.default_rng(reference.random_state)
+        return reference.made_up.inside(rule.conditions, count, rng)
 
     def contrast(
         self, reference: Reference, row: Table, rules: Sequence[Rule], fixed: Collection[str]

@@ -17,6 +17,7 @@ from fidex_core.errors import ModelError, OptionError, RuleError
 from fidex_core.model import scoring
 from fidex_core.model.cuts import Hyperplanes
 from fidex_core.model.labelling import UNKNOWN, ask, blaming, positions_among, read_truth
+from fidex_core.model.made_up.source import MadeUpRows
 from fidex_core.model.predictor import (
     HyperplaneSource,
     Predictor,
@@ -34,7 +35,7 @@ class Reference:
 
     `labels` holds the model's class for each row and `truth` the true one (or None), both as
     positions in `classes`. `scores` is rows × classes, or None. An extractor seeds itself from
-    `random_state` and uses at most `n_jobs` threads.
+    `random_state` and uses at most `n_jobs` threads. `made_up` makes new rows like these.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Reference:
         show_progress: bool | None,
     ) -> None:
         self.rows = rows
+        self.made_up = MadeUpRows(rows)
         self.n_jobs = n_jobs
         self.random_state = random_state
         self._show_progress = show_progress

@@ -58,11 +58,6 @@ class Fidex(SearchOptions, LocalExtractor):
             notes=notes_on(reference, binned, rules, self),
         )
 
-    def probe(self, reference: Reference, rule: Rule, count: int) -> Table:
-        from fidex_plugins.extractors._challenge.probing import probe
-
-        return probe(reference, rule, count)
-
     def contrast(
         self, reference: Reference, row: Table, rules: Sequence[Rule], fixed: Collection[str]
     ) -> tuple[Rule, Table] | None:

@@ -1,1 +1,1 @@
-"""New rows to put to the model: for `augment`, `Explainer.check` and `Explainer.contrast`."""
+"""The search behind `Explainer.contrast`."""

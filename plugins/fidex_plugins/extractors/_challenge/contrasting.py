@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core import Condition, Reference, Rule, Table
-from fidex_plugins.extractors._challenge.domains import Domain, Values, domain
+from fidex_core import Condition, Domain, Reference, Rule, Table
+
+Values = NDArray[np.float64]
 
 # How far into a condition to go, as a share of the reference rows that satisfy it.
 _DEPTHS = np.array([0, 0.1, 0.25, 0.5, 0.75, 1])
@@ -80,7 +81,7 @@ class _Search:
         conditions = {self.row.schema.position(c.feature): c for c in rule.conditions}
         ways = {}
         for j in np.flatnonzero((changed < self.start) | (changed > self.start)).tolist():
-            known = domain(self.reference, j)
+            known = self.reference.made_up.domain(j)
             if known.feature.kind != "category":
                 values, _ = known.inside(conditions.get(j, Condition(known.feature.name)))
                 ways[j] = values[abs(values / 2 - self.start[j] / 2).argsort(kind="stable")]
@@ -108,7 +109,7 @@ class _Search:
         """The feature's position, a value for each depth, and how far away each value is."""
         if condition not in self._steps:
             j = self.row.schema.position(condition.feature)
-            known = domain(self.reference, j)
+            known = self.reference.made_up.domain(j)
             steps = _steps(known, condition, self.start[j])
             self._steps[condition] = j, steps, [known.distance(self.start[j], s) for s in steps]
         return self._steps[condition]

@@ -44,9 +44,9 @@ class Binned:
         self.notes: list[str] = []
         values, labels = reference.rows.values, reference.labels
         if augment:
-            from fidex_plugins.extractors._challenge.synthesis import neighbour_rows
-
-            made = neighbour_rows(reference, augment)
+            reference.made_up.check_room(len(values) * (augment + 1), f"augment={augment}")
+            rng = np.random.default_rng(reference.random_state)
+            made, _ = reference.made_up.mixed(len(values) * augment, rng)
             values = np.concatenate([values, made.values])
             labels = np.concatenate([labels, reference.predict(made)])
             self.notes.append(

@@ -1,16 +1,21 @@
 """New rows are valid, near the real ones, and the same for one seed."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from fidex_core import Explainer, OptionError, Table
-from fidex_plugins.extractors._challenge.neighbours import nearest_rows
-from fidex_plugins.extractors._challenge.synthesis import neighbour_rows
+from fidex_core import Condition, Explainer, OptionError, Table
+from fidex_core.model.made_up.neighbours import nearest_rows
 from tests.core import naive
 
 
 def reference_of(X, **options):
     return Explainer(naive.Toy(lambda rows: [0] * len(rows)), X, **options).reference
+
+
+def neighbour_rows(reference, per_row):
+    rng = np.random.default_rng(reference.random_state)
+    return reference.made_up.mixed(per_row * len(reference.rows), rng)[0]
 
 
 def test_new_rows_hold_only_real_values_in_the_real_types():
@@ -62,4 +67,41 @@ def test_one_distinct_row_gives_copies(X):
 
 def test_too_many_rows_are_refused():
     with pytest.raises(OptionError, match=r"augment=1000000000 .* over the limit"):
-        neighbour_rows(reference_of(np.eye(3)), 10**9)
+        Explainer(lambda rows: rows[:, 0] > 0, np.eye(3)).extract(augment=10**9)
+
+
+def with_dummies(n_rows=400, **options):
+    rng = np.random.default_rng(0)
+    raw = pd.DataFrame(
+        {
+            "age": rng.integers(18, 80, n_rows),
+            "job": rng.choice(list("abcd"), n_rows),
+            "smokes": rng.random(n_rows) < 0.03,
+            "flies": rng.random(n_rows) < 0.03,
+            "town": rng.choice(list("xyz"), n_rows),
+        }
+    )
+    return pd.get_dummies(raw, **options)
+
+
+@pytest.mark.parametrize("dtype", [bool, float])
+@pytest.mark.parametrize("drop_first", [False, True])
+def test_dummy_columns_are_one_choice_and_rare_flags_are_not(dtype, drop_first):
+    frame = with_dummies(dtype=dtype, drop_first=drop_first)
+    made_up = reference_of(frame).made_up
+    assert made_up.names == ("age", "smokes", "flies", "job", "town")
+    assert reference_of(frame.to_numpy(float)).made_up.choices == made_up.choices
+
+
+def test_every_way_of_making_rows_keeps_one_dummy_on():
+    reference, rng = reference_of(with_dummies(dtype=int)), np.random.default_rng(0)
+    made_up, rows = reference.made_up, reference.rows
+    conditions = [Condition("job_a", high=0.5), Condition("town_y", low=0.5)]
+    moved, inside = made_up.moved_into(conditions, rows, rng), made_up.inside(conditions, 99, rng)
+    swapped = made_up.swapped(rows, rows.take([0]), rng.random((len(rows), 5)) < 0.5)
+    for made in (made_up.mixed(900, rng, swap=0.3)[0], moved, inside, swapped):
+        assert (made.native().filter(like="job_").sum(axis=1) == 1).all()
+        assert (made.native().filter(like="town_").sum(axis=1) == 1).all()
+    for made in (moved.native(), inside.native()):
+        assert len(made) and made.town_y.all() and not made.job_a.any()
+    assert moved.native().age.equals(rows.native().age)
