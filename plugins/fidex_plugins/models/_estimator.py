@@ -3,19 +3,22 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fidex_core import HyperplaneSource, Inputs, ModelError, Predictor, Table
+from fidex_plugins.capabilities import RawOutput, Regressor
+
+Capability = TypeVar("Capability")
 
 
 class EstimatorPredictor(Predictor, HyperplaneSource):
     """Labels and scores come from the estimator itself. A subclass says where its cuts are."""
 
     def __init__(self, model: Any) -> None:
-        check_classifier(model)
+        (check_fitted if isinstance(self, Regressor) else check_classifier)(model)
         self.model = model
 
     @property
@@ -47,6 +50,34 @@ class EstimatorPredictor(Predictor, HyperplaneSource):
         # A boosted model that was fitted on one class still scores two.
         return np.asarray(scores)[:, :1] if len(self.classes) == 1 else scores
 
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        has_margin = kind is RawOutput and hasattr(self.model, "decision_function")
+        if has_margin and not isinstance(self, kind) and len(self.classes) == 2:
+            return cast(Capability, _Margin(self))
+        return super().capability(kind)
+
+
+class EstimatorRegressor(Regressor, EstimatorPredictor):
+    """Put it before a subclass of `EstimatorPredictor`, to make that one's regressor."""
+
+    def scores(self, rows: Table) -> None:
+        return None
+
+    def raw_output(self, rows: Table) -> ArrayLike:
+        answer = np.asarray(EstimatorPredictor.predict(self, rows))
+        if answer.size != len(rows):
+            raise several_outputs(self.name)
+        return answer.reshape(-1)
+
+
+class _Margin(RawOutput):
+    def __init__(self, predictor: EstimatorPredictor) -> None:
+        self._predictor = predictor
+
+    def raw_output(self, rows: Table) -> ArrayLike:
+        with unnamed_columns_allowed():
+            return np.ravel(self._predictor.model.decision_function(self._predictor.native(rows)))
+
 
 def flat(rows: Table) -> Any:
     """The user's own kind of rows, but with each image as one row of pixels."""
@@ -61,21 +92,29 @@ def declared_inputs(estimator: Any) -> Inputs:
     return Inputs(None if names is None else [str(name) for name in names], count)
 
 
-def check_classifier(model: Any) -> None:
-    """Refuse an estimator that is a regressor, is not fitted, or has several outputs."""
-    name = type(model).__name__
-    if hasattr(model, "__sklearn_tags__"):
-        from sklearn.base import is_regressor
+def is_regressor(model: Any) -> bool:
+    tags = model.__sklearn_tags__() if hasattr(model, "__sklearn_tags__") else None
+    return getattr(tags, "estimator_type", None) == "regressor"
+
+
+def check_fitted(model: Any) -> None:
+    if hasattr(model, "__sklearn_tags__") and not hasattr(model, "classes_"):
         from sklearn.exceptions import NotFittedError
         from sklearn.utils.validation import check_is_fitted
 
-        if is_regressor(model):
-            raise not_a_classifier(f"{name} is a regressor")
         try:
-            if not hasattr(model, "classes_"):
-                check_is_fitted(model)
+            check_is_fitted(model)
         except NotFittedError:
+            name = type(model).__name__
             raise ModelError(f"This {name} is not fitted. Call its fit method first.") from None
+
+
+def check_classifier(model: Any) -> None:
+    """Refuse an estimator that is a regressor, is not fitted, or has several outputs."""
+    name = type(model).__name__
+    if is_regressor(model):
+        raise not_a_classifier(f"{name} is a regressor")
+    check_fitted(model)
     if any(np.ndim(label) for label in getattr(model, "classes_", ())):
         raise several_outputs(name)
 
