@@ -40,7 +40,8 @@ class Explainer:
     rows. True labels `y` only add accuracies. `progress=None` shows a bar for long runs on a
     terminal. One `random_state` gives one result, whatever `n_jobs`.
 
-    Wherever an extractor is named by a string, further keywords are its options.
+    Wherever an extractor is named by a string, further keywords are its options. The keyword
+    `postprocessors` wraps it: a list of names, innermost first, or `{name: {option: value}}`.
     """
 
     def __init__(
@@ -81,7 +82,11 @@ class Explainer:
 
     def explain_rows(self, X: Any, extractor: Extractor = "fidex", **options: Any) -> RuleSet:
         """One rule for each row, in order."""
-        return self._local(extractor, options).explain(self.reference, self._rows(X))
+        rows = self._rows(X)
+        rules = self._local(extractor, options).explain(self.reference, rows)
+        if len(rules) == len(rows):
+            rules.__dict__["_row_index"] = rows.index
+        return rules
 
     def explain_with(
         self, rules: RuleSet, row: Any, extractor: Extractor = "fidex", **options: Any
@@ -103,8 +108,15 @@ class Explainer:
         note = "No rule of the set fires on this row and agrees with the model; this one is new."
         return replace(found, notes=(note, *found.notes))
 
+    def summarize(self, max_rules: int | None = None, **options: Any) -> RuleSet:
+        """What the whole model does, as a short list in which the first rule that fires decides.
+
+        With no `max_rules`, it stops where more rules no longer help.
+        """
+        return self.extract("summary", max_rules=max_rules, **options)
+
     def extract(self, extractor: Extractor = "fidexglo", **options: Any) -> RuleSet:
-        """What the whole model does: a rule set."""
+        """What the whole model does: by default, rules that explain every reference row."""
         return self._ready(extractor, options).extract(self.reference)
 
     def evaluate(self, rules: RuleSet, X: Any = None, y: Any = None) -> Report:
@@ -187,7 +199,9 @@ class Explainer:
         return Rule(rule.conditions, class_called(rule.label, basis.classes, basis.class_names))
 
     def _ready(self, extractor: Extractor, options: Mapping[str, Any]) -> RuleExtractor:
-        built = build_extractor(extractor, options)
+        options = dict(options)
+        postprocessors = options.pop("postprocessors", None) or ()
+        built = build_extractor(extractor, options, postprocessors)
         check_needs(built, self.predictor)
         return built
 

@@ -57,7 +57,7 @@ def class_lines(name, kind):
 
 def command_lines(name, command):
     yield name
-    for parameter in command.params:
+    for parameter in command.get_params(click.Context(command, help_option_names=[])):
         is_flag = isinstance(parameter, click.Option)
         yield from (f"{name} {flag}" for flag in parameter.opts if is_flag)
 

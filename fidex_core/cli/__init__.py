@@ -1,5 +1,35 @@
-"""The `fidex` command. docs/command-line.md is its manual."""
+"""The `fidex` command, and the parts that its sub-commands are made of, a plugin's too."""
+
+from typing import TYPE_CHECKING, Any
 
 from fidex_core.cli._app import main
+from fidex_core.cli._command import Command, model_and_data, model_flags
+from fidex_core.cli._flags import INPUT, NAMES, OUTPUT, json_flag
+from fidex_core.cli._results import echo_json, put_out, rules_as_json
 
-__all__ = ["main"]
+if TYPE_CHECKING:
+    from fidex_core.cli._job import Job
+
+__all__ = [
+    "INPUT",
+    "NAMES",
+    "OUTPUT",
+    "Command",
+    "Job",
+    "echo_json",
+    "json_flag",
+    "main",
+    "model_and_data",
+    "model_flags",
+    "put_out",
+    "rules_as_json",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Reading files takes pandas, which --help must not wait for.
+    if name == "Job":
+        from fidex_core.cli._job import Job
+
+        return Job
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from fidex_core._text import printable
-from fidex_core.cli._commands import evaluate, explain, rules, show
 from fidex_core.cli._plugins import plugins
 from fidex_core.discovery.registry import Entry, registry
 from fidex_core.errors import FidexError, FidexWarning, PluginError
@@ -20,6 +19,11 @@ _INTERRUPTED = 130
 class _Group(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
+            if isinstance(sys.stdout.buffer, io.RawIOBase):
+                # Unbuffered, Python drops in silence what a short write leaves over.
+                sys.stdout = open(
+                    sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False
+                )
             # A name that the terminal's encoding lacks is spelt out instead of ending the run.
             sys.stdout.reconfigure(errors="backslashreplace")
         said: set[str] = set()
@@ -37,7 +41,9 @@ class _Group(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(_INTERRUPTED)
@@ -70,7 +76,7 @@ class _Group(click.Group):
         for name, entry in _offered().items():
             summaries.setdefault(printable(name), printable(entry.spec.summary))
         with formatter.section("Commands"):
-            formatter.write_dl(list(summaries.items()))
+            formatter.write_dl(sorted(summaries.items()))
 
 
 def _offered() -> dict[str, Entry]:
@@ -84,7 +90,7 @@ def _inert(message: str) -> str:
 @click.group(
     "fidex",
     cls=_Group,
-    commands=[rules, explain, evaluate, show, plugins],
+    commands=[plugins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="fidex", message="fidex %(version)s")

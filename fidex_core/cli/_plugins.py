@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from fidex_core._text import printable
-from fidex_core.cli import _flags as flags
+from fidex_core.cli._flags import json_flag
 from fidex_core.cli._results import echo_json
 from fidex_core.discovery.extras import install_command
 from fidex_core.discovery.registry import Entry, registry
@@ -20,7 +20,7 @@ from fidex_core.errors import FidexError, FidexWarning
 
 @click.command()
 @click.option("--check", is_flag=True, help="Import each plugin too, and fail if one is broken.")
-@flags.as_json
+@json_flag
 def plugins(check: bool, as_json: bool) -> None:
     """List the plugins, with their origin and whether they can run."""
     with warnings.catch_warnings(), redirect_stdout(sys.stderr):

@@ -3,9 +3,10 @@
 import json
 import os
 import pickle
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,27 @@ from typing import Any
 import click
 
 from fidex_core._text import listing, printable, write_atomically
+from fidex_core.discovery.registry import registry
 from fidex_core.errors import FidexError, OptionError
 from fidex_core.evaluation.report import Report
 from fidex_core.rules.ruleset import RuleSet
 
 JSON_VERSION = 1
-_FILE_FLAGS = ("output", "html", "csv", "markdown", "sql", "dimlpfidex", "checkpoint")
-_ABOUT_THE_SET = ("model", "n_rows", "classes", "class_names", "default", "vote", "cuts")
+_ABOUT_THE_SET = (
+    "model",
+    "question",
+    "n_rows",
+    "classes",
+    "class_names",
+    "default",
+    "vote",
+    "cuts",
+    "decided",
+)
 
 
 def echo_json(result: Mapping[str, Any]) -> None:
+    """Print the one object that --json asks for."""
     # json.dumps writes ASCII, so no name can act on a terminal.
     click.echo(json.dumps({"version": JSON_VERSION, **result}, indent=1))
 
@@ -35,26 +47,54 @@ def rules_as_json(rules: RuleSet) -> dict[str, Any]:
     records = [
         {"text": rule.text, **record} for rule, record in zip(rules, stored["rules"], strict=True)
     ]
-    about = {key: stored[key] for key in (*_ABOUT_THE_SET, "settings", "notes", "details")}
+    about = {key: stored.get(key) for key in (*_ABOUT_THE_SET, "settings", "notes", "details")}
     return {**about, "rules": records}
 
 
-def echo_rules(rules: RuleSet, report: Report | None, given: Mapping[str, Any]) -> None:
-    if given["as_json"]:
+def put_out(
+    rules: RuleSet, given: Mapping[str, Any], report: Report | None = None, **known: Any
+) -> None:
+    """Write the files that a `Command` with `exports` was asked for, and print the rules.
+
+    An exporter gets `report`, and whatever is `known`, such as `rows`, if it names them. A file
+    that fails costs no other, nor the printed rules: the error comes last.
+    """
+    writers: list[tuple[str, Path, Callable[[Path], object]]] = []
+    if given["output"]:
+        writers.append(("output", given["output"], rules.save))
+    for name, (path, options) in given["exports"].items():
+        names = registry().find("exporter", name).option_names(positional=1) or ()
+        offered = {key: value for key, value in {"report": report, **known}.items() if key in names}
+        writers.append((name, path, partial(rules.export, name, **offered | options)))
+    for name, path in given.get("artifacts", {}).items():
+        writers.append((f"artifact {name}", path, partial(_pickle_artifact, rules, name)))
+    failures = []
+    for flag, path, write in writers:
+        try:
+            with redirect_stdout(sys.stderr):
+                write(path)
+        except Exception as error:
+            cause = error if isinstance(error, FidexError) else f"{type(error).__name__}: {error}"
+            failures.append(f"--{flag} was not written. {cause}")
+        else:
+            click.echo(f"Wrote {printable(path)}", err=True)
+    if given.get("as_json"):
         echo_json({**rules_as_json(rules), "report": report and report.to_dict()})
-        return
-    limit = given["limit"] or len(rules)
-    click.echo(rules.to_text(limit))
-    if limit < len(rules):
-        click.echo("Add --limit 0 to print every rule.")
-    if report is not None:
-        click.echo(f"\n{report}")
+    else:
+        limit = given["limit"] or len(rules)
+        click.echo(rules.to_text(limit))
+        if limit < len(rules):
+            click.echo("Add --limit 0 to print every rule.")
+        if report is not None:
+            click.echo(f"\n{report}")
+    if failures:
+        raise FidexError(" ".join(failures))
 
 
-def check_outputs(given: Mapping[str, Any], inputs: Iterable[Path | None]) -> None:
+def check_outputs(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:
     """Refuse, before any work, a file that could not be written or that would replace another."""
-    taken = {path: "which is an input" for path in inputs if path is not None}
-    for flag, path in _paths(given).items():
+    taken = dict.fromkeys(inputs, "which is an input")
+    for flag, path in outputs.items():
         for other, role in taken.items():
             if _same_file(path, other):
                 raise OptionError(f"--{flag} would overwrite {other}, {role}. Choose another path.")
@@ -65,13 +105,6 @@ def check_outputs(given: Mapping[str, Any], inputs: Iterable[Path | None]) -> No
             tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
         except OSError as error:
             raise OptionError(f"Cannot write {path}: {error.strerror}.") from error
-
-
-def _paths(given: Mapping[str, Any]) -> dict[str, Path]:
-    paths = {flag: given[flag] for flag in _FILE_FLAGS if given.get(flag) is not None}
-    if isinstance(checkpoint := given.get("options", {}).get("checkpoint"), str):
-        paths["option checkpoint"] = Path(checkpoint)
-    return paths | {f"artifact {name}": path for name, path in given.get("artifacts", {}).items()}
 
 
 def _is_printed_to(path: Path) -> bool:
@@ -85,37 +118,6 @@ def _same_file(one: Path, other: Path) -> bool:
     if one.exists() and other.exists():
         return one.samefile(other)
     return os.path.realpath(one) == os.path.realpath(other)
-
-
-def write_outputs(
-    rules: RuleSet, given: Mapping[str, Any], report: Report | None = None, rows: Any = None
-) -> list[str]:
-    """Write each file that can be written, and return why the others cannot.
-
-    One format that cannot express the rules must not cost the user a long search.
-    """
-    images = rows if rules.schema.image_shape else None
-    writers: dict[str, Callable[[Path], object]] = {
-        "output": rules.save,
-        "html": lambda path: rules.to_html(path, report=report, images=images),
-        "csv": rules.to_csv,
-        "markdown": rules.to_markdown,
-        "sql": lambda path: write_atomically(path, rules.export("sql")),
-        "dimlpfidex": lambda path: rules.to_dimlpfidex(path, rows),
-    }
-    for name in given.get("artifacts", ()):
-        writers[f"artifact {name}"] = partial(_pickle_artifact, rules, name)
-    paths, failures = _paths(given), []
-    for flag, write in writers.items():
-        if (path := paths.get(flag)) is None:
-            continue
-        try:
-            write(path)
-        except FidexError as error:
-            failures.append(f"--{flag} was not written. {error}")
-        else:
-            click.echo(f"Wrote {printable(path)}", err=True)
-    return failures
 
 
 def _pickle_artifact(rules: RuleSet, name: str, path: Path) -> None:

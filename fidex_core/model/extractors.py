@@ -17,6 +17,8 @@ from fidex_core.model.reference import Reference
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
 
+Postprocessors = Sequence[str] | Mapping[str, Mapping[str, Any]]
+
 
 class RuleExtractor(ABC):
     """Turns a model and its labelled reference rows into rules.
@@ -56,7 +58,33 @@ class LocalExtractor(RuleExtractor):
         raise OptionError(f"{type(self).__name__} cannot search for contrasts.")
 
 
-def build_extractor(extractor: str | RuleExtractor, options: Mapping[str, Any]) -> RuleExtractor:
+def build_extractor(
+    extractor: str | RuleExtractor, options: Mapping[str, Any], postprocessors: Postprocessors = ()
+) -> RuleExtractor:
+    """The extractor inside its post-processors. An option "name.option" goes to the one named."""
+    names = [postprocessors] if isinstance(postprocessors, str) else postprocessors
+    if not isinstance(names, Collection):
+        raise OptionError(f"postprocessors is {names!r}. Expected a list of their names.")
+    entries = [registry().find("postprocessor", name) for name in names]
+    given = postprocessors if isinstance(postprocessors, Mapping) else {}
+    theirs = {name.replace("-", "_"): dict(given.get(name) or {}) for name in names}
+    own: dict[str, Any] = {}
+    owners = {"": own, str(extractor).replace("-", "_"): own, **theirs}
+    for key, value in options.items():
+        owner, _, option = key.rpartition(".")
+        if owner.replace("-", "_") not in owners:
+            raise OptionError(
+                f"The option {key} is for {owner!r}, which this run does not use. "
+                "Add it to `postprocessors`, or with --postprocessor."
+            )
+        owners[owner.replace("-", "_")][option] = value
+    built = _innermost(extractor, own)
+    for entry in entries:
+        built = _build(entry, (built,), theirs[entry.spec.name.replace("-", "_")])
+    return built
+
+
+def _innermost(extractor: str | RuleExtractor, options: Mapping[str, Any]) -> RuleExtractor:
     if isinstance(extractor, RuleExtractor):
         if options:
             raise OptionError(
@@ -68,12 +96,6 @@ def build_extractor(extractor: str | RuleExtractor, options: Mapping[str, Any]) 
         hint = f" Call it: {extractor.__name__}()." if isinstance(extractor, type) else ""
         raise OptionError(f"Expected an extractor or its name, but got {extractor!r}.{hint}")
     return _build(registry().find("extractor", extractor), (), options)
-
-
-def build_postprocessor(
-    name: str, inner: RuleExtractor, options: Mapping[str, Any]
-) -> RuleExtractor:
-    return _build(registry().find("postprocessor", name), (inner,), options)
 
 
 def check_needs(extractor: RuleExtractor, predictor: Predictor) -> None:

@@ -4,7 +4,7 @@ import copy
 from dataclasses import dataclass
 
 from fidex_core._text import listing
-from fidex_core.model.extractors import RuleExtractor, build_extractor, build_postprocessor
+from fidex_core.model.extractors import RuleExtractor, build_extractor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.ruleset import RuleSet
 from fidex_core.testing._cases import CheckFailed
@@ -29,7 +29,7 @@ def check_wrapped_extractor_is_run(case: "PostprocessorCase") -> None:
         return extract(reference)
 
     object.__setattr__(inner, "extract", noting)
-    case._explainer().extract(build_postprocessor(case.name, inner, case.options))
+    case._explainer().extract(build_extractor(inner, {}, {case.name: case.options}))
     if not calls:
         raise CheckFailed(
             "The extractor that was passed in never ran. Start from its extract(reference)."
@@ -52,4 +52,4 @@ class PostprocessorCase(ExtractorCase):
         return copy.copy(build_extractor(self.wraps, {}))
 
     def _build(self) -> RuleExtractor:
-        return build_postprocessor(self.name, self._inner(), self.options)
+        return build_extractor(self._inner(), {}, {self.name: self.options})

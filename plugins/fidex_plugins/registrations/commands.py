@@ -2,15 +2,19 @@
 
 from fidex_core import CommandSpec, hookimpl
 
+_COMMANDS = {
+    "summarize": ("_rules", "Say what the whole model does, in a short list of rules."),
+    "rules": ("_rules", "Find rules that explain every row, as many as that takes."),
+    "explain": ("_explain", "Say why the model gives one row its label."),
+    "evaluate": ("_rules", "Measure how well saved rules stand in for the model."),
+    "show": ("_rules", "Print a rule file, or write it in other formats."),
+    "demo": ("_demo", "Train a small forest and explain it."),
+}
+
 
 @hookimpl
 def fidex_commands() -> list[CommandSpec]:
     return [
-        CommandSpec(
-            "demo",
-            "fidex_plugins.commands._demo:demo",
-            summary="Train a small forest and explain it.",
-            requires=("sklearn",),
-            install="scikit-learn",
-        )
+        CommandSpec(name, f"fidex_plugins.commands.{module}:{name}", summary=summary)
+        for name, (module, summary) in _COMMANDS.items()
     ]

@@ -12,6 +12,7 @@ from contextlib import closing
 from dataclasses import replace
 from importlib.metadata import version
 from types import SimpleNamespace
+from typing import Annotated
 
 import click
 import numpy as np
@@ -27,13 +28,14 @@ from fidex_core import (
     AdapterSpec,
     CommandSpec,
     Explainer,
+    ExporterSpec,
     ExtractorSpec,
     PostprocessorSpec,
     RuleExtractor,
     RuleSet,
     register,
 )
-from fidex_core.cli import main
+from fidex_core.cli import Command, Job, main, model_and_data
 from tests.user_code import own_registry
 
 FILES = "model.pkl train.csv --allow-pickle --target class"
@@ -319,6 +321,77 @@ def test_a_plugins_command():
     register(CommandSpec("hello", click.Command("x", callback=lambda: click.echo("hi"))))
     assert fidex("hello").stdout == "hi\n"
     assert "hello" in fidex("--help").stdout
+
+
+def test_a_plugins_command_loads_a_model_and_data():
+    @click.command(cls=Command)
+    @model_and_data
+    def count(model, data, **given):
+        click.echo(len(Job(model, data, given).explainer.reference.labels))
+
+    register(CommandSpec("count", count))
+    assert fidex(f"count {FILES}").stdout == "120\n"
+
+
+def test_an_extractors_flags_and_help_are_its_own_options():
+    def picky(depth: Annotated[int, "How deep."] = 3, loud: bool = False, max_rules=None):
+        return Spy(depth=depth, loud=loud, max_rules=max_rules)
+
+    register(ExtractorSpec("picky", picky))
+    settings = as_json(f"rules {FILES} --depth 5 --extractor=picky --loud --max-rules 2")[
+        "settings"
+    ]
+    assert settings == {"inner": None, "depth": 5, "loud": True, "max_rules": 2}
+    text = fidex("rules --extractor picky --help").stdout
+    assert "How deep. [3]" in text and "--strategy" not in text
+    assert "--strategy" in fidex("rules --help").stdout
+    assert "no option 'strategy'" in error_of(f"rules {FILES} --extractor picky --strategy paper")
+
+
+def test_a_plugins_format_gets_a_flag_its_options_and_the_report(folder):
+    def tally(rules, report=None, mark: Annotated[str, "Before the count."] = "#"):
+        return f"{mark}{report.n_rows}"
+
+    register(ExporterSpec("tally", tally), ExporterSpec("json", tally))
+    register(ExporterSpec("faulty", lambda rules: 1 / 0))
+    fidex(f"rules {FILES} --tally a --mark = --export json=b --option json.mark=n")
+    assert [(folder / name).read_text() for name in "ab"] == ["=120", "n120"]
+    assert "no option 'colour'" in error_of(f"rules {FILES} --tally a --option tally.colour=1")
+    assert "is an input" in error_of(f"rules {FILES} --export json=train.csv")
+    result = fidex(f"rules {FILES} --faulty c", status=1)
+    assert "THEN" in result.stdout and "--faulty was not written" in result.stderr
+
+
+def test_postprocessors_are_named_in_python_as_on_the_command_line(trained):
+    register(ExtractorSpec("spy", Spy), PostprocessorSpec("a", Spy), PostprocessorSpec("b", Spy))
+    expected = {"inner": {"inner": {"inner": None, "n": 1}, "on": True}}
+    with pytest.warns(UserWarning, match="doubt"):
+        for how in (
+            {"postprocessors": ["a", "b"], "a.on": True},
+            {"postprocessors": {"a": {"on": True}, "b": {}}},
+        ):
+            assert trained.explainer.extract("spy", n=1, **how).settings == expected
+
+
+def test_a_test_row_that_the_model_refuses_is_found_before_the_search(trained, folder):
+    register(ExtractorSpec("spy", Spy))
+    trained.X[:3].assign(pay=[1, 1e300, 2]).to_csv("test.csv", index=False)
+    result = fidex(
+        f"rules {FILES} --extractor spy --test test.csv".replace(" --target class", ""), status=1
+    )
+    assert "too large" in result.stderr and "chatter" not in result.stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
+def test_output_that_is_cut_short_is_a_failure(trained, folder):
+    trained.explainer.extract().save("r.json")
+    code = (
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99));"
+        "from fidex_core.cli import main; main(['show', 'r.json'])"
+    )
+    with (folder / "out").open("w") as out:
+        done = subprocess.run([sys.executable, "-uBc", code], stdout=out, stderr=subprocess.PIPE)
+    assert done.returncode != 0 and b"too large" in done.stderr
 
 
 def test_demo():

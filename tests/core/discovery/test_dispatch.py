@@ -18,7 +18,7 @@ from fidex_core import (
     adapt,
     register,
 )
-from fidex_core.model.extractors import build_extractor, build_postprocessor
+from fidex_core.model.extractors import build_extractor
 from tests.user_code import own_registry
 
 Base = type("Base", (), {"__module__": "library._private.base"})
@@ -143,7 +143,7 @@ def test_unknown_names_and_options_list_the_known_ones():
     with pytest.raises(OptionError, match=r"no option 'deep'.*'depth'"):
         adapt(Base(), options={"deep": 1})
     with pytest.raises(OptionError, match=r"no option 'needs'\. It takes 'size'"):
-        build_postprocessor("wrap", Needy(), {"needs": ()})
+        build_extractor(Needy(), {}, {"wrap": {"needs": ()}})
     with pytest.raises(PluginError, match="'wrap' is one of the postprocessors"):
         build_extractor("wrap", {})
     assert build_extractor("needy", {"size": 5}).size == 5

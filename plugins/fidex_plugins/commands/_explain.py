@@ -1,0 +1,66 @@
+"""`fidex explain`: one row's rule, with the row's own values beside it."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fidex_core import OptionError, RuleSet, Table, printable
+from fidex_core.cli import INPUT, Command, Job, echo_json, json_flag, model_and_data, rules_as_json
+
+
+@click.command(cls=Command, extractor="fidex")
+@model_and_data
+@click.option(
+    "--row", type=click.IntRange(0), required=True, metavar="N", help="The row, counting from 0."
+)
+@click.option("--from", "source", type=INPUT, help="Take the row from this file, not DATA.")
+@click.option(
+    "--rules",
+    "rule_file",
+    type=INPUT,
+    help="Show this file's rules that fire and agree with the model, or else a new one.",
+)
+@json_flag
+def explain(
+    model: Path, data: Path, row: int, source: Path | None, rule_file: Path | None, **given: Any
+) -> None:
+    """Say why the model gives one row its label.
+
+    MODEL is a model file. DATA holds the rows that the rule is found and scored on, usually the
+    training rows. `--extractor robust` gives a rule that also holds on made-up rows.
+    """
+    with redirect_stdout(sys.stderr):
+        saved = None if rule_file is None else RuleSet.load(rule_file)
+        job = Job(model, data, given, saved)
+        rows = job.rows if source is None else job.unlabelled(source)
+        if row >= len(rows):
+            raise OptionError(
+                f"There is no row {row}: {source or data} has the rows 0 to {len(rows) - 1}."
+            )
+        chosen = rows.take([row])
+        if saved is None:
+            found = job.explainer.explain_rows(chosen, given["extractor"])
+        else:
+            found = job.explainer.explain_with(saved, chosen, given["extractor"])
+    is_new = saved is None or found.basis is not saved.basis
+    _echo(found, chosen, row, is_new, given["as_json"])
+
+
+def _echo(found: RuleSet, row: Table, number: int, is_new: bool, as_json: bool) -> None:
+    label = found[0].label
+    used = dict.fromkeys(condition.feature for rule in found for condition in rule.conditions)
+    values = {name: row.cell(0, name) for name in used}
+    if as_json:
+        about = {"row": number, "label": label, "values": values, "new": is_new}
+        echo_json({**about, **rules_as_json(found)})
+        return
+    lines = [f"Row {number}: the model says {found.basis.class_name(label)}"]
+    lines += (
+        f"  {name} is missing" if value is None else f"  {name} = {value}"
+        for name, value in values.items()
+    )
+    notes = [f"Note: {printable(note)}" for note in found.notes]
+    click.echo("\n".join([*map(printable, lines), "", *map(str, found), *notes]))

@@ -1,0 +1,86 @@
+"""`fidex summarize`, `rules`, `evaluate` and `show`.
+
+While a model is at work, whatever its library prints goes to stderr: stdout holds the result alone.
+"""
+
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fidex_core import RuleSet
+from fidex_core.cli import INPUT, Command, Job, echo_json, json_flag, model_and_data, put_out
+
+_test_flag = click.option("--test", type=INPUT, help="Held-out rows to report on.")
+
+
+@click.command(cls=Command, extractor="summary", exports=True)
+@model_and_data
+@_test_flag
+@json_flag
+def summarize(**given: Any) -> None:
+    """Say what the whole model does, in a short list of short rules.
+
+    MODEL is a model file, and DATA holds the rows that rules are found and scored on, usually the
+    training rows. `fidex plugins` lists the kinds of both.
+    """
+    _extract(given)
+
+
+@click.command(cls=Command, extractor="fidexglo", exports=True)
+@model_and_data
+@_test_flag
+@json_flag
+def rules(**given: Any) -> None:
+    """Find rules that explain every row, as many as that takes.
+
+    MODEL is a model file, and DATA holds the rows that rules are found and scored on, usually the
+    training rows. `fidex plugins` lists the kinds of both.
+    """
+    _extract(given)
+
+
+def _extract(given: Mapping[str, Any]) -> None:
+    with redirect_stdout(sys.stderr):
+        job = Job(given["model"], given["data"], given)
+        rows, labels = job.held_out(given["test"])
+        if rows is not None:
+            job.explainer.reference.predict(rows)  # a row that the model refuses costs no search
+        found = job.explainer.extract(given["extractor"])
+    report = None
+    try:
+        with redirect_stdout(sys.stderr):
+            report = job.explainer.evaluate(found, rows, labels)
+    finally:
+        put_out(found, given, report, rows=job.rows)
+
+
+@click.command(cls=Command)
+@model_and_data
+@click.option("--rules", "rule_file", type=INPUT, required=True, help="The rule file to measure.")
+@json_flag
+def evaluate(model: Path, data: Path, rule_file: Path, **given: Any) -> None:
+    """Measure how well saved rules stand in for the model.
+
+    MODEL is a model file. DATA holds the rows to measure on, usually held-out ones.
+    """
+    with redirect_stdout(sys.stderr):
+        saved = RuleSet.load(rule_file)
+        job = Job(model, data, given, saved, prefer_test=True)
+        report = replace(job.explainer.evaluate(saved), on_reference_rows=False)
+    if given["as_json"]:
+        echo_json({"report": report.to_dict()})
+    else:
+        click.echo(str(report))
+
+
+@click.command(cls=Command, exports=True)
+@click.argument("rule_file", metavar="RULES", type=INPUT)
+@json_flag
+def show(rule_file: Path, **given: Any) -> None:
+    """Print a rule file, or write it in other formats. Needs no model."""
+    put_out(RuleSet.load(rule_file), given)
