@@ -38,6 +38,7 @@ from fidex_core.model.made_up.source import MadeUpRows
 from fidex_core.model.predictor import HyperplaneSource, Predictor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.condition import Condition
+from fidex_core.rules.decided import Decided
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
 
@@ -49,6 +50,7 @@ __all__ = [
     "Condition",
     "Contrast",
     "DataError",
+    "Decided",
     "Domain",
     "Explainer",
     "ExporterSpec",

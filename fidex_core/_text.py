@@ -1,5 +1,6 @@
 """Wording, escaping, progress bars and atomic writes."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -50,6 +51,11 @@ def listing(values: Iterable[Any], most: int = 8) -> str:
     texts = [repr(value) for value in values]
     more = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + more
+
+
+def digest(content: bytes) -> str:
+    """A short mark by which to tell later whether something is the same."""
+    return hashlib.sha256(content).hexdigest()[:12]
 
 
 def file_path(path: Any) -> Path:

@@ -9,12 +9,13 @@ from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, overload
 
-from fidex_core._text import FilePath, file_path, listing
+from fidex_core._text import FilePath, file_path, listing, printable
 from fidex_core.data.schema import Schema, sort_key
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
-from fidex_core.errors import DataError, FidexWarning, OptionError
-from fidex_core.evaluation.report import Report, measure
+from fidex_core.errors import DataError, FidexWarning, OptionError, RuleError
+from fidex_core.evaluation.report import Report, measure, other_model
+from fidex_core.model import guard
 from fidex_core.model.adapting import adapt
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor, build_extractor, check_needs
 from fidex_core.model.labelling import class_called
@@ -67,6 +68,10 @@ class Explainer:
         self.reference: Reference = Reference(
             predictor, rows, y, class_names, threads, int(random_state), progress
         )
+        is_plain = adapter is None and not adapter_options and not isinstance(model, Predictor)
+        for doubt in guard.doubts(self.reference, model if is_plain else None, X):
+            warnings.warn(doubt, FidexWarning, stacklevel=2)
+            self.reference.notes.append(doubt)
 
     @property
     def predictor(self) -> Predictor:
@@ -74,7 +79,7 @@ class Explainer:
         return self.reference.predictor
 
     def __repr__(self) -> str:
-        return f"Explainer({self.predictor.name}, {self.reference.rows})"
+        return f"Explainer({printable(self.reference.basis.subject)}, {self.reference.rows})"
 
     def explain(self, row: Any, extractor: Extractor = "fidex", **options: Any) -> Rule:
         """Why the model gives this row its label: one rule that covers it."""
@@ -95,7 +100,9 @@ class Explainer:
 
         If none does, the result holds one new local rule, and a note says so.
         """
-        _check_ruleset(rules)
+        self._check_ruleset(rules)
+        if doubt := other_model(rules.basis, self.reference.basis):
+            warnings.warn(doubt, FidexWarning, stacklevel=2)
         local = self._local(extractor, options)
         table = self._row(row)
         label = self.reference.classes[self.reference.predict(table)[0]]
@@ -121,7 +128,7 @@ class Explainer:
 
     def evaluate(self, rules: RuleSet, X: Any = None, y: Any = None) -> Report:
         """How well `rules` stand in for the model on the rows `X`, or on the reference rows."""
-        _check_ruleset(rules)
+        self._check_ruleset(rules)
         reference = self.reference
         rows = reference.rows if X is None else self._rows(X)
         truth = reference.truth if X is None and y is None else reference.read_truth(y, len(rows))
@@ -141,6 +148,9 @@ class Explainer:
                 "Expected a Rule or several, such as Rule([Condition('age', low=40)], 'yes'). "
                 "Rule text is never parsed."
             )
+        asked = {rule.basis.question for rule in given if rule.basis}
+        for question in asked - {self.reference.basis.question}:
+            warnings.warn(self._other_question(question), FidexWarning, stacklevel=2)
         bare = list(map(self._bare, given))
         if isinstance(rules, RuleSet):
             return self.reference.ruleset(bare, default=rules.default, vote=rules.vote)
@@ -177,7 +187,7 @@ class Explainer:
         table = self._row(row)
         if rules is None:
             rules = self.reference.cached(Explainer.contrast, self.extract)
-        _check_ruleset(rules)
+        self._check_ruleset(rules)
         return contrast(self.reference, self._local(extractor, {}), table, rules, target, fixed)
 
     def load_dimlpfidex(self, path: FilePath) -> RuleSet:
@@ -190,6 +200,24 @@ class Explainer:
         if getattr(entry.spec, "loader", None) is None:
             raise OptionError(f"The {name} exporter writes rules, but cannot read them back.")
         return entry.load("loader")(read_bytes(path), file_path(path), self.reference)
+
+    def _check_ruleset(self, rules: Any) -> None:
+        if not isinstance(rules, RuleSet):
+            raise OptionError(
+                f"Expected a RuleSet, but got a {type(rules).__name__}. Read a file with "
+                "RuleSet.load(path), or make one from your own with explainer.score([rule, ...])."
+            )
+        if rules.basis.question != self.reference.basis.question:
+            raise RuleError(
+                f"{self._other_question(rules.basis.question)} Ask the model the same question, "
+                "or count them anew with explainer.score(rules)."
+            )
+
+    def _other_question(self, theirs: str | None) -> str:
+        asked, now = (
+            q or "the model's own decision" for q in (theirs, self.reference.basis.question)
+        )
+        return f"The rules were made for another question ({asked}) than this one ({now})."
 
     def _bare(self, rule: Rule) -> Rule:
         """A rule without its misses and verdicts, which were about other rows or another model."""
@@ -225,14 +253,6 @@ class Explainer:
         if len(table) != 1:
             raise DataError(f"Expected one row, but got {len(table)}. Use explain_rows for many.")
         return table
-
-
-def _check_ruleset(rules: Any) -> None:
-    if not isinstance(rules, RuleSet):
-        raise OptionError(
-            f"Expected a RuleSet, but got a {type(rules).__name__}. Read a file with "
-            "RuleSet.load(path), or make one from your own rules with explainer.score([rule, ...])."
-        )
 
 
 def _warn_of_unknown_categories(rule: Rule, schema: Schema) -> None:

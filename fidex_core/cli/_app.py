@@ -21,9 +21,8 @@ class _Group(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             if isinstance(sys.stdout.buffer, io.RawIOBase):
                 # Unbuffered, Python drops in silence what a short write leaves over.
-                sys.stdout = open(
-                    sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False
-                )
+                raw = io.FileIO(sys.stdout.fileno(), "w", closefd=False)
+                sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), sys.stdout.encoding)
             # A name that the terminal's encoding lacks is spelt out instead of ending the run.
             sys.stdout.reconfigure(errors="backslashreplace")
         said: set[str] = set()

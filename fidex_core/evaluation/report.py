@@ -1,19 +1,30 @@
 """How well a rule set stands in for a model. docs/metrics.md defines each figure."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import counted, percent, printable
+from fidex_core._text import counted, listing, percent, printable
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
+from fidex_core.errors import OptionError
 from fidex_core.model.labelling import UNKNOWN, ask, positions_among
 from fidex_core.model.reference import Reference
+from fidex_core.rules.decided import Decided, count_decided
+from fidex_core.rules.rule import Basis
 from fidex_core.rules.ruleset import RuleSet
 from fidex_core.rules.voting import tally
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CLASSES_PRINTED = 20
+# With none, one miss in a million rows would flag a rule that was pure on the reference rows.
+_SLACK = 0.02
 
 # What each share of the report counts, in the order of printing.
 MEANINGS = {
@@ -63,6 +74,48 @@ class Report:
     accuracy_when_agree: float | None = None
     stand_in_fidelity: float | None = None
     notes: Sequence[str] = ()
+    _rules: RuleSet | None = field(default=None, compare=False)
+    _decided: Sequence[Decided] = field(default=(), compare=False)
+
+    def is_of(self, rules: RuleSet) -> bool:
+        """Whether these are the rules that were measured."""
+        if self._rules is None:
+            return self.n_rules == len(rules)
+        return self._rules._digest == rules._digest
+
+    @property
+    def per_rule(self) -> "pd.DataFrame":
+        """For each rule by its number, then "default": the rows that it decides, and how well.
+
+        `low` and `high` bound its `fidelity` there, with 95% confidence. `claimed` is its fidelity
+        on the reference rows. `holds_up` is False where even `high` is 2 points short of that, or
+        under 50%.
+        """
+        import pandas as pd
+        from scipy.special import betaincinv
+
+        if self._rules is None:
+            raise OptionError("Only a report from explainer.evaluate has figures for each rule.")
+        rules = self._rules
+        own = rules.decided or rules
+        claimed = np.array([entry.fidelity for entry in own] + [None] * (own is rules), dtype=float)
+        rows, agreeing = np.array([entry[:2] for entry in self._decided]).T
+        wrong = rows - agreeing
+        low = np.where(agreeing > 0, betaincinv(np.maximum(agreeing, 1), wrong + 1, 0.025), 0)
+        high = np.where(wrong > 0, betaincinv(agreeing + 1, np.maximum(wrong, 1), 0.975), 1)
+        default = f"ELSE {printable(rules.basis.class_name(rules.default))}"
+        columns = {
+            "rule": [*(rule.text for rule in rules), default],
+            "label": [*(rule.label for rule in rules), rules.default],
+            "rows": rows,
+            "fidelity": np.array([entry.fidelity for entry in self._decided], dtype=float),
+            "low": np.where(rows > 0, low, np.nan),
+            "high": np.where(rows > 0, high, np.nan),
+            "accuracy": np.array([entry.accuracy for entry in self._decided], dtype=float),
+            "claimed": claimed,
+            "holds_up": high >= np.fmax(claimed - _SLACK, 0.5),
+        }
+        return pd.DataFrame(columns, index=[*range(1, len(rules) + 1), "default"])
 
     @property
     def shares(self) -> list[tuple[str, float, str]]:
@@ -72,7 +125,11 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values."""
-        return asdict(self)
+        found = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        found["per_class"] = tuple(map(asdict, self.per_class))
+        if self._rules is not None:
+            found["per_rule"] = json.loads(self.per_rule.to_json(orient="records"))
+        return found
 
     def __str__(self) -> str:
         rows = counted(self.n_rows, "reference row" if self.on_reference_rows else "row")
@@ -81,14 +138,24 @@ class Report:
             f"against {printable(self.model)} on {rows}"
         ]
         lines += (f"  {name:<20}{percent(share):>6}  {text}" for name, share, text in self.shares)
-        names = [printable(entry.name) for entry in self.per_class]
+        shown = self.per_class
+        if len(shown) > _CLASSES_PRINTED:
+            shown = sorted(shown, key=lambda entry: -entry.n_rows)[:_CLASSES_PRINTED]
+        names = [printable(entry.name) for entry in shown]
         width = max(19, *map(len, names))
         lines.append(f"  {'class':<{width}} {'rules':>6} {'rows':>8} {'fidelity':>9} explained")
         lines += (
             f"  {name:<{width}} {entry.n_rules:>6,} {entry.n_rows:>8,} "
             f"{percent(entry.fidelity):>9} {percent(entry.explained):>9}"
-            for name, entry in zip(names, self.per_class, strict=True)
+            for name, entry in zip(names, shown, strict=True)
         )
+        if len(shown) < len(self.per_class):
+            lines.append(f"  ... and {len(self.per_class) - len(shown):,} rarer ones, in per_class")
+        if self._rules is not None and not self.on_reference_rows:
+            weak = self.per_rule.query("not holds_up").index
+            if len(weak):
+                numbers = listing(weak.tolist(), 10).replace("'default'", "the default")
+                lines.append(f"  These rules do not hold up here (see per_rule): {numbers}")
         return "\n".join([*lines, *(f"Note: {printable(note)}" for note in self.notes)])
 
     __repr__ = __str__
@@ -123,11 +190,6 @@ def measure(
         to_same_class = reference.class_positions(list(rules.stand_in.classes))
         its_own = to_same_class[ask(rules.stand_in, rows, False, False)[0]]
         optional["stand_in_fidelity"] = _share(winner == its_own)
-    if rules.basis.model != reference.basis.model:
-        optional["notes"] = (
-            f"The rules describe {rules.basis.model}; these figures are against "
-            f"{reference.basis.model}.",
-        )
 
     rule_classes = positions_among(reference.classes, [rule.label for rule in rules])
     per_class = tuple(
@@ -142,7 +204,7 @@ def measure(
         for k, label in enumerate(reference.classes)
     )
     return Report(
-        model=reference.basis.model,
+        model=reference.basis.subject,
         n_rows=len(rows),
         on_reference_rows=rows._same_rows(reference.rows),
         n_rules=len(rules),
@@ -153,8 +215,28 @@ def measure(
         conflict=float((classes_fired > 1).mean()),
         paper_fidelity=float(paper_faithful.mean()),
         per_class=per_class,
+        notes=(*reference.notes, *filter(None, [other_model(rules.basis, reference.basis)])),
+        _rules=replace(rules, artifacts={}, stand_in=None),
+        _decided=count_decided(len(rules), rules.deciding(rows), winner, said, truth),
         **optional,
     )
+
+
+def other_model(theirs: Basis, ours: Basis) -> str | None:
+    """A sentence, if rules were made for another model than the one that they now meet."""
+    if theirs.model != ours.model:
+        return f"The rules describe {theirs.model}, a different model from {ours.model}."
+    if theirs.digests is None or ours.digests is None:
+        return None
+    if theirs.adapter_options != ours.adapter_options:
+        return (
+            f"The rules were made with the adapter options {dict(theirs.adapter_options)}, "
+            f"but this model has {dict(ours.adapter_options)}."
+        )
+    same_rows = (theirs.digests[0], theirs.n_rows) == (ours.digests[0], ours.n_rows)
+    if same_rows and theirs.digests[1] != ours.digests[1]:
+        return "The rules describe a different model: it gave the same reference rows other labels."
+    return None
 
 
 def _share(holds: NDArray[np.bool_]) -> float | None:

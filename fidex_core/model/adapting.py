@@ -1,9 +1,13 @@
 """Choosing the adapter for a model."""
 
+import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
+
+import numpy as np
 
 from fidex_core._text import listing
 from fidex_core.discovery.registry import Entry, best, registry
@@ -12,12 +16,30 @@ from fidex_core.errors import ModelError, OptionError, PluginError
 from fidex_core.model.labelling import blaming
 from fidex_core.model.predictor import Predictor
 
+CONSENT = ("allow_pickle", "trust")
+
 
 def adapt(
     model: Any, adapter: str | None = None, options: Mapping[str, Any] | None = None
 ) -> Predictor:
     """The `Predictor` for a model, a model file or a function. `adapter` overrides the choice."""
-    left = dict(options or {})
+    predictor = _adapt(model, adapter, dict(options or {}))
+    if options:
+        vars(predictor)["adapter_options"] = _worth_saving(options)
+    return predictor
+
+
+def _worth_saving(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options as JSON values. Consent to run a file's code is never kept."""
+    kept = {}
+    for name in sorted(options.keys() - set(CONSENT)):
+        with suppress(TypeError, ValueError):
+            text = json.dumps(options[name], allow_nan=False, default=np.ndarray.tolist)
+            kept[name] = json.loads(text)
+    return kept
+
+
+def _adapt(model: Any, adapter: str | None, left: dict[str, Any]) -> Predictor:
     chosen = None if adapter is None else registry().find("adapter", adapter)
     if isinstance(model, str | os.PathLike):
         path = Path(model)

@@ -39,11 +39,12 @@ def positions_among(classes: Sequence[Plain], labels: Any) -> NDArray[np.intp]:
 
 
 def class_called(value: Any, classes: Sequence[Plain], names: Sequence[str] | None) -> Plain:
-    """The class that has this name. A class itself, or anything unknown, comes back as it is."""
+    """The class that has this name, or is typed so. Anything else comes back as it is."""
     label = plain(value)
-    if label in classes or names is None or label not in names:
-        return label
-    return classes[names.index(label)]
+    for spelt in classes, names or (), list(map(str, classes)):
+        if label in spelt:
+            return classes[spelt.index(label)]
+    return label
 
 
 def ask(

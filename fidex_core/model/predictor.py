@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import ArrayLike
@@ -21,8 +22,10 @@ class Predictor(ABC):
     """A model as fidex sees it: its classes, and its own answers for a batch of rows.
 
     The core calls `inputs`, reads the user's rows with it, calls `bind`, and from then on uses
-    only the predictor that `bind` returned.
+    only the predictor that `bind` returned. `adapt` fills in `adapter_options`.
     """
+
+    adapter_options: Mapping[str, Any] = MappingProxyType({})
 
     @property
     @abstractmethod
@@ -45,6 +48,11 @@ class Predictor(ABC):
     def name(self) -> str:
         """What rules and reports call the model."""
         return type(self).__name__
+
+    @property
+    def question(self) -> str | None:
+        """A few words on what the labels mean, if they are not the model's own decision."""
+        return None
 
     @property
     def inputs(self) -> Inputs:

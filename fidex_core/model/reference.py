@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import listing, progress_bar
+from fidex_core._text import digest, listing, progress_bar
 from fidex_core.data.schema import plain
 from fidex_core.data.table import Table
-from fidex_core.errors import ModelError, OptionError, RuleError
-from fidex_core.model import scoring
+from fidex_core.errors import FidexWarning, ModelError, OptionError, RuleError
+from fidex_core.model import guard, scoring
 from fidex_core.model.cuts import Hyperplanes
-from fidex_core.model.labelling import UNKNOWN, ask, blaming, positions_among, read_truth
+from fidex_core.model.labelling import (
+    UNKNOWN,
+    ask,
+    blaming,
+    class_called,
+    positions_among,
+    read_truth,
+)
 from fidex_core.model.made_up.source import MadeUpRows
 from fidex_core.model.predictor import (
     HyperplaneSource,
@@ -24,10 +33,12 @@ from fidex_core.model.predictor import (
     describe_capability,
     reasons_against,
 )
+from fidex_core.rules.decided import count_decided
 from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.ruleset import RuleSet
 
 Value = TypeVar("Value")
+_ROWS_DIGESTED = 32
 
 
 class Reference:
@@ -35,7 +46,8 @@ class Reference:
 
     `labels` holds the model's class for each row and `truth` the true one (or None), both as
     positions in `classes`. `scores` is rows × classes, or None. An extractor seeds itself from
-    `random_state` and uses at most `n_jobs` threads. `made_up` makes new rows like these.
+    `random_state` and uses at most `n_jobs` threads. `notes` are doubts about the model, which
+    every rule set repeats. `made_up` makes new rows like these.
     """
 
     def __init__(
@@ -53,6 +65,7 @@ class Reference:
         self.n_jobs = n_jobs
         self.random_state = random_state
         self._show_progress = show_progress
+        self._adapter_options = dict(predictor.adapter_options)
         with blaming(predictor.name, "take these rows"):
             predictor = predictor.bind(rows)
             self.classes = tuple(plain(label) for label in predictor.classes)
@@ -69,9 +82,18 @@ class Reference:
         self.predictor = predictor
         self.labels, self.scores = ask(predictor, self.rows, True, self._show_progress)
         self.labels.flags.writeable = False
+        some = self.rows.take(slice(None, None, -(-len(self.rows) // _ROWS_DIGESTED)))
         self.basis = Basis(
-            self.rows.schema, self.classes, predictor.name, len(self.rows), self._class_names
+            self.rows.schema,
+            self.classes,
+            predictor.name,
+            len(self.rows),
+            self._class_names,
+            question=predictor.question,
+            adapter_options=self._adapter_options,
+            digests=(digest(some.values.astype(float).tobytes()), digest(self.labels.tobytes())),
         )
+        self.notes: list[str] = []
         self._cache: dict[Hashable, Any] = {}
 
     def read_truth(self, y: Any, n_rows: int) -> NDArray[np.intp] | None:
@@ -91,12 +113,13 @@ class Reference:
         return ask(self.predictor, rows, False, self._show_progress)[0]
 
     def class_positions(self, labels: Sequence[Any]) -> NDArray[np.intp]:
-        """The position in `classes` of each of these rule labels."""
-        positions = positions_among(self.classes, labels)
+        """The position in `classes` of each of these labels, or names of classes."""
+        called = {x: class_called(x, self.classes, self._class_names) for x in set(labels)}
+        positions = positions_among(self.classes, [called[label] for label in labels])
         if (positions == UNKNOWN).any():
             raise RuleError(
-                f"A rule has the label {labels[int(positions.argmin())]!r}, but the model's "
-                f"classes are {listing(self.classes)}."
+                f"The label {labels[int(positions.argmin())]!r} is not among the model's "
+                f"classes, {listing(self.classes)}."
             )
         return positions
 
@@ -110,7 +133,17 @@ class Reference:
 
     def hyperplanes(self) -> Hyperplanes:
         """The model's cuts for these rows, worked out once."""
-        return self.cached(Hyperplanes, self._find_hyperplanes)
+        return self.cached(Hyperplanes, self._guarded_hyperplanes)
+
+    def _guarded_hyperplanes(self) -> Hyperplanes:
+        found = self._declared_hyperplanes()
+        if found.own and (doubt := guard.doubt_of_cuts(self, found)):
+            warnings.warn(doubt, FidexWarning, stacklevel=2)
+            return replace(found, own=False, ignored=(), notes=(*found.notes, doubt))
+        return found
+
+    def _declared_hyperplanes(self) -> Hyperplanes:
+        return self.cached(HyperplaneSource, self._find_hyperplanes)
 
     def _find_hyperplanes(self) -> Hyperplanes:
         with blaming(self.predictor.name, "give its cuts"):
@@ -168,4 +201,10 @@ class Reference:
             fields["cuts"] = "model" if hyperplanes.own else "data"
             fields["notes"] = [*notes, *fields.get("notes", ())]
             fields["details"] = {**hyperplanes.details, **fields.get("details", {})}
-        return RuleSet(rules, self.basis, default, **fields)._marking_its_rules()
+        fields["notes"] = list(dict.fromkeys([*self.notes, *fields.get("notes", ())]))
+        made = RuleSet(rules, self.basis, default, **fields)._marking_its_rules()
+        if made.vote != "first":
+            return made
+        deciding = made.deciding(self.rows)
+        said = self.class_positions([*(rule.label for rule in made), made.default])[deciding]
+        return made._with_decided(count_decided(len(made), deciding, said, self.labels, self.truth))

@@ -22,13 +22,26 @@ _FIGURES = dict.fromkeys(("support", "fidelity", "accuracy", "confidence"))
 
 @dataclass(frozen=True)
 class Basis:
-    """What the figures of a rule were measured on: which model, and which rows."""
+    """What the figures of a rule were measured on: which model, and which rows.
+
+    `question` and `adapter_options` are the predictor's. `digests`, one of the rows and one of the
+    model's answers for them, tell apart two models of one name.
+    """
 
     schema: Schema
     classes: tuple[Plain, ...]
     model: str
     n_rows: int
     class_names: tuple[str, ...] | None = None
+    _: KW_ONLY
+    question: str | None = None
+    adapter_options: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    digests: tuple[str, str] | None = field(default=None, compare=False)
+
+    @property
+    def subject(self) -> str:
+        """The model, with the question put to it."""
+        return self.model if self.question is None else f"{self.model} ({self.question})"
 
     def class_name(self, label: Any) -> str:
         """What to call a label in print."""
@@ -153,7 +166,7 @@ class Rule:
         parts = [f"support {self.support:,}", f"fidelity {percent(self.fidelity)}"]
         if with_basis and self.basis:
             parts[0] += f" of {self.basis.n_rows:,} reference rows"
-            parts[1] += f" to {printable(self.basis.model)}"
+            parts[1] += f" to {printable(self.basis.subject)}"
         if self.accuracy is not None:
             parts.append(f"accuracy {percent(self.accuracy)}")
         if self.confidence is not None:

@@ -5,18 +5,29 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from numbers import Integral
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import FilePath, counted, file_path, listing, printable, write_atomically
+from fidex_core._text import (
+    FilePath,
+    counted,
+    digest,
+    file_path,
+    listing,
+    printable,
+    write_atomically,
+)
 from fidex_core.data.schema import Schema, plain
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError, PluginError, RuleError
 from fidex_core.rules import storage
+from fidex_core.rules.decided import Decided
 from fidex_core.rules.matching import matches
 from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.voting import tally
@@ -54,6 +65,8 @@ class RuleSet(Sequence[Rule]):
     details: Mapping[str, Any] = field(default_factory=dict, hash=False)
     artifacts: Mapping[str, Any] = field(default_factory=dict, compare=False)
     stand_in: Predictor | None = field(default=None, compare=False)
+    # The `_digest` of a list when its rows were counted, and those counts.
+    _decided: tuple[str, tuple[Decided, ...]] | None = field(default=None, compare=False)
     # The index of the rows that `explain_rows` was given.
     _row_index: Any = field(default=None, compare=False, init=False)
 
@@ -75,6 +88,28 @@ class RuleSet(Sequence[Rule]):
             rule.__dict__.update(cuts=self.cuts or rule.cuts, _list_default=default)
         self.__dict__["rules"] = tuple(rules)
         return self
+
+    @cached_property
+    def _digest(self) -> str:
+        """Of all that decides the answers."""
+        test = attrgetter("feature", "low", "high", "listed", "negated", "missing")
+        rules = [
+            (rule.label, self.vote == "first" or rule.votes, *map(test, rule.conditions))
+            for rule in self
+        ]
+        return digest(ascii((rules, self.vote, self.default)).encode())
+
+    def _with_decided(self, counts: Sequence[Decided]) -> RuleSet:
+        return replace(self, _decided=(self._digest, tuple(counts)))
+
+    @property
+    def decided(self) -> Sequence[Decided] | None:
+        """For a first-rule list, the reference rows that each rule decides, then the default.
+
+        It is None once the list is changed, until it is scored again.
+        """
+        is_current = self._decided is not None and self._decided[0] == self._digest
+        return self._decided[1] if self._decided and is_current else None
 
     @property
     def schema(self) -> Schema:
@@ -116,6 +151,20 @@ class RuleSet(Sequence[Rule]):
             fired[rows] = True
         return fired
 
+    def deciding(self, X: Any) -> NDArray[np.intp]:
+        """For each row, the position of the rule that decides it, or -1 for the default.
+
+        In a vote, that is the first of the winning class's rules that fire.
+        """
+        table = Table.for_schema(self.schema, X)
+        classes = np.array([self.classes.index(rule.label) for rule in self], dtype=np.intp)
+        winner = None if self.vote == "first" else tally(self, table).winner
+        first = np.full(len(table), len(self))
+        for rule, row in self.matches(table):
+            wins = slice(None) if winner is None else classes[rule] == winner[row]
+            np.minimum.at(first, row[wins], rule[wins])
+        return np.where(first == len(self), -1, first)
+
     def matches(self, X: Any) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
         """Batches of (rules, rows): the positions of every pair in which a rule covers a row."""
         table = Table.for_schema(self.schema, X)
@@ -139,7 +188,11 @@ class RuleSet(Sequence[Rule]):
         width = len(str(len(shown)))
         for number, rule in enumerate(shown, 1):
             lines.append(f"{number:>{width}}. {rule.text}")
-            lines += (" " * (width + 5) + line for line in rule.figures(with_basis=False))
+            figures = rule.figures(with_basis=False)
+            if self.decided:
+                verdict = f", {printable(rule.status)}" if rule.status else ""
+                figures[0] = f"{self.decided[number - 1]}{verdict}"
+            lines += (" " * (width + 5) + line for line in figures)
         if len(shown) < len(self):
             lines.append(f"... and {len(self) - len(shown):,} more")
         return "\n".join([*lines, *self.closing_lines])
@@ -148,7 +201,7 @@ class RuleSet(Sequence[Rule]):
     def heading(self) -> str:
         """The line above the printed rules: how many, for which model, on which rows."""
         return (
-            f"{counted(len(self), 'rule')} for {printable(self.basis.model)}, "
+            f"{counted(len(self), 'rule')} for {printable(self.basis.subject)}, "
             f"scored on {counted(self.basis.n_rows, 'reference row')}"
         )
 
@@ -157,6 +210,8 @@ class RuleSet(Sequence[Rule]):
         """The lines below them: the default class and the notes."""
         order = "The first rule that fires decides. " if self.vote == "first" else ""
         default = f"{order}If no rule fires: {printable(self.basis.class_name(self.default))}"
+        if self.decided:
+            default += f" ({self.decided[-1]})"
         return [default, *(f"Note: {printable(note)}" for note in self.notes)]
 
     def __str__(self) -> str:
@@ -200,6 +255,11 @@ class RuleSet(Sequence[Rule]):
                 "missed": pd.Series(["; ".join(rule.missed) for rule in self], dtype=str),
             }
         )
+        if self.decided:
+            frame["decides"] = [entry.rows for entry in self.decided[:-1]]
+            frame["decided_fidelity"] = pd.Series(
+                [e.fidelity for e in self.decided[:-1]], dtype=float
+            )
         if any(rule.notes for rule in self):
             frame["notes"] = pd.Series([" ".join(rule.notes) for rule in self], dtype=str)
         return frame if self._row_index is None else frame.set_axis(self._row_index)

@@ -13,6 +13,7 @@ from fidex_core.data.schema import Feature, Kind, Plain, Schema, sort_key
 from fidex_core.errors import FidexError, RuleError
 from fidex_core.rules.bounds import Printed
 from fidex_core.rules.condition import Condition
+from fidex_core.rules.decided import Decided
 from fidex_core.rules.matching import check_fit
 from fidex_core.rules.rule import Basis, Rule
 
@@ -93,6 +94,11 @@ class _File(_Record):
     channel_axis: Literal[0, 2] | None
     features: Annotated[list[_Feature], msgspec.Meta(min_length=1)]
     rules: list[_Rule]
+    question: str | None = None
+    adapter_options: dict[str, Any] = {}
+    digests: tuple[str, str] | None = None
+    decided: list[tuple[Count, Count, Count | None]] | None = None
+    decided_of: str | None = None
 
 
 def to_json(rules: "RuleSet") -> bytes:
@@ -115,6 +121,11 @@ def to_json(rules: "RuleSet") -> bytes:
         channel_axis=schema.channel_axis,  # type: ignore[arg-type]
         features=_feature_records(rules),
         rules=[_rule_record(rule) for rule in rules],
+        question=basis.question,
+        adapter_options=dict(basis.adapter_options),
+        digests=basis.digests,
+        decided=None if rules.decided is None else list(rules.decided),
+        decided_of=None if rules.decided is None else rules._digest,
     )
     try:
         content = msgspec.json.encode(document, enc_hook=_from_numpy)
@@ -227,7 +238,12 @@ def _ruleset(document: _File, make: type["RuleSet"]) -> "RuleSet":
     if len(set(classes)) < len(classes) or (names is not None and len(names) != len(classes)):
         raise RuleError("classes repeat, or differ in number from class_names.")
     schema = Schema(features, document.named, shape, document.channel_axis)
-    basis = Basis(schema, classes, document.model, document.n_rows, names)
+    about = {name: getattr(document, name) for name in ("question", "adapter_options", "digests")}
+    basis = Basis(schema, classes, document.model, document.n_rows, names, **about)
+    decided = tuple(Decided(*entry) for entry in document.decided or ())
+    is_whole = len(decided) == len(document.rules) + 1 and all(
+        max(entry.agreeing, entry.right or 0) <= entry.rows for entry in decided
+    )
     return make(
         [_rule(record, basis) for record in document.rules],
         basis,
@@ -237,6 +253,7 @@ def _ruleset(document: _File, make: type["RuleSet"]) -> "RuleSet":
         settings=document.settings,
         notes=document.notes,
         details=document.details,
+        _decided=(document.decided_of or "", decided) if is_whole else None,
     )
 
 

@@ -92,13 +92,13 @@ def check_cuts_are_exact(case: "AdapterCase") -> None:
     reference = case._reference
     if hasattr(reference.predictor, "hyperplanes") and not _has_cuts(reference):
         raise CheckFailed("fidex cannot see the cuts. Inherit from HyperplaneSource too.")
-    if case._pairs is None or not reference.hyperplanes().own:
+    if case._pairs is None or not reference._declared_hyperplanes().own:
         return
     step = find_step(reference, case._pairs)
     if step is None:
         return
     j, place = step
-    cuts = reference.hyperplanes().cuts[j].tolist()
+    cuts = reference._declared_hyperplanes().cuts[j].tolist()
     nearest = min(cuts, key=lambda cut: abs(cut - place), default=None)
     raise CheckFailed(
         f"On {reference.rows.schema.names[j]!r} the model's answer changes just above {place!r}, "
@@ -111,7 +111,7 @@ def check_cuts_are_exact(case: "AdapterCase") -> None:
 
 def check_ignored_features_are_unread(case: "AdapterCase") -> None:
     reference = case._reference
-    ignored = sorted(reference.hyperplanes().ignored) if _has_cuts(reference) else []
+    ignored = sorted(reference._declared_hyperplanes().ignored) if _has_cuts(reference) else []
     if not ignored:
         return
     rows = reference.rows
@@ -126,7 +126,7 @@ def check_ignored_features_are_unread(case: "AdapterCase") -> None:
 
 def check_model_and_data_are_unchanged(case: "AdapterCase") -> None:
     if _has_cuts(case._reference):
-        case._reference.hyperplanes()
+        case._reference._declared_hyperplanes()
     if changes := case._example[2].changes():
         raise CheckFailed(
             f"The adapter changed {listing(changes)}. Work on a copy, or put back what you set."

@@ -42,7 +42,11 @@ class Pairs:
 
 def pairs_between_cuts(reference: Reference) -> Pairs | None:
     """Reference rows moved to the two ends of the intervals that the cuts make."""
-    rows, found, random = reference.rows, reference.hyperplanes(), np.random.default_rng(0)
+    rows, found, random = (
+        reference.rows,
+        reference._declared_hyperplanes(),
+        np.random.default_rng(0),
+    )
     numeric = [
         j
         for j, feature in enumerate(rows.schema.features)

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import math
 from collections import Counter
 from statistics import median_low
 from typing import Any
@@ -15,7 +14,7 @@ from fidex_plugins.exporters._thumbnails import thumbnails
 def to_html(rules: RuleSet, report: Report | None = None, rows: Any = None) -> str:
     mean_conditions = sum(len(rule.conditions) for rule in rules) / max(1, len(rules))
     if report is not None:
-        _check_report(report, len(rules), mean_conditions)
+        _check_report(report, rules)
     uses = Counter(condition.feature for rule in rules for condition in rule.conditions)
     supports = [rule.support for rule in rules if rule.support is not None]
     script = asset("page.js")
@@ -38,16 +37,12 @@ def to_html(rules: RuleSet, report: Report | None = None, rows: Any = None) -> s
     )
 
 
-def _check_report(report: Report, n_rules: int, mean_conditions: float) -> None:
+def _check_report(report: Report, rules: RuleSet) -> None:
     remedy = "Pass report=explainer.evaluate(rules, X_test), for these very rules."
     if not isinstance(report, Report):
         raise OptionError(f"report is a {type(report).__name__}, not a Report. {remedy}")
-    if report.n_rules != n_rules or not math.isclose(report.mean_conditions, mean_conditions):
-        raise OptionError(
-            f"The report is of other rules: {report.n_rules:,} with "
-            f"{report.mean_conditions:.2f} conditions on average, where the page has {n_rules:,} "
-            f"with {mean_conditions:.2f}. {remedy}"
-        )
+    if not report.is_of(rules):
+        raise OptionError(f"The report is of other rules. {remedy}")
 
 
 def _fidelity_interval(report: Report) -> tuple[float, float]:
