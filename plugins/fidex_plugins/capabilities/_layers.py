@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fidex_core import ModelError
 
-Activation = Literal["identity", "relu", "sigmoid", "tanh", "softmax"]
+Activation = Literal["identity", "relu", "leaky_relu", "sigmoid", "tanh", "softmax"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,12 +16,14 @@ class Layer:
     """`activation(x @ weights + bias)`. Both arrays are copied as float64.
 
     The last layer is "softmax" or "sigmoid" and has one unit a class, the largest of which wins,
-    or a lone sigmoid unit for the second of two classes.
+    or a lone sigmoid unit for the second of two classes. "leaky_relu" multiplies negative sums by
+    `slope`.
     """
 
     weights: NDArray[np.float64]
     bias: NDArray[np.float64]
     activation: Activation
+    slope: float = 0.01
 
     def __post_init__(self) -> None:
         weights, bias = np.array(self.weights, np.float64), np.array(self.bias, np.float64)
@@ -37,4 +39,6 @@ class Layer:
                 f"A layer has the activation {self.activation!r}. "
                 f"Expected one of {', '.join(get_args(Activation))}."
             )
+        if not 0 <= self.slope < np.inf:
+            raise ModelError(f"A layer has the slope {self.slope}. Expected a number from 0.")
         self.__dict__.update(weights=weights, bias=bias)
