@@ -1,7 +1,8 @@
 """Turn a trained classifier into IF-THEN rules that a person can read and check."""
 
 from fidex_core._text import counted, listing, percent, printable, write_atomically
-from fidex_core.data.schema import Feature, Inputs, Schema
+from fidex_core.data.files import FileRows
+from fidex_core.data.schema import Feature, Inputs, Schema, check_size
 from fidex_core.data.table import Table
 from fidex_core.discovery.extras import require
 from fidex_core.discovery.registry import register
@@ -58,6 +59,7 @@ __all__ = [
     "Feature",
     "FidexError",
     "FidexWarning",
+    "FileRows",
     "HyperplaneSource",
     "Hyperplanes",
     "Inputs",
@@ -81,6 +83,7 @@ __all__ = [
     "Table",
     "adapt",
     "bisect_cuts",
+    "check_size",
     "counted",
     "float32_cuts",
     "hookimpl",

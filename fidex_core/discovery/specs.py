@@ -99,7 +99,11 @@ class PostprocessorSpec(Spec):
 
 @dataclass(frozen=True, kw_only=True)
 class ReaderSpec(FileSpec):
-    """`target(path)` returns the rows of a data file, as a pandas frame or an array."""
+    """`target(path)` returns the rows of a data file, as a frame, an array or `FileRows`.
+
+    A folder goes to the reader of the files in it. A target that names them also gets the flags
+    about data files (`target`, `encoding`, ...), the model's `inputs`, and `prefer_test`.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
