@@ -32,6 +32,7 @@ from fidex_core.evaluation.contrast import Contrast
 from fidex_core.evaluation.report import Report
 from fidex_core.explainer import Explainer
 from fidex_core.model.adapting import adapt
+from fidex_core.model.column_map import Column, ColumnMap
 from fidex_core.model.cuts import Hyperplanes, bisect_cuts, float32_cuts
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor
 from fidex_core.model.made_up.domains import Domain
@@ -47,6 +48,8 @@ __all__ = [
     "PLUGIN_API_VERSION",
     "AdapterSpec",
     "Check",
+    "Column",
+    "ColumnMap",
     "CommandSpec",
     "Condition",
     "Contrast",
