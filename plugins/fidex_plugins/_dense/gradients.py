@@ -1,6 +1,7 @@
 """Training in torch: of the weights, with or without clarification, and of control gates."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,12 @@ class _Stack(NamedTuple):
     weights: torch.Tensor
     bias: torch.Tensor
     activation: str
+    slope: float
+
+    def activate(self, sums: torch.Tensor) -> torch.Tensor:
+        if self.activation == "leaky_relu":
+            return functional.leaky_relu(sums, self.slope)
+        return _ACTIVATIONS[self.activation](sums)
 
 
 @torch.enable_grad()
@@ -74,8 +81,10 @@ def train(
         raise OptionError(f"Training diverged with learning_rate={learning_rate}. Try a lower one.")
     return [
         [
-            Layer(
-                stack.weights[i].detach().numpy(), stack.bias[i, 0].detach().numpy(), old.activation
+            replace(
+                old,
+                weights=stack.weights[i].detach().numpy(),
+                bias=stack.bias[i, 0].detach().numpy(),
             )
             for stack, old in zip(stacks, layers, strict=True)
         ]
@@ -108,6 +117,7 @@ def _stacked(networks: Sequence[Sequence[Layer]]) -> list[_Stack]:
             torch.tensor(np.stack([layer.weights for layer in peers])),
             torch.tensor(np.stack([layer.bias[None] for layer in peers])),
             peers[0].activation,
+            peers[0].slope,
         )
         for peers in zip(*networks, strict=True)
     ]
@@ -117,9 +127,9 @@ def _forward(
     stacks: Sequence[_Stack], rows: torch.Tensor, gates: Sequence[torch.Tensor] = ()
 ) -> tuple[list[torch.Tensor], torch.Tensor]:
     outputs = [rows]
-    for depth, (weights, bias, activation) in enumerate(stacks):
-        sums = (outputs[-1] * gates[depth] if gates else outputs[-1]) @ weights + bias
-        outputs.append(sums if depth == len(stacks) - 1 else _ACTIVATIONS[activation](sums))
+    for depth, stack in enumerate(stacks):
+        sums = (outputs[-1] * gates[depth] if gates else outputs[-1]) @ stack.weights + stack.bias
+        outputs.append(sums if depth == len(stacks) - 1 else stack.activate(sums))
     return outputs[1:-1], outputs[-1]
 
 

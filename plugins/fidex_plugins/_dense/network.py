@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -17,7 +17,7 @@ from fidex_plugins.capabilities import DenseLayers, Layer, Wiring
 
 Floats = NDArray[np.float64]
 
-ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
+_ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "identity": lambda z: z,
     "relu": lambda z: np.maximum(z, 0),
     "sigmoid": expit,
@@ -26,11 +26,19 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
 _MAX_CELLS = 50_000_000
 
 
+def activate(layer: Layer, sums: Floats) -> Floats:
+    """A hidden layer's outputs. They never fall as a sum rises, and bounds rest on that."""
+    if layer.activation != "leaky_relu":
+        return _ACTIVATIONS[layer.activation](sums)
+    # A bound may be infinite, and zero times that is NaN.
+    return np.where(sums > 0, sums, layer.slope * sums if layer.slope else 0.0)
+
+
 def forward(layers: Sequence[Layer], first_sums: Floats) -> tuple[list[Floats], Floats]:
     """Each hidden layer's outputs, and one logit a class, from the sums of the first layer."""
     hidden, sums = [], first_sums
     for layer, following in pairwise(layers):
-        hidden.append(ACTIVATIONS[layer.activation](sums))
+        hidden.append(activate(layer, sums))
         sums = hidden[-1] @ following.weights + following.bias
     return hidden, per_class(sums)
 
@@ -43,7 +51,7 @@ def rescaled(layers: Sequence[Layer], centre: Floats, unit: Floats) -> list[Laye
     """The same network, for the inputs `(x - centre) / unit`."""
     first, *rest = layers
     bias = first.bias + centre @ first.weights
-    return [Layer(first.weights * unit[:, None], bias, first.activation), *rest]
+    return [replace(first, weights=first.weights * unit[:, None], bias=bias), *rest]
 
 
 def per_class(array: Floats) -> Floats:

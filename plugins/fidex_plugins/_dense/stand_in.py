@@ -1,27 +1,36 @@
 """Saying how well rules that describe a retrained model also describe the original."""
 
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from fidex_core import Reference, RuleSet
 
-_OPENING = "The rules describe a retrained copy of"
 
+@dataclass(frozen=True)
+class Fidelities:
+    """Shares of the reference rows. `agreement` is that between the two models."""
 
-def with_fidelities(rules: RuleSet, original: Reference, retrained: Reference) -> RuleSet:
-    """These rules with their fidelity to both models, in place of any figures from before."""
-    said = original.class_positions(rules.predict(original.rows).tolist())
-    shares = {
-        "fidelity_to_retrained": float(np.mean(said == retrained.labels)),
-        "fidelity_to_original": float(np.mean(said == original.labels)),
-        "agreement": float(np.mean(retrained.labels == original.labels)),
-    }
-    note = (
-        f"{_OPENING} {original.predictor.name}, which agrees with it on "
-        f"{shares['agreement']:.1%} of the reference rows. There, their fidelity is "
-        f"{shares['fidelity_to_retrained']:.1%} to the copy and "
-        f"{shares['fidelity_to_original']:.1%} to the original."
-    )
-    notes = [other for other in rules.notes if not other.startswith(_OPENING)]
-    return replace(rules, notes=[*notes, note], details={**rules.details, "clarification": shares})
+    fidelity_to_retrained: float
+    fidelity_to_original: float
+    agreement: float
+
+    @classmethod
+    def of(cls, rules: RuleSet, original: Reference, retrained: Reference) -> Self:
+        said = original.class_positions(rules.predict(original.rows).tolist())
+        return cls(
+            float(np.mean(said == retrained.labels)),
+            float(np.mean(said == original.labels)),
+            float(np.mean(retrained.labels == original.labels)),
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"{self.fidelity_to_retrained:.1%} to the copy and "
+            f"{self.fidelity_to_original:.1%} to the original"
+        )
+
+    def added_to(self, rules: RuleSet, note: str) -> RuleSet:
+        details = {**rules.details, "clarification": asdict(self)}
+        return replace(rules, notes=[*rules.notes, note], details=details)

@@ -1,27 +1,58 @@
 """The paper's diagnosis: how many hidden outputs are neither off nor on."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
+import msgspec
 import numpy as np
 
-from fidex_core import Reference, Rule
+from fidex_core import Reference, Rule, RuleError, RuleSet
 from fidex_plugins._dense.network import Floats, Network, run
 
 LOW, HIGH = 0.3, 0.7
 _BARS = 20
 
 
-def summary(reference: Reference) -> dict[str, Any] | None:
+@dataclass(frozen=True)
+class HiddenOutputs:
     """The share of undecided hidden outputs, and counts in equal bars from 0 to 1."""
+
+    undecided: float
+    histogram: list[int]
+
+
+@dataclass(frozen=True)
+class Record:
+    """The diagnosis as a rule file keeps it, so that it can be drawn without the model."""
+
+    hidden_outputs: HiddenOutputs | None = None
+    hidden_outputs_before: HiddenOutputs | None = None
+
+    @classmethod
+    def of(cls, described: Reference, original: Reference | None = None) -> Self:
+        return cls(_summary(described), None if original is None else _summary(original))
+
+    @classmethod
+    def saved_with(cls, rules: RuleSet) -> Self:
+        try:
+            return msgspec.convert(dict(rules.details), cls)
+        except msgspec.ValidationError as error:
+            raise RuleError(f"The hidden outputs in these rules are damaged: {error}.") from error
+
+    def as_details(self) -> dict[str, Any]:
+        details = asdict(self)
+        if self.hidden_outputs_before is None:
+            del details["hidden_outputs_before"]
+        return details
+
+
+def _summary(reference: Reference) -> HiddenOutputs | None:
     levels = _levels(reference)
     if not levels.size:
         return None
-    return {
-        "undecided": float(_is_undecided(levels).mean()),
-        "histogram": np.histogram(levels, _BARS, (0, 1))[0].tolist(),
-    }
+    counts = np.histogram(levels, _BARS, (0, 1))[0]
+    return HiddenOutputs(float(_is_undecided(levels).mean()), counts.tolist())
 
 
 def annotated(reference: Reference, rules: Iterable[Rule]) -> list[Rule]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
 from operator import or_
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from fidex_core import (
     FidexWarning,
@@ -66,15 +66,23 @@ class OAS(RuleExtractor):
     def __init__(
         self,
         *,
-        strategy: Literal["auto", "paper", "rows"] = "auto",
-        form: Literal["set", "literal"] = "set",
-        selection: Literal["all", "greedy"] = "all",
-        n_bins: int | None = None,
-        relax: bool = True,
-        min_fidelity: float = 1.0,
-        min_covering: int = 2,
-        max_rules: int = 2000,
-        max_nodes: int = 3_000_000,
+        strategy: Annotated[
+            Literal["auto", "paper", "rows"], "The paper's search, or one guided by the rows."
+        ] = "auto",
+        form: Annotated[
+            Literal["set", "literal"], "Conditions as sets of bins, or as the paper's literals."
+        ] = "set",
+        selection: Annotated[
+            Literal["all", "greedy"], "Keep all of the paper's rules, or few that explain as much."
+        ] = "all",
+        n_bins: Annotated[int | None, "Bins for each feature that the model does not bin."] = None,
+        relax: Annotated[
+            bool, "Widen rules as far as the rows allow, beyond what is proved."
+        ] = True,
+        min_fidelity: Annotated[float, "The share of its rows on which a rule should hold."] = 1.0,
+        min_covering: Annotated[int, "The fewest rows that a rule should cover."] = 2,
+        max_rules: Annotated[int, "Stop a search that holds this many rules."] = 2000,
+        max_nodes: Annotated[int, "Stop a search after this many steps."] = 3_000_000,
     ) -> None:
         self.strategy = options.one_of("strategy", strategy, ("auto", "paper", "rows"))
         self.form = options.one_of("form", form, ("set", "literal"))
@@ -106,7 +114,7 @@ class OAS(RuleExtractor):
             details={
                 "strategy": found.strategy,
                 "budget_hit": found.limit,
-                "hidden_outputs": uncertainty.summary(reference),
+                **uncertainty.Record.of(reference).as_details(),
             },
         )
 
@@ -177,7 +185,7 @@ class OAS(RuleExtractor):
         if counts["certified"] and not all(group.is_ordered for group in found.space.groups):
             notes.append("A certificate covers only the categories that the reference rows have.")
         if self.form == "literal":
-            count = len({rule.details.get("paper_rule") for rule in rules} - {None})
+            count = len({draft.paper_rule for draft in found.drafts} - {None})
             notes.append(f"In the paper's literal form, they count as {count:,}.")
         if left := len(found.space.rows) - found.explained.bit_count():
             notes.append(f"Reference rows with no rule of the model's class: {left:,}.")

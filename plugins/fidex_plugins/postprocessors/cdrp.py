@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import or_
+from typing import Annotated
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from fidex_plugins import _options as options
 from fidex_plugins._dense.bins import Bins
 from fidex_plugins._dense.cover import as_bits, greedy_cover
 from fidex_plugins._dense.network import Floats, Network, rescaled
-from fidex_plugins._dense.stand_in import with_fidelities
+from fidex_plugins._dense.stand_in import Fidelities
 from fidex_plugins.capabilities import DenseLayers
 
 __all__ = ["CDRP"]
@@ -35,10 +36,10 @@ class CDRP(RuleExtractor):
         self,
         extractor: RuleExtractor,
         *,
-        threshold: float = 0.07,
-        repair: bool = True,
-        gamma: float = 0.05,
-        steps: int = 30,
+        threshold: Annotated[float, "A gate below this counts as closed."] = 0.07,
+        repair: Annotated[bool, "Restore the rules that rows need to stay explained."] = True,
+        gamma: Annotated[float, "The weight of the sum of the gates in their loss."] = 0.05,
+        steps: Annotated[int, "Steps of gradient descent on the gates."] = 30,
     ) -> None:
         self.extractor = options.wrapped("CDRP", extractor)
         self.threshold = options.number("threshold", threshold)
@@ -102,7 +103,10 @@ class CDRP(RuleExtractor):
             notes=(*rules.notes, f"{note}."),
             details={**rules.details, "cdrp": findings},
         )
-        return result if rules.stand_in is None else with_fidelities(result, reference, described)
+        if rules.stand_in is None:
+            return result
+        fidelities = Fidelities.of(result, reference, described)
+        return fidelities.added_to(result, f"After pruning, the rules' fidelity is {fidelities}.")
 
     def _gates(self, reference: Reference) -> dict[int, list[Floats]]:
         """For each class that the model gives some row, the gates of inputs and hidden layers."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,7 +23,7 @@ from fidex_core import (
 from fidex_plugins import _options as options
 from fidex_plugins._dense import uncertainty
 from fidex_plugins._dense.network import Network, rescaled
-from fidex_plugins._dense.stand_in import with_fidelities
+from fidex_plugins._dense.stand_in import Fidelities
 from fidex_plugins.capabilities import DenseLayers, Layer, Retrainable
 
 __all__ = ["Clarification"]
@@ -47,10 +47,12 @@ class Clarification(RuleExtractor):
         self,
         extractor: RuleExtractor,
         *,
-        c: float = 1.6,
-        steps: int = 2000,
-        learning_rate: float = 0.03,
-        labels: Literal["model", "true"] = "model",
+        c: Annotated[float, "How hard hidden outputs are pushed to off or on."] = 1.6,
+        steps: Annotated[int, "Steps of gradient descent on the copy."] = 2000,
+        learning_rate: Annotated[float, "The size of each step."] = 0.03,
+        labels: Annotated[
+            Literal["model", "true"], "Train towards the model's answers, or the true labels."
+        ] = "model",
     ) -> None:
         self.extractor = options.wrapped("Clarification", extractor)
         self.c = options.number("c", c)
@@ -68,24 +70,24 @@ class Clarification(RuleExtractor):
         model, predictor = retrainable.with_layers(self._retrained(reference))
         clarified = reference.with_predictor(_Clarified(predictor))
         rules = self.extractor.extract(clarified)
+        artifacts = {**rules.artifacts, "model": model}
         if rules.stand_in is not None:  # the inner extractor retrained it again
-            clarified, model = (
-                reference.with_predictor(rules.stand_in),
-                rules.artifacts.get("model"),
-            )
+            clarified, artifacts = reference.with_predictor(rules.stand_in), dict(rules.artifacts)
         result = replace(
             rules,
             rules=uncertainty.annotated(clarified, rules),
             settings={**rules.settings, "clarification": options.settings(self)},
-            details={
-                **rules.details,
-                "hidden_outputs_before": uncertainty.summary(reference),
-                "hidden_outputs": uncertainty.summary(clarified),
-            },
-            artifacts={**rules.artifacts, "model": model},
+            details={**rules.details, **uncertainty.Record.of(clarified, reference).as_details()},
+            artifacts=artifacts,
             stand_in=clarified.predictor,
         )
-        return with_fidelities(result, reference, clarified)
+        fidelities = Fidelities.of(result, reference, clarified)
+        return fidelities.added_to(
+            result,
+            f"The rules describe a retrained copy of {reference.predictor.name}, which agrees with "
+            f"it on {fidelities.agreement:.1%} of the reference rows. There, their fidelity as "
+            f"extracted is {fidelities}.",
+        )
 
     def _retrained(self, reference: Reference) -> list[Layer]:
         from fidex_plugins._dense.gradients import train

@@ -9,7 +9,7 @@ def fidex_adapters() -> list[AdapterSpec]:
         AdapterSpec(
             "onnx",
             "fidex_plugins.models.onnx:ONNXPredictor",
-            summary="ONNX classifiers, of images or tables",
+            summary="ONNX networks, trees and pipelines, of images or tables",
             requires=("onnx", "onnxruntime"),
             install="fidex[onnx]",
             model_classes=("onnx.ModelProto",),
@@ -18,9 +18,9 @@ def fidex_adapters() -> list[AdapterSpec]:
         AdapterSpec(
             "torch",
             "fidex_plugins.models.torch:TorchPredictor",
-            summary="torch classifier modules",
+            summary="torch modules and exported programs",
             requires=("torch",),
             install="fidex[torch]",
-            model_classes=("torch.nn.Module",),
+            model_classes=("torch.nn.Module", "torch.export.ExportedProgram"),
         ),
     ]

@@ -1,16 +1,20 @@
 import copy
+import io
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from torch import nn
 
-from fidex_core import DataError, Explainer, ModelError, OptionError
+from fidex_core import DataError, Explainer, ModelError, OptionError, Table, adapt
+from fidex_plugins.capabilities import RawOutput
 from fidex_plugins.models.staircase import Staircase
 from fidex_plugins.models.torch import StaircaseLayer
 from tests.plugins.networks.graphs import assert_steps_at_cuts, labels_of, pixels, run
 
 GRAY, COLOUR = pixels(5, 6), pixels(5, 6, 3)
+ROWS = np.random.default_rng(0).normal(size=(21, 3)).astype(np.float32)
 PLANES = COLOUR.transpose(0, 3, 1, 2)
 
 
@@ -140,6 +144,71 @@ def test_a_scripted_module():
     found = Explainer(torch.jit.script(module), GRAY)
     np.testing.assert_array_equal(labels_of(found), answer(module, GRAY[:, None]).argmax(1))
     assert found.predictor.name == "Sequential"
+
+
+def frozen(how, module, x, **sizes):
+    if how == "trace":
+        return torch.jit.trace(module, x, check_trace=False)
+    if how == "onnx":
+        file, mode = io.BytesIO(), torch.onnx.TrainingMode.PRESERVE
+        torch.onnx.export(module, (x,), file, dynamo=False, training=mode)
+        return onnx.load_from_string(file.getvalue())
+    batch = {0: torch.export.Dim("batch", **sizes)} if sizes else None
+    return torch.export.export(module, (x,), dynamic_shapes=(batch,)).module()
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
+@pytest.mark.parametrize("how", ["trace", "export", "onnx"])
+@pytest.mark.parametrize(
+    ("layer", "cause"), [(nn.Dropout(), "(?i)dropout"), (nn.BatchNorm1d(8), "(?i)batch ?normali")]
+)
+def test_a_module_frozen_in_train_mode_is_refused_and_unchanged(how, layer, cause):
+    module = nn.Sequential(nn.Linear(3, 8), layer, nn.Linear(8, 2))
+    model = frozen(how, module, torch.tensor(ROWS[:8]))
+    owner = module if how == "onnx" else model
+    state, seed = copy.deepcopy(owner.state_dict()), torch.get_rng_state()
+    with pytest.raises(ModelError, match=rf"{cause}.*eval\(\)"):
+        Explainer(model, ROWS)
+    torch.testing.assert_close(owner.state_dict(), state, rtol=0, atol=0)
+    assert torch.equal(torch.get_rng_state(), seed)
+
+
+def test_dropout_that_ignores_the_mode_is_refused():
+    module = Then(lambda x, inner: inner(nn.functional.dropout(x)), nn.Linear(3, 2))
+    with pytest.raises(ModelError, match=r"training=self\.training"):
+        Explainer(module, ROWS)
+
+
+def test_buffers_that_forward_writes_are_put_back():
+    class Counting(nn.Linear):
+        def forward(self, x):
+            self.calls += 1
+            self.last = x
+            return super().forward(x)
+
+    module = Counting(3, 2)
+    for name in ("calls", "last"):
+        module.register_buffer(name, torch.zeros(1))
+    Explainer(module, ROWS)
+    assert module.calls.tolist() == module.last.tolist() == [0]
+
+
+@pytest.mark.parametrize(("size", "sizes"), [(1, {}), (8, {}), (8, {"min": 4, "max": 16})])
+def test_an_exported_program_gets_the_batches_that_it_takes(size, sizes):
+    module = nn.Linear(3, 1).eval()
+    found = Explainer(frozen("export", module, torch.tensor(ROWS[:size]), **sizes), ROWS * 9)
+    expected = answer(module, ROWS * 9).sigmoid()
+    np.testing.assert_allclose(found.reference.scores[:, 1:], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("shift", [0.5, 100])
+def test_one_number_a_row_is_a_raw_output(shift):
+    module, rows = Then(lambda x: x[:, 0] / 99 + shift), Table.from_data(ROWS)
+    predictor = adapt(module).bind(rows)
+    numbers = predictor.capability(RawOutput).raw_output(rows)
+    np.testing.assert_array_equal(numbers, answer(module, ROWS))
+    assert predictor.hyperplanes(rows).details["staircase"]["agreement"] == 1
+    assert adapt(nn.Linear(3, 2)).bind(rows).capability(RawOutput) is None
 
 
 def test_a_staircase_that_is_not_in_front_is_not_trusted():

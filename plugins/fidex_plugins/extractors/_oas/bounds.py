@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_plugins._dense.bins import Group, Region, members
-from fidex_plugins._dense.network import ACTIVATIONS, Floats, per_class
+from fidex_plugins._dense.network import Floats, activate, per_class
 from fidex_plugins.extractors._oas.space import Space
 
 # The model may compute in float32. So each sum is widened by this share of the size of its terms,
@@ -43,8 +43,9 @@ class Prover:
         for depth, layer in enumerate(hidden):
             if depth:
                 low, high = _products(low, high, layer.weights)
-            slack, activate = _ROUNDING * abs(layer.bias), ACTIVATIONS[layer.activation]
-            low, high = activate(low + layer.bias - slack), activate(high + layer.bias + slack)
+            slack = _ROUNDING * abs(layer.bias)
+            low = activate(layer, low + layer.bias - slack)
+            high = activate(layer, high + layer.bias + slack)
             weights = last.weights
         weights, bias = per_class(weights), per_class(last.bias)
         # Bounding each difference of logits is tighter than bounding the logits one by one.

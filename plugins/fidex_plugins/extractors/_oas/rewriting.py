@@ -29,17 +29,17 @@ class Rewriter:
         self.unit_rules = cache(self._unit_rules)
 
     def drafts(self) -> Iterator[Draft]:
-        """The rules of each class in turn. The parts of one rule share their `paper_rule`."""
+        """The rules of each class in turn."""
         number = n_parts = 0
         for label in range(self.space.n_classes):
             origins = self._class_rules(label)
             for rule in self.form.most_general(origins):
                 details = {"paper_rule": number, "hidden": origins[rule], **self._spelling(rule)}
-                number += 1
                 for part in self.space.parts(self.form.bins_of(rule)):
                     n_parts += 1
                     self.budget.hold(n_parts)
-                    yield Draft(part, label, details=details)
+                    yield Draft(part, label, paper_rule=number, details=details)
+                number += 1
 
     def _class_rules(self, label: int) -> dict[Region, list[str]]:
         """Each rule of a class, with the states of the last hidden layer that it came from."""

@@ -22,11 +22,15 @@ _MAX_EFFECTS = 10_000_000
 
 @dataclass(frozen=True)
 class Draft:
-    """A rule before it is judged. An empirical one was widened as far as the rows allow."""
+    """A rule before it is judged. An empirical one was widened as far as the rows allow.
+
+    The parts of one of the paper's rules share their `paper_rule`. `details` are for the reader.
+    """
 
     region: Region
     label: int
     is_empirical: bool = False
+    paper_rule: int | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
 
 

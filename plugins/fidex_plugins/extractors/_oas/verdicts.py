@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,21 +16,26 @@ from fidex_plugins.extractors._oas.space import Draft, Space
 _MOST_ENUMERATED, _SAMPLES = 2048, 256
 
 
+class _Verdict(NamedTuple):
+    status: str
+    evidence: dict[str, Any]
+
+
 def judged(reference: Reference, space: Space, drafts: Sequence[Draft]) -> list[Rule]:
     """These drafts as rules that are certified, refuted, uncertain or empirical."""
     prover = Prover(space)
-    findings: list[dict[str, Any]] = [{} for _ in drafts]
+    verdicts = [_Verdict("empirical" if d.is_empirical else "uncertain", {}) for d in drafts]
     suspects = {}
     for i, draft in enumerate(drafts):
         if wrong := space.covered(draft.region) & ~space.of_class[draft.label]:
             row = reference.rows.values[(wrong & -wrong).bit_length() - 1]
-            findings[i] = {"counterexample": space.describe(row)}
+            verdicts[i] = _Verdict("refuted", {"counterexample": space.describe(row)})
         elif prover.proves(draft.region, draft.label):
-            findings[i] = {"proof": "bounds"}
+            verdicts[i] = _Verdict("certified", {"proof": "bounds"})
         elif (cells := _all_cells(space, draft)) is not None and prover.proves_each(
             cells, draft.label
         ):
-            findings[i] = {"proof": "enumeration"}
+            verdicts[i] = _Verdict("certified", {"proof": "enumeration"})
         elif cells is not None or not draft.is_empirical:
             cells = _some_cells(draft, reference.random_state) if cells is None else cells
             logits = forward(space.layers, space.first_sums(cells))[1]
@@ -40,22 +45,16 @@ def judged(reference: Reference, space: Space, drafts: Sequence[Draft]) -> list[
         rows = space.table(np.array(list(suspects.values())))
         for i, row, answer in zip(suspects, rows.values, reference.predict(rows), strict=True):
             if answer != drafts[i].label:
-                findings[i] = {"counterexample": space.describe(row)}
+                verdicts[i] = _Verdict("refuted", {"counterexample": space.describe(row)})
     return [
         Rule(
-            space.conditions(draft.region, open_ended=draft.is_empirical and "proof" not in found),
+            space.conditions(draft.region, open_ended=draft.is_empirical and status != "certified"),
             reference.classes[draft.label],
-            status=_status(draft, found),
-            details={**draft.details, **found},
+            status=status,
+            details={**draft.details, **evidence},
         )
-        for draft, found in zip(drafts, findings, strict=True)
+        for draft, (status, evidence) in zip(drafts, verdicts, strict=True)
     ]
-
-
-def _status(draft: Draft, found: dict[str, Any]) -> str:
-    if found:
-        return "certified" if "proof" in found else "refuted"
-    return "empirical" if draft.is_empirical else "uncertain"
 
 
 def _all_cells(space: Space, draft: Draft) -> NDArray[np.intp] | None:

@@ -6,7 +6,7 @@ import copy
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,9 @@ from fidex_core import (
     Table,
 )
 from fidex_plugins._options import one_of, refusal, whole
+from fidex_plugins.capabilities import RawOutput, Regressor
 from fidex_plugins.models._network import feeding
+from fidex_plugins.models._network.chain import Unreadable
 from fidex_plugins.models._network.feeding import CHANNEL_AXES, Shape, View
 from fidex_plugins.models._network.grid import Grid, is_8_bit
 from fidex_plugins.models._network.reading import (
@@ -30,24 +32,29 @@ from fidex_plugins.models._network.reading import (
     Outputs,
     Reading,
     choose,
+    joined,
     kind_of,
     winners,
 )
 from fidex_plugins.models.staircase import Staircase
 
 Cuts = list[NDArray[np.float64]]
+Capability = TypeVar("Capability")
 
 _BATCH_CELLS = 1 << 17
 _SAMPLE_CELLS = 1 << 20
 _LOW_AGREEMENT = 0.99
+# A regressor keeps its answer if that moves by less than this share of its range.
+_SAME_NUMBER = 0.01
 # A staircase with no cut above this was made for scaled pixels.
 _FAR_ABOVE_1 = 16
 
 
-class NetworkPredictor(Predictor, HyperplaneSource):
+class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
     """Labels and scores always come from the network as the user gave it."""
 
     _reading: Reading
+    _is_regressor = False
 
     def __init__(
         self,
@@ -98,6 +105,31 @@ class NetworkPredictor(Predictor, HyperplaneSource):
 
     @abstractmethod
     def _grid_cuts(self, grid: Grid) -> Cuts: ...
+
+    @abstractmethod
+    def _read(self, kind: type) -> object | None:
+        """The capability `kind`, from the network's insides. May raise `Unreadable`."""
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        try:
+            return cast("Capability | None", self._offer(kind))
+        except Unreadable:
+            return None
+
+    def why_not(self, kind: type) -> str | None:
+        try:
+            self._offer(kind)
+        except Unreadable as reason:
+            return str(reason)
+        return None
+
+    def _offer(self, kind: type) -> object | None:
+        is_bound = self._bound_rows is not None
+        if kind is RawOutput and is_bound and not self._reading.is_lone:
+            raise Unreadable("It gives a label, or a score for each class.")
+        if isinstance(self, kind):
+            return self
+        return self._read(kind) if is_bound else None
 
     def _stored_classes(self, outputs: Sequence[str]) -> Sequence[Any] | None:
         """The labels that the network itself lists for these outputs."""
@@ -154,8 +186,7 @@ class NetworkPredictor(Predictor, HyperplaneSource):
             self._forward(rows.take(slice(start, start + size)), names, grid)
             for start in range(0, len(rows), size)
         ]
-        common = [name for name in batches[0] if all(name in batch for batch in batches)]
-        return {name: np.concatenate([batch[name] for batch in batches]) for name in common}
+        return joined(batches)
 
     def _find_reading(self) -> Reading:
         outputs = self._run(self._sample(64), None)
@@ -163,10 +194,16 @@ class NetworkPredictor(Predictor, HyperplaneSource):
         classes = self._classes or self._stored_classes([n for n in (labels, scores) if n])
         if scores is not None:
             values = outputs[scores]
+            if self._is_regressor:
+                if values.shape[1] > 1:
+                    raise ModelError(
+                        f"{self.name} is a regressor with {values.shape[1]} targets. Expected one."
+                    )
+                return Reading(None, scores, None, (), is_lone=True)
             count = max(2, values.shape[1])
             kind = self._output_kind or kind_of(values, self._ends_in_sigmoid(scores))
             if labels is None:
-                return self._reading_of_scores(scores, kind, classes, count)
+                return self._reading_of_scores(scores, kind, classes, values.shape[1])
             if classes is None and (outputs[labels][:, 0] == winners(values, kind)).all():
                 return Reading(labels, kind and scores, kind, range(count))
             # Beside a label, scores that are not probabilities are margins, as an SVM's are.
@@ -179,20 +216,15 @@ class NetworkPredictor(Predictor, HyperplaneSource):
         return Reading(labels, None, None, classes)
 
     def _reading_of_scores(
-        self, scores: str, kind: str | None, classes: Sequence[Any] | None, count: int
+        self, scores: str, kind: str | None, classes: Sequence[Any] | None, width: int
     ) -> Reading:
-        if kind is None:
-            raise ModelError(
-                f"{self.name} gives one number a row, between 0 and 1 here, and not from a "
-                "sigmoid. Say what it is with the adapter option output_kind='probabilities' "
-                "(the second class above 0.5) or output_kind='logits' (above 0)."
-            )
+        count = max(2, width)
         if classes is not None and len(classes) != count:
             raise OptionError(
                 f"{self.name} scores {count} classes, but {len(classes)} are named. Give the "
                 "adapter option `classes` one label for each, in the order of the scores."
             )
-        return Reading(None, scores, kind, classes or range(count))
+        return Reading(None, scores, kind, classes or range(count), is_lone=width == 1)
 
     def predict(self, rows: Table) -> NDArray[Any]:
         return self.predict_and_score(rows)[0]
@@ -203,7 +235,23 @@ class NetworkPredictor(Predictor, HyperplaneSource):
     def predict_and_score(self, rows: Table) -> tuple[NDArray[Any], NDArray[np.float64] | None]:
         if self._bound_rows is None:
             return self.bind(rows).predict_and_score(rows)
+        if self._is_regressor:
+            Regressor.predict(cast(Regressor, self), rows)  # raises, and says how to get classes
+        if not self._reading.gives_labels:
+            raise ModelError(
+                f"{self.name} gives one number a row, between 0 and 1 here, and not from a "
+                "sigmoid. Say what it is with the adapter option output_kind='probabilities' "
+                "(the second class above 0.5) or output_kind='logits' (above 0). If it is a "
+                "regressor, give it classes with Bands, or --bands."
+            )
         return self._reading.read(self._run(rows, self._reading.outputs))
+
+    def raw_output(self, rows: Table) -> NDArray[np.float64]:
+        if self._bound_rows is None:
+            return self.bind(rows).raw_output(rows)
+        if not self._reading.is_lone:
+            raise ModelError(f"{self.name} does not give one number a row.")
+        return self._reading.numbers(self._run(rows, self._reading.outputs))[:, 0]
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
         cuts = self._own_cuts()
@@ -237,13 +285,13 @@ class NetworkPredictor(Predictor, HyperplaneSource):
     def _graft(self) -> tuple[Grid, float, int]:
         """The grid to graft, the share of sampled rows that keep their label, and their count."""
         sample = self._sample(max(200, _SAMPLE_CELLS // len(self._rows.schema)))
-        numbers, expected = self._numbers(self._rows), self.predict(sample)
+        numbers, expected = self._numbers(self._rows), self._run(sample, self._reading.outputs)
         # A table's columns may be skewed, so that most rows crowd into a few of 255 steps.
         ladder = [self._n_steps] if self._n_steps else [255] if self._view.is_image else [255, 4095]
         for steps in ladder:
             grid = Grid.fit(numbers, self._view, steps)
-            said = self._reading.read(self._run(sample, self._reading.outputs, grid))[0]
-            agreement = float((said == expected).mean())
+            said = self._run(sample, self._reading.outputs, grid)
+            agreement = float(self._is_kept(said, expected).mean())
             if agreement == 1:
                 break
         if agreement < _LOW_AGREEMENT:
@@ -255,6 +303,16 @@ class NetworkPredictor(Predictor, HyperplaneSource):
                 stacklevel=2,
             )
         return grid, agreement, len(sample)
+
+    def _is_kept(self, said: Outputs, expected: Outputs) -> NDArray[np.bool_]:
+        reading = self._reading
+        if reading.gives_labels:
+            labels = reading.read(expected)[0]
+            # One number that never changes sign is likely a regressor's: any grid keeps its sign.
+            if not reading.is_lone or len(set(labels)) > 1:
+                return reading.read(said)[0] == labels
+        numbers = reading.numbers(expected)
+        return np.abs(reading.numbers(said) - numbers) <= _SAME_NUMBER * np.ptp(numbers)
 
 
 def _share(share: float) -> str:

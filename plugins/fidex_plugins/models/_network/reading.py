@@ -26,6 +26,12 @@ def as_matrix(output: Any, n_rows: int) -> NDArray[Any] | None:
     return array.reshape(n_rows, -1)
 
 
+def joined(batches: Sequence[Outputs]) -> Outputs:
+    """The outputs that every batch has, end to end."""
+    common = [name for name in batches[0] if all(name in batch for batch in batches)]
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in common}
+
+
 def choose(outputs: Outputs, wanted: Any) -> tuple[str | None, str | None]:
     """The names of the output that holds labels and of the one that holds scores."""
     names = list(outputs)
@@ -72,12 +78,20 @@ def winners(values: NDArray[Any], kind: str | None) -> NDArray[np.intp]:
 
 @dataclass(frozen=True)
 class Reading:
-    """Which outputs hold the answer, and how to read them. One of the two may be None."""
+    """Which outputs hold the answer, and how to read them. One of the two may be None.
+
+    `is_lone` says that the answer is one number a row. Its `kind` is None if it has no known one.
+    """
 
     labels: str | None
     scores: str | None
     kind: str | None
     classes: Sequence[Any]
+    is_lone: bool = False
+
+    @property
+    def gives_labels(self) -> bool:
+        return self.labels is not None or self.kind is not None
 
     @property
     def outputs(self) -> list[str]:
@@ -88,15 +102,20 @@ class Reading:
         labels = None if self.labels is None else outputs[self.labels][:, 0]
         if self.scores is None:
             return np.asarray(labels), None
-        values = outputs[self.scores].astype(np.float64)
+        values = self.numbers(outputs)
+        if labels is None:
+            labels = np.array(self.classes, dtype=object)[winners(values, self.kind)]
+        return labels, self._probabilities(values)
+
+    def numbers(self, outputs: Outputs) -> NDArray[np.float64]:
+        """The scores as the network gives them."""
+        values = outputs[str(self.scores)].astype(np.float64)
         if np.isnan(values).any():
             raise DataError(
                 "The network answers NaN for some of these rows. "
                 "If they have missing values, fill those in as they were for training."
             )
-        if labels is None:
-            labels = np.array(self.classes, dtype=object)[winners(values, self.kind)]
-        return labels, self._probabilities(values)
+        return values
 
     def _probabilities(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         if self.kind == "logits":

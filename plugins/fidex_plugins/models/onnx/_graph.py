@@ -118,6 +118,28 @@ class Graph:
         return found and [label.decode() if isinstance(label, bytes) else label for label in found]
 
     @property
+    def is_regressor(self) -> bool:
+        """Whether the file says so. A network with one output may as well give a margin."""
+        outputs = [output.name for output in self.model.graph.output]
+        # The converters call a regressor's output so, and give every classifier a label.
+        if outputs == ["variable"] and self.model.producer_name in ("skl2onnx", "OnnxMLTools"):
+            return True
+        sources = [self.source(name) for name in outputs]
+        sources = [self.source(n.input[0]) if n and n.op_type == "Exp" else n for n in sources]
+        return all(node is not None and node.op_type.endswith("Regressor") for node in sources)
+
+    @property
+    def training_step(self) -> str | None:
+        """An operator that was exported in training mode, if there is one."""
+        for node in all_nodes(self.model.graph):
+            if node.op_type == "BatchNormalization" and any(node.output[1:]):
+                return node.op_type
+            is_dropout = node.op_type == "Dropout" and len(node.input) > 2
+            if is_dropout and self.constant(node.input[2]) and self.constant(node.input[1]) != 0:
+                return node.op_type
+        return None
+
+    @property
     def missing_text(self) -> str:
         """How the model spells a missing category: skl2onnx writes NaN out as "nan"."""
         known = {text for node in self.model.graph.node for text in _categories(node)}

@@ -32,7 +32,7 @@ from fidex_plugins.models.onnx._session import Feeds, Session
 
 
 class ONNXPredictor(NetworkPredictor):
-    """An ONNX file or `ModelProto`, run in onnxruntime. docs/images.md lists the options."""
+    """An ONNX file or `ModelProto`, run in onnxruntime. docs/onnx.md lists the options."""
 
     def _open(self, model: Any) -> None:
         if isinstance(model, str | os.PathLike):
@@ -46,9 +46,12 @@ class ONNXPredictor(NetworkPredictor):
         self._ports = self._graph.ports
         self._grafted: tuple[Grid, Session] | None = None
         self._missing_text = self._graph.missing_text
-        sources = [self._graph.source(output.name) for output in model.graph.output]
-        if all(node is not None and node.op_type.endswith("Regressor") for node in sources):
-            raise ModelError(f"{self._name} is a regressor. Expected a classifier.")
+        self._is_regressor = self._graph.is_regressor and self._output_kind is None
+        if step := self._graph.training_step:
+            raise ModelError(
+                f"{self._name} has {step} in training mode, so a row's answer is random or depends "
+                "on its batch. Call eval() on the module, and export it again."
+            )
         if len(self._ports) > 1 and not all(port.is_column for port in self._ports):
             shapes = {port.name: port.shape for port in self._ports}
             raise ModelError(
@@ -191,6 +194,9 @@ class ONNXPredictor(NetworkPredictor):
     @property
     def _numeric_ports(self) -> list[Port]:
         return [port for port in self._ports if not port.is_text]
+
+    def _read(self, kind: type) -> object | None:
+        return None
 
     def _ends_in_sigmoid(self, output: str) -> bool:
         node = self._graph.source(output)

@@ -1,59 +1,59 @@
-"""Any torch module that classifies a batch, with or without a staircase in front."""
+"""Any torch module that answers a batch, with or without a staircase in front."""
 
 from __future__ import annotations
 
 import copy
 import itertools
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from fidex_core import DataError, ModelError, Predictor, Table
+from fidex_plugins.capabilities import DenseLayers, Retrainable
 from fidex_plugins.models._network.arithmetic import Step, apply, exact_cuts
+from fidex_plugins.models._network.chain import Unreadable
 from fidex_plugins.models._network.feeding import arranged
 from fidex_plugins.models._network.grid import Grid
 from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
-from fidex_plugins.models._network.reading import Outputs, as_matrix
-from fidex_plugins.models.torch._dense import dense_capability
+from fidex_plugins.models._network.reading import Outputs, as_matrix, joined
+from fidex_plugins.models.torch._borrowing import BORROWING, evaluating
+from fidex_plugins.models.torch._dense import ModuleLayers
+from fidex_plugins.models.torch._exported import Sizes
 from fidex_plugins.models.torch._layer import StaircaseLayer
 
-Capability = TypeVar("Capability")
-
-# Modes and hooks are borrowed from the user's module, so only one thread may run it at a time.
-_BORROWING = threading.RLock()
 _RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice", "Clone")
 
 
 class TorchPredictor(NetworkPredictor):
-    """A module whose `forward` takes one float tensor. docs/images.md lists the options.
+    """A module whose `forward` takes one float tensor. docs/onnx.md lists the options.
 
     It runs in evaluation mode on its own device, and is left as it was found.
     """
 
     def _open(self, model: Any) -> None:
+        if isinstance(model, torch.export.ExportedProgram):
+            model = model.module()
         if not isinstance(model, torch.nn.Module):
             raise ModelError(f"Expected a torch.nn.Module, but got a {type(model).__name__}.")
         # What torch.compile wraps gives the same answers, and needs no compiling for each batch.
         self._module = getattr(model, "_orig_mod", model)
+        self._sizes = Sizes.of(self._module)
 
     @property
     def name(self) -> str:
         return getattr(self._module, "original_name", type(self._module).__name__)
 
-    def capability(self, kind: type[Capability]) -> Capability | None:
-        offer = super().capability(kind)
-        if (
-            offer is not None
-            or self._bound_rows is None
-            or (np.diff(self._order.ravel()) != 1).any()
-        ):
-            return offer
-        return dense_capability(kind, self._module, self._encode, self._with_module)
+    def _read(self, kind: type) -> object | None:
+        if kind not in (DenseLayers, Retrainable):
+            return None
+        layers = ModuleLayers(self._module, self._encode, self._with_module)
+        if (np.diff(self._order.ravel()) != 1).any():
+            raise Unreadable("It takes the channels in another order. Move them there first.")
+        return layers
 
     def _with_module(self, module: torch.nn.Module) -> Predictor:
         other = copy.copy(self)
@@ -61,17 +61,20 @@ class TorchPredictor(NetworkPredictor):
         return other
 
     def _connect(self, rows: Table) -> None:
-        self._see(self._input_shape)
+        wanted = self._input_shape or self._sizes.row
+        self._see(wanted)
         self._float = np.float64 if self._weight().dtype == torch.float64 else np.float32
         # A module declares no shape. Two rows, because torch takes one gray image for a batch.
         pair = self._numbers(rows.take([0, -1]))
         failures = {}
-        for order in self._view.arrangements(self._input_shape):
+        for order in self._view.arrangements(wanted):
             self._order = order
             try:
-                if self._call(pair):
+                if self._call_steadily(pair):
                     return
                 failures[order.shape] = "it does not give one label or vector of scores a row"
+            except ModelError:
+                raise
             except (RuntimeError, ValueError, IndexError, AssertionError) as error:
                 failures[order.shape] = str(error).strip().partition("\n")[0]
         tried = "".join(f"\n  as {shape}: {reason}" for shape, reason in failures.items())
@@ -79,6 +82,20 @@ class TorchPredictor(NetworkPredictor):
             f"{self.name} cannot classify rows of shape {self._view.shape}. Pass rows like those "
             f"that it was trained on, or their shape as the adapter option `input_shape`.{tried}"
         )
+
+    def _call_steadily(self, pair: NDArray[Any]) -> Outputs:
+        """The outputs for two rows, unless the module answers at random."""
+        with BORROWING, torch.random.fork_rng(devices=[]):
+            outputs = self._call(pair)
+            sample = self._numbers(self._sample(64))
+            once, again = self._call(sample), self._call(sample)
+        if not all(_alike(once[name], again[name]) for name in once):
+            raise ModelError(
+                f"{self.name} answers the same rows differently each time, so no rule can hold. "
+                "Switch off dropout and other random steps: give F.dropout training=self.training, "
+                "and call eval() before you trace or export the module."
+            )
+        return outputs
 
     def _weight(self) -> torch.Tensor:
         """A tensor with the type and the device that the module's input should have."""
@@ -92,14 +109,24 @@ class TorchPredictor(NetworkPredictor):
         return self._prepare(self._numbers(rows))
 
     def _tensor(self, numbers: NDArray[Any]) -> torch.Tensor:
+        """The module's input, filled with copies of the last row if it needs a larger batch."""
+        if len(numbers) < self._sizes.least:
+            numbers = numbers[np.arange(self._sizes.least).clip(max=len(numbers) - 1)]
         weight = self._weight()
         return torch.tensor(self._prepare(numbers), dtype=weight.dtype, device=weight.device)
 
     def _call(self, numbers: NDArray[Any]) -> Outputs:
-        with _evaluating(self._module), torch.no_grad():
-            answer = self._module(self._tensor(numbers))
-        found = {name: as_matrix(_array(t), len(numbers)) for name, t in _named(answer).items()}
-        return {name: matrix for name, matrix in found.items() if matrix is not None}
+        most = self._sizes.most
+        with evaluating(self._module, self.name), torch.no_grad():
+            return joined(
+                [self._call_batch(numbers[i : i + most]) for i in range(0, len(numbers), most)]
+            )
+
+    def _call_batch(self, numbers: NDArray[Any]) -> Outputs:
+        batch = self._tensor(numbers)
+        answer = self._module(batch)
+        found = {name: as_matrix(_array(t), len(batch)) for name, t in _named(answer).items()}
+        return {name: rows[: len(numbers)] for name, rows in found.items() if rows is not None}
 
     def _forward(self, rows: Table, names: Sequence[str] | None, grid: Grid | None) -> Outputs:
         numbers = self._numbers(rows)
@@ -107,10 +134,10 @@ class TorchPredictor(NetworkPredictor):
         return outputs if names is None else {name: outputs[name] for name in names}
 
     def _ends_in_sigmoid(self, output: str) -> bool:
-        pair = self._tensor(self._numbers(self._rows.take([0, -1])))
+        pair = self._tensor(self._numbers(self._rows.take([0, -1]))[: self._sizes.most])
         last = None
         # A module that autograd cannot follow is judged by the values that it gives.
-        with _evaluating(self._module), torch.enable_grad(), suppress(RuntimeError):
+        with evaluating(self._module, self.name), torch.enable_grad(), suppress(RuntimeError):
             last = _named(self._module(pair.requires_grad_().clone()))[output].grad_fn
         while last is not None and last.name().startswith(_RESHAPING):
             last = last.next_functions[0][0]
@@ -138,7 +165,7 @@ class TorchPredictor(NetworkPredictor):
             seen.append(_array(layer._normalise(arguments[0])))
             raise _Reached
 
-        with _BORROWING, layer.register_forward_pre_hook(stop), suppress(_Reached):
+        with BORROWING, layer.register_forward_pre_hook(stop), suppress(_Reached):
             self._call(numbers)
         return seen[-1].reshape(len(numbers), -1)
 
@@ -165,18 +192,12 @@ class _Reached(Exception):
     """Ends a forward pass at the staircase."""
 
 
-@contextmanager
-def _evaluating(module: torch.nn.Module) -> Iterator[None]:
-    """Set the flags directly: `eval()` can be overridden, and `train()` unfreezes every part."""
-    with _BORROWING:
-        training = [part for part in module.modules() if getattr(part, "training", False)]
-        try:
-            for part in training:
-                part.training = False
-            yield
-        finally:
-            for part in training:
-                part.training = True
+def _alike(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    """Equal but for the rounding of sums whose order varies, as it does on a GPU."""
+    if one.dtype.kind != "f":
+        return np.array_equal(one, other)
+    noise = max(1e-4, 4 * np.finfo(one.dtype).eps) * np.abs(one[np.isfinite(one)]).max(initial=0)
+    return np.allclose(one, other, rtol=0, atol=noise, equal_nan=True)
 
 
 def _named(answer: Any) -> dict[str, torch.Tensor]:
