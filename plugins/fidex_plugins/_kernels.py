@@ -1,13 +1,17 @@
-"""Compiling a plugin's inner loops."""
+"""Compiling a plugin's inner loops.
+
+With NUMBA_DISABLE_JIT=1 they run as plain Python, for a debugger or `print`.
+"""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # numba compiles a kernel again for each literal or narrow integer passed to it, unless widened.
 int64: Callable[[Any], Any] = np.int64
 
@@ -26,9 +30,7 @@ def inner(function: Function) -> Function:
     """A lean kernel that only other kernels call. With no wrapper for Python it compiles sooner."""
     import numba
 
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
-        function
-    )
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
@@ -41,8 +43,12 @@ def inlined(function: Function) -> Function:
 def _compile(function: Function, **options: Any) -> Function:
     import numba
 
-    options |= {"no_cfunc_wrapper": True, **_OPTIONS}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # a read-only install with no writable cache
-        return numba.njit(**options)(function)
+    from fidex_plugins._kernel_cache import KernelCache
+
+    compiled = numba.njit(**options, **_OPTIONS)(function)
+    if compiled is function:
+        # Compiled code wraps round and divides by zero in silence, and kernels rely on both.
+        return np.errstate(all="ignore")(function)
+    with suppress(RuntimeError):  # a read-only install with no writable cache
+        compiled._cache = KernelCache(function)
+    return compiled

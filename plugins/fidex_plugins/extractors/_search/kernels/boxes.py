@@ -1,7 +1,7 @@
 """Rules as the kernels see them.
 
-A box is an array of tests, each (column, kind, value), padded with UNUSED columns. Loops over rows
-are written without branches and in narrow types, so that the compiler vectorises them.
+Loops over rows are written without branches and in narrow types, so that the compiler vectorises
+them. The docstring of `_search` defines the terms.
 """
 
 from collections.abc import Sequence
@@ -15,6 +15,10 @@ from fidex_plugins.extractors._search.binning.axes import FIRST_CATEGORY, MISSIN
 
 Array = NDArray[Any]
 
+# The parts of a test. A box is tests × parts, padded with UNUSED.
+COLUMN, KIND, VALUE = range(3)
+# The counts kept for a box: its right rows, and all its rows.
+N_RIGHT, N_COVERED = range(2)
 # The kinds of test: bin <= value, bin > value, and bit number `bin` of value is set.
 AT_MOST, ABOVE, AMONG = 0, 1, 2
 UNUSED = -1
@@ -38,7 +42,7 @@ def empty_boxes(count: int, width: int) -> Array:
 
 def joined(parts: Sequence[Array]) -> Array:
     """Several arrays of boxes as one, no wider than its longest box."""
-    widths = [int((part[:, :, 0] != UNUSED).any(axis=0).sum()) for part in parts]
+    widths = [int((part[:, :, COLUMN] != UNUSED).any(axis=0).sum()) for part in parts]
     boxes = empty_boxes(sum(map(len, parts)), max(widths, default=0) or 1)
     start = 0
     for part, width in zip(parts, widths, strict=True):
@@ -50,7 +54,7 @@ def joined(parts: Sequence[Array]) -> Array:
 @inner
 def size_of(box: Array) -> int:
     size = 0
-    while size < len(box) and box[size, 0] != UNUSED:
+    while size < len(box) and box[size, COLUMN] != UNUSED:
         size += 1
     return size
 
@@ -73,11 +77,11 @@ def clear(box: Array) -> None:
 def tighten(box: Array, column: int, kind: int, value: int) -> None:
     """Add a test, in the place of a looser one of its kind on the same column."""
     t = 0
-    while box[t, 0] != UNUSED and (box[t, 0] != column or box[t, 1] != kind):
+    while box[t, COLUMN] != UNUSED and (box[t, COLUMN] != column or box[t, KIND] != kind):
         t += 1
-    if kind == AMONG and box[t, 0] != UNUSED:
-        value &= box[t, 2]
-    box[t, 0], box[t, 1], box[t, 2] = column, kind, value
+    if kind == AMONG and box[t, COLUMN] != UNUSED:
+        value &= box[t, VALUE]
+    box[t, COLUMN], box[t, KIND], box[t, VALUE] = column, kind, value
 
 
 @inner
@@ -95,7 +99,7 @@ def move_to_front(rows: Array, bins: Array, kind: int, value: int) -> int:
         row = rows[i]
         rows[i], rows[kept] = rows[kept], row
         if kind == AMONG:
-            kept += np.uint64((value >> bins[row]) & 1)
+            kept += np.uint64((value >> np.int64(bins[row])) & 1)
         else:
             kept += np.uint64((bins[row] > value) == (kind == ABOVE))
     return int(np.int64(kept))
@@ -105,13 +109,13 @@ def move_to_front(rows: Array, bins: Array, kind: int, value: int) -> int:
 def mask_outside(columns: Array, box: Array, start: int, marks: Array) -> None:
     """Zero the mark of each row from `start` on that the box does not cover."""
     for t in range(size_of(box)):
-        bins = columns[box[t, 0], start : start + len(marks)]
-        if box[t, 1] == AMONG:
-            allowed = np.uint32(box[t, 2])
+        bins = columns[box[t, COLUMN], start : start + len(marks)]
+        if box[t, KIND] == AMONG:
+            allowed = np.uint32(box[t, VALUE])
             for i in range(len(marks)):
                 marks[i] *= np.uint8(np.uint32(allowed >> np.uint32(bins[i] & 31)) & 1)
         else:
-            bound, is_above = columns.dtype.type(box[t, 2]), box[t, 1] == ABOVE
+            bound, is_above = columns.dtype.type(box[t, VALUE]), box[t, KIND] == ABOVE
             for i in range(len(marks)):
                 marks[i] = marks[i] if (bins[i] > bound) == is_above else 0
 
@@ -149,7 +153,7 @@ def shorter_set(needed: int, barred: int) -> int:
 @lean_kernel
 def mixed(key: int, salt: int) -> int:
     """A new 62-bit key. Random draws are functions of keys, so no order of work changes them."""
-    bits = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(salt) + np.uint64(1)
+    bits = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(np.int64(salt) + 1)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(2))  # type: ignore[return-value]
@@ -163,5 +167,5 @@ def is_dropped(key: int, item: int, chance: float) -> bool:
 @inner
 def row_key(seed: int, bins: Array) -> int:
     for bin_ in bins:
-        seed = mixed(seed, bin_)
+        seed = mixed(seed, np.int64(bin_))  # type: ignore[arg-type]
     return seed

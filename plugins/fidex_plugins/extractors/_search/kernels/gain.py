@@ -43,7 +43,8 @@ class Goal(NamedTuple):
 
 
 class Scan(NamedTuple):
-    seed_slots: Array  # per column: the seed's lowest and highest slot
+    low_slots: Array  # these two: per column, the slots of the seed's `lows` and `highs`
+    high_slots: Array
     kept: Array  # these two: per slot, for the bound just above it
     scores: Array
     order: Array  # these two: per category
@@ -52,7 +53,8 @@ class Scan(NamedTuple):
 
 def new_scan(n_columns: int, n_slots: int) -> Scan:
     return Scan(
-        np.empty((n_columns, 2), dtype=np.int64),
+        np.empty(n_columns, dtype=np.int64),
+        np.empty(n_columns, dtype=np.int64),
         np.empty(n_slots, dtype=np.int64),
         np.empty(n_slots, dtype=np.float32),
         np.empty(32, dtype=np.int64),
@@ -65,10 +67,10 @@ def aim(grid: Grid, index: Index, lows: Array, highs: Array, scan: Scan) -> None
     """Set the row that every step must keep."""
     for c in range(len(lows)):
         if grid.is_set[c]:
-            scan.seed_slots[c, 0] = lows[c]
+            scan.low_slots[c] = lows[c]
         else:
-            scan.seed_slots[c, 0] = slot_of_bin(index, c, int64(lows[c]))
-            scan.seed_slots[c, 1] = slot_of_bin(index, c, int64(highs[c]))
+            scan.low_slots[c] = slot_of_bin(index, c, int64(lows[c]))
+            scan.high_slots[c] = slot_of_bin(index, c, int64(highs[c]))
 
 
 @inlined
@@ -108,6 +110,7 @@ def best_test(
 ) -> tuple[float, int, int, int]:
     """The score, column, kind and value of the best test. The column is UNUSED if none helps."""
     starts, kept, scores = index.slot_starts, scan.kept, scan.scores
+    feature_dropout, cut_dropout = dropout
     best, column, kind, value = F(BARRED), UNUSED, AT_MOST, 0
     for c in range(len(grid.columns)):
         start, stop = np.uint64(starts[c]), np.uint64(starts[c + 1])
@@ -115,17 +118,17 @@ def best_test(
         for slot in range(start, stop):
             rest -= histogram[slot]
         histogram[index.commonest[c]] += rest
-        skipped = is_dropped(key, -1 - grid.features[c], dropout[0])
+        skipped = is_dropped(key, -1 - grid.features[c], feature_dropout)
         if skipped or grid.is_set[c]:
             for slot in range(start, stop):
                 kept[slot] = total
-            if not skipped and scan.seed_slots[c, 0] != SKIPPED:
-                counts, own = histogram[start:stop], scan.seed_slots[c, 0]
-                score, chosen = _best_set(counts, own, goal, dropout[1], mixed(key, c), scan)
+            if not skipped and scan.low_slots[c] != SKIPPED:
+                counts, own = histogram[start:stop], scan.low_slots[c]
+                score, chosen = _best_set(counts, own, goal, cut_dropout, mixed(key, c), scan)
                 if score > best:
                     best, column, kind, value = score, c, AMONG, chosen
             continue
-        below, low, high = 0, np.uint64(scan.seed_slots[c, 0]), np.uint64(scan.seed_slots[c, 1])
+        below, low, high = 0, np.uint64(scan.low_slots[c]), np.uint64(scan.high_slots[c])
         for slot in range(start, stop):
             below += histogram[slot]
             kept[slot] = below if slot >= high else total - below if slot < low else total
@@ -139,13 +142,13 @@ def best_test(
         scores[slot] = _score(kept[slot], goal)
     winner = -1
     for slot in range(n_slots):
-        if scores[slot] > best and not is_dropped(key, slot, dropout[1]):
+        if scores[slot] > best and not is_dropped(key, slot, cut_dropout):
             best, winner = scores[slot], slot
     if winner >= 0:
         column = 0
         while starts[column + 1] <= winner:
             column += 1
-        kind = AT_MOST if winner >= scan.seed_slots[column, 1] else ABOVE
+        kind = AT_MOST if winner >= scan.high_slots[column] else ABOVE
         value = index.last_bins[winner]
     return float(best), column, kind, value
 

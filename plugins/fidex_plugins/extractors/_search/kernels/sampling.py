@@ -16,6 +16,8 @@ from fidex_plugins.extractors._search.kernels.histograms import Index, add_rows
 # The roles: of another class, of the rule's class and still to cover, or already covered.
 WRONG, FRESH, DONE = 1, 2, 4
 RIGHT = FRESH | DONE
+# Their places in an array with one item a role. The role in place r is 1 << r.
+OF_WRONG, OF_FRESH, OF_DONE = range(3)
 # One number holds the three counts, in fields of this many bits.
 FIELD_BITS = 21
 FIELD = (1 << FIELD_BITS) - 1
@@ -46,7 +48,8 @@ def new_sample(n_slots: int, size: int) -> Sample:
 
 @inner
 def total_of(sample: Sample) -> int:
-    return sample.sizes[0] + (sample.sizes[1] << FIELD_BITS) + (sample.sizes[2] << 2 * FIELD_BITS)
+    sizes = sample.sizes
+    return sizes[OF_WRONG] + (sizes[OF_FRESH] << FIELD_BITS) + (sizes[OF_DONE] << 2 * FIELD_BITS)
 
 
 @inner

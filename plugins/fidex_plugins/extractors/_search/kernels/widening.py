@@ -10,7 +10,10 @@ from fidex_plugins.extractors._search.kernels.boxes import (
     ABOVE,
     AMONG,
     AT_MOST,
+    COLUMN,
     EVERY_BIN,
+    KIND,
+    VALUE,
     Array,
     Grid,
     middle_bound,
@@ -25,13 +28,13 @@ U = np.uint16
 
 @inner
 def add_fails(columns: Array, test: Array, amount: int, fails: Array) -> None:
-    bins, step = columns[test[0]], U(amount)
-    if test[1] == AMONG:
-        barred = np.uint32(~test[2])
+    bins, step = columns[test[COLUMN]], U(int64(amount))
+    if test[KIND] == AMONG:
+        barred = np.uint32(~test[VALUE])
         for i in range(len(fails)):
             fails[i] += U(step * U(np.uint32(barred >> np.uint32(bins[i] & 31)) & 1))
     else:
-        bound, is_above = columns.dtype.type(test[2]), test[1] == ABOVE
+        bound, is_above = columns.dtype.type(test[VALUE]), test[KIND] == ABOVE
         for i in range(len(fails)):
             fails[i] += U(0) if (bins[i] > bound) == is_above else step
 
@@ -63,17 +66,17 @@ def _extent(bins: Array, roles: Array, role: int, fails: Array, level: int, test
     for none. For a set it is all such bins.
     """
     wanted, count = np.uint8(role), U(level)
-    if test[1] == AMONG:
+    if test[KIND] == AMONG:
         found = np.uint32(0)
         for i in range(len(fails)):
             hit = np.uint32((fails[i] == count) & (np.uint8(roles[i] & wanted) != 0))
             found = np.uint32(found | np.uint32(hit << np.uint32(bins[i] & 31)))
-        return int64(found) & (~test[2] if level else test[2])
+        return int64(found) & (~test[VALUE] if level else test[VALUE])
     # In unsigned arithmetic, bins on the other side of the bound wrap round to large distances.
     number = bins.dtype.type
-    upwards = (test[1] == AT_MOST) == (level == 1)
-    flip, never = number(0 if upwards else -1), number(-1)
-    origin = number(test[2] + 1 if upwards else ~test[2])
+    upwards = (test[KIND] == AT_MOST) == (level == 1)
+    flip, never = number(int64(0 if upwards else -1)), number(int64(-1))
+    origin = number(test[VALUE] + 1 if upwards else ~test[VALUE])
     nearest = never
     for i in range(len(fails)):
         hit = (fails[i] == count) & (np.uint8(roles[i] & wanted) != 0)
@@ -81,14 +84,14 @@ def _extent(bins: Array, roles: Array, role: int, fails: Array, level: int, test
         nearest = min(nearest, distance)
     if nearest > number(never - origin) or nearest == never:
         return -1
-    return test[2] + 1 + int64(nearest) if upwards else test[2] - int64(nearest)
+    return test[VALUE] + 1 + int64(nearest) if upwards else test[VALUE] - int64(nearest)
 
 
 @inner
 def _move(columns: Array, test: Array, value: int, fails: Array) -> None:
-    if value != test[2]:
+    if value != test[VALUE]:
         add_fails(columns, test, int64(-1), fails)
-        test[2] = value
+        test[VALUE] = value
         add_fails(columns, test, int64(1), fails)
 
 
@@ -123,22 +126,22 @@ def widen(
     wrong_role, right_role, beyond, within = int64(WRONG), int64(RIGHT), int64(1), t * 0
     for t in range(size_of(box)):
         test = box[t]
-        c, bins = test[0], columns[test[0]]
+        c, bins = test[COLUMN], columns[test[COLUMN]]
         barred = _extent(bins, roles, wrong_role, fails, beyond, test)
-        if test[1] == AMONG:
+        if test[KIND] == AMONG:
             _move(columns, test, EVERY_BIN & ~barred, fails)
             held = _extent(bins, roles, right_role | wrong_role, fails, within, test)
-            _move(columns, test, shorter_set(held | 1 << lows[c], barred), fails)
+            _move(columns, test, shorter_set(held | 1 << int64(lows[c]), barred), fails)
         elif barred >= 0:
-            _move(columns, test, barred - 1 if test[1] == AT_MOST else barred, fails)
+            _move(columns, test, barred - 1 if test[KIND] == AT_MOST else barred, fails)
             last = _extent(bins, roles, right_role | wrong_role, fails, within, test)
-            lowest, highest = max(last, int64(highs[c])), test[2]
-            if test[1] == ABOVE:
-                lowest, highest = test[2], min(last, int64(lows[c])) - 1
+            lowest, highest = max(last, int64(highs[c])), test[VALUE]
+            if test[KIND] == ABOVE:
+                lowest, highest = test[VALUE], min(last, int64(lows[c])) - 1
             _move(columns, test, middle_bound(grid.missing_bins[c], lowest, highest), fails)
 
 
 @inner
 def _keeps_out_wrong(columns: Array, roles: Array, fails: Array, test: Array) -> bool:
-    found = _extent(columns[test[0]], roles, int64(WRONG), fails, int64(1), test)
-    return found != 0 if test[1] == AMONG else found >= 0
+    found = _extent(columns[test[COLUMN]], roles, int64(WRONG), fails, int64(1), test)
+    return found != 0 if test[KIND] == AMONG else found >= 0

@@ -6,6 +6,8 @@ import numpy as np
 
 from fidex_plugins._kernels import inner, lean_kernel
 from fidex_plugins.extractors._search.kernels.boxes import (
+    N_COVERED,
+    N_RIGHT,
     UNUSED,
     Array,
     Grid,
@@ -29,6 +31,9 @@ from fidex_plugins.extractors._search.kernels.sampling import (
     DONE,
     FRESH,
     LARGEST_SAMPLE,
+    OF_DONE,
+    OF_FRESH,
+    OF_WRONG,
     Sample,
     narrow,
     new_sample,
@@ -68,7 +73,7 @@ def new_grower(
 ) -> Grower:
     n_columns, n_rows = grid.columns.shape
     # Steps keep `covering` sampled rows, so the sample must be well above that.
-    least = np.array([0, 8, 8 * (sizes[2] > 0)]) * targets.covering
+    least = np.array([0, 8, 8 * (sizes[OF_DONE] > 0)]) * targets.covering
     wanted = np.minimum(np.maximum(sizes, least), min(n_rows, LARGEST_SAMPLE))
     return Grower(
         targets,
@@ -108,11 +113,11 @@ def _grow(
     while True:
         top_up(grid, index, roles, box, key, grower.wanted, sample)
         sizes, read = sample.sizes, sample.read
-        scales = n_rows / read[0], n_rows / read[1], n_rows / max(read[2], 1)
-        right = sizes[1] * scales[1] + sizes[2] * scales[2]
-        if sizes[0] == 0 or right == 0:
+        scales = n_rows / read[OF_WRONG], n_rows / read[OF_FRESH], n_rows / max(read[OF_DONE], 1)
+        right = sizes[OF_FRESH] * scales[OF_FRESH] + sizes[OF_DONE] * scales[OF_DONE]
+        if sizes[OF_WRONG] == 0 or right == 0:
             return False
-        fidelity = right / (right + sizes[0] * scales[0])
+        fidelity = right / (right + sizes[OF_WRONG] * scales[OF_WRONG])
         if fidelity >= enough:
             count_fails(grid.columns, box, grower.fails)
             all_right, all_wrong = count_inside(roles, grower.fails)
@@ -123,13 +128,13 @@ def _grow(
             return True
 
         goal = Goal(
-            scales[0],
-            scales[1],
-            scales[2],
+            scales[OF_WRONG],
+            scales[OF_FRESH],
+            scales[OF_DONE],
             grower.done_weight,
             fidelity,
             enough,
-            sizes[0],
+            sizes[OF_WRONG],
             covering,
             BY_FIDELITY if step >= greedy_steps else grower.patience,
         )
@@ -187,14 +192,14 @@ def find_rule(
 def explain_seed(
     grid: Grid, fine: Index, roles: Array, tries: int, seed: int, grower: Grower, boxes: Array
 ) -> None:
-    """Put the best of several tries for one row in `boxes[0]`."""
-    key, best = row_key(seed, grower.lows), (-1.0, 0)
+    """Put the best of several tries for one row in the first box. The second is scratch space."""
+    key, best, chosen, tried = row_key(seed, grower.lows), (-1.0, 0), boxes[0], boxes[1]
     for attempt in range(tries):
-        right, wrong, _ = find_rule(grid, fine, fine, roles, mixed(key, attempt), grower, boxes[1])
+        right, wrong, _ = find_rule(grid, fine, fine, roles, mixed(key, attempt), grower, tried)
         merit = min(right / (right + wrong), grower.targets.fidelity), right
         if merit > best:
             best = merit
-            copy_box(boxes[1], boxes[0])
+            copy_box(tried, chosen)
 
 
 @lean_kernel
@@ -223,7 +228,7 @@ def cover_rows(
             grower.lows[c] = grower.highs[c] = columns[c, row]
         box = boxes[found]
         right, wrong, cut_short = find_rule(grid, index, fine, roles, mixed(key, row), grower, box)
-        counts[found, 0], counts[found, 1] = right, right + wrong
+        counts[found, N_RIGHT], counts[found, N_COVERED] = right, right + wrong
         found += 1
         if right / (right + wrong) < grower.targets.fidelity and not cut_short:
             # No cut parts the seed from some wrong rows. Other rows may still get a pure rule.

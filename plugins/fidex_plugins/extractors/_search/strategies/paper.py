@@ -15,7 +15,12 @@ from fidex_plugins.extractors._search.kernels.boxes import (
     ABOVE,
     AMONG,
     AT_MOST,
+    COLUMN,
+    KIND,
+    N_COVERED,
+    N_RIGHT,
     UNUSED,
+    VALUE,
     Array,
     Grid,
     empty_boxes,
@@ -38,6 +43,8 @@ from fidex_plugins.extractors._search.options import Targets
 # One number counts rows in its low half, and wrong rows, those of other classes, in its high half.
 _ROW, _WRONG_ROW, _LOW_HALF = 1, (1 << 32) + 1, (1 << 32) - 1
 _NO_TEST = -1
+# A waiting node: its range of members, its depth, and the rows that its parent covers.
+_START, _STOP, _DEPTH, _PARENT_SIZE = range(4)
 
 
 class _Choices(NamedTuple):
@@ -53,7 +60,7 @@ class _Work(NamedTuple):
     histogram: Array
     root: Array
     members: Array  # seeds; those at one node are adjacent
-    stack: Array  # per waiting node: its range of members, its depth, its parent's row count
+    stack: Array  # the waiting nodes
     path: Array
     of_seed: _Choices
     of_bin: _Choices
@@ -96,7 +103,7 @@ def explain_seeds(
         _walk(
             grid, index, label, picked, attempt, may_fall, random_state, total, work, tried, tallies
         )
-        reached = tallies[:, 0] / tallies[:, 1]
+        reached = tallies[:, N_RIGHT] / tallies[:, N_COVERED]
         better = reached > fidelity[left]
         mended = left[better]
         boxes[mended], counts[mended] = tried[better], tallies[better]
@@ -163,17 +170,17 @@ def _walk(
     for s in range(n_seeds):
         work.members[s] = s
         tests[s], sizes[s], fidelities[s] = _NO_TEST, n_rows, 1 - (root_total >> 32) / n_rows
-        stack[s, 0], stack[s, 1] = s, s + 1 if alone else n_seeds
-        stack[s, 2], stack[s, 3] = 0, n_rows
+        stack[s, _START], stack[s, _STOP] = s, s + 1 if alone else n_seeds
+        stack[s, _DEPTH], stack[s, _PARENT_SIZE] = 0, n_rows
 
     while pending:
         pending -= 1
-        start, stop, depth = stack[pending, 0], stack[pending, 1], stack[pending, 2]
-        members, rows = work.members[start:stop], work.rows[: stack[pending, 3]]
+        start, stop, depth = stack[pending, _START], stack[pending, _STOP], stack[pending, _DEPTH]
+        members, rows = work.members[start:stop], work.rows[: stack[pending, _PARENT_SIZE]]
         test, size = tests[members[0]], sizes[members[0]]
         right = int(fidelities[members[0]] * size + 0.5)
         column, kind, value = _unpacked(test)
-        path[depth, 0], path[depth, 1], path[depth, 2] = column, kind, value
+        path[depth, COLUMN], path[depth, KIND], path[depth, VALUE] = column, kind, value
         goes_on = 0 < right / size < targets.fidelity and depth < targets.iterations
 
         for s in members:
@@ -198,14 +205,14 @@ def _walk(
             if tests[s] == _NO_TEST:
                 sizes[s], fidelities[s] = size, right / size
             if tests[s] == _NO_TEST and not (alone and goes_on):
-                tallies[s, 0], tallies[s, 1] = right, size
+                tallies[s, N_RIGHT], tallies[s, N_COVERED] = right, size
                 for step in range(1, depth + 1):
-                    if path[step, 0] != UNUSED:
-                        tighten(boxes[s], path[step, 0], path[step, 1], path[step, 2])
+                    if path[step, COLUMN] != UNUSED:
+                        tighten(boxes[s], path[step, COLUMN], path[step, KIND], path[step, VALUE])
                 first = m + 1
             elif m + 1 == len(members) or tests[members[m + 1]] != tests[s]:
-                stack[pending, 0], stack[pending, 1] = start + first, start + m + 1
-                stack[pending, 2], stack[pending, 3] = depth + 1, size
+                stack[pending, _START], stack[pending, _STOP] = start + first, start + m + 1
+                stack[pending, _DEPTH], stack[pending, _PARENT_SIZE] = depth + 1, size
                 pending += 1
                 first = m + 1
 

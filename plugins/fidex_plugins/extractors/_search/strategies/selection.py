@@ -4,6 +4,9 @@ import numpy as np
 
 from fidex_plugins._kernels import inner, int64, lean_kernel
 from fidex_plugins.extractors._search.kernels.boxes import (
+    COLUMN,
+    N_COVERED,
+    N_RIGHT,
     UNUSED,
     Array,
     Grid,
@@ -25,17 +28,17 @@ def select(
     rng: np.random.Generator,
 ) -> Array:
     """The positions of the chosen boxes. One that misses `min_fidelity` is a last resort."""
-    lengths = (boxes[:, :, 0] != UNUSED).sum(axis=1)
-    order = np.lexsort((lengths, -counts[:, 1]))
+    lengths = (boxes[:, :, COLUMN] != UNUSED).sum(axis=1)
+    order = np.lexsort((lengths, -counts[:, N_COVERED]))
     if selection == "random":
         order = rng.permutation(order)
-    fidelity = counts[order, 0] / counts[order, 1]
+    fidelity = counts[order, N_RIGHT] / counts[order, N_COVERED]
     missed = fidelity < min_fidelity
     columns = grid.columns.take(rows, axis=1)
     chosen: list[Array] = []
     for candidates in order[~missed], order[missed][np.argsort(-fidelity[missed], kind="stable")]:
         if selection == "greedy" and not chosen:
-            picked, left = _greedy_cover(columns, boxes, candidates, counts[candidates, 0])
+            picked, left = _greedy_cover(columns, boxes, candidates, counts[candidates, N_RIGHT])
         else:
             picked, left = _cover_in_order(columns, boxes, candidates)
         if selection == "greedy":
