@@ -8,6 +8,7 @@ import numpy as np
 from fidex_core import HyperplaneSource, LocalExtractor, Reference, Rule, RuleSet, Table
 from fidex_plugins.extractors._search.binning.binned import Binned, binned_for
 from fidex_plugins.extractors._search.binning.decoding import notes_on, scored_rules, with_misses
+from fidex_plugins.extractors._search.binning.ignored import ignored_for
 from fidex_plugins.extractors._search.binning.rare import with_rare_categories
 from fidex_plugins.extractors._search.kernels.boxes import Array, empty_boxes, joined
 from fidex_plugins.extractors._search.kernels.gain import EVEN
@@ -42,12 +43,16 @@ class Fidex(SearchOptions, LocalExtractor):
 
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
         binned, labels = binned_for(reference, self), reference.predict(rows)
-        if len(rows) == 1:
-            boxes = self._boxes(binned, rows.values, int(labels[0]), reference.random_state)
-        else:
-            boxes = self._boxes_in_threads(reference, binned, rows.values, labels)
-        rules = scored_rules(reference, binned, boxes, labels.tolist(), rows)
-        rules = with_rare_categories(reference, binned.lumped, rules, self, rows)
+        places: dict[frozenset[int], list[int]] = {}
+        for i, ignored in enumerate(ignored_for(reference, rows, labels)):
+            places.setdefault(ignored, []).append(i)
+        found: dict[int, Rule] = {}
+        for ignored, own in places.items():
+            part = rows if len(own) == len(rows) else rows.take(own)
+            found.update(zip(own, self._rules(reference, ignored, part, labels[own]), strict=True))
+        rules = [found[i] for i in range(len(rows))]
+        if places:
+            binned = binned_for(reference, self, frozenset.intersection(*places))
         rules = with_misses(rules, self.min_covering, self.min_fidelity)
         if not binned.hyperplanes.own:  # programs read this key; we read `rule.cuts`
             rules = [replace(rule, details={"cuts": "data"}) for rule in rules]
@@ -64,6 +69,17 @@ class Fidex(SearchOptions, LocalExtractor):
         from fidex_plugins.extractors._challenge.contrasting import contrast
 
         return contrast(reference, row, rules, fixed)
+
+    def _rules(
+        self, reference: Reference, ignored: frozenset[int], rows: Table, labels: Array
+    ) -> list[Rule]:
+        binned = binned_for(reference, self, ignored)
+        if len(rows) == 1:
+            boxes = self._boxes(binned, rows.values, int(labels[0]), reference.random_state)
+        else:
+            boxes = self._boxes_in_threads(reference, binned, rows.values, labels)
+        rules = scored_rules(reference, binned, boxes, labels.tolist(), rows)
+        return with_rare_categories(reference, binned.lumped, rules, self, rows)
 
     def _boxes_in_threads(
         self, reference: Reference, binned: Binned, values: Array, labels: Array

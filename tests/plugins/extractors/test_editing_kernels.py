@@ -39,7 +39,11 @@ def test_the_kernels_find_the_same_rules_as_plain_python():
 
 
 SOURCES = {
-    "toy_settings": "from collections import namedtuple\nSTEP = 1\nPair = namedtuple('Pair', 'a b')",
+    "toy_settings": """
+from collections import namedtuple
+STEP = 1
+Pair = namedtuple('Pair', 'a b')
+""",
     "toy_part": """
 from fidex_plugins._kernels import inner
 from toy_settings import STEP

@@ -1,6 +1,7 @@
 """Checkpoints, interruptions, progress, and a real cluster of worker processes."""
 
 import _thread
+import errno
 import io
 import json
 import os
@@ -8,13 +9,15 @@ import shutil
 import signal
 import subprocess
 import sys
+import warnings
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from fidex_core import Explainer, FidexError, OptionError
+from fidex_core import Explainer, FidexError, FidexWarning, OptionError
+from fidex_plugins.extractors._search.binning import binned
 from fidex_plugins.extractors._search.running import checkpoints, jobs
 from fidex_plugins.extractors._search.running import legs as running
 from tests.plugins.extractors.problems import Labelled, mixed
@@ -135,6 +138,8 @@ def newer(header):
         (lambda: edited_sample("left", lambda rows: rows + 1000), "damaged"),
         (lambda: edited_sample("boxes", lambda boxes: boxes + 50), "damaged"),
         (lambda: zipped_text("header"), "damaged"),
+        (lambda: edited_sample("header", lambda _: np.frombuffer(b"[" * 200_000, "u1")), "damaged"),
+        (lambda: edited_sample("sizes", lambda sizes: sizes[::-1]), "damaged"),
         (lambda: edited_sample("header", newer), "newer fidex"),
     ],
 )
@@ -144,6 +149,61 @@ def test_a_file_that_cannot_be_resumed_is_refused_and_kept(content, cause, tmp_p
     with pytest.raises(OptionError, match=cause):
         sample_problem().extract(checkpoint=path)
     assert path.read_bytes() == content()
+
+
+def damaged_samples(rng):
+    whole = SAMPLE.read_bytes()
+    directory = whole.index(b"PK\x01\x02")
+    for place in [
+        *range(30),
+        *range(directory, directory + 46),
+        *rng.integers(len(whole), size=20),
+    ]:
+        yield whole[:place] + bytes([whole[place] ^ 0x81]) + whole[place + 1 :]
+
+    def one_number(array):
+        array.flat[rng.integers(array.size)] = rng.choice([-2, -1, 0, 3, 200, 2**40, -(2**63)])
+        return array
+
+    edits = [one_number] * 6 + [np.ravel, np.transpose, np.sum, np.float64, lambda a: a[..., :0]]
+    for name in "sizes", "left", "boxes", "counts":
+        yield from (edited_sample(name, edit) for edit in edits)
+
+
+def test_a_damaged_checkpoint_is_refused_or_still_gives_sound_rules(tmp_path, monkeypatch):
+    explainer, path = sample_problem(), tmp_path / "run.npz"
+    monkeypatch.setattr(checkpoints.Checkpoint, "save", lambda self, jobs: None)
+    for content in damaged_samples(np.random.default_rng(0)):
+        path.write_bytes(content)
+        try:
+            rules = explainer.extract(checkpoint=path)
+        except OptionError as error:
+            assert "run.npz is damaged" in str(error)
+        else:
+            assert explainer.evaluate(rules).fidelity == 1
+
+
+def test_a_disk_that_fills_up_costs_no_search(tmp_path, monkeypatch):
+    explainer, path, fsync = sample_problem(), tmp_path / "run.npz", os.fsync
+
+    def filling_up(descriptor):
+        if path.exists():
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", filling_up)
+    with pytest.warns(FidexWarning, match="run.npz: No space left") as caught:
+        assert explainer.extract(checkpoint=path) == explainer.extract()
+    assert len(caught) == 1
+
+
+def test_a_checkpoint_that_searched_an_ignored_feature_resumes(tmp_path, monkeypatch):
+    X, path = np.random.default_rng(0).random((80, 3)), tmp_path / "run.npz"
+    model = Labelled(lambda v: v[:, 0] + v[:, 1] > 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(binned, "ignored_features", lambda reference: frozenset())
+        earlier = Explainer(model, X).extract(checkpoint=path)
+    assert Explainer(model, X).extract(checkpoint=path) == earlier
 
 
 def test_an_unwritable_checkpoint_is_refused_before_the_search(tmp_path, short_legs):
@@ -179,6 +239,26 @@ def test_a_cluster_gives_the_local_rules_though_a_worker_dies(monkeypatch, tmp_p
         assert len(results) > 2
         plugins = client.run(lambda dask_worker: list(dask_worker.plugins), on_error="ignore")
         assert not [name for names in plugins.values() for name in names if "fidex" in name]
+
+
+def test_an_empty_cluster_says_so_and_a_lost_scheduler_is_named(monkeypatch):
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr("fidex_plugins.extractors._search.running.cluster._PATIENCE", 0)
+    settings = {"n_workers": 0, "processes": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(host="127.0.0.1", **settings) as cluster, Client(cluster) as client:
+        said = []
+
+        def close_the_scheduler(message, *where):
+            if "no workers" in str(message):
+                said.append(message)
+                cluster.sync(cluster.scheduler.close)
+
+        with warnings.catch_warnings(action="always"):
+            warnings.showwarning = close_the_scheduler
+            with pytest.raises(FidexError, match="scheduler was lost"):
+                sample_problem().extract(scheduler=client)
+    assert [type(message) for message in said] == [FidexWarning]
 
 
 def test_a_scheduler_that_is_neither_client_nor_address_is_refused():

@@ -4,6 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Literal, NamedTuple
 
+import numpy as np
+
 from fidex_core import Reference
 from fidex_plugins._options import number, one_of, refusal, whole
 
@@ -42,11 +44,13 @@ class SearchOptions:
             min_fidelity=number("min_fidelity", self.min_fidelity, 1, but=0),
             feature_dropout=number("feature_dropout", self.feature_dropout, 1, but=1),
             hyperplane_dropout=number("hyperplane_dropout", self.hyperplane_dropout, 1, but=1),
-            exclude_features=_names("exclude_features", self.exclude_features),
+            exclude_features=feature_names("exclude_features", self.exclude_features),
             augment=whole("augment", self.augment, 0, LARGEST_COUNT),
         )
         if self.include_features is not None:
-            self.__dict__["include_features"] = _names("include_features", self.include_features)
+            self.__dict__["include_features"] = feature_names(
+                "include_features", self.include_features
+            )
 
     def _targets(self) -> Targets:
         return Targets(
@@ -64,7 +68,19 @@ class SearchOptions:
         return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
 
-def _names(option: str, value: Any) -> tuple[str, ...]:
+def class_labels(value: Any) -> tuple[Any, ...] | None:
+    """One class or several, as JSON values in a fixed order."""
+    if value is None:
+        return None
+    is_several = isinstance(value, Collection) and not isinstance(value, str)
+    given = list(value) if is_several else [value]
+    labels = [label.item() if isinstance(label, np.generic) else label for label in given]
+    if not labels or not all(isinstance(label, str | int | float) for label in labels):
+        raise refusal("classes", value, "a class, or a list of classes")
+    return tuple(sorted(set(labels), key=repr))
+
+
+def feature_names(option: str, value: Any) -> tuple[str, ...]:
     names = [value] if isinstance(value, str) else () if value is None else value
     if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
         raise refusal(option, value, "a list of feature names")

@@ -3,14 +3,20 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fidex_core import DataError, OptionError, Reference, Schema
+from fidex_core import Reference, Table
 from fidex_plugins._kernels import inner, lean_kernel
 from fidex_plugins.extractors._search.binning import axes
 from fidex_plugins.extractors._search.binning.axes import OrderedAxis, SetAxis
+from fidex_plugins.extractors._search.binning.ignored import (
+    allowed_features,
+    ignored_features,
+    notes_on_ignored,
+    row_hashes,
+)
 from fidex_plugins.extractors._search.kernels.boxes import Array, Grid
 from fidex_plugins.extractors._search.kernels.histograms import Index, build_index
 from fidex_plugins.extractors._search.options import SearchOptions
@@ -33,30 +39,28 @@ class Seeds(NamedTuple):
 
 
 class Binned:
-    """`order[i]` is the reference row in place i of the grid; later numbers are made-up rows.
+    """These rows in bins, on the features at these positions. `cuts` replace the model's.
 
-    `lumped` lists the features whose rare categories share one bin.
+    `order[i]` is the row in place i of the grid. `lumped` lists the features whose rare categories
+    share one bin. `notes` say how the rows and features were chosen.
     """
 
-    def __init__(self, reference: Reference, features: Sequence[int], augment: int) -> None:
+    def __init__(
+        self,
+        reference: Reference,
+        features: Sequence[int],
+        rows: Table,
+        labels: Array,
+        cuts: Sequence[Array] | None = None,
+    ) -> None:
         self.schema = reference.rows.schema
         self.hyperplanes = reference.hyperplanes()
+        self.cuts = self.hyperplanes.cuts if cuts is None else cuts
         self.notes: list[str] = []
-        values, labels = reference.rows.values, reference.labels
-        if augment:
-            reference.made_up.check_room(len(values) * (augment + 1), f"augment={augment}")
-            rng = np.random.default_rng(reference.random_state)
-            made, _ = reference.made_up.mixed(len(values) * augment, rng)
-            values = np.concatenate([values, made.values])
-            labels = np.concatenate([labels, reference.predict(made)])
-            self.notes.append(
-                f"The search also used {len(made):,} made-up rows, labelled by the model. "
-                "The figures count reference rows only."
-            )
+        values = rows.values
         self.order = np.random.default_rng(reference.random_state).permutation(len(values))
 
-        used = [j for j in features if j not in self.hyperplanes.ignored]
-        columns = self._bin(values, used, reference.n_jobs)
+        columns = self._bin(values, features, reference.n_jobs)
         self.axes = [axis for axis, _ in columns]
         tops = np.array([axis.top for axis in self.axes], dtype=np.int64)
         dtype = np.uint16 if tops.max(initial=0) < np.iinfo(np.uint16).max else np.uint32
@@ -77,7 +81,7 @@ class Binned:
             column = np.ascontiguousarray(values[:, j]).take(self.order)
             if self.schema.features[j].kind == "category":
                 return axes.set_columns(j, column)
-            return axes.ordered_columns(j, column, self.hyperplanes.cuts[j]), 0
+            return axes.ordered_columns(j, column, self.cuts[j]), 0
 
         with ThreadPoolExecutor(n_jobs) as pool:
             run = pool.map if values.size > _CELLS_WORTH_THREADS else map
@@ -123,24 +127,71 @@ class Binned:
         return seeds
 
 
-def binned_for(reference: Reference, options: SearchOptions) -> Binned:
+def binned_for(
+    reference: Reference, options: SearchOptions, ignored: frozenset[int] | None = None
+) -> Binned:
+    """The reference rows and any made-up ones, on all features but `ignored`, or those found so."""
+    chosen = options.include_features, options.exclude_features
+
     def build() -> Binned:
-        return Binned(reference, _allowed(reference.rows.schema, options), options.augment)
+        allowed = allowed_features(reference, *chosen)
+        left_out = ignored_features(reference) if ignored is None else ignored
+        features = [j for j in allowed if j not in left_out]
+        rows, labels, notes = _augmented(reference, options.augment)
+        binned = Binned(reference, features, rows, labels)
+        if not binned.hyperplanes.own and left_out != binned.hyperplanes.ignored:
+            cuts = _finer_cuts(binned, rows.values)
+            binned = binned if cuts is None else Binned(reference, features, rows, labels, cuts)
+        binned.notes = notes + notes_on_ignored(reference, allowed, left_out)
+        return binned
 
-    key: Any = Binned, options.include_features, options.exclude_features, options.augment
-    return reference.cached(key, build)
+    if ignored is not None and ignored == ignored_features(reference):
+        ignored = None
+    return reference.cached((Binned, chosen, options.augment, ignored), build)
 
 
-def _allowed(schema: Schema, options: SearchOptions) -> list[int]:
-    included = schema.names if options.include_features is None else options.include_features
-    try:
-        allowed = set(map(schema.position, included))
-        allowed -= set(map(schema.position, options.exclude_features))
-    except DataError as error:
-        raise OptionError(f"Check include_features and exclude_features. {error}") from error
-    if not allowed:
-        raise OptionError("include_features and exclude_features leave no feature for the rules.")
-    return sorted(allowed)
+def _augmented(reference: Reference, augment: int) -> tuple[Table, Array, list[str]]:
+    rows, labels = reference.rows, reference.labels
+    if not augment:
+        return rows, labels, []
+    reference.made_up.check_room(len(rows) * (augment + 1), f"augment={augment}")
+    rng = np.random.default_rng(reference.random_state)
+    made, _ = reference.made_up.mixed(len(rows) * augment, rng)
+    note = (
+        f"The search also used {len(made):,} made-up rows, labelled by the model. "
+        "The figures count reference rows only."
+    )
+    both = rows.with_values(np.concatenate([rows.values, made.values]))
+    return both, np.concatenate([labels, reference.predict(made)]), [note]
+
+
+def _finer_cuts(binned: Binned, values: Array) -> list[Array] | None:
+    """More cuts, if rows of two classes share all their bins.
+
+    Cuts drawn from data are thinned, so with few features left they may not part such rows.
+    """
+    grid, step = binned.grid, _CELLS_WORTH_THREADS // max(1, len(binned.axes)) + 1
+    starts = range(0, len(grid.labels), step)
+    cells = np.concatenate([row_hashes(grid.columns[:, i : i + step].T) for i in starts])
+    order = np.lexsort((grid.labels, cells))
+    is_mixed = (np.diff(cells[order]) == 0) & (np.diff(grid.labels[order]) != 0)
+    inside = np.flatnonzero(np.isin(cells, cells[order[1:][is_mixed]]))
+    if not len(inside):
+        return None
+    cuts, cells, labels = list(binned.cuts), cells[inside], grid.labels[inside]
+    for j in {axis.feature for axis in binned.axes if isinstance(axis, OrderedAxis)}:
+        column = values[binned.order[inside], j].astype(np.float64)
+        order = np.lexsort((column, cells))
+        changes = (np.diff(cells[order]) == 0) & (np.diff(labels[order]) != 0)
+        # Where the class changes, both values are cut off from their neighbours on both sides.
+        taken = np.unique(column[~np.isnan(column)])
+        ends = taken.searchsorted(column[np.r_[order[:-1][changes], order[1:][changes]]])
+        ends = np.unique(np.r_[ends - 1, ends])
+        ends = ends[(ends >= 0) & (ends < len(taken) - 1)]
+        middles = taken[ends] / 2 + taken[ends + 1] / 2
+        middles = np.where(middles < taken[ends + 1], middles, taken[ends])
+        cuts[j] = np.union1d(cuts[j], middles[np.isfinite(middles)])
+    return cuts
 
 
 @lean_kernel

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -54,12 +55,14 @@ def new_job(label: int, number: int, rows: Array) -> Job:
     return Job(label, number, len(rows), rows.astype(np.int64), empty_boxes(0, 1), counts)
 
 
-def plan(search: Search, passes: int | None) -> list[Job]:
+def plan(search: Search, passes: int | None, classes: Collection[int] | None = None) -> list[Job]:
     """The paper's search splits each class into batches; the compact one makes several passes."""
     labels = search.grid.labels
     jobs: list[Job] = []
     passes = passes or next(count for most, count in _PASSES.items() if len(labels) <= most)
     for label in np.unique(labels).tolist():
+        if classes is not None and label not in classes:
+            continue
         rows = np.flatnonzero(labels == label)
         if search.strategy == "paper":
             parts = _batches(search, label, rows)

@@ -4,13 +4,21 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from fidex_core import Reference, require
 from fidex_plugins.extractors._search.running.checkpoints import Checkpoint
 from fidex_plugins.extractors._search.running.jobs import Job, Search, advance
 
-Submit = Callable[[Job], Future[Job]]
+
+class Workers(NamedTuple):
+    """`check` is called while no job ends. It warns or raises if none can."""
+
+    submit: Callable[[Job], Future[Job]]
+    check: Callable[[], None] = lambda: None
+
 
 # Between legs the progress bar moves, a checkpoint is kept and Ctrl-C takes effect.
 _LEG_SECONDS = 0.1
@@ -27,16 +35,16 @@ def run(
     jobs = list(jobs) if checkpoint is None else checkpoint.resume(jobs)
     finished: SimpleQueue[tuple[int, Future[Job]]] = SimpleQueue()
     # Several passes cover the same rows, but the bar counts each row once.
-    n_rows = len(search.grid.labels)
+    n_rows = int(np.isin(search.grid.labels, [job.label for job in jobs]).sum())
     repeats = sum(job.size for job in jobs) // n_rows
     try:
         with (
             reference.progress(n_rows, "Searching") as move_bar,
-            _workers(search, reference.n_jobs, scheduler) as submit,
+            _workers(search, reference.n_jobs, scheduler) as workers,
         ):
 
             def start(i: int) -> None:
-                submit(jobs[i]).add_done_callback(lambda future: finished.put((i, future)))
+                workers.submit(jobs[i]).add_done_callback(lambda future: finished.put((i, future)))
 
             for i in sorted(range(len(jobs)), key=lambda i: -len(jobs[i].left)):
                 if len(jobs[i].left):
@@ -47,6 +55,7 @@ def run(
                     # With no timeout, Windows would not hear Ctrl-C.
                     i, future = finished.get(timeout=0.5)
                 except Empty:
+                    workers.check()
                     continue
                 before, jobs[i] = jobs[i], future.result()
                 left -= len(before.left) - len(jobs[i].left)
@@ -63,16 +72,16 @@ def run(
 
 
 @contextmanager
-def _workers(search: Search, n_jobs: int, scheduler: Any) -> Iterator[Submit]:
+def _workers(search: Search, n_jobs: int, scheduler: Any) -> Iterator[Workers]:
     if scheduler is not None:
         require("distributed", install="fidex[dask]", purpose="Running on a cluster")
         from fidex_plugins.extractors._search.running.cluster import cluster_workers
 
-        with cluster_workers(search, scheduler) as submit:
-            yield submit
+        with cluster_workers(search, scheduler) as (submit, check):
+            yield Workers(submit, check)
         return
     with threads(n_jobs) as pool:
-        yield lambda job: pool.submit(advance, search, job, _LEG_SECONDS)
+        yield Workers(lambda job: pool.submit(advance, search, job, _LEG_SECONDS))
 
 
 @contextmanager
