@@ -1,12 +1,13 @@
 """The flags that say how to read a data file."""
 
 from collections.abc import Sequence
+from string import punctuation
 
 import click
 
-from fidex_core.cli._flags import NAME, NAMES, group
+from fidex_core.cli._flags import OPTIONS, NAME, NAMES, group
 
-COLUMN_TYPES = ("number", "text", "category", "boolean", "date")
+COLUMN_TYPES = ("number", "text", "category", "boolean", "date", "time", "duration")
 
 
 def _column_types(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
@@ -21,6 +22,12 @@ def _character(_: click.Context, __: click.Parameter, given: str | None) -> str 
     if character is not None and (len(character) != 1 or character in '"\r\n'):
         raise click.BadParameter(f"Expected one character such as ';', but got {given!r}.")
     return character
+
+
+def _quote(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
+    if given not in (None, "none", *punctuation):
+        raise click.BadParameter(f"Expected one ASCII mark or 'none', but got {given!r}.")
+    return given
 
 
 def _encoding(_: click.Context, __: click.Parameter, given: str) -> str:
@@ -38,7 +45,10 @@ data_flags = group(
     ("--target", "The column of true labels. It adds accuracies.", {"metavar": "COLUMN"}),
     ("--ignore", "Columns to leave out, for a model with no column names.", NAMES),
     ("--feature-names", "Names for the columns of a file that has none.", NAMES),
+    ("--reader", "The reader to use, where the file's name does not tell.", NAME),
+    ("--reader-option reader_options", "An option of the reader. Repeatable.", OPTIONS),
     ("--separator", "Between cells, if the header does not show it.", _CHARACTER),
+    ("--quote", 'The mark around cells ("), or none.', {"callback": _quote, "metavar": "CHAR"}),
     ("--decimal", "The decimal mark: '.' or ','.", {"type": click.Choice(".,"), "metavar": "CHAR"}),
     ("--thousands", "The mark between thousands, if any.", _CHARACTER),
     (

@@ -1,32 +1,60 @@
-"""Data files into rows, read as the model expects them."""
+"""Data files into rows: a reader plugin gives the cells, and they are matched to the model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from fidex_core.cli._files.arrays import read_npy, read_npz
+from fidex_core.cli._files.matching import match
 from fidex_core.cli._files.request import Expected, Reading, Rows, naming
-from fidex_core.cli._files.tables import read_parquet, read_text
-from fidex_core.errors import DataError
-
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".zip", ".bz2", ".xz", ".pkl")
+from fidex_core.data.files import FileRows
+from fidex_core.discovery.registry import Entry, registry
+from fidex_core.errors import DataError, FidexError
 
 
 def read(path: Path, reading: Reading, expected: Expected, prefer_test: bool = False) -> Rows:
-    """The rows of a file. With `prefer_test`, an .npz file gives its test rows if it has any."""
-    suffix = path.suffix.lower()
+    """The rows of a file or folder. With `prefer_test`, its test rows if it keeps any apart."""
     with naming(path):
-        if not path.is_file():
+        if path.exists() and not (path.is_file() or path.is_dir()):
             raise DataError("This is a pipe or a device. Save the rows to a file first.")
-        if not path.stat().st_size:
+        if path.is_file() and not path.stat().st_size:
             raise DataError("The file is empty.")
-        if suffix in _OTHER_FORMATS:
-            raise DataError(
-                "This kind of file is not read. Save the rows as CSV or TSV (gzipped too), "
-                "Parquet, .npy or .npz."
-            )
-        if suffix == ".npy":
-            return read_npy(path, reading, expected)
-        if suffix == ".npz":
-            return read_npz(path, reading, expected, prefer_test)
-        if suffix in (".parquet", ".pq"):
-            return read_parquet(path, reading, expected)
-        return read_text(path, reading, expected)
+        reader = _reader(path, reading.reader)
+        inputs = replace(expected.inputs, names=expected.names, count=expected.count)
+        offered = vars(reading) | {"inputs": inputs, "prefer_test": prefer_test}
+        named = reader.option_names(1) or ()
+        options = {name: offered[name] for name in named if offered.get(name) is not None}
+        with _blaming_the_file(reader):
+            found = reader.call(path, **options | dict(reading.reader_options))
+        file = found if isinstance(found, FileRows) else FileRows(found)
+        if file.X is None:
+            raise DataError(f"The {reader.spec.name} reader returned no rows.")
+        if file.y is not None and "target" in named:
+            reading = replace(reading, target=None)
+        return match(file, reading, expected)
+
+
+def _reader(path: Path, name: str | None) -> Entry:
+    """A folder goes to the reader of the first file in it that has one."""
+    if name is not None:
+        return registry().find("reader", name)
+    files = (
+        (each for each in sorted(path.rglob("*")) if each.is_file()) if path.is_dir() else [path]
+    )
+    readers = (registry().for_file("reader", each.name) for each in files)
+    return next(filter(None, readers), None) or registry().find("reader", "text")
+
+
+@contextmanager
+def _blaming_the_file(reader: Entry) -> Iterator[None]:
+    """Libraries raise many things for a damaged file. Make them one."""
+    try:
+        yield
+    except (FidexError, MemoryError, Warning):
+        raise
+    except PermissionError as error:
+        raise DataError(f"It cannot be opened: {error.strerror}.") from error
+    except Exception as error:
+        raise DataError(
+            f"The file is damaged, or is not one for the {reader.spec.name} reader: {error}"
+        ) from error

@@ -1,8 +1,9 @@
-"""Dates as a text file writes them. A spelling with two readings is never guessed."""
+"""Dates, times and durations as text. A spelling with two readings is never guessed."""
 
 import re
 import warnings
 from collections.abc import Sequence
+from datetime import time
 
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
@@ -20,16 +21,18 @@ _DATE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _OFFSET = re.compile(r"(?<=:\d\d)(?:\.\d+)? ?(Z|[+-]\d\d(?::?\d\d)?)$")
+TIME = re.compile(r"\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
+DURATION = re.compile(r"-?\d+ days? \+?\d\d:\d\d:\d\d(\.\d+)?")  # as pandas writes one
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _CELLS_TO_GUESS_FROM = 20
 
 
 def look_like_dates(cells: Sequence[str], spelling: str | None) -> bool:
     """Whether most of these stripped cells are dates."""
-    sample = cells[:1000]
-    count = sum(bool(_DATE.fullmatch(cell)) for cell in sample)
+    count = sum(bool(_DATE.fullmatch(cell)) for cell in cells)
     if spelling is not None:
-        count = max(count, int(_parse(sample, spelling).notna().sum()))
-    return count > len(sample) / 2
+        count = max(count, int(_parse(cells, spelling).notna().sum()))
+    return count > len(cells) / 2
 
 
 def read_dates(name: str, cells: Sequence[str], spelling: str | None) -> pd.DatetimeIndex:
@@ -52,6 +55,18 @@ def read_dates(name: str, cells: Sequence[str], spelling: str | None) -> pd.Date
     return best
 
 
+def read_time(cell: str) -> time | None:
+    moment = pd.to_datetime(f"2000-01-01 {cell}", errors="coerce") if TIME.fullmatch(cell) else None
+    return None if moment is None or pd.isna(moment) else moment.time()
+
+
+def read_duration(cell: str) -> pd.Timedelta | None:
+    """A bare number has no unit, and 1:30 could be hours or minutes."""
+    has_unit = cell.count(":") == 2 or (":" not in cell and re.search("[a-df-z]", cell, re.I))
+    length = pd.to_timedelta(cell, errors="coerce") if has_unit else None
+    return None if pd.isna(length) else length
+
+
 def _guesses(cells: Sequence[str]) -> list[str]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas warns when a date defies `dayfirst`
@@ -67,10 +82,16 @@ def _guesses(cells: Sequence[str]) -> list[str]:
 
 def _parse(cells: Sequence[str], spelling: str) -> pd.DatetimeIndex:
     """One offset from UTC is kept, since a model may use the local hour. Several become UTC."""
-    if spelling == "ISO8601":  # pandas would also take a bare number for a year
+    # Many cells share few shapes, such as 0000-00-00, so the patterns look at those.
+    shapes = set("\0".join(cells).encode().translate(_ZEROS).decode().split("\0"))
+    if spelling == "ISO8601" and not all(map(_DATE.fullmatch, shapes)):
+        # pandas would also take a bare number for a year.
         cells = [cell if _DATE.fullmatch(cell) else "" for cell in cells]
-    offsets = {found and found[1] for found in map(_OFFSET.search, cells)}
+    zoned = cells if any(map(_OFFSET.search, shapes)) else ()
+    offsets = {found and found[1] for found in map(_OFFSET.search, zoned)}
     try:
-        return pd.to_datetime(list(cells), format=spelling, errors="coerce", utc=len(offsets) > 1)
+        return pd.to_datetime(
+            list(cells), format=spelling, cache=False, errors="coerce", utc=len(offsets) > 1
+        )
     except (ValueError, re.error) as error:
         raise OptionError(f"Dates cannot be read with the format {spelling!r}: {error}") from error

@@ -42,8 +42,8 @@ def by_name(header: Sequence[str], reading: Reading, expected: Expected) -> Choi
         advice = "Columns are matched by name: add or rename them."
         if not features:
             advice = (
-                "If that is not its header, pass --separator, --encoding, --skip-rows N for a "
-                "title above it, or --no-header."
+                "If that is not its header, pass --separator, --quote, --encoding, --skip-rows N "
+                "for a title above it, or --no-header."
             )
         raise DataError(
             f"The model needs the column{'s' * (len(absent) > 1)} {listing(absent)}, but the "
@@ -156,3 +156,17 @@ def _check_count(columns: Sequence[str], expected: Expected, if_too_many: str) -
         f"The model takes {expected.count} features, but the file gives {len(columns)}: "
         f"{', '.join(shown)}. {advice}"
     )
+
+
+def check_is_header(header: Sequence[str], reading: Reading, expected: Expected) -> None:
+    """With no names to compare, a first row of data would pass for a header and be lost."""
+    named = [name for j, name in enumerate(header) if name != UNNAMED.format(j)]
+    width = expected.count or max(1, len(named) - 1)
+    if named[:width] == [str(j) for j in range(width)]:
+        return  # how pandas writes columns that have no names
+    known = {str(value) for values in expected.inputs.categories.values() for value in values}
+    if any(name in known or reading.numerals.could_be_number(name.strip()) for name in named):
+        raise DataError(
+            f"The first line, {listing(named, 4)}, looks like data. Pass --no-header if it is, "
+            "or --header if these are the columns' names."
+        )

@@ -20,13 +20,13 @@ def as_classes(labels: NDArray[Any], basis: Basis, reading: Reading) -> NDArray[
     """Labels that spell a class or its name become that class. None if no order is known."""
     codes, found = pd.factorize(labels, use_na_sentinel=False)
     cells = ["" if pd.isna(label) else str(label) for label in found]
-    numerals = Numerals(reading.decimal, reading.thousands)
+    numerals = reading.numerals
     readings = []
     # Names come first: with --class-names 1,0 a label 1 means the first class.
     for spellings in filter(None, (basis.class_names, basis.classes)):
         vocabulary = Vocabulary(spellings, numerals)
         meaning = dict(zip(spellings, basis.classes, strict=True))
-        readings.append([meaning.get(vocabulary.find(cell, any_case=True)) for cell in cells])
+        readings.append([meaning.get(vocabulary.find(cell, loosely=True)) for cell in cells])
     classes = min(readings, key=lambda each: each.count(None))
     unknown = [cell.strip() for cell, match in zip(cells, classes, strict=True) if match is None]
 

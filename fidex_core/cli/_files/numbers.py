@@ -1,13 +1,14 @@
 """Numbers as a text file writes them."""
 
 import re
-from collections.abc import Iterable
+from functools import cache
 
-from fidex_core.errors import DataError, OptionError
+from fidex_core.errors import OptionError
 
 # In a column of numbers these can only mean a gap. In a column of text they are text.
 GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none"})
-_THOUSANDS_POINTS = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+")
+# A model that was trained on `pandas.read_csv` has seen these as gaps, even among text.
+PANDAS_GAPS = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
 _SPACES = " \u00a0\u202f"
 _CONVENTIONS = (
     (".", None),
@@ -41,8 +42,14 @@ class Numerals:
         if not self._pattern.fullmatch(cell):
             return None
         text = cell.translate(self._plain)
-        # Up to 18 digits fit an int64, which keeps an id that a float would round.
-        return int(text) if len(text) <= 18 and text.lstrip("+-").isdecimal() else float(text)
+        # A whole number keeps digits that a float would round. No float has over 308.
+        return int(text) if len(text) <= 308 and text.lstrip("+-").isdecimal() else float(text)
+
+    def spell(self, value: object) -> str:
+        """A value as a file in this convention would write it."""
+        if isinstance(value, float):
+            return repr(float(value)).removesuffix(".0").replace(".", self.decimal)
+        return "" if value is None else str(value)
 
     def could_be_number(self, cell: str) -> bool:
         return self.parse(cell) is not None or bool(self.advice([cell]))
@@ -51,23 +58,12 @@ class Numerals:
         """The flags with which all of `cells` would be numbers, as a sentence, if there are any."""
         fits: dict[str, str] = {}
         for decimal, thousands in _CONVENTIONS:
-            other = Numerals(decimal, thousands)
+            other = convention(decimal, thousands)
             if all(other.parse(cell) is not None for cell in cells):
                 flags = [f"--decimal {decimal!r}"] * (decimal != self.decimal or decimal == ",")
                 flags += [f"--thousands {thousands!r}"] * (thousands is not None)
                 fits.setdefault(decimal, " ".join(flags) or "no --thousands")
         return f"Pass {', or '.join(fits.values())}." if fits else ""
 
-    def check_points(self, cells: Iterable[str]) -> None:
-        """Semicolons come from places that write 1.234 for 1234. Refuse if nothing settles it."""
-        example = None
-        for cell in map(str.strip, cells):
-            if _THOUSANDS_POINTS.fullmatch(cell):
-                example = example or cell
-            elif "." in cell and self.parse(cell) is not None:
-                return
-        if example:
-            raise DataError(
-                f"In a file with semicolons, the point in {example} could be a decimal mark or "
-                "stand between thousands. Pass --decimal '.', or --thousands '.'."
-            )
+
+convention = cache(Numerals)

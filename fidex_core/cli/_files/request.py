@@ -1,4 +1,4 @@
-"""What a reader is told by the user and by the model, and what it hands back."""
+"""What the user and the model say of a data file, and the rows that come of it."""
 
 import unicodedata
 import warnings
@@ -9,8 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core.cli._files.numbers import Numerals, convention
 from fidex_core.data.schema import Inputs, Schema
-from fidex_core.errors import DataError, FidexError, FidexWarning
+from fidex_core.errors import DataError, FidexWarning
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,10 @@ class Reading:
     target: str | None = None
     ignore: Sequence[str] | None = None
     feature_names: Sequence[str] | None = None
+    reader: str | None = None
+    reader_options: Mapping[str, Any] = field(default_factory=dict)
     separator: str | None = None
+    quote: str | None = None
     decimal: str | None = None
     thousands: str | None = None
     encoding: str = "utf-8"
@@ -29,6 +36,27 @@ class Reading:
     missing: Sequence[str] | None = None
     date_format: str | None = None
     column_types: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def numerals(self) -> Numerals:
+        return convention(self.decimal, self.thousands)
+
+    @property
+    def missing_numbers(self) -> list[int | float]:
+        """The marks for a gap that are numbers: -999 also stands for -999.0."""
+        found = map(self.numerals.parse, self.missing or ())
+        return [number for number in found if number is not None]
+
+    def are_missing(self, numbers: NDArray[Any]) -> NDArray[np.bool_]:
+        # Unlike np.isin, == rounds the mark to float32 if the numbers were.
+        return np.any([numbers == mark for mark in self.missing_numbers], axis=0)
+
+    def is_missing(self, cell: str) -> bool:
+        cell = cell.strip()
+        if cell in (self.missing or ()):
+            return True
+        number = None if cell[:2].isdecimal() and cell[0] == "0" else self.numerals.parse(cell)
+        return number is not None and number in self.missing_numbers
 
 
 @dataclass(frozen=True)
@@ -53,6 +81,10 @@ class Expected:
         if self.schema is not None:
             return len(self.schema)
         return self.inputs.count if self.names is None else len(self.names)
+
+    @property
+    def tells_types(self) -> bool:
+        return bool(self.inputs.numeric or self.inputs.categories)
 
     def key(self, name: str) -> str:
         """What is left of a column's name once case, spacing and the model's spelling are gone."""
@@ -90,14 +122,3 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except DataError as error:
         raise DataError(f"{path}: {error}") from error
-
-
-@contextmanager
-def parsing(kind: str) -> Iterator[None]:
-    """Libraries raise many things for a damaged file. Make them one."""
-    try:
-        yield
-    except (FidexError, MemoryError):
-        raise
-    except Exception as error:
-        raise DataError(f"The file is damaged, or is not {kind}: {error}") from error

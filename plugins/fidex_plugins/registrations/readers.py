@@ -2,7 +2,49 @@
 
 from fidex_core import ReaderSpec, hookimpl
 
+_READERS = "fidex_plugins.readers"
+
 
 @hookimpl
 def fidex_readers() -> list[ReaderSpec]:
-    return []
+    return [
+        ReaderSpec(
+            "text",
+            f"{_READERS}.text:read_text",
+            summary="CSV and TSV, compressed too, and any file that no other reader takes",
+            suffixes=[".csv", ".tsv", ".txt", ".gz", ".bz2", ".xz", ".zip"],
+            priority=-1,
+        ),
+        ReaderSpec(
+            "excel",
+            f"{_READERS}.excel:read_excel",
+            summary="One sheet of an Excel workbook",
+            suffixes=[".xlsx", ".xlsm"],
+            requires=["openpyxl"],
+            install="fidex[excel]",
+            priority=-1,
+        ),
+        ReaderSpec(
+            "parquet",
+            f"{_READERS}.parquet:read_parquet",
+            summary="A Parquet table",
+            suffixes=[".parquet", ".pq"],
+            requires=["pyarrow"],
+            install="fidex[parquet]",
+            priority=-1,
+        ),
+        ReaderSpec(
+            "npy",
+            f"{_READERS}.arrays:read_npy",
+            summary="A NumPy array of rows or images",
+            suffixes=[".npy"],
+            priority=-1,
+        ),
+        ReaderSpec(
+            "npz",
+            f"{_READERS}.arrays:read_npz",
+            summary="NumPy arrays of rows and labels, or a SciPy sparse matrix",
+            suffixes=[".npz"],
+            priority=-1,
+        ),
+    ]

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from fidex_core import DataError, FidexWarning, Inputs, Table
-from fidex_core.cli._files import grid, read
+from fidex_core.cli._files import read
 from fidex_core.cli._files.request import Expected, Reading
+from fidex_plugins.readers._text import lines
 
 CLEAN = """age,income,city,code,member,class
 41,1234.5,New York,007,True,yes
@@ -125,16 +126,16 @@ def test_damaged_and_foreign_files(load):
     with pytest.raises(DataError, match="damaged"):
         load(gzip.compress(CLEAN.encode())[:-12], name="rows.csv.gz")
     with pytest.raises(DataError, match="Save the rows as CSV"):
-        load(b"PK", name="rows.xlsx")
+        load(b"PK", name="rows.xls")
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.csv.gz"])
 def test_size_limit_counts_the_unzipped_text(load, monkeypatch, name):
     text = (CLEAN + BODY * 50).encode()
     content = gzip.compress(text) if name.endswith("gz") else text
-    monkeypatch.setattr(grid, "MAX_TEXT_BYTES", len(text))
+    monkeypatch.setattr(lines, "MAX_TEXT_BYTES", len(text))
     assert len(load(content, name=name).X) == 204
-    monkeypatch.setattr(grid, "MAX_TEXT_BYTES", len(text) - 1)
+    monkeypatch.setattr(lines, "MAX_TEXT_BYTES", len(text) - 1)
     with pytest.raises(DataError, match="over the limit"):
         load(content, name=name)
 

@@ -1,0 +1,1 @@
+"""The steps before pandas reads a text file."""
