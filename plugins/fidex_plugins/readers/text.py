@@ -143,7 +143,7 @@ def _text_types(
         cells = set(column).difference(gaps)
         may_be_codes = has_codes and all(cell.strip().isdecimal() for cell in cells)
         if may_be_codes or not all(map(number.fullmatch, cells)):
-            types[j] = "category" if len(cells) < len(sample) / 2 else object
+            types[j] = str
     return types
 
 
