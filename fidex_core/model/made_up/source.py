@@ -29,6 +29,8 @@ class MadeUpRows:
     stay valid. Label the rows with `reference.predict`.
     """
 
+    manner = "made-up rows moved into the rule"  # what `around` makes, for a rule's notes
+
     def __init__(self, rows: Table) -> None:
         self._rows = rows
         self._domains: dict[int, Domain] = {}
@@ -65,6 +67,11 @@ class MadeUpRows:
             names.append(stem if stem and stem not in taken else " | ".join(own))
             taken.add(names[-1])
         return tuple(names)
+
+    @property
+    def most_rows(self) -> int:
+        """The most rows that may be made at once."""
+        return Table.MAX_CELLS // len(self._rows.schema)
 
     def domain(self, position: int) -> Domain:
         """The values that the feature at this position takes."""
@@ -118,6 +125,30 @@ class MadeUpRows:
         mask = np.asarray(taken, dtype=bool)[..., self.choice_of]
         return rows.with_values(np.where(mask, donors.values, rows.values))
 
+    def around(
+        self, row: Table, rules: Sequence[Sequence[Condition]], count: int, rng: np.random.Generator
+    ) -> Table:
+        """For each of `rules` in turn, a fair sample of `count` rows moved into it.
+
+        The rules all cover `row`. Each sample starts from the same random reference rows and draws
+        alike, so that like rules get like rows. A choice that no real row fits comes from `row`.
+        """
+        real, seed = self._rows.values, int(rng.integers(2**63))
+        start = real[rng.integers(len(real), size=count)]
+        made = np.empty((len(rules), *start.shape), dtype=np.result_type(real, row.values))
+        made[:] = start
+        moves: dict[tuple[Condition, ...], Any] = {}
+        for sample, conditions in zip(made, rules, strict=True):
+            for choice, tests in self._by_choice(conditions).items():
+                columns = list(self.choices[choice])
+                if tests not in moves:
+                    failing = np.flatnonzero(~covered(tests, row.schema, start))[:, None]
+                    donors = self._donors(tests, count, np.random.default_rng([seed, choice]))
+                    new = row.values[0, columns] if donors is None else real[donors[failing], columns]
+                    moves[tests] = failing, new
+                sample[moves[tests][0], columns] = moves[tests][1]
+        return row.with_values(made.reshape(-1, real.shape[1]))
+
     def moved_into(
         self, conditions: Sequence[Condition], rows: Table, rng: np.random.Generator
     ) -> Table:
@@ -125,20 +156,19 @@ class MadeUpRows:
 
         Where none does, a value is made up to fit. If no valid value fits, the result has no rows.
         """
-        real, schema = self._rows.values, rows.schema
+        real = self._rows.values
         moved = rows.values.astype(np.result_type(rows.values, real))
         for choice, tests in self._by_choice(conditions).items():
-            failing = np.flatnonzero(~covered(tests, schema, moved))
+            failing = np.flatnonzero(~covered(tests, rows.schema, moved))[:, None]
             if not len(failing):
                 continue
             columns = list(self.choices[choice])
-            fitting = np.flatnonzero(covered(tests, schema, real))
-            options: NDArray[Any] = real[np.ix_(fitting, columns)]
-            if not len(options) and len(columns) == 1:
-                options = self.domain(columns[0]).inside(tests[0])[0][:, None]
-            if not len(options):
+            if (donors := self._donors(tests, len(failing), rng)) is not None:
+                moved[failing, columns] = real[donors[:, None], columns]
+            elif len(columns) == 1 and len(fit := self.domain(columns[0]).inside(tests[0])[0]):
+                moved[failing, columns] = fit[0]
+            else:
                 return rows.take([])
-            moved[np.ix_(failing, columns)] = options[rng.integers(len(options), size=len(failing))]
         return rows.with_values(moved)
 
     def inside(
@@ -153,16 +183,28 @@ class MadeUpRows:
 
     def check_room(self, count: int, option: str) -> None:
         """Refuse an `option` that would need `count` rows, if that is past the limit on cells."""
-        width = len(self._rows.schema)
-        if count * width > Table.MAX_CELLS:
+        if count > self.most_rows:
             raise OptionError(
-                f"{option} needs {count:,} rows × {width:,} features, over the limit of "
-                f"{Table.MAX_CELLS:,} cells. Ask for fewer."
+                f"{option} needs {count:,} rows, over the limit of {self.most_rows:,} for "
+                f"{len(self._rows.schema):,} features. Ask for fewer."
             )
 
-    def _by_choice(self, conditions: Sequence[Condition]) -> dict[int, list[Condition]]:
-        tests: dict[int, list[Condition]] = {}
+    def _by_choice(self, conditions: Sequence[Condition]) -> dict[int, tuple[Condition, ...]]:
+        tests: dict[int, tuple[Condition, ...]] = {}
         for condition in conditions:
             choice = int(self.choice_of[self._rows.schema.position(condition.feature)])
-            tests.setdefault(choice, []).append(condition)
+            tests[choice] = (*tests.get(choice, ()), condition)
         return tests
+
+    def _donors(
+        self, tests: Sequence[Condition], count: int, rng: np.random.Generator
+    ) -> Index | None:
+        """The positions of `count` random reference rows that pass `tests`, if any does."""
+        fits = covered(tests, self._rows.schema, self._rows.values)
+        fitting = np.flatnonzero(fits)
+        if not len(fitting):
+            return None
+        # A few tries among all rows come first, so that like tests mostly get the same donors.
+        tries = rng.integers(len(fits), size=(4, count))
+        tries = np.vstack([tries, rng.choice(fitting, count)])
+        return tries[fits[tries].argmax(axis=0), np.arange(count)]

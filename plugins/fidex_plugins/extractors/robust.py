@@ -1,0 +1,142 @@
+"""Robust: one rule for one row, which holds on rows that are moved into it."""
+
+import math
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Annotated
+
+from fidex_core import HyperplaneSource, LocalExtractor, Reference, Rule, RuleSet, Table
+from fidex_plugins._options import number, refusal, whole
+from fidex_plugins.extractors._robust.bins import Axis, Bins, axes_of
+from fidex_plugins.extractors._robust.search import Search
+from fidex_plugins.extractors._robust.trials import OutOfCalls, Trial, Trials
+
+__all__ = ["Robust"]
+
+# A rule that fails its test is tightened and tested anew. The risks of all tests add up to 5%.
+_RISKS = (0.03, 0.01, 0.005, 0.005)
+# Sizes of samples, as the wrong rows that they would hold at `min_precision`.
+_SEARCH_ERRORS, _TEST_ERRORS = 40, 120
+_LARGEST_SAMPLE, _LARGEST_CELLS = 50_000, 1 << 25
+# The share of the allowed errors that the search aims at, so that most rules pass at once.
+_AIM = 0.6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Robust(LocalExtractor):
+    """Finds a wide, short rule that covers a row and holds when everything else varies.
+
+    A random reference row is *moved into* a rule by redrawing each feature that fails it from the
+    reference values that meet it. The rule's *precision* is the share of such rows to which the
+    model gives its label. It is measured on a sample that the search never saw. The rule's notes
+    give it, and so do `details["precision"]` and, with 95% confidence, `details["lower_bound"]`.
+    A rule whose bound is under `min_precision` says so in `missed`.
+    """
+
+    min_precision: Annotated[float, "The share of moved rows on which a rule should hold."] = 0.95
+    max_conditions: Annotated[int, "The most conditions in one rule."] = 20
+    max_model_calls: Annotated[int | None, "The most rows to ask the model about, a rule."] = None
+    include_features: Annotated[Collection[str] | None, "Use only these features."] = None
+    exclude_features: Annotated[Collection[str], "Never use these features."] = ()
+
+    needs = (HyperplaneSource,)
+
+    def __post_init__(self) -> None:
+        if number("min_precision", self.min_precision, 1, but=0) == 1:
+            raise refusal("min_precision", 1, "less than 1, as no sample can show 100%")
+        self.__dict__.update(
+            min_precision=float(self.min_precision),
+            max_conditions=whole("max_conditions", self.max_conditions),
+        )
+        if self.max_model_calls is not None:
+            self.__dict__["max_model_calls"] = whole("max_model_calls", self.max_model_calls, 10)
+
+    def extract(self, reference: Reference) -> RuleSet:
+        """One rule for each reference row."""
+        return self.explain(reference, reference.rows)
+
+    def explain(self, reference: Reference, rows: Table) -> RuleSet:
+        hyperplanes = reference.hyperplanes()
+        used = tuple(j for j in range(len(rows.schema)) if j not in hyperplanes.ignored)
+        axes = reference.cached((Axis, used), lambda: axes_of(reference, used))
+        drafts = []
+        with reference.progress(len(rows), "Explaining") as advance:
+            for i, label in enumerate(reference.predict(rows).tolist()):
+                drafts.append(self._rule(reference, axes, rows.take([i]), label))
+                advance(1)
+        missed = sum(bool(rule.missed) for rule in drafts)
+        note = f"min_precision={self.min_precision:g} was missed by {missed:,} of {len(rows):,} rules."
+        options = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+        return reference.ruleset(
+            reference.score(drafts, rows),
+            hyperplanes=hyperplanes,
+            settings={"extractor": "robust", **options, "random_state": reference.random_state},
+            notes=[note] if missed else [],
+        )
+
+    def _rule(self, reference: Reference, axes: Sequence[Axis], row: Table, label: int) -> Rule:
+        bins, slack = Bins(reference, axes, row), 1 - self.min_precision
+        trials = Trials(reference, bins, row, label)
+        largest = min(_LARGEST_SAMPLE, reference.made_up.most_rows, _LARGEST_CELLS // len(row.schema))
+        size, test_size = (
+            min(round(errors / min(slack, 0.1)), largest) for errors in (_SEARCH_ERRORS, _TEST_ERRORS)
+        )
+        calls = (self.max_model_calls or math.inf) - 1  # the row itself was one
+        is_capped = calls < 20 * size
+        if is_capped:
+            size, test_size = max(int(calls) // 20, min(20, int(calls) // 4)), min(test_size, int(calls) // 4)
+        search = Search(bins, trials, _AIM * slack, size, self.max_conditions)
+
+        trials.left = calls - test_size
+        try:
+            if axes:
+                search.run()
+        except OutOfCalls:
+            is_capped = True
+        for risk in _RISKS:
+            trials.left += test_size
+            test = trials.fresh(search.best, test_size)
+            bound = _lower_bound(test, risk)
+            if bound >= self.min_precision or risk is _RISKS[-1] or not axes:
+                break
+            trials.left -= test_size
+            is_capped |= trials.left < 0
+            try:
+                search.grow(test, min(_AIM * slack * 1.1, test.error * 0.9))
+            except OutOfCalls:
+                is_capped = True
+            if search.best is test.box:
+                break
+
+        notes = [
+            f"Holds on {_percent(1 - test.error)} of {test_size:,} {reference.made_up.manner}: "
+            f"at least {_percent(bound)}, with 95% confidence."
+        ]
+        if is_capped:
+            notes.append(f"The search was cut short by max_model_calls={self.max_model_calls}.")
+        return Rule(
+            bins.conditions(test.box),
+            reference.classes[label],
+            missed=[f"min_precision={self.min_precision:g}"] if bound < self.min_precision else [],
+            notes=notes,
+            details={
+                "precision": 1 - test.error,
+                "lower_bound": bound,
+                "n_moved": test_size,
+                "model_calls": trials.asked + 1,
+            },
+        )
+
+
+def _lower_bound(test: Trial, risk: float) -> float:
+    """Clopper and Pearson's exact one-sided bound."""
+    from scipy.special import betaincinv
+
+    wrong, right = int(test.wrong.sum()), int((~test.wrong).sum())
+    return float(betaincinv(right, wrong + 1, risk)) if right else 0.0
+
+
+def _percent(share: float) -> str:
+    """Rounded down, so that it never claims more than was found."""
+    return f"{math.floor(round(share * 10_000, 6)) / 100:.2f}".rstrip("0").rstrip(".") + "%"

@@ -1,0 +1,144 @@
+"""How well local rules hold on rows moved into them: "robust", "fidex" and anchor-exp.
+
+    python tests/benchmarks/local_rules.py DATA_FOLDER [--parts quality anchors] [--rows N]
+
+The `anchors` part needs `pip install --no-deps anchor-exp lime`. Rows are moved here, by code that
+shares nothing with the search.
+"""
+
+import argparse
+import sys
+import time
+import types
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from _search_cases import print_head, print_row, shuffled
+from sklearn.ensemble import RandomForestClassifier
+from xgboost import XGBClassifier
+
+from fidex_core import Explainer
+
+TABLES = [
+    *("adult", "german_credit", "titanic", "spambase", "ionosphere", "breast_cancer_wisconsin"),
+    *("divorce", "iris", "skin_segmentation", "flights", "letter"),
+]
+MODELS = {"forest": RandomForestClassifier, "xgboost": XGBClassifier}
+
+
+def fitted(table, kind, folder):
+    """A default model on at most 5,000 rows with categories as codes, which Anchors needs."""
+    X, y = shuffled(table, folder)
+    X = X.drop(columns=["name", "ticket", "cabin", "home_dest"], errors="ignore")
+    codes = {name: pd.factorize(X[name]) for name in X.select_dtypes(exclude="number")}
+    names = {X.columns.get_loc(name): [*map(str, seen), ""] for name, (_, seen) in codes.items()}
+    X = X.assign(**{name: code % (len(seen) + 1) for name, (code, seen) in codes.items()})
+    X, y = X.fillna(-1).to_numpy(float), pd.factorize(y, sort=True)[0]
+    split = min(len(X) * 3 // 4, 5000)
+    model = MODELS[kind](random_state=0, n_jobs=1).fit(X[:split], y[:split])
+    return model, X[:split], X[split : split + 5000], names
+
+
+def box_of(rule):
+    return [(int(c.feature[1:]), c.low, c.high) for c in rule.conditions]
+
+
+def judged(box, row, model, X, X_test):
+    """The precision on 2,000 moved rows, the held-out coverage, and the number of conditions."""
+    rng = np.random.default_rng(12345)
+    moved, covered = X[rng.integers(len(X), size=2000)], np.ones(len(X_test), dtype=bool)
+    for j, low, high in box:
+        fitting = X[(X[:, j] > low) & (X[:, j] <= high), j]
+        failing = (moved[:, j] <= low) | (moved[:, j] > high)
+        moved[failing, j] = rng.choice(fitting if len(fitting) else row[[j]], failing.sum())
+        covered &= (X_test[:, j] > low) & (X_test[:, j] <= high)
+    said = model.predict(np.vstack([row, moved]))
+    return np.mean(said[1:] == said[0]), covered.mean(), len(box)
+
+
+def summed_up(figures):
+    precision, coverage, conditions = np.array(figures).T
+    shares = precision.mean(), np.mean(precision < 0.9), coverage.mean()
+    return *(f"{share:.1%}" for share in shares), f"{conditions.mean():.1f}"
+
+
+def quality(folder, tables, n_rows):
+    print_head("Table", "Extractor", "Precision", "Under 90%", "Coverage", "Conditions")
+    totals, claims = {"fidex": [], "robust": []}, []
+    for table in tables or TABLES:
+        found = {name: [] for name in totals}
+        for kind in MODELS:
+            model, X, X_test, _ = fitted(table, kind, folder)
+            explainer, rows = Explainer(model, X, progress=False), X_test[: n_rows or 3]
+            for name in totals:
+                for rule, row in zip(explainer.explain_rows(rows, name), rows, strict=True):
+                    found[name].append(judged(box_of(rule), row, model, X, X_test))
+                    if name == "robust":
+                        claims.append((bool(rule.missed), rule.details["model_calls"]))
+        for name, figures in found.items():
+            print_row(table, name, *summed_up(figures))
+            totals[name] += figures
+    for name, figures in totals.items():
+        print_row(f"all {len(figures)} rules", name, *summed_up(figures))
+    missed, calls = np.mean(claims, axis=0)
+    print(f"\n{missed:.1%} of robust rules missed min_precision. Rows asked a rule: {calls:,.0f}")
+
+
+def anchor_box(anchors, row, model):
+    """The anchor's own tests, not their rounded text."""
+    _, tests = anchors.get_sample_fn(row, model.predict)
+    found, box = anchors.explain_instance(row, model.predict, threshold=0.95), {}
+    for j, test, level in (tests[i] for i in found.exp_map["tests"]):
+        low, high = box.get(j, (-np.inf, np.inf))
+        if test == "eq":
+            low, high = level - 0.5, level + 0.5
+        elif test == "leq":
+            high = min(high, anchors.disc.maxs[j][level])
+        else:
+            low = max(low, anchors.disc.maxs[j][level])
+        box[j] = low, high
+    return [(j, *bounds) for j, bounds in box.items()]
+
+
+def anchors(folder, tables, n_rows):
+    sys.modules["anchor.utils"] = types.ModuleType("utils")  # it imports spaCy, for text only
+    from anchor.anchor_tabular import AnchorTabularExplainer
+
+    class Anchors(AnchorTabularExplainer):
+        def add_names_to_exp(self, row, found, mapping):
+            found["tests"] = list(found["feature"])
+
+    head = "Precision", "Under 90%", "Coverage", "Conditions", "Seconds a rule"
+    print_head("Table", "Model", "Method", *head)
+    ratios = []
+    for table in tables or ("adult", "german_credit", "breast_cancer_wisconsin"):
+        for kind in MODELS:
+            model, X, X_test, names = fitted(table, kind, folder)
+            np.random.seed(0)
+            theirs = Anchors([], [f"x{j}" for j in range(X.shape[1])], X, names)
+            ours, rows, seconds = Explainer(model, X, progress=False), X_test[: n_rows or 2], []
+            ours.explain(X[0], "robust")
+            for name in "anchor-exp", "robust":
+                started = time.perf_counter()
+                if name == "robust":
+                    boxes = [box_of(ours.explain(row, "robust")) for row in rows]
+                else:
+                    boxes = [anchor_box(theirs, row, model) for row in rows]
+                seconds.append((time.perf_counter() - started) / len(rows))
+                figures = [judged(*pair, model, X, X_test) for pair in zip(boxes, rows, strict=True)]
+                print_row(table, kind, name, *summed_up(figures), f"{seconds[-1]:.2f}")
+            ratios.append(seconds[0] / seconds[1])
+    print(f"\nrobust is {np.exp(np.log(ratios).mean()):.0f} times faster (geometric mean)")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (quality, anchors)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--tables", nargs="+", choices=TABLES)
+    parser.add_argument("--rows", type=int, help="rows to explain for each table and model")
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        parts[part](arguments.data, arguments.tables, arguments.rows)
