@@ -2,38 +2,89 @@
 
 from __future__ import annotations
 
-import sys
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core.data.casting import cast, categories_at
-from fidex_core.data.schema import Schema
+from fidex_core.data import containers
+from fidex_core.data.casting import cast
+from fidex_core.data.containers import is_a
+from fidex_core.data.schema import Inputs, Schema
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def is_a(value: Any, module: str, name: str) -> bool:
-    """`isinstance` that imports nothing: a user who holds such a value has imported its module."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
-
-
-def is_sparse(value: Any) -> bool:
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
-
-
 class Form(ABC):
-    """Builds rows in the container, and with the types, of the reference rows."""
+    """Builds rows in the container, and with the types, of the reference rows.
+
+    `inputs` is None where no model will see them. `keys` is set for rows that came as dicts: the
+    gap that each key was seen to hold.
+    """
+
+    inputs: Inputs | None = None
+    keys: Mapping[Any, Any] | None = None
+    dtype: np.dtype[Any] = np.dtype(object)
 
     @abstractmethod
     def build(self, schema: Schema, values: NDArray[Any]) -> Any: ...
 
-    def fits(self, frame: Any) -> bool:
-        """Whether the model can be given this frame as it is."""
-        return False
+    def adopt(self, data: Any, schema: Schema, values: NDArray[Any]) -> Any:
+        """A copy of the user's own rows, if they have this form. `values` may have lost digits."""
+        is_alike = isinstance(data, np.ndarray) and data.dtype == self.dtype
+        return data.copy() if is_alike and schema.image_shape is None else None
+
+    def deliver(self, rows: Any) -> Any:
+        """Built or adopted rows, in the container that the model takes."""
+        return rows
+
+    def records(self, frame: pd.DataFrame) -> list[dict[Any, Any]]:
+        kept, known = self.keys or {}, frame.notna().to_numpy().tolist()
+        return [
+            {
+                key: cell if has else kept[key]
+                for (key, cell), has in zip(row.items(), present, strict=True)
+                if has or key in kept
+            }
+            for row, present in zip(frame.to_dict("records"), known, strict=True)
+        ]
+
+
+def form_of(X: Any, data: Any, schema: Schema, inputs: Inputs) -> Form:
+    """The form of the user's `X`, which was unpacked as `data`."""
+    form: Form
+    if containers.is_sparse(data):
+        form = SparseForm(data)
+    elif inputs.container == "records":
+        form = RecordsForm(schema, containers.as_pandas(data), {})
+    elif containers.is_numeric(data):
+        form = ArrayForm(data.dtype)
+    else:
+        form = _frame_form(X, data, schema, inputs)
+    form.inputs = inputs
+    if containers.is_records(X):
+        import pandas as pd
+
+        form.keys = {key: cell for row in X for key, cell in row.items() if pd.isna(cell) is True}
+    return form
+
+
+def _frame_form(X: Any, data: Any, schema: Schema, inputs: Inputs) -> Form:
+    frame = containers.as_pandas(data)
+    if inputs.container == "texts" or (isinstance(data, np.ndarray) and containers.is_texts(X)):
+        return TextsForm(schema, frame, X)
+    if isinstance(data, np.ndarray):
+        return ObjectArrayForm(schema, frame, inputs.gaps)
+    # polars has no NaN for text, so a model that learnt one gets pandas.
+    if is_a(data, "polars", "DataFrame") and not any(
+        gap is not None and schema.features[j].kind == "category" and data[:, j].has_nulls()
+        for j, gap in inputs.gaps.items()
+    ):
+        return PolarsForm(schema, frame, data)
+    return PandasForm(schema, frame, inputs.gaps)
 
 
 class ArrayForm(Form):
@@ -41,7 +92,11 @@ class ArrayForm(Form):
         self.dtype = dtype
 
     def build(self, schema: Schema, values: NDArray[Any]) -> Any:
-        numbers = values if schema.all_numbers else _categories_as_numbers(schema, values)
+        # Objects, because a float64 cannot hold every code that an int64 can.
+        numbers = values if schema.all_numbers else values.astype(object)
+        for j, feature in enumerate(() if schema.all_numbers else schema.features):
+            if feature.kind == "category":
+                numbers[:, j] = feature.categories_at(values[:, j], np.nan)
         shape = schema.image_shape or (len(schema),)
         return cast(numbers, self.dtype).reshape(len(values), *shape)
 
@@ -49,27 +104,32 @@ class ArrayForm(Form):
 class SparseForm(ArrayForm):
     def __init__(self, matrix: Any) -> None:
         super().__init__(matrix.dtype)
-        self.container = type(matrix.tocsr())
+        self.container = type(matrix)
 
     def build(self, schema: Schema, values: NDArray[Any]) -> Any:
-        return self.container(super().build(schema, values))
+        numbers = super().build(schema, values)
+        stored = np.nonzero(~np.isnan(numbers) if schema.absent_is_missing else numbers)
+        places = tuple(axis.astype(np.int32) for axis in stored)  # scikit-learn's trees need that
+        return self.container((numbers[stored], places), shape=numbers.shape)
+
+    def adopt(self, data: Any, schema: Schema, values: NDArray[Any]) -> Any:
+        return None
 
 
 class PandasForm(Form):
-    def __init__(self, schema: Schema, frame: pd.DataFrame) -> None:
-        from fidex_core.data.columns import Layout
+    def __init__(self, schema: Schema, frame: pd.DataFrame, gaps: Mapping[int, Any]) -> None:
+        from fidex_core.data.columns import layouts
 
         self.columns = frame.columns
         self.dtypes = frame.dtypes.tolist()
-        self.layouts = [
-            Layout.of(feature, frame.iloc[:, j]) if dtype == np.object_ else Layout(dtype)
-            for j, (feature, dtype) in enumerate(zip(schema.features, self.dtypes, strict=True))
-        ]
+        self.layouts = layouts(schema, frame, gaps)
+        self.settled = [j for j, layout in enumerate(self.layouts) if layout.has_one_gap]
         self.is_one_block = (
             schema.all_numbers
             and isinstance(self.dtypes[0], np.dtype)
             and self.dtypes[0].kind in "iuf"
             and len(set(self.dtypes)) == 1
+            and not self.settled
         )
 
     def build(self, schema: Schema, values: NDArray[Any]) -> Any:
@@ -80,29 +140,61 @@ class PandasForm(Form):
         if self.is_one_block:
             return pd.DataFrame(cast(values, self.dtypes[0]), columns=self.columns, copy=False)
         columns = map(decode, schema.features, values.T, self.layouts)
-        frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
-        frame.columns = self.columns
-        return frame
+        return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(self.columns, axis=1)
 
-    def fits(self, frame: Any) -> bool:
-        return (
-            is_a(frame, "pandas", "DataFrame")
-            and frame.columns.equals(self.columns)
-            and all(map(_same_dtype, frame.dtypes.tolist(), self.dtypes))
-        )
+    def adopt(self, data: Any, schema: Schema, values: NDArray[Any]) -> Any:
+        import pandas as pd
+
+        if not (
+            isinstance(data, pd.DataFrame)
+            and data.columns.equals(self.columns)
+            and all(map(_same_dtype, data.dtypes.tolist(), self.dtypes))
+        ):
+            return None
+        # From version 3 on, pandas itself copies before either side writes.
+        own = data.copy(deep=pd.__version__.startswith("2."))
+        for j in self.settled:
+            cells = own.iloc[:, j].to_numpy(dtype=object, copy=True)
+            cells[np.isnan(values[:, j])] = self.layouts[j].gap
+            own.isetitem(j, pd.Series(cells, own.index, dtype=object))
+        return own
 
 
 class ObjectArrayForm(PandasForm):
-    def build(self, schema: Schema, values: NDArray[Any]) -> Any:
-        return super().build(schema, values).to_numpy(dtype=object, copy=True)
+    def adopt(self, data: Any, schema: Schema, values: NDArray[Any]) -> Any:
+        is_alike = isinstance(data, np.ndarray) and data.dtype == object
+        return (
+            super().adopt(containers.as_pandas(data.copy()), schema, values) if is_alike else None
+        )
 
-    def fits(self, frame: Any) -> bool:
-        return False
+    def deliver(self, rows: Any) -> Any:
+        return rows.to_numpy(dtype=object, copy=True)
+
+
+class RecordsForm(PandasForm):
+    def deliver(self, rows: Any) -> Any:
+        return self.records(rows)
+
+
+class TextsForm(PandasForm):
+    """One text a row: a Series or an array if the user's rows were one, and else a list."""
+
+    def __init__(self, schema: Schema, frame: pd.DataFrame, X: Any) -> None:
+        super().__init__(schema, frame, {})
+        self.series: Any = X.iloc[:0].copy() if is_a(X, "pandas", "Series") else None
+        self.is_array = isinstance(X, np.ndarray)
+
+    def deliver(self, rows: Any) -> Any:
+        column = rows.iloc[:, 0]
+        if self.series is None:
+            return column.to_numpy(dtype=object, copy=True) if self.is_array else column.tolist()
+        dtype = object if self.series.dtype == "category" else self.series.dtype
+        return column.astype(dtype).rename(self.series.name)
 
 
 class PolarsForm(PandasForm):
     def __init__(self, schema: Schema, frame: pd.DataFrame, original: Any) -> None:
-        super().__init__(schema, frame)
+        super().__init__(schema, frame, {})
         self.polars_schema = original.schema
 
     def build(self, schema: Schema, values: NDArray[Any]) -> Any:
@@ -119,8 +211,9 @@ class PolarsForm(PandasForm):
             columns.append(loose if loses_values else exact)
         return pl.DataFrame(columns)
 
-    def fits(self, frame: Any) -> bool:
-        return is_a(frame, "polars", "DataFrame") and frame.schema == self.polars_schema
+    def adopt(self, data: Any, schema: Schema, values: NDArray[Any]) -> Any:
+        is_alike = is_a(data, "polars", "DataFrame") and data.schema == self.polars_schema
+        return data.clone() if is_alike else None
 
 
 def _same_dtype(one: Any, other: Any) -> bool:
@@ -129,13 +222,3 @@ def _same_dtype(one: Any, other: Any) -> bool:
         bool(one == other)
         and (not hasattr(one, "categories") or one.categories.equals(other.categories))
     )
-
-
-def _categories_as_numbers(schema: Schema, values: NDArray[Any]) -> NDArray[np.object_]:
-    # Objects, because a float64 cannot hold every code that an int64 can.
-    numbers = values.astype(object)
-    for j, feature in enumerate(schema.features):
-        if feature.kind == "category":
-            codes = np.nan_to_num(values[:, j], nan=-1).astype(np.intp)
-            numbers[:, j] = categories_at(feature, codes, np.nan, {})
-    return numbers

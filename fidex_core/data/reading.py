@@ -1,222 +1,227 @@
-"""Rows in any container, matched to a schema and encoded as one matrix of numbers."""
+"""The one way in for users' rows: unpack, pick the columns, describe them, encode."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core._text import listing
-from fidex_core.data.forms import is_a, is_sparse
-from fidex_core.data.schema import MAX_SPARSE_CELLS, Feature, Schema, check_size, holds_containers
-from fidex_core.errors import DataError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+from fidex_core.data import containers, encoding
+from fidex_core.data.containers import Given, as_pandas, is_a, is_numeric, is_sparse
+from fidex_core.data.forms import ArrayForm, Form, SparseForm, form_of
+from fidex_core.data.schema import Feature, Inputs, Kind, Schema, check_size, image_schema, plain
+from fidex_core.errors import DataError, FidexWarning, OptionError
 
 
-def is_frame(data: Any) -> bool:
-    return is_a(data, "pandas", "DataFrame") or is_a(data, "polars", "DataFrame")
+class Read(NamedTuple):
+    """The parts of a `Table`. Sparse rows have no `values` yet."""
+
+    schema: Schema
+    values: NDArray[Any] | None
+    form: Form
+    own: Any = None
+    labels: Any = None
+    rounded: Sequence[str] = ()
 
 
-def is_numeric(data: Any) -> bool:
-    return isinstance(data, np.ndarray) and data.dtype.kind in "biuf"
-
-
-def unpack(data: Any) -> tuple[Any, list[str] | None]:
-    """`data` as a frame or an array, and its column names if it has any."""
-    if is_sparse(data):
-        check_size(data.shape, MAX_SPARSE_CELLS)
-        return data.toarray(), None
-    if is_a(data, "pandas", "Series"):
-        return data.to_numpy()[None], _names(data.index)
-    if isinstance(data, Mapping) and all(np.ndim(cell) == 0 for cell in data.values()):
-        return np.array([list(data.values())], dtype=object), [str(name) for name in data]
-    if isinstance(data, Mapping) or (
-        isinstance(data, list) and data and isinstance(data[0], Mapping)
-    ):
-        import pandas as pd
-
-        try:
-            data = pd.DataFrame(data)
-        except ValueError as error:
-            raise DataError(f"The columns do not make a table: {error}.") from error
-    if is_a(data, "pyarrow", "Table"):
-        data = data.to_pandas()
-    if is_frame(data):
-        return data, _names(data.columns)
-    return _array(data), None
-
-
-def as_pandas(data: Any) -> pd.DataFrame:
-    import pandas as pd
-
-    if isinstance(data, pd.DataFrame):
-        return data
-    if is_a(data, "polars", "DataFrame"):
-        nested = [name for name, dtype in data.schema.items() if dtype.is_nested()]
-        if nested:
-            raise holds_containers(nested[0])
-        return pd.DataFrame({column.name: column.to_numpy() for column in data})
-    return pd.DataFrame(data, dtype=object) if _is_objects(data) else pd.DataFrame(data)
-
-
-def select(
-    data: Any, names: Sequence[str], wanted: Sequence[str], spelling: Callable[[str], str] = str
-) -> tuple[Any, list[str]]:
-    """The `wanted` columns of `data` in that order, with their names."""
-    spelt = [spelling(name) for name in names]
-    if spelt == list(wanted):
-        return data, list(names)
-    positions = {name: j for j, name in enumerate(spelt)}
-    absent = [name for name in wanted if name not in positions]
-    if absent:
-        raise DataError(
-            f"The data lacks the column{'s' * (len(absent) > 1)} {listing(absent)}. "
-            f"It has {listing(names)}. Columns are matched by name: add or rename them."
-        )
-    needed = set(wanted)
-    twice = {name for j, name in enumerate(spelt) if positions[name] != j and name in needed}
-    if twice:
-        raise DataError(f"Column names must be unique, but these repeat: {listing(sorted(twice))}.")
-    order = [positions[name] for name in wanted]
-    picked = data.iloc[:, order] if is_a(data, "pandas", "DataFrame") else data[:, order]
-    return picked, [names[j] for j in order]
-
-
-def align(schema: Schema, data: Any) -> Any:
-    """`data` as a frame or matrix with the schema's columns. One row alone is a batch of one."""
-    is_labelled = is_frame(data) or is_a(data, "pandas", "Series")
-    data, names = unpack(data)
-    check_size(data.shape)
-    if names is None and is_labelled and all(map(str.isdecimal, schema.names)):
-        names = [str(j) for j in range(data.shape[1])]
-    wanted = None if names is None else _wanted(schema, names)
-    if names is not None and wanted is not None:
-        data, _ = select(data, names, wanted)
-    elif isinstance(data, np.ndarray):
-        data = _as_matrix(schema, data)
-    if data.shape[1] != len(schema):
-        raise DataError(
-            f"The rows have {data.shape[1]} features, but {len(schema)} are expected: "
-            f"{listing(schema.names, 4)}. Pass those, in that order."
-        )
-    return data
-
-
-def _wanted(schema: Schema, names: Sequence[str]) -> Sequence[str] | None:
-    """The names to pick from these, or None if they say nothing and columns go by position."""
-    if schema.named or set(schema.names) <= set(names):
-        return schema.names
-    numbered = [str(j) for j in range(len(schema))]
-    if set(numbered) <= set(names):
-        return numbered
-    # Names such as x1, x2, x3 are the user's own. With x0 among them they are ours, mistyped.
-    return schema.names if schema.names[0] in names else None
-
-
-def encode(schema: Schema, data: Any) -> tuple[Schema, NDArray[Any]]:
-    """Aligned rows as a new read-only matrix, and the schema with any new categories added."""
-    values = _plain_numbers(data) if schema.all_numbers else None
-    if values is None and len(data) == 1:
-        values = _plain_row(schema, data)
-    if values is None:
-        from fidex_core.data import columns
-
-        values = np.empty(data.shape, order="F")
-        features = list(schema.features)
-        for j, (_, column) in enumerate(as_pandas(data).items()):
-            features[j], values[:, j] = columns.encode(features[j], column)
-        if any(new is not old for new, old in zip(features, schema.features, strict=True)):
-            schema = replace(schema, features=tuple(features))
-    if values.dtype.kind == "f" and np.isinf(values).any():
-        row, j = np.argwhere(np.isinf(values))[0]
-        raise DataError(
-            f"Column {schema.names[j]!r} is infinite in row {row}. Expected finite numbers: "
-            "replace infinities with a large number, or with NaN for a missing value."
-        )
-    values.flags.writeable = False
-    return schema, values
-
-
-def _plain_numbers(data: Any) -> NDArray[Any] | None:
-    """The quick way for rows that hold nothing but numbers. Images keep their small types."""
-    if is_numeric(data):
-        return data.astype(data.dtype if data.dtype in (np.uint8, np.float32) else np.float64)
-    if is_a(data, "pandas", "DataFrame") and all(d.kind in "biuf" for d in data.dtypes.tolist()):
-        return data.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
-    if is_a(data, "polars", "DataFrame") and all(dtype.is_numeric() for dtype in data.dtypes):
-        return data.cast(float).to_numpy().copy(order="K")
-    return None
-
-
-def _plain_row(schema: Schema, data: Any) -> NDArray[np.float64] | None:
-    """The quick way for one row of numbers, gaps and known categories."""
-    if is_a(data, "polars", "DataFrame"):
-        row = data.row(0)
+def reference_rows(X: Any, inputs: Inputs, feature_names: Sequence[str] | None) -> Read:
+    is_texts = containers.is_texts(X)
+    given = Given.of_texts(X) if is_texts else Given.of(X)
+    _check_shape(given.data)
+    if len(given.data.shape) > 2:
+        schema, form = _of_images(given.data, inputs, feature_names), ArrayForm(given.data.dtype)
+        return _read(Given(given.data.reshape(len(given.data), -1)), schema, form)
+    given = _with_the_models_columns(given, inputs, feature_names)
+    if is_texts and given.labels is None:
+        name = getattr(X, "name", None)
+        schema = _describe(replace(given, labels=[name or "text"]), inputs)
+        schema = replace(schema, named=False)
     else:
-        row = (data.to_numpy(dtype=object) if is_frame(data) else data)[0]
-    cells = list(map(_plain_cell, schema.features, row))
-    return None if None in cells else np.array([cells], dtype=np.float64)
+        schema = _describe(given, inputs)
+    if inputs.container == "records" or (inputs.absent_is_missing and _stores_zeros(X)):
+        schema = replace(schema, absent_is_missing=True)
+    read = _read(given, schema, form_of(X, given.data, schema, inputs))
+    _warn_of_strangers(read, None)
+    return read
 
 
-def _plain_cell(feature: Feature, cell: Any) -> Any:
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
-        return math.nan
-    if isinstance(cell, np.timedelta64):  # which numpy counts among its integers
-        return None
-    if feature.kind == "category" and isinstance(cell, (str, *_NUMBERS)):
-        return feature.codes.get(cell.item() if isinstance(cell, np.generic) else cell)
-    return float(cell) if feature.kind == "number" and isinstance(cell, _NUMBERS) else None
-
-
-def _is_objects(data: Any) -> bool:
-    return isinstance(data, np.ndarray) and data.dtype == object
-
-
-def _names(labels: Sequence[Any]) -> list[str] | None:
-    names = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-    return None if names == list(range(len(names))) else [str(name) for name in names]
-
-
-def _array(data: Any) -> NDArray[Any]:
-    try:
-        array = np.ma.filled(data.astype(float), np.nan) if np.ma.isMA(data) else np.asarray(data)
-        if array.dtype.kind in "US":
-            # numpy would turn the numbers of a mixed list into text.
-            array = np.array(data, dtype=object)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise DataError(f"The rows do not make an array: {error}") from error
-    if array.ndim == 0:
-        raise DataError(
-            f"Expected rows as an array, a pandas or polars frame, or a dict, "
-            f"but got {type(data).__name__}."
+def further_rows(X: Any, schema: Schema, form: Form) -> Read:
+    read = _read(containers.aligned(X, schema), schema, form)
+    if read.schema is not schema:
+        _warn_of_strangers(read, schema)
+    if read.rounded and read.own is None and form.inputs is not None:
+        _warn(
+            f"The whole numbers above 2^53 in {listing(read.rounded)} reach the model rounded. "
+            "Pass rows with the columns and types of the reference rows, such as X.iloc[[0]]."
         )
-    return array
+    is_telling = form.inputs is not None and form.inputs.absent_is_missing
+    if is_telling and not schema.absent_is_missing and _stores_zeros(X):
+        _warn(
+            "These rows store zeros, and the reference rows store none. The model tells a stored "
+            "zero from an absent cell, but these rules cannot. Call X.eliminate_zeros()."
+        )
+    return read
 
 
-def _as_matrix(schema: Schema, array: NDArray[Any]) -> NDArray[Any]:
-    if array.ndim == 1:
-        return array[None]
-    if schema.image_shape is not None:
-        expected = _squeezed(schema.image_shape)
-        if expected in (_squeezed(array.shape), _squeezed(array.shape[1:])):
-            return array.reshape(-1, len(schema))
-        if array.shape[1:] != (len(schema),):
-            raise DataError(
-                f"Expected images of shape {schema.image_shape}, but got an array of "
-                f"shape {array.shape}."
+def _read(given: Given, schema: Schema, form: Form) -> Read:
+    data, own = given.data, None
+    if is_sparse(data):
+        data = data.copy()
+        data.sum_duplicates()
+        for place in np.flatnonzero(np.isinf(data.data))[:1]:
+            row = data.indptr.searchsorted(place, side="right") - 1
+            raise encoding.infinite(schema.names[data.indices[place]], row)
+        own = data.astype(form.dtype, copy=False) if _is_as_sparse(form, data) else None
+        if own is not None and schema.all_numbers:
+            return Read(schema, None, form, own)
+        data = encoding.dense(schema, data)
+    check_size(data.shape)
+    schema, values = encoding.encode(schema, data)
+    values.flags.writeable = False
+    rounded = encoding.rounded_columns(schema, data, values)
+    if own is None and (rounded or containers.is_frame(data)):
+        own = form.adopt(data, schema, values)
+    return Read(schema, values, form, own, given.index, rounded)
+
+
+def _is_as_sparse(form: Form, data: Any) -> bool:
+    return isinstance(form, SparseForm) and np.can_cast(data.dtype, form.dtype, "same_kind")
+
+
+def _stores_zeros(X: Any) -> bool:
+    return is_sparse(X) and not X.tocsr().data.all()
+
+
+def _of_images(images: Any, inputs: Inputs, feature_names: Any) -> Schema:
+    if feature_names is not None:
+        raise OptionError("Pixels are named by their place. Leave out feature_names.")
+    if not is_numeric(images):
+        raise DataError(f"Images should hold numbers, but hold {images.dtype}.")
+    schema = image_schema(images.shape[1:], inputs.channel_axis)
+    _check_width(len(schema), inputs)
+    return schema
+
+
+def _with_the_models_columns(given: Given, inputs: Inputs, feature_names: Any) -> Given:
+    """Named as the user or the model names them. A model that knows names gets a frame."""
+    if feature_names is not None:
+        given = replace(given, labels=_checked_names(feature_names, given))
+    if inputs.names is not None and given.names is not None:
+        given = given.select(inputs.names, inputs.spelling, fill=inputs.container == "records")
+    _check_width(given.data.shape[1], inputs)
+    if inputs.names is None or is_sparse(given.data):
+        return given
+    labels = list(inputs.names if given.names is None else given.labels or ())
+    data = given.data
+    if not is_a(data, "polars", "DataFrame") and not isinstance(labels[0], tuple):
+        # A frame around the user's array would follow later changes to it.
+        frame = as_pandas(data.copy() if isinstance(data, np.ndarray) else data)
+        data = frame.set_axis(list(map(str, labels)), axis=1)
+    return Given(data, labels, given.index)
+
+
+def _describe(given: Given, inputs: Inputs) -> Schema:
+    data, names = given.data, given.names
+    labels = names or [f"x{j}" for j in range(data.shape[1])]
+    if is_numeric(data) and not inputs.categories:
+        return Schema(tuple(map(Feature, labels)), names is not None)
+    from fidex_core.data.columns import describe
+
+    kinds: dict[int, Kind] = dict.fromkeys(inputs.numeric, "number")
+    kinds |= dict.fromkeys([*inputs.categories, *inputs.text], "category")
+    frame = as_pandas(encoding.dense(Schema(()), data) if is_sparse(data) else data)
+    features = (
+        Feature(labels[j])
+        if dtype.kind in "iuf" and kinds.get(j) != "category"
+        else describe(labels[j], frame.iloc[:, j], kinds.get(j))
+        for j, dtype in enumerate(frame.dtypes.tolist())
+    )
+    return Schema(tuple(features), names is not None)
+
+
+def _warn_of_strangers(read: Read, before: Schema | None) -> None:
+    """Of categories that the model does not know, or that look like known ones mistyped."""
+    declared = {} if read.form.inputs is None else read.form.inputs.categories
+    for j, feature in enumerate(read.schema.features):
+        usual = () if before is None else before.features[j].categories
+        known = [plain(value) for value in declared.get(j, ())]
+        if len(feature.categories) == len(usual) or not (known or usual) or read.values is None:
+            continue
+        codes = np.unique(read.values[:, j])
+        found = [feature.categories[int(code)] for code in codes[codes >= len(usual)]]
+        exact, folded = {*known, *map(str, known)}, {_folded(v): v for v in known or usual}
+        strange = [v for v in found if v not in exact and str(v) not in exact]
+        meant = [folded[_folded(value)] for value in strange if _folded(value) in folded]
+        is_text = read.form.inputs is not None and j in read.form.inputs.text
+        if known and strange:
+            _warn(
+                f"Column {feature.name!r} holds {listing(strange, 4)}, which the model does not "
+                f"know. It knows {listing(meant or known, 6)}{', among others' * bool(meant)}."
             )
-    if array.ndim > 2:
-        raise DataError(f"Expected rows × {len(schema)} features, but got shape {array.shape}.")
-    return array
+        elif meant and not is_text and not any(str(v).count(" ") > 2 for v in meant):
+            mistyped = [value for value in strange if _folded(value) in folded]
+            _warn(
+                f"Column {feature.name!r} holds {listing(mistyped, 4)}, but the reference rows "
+                f"write {listing(meant, 4)}. These count as different categories."
+            )
 
 
-def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(size for size in shape if size != 1)
+def _folded(category: Any) -> str:
+    return str(category).strip().casefold()
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, FidexWarning, stacklevel=6)
+
+
+def _check_shape(data: Any) -> None:
+    shape = data.shape
+    if shape[0] == 0:
+        raise DataError("The data has no rows. Pass the rows that the model was trained on.")
+    if not 2 <= len(shape) <= 4:
+        raise DataError(
+            f"Expected rows × features, or a batch of images, but got shape {shape}. "
+            "For one feature, use X.reshape(-1, 1)."
+        )
+    if 0 in shape:
+        raise DataError(f"The data has no features: its shape is {shape}.")
+    if not is_sparse(data):
+        check_size(shape)
+
+
+def _check_width(width: int, inputs: Inputs) -> None:
+    if inputs.container == "texts" and width != 1:
+        raise DataError(
+            f"The data has {width} columns, but the model takes one text a row. "
+            "Pass a list of strings, or only the column that holds them."
+        )
+    expected = inputs.count if inputs.names is None else len(inputs.names)
+    if expected is not None and width != expected:
+        raise DataError(
+            f"The data has {width} features, but the model takes {expected}. "
+            "Pass the columns that it was trained on, without the labels."
+        )
+
+
+def _checked_names(feature_names: Any, given: Given) -> Sequence[Any]:
+    # A set has no order, so its names would land on the wrong columns.
+    if not isinstance(feature_names, Iterable) or isinstance(feature_names, str | set | frozenset):
+        raise OptionError(
+            f"feature_names is {feature_names!r}. Expected a list, in the columns' order."
+        )
+    names = [str(name) for name in feature_names]
+    if len(names) != given.data.shape[1]:
+        raise OptionError(
+            f"feature_names has {len(names)} names for {given.data.shape[1]} columns."
+        )
+    if given.names is not None and names not in (given.names, list(map(str, given.labels or ()))):
+        raise OptionError(
+            "feature_names differs from the frame's own column names. "
+            "Leave it out, or rename the columns."
+        )
+    return names if given.names is None else given.labels or ()

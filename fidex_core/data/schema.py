@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core._text import listing
+from fidex_core.data.clock import from_microseconds
 from fidex_core.errors import DataError
 
-Kind = Literal["number", "category", "date"]
+Kind = Literal["number", "category", "date", "duration", "time"]
 Plain = bool | int | float | str
 
 MAX_CELLS = 1_000_000_000
@@ -30,6 +31,11 @@ class Inputs:
     that it knows there (empty if it cannot tell). `numeric` holds the positions that must be
     numbers. `spelling` turns a user's column name into the model's, for a library that rewrites
     names. `channel_axis` is the axis of one colour image that holds the channels, 0 or 2.
+
+    `gaps` maps a position to the missing value that the model learnt there, such as None. With
+    `absent_is_missing`, a cell that a sparse row does not store is a gap, and a stored 0 is not.
+    `text` maps each position of free text to what the model says of its words, as settings for the
+    representation of text. `container` is for a model that takes a list of dicts or of strings.
     """
 
     names: Sequence[str] | None = None
@@ -38,11 +44,19 @@ class Inputs:
     numeric: Collection[int] = ()
     spelling: Callable[[str], str] = str
     channel_axis: int | None = None
+    gaps: Mapping[int, Any] = field(default_factory=dict)
+    absent_is_missing: bool = False
+    text: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
+    container: Literal["records", "texts"] | None = None
 
 
 @dataclass(frozen=True)
 class Feature:
-    """One column. A category is encoded as its position, a date as microseconds since 1970, UTC."""
+    """One column. A category is encoded as its position.
+
+    A duration is encoded as microseconds, a time of day as those since midnight, and a date as
+    those since 1970, UTC.
+    """
 
     name: str
     kind: Kind = "number"
@@ -58,11 +72,16 @@ class Feature:
             return None
         if self.kind == "category":
             return self.categories[int(value)]
-        if self.kind == "date":
-            moment = np.datetime64(int(value), "us").item()
-            return moment if value % 86_400_000_000 else moment.date()
+        if self.kind != "number":
+            return from_microseconds(self.kind, float(value))
         # By way of text, a float32 keeps its short form: 0.1, not 0.10000000149.
         return int(value) if value % 1 == 0 and abs(value) <= 2**53 else float(str(value))
+
+    def categories_at(self, codes: NDArray[Any], gap: Any) -> NDArray[np.object_]:
+        """The category that each code stands for, and `gap` for NaN."""
+        used, places = np.unique(codes, return_inverse=True)
+        found = (gap if code != code else self.categories[int(code)] for code in used.tolist())
+        return np.fromiter(found, dtype=object, count=len(used))[places]
 
 
 @dataclass(frozen=True)
@@ -70,13 +89,15 @@ class Schema:
     """The features of a row, in order.
 
     `named` is False when fidex made up the names. For images, `image_shape` is the shape of one
-    image as the user gave it, and `channel_axis` its axis of channels, if it has one.
+    image as the user gave it, and `channel_axis` its axis of channels, if it has one. With
+    `absent_is_missing`, a cell that a sparse row or a dict leaves out is a missing value.
     """
 
     features: tuple[Feature, ...]
     named: bool = True
     image_shape: tuple[int, ...] | None = None
     channel_axis: int | None = None
+    absent_is_missing: bool = False
 
     def __post_init__(self) -> None:
         if len(self._positions) < len(self.features):

@@ -1,0 +1,130 @@
+"""Aligned rows as one matrix of numbers."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core.data.containers import as_pandas, is_a, is_frame, is_numeric
+from fidex_core.data.schema import MAX_SPARSE_CELLS, Feature, Schema, check_size
+from fidex_core.errors import DataError
+
+_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+# From this size on, a table is kept in the smallest type that holds it exactly.
+_WIDE_COLUMNS, _WIDE_CELLS = 100, 1 << 20
+
+
+def encode(schema: Schema, data: Any) -> tuple[Schema, NDArray[Any]]:
+    """The matrix, and the schema with any new categories added."""
+    values = _plain_numbers(data) if schema.all_numbers else None
+    if values is None and len(data) == 1:
+        values = _plain_row(schema, data)
+    if values is not None:
+        return schema, values
+    from fidex_core.data import columns
+
+    values = np.empty(data.shape, np.uint8 if _is_wide(data) else np.float64, order="F")
+    features = list(schema.features)
+    for j, (_, column) in enumerate(as_pandas(data).items()):
+        features[j], numbers = columns.encode(features[j], column)
+        values = values.astype(_holding(numbers, values.dtype), copy=False)
+        values[:, j] = numbers
+    if any(new is not old for new, old in zip(features, schema.features, strict=True)):
+        schema = replace(schema, features=tuple(features))
+    return schema, values
+
+
+def dense(schema: Schema, matrix: Any) -> NDArray[Any]:
+    """The values of sparse rows."""
+    check_size(matrix.shape, MAX_SPARSE_CELLS)
+    numbers = matrix.astype(np.float32 if matrix.dtype == np.float32 else np.float64, copy=False)
+    if not schema.absent_is_missing:
+        return numbers.toarray()
+    values, stored = np.full(matrix.shape, np.nan, numbers.dtype), numbers.tocoo()
+    values[stored.row, stored.col] = stored.data
+    return values
+
+
+def rounded_columns(schema: Schema, data: Any, values: NDArray[Any]) -> list[str]:
+    """The columns with whole numbers that a float64 cannot hold. Infinities are refused."""
+    if values.dtype.kind != "f" or not len(values):
+        return []
+    sizes = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))
+    rounded = []
+    for j in np.flatnonzero(sizes >= 2.0**53).tolist():
+        if np.isinf(sizes[j]):
+            raise infinite(schema.names[j], np.isinf(values[:, j]).argmax())
+        if schema.features[j].kind == "number":
+            cells = data.iloc[:, j] if is_a(data, "pandas", "DataFrame") else data[:, j]
+            whole = (int(cell) for cell in cells if isinstance(cell, int | np.integer))
+            rounded += [schema.names[j]] * any(cell != float(cell) for cell in whole)
+    return rounded
+
+
+def infinite(name: str, row: Any) -> DataError:
+    return DataError(
+        f"Column {name!r} is infinite in row {row}. Expected finite numbers: "
+        "replace infinities with a large number, or with NaN for a missing value."
+    )
+
+
+def _is_wide(data: Any) -> bool:
+    return data.shape[1] >= _WIDE_COLUMNS and math.prod(data.shape) >= _WIDE_CELLS
+
+
+def _holding(numbers: NDArray[np.float64], least: np.dtype[Any]) -> Any:
+    """The smallest of our types, from `least` on, that holds these numbers exactly."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        for dtype in (np.uint8, np.float32):
+            if np.can_cast(least, dtype) and np.array_equal(numbers.astype(dtype), numbers, True):
+                return dtype
+    return np.float64
+
+
+def _plain_numbers(data: Any) -> NDArray[Any] | None:
+    """The quick way for rows that hold nothing but numbers. Images keep their small types."""
+    if is_numeric(data) and data.dtype in (np.uint8, np.float32):
+        return data if _is_frozen(data) else data.copy()
+    if is_numeric(data):
+        if not _is_wide(data) or data.itemsize > 2:
+            return data.astype(np.float64)
+        return data.astype(np.uint8 if data.itemsize == 1 and data.min() >= 0 else np.float32)
+    if is_a(data, "pandas", "DataFrame"):
+        dtypes = set(data.dtypes.tolist())
+        is_small = _is_wide(data) and any(getattr(d, "itemsize", 8) < 8 for d in dtypes)
+        if not is_small and all(dtype.kind in "biuf" for dtype in dtypes):
+            return data.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+    elif is_frame(data) and not _is_wide(data) and all(d.is_numeric() for d in data.dtypes):
+        return data.cast(float).to_numpy().copy(order="K")
+    return None
+
+
+def _is_frozen(array: Any) -> bool:
+    """Whether nothing can change this array, such as one mapped from a file for reading."""
+    while isinstance(array.base, np.ndarray) and not array.flags.writeable:
+        array = array.base
+    return not array.flags.writeable
+
+
+def _plain_row(schema: Schema, data: Any) -> NDArray[np.float64] | None:
+    """The quick way for one row of numbers, gaps and known categories."""
+    if is_a(data, "polars", "DataFrame"):
+        row = data.row(0)
+    else:
+        row = (data.to_numpy(dtype=object) if is_frame(data) else data)[0]
+    cells = list(map(_plain_cell, schema.features, row))
+    return None if None in cells else np.array([cells], dtype=np.float64)
+
+
+def _plain_cell(feature: Feature, cell: Any) -> Any:
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return math.nan
+    if isinstance(cell, np.timedelta64):  # which numpy counts among its integers
+        return None
+    if feature.kind == "category" and isinstance(cell, (str, *_NUMBERS)):
+        return feature.codes.get(cell.item() if isinstance(cell, np.generic) else cell)
+    return float(cell) if feature.kind == "number" and isinstance(cell, _NUMBERS) else None
