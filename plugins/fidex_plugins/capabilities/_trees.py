@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,16 +58,22 @@ class Outcome:
 class Trees:
     """Trees as flat arrays with one entry a node. Two nodes may share a child.
 
-    A row goes `left` if its `feature` is `<= cut`; or, at a node with a `category_set`, if
-    `category_sets[that][code]` is true, where the last entry stands for any further category. A
-    missing value goes left if `missing_left`. The sums are `base` plus the `values` (nodes × sums)
-    of the leaf reached from each of the `roots`, and `outcomes` turn them into a label.
+    A row goes `left` if its `feature` is `<= cut`, which may be infinite. Every test of a
+    categorical feature has a `category_set` instead: the row goes left if
+    `category_sets[that][code]` is true, where the last entry stands for a category that neither the
+    rows nor the model know. A leaf's `feature`, and any other node's `category_set`, is `NONE`. A
+    missing value goes left if `missing_left`.
+
+    The sums are `base` plus the `values` (nodes × sums) of the leaf reached from each of the
+    `roots`, and `outcomes` turn them into a label.
 
     The library's own sums, and its decision from them, may be off by `rounding` in each sum. A
     regressor, or a model of two classes, has one sum, and the rising function `link` takes it to
-    the prediction or to the probability of the second class. A regressor has no outcomes.
-    `refuses_missing` holds the features in which the model takes no missing value.
+    the prediction or to the probability of the second class, if the model gives one. A regressor
+    has no outcomes. `refuses_missing` holds the features in which the model takes no missing value.
     """
+
+    NONE: ClassVar[int] = NONE
 
     roots: Index
     feature: Index

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from fidex_core import Explainer
+from fidex_core import Explainer, Table, adapt
+from fidex_plugins.capabilities import TreeEnsemble
 
 
 def numbers(n_classes=2, gaps=False, rows=120, seed=0):
@@ -87,3 +88,55 @@ def _with_column(X, j, values):
 def labels(model, X, **options):
     reference = Explainer(model, X, **options).reference
     return [reference.classes[k] for k in reference.labels]
+
+
+def bound_trees(model, X, **options):
+    """The bound predictor, its rows and its trees."""
+    predictor = adapt(model, options=options)
+    rows = Table.from_data(X, predictor.inputs)
+    predictor = predictor.bind(rows)
+    return predictor, rows, predictor.capability(TreeEnsemble).trees(rows)
+
+
+def probes(rows, trees):
+    """Rows on and beside each cut, with each category, zero or a gap, and with mixed values."""
+    rng = np.random.default_rng(0)
+    values = rows.values.astype(float)
+    choices = []
+    for j, feature in enumerate(rows.schema.features):
+        cuts = np.unique(trees.cut[trees.feature == j])
+        cuts = cuts[abs(cuts) < 1e30]
+        numbers = [*cuts, *np.nextafter(cuts, np.inf), 0]
+        known = range(len(feature.categories)) if feature.kind == "category" else numbers
+        takes_gaps = j not in trees.refuses_missing and set(feature.categories) != {False, True}
+        choices.append([*known, *[np.nan] * takes_gaps])
+    parts = [values, np.column_stack([rng.choice(choice, 200) for choice in choices])]
+    for j, choice in enumerate(choices):
+        parts.append(values[rng.integers(len(values), size=6 * len(choice))])
+        parts[-1][:, j] = np.tile(choice, 6)
+    return rows.with_values(np.concatenate(parts))
+
+
+def assert_sums(model, X, margin=None, **options):
+    """The trees give the library's labels, probabilities, predictions and, if given, margins."""
+    predictor, rows, trees = bound_trees(model, X, **options)
+    rows = probes(rows, trees)
+    sums, off = trees.sums(rows), trees.rounding
+    assert off < 1e-4
+    if margin:
+        assert abs(sums - margin(predictor.native(rows)).reshape(sums.shape)).max() <= off
+    if len(predictor.classes):
+        said = np.ravel(predictor.predict(rows))
+        winners = 0
+        for outcome in trees.outcomes:
+            lead = sums @ outcome.weights.T - outcome.limits
+            winners += np.where(outcome.strict, lead > 0, lead >= 0).all(axis=1)
+            lead -= off * abs(outcome.weights).sum(axis=1)
+            is_sure = np.where(outcome.strict, lead > 0, lead >= 0).all(axis=1)
+            assert (said[is_sure] == outcome.label).all()
+        assert (winners == 1).all()
+    if trees.link or not len(predictor.classes):
+        number = predictor.scores(rows)[:, 1] if trees.outcomes else predictor.raw_output(rows)
+        low, high = trees.link(sums[:, 0] - off), trees.link(sums[:, 0] + off)
+        assert ((low - 1e-15 <= number) & (number <= high + 1e-15)).all()
+    return trees

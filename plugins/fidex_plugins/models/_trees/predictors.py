@@ -1,0 +1,174 @@
+"""Predictors over the reader of a tree library, which gives them their cuts and their trees."""
+
+import copy
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fidex_core import (
+    FidexWarning,
+    Hyperplanes,
+    HyperplaneSource,
+    Inputs,
+    ModelError,
+    Predictor,
+    Table,
+)
+from fidex_plugins.capabilities import Regressor, TreeEnsemble, Trees
+from fidex_plugins.models._estimator import EstimatorPredictor, flat, unnamed_columns_allowed
+from fidex_plugins.models._splits import gather
+from fidex_plugins.models._trees.nodes import cuts_of
+from fidex_plugins.models._trees.sums import Sums, summed
+
+Capability = TypeVar("Capability")
+Answer = Callable[[Any], Any]
+
+
+class TreeReader(ABC):
+    """One model, as its library stores it.
+
+    `obstacle` says why it is no plain sum, as a clause. `notes` go with its cuts into the rules.
+    """
+
+    inputs: Inputs
+    obstacle: str | None = None
+    notes: Sequence[str] = ()
+
+    def bind(self, rows: Table) -> Self:
+        """A copy that has learnt from the reference rows how to feed the model."""
+        return self
+
+    def doubt(self, note: str) -> None:
+        """Say of a guess about the model's input, at once and with the rules, that it is one."""
+        self.notes = [*self.notes, note]
+        warnings.warn(note, FidexWarning, stacklevel=2)
+
+    def native(self, rows: Table) -> Any:
+        """The rows as the library takes them."""
+        return flat(rows)
+
+    @abstractmethod
+    def splits(self, rows: Table) -> Trees:
+        """The trees without their sums, which cuts do not need and which can be large."""
+
+    @abstractmethod
+    def sums(self) -> Sums:
+        """The values of the nodes, in the order of `splits`."""
+
+    def hyperplanes(self, rows: Table) -> Hyperplanes:
+        return gather(rows, cuts_of(self.splits(rows)))
+
+
+class TreePredictor(Predictor, HyperplaneSource, TreeEnsemble):
+    reader: TreeReader
+    _takes_dates = False
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.reader.inputs
+
+    def bind(self, rows: Table) -> Predictor:
+        bound = copy.copy(self)
+        bound.reader = self.reader.bind(rows)
+        bound._takes_dates = any(feature.kind == "date" for feature in rows.schema.features)
+        return bound
+
+    def native(self, rows: Table) -> Any:
+        return self.reader.native(rows)
+
+    def hyperplanes(self, rows: Table) -> Hyperplanes:
+        found = self.reader.hyperplanes(rows)
+        return replace(found, notes=[*found.notes, *self.reader.notes])
+
+    def trees(self, rows: Table) -> Trees:
+        if why := self.why_not(TreeEnsemble):
+            raise ModelError(f"{self.name} is not {TreeEnsemble.description}. {why}")
+        return summed(self.reader.splits(rows), self.reader.sums(), self.classes)
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        return None if self.why_not(kind) else super().capability(kind)
+
+    def why_not(self, kind: type) -> str | None:
+        obstacle = "takes dates as numbers" if self._takes_dates else self.reader.obstacle
+        return f"It {obstacle}." if kind is TreeEnsemble and obstacle else None
+
+
+class TreeClassifier(TreePredictor, EstimatorPredictor):
+    """A classifier with scikit-learn's methods. `read` is called once it is known to be fitted."""
+
+    def __init__(self, model: Any, read: Callable[[Any], TreeReader], scores: bool = True) -> None:
+        super().__init__(model)
+        self.reader = read(model)
+        self._has_scores = scores
+
+    def scores(self, rows: Table) -> ArrayLike | None:
+        return super().scores(rows) if self._has_scores else None
+
+
+class _Answering(TreePredictor):
+    def __init__(self, name: str, reader: TreeReader, answer: Answer) -> None:
+        self._name = name
+        self.reader = reader
+        self._answer = answer
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def _ask(self, rows: Table) -> NDArray[np.float64]:
+        with unnamed_columns_allowed():
+            return np.asarray(self._answer(self.native(rows)), dtype=np.float64)
+
+
+class TreeRegressor(_Answering, Regressor):
+    """`answer` takes the library's rows to their predictions."""
+
+    def raw_output(self, rows: Table) -> ArrayLike:
+        return self._ask(rows).reshape(len(rows))
+
+
+class BareClassifier(_Answering):
+    """A bare booster. Its classes are 0, 1, ..., and the highest probability gives the label.
+
+    `answer` takes the library's rows to rows × classes, or to the second class's probability.
+    """
+
+    def __init__(self, name: str, reader: TreeReader, answer: Answer, n_classes: int) -> None:
+        super().__init__(name, reader, answer)
+        self._n_classes = max(n_classes, 2)
+
+    @property
+    def classes(self) -> Sequence[int]:
+        return range(self._n_classes)
+
+    def predict(self, rows: Table) -> ArrayLike:
+        return self.predict_and_score(rows)[0]
+
+    def scores(self, rows: Table) -> ArrayLike | None:
+        return self.predict_and_score(rows)[1]
+
+    def predict_and_score(self, rows: Table) -> tuple[ArrayLike, ArrayLike | None]:
+        scores = self._ask(rows)
+        if scores.ndim == 1:
+            scores = np.column_stack([1 - scores, scores])
+        return scores.argmax(axis=1), scores
+
+
+def not_fitted(model: Any) -> ModelError:
+    return ModelError(f"This {type(model).__name__} is not fitted. Call its fit method first.")
+
+
+def overriding(model: Any, library: str) -> str | None:
+    """The obstacle of a user's subclass that may answer otherwise than the library's trees do."""
+    for name in ("predict", "predict_proba", "decision_function"):
+        if name in vars(model) or any(
+            name in vars(kind) and kind.__module__.partition(".")[0] not in (library, "sklearn")
+            for kind in type(model).__mro__
+        ):
+            return f"has a {name} method of its own"
+    return None
