@@ -171,7 +171,7 @@ class ColumnMap:
                 ends, values = intervals[k]
                 found = np.union1d(found, ends[ends < _LARGEST])
                 # The edge of a logarithm's domain is left out unless rows lie beyond it.
-                if np.isnan(values[0]) and not (self._rows.values[:, [j]] <= found[:1]).any():
+                if np.isnan(values[0]) and not (self._rows.distinct(j)[:, None] <= found[:1]).any():
                     found = found[1:]
             parts.setdefault(j, []).append(found)
         return {j: np.unique(np.concatenate(found)) for j, found in parts.items()}, hiders
@@ -183,7 +183,7 @@ class ColumnMap:
         """
         rows, features = self._rows, list(self._rows.schema.features)
         height = max(np.size(cells) for cells in values.values())
-        matrix = np.repeat(rows.values[:1].astype(np.float64), height, axis=0)
+        matrix = np.repeat(rows.take(slice(1)).values.astype(np.float64), height, axis=0)
         for j, cells in values.items():
             matrix[:, j], known = np.resize(cells, height), features[j].categories
             if features[j].kind == "category" and len(known) in matrix[:, j]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fidex_core import ModelError, Predictor, Table
+from fidex_core import ColumnMap, ModelError, Predictor, Table
 
 
 class RawOutput(ABC):
@@ -20,6 +20,18 @@ class RawOutput(ABC):
     @abstractmethod
     def raw_output(self, rows: Table) -> ArrayLike:
         """One number a row, from the model's own `predict`."""
+
+    def through(self, columns: ColumnMap) -> "RawOutput":
+        """The same number, for the raw rows of a pipeline."""
+        return _CarriedOutput(self, columns)
+
+
+class _CarriedOutput(RawOutput):
+    def __init__(self, last: RawOutput, columns: ColumnMap) -> None:
+        self._last, self._columns = last, columns
+
+    def raw_output(self, rows: Table) -> ArrayLike:
+        return self._last.raw_output(self._columns.transform(rows))
 
 
 class Regressor(Predictor, RawOutput):

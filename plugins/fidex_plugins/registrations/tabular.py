@@ -21,9 +21,13 @@ def fidex_adapters() -> list[AdapterSpec]:
             model_classes=(
                 "sklearn.calibration.CalibratedClassifierCV",
                 "sklearn.ensemble.AdaBoostClassifier",
+                "sklearn.ensemble.AdaBoostRegressor",
                 "sklearn.ensemble.BaggingClassifier",
+                "sklearn.ensemble.BaggingRegressor",
                 "sklearn.ensemble.StackingClassifier",
+                "sklearn.ensemble.StackingRegressor",
                 "sklearn.ensemble.VotingClassifier",
+                "sklearn.ensemble.VotingRegressor",
                 "sklearn.feature_selection.RFE",
                 "sklearn.frozen.FrozenEstimator",
                 "sklearn.model_selection.BaseSearchCV",
@@ -33,6 +37,12 @@ def fidex_adapters() -> list[AdapterSpec]:
                 "sklearn.multiclass.OutputCodeClassifier",
                 "sklearn.semi_supervised.SelfTrainingClassifier",
             ),
+        ),
+        AdapterSpec(
+            "sklearn-regressors",
+            f"{_MODELS}._sklearn.regressors:BlackBoxRegressor",
+            summary="any other scikit-learn regressor, with cuts drawn from the data",
+            model_classes=("sklearn.base.RegressorMixin",),
         ),
         AdapterSpec(
             "skops",

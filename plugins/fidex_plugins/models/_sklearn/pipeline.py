@@ -1,34 +1,30 @@
-"""A pipeline as one model: raw rows go in, and its cuts are in their units."""
+"""A pipeline as one model: raw rows go in, and all that it offers is in their units."""
 
+import copy
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from sklearn.preprocessing import FunctionTransformer
 
-from fidex_core import Inputs, Predictor, Table, adapt
+from fidex_core import ColumnMap, Inputs, Predictor, Table, adapt
 from fidex_plugins.models._black_box import adapt_anything
 from fidex_plugins.models._estimator import (
+    EstimatorRegressor,
     check_classifier,
     declared_inputs,
+    is_regressor,
     unnamed_columns_allowed,
 )
-from fidex_plugins.models._sklearn.steps import active, through_all
-from fidex_plugins.models._sklearn.uses import (
-    Composite,
-    Uses,
-    declared_uses,
-    inner_uses,
-    listed,
-    with_kinds,
-)
+from fidex_plugins.models._sklearn.composite import Behind, Composite, Reading
+from fidex_plugins.models._sklearn.steps import Tracer, active, raw_columns, widened
 
 Capability = TypeVar("Capability")
-# The last step is shown transformed rows only to give its cuts, so a part of a wide table will do.
-_MOST_INNER_CELLS = 1_000_000
 
 
 def adapt_pipeline(model: Any) -> Predictor:
+    if is_regressor(model):
+        return PipelineRegressor(model)
     check_classifier(model)
     return PipelinePredictor(model) if hasattr(model, "classes_") else adapt_anything(model)
 
@@ -38,14 +34,16 @@ class PipelinePredictor(Composite):
         super().__init__(model)
         self._steps = active(model.steps[:-1])
         self._last = adapt(model.steps[-1][1])
-        kinds = through_all(self._steps, declared_uses(self._last.inputs), None)
-        columns = _taken_by(self._steps[0]) if self._steps else self._last.inputs
-        self._inputs = with_kinds(columns, kinds)
-        self._dtypes = {
-            j: list(use.categories)
-            for j, use in listed(kinds, columns.count or 0).items()
-            if use.as_dtype and use.categories
-        }
+        self._inputs = _taken_by(self._steps[0]) if self._steps else self._last.inputs
+        tracer, last = Tracer(), self._last.inputs
+        if self._inputs.count:
+            columns = tracer.chain(self._steps, raw_columns(self._inputs.count, None), None)
+            if not all(column.hidden_by for column in columns):
+                tracer.kinds.read_by(last, columns)
+            self._inputs = tracer.kinds.added_to(self._inputs)
+        self._typed = tracer.kinds.typed
+        self._rows: Table | None = None
+        self._behind = Behind(self._last, self._column_map)
 
     @property
     def name(self) -> str:
@@ -55,44 +53,68 @@ class PipelinePredictor(Composite):
     def inputs(self) -> Inputs:
         return self._inputs
 
+    def bind(self, rows: Table) -> "PipelinePredictor":
+        if rows is self._rows:
+            return self
+        bound = copy.copy(self)
+        bound._rows, bound._behind = rows, Behind(self._last, bound._column_map)
+        return bound
+
     def native(self, rows: Table) -> Any:
         """Text that reaches the last step as it is gets the categorical type of training."""
         frame = super().native(rows)
         if isinstance(frame, pd.DataFrame):
-            for j, known in self._dtypes.items():
+            for j, known in self._typed.items():
                 column = frame.iloc[:, j].astype("category")
                 if column.cat.categories.tolist() != known:
                     column = column.cat.set_categories(known)
                 frame.isetitem(j, column)
         return frame
 
-    def uses(self, rows: Table) -> Uses:
-        with unnamed_columns_allowed():
-            after = inner_uses(self._last, lambda: self._transformed(rows))
-            return through_all(self._steps, after, self.native(rows.take(slice(5))))
+    def reading(self, rows: Table) -> Reading:
+        return self.bind(rows)._behind.reading()
 
     def capability(self, kind: type[Capability]) -> Capability | None:
-        if isinstance(self, kind):
-            return self
-        from fidex_plugins.models._sklearn.dense import pipeline_capability
+        return super().capability(kind) or self._behind.offer(kind)[0]
 
-        return pipeline_capability(self, kind)
+    def why_not(self, kind: type) -> str | None:
+        return self._behind.offer(kind)[1]
 
-    def _transformed(self, rows: Table) -> Table:
-        inputs = self._last.inputs
-        stride = 1 + len(rows) * (inputs.count or len(rows.schema)) // _MOST_INNER_CELLS
-        data = self.native(rows.take(slice(None, None, stride)))
-        for step in self._steps:
-            data = step.transform(data)
-        return Table.from_data(_finite(data), inputs)
+    def _column_map(self) -> ColumnMap:
+        rows, last = self._rows, self._last.inputs
+        if rows is None:
+            width, sample = self._inputs.count or last.count or 1, None
+        else:
+            width, sample = len(rows.schema), self.native(rows.take(slice(5)))
+        tracer = Tracer(None if rows is None else rows.schema)
+        with unnamed_columns_allowed(), np.errstate(all="ignore"):
+            columns = tracer.chain(self._steps, raw_columns(width, sample), sample)
+        count = last.count or (1 if rows is None else self._run(rows.take(slice(1))).shape[1])
+        return ColumnMap(widened(columns, count), self._run, rows, last, self._with_last)
+
+    def _run(self, rows: Table) -> Any:
+        data = self.native(rows)
+        with unnamed_columns_allowed(), np.errstate(all="ignore"):
+            for step in self._steps:
+                data = step.transform(data)
+        return _finite(data)
+
+    def _with_last(self, last: Any) -> tuple[Any, Predictor]:
+        model = copy.deepcopy(self.model, {id(self.model.steps[-1][1]): last})
+        return model, adapt(model)
+
+
+class PipelineRegressor(EstimatorRegressor, PipelinePredictor):
+    pass
 
 
 def _finite(data: Any) -> Any:
     """Some models take the infinities that a logarithm makes, but a table does not."""
+    far = float(np.finfo(np.float32).max)
     if isinstance(data, pd.DataFrame):
-        return data.replace([np.inf, -np.inf], np.nan)
+        return data.replace({np.inf: far, -np.inf: -far})
     is_floats = isinstance(data, np.ndarray) and data.dtype.kind == "f"
-    return np.where(np.isinf(data), np.nan, data) if is_floats else data
+    return np.nan_to_num(data, nan=np.nan) if is_floats else data
 
 
 def _taken_by(first: Any) -> Inputs:
