@@ -5,7 +5,7 @@ from string import punctuation
 
 import click
 
-from fidex_core.cli._flags import OPTIONS, NAME, NAMES, group
+from fidex_core.cli._flags import NAME, NAMES, OPTIONS, group
 
 COLUMN_TYPES = ("number", "text", "category", "boolean", "date", "time", "duration")
 

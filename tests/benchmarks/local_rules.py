@@ -126,7 +126,9 @@ def anchors(folder, tables, n_rows):
                 else:
                     boxes = [anchor_box(theirs, row, model) for row in rows]
                 seconds.append((time.perf_counter() - started) / len(rows))
-                figures = [judged(*pair, model, X, X_test) for pair in zip(boxes, rows, strict=True)]
+                figures = [
+                    judged(*pair, model, X, X_test) for pair in zip(boxes, rows, strict=True)
+                ]
                 print_row(table, kind, name, *summed_up(figures), f"{seconds[-1]:.2f}")
             ratios.append(seconds[0] / seconds[1])
     print(f"\nrobust is {np.exp(np.log(ratios).mean()):.0f} times faster (geometric mean)")

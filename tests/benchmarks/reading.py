@@ -30,7 +30,11 @@ def tables(count):
     rng = np.random.default_rng(0)
     floats = pd.DataFrame(rng.standard_normal((count, 20))).add_prefix("x")
     yield "floats", floats, {}
-    yield "whole numbers", pd.DataFrame(rng.integers(0, 256, (count // 10, 300))).add_prefix("n"), {}
+    yield (
+        "whole numbers",
+        pd.DataFrame(rng.integers(0, 256, (count // 10, 300))).add_prefix("n"),
+        {},
+    )
     gaps = floats.iloc[:, :8].round(2).mask(rng.random((count, 8)) < 0.1)
     mixed = gaps.assign(
         **{f"town{j}": rng.choice(TOWNS, count) for j in range(6)},

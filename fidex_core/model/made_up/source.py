@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fidex_core.data.table import Table
 from fidex_core.errors import OptionError
@@ -144,7 +144,9 @@ class MadeUpRows:
                 if tests not in moves:
                     failing = np.flatnonzero(~covered(tests, row.schema, start))[:, None]
                     donors = self._donors(tests, count, np.random.default_rng([seed, choice]))
-                    new = row.values[0, columns] if donors is None else real[donors[failing], columns]
+                    new = (
+                        row.values[0, columns] if donors is None else real[donors[failing], columns]
+                    )
                     moves[tests] = failing, new
                 sample[moves[tests][0], columns] = moves[tests][1]
         return row.with_values(made.reshape(-1, real.shape[1]))

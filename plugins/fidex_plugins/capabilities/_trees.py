@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core import Table
+from fidex_core import ColumnMap, Table
 
 Floats = NDArray[np.float64]
 Index = NDArray[np.intp]
@@ -119,3 +119,9 @@ class TreeEnsemble(ABC):
     @abstractmethod
     def trees(self, rows: Table) -> Trees:
         """The trees, for the features and category codes of `rows`, the reference rows."""
+
+    def through(self, columns: ColumnMap) -> TreeEnsemble:
+        """The same trees, reading the raw features of a pipeline."""
+        from fidex_plugins.capabilities._carried_trees import CarriedTrees
+
+        return CarriedTrees(self, columns)

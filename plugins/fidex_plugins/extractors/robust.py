@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Annotated
 
@@ -66,7 +65,9 @@ class Robust(LocalExtractor):
                 drafts.append(self._rule(reference, axes, rows.take([i]), label))
                 advance(1)
         missed = sum(bool(rule.missed) for rule in drafts)
-        note = f"min_precision={self.min_precision:g} was missed by {missed:,} of {len(rows):,} rules."
+        note = (
+            f"min_precision={self.min_precision:g} was missed by {missed:,} of {len(rows):,} rules."
+        )
         options = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
         return reference.ruleset(
             reference.score(drafts, rows),
@@ -78,14 +79,20 @@ class Robust(LocalExtractor):
     def _rule(self, reference: Reference, axes: Sequence[Axis], row: Table, label: int) -> Rule:
         bins, slack = Bins(reference, axes, row), 1 - self.min_precision
         trials = Trials(reference, bins, row, label)
-        largest = min(_LARGEST_SAMPLE, reference.made_up.most_rows, _LARGEST_CELLS // len(row.schema))
+        largest = min(
+            _LARGEST_SAMPLE, reference.made_up.most_rows, _LARGEST_CELLS // len(row.schema)
+        )
         size, test_size = (
-            min(round(errors / min(slack, 0.1)), largest) for errors in (_SEARCH_ERRORS, _TEST_ERRORS)
+            min(round(errors / min(slack, 0.1)), largest)
+            for errors in (_SEARCH_ERRORS, _TEST_ERRORS)
         )
         calls = (self.max_model_calls or math.inf) - 1  # the row itself was one
         is_capped = calls < 20 * size
         if is_capped:
-            size, test_size = max(int(calls) // 20, min(20, int(calls) // 4)), min(test_size, int(calls) // 4)
+            size, test_size = (
+                max(int(calls) // 20, min(20, int(calls) // 4)),
+                min(test_size, int(calls) // 4),
+            )
         search = Search(bins, trials, _AIM * slack, size, self.max_conditions)
 
         trials.left = calls - test_size

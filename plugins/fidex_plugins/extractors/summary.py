@@ -8,8 +8,9 @@ import numpy as np
 
 from fidex_core import HyperplaneSource, OptionError, Reference, RuleExtractor, RuleSet
 from fidex_plugins._options import refusal, whole
-from fidex_plugins.extractors._search.binning.binned import Binned, usable_features
+from fidex_plugins.extractors._search.binning.binned import Binned
 from fidex_plugins.extractors._search.binning.decoding import lumping_notes, scored_rules
+from fidex_plugins.extractors._search.binning.ignored import usable_features
 from fidex_plugins.extractors._search.kernels.boxes import Array, empty_boxes
 from fidex_plugins.extractors._search.options import LARGEST_COUNT, feature_names
 from fidex_plugins.extractors._summary.lists import RuleList

@@ -130,7 +130,9 @@ class Bins:
             return Condition.is_missing(feature.name)
         if not self.is_set[a]:
             edges = np.r_[-np.inf, points, np.inf]
-            return Condition(feature.name, edges[allowed[0]], edges[allowed[-1] + 1], missing=missing)
+            return Condition(
+                feature.name, edges[allowed[0]], edges[allowed[-1] + 1], missing=missing
+            )
         known, others = mask[: len(points)], len(points)
         negated = bool(mask[others] if self.exists[a, others] else known.mean() > 0.5)
         listed = [feature.categories[int(code)] for code in points[known != negated]]

@@ -74,7 +74,9 @@ class Search:
         return self._trials.beside(trial, boxes)[0] if boxes else None
 
     def _yield(self, old: Trial, new: Trial) -> float:
-        gain = self._odds(new.wrong.sum(), len(new.wrong)) - self._odds(old.wrong.sum(), len(old.wrong))
+        gain = self._odds(new.wrong.sum(), len(new.wrong)) - self._odds(
+            old.wrong.sum(), len(old.wrong)
+        )
         return float(gain / (max(self._width(old.box) - self._width(new.box), 0) + _STEP))
 
     def _odds(self, wrong: Any, count: Any) -> Any:
@@ -89,11 +91,15 @@ class Search:
         allowed, is_new = bins.exists.copy(), np.ones(len(rows), dtype=bool)
         for a, mask in box.items():
             allowed[a], is_new[a] = mask, False
-        ranks = self._ranks((wrong + 2 * trial.error) / (rows + 2), trial.error, np.arange(len(rows)))
+        ranks = self._ranks(
+            (wrong + 2 * trial.error) / (rows + 2), trial.error, np.arange(len(rows))
+        )
         order = ranks.argsort(axis=2, kind="stable")
         each = np.arange(len(rows))[:, None]
         real, shares = bins.count(bins.real[bins.real_in(box)]), bins.shares * allowed
-        rows, wrong, real, shares = (x[each, order].cumsum(axis=2) for x in (rows, wrong, real, shares))
+        rows, wrong, real, shares = (
+            x[each, order].cumsum(axis=2) for x in (rows, wrong, real, shares)
+        )
         width = _coverage(real, np.log(shares + 1e-12))
         cost = width[..., -1:] - width + _STEP + _CONDITION * is_new[:, None]
         n_rows, n_wrong = len(trial.wrong), trial.wrong.sum()
@@ -125,7 +131,9 @@ class Search:
     def _refit(self, trial: Trial) -> Trial:
         """Move, or drop, all conditions at once, so that each pays the same price for errors."""
         limit = max(self._aim, trial.error)
-        options = {a: self._options(trial, a, *freed) for a, freed in self._trials.freed(trial).items()}
+        options = {
+            a: self._options(trial, a, *freed) for a, freed in self._trials.freed(trial).items()
+        }
         boxes = [*self._balanced(trial, options, limit), *self._singles(trial, options, limit)]
         distinct = {tuple(self._bins.conditions(box)): box for box in boxes}
         distinct.pop(tuple(self._bins.conditions(trial.box)), None)

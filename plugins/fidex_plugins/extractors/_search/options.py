@@ -85,6 +85,3 @@ def feature_names(option: str, value: Any) -> tuple[str, ...]:
     if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
         raise refusal(option, value, "a list of feature names")
     return tuple(sorted(map(str, set(names))))
-
-
-feature_names = _names

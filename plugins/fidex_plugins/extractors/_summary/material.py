@@ -34,7 +34,10 @@ class Material(NamedTuple):
 def gather(reference: Reference, made_up_rows: int | None, rng: np.random.Generator) -> Material:
     chosen = _real_rows(reference, rng)
     is_all = len(chosen) == len(reference.rows)
-    real, labels = reference.rows if is_all else reference.rows.take(chosen), reference.labels[chosen]
+    real, labels = (
+        reference.rows if is_all else reference.rows.take(chosen),
+        reference.labels[chosen],
+    )
     searched = "the reference rows" if is_all else f"{len(chosen):,} of the reference rows"
     if made_up_rows is None:
         room = _MOST_MADE_UP_CELLS // len(real.schema)
