@@ -2,6 +2,7 @@
 
 from fidex_core._text import counted, listing, percent, printable, write_atomically
 from fidex_core.data.files import FileRows
+from fidex_core.data.representation import Representation
 from fidex_core.data.schema import Feature, Inputs, Schema, check_size
 from fidex_core.data.table import Table
 from fidex_core.discovery.extras import require
@@ -13,7 +14,9 @@ from fidex_core.discovery.specs import (
     ExporterSpec,
     ExtractorSpec,
     PostprocessorSpec,
+    QuestionSpec,
     ReaderSpec,
+    RepresentationSpec,
     SolverSpec,
     hookimpl,
 )
@@ -27,8 +30,10 @@ from fidex_core.errors import (
     PluginError,
     RuleError,
 )
-from fidex_core.evaluation.check import Check
+from fidex_core.evaluation.audit import Audit
+from fidex_core.evaluation.check import Check, Checks
 from fidex_core.evaluation.contrast import Contrast
+from fidex_core.evaluation.proof import Proof, Proofs
 from fidex_core.evaluation.report import Report
 from fidex_core.explainer import Explainer
 from fidex_core.model.adapting import adapt
@@ -47,7 +52,9 @@ from fidex_core.rules.ruleset import RuleSet
 __all__ = [
     "PLUGIN_API_VERSION",
     "AdapterSpec",
+    "Audit",
     "Check",
+    "Checks",
     "Column",
     "ColumnMap",
     "CommandSpec",
@@ -74,9 +81,14 @@ __all__ = [
     "PluginError",
     "PostprocessorSpec",
     "Predictor",
+    "Proof",
+    "Proofs",
+    "QuestionSpec",
     "ReaderSpec",
     "Reference",
     "Report",
+    "Representation",
+    "RepresentationSpec",
     "Rule",
     "RuleError",
     "RuleExtractor",

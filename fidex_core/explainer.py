@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, overload
 
 from fidex_core._text import FilePath, file_path, listing, printable
@@ -14,6 +14,11 @@ from fidex_core.data.schema import Schema, sort_key
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import DataError, FidexWarning, OptionError, RuleError
+from fidex_core.evaluation.audit import Audit, audit
+from fidex_core.evaluation.check import Check, Checks, check
+from fidex_core.evaluation.contrast import Contrast, as_frame, contrasts, towards_rules
+from fidex_core.evaluation.proof import Proof, Proofs, prove
+from fidex_core.evaluation.reasons import reasons
 from fidex_core.evaluation.report import Report, measure, other_model
 from fidex_core.model import guard
 from fidex_core.model.adapting import adapt
@@ -21,14 +26,13 @@ from fidex_core.model.extractors import LocalExtractor, RuleExtractor, build_ext
 from fidex_core.model.labelling import class_called
 from fidex_core.model.predictor import Predictor
 from fidex_core.model.reference import Reference
-from fidex_core.rules.matching import check_fit, matches
+from fidex_core.rules.matching import Matcher, check_fit
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
 from fidex_core.rules.storage import read_bytes
 
 if TYPE_CHECKING:
-    from fidex_core.evaluation.check import Check
-    from fidex_core.evaluation.contrast import Contrast
+    import pandas as pd
 
 Extractor = str | RuleExtractor
 
@@ -107,7 +111,7 @@ class Explainer:
         table = self._row(row)
         label = self.reference.classes[self.reference.predict(table)[0]]
         own = [rule for rule in rules if rule.label == label]
-        pairs = matches([rule.conditions for rule in own], table.schema, table.values)
+        pairs = Matcher([rule.conditions for rule in own], table.schema).pairs(table)
         agreeing = [own[i] for fired, _ in pairs for i in fired]
         if agreeing:
             return replace(rules, rules=agreeing)
@@ -130,9 +134,10 @@ class Explainer:
         """How well `rules` stand in for the model on the rows `X`, or on the reference rows."""
         self._check_ruleset(rules)
         reference = self.reference
+        if X is None and y is None:
+            return measure(rules, reference, reference.answers)
         rows = reference.rows if X is None else self._rows(X)
-        truth = reference.truth if X is None and y is None else reference.read_truth(y, len(rows))
-        return measure(rules, reference, rows, truth)
+        return measure(rules, reference, reference._answers_for(rows, y))
 
     @overload
     def score(self, rules: Rule) -> Rule: ...
@@ -156,18 +161,49 @@ class Explainer:
             return self.reference.ruleset(bare, default=rules.default, vote=rules.vote)
         return self.reference.ruleset(bare)
 
-    def check(
-        self, rule: Rule, X_test: Any = None, *, probes: int = 2000, extractor: Extractor = "fidex"
-    ) -> Check:
-        """Challenge a rule: on held-out rows, and with up to `probes` new rows made to fit it."""
-        from fidex_core.evaluation.check import check
+    def reasons(self, X: Any, top: int = 4) -> pd.DataFrame:
+        """For each row, up to `top` features that pushed the model to its answer, strongest first.
 
-        if not isinstance(rule, Rule):
-            raise OptionError(f"Expected one Rule, such as rules[0], not a {type(rule).__name__}.")
-        if rule.basis is not self.reference.basis:
-            rule = self.score(rule)
+        `effect` is how far the log odds of the answer fall, on average, when the feature takes the
+        values of reference rows. For a model with no probabilities, it is the share of those values
+        that change the answer. The frame has the index of `X`. A row may have no reason.
+        """
+        return reasons(self.reference, self._rows(X), _count("top", top))
+
+    def audit(self, rules: RuleSet, X_test: Any = None, *, groups: Any = None) -> Audit:
+        """How much the model and the rules use each feature, and how they fare by group.
+
+        `groups` is the name of a feature, several names, or values from outside, one for each row.
+        """
+        self._check_ruleset(rules)
+        rows = self.reference.rows if X_test is None else self._rows(X_test)
+        return audit(self.reference, rules, rows, groups)
+
+    @overload
+    def check(self, rule: Rule, X_test: Any = ..., **options: Any) -> Check: ...
+    @overload
+    def check(self, rule: Iterable[Rule], X_test: Any = ..., **options: Any) -> Checks: ...
+    def check(  # type: ignore[misc]
+        self, rule: Any, X_test: Any = None, *, probes: int = 2000, extractor: Extractor = "fidex"
+    ) -> Check | Checks:
+        """Challenge a rule, or each of a set: on held-out rows, and on `probes` made-up ones."""
         held_out = None if X_test is None else self._rows(X_test)
-        return check(self.reference, self._local(extractor, {}), rule, held_out, probes)
+        found = check(self.reference, self._local(extractor, {}), self._own(rule), held_out, probes)
+        return found[0] if isinstance(rule, Rule) else found
+
+    @overload
+    def prove(self, rule: Rule, timeout: float = ..., **options: Any) -> Proof: ...
+    @overload
+    def prove(self, rule: Iterable[Rule], timeout: float = ..., **options: Any) -> Proofs: ...
+    def prove(self, rule: Any, timeout: float = 10, **options: Any) -> Proof | Proofs:
+        """Whether a tree model gives a rule's label to every input that the rule covers.
+
+        Each rule of a set gets `timeout` seconds, and in a first-rule list only the inputs that
+        reach it. `ranges={"age": (18, 100)}` narrows the inputs. `gaps=True` lets every feature be
+        missing, and `whole=False` lets features of whole numbers take fractions.
+        """
+        found = prove(self.reference, self._own(rule), _seconds(timeout), options)
+        return found[0] if isinstance(rule, Rule) else found
 
     def contrast(
         self,
@@ -176,19 +212,44 @@ class Explainer:
         *,
         target: Any = None,
         fixed: Collection[str] = (),
+        limits: Mapping[str, Any] | None = None,
+        n: int = 1,
+        timeout: float = 10,
         extractor: Extractor = "fidex",
     ) -> Contrast:
-        """The nearest rule of another class, or of `target`, and a changed row that confirms it.
+        """The fewest, then the smallest, changes that give the row another class, or `target`.
 
-        The `fixed` features keep their values. Without `rules`, a rule set is extracted and kept.
+        The `fixed` features keep their values. `limits` gives a feature "increase", "decrease",
+        a range `(low, high)` or a list of the values that it may take. Up to `n` ways are found,
+        each changing other features. With `rules`, the row is changed to meet the nearest of them.
         """
-        from fidex_core.evaluation.contrast import contrast
-
-        table = self._row(row)
-        if rules is None:
+        table, local = self._row(row), self._local(extractor, {})
+        options = {"limits": limits, "n": _count("n", n), "timeout": _seconds(timeout)}
+        is_plain = not limits and n == 1
+        if rules is None and is_plain and type(local).contrast is not LocalExtractor.contrast:
             rules = self.reference.cached(Explainer.contrast, self.extract)
+        if rules is None:
+            return next(contrasts(self.reference, table, local, target, fixed, **options))
         self._check_ruleset(rules)
-        return contrast(self.reference, self._local(extractor, {}), table, rules, target, fixed)
+        if not is_plain:
+            raise OptionError("limits and n are for a search of the model itself. Leave out rules.")
+        return towards_rules(self.reference, local, table, rules, target, fixed)
+
+    def contrast_rows(
+        self,
+        X: Any,
+        *,
+        target: Any = None,
+        fixed: Collection[str] = (),
+        limits: Mapping[str, Any] | None = None,
+        n: int = 1,
+        timeout: float = 10,
+    ) -> pd.DataFrame:
+        """`contrast` for each row, as a frame with the index of `X` and one line for each way."""
+        rows = self._rows(X)
+        options = {"limits": limits, "n": _count("n", n), "timeout": _seconds(timeout)}
+        found = contrasts(self.reference, rows, None, target, fixed, **options)
+        return as_frame(self.reference, rows, found)
 
     def load_dimlpfidex(self, path: FilePath) -> RuleSet:
         """Read the rule JSON of the dimlpfidex program, and score it on the reference rows."""
@@ -200,6 +261,16 @@ class Explainer:
         if getattr(entry.spec, "loader", None) is None:
             raise OptionError(f"The {name} exporter writes rules, but cannot read them back.")
         return entry.load("loader")(read_bytes(path), file_path(path), self.reference)
+
+    def _own(self, rules: Any) -> RuleSet:
+        """One rule or several, as a set that is scored on the reference rows."""
+        basis = self.reference.basis
+        if isinstance(rules, RuleSet):
+            self._check_ruleset(rules)
+            return rules if rules.basis is basis else self.score(rules)
+        if isinstance(rules, Rule) and rules.basis is basis and rules._counted is not None:
+            return RuleSet([rules], basis, rules.label)
+        return self.score([rules] if isinstance(rules, Rule) else rules)
 
     def _check_ruleset(self, rules: Any) -> None:
         if not isinstance(rules, RuleSet):
@@ -230,7 +301,7 @@ class Explainer:
         options = dict(options)
         postprocessors = options.pop("postprocessors", None) or ()
         built = build_extractor(extractor, options, postprocessors)
-        check_needs(built, self.predictor)
+        check_needs(built, self.reference)
         return built
 
     def _local(self, extractor: Extractor, options: Mapping[str, Any]) -> LocalExtractor:
@@ -277,6 +348,18 @@ def _check_class_names(names: Any) -> None:
             f"class_names is {names!r}. Expected a list of different names, in the order of the "
             "model's classes."
         )
+
+
+def _count(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
+        raise OptionError(f"{name} is {value!r}. Expected a whole number from 1.")
+    return int(value)
+
+
+def _seconds(timeout: Any) -> float:
+    if timeout is not None and not (isinstance(timeout, Real) and float(timeout) >= 0):
+        raise OptionError(f"timeout is {timeout!r}. Expected seconds, or None for no limit.")
+    return float("inf" if timeout is None else timeout)
 
 
 def _thread_count(n_jobs: int) -> int:

@@ -41,7 +41,8 @@ class Job:
         self._data = data
         self._reading = Reading(**{field.name: given[field.name] for field in fields(Reading)})
         consent = {name: given[name] for name in ("allow_pickle", "trust") if given[name]}
-        predictor = adapt(model, given["adapter"], given["adapter_options"] | consent)
+        options = given["adapter_options"] or ({} if saved is None else _saved_options(saved))
+        predictor = adapt(model, given["adapter"], dict(options) | consent)
         self._expected = _expected(predictor.inputs, saved)
         file = read(data, self._reading, self._expected, prefer_test)
         self._has_test = file.has_test
@@ -62,7 +63,7 @@ class Job:
             # Only now are the classes sure, and labels in a text file are read by them.
             reference: Reference = self.explainer.reference
             self._reference = reference
-            reference.truth = reference.read_truth(self._labels(file), len(reference.rows))
+            reference._learn_truth(self._labels(file))
         self.rows = reference.rows
 
     def held_out(self, path: Path | None) -> tuple[Table | None, Any]:
@@ -94,6 +95,12 @@ class Job:
         if labels.ndim != 1:
             raise DataError(f"The labels have shape {labels.shape}. Expected one label a row.")
         return as_classes(labels, self._reference.basis, self._reading)
+
+
+def _saved_options(saved: RuleSet) -> Mapping[str, Any]:
+    """The adapter options that the rules were made with. Consent is never taken from a file."""
+    options = saved.basis.adapter_options
+    return {name: value for name, value in options.items() if name not in ("allow_pickle", "trust")}
 
 
 def _expected(inputs: Inputs, saved: RuleSet | None) -> Expected:

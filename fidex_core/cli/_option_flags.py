@@ -33,7 +33,7 @@ def option_flags(entry: Entry, positional: int) -> Iterator[OptionFlag]:
     hints: dict[str, Any] = {}
     is_plain_class = inspect.isclass(target) and not dataclasses.is_dataclass(target)
     with suppress(NameError, TypeError):  # annotations may name what only a type checker imports
-        annotated = target.__init__ if is_plain_class else target  # type: ignore[misc]
+        annotated = target.__init__ if is_plain_class else target
         hints = typing.get_type_hints(annotated, include_extras=True)
     for parameter in list(inspect.signature(target).parameters.values())[positional:]:
         if parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):

@@ -74,7 +74,12 @@ def describe(name: str, column: pd.Series, kind: Kind | None) -> Feature:
     # Times of day in different zones have no order.
     is_zoned = content == "time" and any(cell.tzinfo for cell in column.dropna())
     if content in _CLOCKS and kind != "category" and not is_zoned:
-        return Feature(name, _CLOCKS[content])
+        unit = (
+            np.datetime_data(column.dtype)[0]
+            if column.dtype.kind == "m" and isinstance(column.dtype, np.dtype)
+            else None
+        )
+        return Feature(name, _CLOCKS[content], unit=unit)
     if kind != "category" and content in _NUMBERS:
         return Feature(name)
     if isinstance(column.dtype, pd.CategoricalDtype):

@@ -31,6 +31,10 @@ def is_frame(data: Any) -> bool:
     return is_a(data, "pandas", "DataFrame") or is_a(data, "polars", "DataFrame")
 
 
+def is_partitioned(data: Any) -> bool:
+    return is_a(data, "dask.dataframe", "DataFrame")
+
+
 def is_numeric(data: Any) -> bool:
     return (isinstance(data, np.ndarray) or is_sparse(data)) and data.dtype.kind in "biuf"
 

@@ -147,7 +147,7 @@ def _describe(given: Given, inputs: Inputs) -> Schema:
 def _warn_of_strangers(read: Read, before: Schema | None) -> None:
     """Of categories that the model does not know, or that look like known ones mistyped."""
     declared = {} if read.form.inputs is None else read.form.inputs.categories
-    for j, feature in enumerate(read.schema.features):
+    for j, feature in enumerate(() if read.schema.all_numbers else read.schema.features):
         usual = () if before is None else before.features[j].categories
         known = [plain(value) for value in declared.get(j, ())]
         if len(feature.categories) == len(usual) or not (known or usual) or read.values is None:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from math import prod
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 from fidex_core._text import listing
 from fidex_core.data.clock import from_microseconds
 from fidex_core.errors import DataError
+
+if TYPE_CHECKING:
+    from fidex_core.data.representation import Representation
 
 Kind = Literal["number", "category", "date", "duration", "time"]
 Plain = bool | int | float | str
@@ -55,12 +58,16 @@ class Feature:
     """One column. A category is encoded as its position.
 
     A duration is encoded as microseconds, a time of day as those since midnight, and a date as
-    those since 1970, UTC.
+    those since 1970, UTC. `unit` is that of a column of durations, such as "ns". With `statement`,
+    the name is a sentence that is true (1) or false (0).
     """
 
     name: str
     kind: Kind = "number"
     categories: tuple[Plain, ...] = ()
+    _: KW_ONLY
+    unit: str | None = field(default=None, compare=False)
+    statement: bool = False
 
     @cached_property
     def codes(self) -> Mapping[Plain, int]:
@@ -72,6 +79,8 @@ class Feature:
             return None
         if self.kind == "category":
             return self.categories[int(value)]
+        if self.statement:
+            return bool(value)
         if self.kind != "number":
             return from_microseconds(self.kind, float(value))
         # By way of text, a float32 keeps its short form: 0.1, not 0.10000000149.
@@ -90,17 +99,19 @@ class Schema:
 
     `named` is False when fidex made up the names. For images, `image_shape` is the shape of one
     image as the user gave it, and `channel_axis` its axis of channels, if it has one. With
-    `absent_is_missing`, a cell that a sparse row or a dict leaves out is a missing value.
+    `absent_is_missing`, a cell that a sparse row or a dict leaves out is a missing value. With a
+    `representation`, the features are computed from the raw input that the model gets.
     """
 
-    features: tuple[Feature, ...]
+    features: Sequence[Feature]
     named: bool = True
     image_shape: tuple[int, ...] | None = None
     channel_axis: int | None = None
     absent_is_missing: bool = False
+    representation: Representation | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
-        if len(self._positions) < len(self.features):
+        if not isinstance(self.features, _Pixels) and len(self._positions) < len(self.features):
             twice = {n for j, n in enumerate(self.names) if self._positions[n] != j}
             raise DataError(
                 f"Column names must be unique, but these repeat: {listing(sorted(twice))}."
@@ -118,7 +129,8 @@ class Schema:
 
     @cached_property
     def all_numbers(self) -> bool:
-        return all(feature.kind == "number" for feature in self.features)
+        is_pixels = isinstance(self.features, _Pixels)
+        return is_pixels or all(feature.kind == "number" for feature in self.features)
 
     @cached_property
     def _positions(self) -> Mapping[str, int]:
@@ -156,11 +168,39 @@ def image_schema(shape: tuple[int, ...], channel_axis: int | None) -> Schema:
                 "Say which with the adapter's `layout` option, or flatten them."
             )
         channel_axis = candidates[0]
-    order = [axis for axis in range(len(shape)) if axis != channel_axis]
-    if channel_axis is not None and shape[channel_axis] > 1:
-        order.append(channel_axis)
-    names = (f"pixel{[index[axis] for axis in order]}" for index in np.ndindex(shape))
-    return Schema(tuple(map(Feature, names)), False, shape, channel_axis)
+    return Schema(_Pixels(shape, channel_axis), False, shape, channel_axis)
+
+
+class _Pixels(Sequence[Feature]):
+    """Named only when asked for: rules about the regions of a photograph never need them."""
+
+    def __init__(self, shape: tuple[int, ...], channel_axis: int | None) -> None:
+        self._shape, self._channel_axis = shape, channel_axis
+
+    @cached_property
+    def _all(self) -> tuple[Feature, ...]:
+        shape, last = self._shape, self._channel_axis
+        order = [axis for axis in range(len(shape)) if axis != last]
+        if last is not None and shape[last] > 1:
+            order.append(last)
+        return tuple(Feature(f"pixel{[at[axis] for axis in order]}") for at in np.ndindex(shape))
+
+    def __len__(self) -> int:
+        return prod(self._shape)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._all[index]
+
+    def __iter__(self) -> Iterator[Feature]:
+        return iter(self._all)
+
+    def __eq__(self, other: Any) -> bool:
+        if isinstance(other, _Pixels):
+            return (self._shape, self._channel_axis) == (other._shape, other._channel_axis)
+        return bool(self._all == other)
+
+    def __hash__(self) -> int:
+        return hash(self._all)
 
 
 def check_size(shape: Sequence[int], limit: int = MAX_CELLS) -> None:

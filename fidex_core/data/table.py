@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +14,13 @@ from numpy.typing import ArrayLike, NDArray
 from fidex_core.data import encoding, reading
 from fidex_core.data.containers import is_a, is_sparse
 from fidex_core.data.forms import ArrayForm, Form
-from fidex_core.data.schema import MAX_CELLS, Inputs, Schema
+from fidex_core.data.schema import MAX_CELLS, Inputs, Schema, plain
+from fidex_core.errors import DataError, PluginError
+
+if TYPE_CHECKING:
+    from fidex_core.data.representation import Representation
+
+_NUMBERS = ArrayForm(np.dtype(float))
 
 
 class Table:
@@ -20,7 +28,8 @@ class Table:
 
     `native()` gives the rows as the model takes them. Data of over `MAX_CELLS` cells is refused.
     `index` is the pandas index of the user's own rows, or None. `rounded` names the columns with
-    whole numbers above 2^53, which `native()` gives exactly but `values` cannot.
+    whole numbers above 2^53, which `native()` gives exactly but `values` cannot. If the features
+    come from a representation, `raw` holds the rows that they were computed from.
     """
 
     MAX_CELLS = MAX_CELLS
@@ -33,7 +42,9 @@ class Table:
         own: Any = None,
         index: Any = None,
         rounded: Sequence[str] = (),
+        raw: Table | None = None,
     ) -> None:
+        self.raw = raw
         self.schema = schema
         self.index = index
         self.rounded = rounded
@@ -55,7 +66,24 @@ class Table:
     @classmethod
     def for_schema(cls, schema: Schema, X: Any) -> Table:
         """Rows for rules alone, such as `Table.for_schema(rules.schema, X)`. No model sees them."""
-        return Table(schema, np.empty((0, len(schema))), ArrayForm(np.dtype(float))).conform(X)
+        return Table(schema, np.empty((0, len(schema))), _NUMBERS).conform(X)
+
+    def represented(self, representation: Representation) -> Table:
+        """These raw rows as the features of a representation."""
+        schema, found = representation.schema, representation.encode(self)
+        if found.shape != (len(self), len(schema)):
+            raise PluginError(
+                f"The {representation.name} representation gave shape {found.shape}. "
+                f"Expected {len(self)} rows × {len(schema)} features."
+            )
+        if not schema.all_numbers:  # raw features among them may have gained categories
+            own = {feature.name: feature for feature in self.schema.features}
+            features = tuple(own.get(feature.name, feature) for feature in schema.features)
+            schema = schema if features == schema.features else replace(schema, features=features)
+        if is_sparse(found):
+            return Table(schema, None, _NUMBERS, found.tocsr(), self.index, raw=self)
+        values = found if found.dtype in (np.uint8, np.float32) else found.astype(np.float64)
+        return Table(schema, values, _NUMBERS, None, self.index, raw=self)
 
     @cached_property
     def values(self) -> NDArray[Any]:
@@ -71,7 +99,12 @@ class Table:
     @property
     def is_sparse(self) -> bool:
         """Whether the rows are held as a sparse matrix, so that `values` is costly."""
-        return is_sparse(self._own) and self.schema.all_numbers
+        return is_sparse(self._own) and (self.schema.all_numbers or self.raw is not None)
+
+    @property
+    def sparse(self) -> Any:
+        """Rows that are `is_sparse`, as their CSR matrix. Do not change it."""
+        return self._own
 
     def __len__(self) -> int:
         return self._own.shape[0] if self.is_sparse else len(self.values)
@@ -84,7 +117,14 @@ class Table:
 
         That is a frame whenever the model knows its columns by name.
         """
-        return self._form.deliver(self._rows())
+        if self.schema.representation is None:
+            return self._form.deliver(self._rows())
+        if self.raw is None:
+            raise DataError(
+                f"Raw input cannot be made from features of {self.schema.representation.name!r}."
+                " Make new rows with reference.made_up."
+            )
+        return self.raw.native()
 
     def records(self) -> list[dict[Any, Any]] | None:
         """The rows as a list of dicts, if the reference rows came as one."""
@@ -101,13 +141,29 @@ class Table:
 
     def conform(self, X: Any) -> Table:
         """Other rows, or one row, read like these. New categories get the next free codes."""
+        own = self.schema.representation
         if isinstance(X, Table):
-            return X
+            if X.schema.representation is own or (X.raw is None and X.schema.representation):
+                return X
+            X = X if X.raw is None else X.raw
+            return X if own is None else X.represented(own)
+        if own is not None:
+            raw = Table.for_schema(own.raw, X) if self.raw is None else self.raw.conform(X)
+            return raw.represented(own)
         return Table(*reading.further_rows(X, self.schema, self._form))
 
     def with_values(self, values: ArrayLike) -> Table:
         """Other rows of this schema, from encoded values."""
         return Table(self.schema, np.array(values, ndmin=2), self._form)
+
+    def knowing(self, categories: Mapping[int, Iterable[Any]]) -> Table:
+        """The same rows, with codes for further categories of the features at these positions."""
+        features, twin = list(self.schema.features), copy.copy(self)
+        for j, more in categories.items():
+            known = dict.fromkeys([*features[j].categories, *map(plain, more)])
+            features[j] = replace(features[j], categories=tuple(known))
+        twin.schema = replace(self.schema, features=tuple(features))
+        return twin
 
     def take(self, rows: slice | ArrayLike) -> Table:
         """The rows at these positions, or those that a mask picks."""
@@ -119,12 +175,13 @@ class Table:
             None if self._own is None else getattr(self._own, "iloc", self._own)[places],
             None if self.index is None else self.index[places],
             self.rounded,
+            None if self.raw is None else self.raw.take(places),
         )
 
     def cell(self, row: int, feature: int | str) -> Any:
         """One value as a user would write it, or None for a gap. `feature` is a place or a name."""
         j = self.schema.position(feature) if isinstance(feature, str) else feature
-        value = self.take([row]).values[0, j] if self.is_sparse else self.values[row, j]
+        value = self.values_at([row], [j])[0, 0]
         return self.schema.features[j].decode(value)
 
     def columns(self, features: ArrayLike) -> NDArray[Any]:
@@ -134,6 +191,18 @@ class Table:
             return encoding.dense(self.schema, self._by_column[:, places])
         return self.values[:, places]
 
+    def values_at(self, rows: ArrayLike, features: ArrayLike | None = None) -> NDArray[Any]:
+        """The values of the rows at these positions, in all features or some. Sparse rows too."""
+        places = np.asarray(rows, dtype=np.intp)
+        if not self.is_sparse:
+            return (
+                self.values[places]
+                if features is None
+                else self.values[places[:, None], np.asarray(features)]
+            )
+        part = self._own[places]
+        return encoding.dense(self.schema, part if features is None else part[:, features])
+
     @cached_property
     def _by_column(self) -> Any:
         return self._own.tocsc()
@@ -141,6 +210,8 @@ class Table:
     def _same_rows(self, other: Table) -> bool:
         if self is other or len(self) != len(other):
             return self is other
+        if self.is_sparse and other.is_sparse:
+            return self._own.shape == other._own.shape and not (self._own != other._own).nnz
         return np.array_equal(self.values, other.values, equal_nan=True)
 
     def distinct(self, feature: int) -> NDArray[np.float64]:

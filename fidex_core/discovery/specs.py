@@ -117,9 +117,24 @@ class ExporterSpec(Spec):
     loader: str | Callable[..., Any] | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class RepresentationSpec(Spec):
+    """`target(raw, **settings)` returns a `Representation`. `for_text` makes it text's default."""
+
+    for_text: bool = False
+
+
+@dataclass(frozen=True)
+class QuestionSpec(Spec):
+    """`target(model, value)` returns a `Predictor`. Commands get the flag `--NAME VALUE`."""
+
+
 @dataclass(frozen=True)
 class SolverSpec(Spec):
-    """`target(**options)` returns the search behind `Explainer.prove` or `Explainer.contrast`."""
+    """The search behind the `Explainer` method of this name: "prove" or "contrast".
+
+    `fidex_plugins.solvers` shows what each gets and returns.
+    """
 
 
 @dataclass(frozen=True)
@@ -162,6 +177,16 @@ class Hooks:
         return ()
 
     @_hookspec
+    def fidex_representations(self) -> Iterable[RepresentationSpec]:
+        """The plugin's ways to turn raw input into features."""
+        return ()
+
+    @_hookspec
+    def fidex_questions(self) -> Iterable[QuestionSpec]:
+        """The questions that the plugin lets the command line put to a model."""
+        return ()
+
+    @_hookspec
     def fidex_solvers(self) -> Iterable[SolverSpec]:
         """The plugin's searches for proofs and contrasts."""
         return ()
@@ -178,6 +203,8 @@ KINDS: dict[type[Spec], str] = {
     PostprocessorSpec: "postprocessor",
     ReaderSpec: "reader",
     ExporterSpec: "exporter",
+    RepresentationSpec: "representation",
+    QuestionSpec: "question",
     SolverSpec: "solver",
     CommandSpec: "command",
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 
@@ -15,8 +15,31 @@ from fidex_core.errors import OptionError
 from fidex_core.model.extractors import LocalExtractor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.rule import Rule
+from fidex_core.rules.ruleset import RuleSet
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CONFIDENCE = 0.95
+_RULES_PRINTED = 25
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results(Sequence[Result]):
+    """One result for each rule of a set."""
+
+    _each: tuple[Result, ...]
+
+    def __len__(self) -> int:
+        return len(self._each)
+
+    @overload
+    def __getitem__(self, index: int) -> Result: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Result]: ...
+    def __getitem__(self, index: int | slice) -> Result | Sequence[Result]:
+        return self._each[index]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,27 +93,70 @@ class Check:
         return f"{found} {tried} See .counterexamples."
 
 
+class Checks(Results[Check]):
+    """One `Check` a rule. In a first-rule list, each counts only the rows that its rule decides."""
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row a rule, by its number."""
+        import pandas as pd
+
+        records = [
+            (c.rule.text, c.support, c.precision, c.n_probes, len(c.counterexample_labels))
+            for c in self
+        ]
+        columns = ["rule", "support", "precision", "n_probes", "counterexamples"]
+        return pd.DataFrame(records, range(1, len(self) + 1), columns)
+
+    def __str__(self) -> str:
+        broken = sum(bool(each.counterexample_labels) for each in self)
+        lines = [f"Counterexamples were found to {broken:,} of {counted(len(self), 'rule')}."]
+        for number, each in enumerate(self[:_RULES_PRINTED], 1):
+            lines += [f"{number}. {each.rule.text}", f"   New rows: {each._probes()}"]
+            lines += [f"   Held-out rows: {each._held_out()}"] * (each.n_rows is not None)
+        if len(self) > _RULES_PRINTED:
+            lines.append(f"... and {len(self) - _RULES_PRINTED:,} more, in to_frame()")
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+
 def check(
-    reference: Reference, extractor: LocalExtractor, rule: Rule, held_out: Table | None, probes: int
-) -> Check:
+    reference: Reference,
+    extractor: LocalExtractor,
+    rules: RuleSet,
+    held_out: Table | None,
+    probes: int,
+) -> Checks:
     if not isinstance(probes, Integral) or probes < 0:
         raise OptionError(f"probes is {probes!r}. Expected a number of rows, or 0 for none.")
-    wanted = reference.class_positions([rule.label])[0]
-    tried = extractor.probe(reference, rule, probes) if probes else reference.rows.take(slice(0))
-    tried = tried.take(rule.covers(tried))
-    said = reference.predict(tried)
-    return Check(
-        rule,
-        len(tried),
-        tried.take(said != wanted).native(),
-        tuple(reference.classes[k] for k in said[said != wanted]),
-        **({} if held_out is None else _held_out_figures(reference, rule, wanted, held_out)),
-    )
+    if probes:
+        reference.need_live_model("A check with probes above 0")
+    answers = None if held_out is None else reference.predict(held_out)
+    found = []
+
+    def within(k: int, rows: Table) -> Any:
+        return rules.deciding(rows) == k if rules.vote == "first" else rules[k].covers(rows)
+
+    with reference.progress(len(rules), "Checking") as advance:
+        for k, rule in enumerate(rules):
+            wanted = reference.class_positions([rule.label])[0]
+            tried = extractor.probe(reference, rule, probes) if probes else reference.rows.take([])
+            tried = tried.take(within(k, tried))
+            said, figures = reference.predict(tried), {}
+            if held_out is not None and answers is not None:
+                covered = np.flatnonzero(within(k, held_out))
+                figures = _figures(
+                    reference, held_out, covered, covered[answers[covered] != wanted]
+                )
+            labels = tuple(reference.classes[other] for other in said[said != wanted])
+            found.append(
+                Check(rule, len(tried), tried.take(said != wanted).native(), labels, **figures)
+            )
+            advance(1)
+    return Checks(tuple(found))
 
 
-def _held_out_figures(reference: Reference, rule: Rule, wanted: int, rows: Table) -> dict[str, Any]:
-    covered = np.flatnonzero(rule.covers(rows))
-    wrong = covered[reference.predict(rows.take(covered)) != wanted]
+def _figures(reference: Reference, rows: Table, covered: Any, wrong: Any) -> dict[str, Any]:
     figures = {"n_rows": len(rows), "support": len(covered), "disagreeing": tuple(wrong.tolist())}
     if len(covered):
         from scipy.stats import binomtest

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import datetime
-import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fidex_core._text import counted, listing, printable
 from fidex_core.data.table import Table
+from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError, PluginError
 from fidex_core.model.extractors import LocalExtractor
 from fidex_core.model.labelling import class_called
 from fidex_core.model.reference import Reference
 from fidex_core.rules.condition import Condition
-from fidex_core.rules.matching import satisfies
+from fidex_core.rules.matching import covered
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CHANGES_PRINTED = 12
 
@@ -28,10 +31,13 @@ _CHANGES_PRINTED = 12
 class Contrast:
     """What would have to change for the model to give a row something other than `label`.
 
-    `rule` is the nearest rule of another class, and `unmet` those of its conditions that the row
-    fails. `row` is the changed row: the rule covers it, and the model gives it the rule's label.
-    `changes` maps each changed feature to its old and new value, with None for a missing one.
+    `row` is the changed row, to which the model gives `new_label`. `changes` maps each changed
+    feature to its old and new value, with None for a missing one. `rule` covers the changed row,
+    and `unmet` are those of its conditions that the old one fails. `alternatives` are further ways;
+    to loop over a contrast gives it and them.
+
     If nothing was found, the contrast is false, `rule` and `row` are None, and `reason` says why.
+    `proved` says that no way has fewer or smaller changes, or else that there is none at all.
     """
 
     label: Any
@@ -41,51 +47,119 @@ class Contrast:
     changes: Mapping[str, tuple[Any, Any]]
     fixed: Sequence[str]
     reason: str | None = None
+    new_label: Any = None
+    proved: bool = False
+    alternatives: Sequence[Contrast] = ()
 
     def __bool__(self) -> bool:
-        return self.rule is not None
+        return self.reason is None
+
+    def __iter__(self) -> Iterator[Contrast]:
+        return iter([self, *self.alternatives] if self else [])
+
+    def __len__(self) -> int:
+        return bool(self) + len(self.alternatives)
+
+    def __getitem__(self, index: int) -> Contrast:
+        return list(self)[index]
 
     def __str__(self) -> str:
         fixed = [f"Held fixed: {listing(self.fixed, 4)}"] if self.fixed else []
         if self.rule is None or self.rule.basis is None:
             return "\n".join([f"No contrast found: {self.reason}", *fixed])
-        old, new = (printable(self.rule.basis.class_name(k)) for k in (self.label, self.rule.label))
-        purposes = {condition.feature: f"to meet {condition}" for condition in self.unmet}
+        name = self.rule.basis.class_name
+        lines: list[str] = []
+        for way in self:
+            start = "Or with" if lines else f"The model says {printable(name(self.label))}. With"
+            count = counted(len(way.changes), "change")
+            lines += [f"{start} {count} it says {printable(name(way.new_label))}:", *way._lines()]
+        if self.proved:
+            lines.append("Proved: no way within the limits has fewer or smaller changes.")
+        if self.alternatives:
+            return "\n".join([*lines, *fixed])
+        return "\n".join([*lines, *fixed, "The changed row falls under:", str(self.rule)])
+
+    __repr__ = __str__
+
+    def _lines(self) -> list[str]:
+        purposes = {condition.feature: f", to meet {condition}" for condition in self.unmet}
+        otherwise = ", for the model to agree" if purposes else ""
         lines = [
-            f"   {printable(name)}: {_shown(before)} -> {_shown(after)}, "
-            f"{purposes.get(name, 'for the model to agree')}"
+            f"   {printable(name)}: {shown(before)} -> {shown(after)}{purposes.get(name, otherwise)}"
             for name, (before, after) in self.changes.items()
         ]
         if len(lines) > _CHANGES_PRINTED:
             lines[_CHANGES_PRINTED:] = [f"   ... and {len(lines) - _CHANGES_PRINTED:,} more"]
-        head = f"The model says {old}. With {counted(len(self.changes), 'change')} it says {new}:"
-        return "\n".join([head, *lines, *fixed, "The changed row falls under:", str(self.rule)])
-
-    __repr__ = __str__
+        return lines
 
 
-def contrast(
+def contrasts(
+    reference: Reference,
+    rows: Table,
+    extractor: LocalExtractor | None,
+    target: Any,
+    fixed: Any,
+    **options: Any,
+) -> Iterator[Contrast]:
+    """The solver's answer for each row. With an `extractor`, the best way gets a rule."""
+    reference.need_live_model("A contrast")
+    reference, rows = reference.widened(rows)
+    fixed, target = _names(reference, fixed), _target_label(reference, target)
+    solver = registry().find("solver", "contrast")
+    answers = solver.call(reference, rows, target=target, fixed=fixed, **options)
+    labels = [reference.classes[k] for k in reference.predict(rows)]
+    for i, (label, (proved, found)) in enumerate(zip(labels, answers, strict=True)):
+        ways: list[Contrast] = []
+        for rule, changed in found:
+            if extractor is not None and not ways:
+                rule = extractor.explain(reference, changed)[0]
+            ways.append(_way(reference, rows.take([i]), label, rule, changed, fixed))
+        if ways:
+            yield replace(ways[0], proved=proved, alternatives=tuple(ways[1:]))
+            continue
+        kind = _kind(reference, label, target)
+        reason = (
+            f"the model confirmed no change within the limits that gives {kind}. One may exist."
+        )
+        if target == label:
+            reason = f"the model already gives this row {kind}."
+        elif proved:
+            reason = f"it is proved that no change within the limits gives {kind}."
+        yield Contrast(label, None, (), None, {}, fixed, reason, proved=proved and target != label)
+
+
+def as_frame(reference: Reference, rows: Table, found: Iterable[Contrast]) -> pd.DataFrame:
+    import pandas as pd
+
+    name, records, places = reference.basis.class_name, [], []
+    for i, contrast in enumerate(found):
+        for number, way in enumerate(contrast or [contrast], 1):
+            texts = (f"{f}: {shown(old)} -> {shown(new)}" for f, (old, new) in way.changes.items())
+            new_label = name(way.new_label) if way else None
+            about = len(way.changes), "; ".join(texts) or way.reason, way.proved, way.changes
+            records.append((number, name(way.label), new_label, bool(way), *about))
+            places.append(i)
+    index = pd.RangeIndex(len(rows)) if rows.index is None else rows.index
+    columns = ["rank", "label", "new_label", "found", "n_changes", "text", "proved", "changes"]
+    return pd.DataFrame(records, index[places], columns)
+
+
+def towards_rules(
     reference: Reference,
     extractor: LocalExtractor,
     row: Table,
     rules: RuleSet,
     target: Any,
-    fixed: Collection[str],
+    fixed: Any,
 ) -> Contrast:
-    if not isinstance(fixed, Iterable | None):
-        raise OptionError(f"fixed is {fixed!r}. Expected a list of feature names.")
-    names = {fixed} if isinstance(fixed, str) else set(() if fixed is None else fixed)
-    fixed = tuple(sorted(names, key=row.schema.position))
+    """The nearest of `rules` that has another class, as the extractor finds it."""
+    reference.need_live_model("A contrast")
+    fixed, target = _names(reference, fixed), _target_label(reference, target)
     label = reference.classes[reference.predict(row)[0]]
-    wanted = set(reference.classes) - {label}
-    kind = f"a class other than {printable(reference.basis.class_name(label))}"
-    if target is not None:
-        target = _target_label(reference, target)
-        wanted &= {target}
-        kind = f"class {printable(reference.basis.class_name(target))}"
-    rivals = [rule for rule in rules if rule.label in wanted]
+    rivals = [rule for rule in rules if rule.label != label and target in (None, rule.label)]
     found = extractor.contrast(reference, row, rivals, fixed) if rivals else None
     if found is None:
+        kind = _kind(reference, label, target)
         if target == label:
             reason = f"the model already gives this row {kind}."
         elif not rivals:
@@ -95,45 +169,58 @@ def contrast(
                 f"the model confirmed no change that meets a rule of {kind}. Another may exist."
             )
         return Contrast(label, None, (), None, {}, fixed, reason)
-
     rule, changed = found
-    said = reference.classes[reference.predict(changed)[0]]
-    if said != rule.label or not rule.covers(changed)[0]:
+    way = _way(reference, row, label, rule, changed, fixed)
+    if way.new_label != rule.label or not rule.covers(changed)[0]:
         raise PluginError(f"{type(extractor).__name__} gave a contrast that does not hold.")
-    if rule.basis is not reference.basis:
+    return way
+
+
+def _way(
+    reference: Reference,
+    row: Table,
+    label: Any,
+    rule: Rule | None,
+    changed: Table,
+    fixed: Sequence[str],
+) -> Contrast:
+    if rule is not None and rule.basis is not reference.basis:
         (rule,) = reference.score([Rule(rule.conditions, rule.label)])
-    unmet = tuple(c for c in rule.conditions if not satisfies(c, row.schema, row.values)[0])
-    before, after = row.values[0], changed.values[0]
-    differing = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
-    changes = {row.schema.names[j]: (_cell(row, j), _cell(changed, j)) for j in differing.tolist()}
+    unmet = tuple(c for c in (rule.conditions if rule else ()) if not covered([c], row)[0])
+    changes = reference.made_up.differences(row, changed)
     # Those that the rule asks for come first.
-    changes = {condition.feature: changes[condition.feature] for condition in unmet} | changes
-    return Contrast(label, rule, unmet, changed.native(), changes, fixed)
+    changes = {c.feature: changes[c.feature] for c in unmet if c.feature in changes} | changes
+    said = reference.classes[reference.predict(changed)[0]]
+    if said == label:
+        raise PluginError("The search gave a contrast that the model does not confirm.")
+    return Contrast(label, rule, unmet, changed.native(), changes, fixed, new_label=said)
+
+
+def _names(reference: Reference, fixed: Any) -> tuple[str, ...]:
+    """The fixed features in the table's order. The name of a dummy group stands for its columns."""
+    if not isinstance(fixed, Iterable | None):
+        raise OptionError(f"fixed is {fixed!r}. Expected a list of feature names.")
+    names = [fixed] if isinstance(fixed, str) else () if fixed is None else fixed
+    places = {j for name in names for j in reference.made_up.positions(name)}
+    return tuple(reference.rows.schema.names[j] for j in sorted(places))
+
+
+def _kind(reference: Reference, label: Any, target: Any) -> str:
+    name = printable(reference.basis.class_name(label if target is None else target))
+    return f"a class other than {name}" if target is None else f"class {name}"
 
 
 def _target_label(reference: Reference, target: Any) -> Any:
     names = reference.basis.class_names
-    label = class_called(target, reference.classes, names)
-    if label not in reference.classes:
+    label = None if target is None else class_called(target, reference.classes, names)
+    if target is not None and label not in reference.classes:
         raise OptionError(
             f"target is {target!r}, but the classes are {listing(names or reference.classes)}."
         )
     return label
 
 
-def _cell(row: Table, j: int) -> Any:
-    """One value of a row, as a person would write it."""
-    feature, value = row.schema.features[j], float(row.values[0, j])
-    if math.isnan(value):
-        return None
-    if feature.kind == "category":
-        return feature.categories[int(value)]
-    if feature.kind == "date":
-        return datetime.datetime(1970, 1, 1) + datetime.timedelta(microseconds=value)
-    return int(value) if value.is_integer() and abs(value) < 2**63 else value
-
-
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     if value is None:
         return "missing"
     if isinstance(value, datetime.datetime):

@@ -12,12 +12,11 @@ from fidex_core._text import counted, listing, percent, printable
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError
-from fidex_core.model.labelling import UNKNOWN, ask, positions_among
+from fidex_core.model.labelling import UNKNOWN, Answers, ask, positions_among
 from fidex_core.model.reference import Reference
 from fidex_core.rules.decided import Decided, count_decided
 from fidex_core.rules.rule import Basis
 from fidex_core.rules.ruleset import RuleSet
-from fidex_core.rules.voting import tally
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -164,12 +163,12 @@ class Report:
         return registry().find("exporter", "notebook").call(self)
 
 
-def measure(
-    rules: RuleSet, reference: Reference, rows: Table, truth: NDArray[np.intp] | None
-) -> Report:
-    said = reference.predict(rows)
+def measure(rules: RuleSet, reference: Reference, answers: Answers) -> Report:
+    rows, said, _, truth, measures = answers
     to_model_class = reference.class_positions(rules.classes)
-    votes = tally(rules, rows)
+    own = Table.for_schema(rules.schema, rows)
+    votes = rules._voters.tally(own)
+    deciding = rules._voters.deciding(own, votes.winner)
     winner = to_model_class[votes.winner]
     fired = np.zeros((len(rows), len(reference.classes)), dtype=bool)
     fired[:, to_model_class] = votes.fired
@@ -217,7 +216,7 @@ def measure(
         per_class=per_class,
         notes=(*reference.notes, *filter(None, [other_model(rules.basis, reference.basis)])),
         _rules=replace(rules, artifacts={}, stand_in=None),
-        _decided=count_decided(len(rules), rules.deciding(rows), winner, said, truth),
+        _decided=count_decided(len(rules), deciding, winner, said, truth, measures).decided(),
         **optional,
     )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -181,16 +180,14 @@ class ColumnMap:
 
         Shorter lists repeat. The code after a feature's last stands for a category unknown to all.
         """
-        rows, features = self._rows, list(self._rows.schema.features)
+        rows, features, strangers = self._rows, self._rows.schema.features, {}
         height = max(np.size(cells) for cells in values.values())
         matrix = np.repeat(rows.take(slice(1)).values.astype(np.float64), height, axis=0)
         for j, cells in values.items():
             matrix[:, j], known = np.resize(cells, height), features[j].categories
             if features[j].kind == "category" and len(known) in matrix[:, j]:
-                features[j] = replace(features[j], categories=(*known, _stranger(known)))
-        probes = copy.copy(rows.with_values(matrix))
-        probes.schema = replace(rows.schema, features=tuple(features))
-        return self.transform(probes)
+                strangers[j] = [_stranger(known)]
+        return self.transform(rows.with_values(matrix).knowing(strangers))
 
     @property
     def _rows(self) -> Table:
@@ -207,7 +204,7 @@ class ColumnMap:
             for k in cuts
             for at in [breaks[k]]
         }
-        values = {}
+        values: dict[int, Floats] = {}
         for batch, compute in self._batches({k: pieces[k].size for k in cuts}, depth):
             values |= dict(zip(batch, compute(_side_by_side(pieces, batch)).T, strict=True))
         found, crossed, searches = {}, {}, {}

@@ -12,7 +12,12 @@ from fidex_core._text import listing
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import Entry, registry
 from fidex_core.errors import ModelError, OptionError, PluginError
-from fidex_core.model.predictor import Predictor, describe_capability, reasons_against
+from fidex_core.model.predictor import (
+    HyperplaneSource,
+    Predictor,
+    describe_capability,
+    reasons_against,
+)
 from fidex_core.model.reference import Reference
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
@@ -55,7 +60,10 @@ class LocalExtractor(RuleExtractor):
         self, reference: Reference, row: Table, rules: Sequence[Rule], fixed: Collection[str]
     ) -> tuple[Rule, Table] | None:
         """The one of `rules` nearest to `row`, and the row changed so that the model agrees."""
-        raise OptionError(f"{type(self).__name__} cannot search for contrasts.")
+        ((_, found),) = (
+            registry().find("solver", "contrast").call(reference, row, fixed=fixed, rules=rules)
+        )
+        return found[0] if found else None
 
 
 def build_extractor(
@@ -98,8 +106,13 @@ def _innermost(extractor: str | RuleExtractor, options: Mapping[str, Any]) -> Ru
     return _build(registry().find("extractor", extractor), (), options)
 
 
-def check_needs(extractor: RuleExtractor, predictor: Predictor) -> None:
+def check_needs(extractor: RuleExtractor, reference: Reference) -> None:
     """Explain, before any work, why an extractor cannot take this model."""
+    predictor = reference.predictor
+    if reference.rows.raw is not None:  # its features get cuts from the data, and nothing else
+        for kind in set(extractor.needs) - {HyperplaneSource}:
+            reference.capability(kind)
+        return
     lacking = _lacking(extractor, predictor)
     if not lacking:
         return

@@ -36,13 +36,24 @@ def doubts(reference: Reference, model: Any, X: Any) -> Iterator[str]:
     """`model` is the user's own object, or None if its answers are not meant to be ours."""
     chosen = _sample(reference)
     doubt = None
-    with suppress(FidexError):  # logged answers cannot be asked for again
+    if reference.predictor.is_live:
         doubt = _varying(reference, chosen) or _unlike_its_own(reference, chosen, model, X)
-    yield from filter(None, [doubt, _one_class(reference, chosen)])
+    yield from filter(None, [doubt, _one_class(reference, chosen), _rounded(reference.rows)])
+
+
+def _rounded(rows: Table) -> str | None:
+    if not rows.rounded:
+        return None
+    return (
+        f"{listing(rows.rounded)} holds whole numbers above 2^53. The model gets them exactly, but "
+        "rules see them rounded, and cannot tell close ones apart. Subtract an offset from the "
+        "column, or make it categorical."
+    )
 
 
 def _sample(reference: Reference) -> Index:
-    n_rows, width = len(reference.rows), len(reference.rows.schema)
+    rows = reference.rows if reference.rows.raw is None else reference.rows.raw
+    n_rows, width = len(rows), len(rows.schema)
     size = min(np.clip(n_rows // 50, _FEWEST, _MOST), max(4, _CELLS // width), n_rows)
     chosen = np.random.default_rng(0).choice(n_rows, size, replace=False)
     if reference.scores is not None and reference.scores.shape[1] > 1:
@@ -71,11 +82,13 @@ def _varying(reference: Reference, chosen: Index) -> str | None:
 def _unlike_its_own(reference: Reference, chosen: Index, model: Any, X: Any) -> str | None:
     if not len(chosen) or not callable(getattr(model, "predict", None)) or isinstance(X, Table):
         return None
-    schema = reference.rows.schema
+    schema = (reference.rows if reference.rows.raw is None else reference.rows.raw).schema
     try:
         with warnings.catch_warnings(action="ignore"):
-            rows = [X[i] for i in chosen] if isinstance(X, list) else getattr(X, "iloc", X)[chosen]
-            if set(schema.names) <= set(getattr(rows, "columns", ())):
+            rows: Any = (
+                [X[i] for i in chosen] if isinstance(X, list) else getattr(X, "iloc", X)[chosen]
+            )
+            if hasattr(rows, "columns") and set(schema.names) <= set(rows.columns):
                 rows = rows[list(schema.names)]
             answers = np.asarray(model.predict(rows)).reshape(len(chosen))
             own = positions_among(reference.classes, answers)
@@ -93,7 +106,13 @@ def _unlike_its_own(reference: Reference, chosen: Index, model: Any, X: Any) -> 
 
 def _one_class(reference: Reference, chosen: Index) -> str | None:
     labels = reference.labels
-    if len(labels) < 20 or len(reference.classes) < 2 or (labels != labels[0]).any():
+    is_plain = reference.predictor.is_live and reference.basis.question is None
+    if (
+        not is_plain
+        or len(labels) < 20
+        or len(reference.classes) < 2
+        or labels.min() < labels.max()
+    ):
         return None
     suspects = {}
     with suppress(FidexError):
@@ -112,7 +131,7 @@ def _one_class(reference: Reference, chosen: Index) -> str | None:
 
 def _suspects(reference: Reference, chosen: Index) -> Iterator[tuple[str, str]]:
     rows, predictor = reference.rows, reference.predictor
-    if len(rows.schema) > _MOST_COLUMNS or rows.schema.image_shape:
+    if len(rows.schema) > _MOST_COLUMNS or rows.schema.image_shape or rows.raw is not None:
         return
     has_cuts = predictor.capability(HyperplaneSource) is not None  # type: ignore[type-abstract]
     planes = reference.hyperplanes() if has_cuts else None

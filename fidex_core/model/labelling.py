@@ -1,9 +1,9 @@
 """Asking a model about rows, and reading users' labels, as positions among the model's classes."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,16 @@ from fidex_core.model.predictor import Predictor
 # Rows go to the model in batches, so that memory is bounded and Ctrl-C is heard.
 _BATCH_CELLS = 1 << 21
 UNKNOWN = -1
+
+
+class Answers(NamedTuple):
+    """Rows, with the model's and the true classes as positions, and what the question measures."""
+
+    rows: Table
+    labels: NDArray[np.intp]
+    scores: NDArray[np.float64] | None
+    truth: NDArray[np.intp] | None
+    measures: Mapping[str, NDArray[Any]]
 
 
 @contextmanager
@@ -33,6 +43,9 @@ def blaming(model: str, task: str) -> Iterator[None]:
 def positions_among(classes: Sequence[Plain], labels: Any) -> NDArray[np.intp]:
     """The position of each label, or UNKNOWN."""
     known = {label: k for k, label in enumerate(classes)}
+    if isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf" and len(labels) > 256:
+        distinct = np.unique(labels)
+        return positions_among(classes, distinct.tolist())[distinct.searchsorted(labels)]
     cells = labels.tolist() if isinstance(labels, np.ndarray) else labels
     found = {cell: known.get(plain(cell), UNKNOWN) for cell in set(cells)}
     return np.fromiter(map(found.__getitem__, cells), dtype=np.intp, count=len(cells))
@@ -52,8 +65,13 @@ def ask(
 ) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
     """The model's class for each row, and its scores if they are wanted and it has them."""
     classes = [plain(label) for label in predictor.classes]
-    step = max(1, _BATCH_CELLS // len(rows.schema))
-    if len(rows) <= step:
+    if rows.raw is not None:
+        rows = rows.raw
+    elif rows.schema.representation is not None:
+        rows.native()  # raises, and says why
+    width = 1 + rows.sparse.nnz // max(len(rows), 1) if rows.is_sparse else len(rows.schema)
+    step = max(1, _BATCH_CELLS // width)
+    if len(rows) <= step or not predictor.is_live:
         return _ask_batch(predictor, classes, rows, with_scores)
     answers = []
     with progress_bar(len(rows), "Asking the model", progress) as advance:
@@ -101,7 +119,8 @@ def read_truth(
     y: Any, n_rows: int, classes: Sequence[Plain], class_names: Sequence[str] | None
 ) -> NDArray[np.intp]:
     """True labels, given as the model's classes or as their names. Others count as wrong."""
-    labels = np.asarray(y, dtype=object)
+    is_numeric = getattr(getattr(y, "dtype", None), "kind", "O") in "biu"
+    labels = np.asarray(y, dtype=None if is_numeric else object)
     if labels.shape not in ((n_rows,), (n_rows, 1)):
         raise DataError(
             f"y has shape {labels.shape}. Expected one label for each of {n_rows} rows."

@@ -26,6 +26,8 @@ class Predictor(ABC):
     """
 
     adapter_options: Mapping[str, Any] = MappingProxyType({})
+    # False for logged answers, which exist for the reference rows only.
+    is_live = True
 
     @property
     @abstractmethod
@@ -58,6 +60,14 @@ class Predictor(ABC):
     def inputs(self) -> Inputs:
         """What the model knows of its columns."""
         return Inputs()
+
+    def true_labels(self, y: Any) -> Any:
+        """The user's true answers as labels of the question, or None if it has no true ones."""
+        return y
+
+    def measures(self, rows: Table, y: Any) -> Mapping[str, ArrayLike]:
+        """Numbers or booleans, one a row, whose means each rule should show. `y` may be None."""
+        return {}
 
     def bind(self, rows: Table) -> Predictor:
         """This predictor, ready for the reference rows. Return a copy if it learns from them."""

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core._text import digest, listing, progress_bar
+from fidex_core.data.representation import represent
 from fidex_core.data.schema import plain
 from fidex_core.data.table import Table
 from fidex_core.errors import FidexWarning, ModelError, OptionError, RuleError
@@ -20,12 +21,14 @@ from fidex_core.model import guard, scoring
 from fidex_core.model.cuts import Hyperplanes
 from fidex_core.model.labelling import (
     UNKNOWN,
+    Answers,
     ask,
     blaming,
     class_called,
     positions_among,
     read_truth,
 )
+from fidex_core.model.made_up.inputs import MadeUpInputs
 from fidex_core.model.made_up.source import MadeUpRows
 from fidex_core.model.predictor import (
     HyperplaneSource,
@@ -47,7 +50,8 @@ class Reference:
     `labels` holds the model's class for each row and `truth` the true one (or None), both as
     positions in `classes`. `scores` is rows × classes, or None. An extractor seeds itself from
     `random_state` and uses at most `n_jobs` threads. `notes` are doubts about the model, which
-    every rule set repeats. `made_up` makes new rows like these.
+    every rule set repeats. `made_up` makes new rows like these. If `rows` are the features of a
+    representation, the predictor gets `rows.raw`.
     """
 
     def __init__(
@@ -61,13 +65,13 @@ class Reference:
         show_progress: bool | None,
     ) -> None:
         self.rows = rows
-        self.made_up = MadeUpRows(rows)
+        self.made_up = MadeUpRows(rows) if rows.raw is None else MadeUpInputs(rows)
         self.n_jobs = n_jobs
         self.random_state = random_state
         self._show_progress = show_progress
         self._adapter_options = dict(predictor.adapter_options)
         with blaming(predictor.name, "take these rows"):
-            predictor = predictor.bind(rows)
+            predictor = predictor.bind(rows if rows.raw is None else rows.raw)
             self.classes = tuple(plain(label) for label in predictor.classes)
         self._class_names = None if class_names is None else tuple(map(str, class_names))
         if self._class_names is not None and len(self._class_names) != len(self.classes):
@@ -75,8 +79,28 @@ class Reference:
                 f"class_names has {len(self._class_names)} names, but the model has "
                 f"{len(self.classes)} classes: {listing(self.classes)}."
             )
-        self.truth = self.read_truth(y, len(rows))
+        self.predictor = predictor
+        self._learn_truth(y)
         self._label_with(predictor)
+
+    def _learn_truth(self, y: Any) -> None:
+        self.truth, self._measures = self.read_truth(y, len(self.rows)), self._measure(self.rows, y)
+
+    def _measure(self, rows: Table, y: Any) -> dict[str, NDArray[Any]]:
+        with blaming(self.predictor.name, "measure these rows"):
+            found = self.predictor.measures(rows if rows.raw is None else rows.raw, y)
+        arrays = {name: np.asarray(column) for name, column in found.items()}
+        return {name: a if a.dtype == bool else a.astype(np.float64) for name, a in arrays.items()}
+
+    @property
+    def answers(self) -> Answers:
+        """The rows, with all that is known of each."""
+        return Answers(self.rows, self.labels, self.scores, self.truth, self._measures)
+
+    def _answers_for(self, rows: Table, y: Any, with_scores: bool = False) -> Answers:
+        truth = self.read_truth(y, len(rows))
+        labels, scores = self.ask(rows) if with_scores else (self.predict(rows), None)
+        return Answers(rows, labels, scores, truth, self._measure(rows, y))
 
     def _label_with(self, predictor: Predictor) -> None:
         self.predictor = predictor
@@ -98,13 +122,41 @@ class Reference:
 
     def read_truth(self, y: Any, n_rows: int) -> NDArray[np.intp] | None:
         """True labels of `n_rows` rows as positions in `classes`, with -1 for any other label."""
+        y = None if y is None else self.predictor.true_labels(y)
         return None if y is None else read_truth(y, n_rows, self.classes, self._class_names)
 
     def with_predictor(self, predictor: Predictor) -> Reference:
         """The same rows labelled by another model of the same classes, such as a retrained one."""
         other = copy.copy(self)
-        other._label_with(predictor.bind(self.rows))
+        other._label_with(predictor.bind(self.rows if self.rows.raw is None else self.rows.raw))
         return other
+
+    def widened(self, rows: Table) -> tuple[Reference, Table]:
+        """This reference and `rows`, with features for parts that only they have, such as words."""
+        old = self.rows.schema.representation
+        if old is None or rows.raw is None or self.rows.raw is None:
+            return self, rows
+        if (settings := old.widen(rows.raw)) == old.settings:
+            return self, rows
+        new, other = represent(old.name, old.raw, settings), copy.copy(self)
+        other.rows = self.rows.raw.represented(new)
+        other.basis = replace(self.basis, schema=other.rows.schema)
+        other.made_up, other._cache = MadeUpInputs(other.rows), {}
+        return other, rows.raw.represented(new)
+
+    def ask(self, rows: Table) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
+        """The model's class for other rows, as `predict` gives it, and its scores or None."""
+        if rows is self.rows:
+            return self.labels, self.scores
+        return ask(self.predictor, rows, self.scores is not None, self._show_progress)
+
+    def need_live_model(self, purpose: str) -> None:
+        """Refuse a `purpose`, such as "A contrast", if the model cannot be asked about new rows."""
+        if not self.predictor.is_live:
+            raise ModelError(
+                f"{purpose} needs the model's answers for new rows, but these are recorded "
+                "predictions. Pass the model itself."
+            )
 
     def predict(self, rows: Table) -> NDArray[np.intp]:
         """The model's class for other rows, as positions in `classes`."""
@@ -125,6 +177,11 @@ class Reference:
 
     def capability(self, kind: type[Value]) -> Value:
         """The predictor's capability of this kind. List the kind in the extractor's `needs`."""
+        if (used := self.rows.schema.representation) and kind is not HyperplaneSource:
+            raise ModelError(
+                f"Rules about {used.name} cannot use {describe_capability(kind)}, which is about "
+                "the raw input."
+            )
         offer = self.predictor.capability(kind)
         if offer is None:
             because = reasons_against([kind], self.predictor)
@@ -146,12 +203,28 @@ class Reference:
         return self.cached(HyperplaneSource, self._find_hyperplanes)
 
     def _find_hyperplanes(self) -> Hyperplanes:
+        rows, raw = self.rows, self.rows.raw
+        if raw is None:
+            return self._hyperplanes_of(rows)
+        cuts, ignored = list(Hyperplanes.from_data(rows).cuts), []
+        shared = set() if raw.schema.image_shape else set(raw.schema.names) & set(rows.schema.names)
+        source: Any = HyperplaneSource
+        if shared and self.predictor.capability(source) is not None:
+            inner = self._hyperplanes_of(raw)
+            for j, k in ((rows.schema.position(n), raw.schema.position(n)) for n in shared):
+                cuts[j] = inner.cuts[k]
+                ignored += [j] * (k in inner.ignored)
+        name = getattr(rows.schema.representation, "name", "")
+        note = f"The rules speak of {name}, which are computed from the model's raw input."
+        return Hyperplanes(cuts, own=False, ignored=ignored, notes=[note])
+
+    def _hyperplanes_of(self, rows: Table) -> Hyperplanes:
         with blaming(self.predictor.name, "give its cuts"):
-            found = self.capability(HyperplaneSource).hyperplanes(self.rows)  # type: ignore[type-abstract]
-        if len(found.cuts) != len(self.rows.schema):
+            found = self.capability(HyperplaneSource).hyperplanes(rows)  # type: ignore[type-abstract]
+        if len(found.cuts) != len(rows.schema):
             raise ModelError(
                 f"{self.predictor.name} gave cuts for {len(found.cuts)} features, "
-                f"but the rows have {len(self.rows.schema)}."
+                f"but the rows have {len(rows.schema)}."
             )
         return found
 
@@ -207,4 +280,5 @@ class Reference:
             return made
         deciding = made.deciding(self.rows)
         said = self.class_positions([*(rule.label for rule in made), made.default])[deciding]
-        return made._with_decided(count_decided(len(made), deciding, said, self.labels, self.truth))
+        counts = count_decided(len(made), deciding, said, self.labels, self.truth, self._measures)
+        return made._with_decided(counts.decided())

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fidex_core.data.table import Table
-from fidex_core.rules.bounds import Printed, print_date, print_number
+from fidex_core.rules.bounds import Printed, print_clock, print_number
 from fidex_core.rules.condition import Condition
-from fidex_core.rules.matching import matches
+from fidex_core.rules.decided import Counts
+from fidex_core.rules.matching import Index, Matcher
 from fidex_core.rules.rule import Rule
 
 if TYPE_CHECKING:
+    from fidex_core.model.labelling import Answers
     from fidex_core.model.reference import Reference
 
 
@@ -47,7 +49,7 @@ class BoundPrinter:
         return printed
 
     def _neighbours(self, j: int, bound: float) -> tuple[float, float]:
-        if self.rows.values.dtype == np.uint8:
+        if not self.rows.is_sparse and self.rows.values.dtype == np.uint8:
             self._whole[j] = True
             return math.floor(bound), math.floor(bound) + 1
         values = self.rows.distinct(j)
@@ -58,53 +60,64 @@ class BoundPrinter:
         return below, float(values[place]) if place < len(values) else math.inf
 
     def _between(self, j: int, bound: float, below: float, above: float, whole: bool) -> Printed:
-        if self.rows.schema.features[j].kind == "date":
-            return print_date(bound, below, above)
+        feature = self.rows.schema.features[j]
+        if feature.statement and 0 <= bound < 1:
+            return Printed("")
+        if feature.kind != "number":
+            return print_clock(feature.kind, bound, below, above)
         return print_number(bound, below, above, whole and self._whole[j])
 
 
-def score(reference: Reference, rules: Sequence[Rule], explained: Table | None) -> list[Rule]:
-    classes = reference.class_positions([rule.label for rule in rules])
-    totals = np.zeros((4, len(rules)))
-    table = reference.rows
-    for rule, row in matches([rule.conditions for rule in rules], table.schema, table.values):
+def count_covered(
+    rules: Sequence[Rule], classes: Index, answers: Answers, n_jobs: int = 1
+) -> Counts:
+    """`classes` holds the position of each rule's label."""
+    counts, (rows, labels, scores, truth, measures) = Counts(len(rules)), answers
+    for rule, row in Matcher([r.conditions for r in rules], rows.schema).pairs(rows, n_jobs=n_jobs):
         said = classes[rule]
-        totals[0] += np.bincount(rule, minlength=len(rules))
-        totals[1] += np.bincount(rule, reference.labels[row] == said, len(rules))
-        if reference.truth is not None:
-            totals[2] += np.bincount(rule, reference.truth[row] == said, len(rules))
-        if reference.scores is not None:
-            totals[3] += np.bincount(rule, reference.scores[row, said], len(rules))
+        columns = {
+            "agreeing": labels[row] == said,
+            "right": None if truth is None else truth[row] == said,
+            "score": None if scores is None else scores[row, said],
+        }
+        counts.add(rule, columns)
+        counts.measure(rule, measures, row)
+    return counts
 
-    printer = reference.cached(BoundPrinter, lambda: BoundPrinter(table))
+
+def score(
+    reference: Reference,
+    rules: Sequence[Rule],
+    explained: Table | None,
+    counts: Counts | None = None,
+) -> list[Rule]:
+    """The figures are those of `counts`, if given, and else counted on the reference rows."""
+    classes = reference.class_positions([rule.label for rule in rules])
+    counts = counts or count_covered(rules, classes, reference.answers, reference.n_jobs)
+    printer = reference.cached(BoundPrinter, lambda: BoundPrinter(reference.rows))
     shortened: dict[int, Condition] = {}
     scored = []
-    for i, (support, faithful, right, confident) in enumerate(totals.T.tolist()):
-        draft = rules[i]
+    for i, draft in enumerate(rules):
         if explained is None:
             for condition in draft.conditions:
                 if id(condition) not in shortened:
                     shortened[id(condition)] = printer.shorten(condition)
             conditions = [shortened[id(condition)] for condition in draft.conditions]
         else:
-            conditions = [printer.shorten(c, explained.values[i]) for c in draft.conditions]
-        scored.append(
-            Rule(
-                conditions,
-                reference.classes[classes[i]],
-                support=int(support),
-                fidelity=faithful / support if support else None,
-                accuracy=right / support if support and reference.truth is not None else None,
-                confidence=(
-                    confident / support if support and reference.scores is not None else None
-                ),
-                missed=draft.missed,
-                status=draft.status,
-                details=draft.details,
-                notes=draft.notes,
-                cuts=draft.cuts,
-                basis=reference.basis,
-                _list_default=draft._list_default,
-            )._as_counted()
+            own = explained.values_at([i])[0]
+            conditions = [printer.shorten(c, own) for c in draft.conditions]
+        # Not `replace`: the draft has passed the checks, which cost more than the counting.
+        rule = object.__new__(Rule)
+        rule.__dict__.update(
+            draft.__dict__,
+            conditions=tuple(conditions),
+            label=reference.classes[classes[i]],
+            support=counts.count("rows", i),
+            fidelity=counts.mean("agreeing", i),
+            accuracy=counts.mean("right", i),
+            confidence=counts.mean("score", i),
+            measures=counts.measures(i),
+            basis=reference.basis,
         )
+        scored.append(rule._as_counted())
     return scored

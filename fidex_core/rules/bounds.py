@@ -3,18 +3,24 @@
 import math
 from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fidex_core.data.clock import DAY
+
 _FEWEST_DIGITS = 3
 _LARGEST_PLAIN = 1e15
-# Microseconds in each unit that a date may be printed in.
-_DATE_UNITS = (("D", 86_400_000_000), ("m", 60_000_000), ("s", 1_000_000), ("us", 1))
+# Microseconds in each unit that a bound may be rounded to.
+_SIZES = {"days": DAY, "h": 3_600_000_000, "min": 60_000_000, "s": 1_000_000, "ms": 1000, "us": 1}
+_UNITS = {"date": ("days", "min", "s", "us"), "time": ("h", "min", "s", "us"), "duration": _SIZES}
 
 
 class Printed(NamedTuple):
-    """A bound as people see it. `goes_left` tells `x <= text` from `x < text`."""
+    """A bound as people see it. `goes_left` tells `x <= text` from `x < text`.
+
+    The bound on a statement has no text.
+    """
 
     text: str
     goes_left: bool = True
@@ -36,15 +42,37 @@ def print_number(bound: float, below: float, above: float, whole: bool) -> Print
     return Printed(number_text(bound))
 
 
-def print_date(bound: float, below: float, above: float) -> Printed:
-    """The same for microseconds since 1970, in the largest unit that will do."""
-    for unit, size in _DATE_UNITS:
-        count = math.floor(bound) // size
-        for short in (count * size, (count + 1) * size):
-            if below <= short <= above:
-                text = np.datetime_as_string(np.datetime64(short, "us"), unit=unit)  # type: ignore[call-overload]
-                return Printed(str(text).replace("T", " "), goes_left=short <= bound)
+def print_clock(kind: str, bound: float, below: float, above: float) -> Printed:
+    """The same for a date, a time of day or a duration, in the largest unit that will do."""
+    for unit in _UNITS[kind]:
+        count = math.floor(bound) // _SIZES[unit]
+        for short in (count * _SIZES[unit], (count + 1) * _SIZES[unit]):
+            # A duration has no natural unit, so days would turn 11 hours into "0 days".
+            is_near = kind != "duration" or abs(short - bound) <= abs(bound) / 10 + 1
+            if below <= short <= above and is_near and (kind != "time" or 0 <= short < DAY):
+                return Printed(_clock_text(kind, short, unit), goes_left=short <= bound)
     return Printed(number_text(bound))
+
+
+def _clock_text(kind: str, microseconds: int, unit: str) -> str:
+    if kind == "duration":
+        count = microseconds // _SIZES[unit]
+        return f"{count} {unit.removesuffix('s') if (count, unit) == (1, 'days') else unit}"
+    shown: Any = {"days": "D", "h": "m", "min": "m"}.get(unit, unit)
+    text = str(np.datetime_as_string(np.datetime64(microseconds, "us"), unit=shown))
+    return text.partition("T")[2] if kind == "time" else text.replace("T", " ")
+
+
+def read_printed(kind: str, text: str) -> tuple[float, float]:
+    """The number that a printed bound stands for, and how far off the exact one may be."""
+    if kind == "duration":
+        count, unit = text.split()
+        size = _SIZES.get(unit, DAY)
+        return float(count) * size, size
+    if kind in ("date", "time"):
+        moment = np.datetime64(f"1970-01-01 {text}" if kind == "time" else text, "us")
+        return float(moment.astype(np.int64)), DAY if kind == "date" else _SIZES["h"]
+    return float(text), max(abs(float(text)) / 99, float(text).is_integer())
 
 
 def number_text(number: float) -> str:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import datetime
 import math
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from fidex_core._text import printable
+from fidex_core.data.clock import to_microseconds
 from fidex_core.data.schema import Plain, plain, sort_key
 from fidex_core.errors import RuleError
-from fidex_core.rules.bounds import Printed, number_text, print_date
+from fidex_core.rules.bounds import Printed, number_text, print_clock
 
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_NUMERAL = re.compile(r"\s*[-+]?[\d.][-+.:,/ \de]*")
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,7 +25,7 @@ class Condition:
 
     `negated` turns the set into "none of these", which a category never seen before satisfies.
     `missing` says whether a missing value satisfies the condition. With neither bounds nor
-    categories, the condition is "is not missing". Bounds on a date may be given as dates.
+    categories, the condition is "is not missing". Bounds may be dates, times or durations.
     """
 
     feature: str
@@ -59,15 +60,14 @@ class Condition:
         self.__dict__.update(settled)
 
     def _bound(self, bound: Any) -> tuple[float, Printed | None]:
-        if isinstance(bound, float | int | np.number):
-            return float(bound), None
-        if isinstance(bound, datetime.datetime) and bound.tzinfo is not None:
-            stamp = float((bound - _EPOCH) // datetime.timedelta(microseconds=1))
-        elif isinstance(bound, datetime.date | np.datetime64):
-            stamp = float(np.datetime64(bound).astype("datetime64[us]").astype(np.int64))
-        else:
-            raise RuleError(f"A bound on {self.feature!r} must be a number or date, not {bound!r}.")
-        return stamp, print_date(stamp, stamp, stamp)
+        if clock := to_microseconds(bound):
+            return clock[1], print_clock(clock[0], clock[1], clock[1], clock[1])
+        if not isinstance(bound, float | int | np.number):
+            raise RuleError(
+                f"A bound on {self.feature!r} must be a number or date, a time of day or a "
+                f"duration, not {bound!r}."
+            )
+        return float(bound), None
 
     @classmethod
     def is_missing(cls, feature: str) -> Condition:
@@ -90,31 +90,43 @@ class Condition:
         twin.__dict__.update(self.__dict__, _printed=(low, high))
         return twin
 
-    def __str__(self) -> str:
+    @property
+    def wording(self) -> tuple[str, str, str]:
+        """Its text in three pieces: before the feature's name, that name, and after it."""
         name = printable(self.feature)
+        if _NUMERAL.fullmatch(name):
+            name = f"column {name}"
+        if Printed("") in self._printed:
+            return "NOT " * (self.side == "below"), name, ""
         if self.categories:
             listed = ", ".join(map(_category_text, self.listed))
-            test = f"{name} {'not in' if self.negated else 'in'} {{{listed}}}"
+            before, after = "", f" {'not in' if self.negated else 'in'} {{{listed}}}"
         elif self.categories is not None and not self.negated:
-            return f"{name} is missing" if self.missing else f"{name} in {{}}"
+            return "", name, " is missing" if self.missing else " in {}"
         elif (self.low, self.high) == (-math.inf, math.inf):
-            return f"{name} is anything" if self.missing else f"{name} is not missing"
+            return "", name, " is anything" if self.missing else " is not missing"
         else:
-            test = self._interval_text(name)
-        return f"({test} or missing)" if self.missing else test
+            before, after = self._interval_texts()
+        return (
+            (f"({before}", name, f"{after} or missing)") if self.missing else (before, name, after)
+        )
+
+    def __str__(self) -> str:
+        return "".join(self.wording)
 
     def __repr__(self) -> str:
         return f"<Condition {self}>"
 
-    def _interval_text(self, name: str) -> str:
+    def _interval_texts(self) -> tuple[str, str]:
         low = self._printed[0] or Printed(number_text(self.low))
         high = self._printed[1] or Printed(number_text(self.high))
         if self.high == math.inf:
-            return f"{name} {'>' if low.goes_left else '>='} {low.text}"
-        upper = f"{name} {'<=' if high.goes_left else '<'} {high.text}"
-        if self.low == -math.inf:
-            return upper
-        return f"{low.text} {'<' if low.goes_left else '<='} {upper}"
+            return "", f" {'>' if low.goes_left else '>='} {low.text}"
+        upper = f" {'<=' if high.goes_left else '<'} {high.text}"
+        return (
+            "" if self.low == -math.inf else f"{low.text} {'<' if low.goes_left else '<='} ",
+            upper,
+        )
 
 
 def _category_text(category: Plain) -> str:

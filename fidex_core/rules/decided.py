@@ -1,13 +1,17 @@
 """The rows that each rule of a set decides, which are fewer than those that it covers."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import counted, percent
+from fidex_core._text import counted, percent, printable
 
 Index = NDArray[np.intp]
+# By name, a mean and a standard deviation. A share of rows has no deviation.
+Measures = Mapping[str, tuple[float, float | None]]
 
 
 class Decided(NamedTuple):
@@ -16,6 +20,7 @@ class Decided(NamedTuple):
     rows: int
     agreeing: int
     right: int | None = None
+    measures: Measures = {}  # noqa: RUF012
 
     @property
     def fidelity(self) -> float | None:
@@ -28,14 +33,92 @@ class Decided(NamedTuple):
     def __str__(self) -> str:
         figures = {"fidelity": self.fidelity, "accuracy": self.accuracy}
         known = (f"{name} {percent(share)}" for name, share in figures.items() if share is not None)
-        return ", ".join([f"decides {counted(self.rows, 'row')}", *known])
+        rows = f"decides {counted(self.rows, 'row')}"
+        return ", ".join([rows, *known, *measure_texts(self.measures)])
+
+
+def measure_texts(measures: Measures) -> list[str]:
+    texts = []
+    for name, (mean, spread) in measures.items():
+        if spread is None:
+            texts.append(f"{printable(name)} {percent(mean)}")
+        else:
+            places = max(0, 1 - math.floor(math.log10(spread or abs(mean) / 100 or 1)))
+            texts.append(
+                f"{printable(name)} {mean:,.{min(places, 9)}f} ± {spread:,.{min(places, 9)}f}"
+            )
+    return texts
+
+
+class Counts:
+    """Sums over the rows of each of `size` rules. Those of several batches of rows add up."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.sums: dict[Any, NDArray[np.float64]] = {}
+
+    def add(self, rule: Index, columns: Mapping[Any, NDArray[Any] | None]) -> None:
+        """Each column holds a number for each entry of `rule`."""
+        self._add("rows", np.bincount(rule, minlength=self.size))
+        for key, column in columns.items():
+            if column is not None:
+                self._add(key, np.bincount(rule, column, self.size))
+
+    def measure(self, rule: Index, measures: Mapping[str, NDArray[Any]], rows: Any) -> None:
+        for name, column in measures.items():
+            own = column[rows]
+            self._add((name, 1), np.bincount(rule, own, self.size))
+            if own.dtype != bool:
+                self._add((name, 2), np.bincount(rule, own * own, self.size))
+
+    def __iadd__(self, other: "Counts") -> "Counts":
+        for key, sums in other.sums.items():
+            self._add(key, sums)
+        return self
+
+    def _add(self, key: Any, sums: NDArray[Any]) -> None:
+        self.sums[key] = self.sums.get(key, 0) + sums
+
+    def count(self, key: Any, i: int) -> int:
+        return int(self.sums[key][i]) if key in self.sums else 0
+
+    def mean(self, key: Any, i: int) -> float | None:
+        is_known = key in self.sums and self.sums["rows"][i]
+        return float(self.sums[key][i] / self.sums["rows"][i]) if is_known else None
+
+    def measures(self, i: int) -> Measures:
+        found = {}
+        for name in (key[0] for key in self.sums if isinstance(key, tuple) and key[1] == 1):
+            mean, square = self.mean((name, 1), i), self.mean((name, 2), i)
+            if mean is not None:
+                found[name] = mean, None if square is None else math.sqrt(max(square - mean**2, 0))
+        return found
+
+    def decided(self) -> list[Decided]:
+        has_truth = "right" in self.sums
+        return [
+            Decided(
+                self.count("rows", i),
+                self.count("agreeing", i),
+                self.count("right", i) if has_truth else None,
+                self.measures(i),
+            )
+            for i in range(self.size)
+        ]
 
 
 def count_decided(
-    n_rules: int, deciding: Index, said: Index, labels: Index, truth: Index | None
-) -> list[Decided]:
+    n_rules: int,
+    deciding: Index,
+    said: Index,
+    labels: Index,
+    truth: Index | None,
+    measures: Mapping[str, NDArray[Any]],
+) -> Counts:
     """One entry for each rule, then the default's. `said` is the rules' class for each row."""
-    place = deciding % (n_rules + 1)
-    picks = [place, place[said == labels], *([] if truth is None else [place[said == truth]])]
-    counts = (np.bincount(pick, minlength=n_rules + 1).tolist() for pick in picks)
-    return [Decided(*entry) for entry in zip(*counts, strict=True)]
+    counts, place = Counts(n_rules + 1), deciding % (n_rules + 1)
+    counts.add(
+        place, {"agreeing": said == labels, "right": None if truth is None else said == truth}
+    )
+    counts.measure(place, measures, slice(None))
+    return counts

@@ -15,9 +15,17 @@ from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import RuleError
 from fidex_core.rules.condition import Condition
+from fidex_core.rules.decided import Measures, measure_texts
 from fidex_core.rules.matching import covered
 
-_FIGURES = dict.fromkeys(("support", "fidelity", "accuracy", "confidence"))
+# What a changed rule loses, unless the change gave it new ones.
+_BLANKS: list[dict[str, Any]] = [
+    dict.fromkeys(("support", "fidelity", "accuracy", "confidence")),
+    {"status": None},
+    {"missed": ()},
+    {"notes": ()},
+    {"measures": {}},
+]
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,8 @@ class Rule:
     the model gives `label`, `accuracy` the share whose true label it is, and `confidence` the mean
     score of `label`. Each is None where it is unknown. `missed` lists the targets that the search
     could not meet, `status` is an extractor's one-word verdict, `notes` are its sentences on this
-    rule, and `details` its other findings. `cuts` is as in `RuleSet`.
+    rule, and `details` its other findings. `measures` are the mean and the spread, on its rows, of
+    what the question measures. `cuts` is as in `RuleSet`.
 
     A copy with other conditions or another label has no figures or verdict until it is scored.
     """
@@ -74,6 +83,7 @@ class Rule:
     status: str | None = None
     details: Mapping[str, Any] = field(default_factory=dict, hash=False)
     notes: Sequence[str] = ()
+    measures: Measures = field(default_factory=dict, hash=False)
     cuts: Literal["model", "data"] | None = field(default=None, compare=False)
     basis: Basis | None = field(default=None, compare=False)
     # These two follow a rule through `dataclasses.replace`: the rule as it was counted, and the
@@ -101,7 +111,7 @@ class Rule:
         )
         old = self._counted
         if old is not None and (old.conditions, old.label) != (conditions, self.label):
-            for blank in _FIGURES, {"status": None}, {"missed": ()}, {"notes": ()}:
+            for blank in _BLANKS:
                 if all(getattr(self, name) == getattr(old, name) for name in blank):
                     self.__dict__.update(blank)
             self.__dict__["_counted"] = None
@@ -121,7 +131,7 @@ class Rule:
             rows = X if isinstance(X, Table) else self._read_alone(X)
         else:
             rows = Table.for_schema(self.basis.schema, X)
-        return covered(self.conditions, rows.schema, rows.values)
+        return covered(self.conditions, rows)
 
     def _read_alone(self, X: Any) -> Table:
         """With no schema to go by, the conditions tell which columns hold categories."""
@@ -162,7 +172,7 @@ class Rule:
         """The lines that go under the rule's text. `with_basis` names the rows and the model."""
         remarks = [*(f"missed: {miss}" for miss in self.missed), *self.notes]
         if self.support is None:
-            return list(map(printable, remarks))
+            return list(map(printable, filter(None, [self.status, *remarks])))
         parts = [f"support {self.support:,}", f"fidelity {percent(self.fidelity)}"]
         if with_basis and self.basis:
             parts[0] += f" of {self.basis.n_rows:,} reference rows"
@@ -171,6 +181,7 @@ class Rule:
             parts.append(f"accuracy {percent(self.accuracy)}")
         if self.confidence is not None:
             parts.append(f"confidence {self.confidence:.2f}")
+        parts += measure_texts(self.measures)
         if with_basis and self.cuts == "data":
             parts.append("bounds not from the model's own cuts")
         if self.status:

@@ -22,19 +22,20 @@ from fidex_core._text import (
     printable,
     write_atomically,
 )
+from fidex_core.data.containers import is_partitioned
 from fidex_core.data.schema import Schema, plain
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError, PluginError, RuleError
 from fidex_core.rules import storage
 from fidex_core.rules.decided import Decided
-from fidex_core.rules.matching import matches
 from fidex_core.rules.rule import Basis, Rule
-from fidex_core.rules.voting import tally
+from fidex_core.rules.voting import Voters
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fidex_core.evaluation.audit import Audit
     from fidex_core.evaluation.report import Report
     from fidex_core.model.predictor import Predictor
 
@@ -137,11 +138,22 @@ class RuleSet(Sequence[Rule]):
             return part
         return self.rules[index]
 
+    @cached_property
+    def _voters(self) -> Voters:
+        return Voters(self)
+
     def predict(self, X: Any) -> NDArray[Any]:
-        """The label that the rules alone give each row."""
-        is_mixed = len({type(label) for label in self.classes}) > 1
-        labels = np.array(self.classes, dtype=object if is_mixed else None)
-        return labels[tally(self, Table.for_schema(self.schema, X)).winner]
+        """The label that the rules alone give each row. For a Dask frame, a lazy Dask series."""
+        if is_partitioned(X):
+            return X.map_partitions(self._predict_series, meta=(None, self._voters.labels.dtype))
+        return self._voters.labels[self._voters.winners(Table.for_schema(self.schema, X))]
+
+    def _predict_series(self, frame: pd.DataFrame) -> pd.Series:
+        import pandas as pd
+
+        return pd.Series(
+            self.predict(frame) if len(frame) else self._voters.labels[:0], frame.index
+        )
 
     def covers(self, X: Any) -> NDArray[np.bool_]:
         """For each row, whether any rule fires."""
@@ -156,19 +168,11 @@ class RuleSet(Sequence[Rule]):
 
         In a vote, that is the first of the winning class's rules that fire.
         """
-        table = Table.for_schema(self.schema, X)
-        classes = np.array([self.classes.index(rule.label) for rule in self], dtype=np.intp)
-        winner = None if self.vote == "first" else tally(self, table).winner
-        first = np.full(len(table), len(self))
-        for rule, row in self.matches(table):
-            wins = slice(None) if winner is None else classes[rule] == winner[row]
-            np.minimum.at(first, row[wins], rule[wins])
-        return np.where(first == len(self), -1, first)
+        return self._voters.deciding(Table.for_schema(self.schema, X))
 
     def matches(self, X: Any) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
         """Batches of (rules, rows): the positions of every pair in which a rule covers a row."""
-        table = Table.for_schema(self.schema, X)
-        return matches([rule.conditions for rule in self], table.schema, table.values)
+        return self._voters.matcher.pairs(Table.for_schema(self.schema, X))
 
     def save(self, path: FilePath) -> None:
         """Write the rules as JSON, exactly and atomically."""
@@ -260,6 +264,14 @@ class RuleSet(Sequence[Rule]):
             frame["decided_fidelity"] = pd.Series(
                 [e.fidelity for e in self.decided[:-1]], dtype=float
             )
+        measures = [entry.measures for entry in (self.decided or self)[: len(self)]]
+        for name in dict.fromkeys(name for found in measures for name in found):
+            means, spreads = zip(
+                *(found.get(name, (None, None)) for found in measures), strict=True
+            )
+            frame[name] = pd.Series(means, dtype=float)
+            if any(spread is not None for spread in spreads):
+                frame[f"{name} spread"] = pd.Series(spreads, dtype=float)
         if any(rule.notes for rule in self):
             frame["notes"] = pd.Series([" ".join(rule.notes) for rule in self], dtype=str)
         return frame if self._row_index is None else frame.set_axis(self._row_index)
@@ -272,20 +284,30 @@ class RuleSet(Sequence[Rule]):
         """The table of rules as Markdown, also written to `path` if one is given."""
         return self.export("markdown", path)
 
-    def to_sql(self) -> str:
-        """One SQL `CASE` expression that equals `predict` on every row."""
-        return self.export("sql").rstrip()
+    def to_sql(self, dialect: str | None = None) -> str:
+        """One SQL `CASE` expression that equals `predict` on every row.
+
+        `dialect` is "sqlite", "duckdb" or "postgresql". Without one, the first two both read it.
+        """
+        return self.export("sql", dialect=dialect).rstrip()
 
     def to_html(
-        self, path: FilePath | None = None, *, report: Report | None = None, images: Any = None
+        self,
+        path: FilePath | None = None,
+        *,
+        report: Report | None = None,
+        images: Any = None,
+        audit: Audit | None = None,
     ) -> str:
         """One self-contained page, also written to `path` if one is given.
 
-        `report` is a held-out report to lead with. `images` are the rows to picture rules with.
+        `report` is a held-out report to lead with, and `audit` compares the use of features.
+        `images` are the rows to picture rules with.
         """
-        if images is not None and self.schema.image_shape is None:
+        schema = self.schema.representation.raw if self.schema.representation else self.schema
+        if images is not None and schema.image_shape is None:
             raise OptionError("These rules are about a table, not images. Leave out images.")
-        return self.export("html", path, report=report, rows=images)
+        return self.export("html", path, report=report, rows=images, audit=audit)
 
     def to_dimlpfidex(self, path: FilePath, X: Any = None) -> None:
         """Write the rule JSON of the dimlpfidex program, listing the rows of `X` covered."""

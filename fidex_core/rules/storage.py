@@ -9,9 +9,10 @@ import msgspec
 import numpy as np
 
 from fidex_core._text import FilePath, file_path, write_atomically
-from fidex_core.data.schema import Feature, Kind, Plain, Schema, sort_key
-from fidex_core.errors import FidexError, RuleError
-from fidex_core.rules.bounds import Printed
+from fidex_core.data.representation import represent
+from fidex_core.data.schema import MAX_CELLS, Feature, Kind, Plain, Schema, image_schema, sort_key
+from fidex_core.errors import FidexError, MissingExtraError, PluginError, RuleError
+from fidex_core.rules.bounds import Printed, read_printed
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.decided import Decided
 from fidex_core.rules.matching import check_fit
@@ -29,8 +30,8 @@ _MOST_CATEGORIES_KEPT = 100
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
-Numeral = Annotated[str, msgspec.Meta(pattern=r"\A[-+.:e 0-9]+\Z")]
-_DAY = 86_400_000_000
+Numeral = Annotated[str, msgspec.Meta(pattern=r"\A([-+.:e 0-9]+(days?|h|min|[mu]?s)?)?\Z")]
+Measures = dict[str, tuple[float, float | None]]
 
 
 class _Header(msgspec.Struct):
@@ -46,6 +47,12 @@ class _Feature(_Record):
     name: str
     kind: Kind
     categories: tuple[Plain, ...] = ()
+    unit: Literal["s", "ms", "us", "ns"] | None = None
+
+
+class _Representation(_Record):
+    name: str
+    settings: dict[str, Any]
 
 
 class _Bound(_Record):
@@ -74,6 +81,7 @@ class _Rule(_Record):
     status: str | None = None
     details: dict[str, Any] = {}
     notes: tuple[str, ...] = ()
+    measures: Measures = {}
 
 
 class _File(_Record):
@@ -92,17 +100,24 @@ class _File(_Record):
     named: bool
     image_shape: Annotated[tuple[Count, ...], msgspec.Meta(min_length=2, max_length=3)] | None
     channel_axis: Literal[0, 2] | None
-    features: Annotated[list[_Feature], msgspec.Meta(min_length=1)]
+    features: list[_Feature]
     rules: list[_Rule]
     question: str | None = None
     adapter_options: dict[str, Any] = {}
     digests: tuple[str, str] | None = None
-    decided: list[tuple[Count, Count, Count | None]] | None = None
+    decided: list[tuple[Count, Count, Count | None, Measures]] | None = None
     decided_of: str | None = None
+    absent_is_missing: bool = False
+    # With one, `named`, `image_shape` and `features` are about the raw input.
+    representation: _Representation | None = None
 
 
 def to_json(rules: "RuleSet") -> bytes:
-    basis, schema = rules.basis, rules.schema
+    basis, schema, used = rules.basis, rules.schema, rules.schema.representation
+    stored = None
+    if used is not None:
+        names = {condition.feature for rule in rules for condition in rule.conditions}
+        schema, stored = used.raw, _Representation(used.name, dict(used.narrow(names)))
     document = _File(
         format=FORMAT,
         version=VERSION,
@@ -119,13 +134,17 @@ def to_json(rules: "RuleSet") -> bytes:
         named=schema.named,
         image_shape=schema.image_shape,
         channel_axis=schema.channel_axis,  # type: ignore[arg-type]
-        features=_feature_records(rules),
+        features=[] if stored and schema.image_shape else _feature_records(rules, schema),
         rules=[_rule_record(rule) for rule in rules],
         question=basis.question,
         adapter_options=dict(basis.adapter_options),
         digests=basis.digests,
-        decided=None if rules.decided is None else list(rules.decided),
+        decided=None
+        if rules.decided is None
+        else [(*entry[:3], dict(entry.measures)) for entry in rules.decided],
         decided_of=None if rules.decided is None else rules._digest,
+        absent_is_missing=schema.absent_is_missing,
+        representation=stored,
     )
     try:
         content = msgspec.json.encode(document, enc_hook=_from_numpy)
@@ -162,6 +181,8 @@ def load(path: FilePath, make: type["RuleSet"]) -> "RuleSet":
         header = msgspec.json.decode(content, type=_Header)
         if header.format == FORMAT and 1 <= header.version <= VERSION:
             return _ruleset(msgspec.json.decode(content, type=_File), make)
+    except (PluginError, MissingExtraError):
+        raise  # the file is sound, but its representation is not installed
     except (msgspec.DecodeError, RecursionError, FidexError) as error:
         raise RuleError(f"{path} is damaged, or is not a rule file: {error}") from error
     if header.format == FORMAT and header.version > VERSION:
@@ -186,8 +207,9 @@ def _from_numpy(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} is not a JSON value")
 
 
-def _feature_records(rules: "RuleSet") -> list[_Feature]:
+def _feature_records(rules: "RuleSet", schema: Schema) -> list[_Feature]:
     listed: dict[str, set[Plain]] = defaultdict(set)
+    names = set(rules.schema.names)
     for rule in rules:
         for condition in rule.conditions:
             listed[condition.feature].update(condition.categories or ())
@@ -196,10 +218,11 @@ def _feature_records(rules: "RuleSet") -> list[_Feature]:
             feature.name,
             feature.kind,
             feature.categories
-            if len(feature.categories) <= _MOST_CATEGORIES_KEPT
+            if len(feature.categories) <= _MOST_CATEGORIES_KEPT and feature.name in names
             else tuple(sorted(listed[feature.name], key=sort_key)),
+            feature.unit,  # type: ignore[arg-type]
         )
-        for feature in rules.schema.features
+        for feature in schema.features
     ]
 
 
@@ -215,6 +238,7 @@ def _rule_record(rule: Rule) -> _Rule:
         rule.status,
         dict(rule.details),
         tuple(rule.notes),
+        dict(rule.measures),
     )
 
 
@@ -227,17 +251,25 @@ def _condition_record(condition: Condition) -> _Condition:
     return _Condition(condition.feature, low, high, listed, condition.negated, condition.missing)
 
 
+def _schema(document: _File) -> Schema:
+    features = tuple(Feature(f.name, f.kind, f.categories, unit=f.unit) for f in document.features)
+    shape, axis, stored = document.image_shape, document.channel_axis, document.representation
+    if shape and ((len(shape) == 2) != (axis is None) or not 0 < math.prod(shape) <= MAX_CELLS):
+        raise RuleError("image_shape and channel_axis are not those of an image.")
+    if shape and stored:
+        schema = image_schema(shape, axis)
+    elif not features or (shape and math.prod(shape) != len(features)):
+        raise RuleError("there are no features, or image_shape does not fit them.")
+    else:
+        schema = Schema(features, document.named, shape, axis, document.absent_is_missing)
+    return represent(stored.name, schema, stored.settings).schema if stored else schema
+
+
 def _ruleset(document: _File, make: type["RuleSet"]) -> "RuleSet":
-    features = tuple(Feature(f.name, f.kind, f.categories) for f in document.features)
-    shape = document.image_shape
-    if shape and (
-        math.prod(shape) != len(features) or (len(shape) == 2) != (document.channel_axis is None)
-    ):
-        raise RuleError("image_shape does not fit the features.")
     classes, names = document.classes, document.class_names
     if len(set(classes)) < len(classes) or (names is not None and len(names) != len(classes)):
         raise RuleError("classes repeat, or differ in number from class_names.")
-    schema = Schema(features, document.named, shape, document.channel_axis)
+    schema = _schema(document)
     about = {name: getattr(document, name) for name in ("question", "adapter_options", "digests")}
     basis = Basis(schema, classes, document.model, document.n_rows, names, **about)
     decided = tuple(Decided(*entry) for entry in document.decided or ())
@@ -274,23 +306,20 @@ def _condition(record: _Condition, schema: Schema) -> Condition:
         negated=record.negated,
         missing=record.missing,
     )
-    kind = schema.features[check_fit(condition, schema)].kind
-    return condition._with_printed(_printed(record.low, kind), _printed(record.high, kind))
+    feature = schema.features[check_fit(condition, schema)]
+    return condition._with_printed(_printed(record.low, feature), _printed(record.high, feature))
 
 
-def _printed(bound: _Bound | None, kind: Kind) -> Printed | None:
+def _printed(bound: _Bound | None, feature: Feature) -> Printed | None:
     """The short form of a bound, unless someone has edited the exact one away from it."""
     if bound is None or bound.printed is None:
         return None
+    if feature.statement:
+        return Printed("") if 0 <= bound.exact < 1 else None
     try:
-        if kind == "date":
-            short, slack = float(np.datetime64(bound.printed, "us").astype(np.int64)), float(_DAY)
-        else:
-            short = float(bound.printed)
-            slack = max(abs(bound.exact) / 100, short.is_integer())
-    except ValueError:
+        short, slack = read_printed(feature.kind, bound.printed)
+    except (ValueError, OverflowError):
         return None
-    is_near = abs(short - bound.exact) <= slack
-    if is_near and bound.printed_goes_left == (short <= bound.exact):
+    if abs(short - bound.exact) <= slack and bound.printed_goes_left == (short <= bound.exact):
         return Printed(bound.printed, bound.printed_goes_left)
     return None

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core.data.table import Table
+from fidex_core.rules.matching import Matcher
 
 if TYPE_CHECKING:
     from fidex_core.rules.ruleset import RuleSet
@@ -18,15 +19,38 @@ class Tally(NamedTuple):
     fired: NDArray[np.bool_]  # rows × classes
 
 
-def tally(rules: RuleSet, rows: Table) -> Tally:
-    positions = {label: k for k, label in enumerate(rules.classes)}
-    classes = np.array([positions[rule.label] for rule in rules], dtype=np.intp)
-    votes = np.zeros((len(rows), len(positions)), dtype=np.int64)
-    if rules.vote == "first":
-        weights, combine = np.arange(len(rules), 0, -1), np.maximum.at
-    else:
-        weights, combine = np.array([rule.votes for rule in rules]), np.add.at
-    for rule, row in rules.matches(rows):
-        combine(votes.reshape(-1), row * len(positions) + classes[rule], weights[rule])
-    fired = votes > 0
-    return Tally(np.where(fired.any(axis=1), votes.argmax(axis=1), positions[rules.default]), fired)
+class Voters:
+    """A rule set, ready to answer: built once, as one row costs less than reading the rules."""
+
+    def __init__(self, rules: RuleSet) -> None:
+        positions = {label: k for k, label in enumerate(rules.classes)}
+        self.matcher = Matcher([rule.conditions for rule in rules], rules.schema)
+        # The default comes last, so that the position -1 finds it.
+        self.classes = np.array([*(positions[r.label] for r in rules), positions[rules.default]])
+        is_mixed = len({type(label) for label in rules.classes}) > 1
+        self.labels = np.array(rules.classes, dtype=object if is_mixed else None)
+        self._is_list = rules.vote == "first"
+        weights = range(len(rules), 0, -1) if self._is_list else [rule.votes for rule in rules]
+        self._weights = np.array(weights, dtype=np.int64)
+
+    def winners(self, rows: Table) -> NDArray[np.intp]:
+        return self.classes[self.deciding(rows)] if self._is_list else self.tally(rows).winner
+
+    def tally(self, rows: Table) -> Tally:
+        votes = np.zeros((len(rows), len(self.labels)), dtype=np.int64)
+        combine = np.maximum.at if self._is_list else np.add.at
+        for rule, row in self.matcher.pairs(rows):
+            places = row * len(self.labels) + self.classes[rule]
+            combine(votes.reshape(-1), places, self._weights[rule])
+        fired = votes > 0
+        return Tally(np.where(fired.any(axis=1), votes.argmax(axis=1), self.classes[-1]), fired)
+
+    def deciding(self, rows: Table, winner: NDArray[np.intp] | None = None) -> NDArray[np.intp]:
+        count = len(self._weights)
+        first = np.full(len(rows), count)
+        if not self._is_list and winner is None:
+            winner = self.tally(rows).winner
+        for rule, row in self.matcher.pairs(rows, first=self._is_list):
+            wins = slice(None) if winner is None else self.classes[rule] == winner[row]
+            np.minimum.at(first, row[wins], rule[wins])
+        return np.where(first == count, -1, first)

@@ -56,7 +56,7 @@ def source_digest(function: Callable[..., Any]) -> str:
                 known_by = getattr(value, "_fields" if isinstance(value, type) else "", None)
                 known_by = known_by or getattr(value, "__name__", value)
                 digest.update(repr((name, known_by)).encode())
-    options = Path(__file__).with_name("_kernels.py")
+    options = str(Path(__file__).with_name("_kernels.py"))
     for path in dict.fromkeys([*map(inspect.getfile, reached), options]):
         with suppress(OSError):  # a notebook's cell has no file
             digest.update(Path(path).read_bytes())

@@ -280,7 +280,9 @@ def _categories(column: Column, known: list[Any]) -> pd.Series:
     """Cells as the model's own categories. One that it does not know stays as it is."""
     vocabulary = Vocabulary(known, column.reading.numerals)
     gap = None if any(value is None for value in known) else np.nan  # encoders tell them apart
-    values, unseen, respelt, gaps = [], [], [], []
+    values: list[Any] = []
+    value: Any
+    unseen, respelt, gaps = list[str](), list[str](), list[str]()
     for cell, original in zip(column.cells, column.originals, strict=True):
         # A typed file tells a gap from an empty text, and the number 1 from the text "1".
         is_own = not column.is_text and not isinstance(original, str)

@@ -47,6 +47,12 @@ class Domain:
             return 0.5
         return float(np.ptp(np.interp([start, end], self._values, self._ranks)))
 
+    def rarity(self, value: float) -> float:
+        """How far from the median a value lies, as a share of the rows."""
+        if math.isnan(value) or not len(self._values):
+            return 0.0
+        return abs(float(np.interp(value, self._values, self._ranks)) - 0.5)
+
     def _made_up(self, condition: Condition) -> list[float]:
         if condition.missing and self._dtype.kind == "f":
             return [math.nan]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from fidex_core.data.schema import Schema
 from fidex_core.data.table import Table
 from fidex_core.errors import OptionError
 from fidex_core.model.made_up.domains import Domain
@@ -16,9 +18,10 @@ from fidex_core.model.made_up.dummies import common_prefix, dummy_groups
 from fidex_core.model.made_up.neighbours import Index, nearest_rows
 from fidex_core.model.made_up.probing import probe
 from fidex_core.rules.condition import Condition
-from fidex_core.rules.matching import covered
+from fidex_core.rules.matching import covered, satisfies
 
 _NEIGHBOURS = 10
+_MOST_DENSE_CELLS = 1 << 24
 
 
 class MadeUpRows:
@@ -38,7 +41,9 @@ class MadeUpRows:
     @cached_property
     def dummies(self) -> Sequence[tuple[int, ...]]:
         """The positions of each group of dummy columns. One of its levels may have no column."""
-        return tuple(dummy_groups(self._rows))
+        rows = self._rows
+        is_large = rows.is_sparse and len(rows) * len(rows.schema) > _MOST_DENSE_CELLS
+        return () if is_large else tuple(dummy_groups(rows))
 
     @cached_property
     def choices(self) -> Sequence[tuple[int, ...]]:
@@ -77,8 +82,53 @@ class MadeUpRows:
         """The values that the feature at this position takes."""
         if position not in self._domains:
             feature = self._rows.schema.features[position]
-            self._domains[position] = Domain(feature, self._rows.values[:, position])
+            self._domains[position] = Domain(feature, self._rows.columns([position])[:, 0])
         return self._domains[position]
+
+    def positions(self, name: str) -> tuple[int, ...]:
+        """The position of the feature of this name, or those of the choice."""
+        if name not in self._rows.schema.names and name in self.names:
+            return self.choices[self.names.index(name)]
+        return (self._rows.schema.position(name),)
+
+    def switches(self, group: Sequence[int]) -> NDArray[np.float64]:
+        """For a group of dummy columns, the encoded value of each when off, and then when on."""
+        ends = []
+        for j in group:
+            codes, values = self._rows.schema.features[j].codes, self._rows.distinct(j)
+            numbers = values[0], values[-1] if values[-1] > 0 else 1
+            ends.append((codes.get(False, 1), codes.get(True, 1)) if codes else numbers)
+        return np.array(ends, dtype=np.float64).T
+
+    def differences(self, old: Table, new: Table) -> dict[str, tuple[Any, Any]]:
+        """For two single rows, the old and the new value of each feature in which they differ."""
+        before, after = old.values[0], new.values[0]
+        differing = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
+        return {old.schema.names[j]: (old.cell(0, j), new.cell(0, j)) for j in differing.tolist()}
+
+    def typical(self, choice: int, count: int) -> tuple[Index, NDArray[np.float64]]:
+        """About `count` reference rows that stand for all in one choice, and the share of each."""
+        members = self.choices[choice]
+        keys = self._rows.columns(members) @ np.arange(1.0, len(members) + 1)
+        values, rows, sizes = np.unique(keys, return_index=True, return_counts=True)
+        if len(values) <= count:
+            return rows, sizes / len(keys)
+        if len(members) > 1 or self._rows.schema.features[members[0]].kind == "category":
+            common = np.argsort(-sizes, kind="stable")[: 3 * count]
+            return rows[common], sizes[common] / sizes[common].sum()
+        # Equally filled strata, each by the value nearest to its mean. A common value stands alone.
+        ends = np.column_stack([sizes.cumsum() - sizes, sizes.cumsum() - 1]) * count // len(keys)
+        alone = (ends[:, 1] - ends[:, 0] > 1) | np.isnan(values)
+        starts = np.flatnonzero(np.r_[True, (np.diff(ends[:, 0]) > 0) | alone[1:] | alone[:-1]])
+        weights = np.add.reduceat(sizes, starts)
+        means = (
+            np.add.reduceat(np.nan_to_num(values) * (sizes / len(keys)), starts)
+            * len(keys)
+            / weights
+        )
+        parts = zip(starts, np.split(np.nan_to_num(values), starts[1:]), means, strict=True)
+        nearest = [start + abs(part - mean).argmin() for start, part, mean in parts]
+        return rows[nearest], weights / len(keys)
 
     def mixed(
         self,
@@ -125,6 +175,22 @@ class MadeUpRows:
         mask = np.asarray(taken, dtype=bool)[..., self.choice_of]
         return rows.with_values(np.where(mask, donors.values, rows.values))
 
+    def changed(self, rows: Table, donors: Table, taken: Sequence[Collection[int]]) -> Table:
+        """The same for a few choices of each row, given by position. Use it only to ask the model.
+
+        `rows`, `donors` and `taken` are equally long.
+        """
+        mask = np.zeros((len(taken), len(self.choices)), dtype=bool)
+        owners = np.repeat(np.arange(len(taken)), list(map(len, taken)))
+        mask[owners, np.fromiter(chain.from_iterable(taken), np.intp)] = True
+        return self.swapped(rows, donors, mask)
+
+    def present(self, row: Table) -> Index:
+        """The positions of the choices that are worth changing in one row."""
+        if not row.is_sparse:
+            return np.arange(len(self.choices))
+        return np.unique(self.choice_of[row.sparse.indices])
+
     def around(
         self, row: Table, rules: Sequence[Sequence[Condition]], count: int, rng: np.random.Generator
     ) -> Table:
@@ -133,23 +199,25 @@ class MadeUpRows:
         The rules all cover `row`. Each sample starts from the same random reference rows and draws
         alike, so that like rules get like rows. A choice that no real row fits comes from `row`.
         """
-        real, seed = self._rows.values, int(rng.integers(2**63))
-        start = real[rng.integers(len(real), size=count)]
-        made = np.empty((len(rules), *start.shape), dtype=np.result_type(real, row.values))
+        real, seed = self._rows, int(rng.integers(2**63))
+        start = real.values_at(rng.integers(len(real), size=count))
+        made = np.empty((len(rules), *start.shape), dtype=np.result_type(start, row.values))
         made[:] = start
         moves: dict[tuple[Condition, ...], Any] = {}
         for sample, conditions in zip(made, rules, strict=True):
             for choice, tests in self._by_choice(conditions).items():
                 columns = list(self.choices[choice])
                 if tests not in moves:
-                    failing = np.flatnonzero(~covered(tests, row.schema, start))[:, None]
+                    failing = np.flatnonzero(~_fit(tests, row.schema, start))[:, None]
                     donors = self._donors(tests, count, np.random.default_rng([seed, choice]))
                     new = (
-                        row.values[0, columns] if donors is None else real[donors[failing], columns]
+                        row.values[0, columns]
+                        if donors is None
+                        else real.values_at(donors[failing[:, 0]], columns)
                     )
                     moves[tests] = failing, new
                 sample[moves[tests][0], columns] = moves[tests][1]
-        return row.with_values(made.reshape(-1, real.shape[1]))
+        return row.with_values(made.reshape(-1, start.shape[1]))
 
     def moved_into(
         self, conditions: Sequence[Condition], rows: Table, rng: np.random.Generator
@@ -158,15 +226,15 @@ class MadeUpRows:
 
         Where none does, a value is made up to fit. If no valid value fits, the result has no rows.
         """
-        real = self._rows.values
-        moved = rows.values.astype(np.result_type(rows.values, real))
+        real = self._rows
+        moved = rows.values.astype(np.result_type(rows.values, real.values_at([0])))
         for choice, tests in self._by_choice(conditions).items():
-            failing = np.flatnonzero(~covered(tests, rows.schema, moved))[:, None]
+            failing = np.flatnonzero(~_fit(tests, rows.schema, moved))[:, None]
             if not len(failing):
                 continue
             columns = list(self.choices[choice])
             if (donors := self._donors(tests, len(failing), rng)) is not None:
-                moved[failing, columns] = real[donors[:, None], columns]
+                moved[failing, columns] = real.values_at(donors, columns)
             elif len(columns) == 1 and len(fit := self.domain(columns[0]).inside(tests[0])[0]):
                 moved[failing, columns] = fit[0]
             else:
@@ -202,7 +270,7 @@ class MadeUpRows:
         self, tests: Sequence[Condition], count: int, rng: np.random.Generator
     ) -> Index | None:
         """The positions of `count` random reference rows that pass `tests`, if any does."""
-        fits = covered(tests, self._rows.schema, self._rows.values)
+        fits = covered(tests, self._rows)
         fitting = np.flatnonzero(fits)
         if not len(fitting):
             return None
@@ -210,3 +278,7 @@ class MadeUpRows:
         tries = rng.integers(len(fits), size=(4, count))
         tries = np.vstack([tries, rng.choice(fitting, count)])
         return tries[fits[tries].argmax(axis=0), np.arange(count)]
+
+
+def _fit(tests: Sequence[Condition], schema: Schema, values: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.logical_and.reduce([satisfies(test, schema, values) for test in tests])

@@ -44,7 +44,7 @@ class DenseLayers(ABC):
         """Where each input comes from, for the reference rows `rows`."""
         return Wiring(range(len(rows.schema)))
 
-    def through(self, columns: ColumnMap) -> DenseLayers:
+    def through(self, columns: ColumnMap) -> Any:
         """The same layers, reading the raw features of a pipeline."""
         return _CarriedLayers(self, columns)
 
@@ -58,7 +58,7 @@ class Retrainable(ABC):
     def with_layers(self, layers: Sequence[Layer]) -> tuple[Any, Predictor]:
         """A copy of the user's model that has these layers, and the predictor for that copy."""
 
-    def through(self, columns: ColumnMap) -> Retrainable:
+    def through(self, columns: ColumnMap) -> Any:
         """Retraining that gives a copy of the whole pipeline."""
         if columns.with_last is None:
             raise ModelError("It cannot be put together again around a retrained network.")

@@ -21,7 +21,7 @@ class RawOutput(ABC):
     def raw_output(self, rows: Table) -> ArrayLike:
         """One number a row, from the model's own `predict`."""
 
-    def through(self, columns: ColumnMap) -> "RawOutput":
+    def through(self, columns: ColumnMap) -> Any:
         """The same number, for the raw rows of a pipeline."""
         return _CarriedOutput(self, columns)
 

@@ -120,7 +120,7 @@ class TreeEnsemble(ABC):
     def trees(self, rows: Table) -> Trees:
         """The trees, for the features and category codes of `rows`, the reference rows."""
 
-    def through(self, columns: ColumnMap) -> TreeEnsemble:
+    def through(self, columns: ColumnMap) -> Any:
         """The same trees, reading the raw features of a pipeline."""
         from fidex_plugins.capabilities._carried_trees import CarriedTrees
 

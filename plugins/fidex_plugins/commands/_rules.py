@@ -13,14 +13,19 @@ from typing import Any
 import click
 
 from fidex_core import RuleSet
-from fidex_core.cli import INPUT, Command, Job, echo_json, json_flag, model_and_data, put_out
+from fidex_core.cli import INPUT, NAMES, Command, Job, echo_json, json_flag, model_and_data, put_out
 
+_MOST_AUDITED = 300
 _test_flag = click.option("--test", type=INPUT, help="Held-out rows to report on.")
+_groups_flag = click.option(
+    "--groups", help="Features by whose values to audit the rules.", **NAMES
+)
 
 
 @click.command(cls=Command, extractor="summary", exports=True)
 @model_and_data
 @_test_flag
+@_groups_flag
 @json_flag
 def summarize(**given: Any) -> None:
     """Say what the whole model does, in a short list of short rules.
@@ -50,13 +55,23 @@ def _extract(given: Mapping[str, Any]) -> None:
         rows, labels = job.held_out(given["test"])
         if rows is not None:
             job.explainer.reference.predict(rows)  # a row that the model refuses costs no search
+        for name in given.get("groups") or ():
+            job.explainer.reference.made_up.positions(name)
         found = job.explainer.extract(given["extractor"])
-    report = None
+    report = audit = None
     try:
         with redirect_stdout(sys.stderr):
             report = job.explainer.evaluate(found, rows, labels)
+            # The page of a summary compares the use of features, where that is quick.
+            is_small = len(job.rows.schema) <= _MOST_AUDITED and job.explainer.predictor.is_live
+            if given.get("groups") or (
+                "groups" in given and "html" in given["exports"] and is_small
+            ):
+                audit = job.explainer.audit(found, rows, groups=given["groups"])
     finally:
-        put_out(found, given, report, rows=job.rows)
+        put_out(found, given, report, rows=job.rows, audit=audit)
+    if audit is not None and given["groups"] and not given["as_json"]:
+        click.echo(f"\n{audit}")
 
 
 @click.command(cls=Command)
@@ -76,6 +91,26 @@ def evaluate(model: Path, data: Path, rule_file: Path, **given: Any) -> None:
         echo_json({"report": report.to_dict()})
     else:
         click.echo(str(report))
+
+
+@click.command(cls=Command)
+@model_and_data
+@click.option("--rules", "rule_file", type=INPUT, required=True, help="The rule file to audit.")
+@_groups_flag
+@json_flag
+def audit(model: Path, data: Path, rule_file: Path, groups: list[str] | None, **given: Any) -> None:
+    """Compare how saved rules and the model use each feature, and how they treat groups.
+
+    MODEL is a model file. DATA holds the rows to measure on, usually held-out ones.
+    """
+    with redirect_stdout(sys.stderr):
+        saved = RuleSet.load(rule_file)
+        job = Job(model, data, given, saved, prefer_test=True)
+        found = replace(job.explainer.audit(saved, groups=groups), on_reference_rows=False)
+    if given["as_json"]:
+        echo_json({"audit": found.to_dict()})
+    else:
+        click.echo(str(found))
 
 
 @click.command(cls=Command, exports=True)

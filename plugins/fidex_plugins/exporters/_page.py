@@ -11,7 +11,9 @@ from fidex_plugins.exporters._rendering import asset, render
 from fidex_plugins.exporters._thumbnails import thumbnails
 
 
-def to_html(rules: RuleSet, report: Report | None = None, rows: Any = None) -> str:
+def to_html(
+    rules: RuleSet, report: Report | None = None, rows: Any = None, audit: Any = None
+) -> str:
     mean_conditions = sum(len(rule.conditions) for rule in rules) / max(1, len(rules))
     if report is not None:
         _check_report(report, rules)

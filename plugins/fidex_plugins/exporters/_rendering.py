@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from fidex_core import Condition, counted, percent, printable
+from fidex_core import counted, percent, printable
 from fidex_plugins.exporters._wording import figure_columns, remarks
 
 
@@ -30,7 +30,6 @@ def _environment() -> jinja2.Environment:
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
     environment.filters.update(
-        around_name=_around_name,
         counted=counted,
         figure_columns=figure_columns,
         percent=percent,
@@ -38,9 +37,3 @@ def _environment() -> jinja2.Environment:
         thousands="{:,}".format,
     )
     return environment
-
-
-def _around_name(condition: Condition) -> tuple[str, str, str]:
-    """A condition's text before its feature's name, the name, and the text after it."""
-    text = str(condition)
-    return text.partition(printable(condition.feature)) if condition.feature else ("", "", text)

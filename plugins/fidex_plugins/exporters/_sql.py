@@ -6,11 +6,12 @@ It holds no subquery: DuckDB would run that as a join, and return the rows in an
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import count
-from typing import Any
+from typing import Annotated, Any
 
-from fidex_core import RuleError, RuleSet
+from fidex_core import OptionError, RuleError, RuleSet
 from fidex_plugins.exporters._sql_values import (
     ALWAYS,
+    Dialect,
     as_distinct_texts,
     condition_sql,
     grouped,
@@ -19,30 +20,44 @@ from fidex_plugins.exporters._sql_values import (
 
 # Comparing classes in pairs repeats each rule once for every other class.
 _MOST_CLASSES_PAIRED = 3
-# The engines share no name for this function. Comments nest in DuckDB and not in SQLite, so
-# SQLite sees only MAX here, and DuckDB only GREATEST.
-_GREATEST = "/* /* */ MAX -- */ GREATEST\n"
+_GREATEST = {
+    "sqlite": "MAX",
+    "duckdb": "GREATEST",
+    "postgresql": "GREATEST",
+    # Comments nest in DuckDB and not in SQLite, so each sees only its own name here.
+    None: "/* /* */ MAX -- */ GREATEST\n  ",
+}
 
 
-def to_sql(rules: RuleSet) -> str:
-    _check_names(rules)
-    labels = _labels(rules)
-    tests = _tests(rules)
+def to_sql(
+    rules: RuleSet,
+    dialect: Annotated[Dialect, "The engine. By default, SQLite and DuckDB both read it."] = None,
+) -> str:
+    if not isinstance(dialect, str | None) or dialect not in _GREATEST:
+        raise OptionError(f"dialect is {dialect!r}. Expected 'sqlite', 'duckdb' or 'postgresql'.")
+    if (used := rules.schema.representation) is not None:
+        raise RuleError(f"These rules are about {used.name}, which are no columns of a database.")
+    if dialect != "postgresql":
+        _check_names(rules)
+    values = _labels(rules)
+    labels = {label: literal(value, dialect) for label, value in values.items()}
+    tests = _tests(rules, dialect)
     contenders = sorted({rule.label for rule in rules}, key=rules.classes.index)
     if rules.vote == "first" or len(contenders) <= 1:
         pairs = zip(tests, rules, strict=True)
-        branches = [(test, literal(labels[rule.label])) for test, rule in pairs]
+        branches = [(test, labels[rule.label]) for test, rule in pairs]
     elif len(contenders) <= _MOST_CLASSES_PAIRED:
         branches = _paired(_votes(rules, tests, contenders), labels, rules.default)
     else:
-        branches = [(ALWAYS, _ranked(_votes(rules, tests, contenders), labels, rules.default))]
-    default = literal(labels[rules.default])
+        votes = _votes(rules, tests, contenders)
+        branches = [(ALWAYS, _ranked(votes, values, rules.default, dialect))]
+    default = labels[rules.default]
     lines = [f"WHEN {test} THEN {answer}" for test, answer in branches or [(ALWAYS, default)]]
     return "\n  ".join(["CASE", *lines, f"ELSE {default}"]) + "\nEND\n"
 
 
 def _check_names(rules: RuleSet) -> None:
-    # Both engines fold the case of ASCII letters only, as bytes do.
+    # SQLite and DuckDB fold the case of ASCII letters only, as bytes do.
     folded = {name: name.encode(errors="surrogatepass").lower() for name in rules.schema.names}
     counts = Counter(folded.values())
     for name in sorted({condition.feature for rule in rules for condition in rule.conditions}):
@@ -60,10 +75,12 @@ def _labels(rules: RuleSet) -> dict[Any, Any]:
     return dict(zip(rules.classes, values, strict=True))
 
 
-def _tests(rules: RuleSet) -> list[str]:
+def _tests(rules: RuleSet, dialect: Dialect) -> list[str]:
     schema = rules.schema
     written = {
-        condition: condition_sql(condition, schema.features[schema.position(condition.feature)])
+        condition: condition_sql(
+            condition, schema.features[schema.position(condition.feature)], dialect
+        )
         for condition in dict.fromkeys(c for rule in rules for c in rule.conditions)
     }
     return [
@@ -93,11 +110,13 @@ def _paired(
             floor = votes[default] if default in order[:k] else "0"
             tests = [f"> {floor}", *(f">= {votes[later]}" for later in order[k + 1 :])]
             beats_all = " AND ".join(f"{votes[label]} {test}" for test in tests)
-            branches.append((beats_all, literal(labels[label])))
+            branches.append((beats_all, labels[label]))
     return branches
 
 
-def _ranked(votes: Mapping[Any, str], labels: Mapping[Any, Any], default: Any) -> str:
+def _ranked(
+    votes: Mapping[Any, str], labels: Mapping[Any, Any], default: Any, dialect: Dialect
+) -> str:
     """Each class appends a digit to its votes, which breaks ties and names the winner.
 
     The default has no votes and the highest digit.
@@ -107,9 +126,12 @@ def _ranked(votes: Mapping[Any, str], labels: Mapping[Any, Any], default: Any) -
     ranks = [f"{votes[label]} * {base} + {digit}" for digit, label in enumerate(order[:-1])]
 
     def greatest(group: Sequence[str]) -> str:
-        return group[0] if len(group) == 1 else f"{_GREATEST}  ({', '.join(group)})"
+        return group[0] if len(group) == 1 else f"{_GREATEST[dialect]}({', '.join(group)})"
 
     winner = f"{grouped([*ranks, str(base - 1)], greatest)} % {base}"
+    if dialect in ("sqlite", "postgresql"):
+        answers = (f"WHEN {k} THEN {literal(labels[x], dialect)}" for k, x in enumerate(order))
+        return f"CASE {winner} {' '.join(answers)} END"
     return _looked_up([labels[label] for label in order], winner)
 
 
@@ -120,8 +142,8 @@ def _looked_up(values: Sequence[Any], position: str) -> str:
     width = max(map(len, texts))
     endings = {text[-1:] for text in texts}
     pad = next(letter for letter in map(chr, count(ord(" "))) if letter not in endings)
-    table = literal("".join(text.ljust(width, pad) for text in texts))
-    text = f"RTRIM(SUBSTR({table}, {position} * {width} + 1, {width}), {literal(pad)})"
+    table = literal("".join(text.ljust(width, pad) for text in texts), None)
+    text = f"RTRIM(SUBSTR({table}, {position} * {width} + 1, {width}), {literal(pad, None)})"
     if kinds == {str}:
         return text
-    return f"CAST({text} AS {'DOUBLE' if float in kinds else 'BIGINT'})"
+    return f"CAST({text} AS {'DOUBLE PRECISION' if float in kinds else 'BIGINT'})"

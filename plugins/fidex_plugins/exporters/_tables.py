@@ -15,10 +15,14 @@ _ENTITIES = {"<": "&lt;", "&": "&amp;"}
 
 
 def to_csv(rules: RuleSet) -> str:
-    frame = rules.to_frame().reset_index(drop=True)
-    for name in frame.columns.intersection(["label", "status", "missed", "notes"]):
-        frame[name] = frame[name].map(_spreadsheet_cell)
-    return str(frame.to_csv(index=False, lineterminator="\n"))
+    return frame_to_csv(rules.to_frame())
+
+
+def frame_to_csv(frame: Any) -> str:
+    cells = frame.reset_index(drop=True).rename(columns=_spreadsheet_cell)
+    for name in cells.select_dtypes(exclude=["number", "bool"]):
+        cells[name] = cells[name].astype(object).map(_spreadsheet_cell, na_action="ignore")
+    return str(cells.to_csv(index=False, lineterminator="\n"))
 
 
 def _spreadsheet_cell(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """Fidex: one rule for one row."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -62,13 +62,6 @@ class Fidex(SearchOptions, LocalExtractor):
             settings=self._settings("fidex", reference),
             notes=notes_on(reference, binned, rules, self),
         )
-
-    def contrast(
-        self, reference: Reference, row: Table, rules: Sequence[Rule], fixed: Collection[str]
-    ) -> tuple[Rule, Table] | None:
-        from fidex_plugins.extractors._challenge.contrasting import contrast
-
-        return contrast(reference, row, rules, fixed)
 
     def _rules(
         self, reference: Reference, ignored: frozenset[int], rows: Table, labels: Array

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Annotated
 
 from fidex_core import HyperplaneSource, LocalExtractor, Reference, Rule, RuleSet, Table
@@ -10,6 +11,12 @@ from fidex_plugins._options import number, refusal, whole
 from fidex_plugins.extractors._robust.bins import Axis, Bins, axes_of
 from fidex_plugins.extractors._robust.search import Search
 from fidex_plugins.extractors._robust.trials import OutOfCalls, Trial, Trials
+from fidex_plugins.extractors._search.binning.ignored import (
+    allowed_features,
+    ignored_for,
+    notes_on_ignored,
+)
+from fidex_plugins.extractors._search.options import feature_names
 
 __all__ = ["Robust"]
 
@@ -47,7 +54,12 @@ class Robust(LocalExtractor):
         self.__dict__.update(
             min_precision=float(self.min_precision),
             max_conditions=whole("max_conditions", self.max_conditions),
+            exclude_features=feature_names("exclude_features", self.exclude_features),
         )
+        if self.include_features is not None:
+            self.__dict__["include_features"] = feature_names(
+                "include_features", self.include_features
+            )
         if self.max_model_calls is not None:
             self.__dict__["max_model_calls"] = whole("max_model_calls", self.max_model_calls, 10)
 
@@ -56,14 +68,18 @@ class Robust(LocalExtractor):
         return self.explain(reference, reference.rows)
 
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
-        hyperplanes = reference.hyperplanes()
-        used = tuple(j for j in range(len(rows.schema)) if j not in hyperplanes.ignored)
-        axes = reference.cached((Axis, used), lambda: axes_of(reference, used))
-        drafts = []
+        reference.need_live_model("A robust rule")
+        reference, rows = reference.widened(rows)
+        hyperplanes, labels = reference.hyperplanes(), reference.predict(rows)
+        allowed = allowed_features(reference, self.include_features, self.exclude_features)
+        ignored, drafts = ignored_for(reference, rows, labels), []
         with reference.progress(len(rows), "Explaining") as advance:
-            for i, label in enumerate(reference.predict(rows).tolist()):
+            for i, label in enumerate(labels.tolist()):
+                used = tuple(j for j in allowed if j not in ignored[i])
+                axes = reference.cached((Axis, used), partial(axes_of, reference, used))
                 drafts.append(self._rule(reference, axes, rows.take([i]), label))
                 advance(1)
+        notes = notes_on_ignored(reference, allowed, frozenset.intersection(*ignored))
         missed = sum(bool(rule.missed) for rule in drafts)
         note = (
             f"min_precision={self.min_precision:g} was missed by {missed:,} of {len(rows):,} rules."
@@ -73,7 +89,7 @@ class Robust(LocalExtractor):
             reference.score(drafts, rows),
             hyperplanes=hyperplanes,
             settings={"extractor": "robust", **options, "random_state": reference.random_state},
-            notes=[note] if missed else [],
+            notes=[note, *notes] if missed else notes,
         )
 
     def _rule(self, reference: Reference, axes: Sequence[Axis], row: Table, label: int) -> Rule:

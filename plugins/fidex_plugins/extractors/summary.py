@@ -96,8 +96,12 @@ class Summary(RuleExtractor):
             vote="first",
             hyperplanes=binned.hyperplanes,
             settings=settings,
-            notes=[*notes, *material.notes, *_class_notes(reference, wanted, found)]
-            + lumping_notes(binned),
+            notes=[
+                *notes,
+                *material.notes,
+                *_class_notes(reference, wanted, found),
+                *lumping_notes(binned),
+            ],
         )
 
     def _wanted(self, reference: Reference) -> list[int]:

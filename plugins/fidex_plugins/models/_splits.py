@@ -37,8 +37,8 @@ def gather(
     features = rows.schema.features
     unreadable = dict(unreadable or {})
     for j in cuts:
-        if features[j].kind == "date":
-            unreadable.setdefault(j, "a model that takes dates as numbers")
+        if features[j].kind not in ("number", "category"):
+            unreadable.setdefault(j, f"a model that takes {features[j].kind}s as numbers")
     ignored = set(range(len(features))) - set(cuts) - set(unreadable)
     hidden = {j: part for j, part in sorted(unreadable.items()) if features[j].kind != "category"}
     found = [

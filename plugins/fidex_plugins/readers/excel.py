@@ -70,7 +70,7 @@ def _choose(book: Any, name: str | None) -> Any:
 def _values(page: Any) -> tuple[list[list[Any]], set[str]]:
     """The rows without their empty ends, and the stored cells that have no value."""
     page.reset_dimensions()  # some programs state too small a size
-    rows, empty = [], set()
+    rows, empty = [], set[str]()
     for cells in page.rows:
         row = [cell.value for cell in cells]
         stored = (cell for cell in cells if cell.value is None and hasattr(cell, "coordinate"))

@@ -21,6 +21,12 @@ def fidex_exporters() -> list[ExporterSpec]:
             loader=f"{_AT}._dimlpfidex:load",
         ),
         ExporterSpec(
+            "policy",
+            f"{_AT}._policy:to_policy",
+            summary="The rules as a policy to edit by hand.",
+            loader=f"{_AT}._policy:load",
+        ),
+        ExporterSpec(
             "notebook", f"{_AT}._notebook:to_notebook", summary="The HTML that a notebook shows."
         ),
     ]

@@ -73,7 +73,7 @@ SAME = {
     "byte-order mark and quotes": ("\ufeff" + CLEAN.replace("age", '"age"'), {}),
     "windows": (CLEAN.replace("\n", "\r\n").encode("cp1252"), {"encoding": "cp1252"}),
     "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
-    "empty rows": ("\n" + CLEAN.replace("no\n", "no\n\n  \n") + ",,,,,\n", {}),
+    "empty rows": ("\n" + CLEAN.replace("no\n", "no\n\n  \n"), {}),
     "header case": (HEADER.upper().replace(",", " ,") + "\n" + BODY, {}),
     "title": ("Customers, 2024\n\n" + CLEAN, {"skip_rows": 1}),
     "spaces": (CLEAN.replace(",", ", ").replace("NA", '"NA"'), {}),
@@ -241,12 +241,19 @@ def test_categories_take_the_models_type(column, known, cells, values):
 
 def test_unknown_categories_stay_and_are_reported(column):
     model = Inputs(names=["a"], categories={0: ["Rome", np.nan]})
-    with pytest.warns(FidexWarning, match="does not know.*--missing 'None'"):
-        assert column(["Rome", "None"], model).tolist() == ["Rome", "None"]
+    with pytest.warns(FidexWarning, match="does not know.*--missing '\\?'"):
+        assert column(["Rome", "?"], model).tolist() == ["Rome", "?"]
+    with pytest.warns(FidexWarning, match="no category 'None'.*missing value, as pandas does"):
+        assert column(["Rome", "None"], model).isna().tolist() == [False, True]
     assert column(["Rome", "None"], model, missing=["None"]).isna().tolist() == [False, True]
     with pytest.warns(FidexWarning, match="'ROME' as 'Rome'"):
         assert column(["ROME"], model).tolist() == ["Rome"]
     assert column(["ROME"], model, column_types={"a": "text"}).tolist() == ["ROME"]
+
+
+def test_rows_of_empty_cells_are_counted(load):
+    with pytest.warns(FidexWarning, match="Left out 2 rows of nothing but empty cells"):
+        pd.testing.assert_frame_equal(load(CLEAN + ",,,,,\n" * 2, target="class").X, ROWS)
 
 
 def test_an_empty_column_of_text_is_not_one_of_floats(column):
@@ -254,7 +261,8 @@ def test_an_empty_column_of_text_is_not_one_of_floats(column):
 
 
 def test_cells_decide_where_the_model_is_silent(column):
-    assert column(["NA", "None", "EU"]).tolist() == ["NA", "None", "EU"]
+    with pytest.warns(FidexWarning, match="pass --missing 'NA'"):
+        assert column(["NA", "None", "EU"]).tolist() == ["NA", "None", "EU"]
     assert column(["1", "NA"]).isna().tolist() == [False, True]
     assert column(["TRUE", "false"]).tolist() == [True, False]
     assert column(["1", "2"], column_types={"a": "category"}).dtype == "category"

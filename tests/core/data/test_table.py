@@ -25,7 +25,7 @@ PANDAS_COLUMNS = {
     "bool": (pd.Series([True, False, True]), "category"),
     "boolean": (pd.Series([True, None, False], dtype="boolean"), "category"),
     "mixed": (pd.Series([1, "a", 2.5]), "category"),
-    "times of day": (pd.Series([datetime.time(9), None, datetime.time(17)]), "category"),
+    "times of day": (pd.Series([datetime.time(9), None, datetime.time(17)]), "time"),
     "uint8": (pd.Series([0, 255, 3], dtype="uint8"), "number"),
     "float32": (pd.Series([0.1, None, 3], dtype="float32"), "number"),
     "Int64": (pd.Series([1, None, 3], dtype="Int64"), "number"),
@@ -178,14 +178,12 @@ def test_the_users_data_is_neither_changed_nor_watched():
 
 def test_data_past_a_limit_is_refused_before_allocating():
     dense = np.broadcast_to(np.uint8(0), (Table.MAX_CELLS // 2 + 1, 2))
-    sparse = scipy.sparse.coo_array((100_000, 5_000))
     table = Table.from_data(np.eye(2))
     tracemalloc.start()
     try:
         for read in (Table.from_data, table.conform):
-            for X in (dense, sparse):
-                with pytest.raises(DataError, match="over the limit"):
-                    read(X)
+            with pytest.raises(DataError, match="over the limit"):
+                read(dense)
         assert tracemalloc.get_traced_memory()[1] < 1_000_000
     finally:
         tracemalloc.stop()

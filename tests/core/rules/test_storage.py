@@ -70,7 +70,9 @@ def test_bounds_of_any_size_come_back_bit_for_bit(path):
 
 @pytest.mark.parametrize("classes", [(False, True), (3, 2**60 + 1), (0.5, 2.0), ("1", "007")])
 def test_labels_keep_their_type(classes, path):
-    explainer = Explainer(naive.Toy(lambda rows: list(classes), classes), [[0], [1]])
+    explainer = Explainer(
+        naive.Toy(lambda rows: [classes[int(x)] for x in rows[:, 0]], classes), [[0], [1]]
+    )
     explainer.score([Rule([Condition("x0", low=0)], classes[1])]).save(path)
     assert repr(RuleSet.load(path).predict([[0], [1]]).tolist()) == repr(list(classes))
 

@@ -69,7 +69,7 @@ def test_a_file_of_the_real_program_covers_the_rows_that_it_lists():
     from sklearn.datasets import load_iris
 
     X = load_iris().data
-    rules = Explainer(Cycling([0, 1, 2]), X).load_dimlpfidex(SAMPLE)
+    rules = Explainer(lambda rows: np.digitize(rows[:, 2], [2, 5]), X).load_dimlpfidex(SAMPLE)
     records = json.loads(SAMPLE.read_text())["rules"]
     assert len(rules) > 3
     assert rules.notes == ()
@@ -121,7 +121,7 @@ def test_import_merges_the_tests_of_one_attribute(path):
 
 
 def test_import_says_what_differs_from_the_run_of_dimlpfidex(path):
-    explainer = Explainer(Cycling([0, 1]), pd.DataFrame({"x": [1, np.nan]}))
+    explainer = Explainer(lambda rows: rows["x"].isna() * 1, pd.DataFrame({"x": [1, np.nan]}))
     notes = explainer.load_dimlpfidex(file_of(path, [(0, True, 0)], threshold=0.3)).notes
     for note, words in zip(notes, ["threshold of 0.3", "support here", "missing"], strict=True):
         assert words in note

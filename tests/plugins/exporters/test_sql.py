@@ -1,7 +1,5 @@
 import datetime
 import math
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 
 import duckdb
@@ -10,40 +8,39 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from fidex_core import Condition, Explainer, Rule, RuleError
+from fidex_core import Condition, Explainer, OptionError, Rule, RuleError
+from tests.plugins.exporters.databases import in_duckdb, in_sqlite, postgresql  # noqa: F401
 from tests.plugins.exporters.made import Cycling, hostile, loans, mixed_rows, random_rules
 
 
-def in_sqlite(expression, frame):
-    with closing(sqlite3.connect(":memory:")) as database:
-        frame.to_sql("t", database, index=False)
-        return [row[0] for row in database.execute(f"SELECT {expression} FROM t")]
-
-
-def in_duckdb(expression, frame):
-    with duckdb.connect(config={"threads": 1}) as database:
-        database.execute("SET TimeZone = 'Asia/Kolkata'")
-        database.register("t", frame)
-        return [row[0] for row in database.execute(f"SELECT {expression} FROM t").fetchall()]
-
-
-@pytest.fixture(params=[in_sqlite, in_duckdb])
+@pytest.fixture(
+    params=["sqlite", "duckdb", "postgresql", "sqlite, no dialect", "duckdb, no dialect"]
+)
 def engine(request):
-    return request.param
+    name, _, portable = request.param.partition(",")
+    run = {"sqlite": in_sqlite, "duckdb": in_duckdb}.get(name) or request.getfixturevalue(name)
+
+    def answers(rules, frame):
+        sets = rules if isinstance(rules, list) else [rules]
+        texts = [each.to_sql(None if portable else name) for each in sets]
+        joined = " || ".join(f"CAST({text} AS TEXT)" for text in texts)
+        return run(joined if sets is rules else texts[0], frame)
+
+    answers.name = name
+    return answers
 
 
 def assert_equal_to_predict(engine, rules, frame):
-    assert engine(rules.to_sql(), frame) == rules.predict(frame).tolist()
+    assert engine(rules, frame) == rules.predict(frame).tolist()
 
 
 def assert_each_condition_agrees(engine, frame, conditions, stored=None):
     explainer = Explainer(Cycling([0, 1]), frame)
     sets = [replace(explainer.score([Rule([c], 1)]), default=0) for c in conditions]
-    joined = " || ".join(f"CAST({rules.to_sql()} AS TEXT)" for rules in sets)
     answers = np.array([rules.predict(frame) for rules in sets]).T
     assert 0 < answers.mean() < 1
     expected = ["".join(map(str, row)) for row in answers]
-    assert engine(joined, frame if stored is None else stored) == expected
+    assert engine(sets, frame if stored is None else stored) == expected
 
 
 @pytest.mark.parametrize("vote", ["support", "first"])
@@ -71,7 +68,7 @@ def test_every_tie_goes_to_the_earlier_class(engine, n_classes, support):
     )
     equals = [replace(rule, support=support) for rule in scored]
     for default in range(n_classes + 1):
-        answers = engine(replace(scored, rules=equals, default=default).to_sql(), frame)
+        answers = engine(replace(scored, rules=equals, default=default), frame)
         assert answers == [default, *switches[1:].argmax(axis=1)]
 
 
@@ -90,9 +87,9 @@ def test_thousands_of_rules(engine, vote, n_classes, count):
 
 
 def test_a_rule_with_over_a_thousand_conditions(engine):
-    frame = pd.DataFrame(np.tri(3, 1050, 1048)).add_prefix("x")
+    frame = pd.DataFrame(np.tri(3, 1050, 1048, dtype=np.float32)).add_prefix("x")
     rules = Explainer(Cycling([0, 1]), frame).score([Rule([Condition(n, 0) for n in frame], 1)])
-    assert engine(replace(rules, default=0).to_sql(), frame) == [0, 1, 1]
+    assert engine(replace(rules, default=0), frame) == [0, 1, 1]
 
 
 def test_bounds_are_exact_to_the_last_bit_at_any_magnitude(engine):
@@ -117,7 +114,8 @@ def test_large_integers_round_as_numbers_and_stay_exact_as_categories(engine):
     assert_each_condition_agrees(engine, frame, conditions)
 
 
-def test_nan_is_missing_where_duckdb_keeps_it_apart_from_null():
+@pytest.mark.parametrize("engine", ["duckdb", "postgresql"], indirect=True)
+def test_nan_is_missing_where_it_is_kept_apart_from_null(engine):
     values = [1.0, 2.0, math.nan, None]
     frame = pd.DataFrame({"x": values, "k": pd.Categorical(values)})
     conditions = [
@@ -127,7 +125,7 @@ def test_nan_is_missing_where_duckdb_keeps_it_apart_from_null():
         Condition.is_missing("x"),
         Condition("k", categories={1.0}, negated=True),
     ]
-    assert_each_condition_agrees(in_duckdb, frame, conditions, pa.table({"x": values, "k": values}))
+    assert_each_condition_agrees(engine, frame, conditions, pa.table({"x": values, "k": values}))
 
 
 def test_long_lists_of_categories(engine):
@@ -181,9 +179,41 @@ def test_dates(engine, column):
     assert_each_condition_agrees(engine, pd.DataFrame({"t": column}), PERIODS)
 
 
-def test_dates_as_sqlite_text_with_t_and_z():
+@pytest.mark.parametrize("engine", ["sqlite", "sqlite, no dialect"], indirect=True)
+def test_dates_as_sqlite_text_with_t_and_z(engine):
     stored = pd.DataFrame({"t": MOMENTS.dt.strftime("%Y-%m-%dT%H:%M:%S.%fZ")})
-    assert_each_condition_agrees(in_sqlite, pd.DataFrame({"t": MOMENTS}), PERIODS, stored)
+    assert_each_condition_agrees(engine, pd.DataFrame({"t": MOMENTS}), PERIODS, stored)
+
+
+def test_the_last_date(engine):
+    frame = pd.DataFrame({"t": np.array(["2020", "9999-12-31T23:59:59.999999"], "datetime64[us]")})
+    assert_each_condition_agrees(engine, frame, [Condition("t", low=datetime.date(2025, 1, 1))])
+
+
+def test_times_of_day(engine):
+    times = [
+        datetime.time(*at) for at in [(0,), (8,), (8, 0, 0, 1), (8, 30, 10), (23, 59, 59, 999999)]
+    ]
+    conditions = [Condition("t", **{side: t}) for t in times for side in ("low", "high")]
+    conditions.append(Condition.is_missing("t"))
+    assert_each_condition_agrees(engine, pd.DataFrame({"t": [*times, None]}), conditions)
+
+
+@pytest.mark.filterwarnings("ignore:the 'timedelta' type")
+@pytest.mark.parametrize("unit", ["s", "us", "ns"])
+@pytest.mark.parametrize("as_integers", [False, True])
+def test_durations(engine, unit, as_integers):
+    spans = pd.to_timedelta(["-1s", "0s", "1s", "90min", "400 days", None]).as_unit(unit)
+    bounds = [*spans[:-1], pd.Timedelta("1500ms"), pd.Timedelta("-1us")]
+    conditions = [Condition("d", **{side: b}) for b in bounds for side in ("low", "high")]
+    conditions += [Condition.is_missing("d"), Condition("d", low=spans[2], missing=True)]
+    stored = pd.DataFrame({"d": spans.asi8}) if as_integers else None
+    assert_each_condition_agrees(engine, pd.DataFrame({"d": spans}), conditions, stored)
+
+
+def test_an_unknown_dialect_is_refused():
+    with pytest.raises(OptionError, match="postgresql"):
+        loans()[1].to_sql("oracle")
 
 
 @pytest.mark.parametrize("vote", ["support", "first"])
@@ -220,14 +250,14 @@ def test_labels_keep_their_values(engine, classes):
     rules = Explainer(Cycling(classes), frame).score(
         Rule([Condition("x", k - 1, k)], label) for k, label in enumerate(classes)
     )
-    assert engine(rules.to_sql(), frame) == classes
+    assert engine(rules, frame) == classes
 
 
 def test_no_rules_and_a_rule_without_conditions(engine):
     explainer, rules = loans()
     frame = explainer.reference.rows.native()
-    assert engine(rules[:0].to_sql(), frame) == ["refuse"] * 6
-    assert engine(explainer.score([Rule([], "grant")]).to_sql(), frame) == ["grant"] * 6
+    assert engine(rules[:0], frame) == ["refuse"] * 6
+    assert engine(explainer.score([Rule([], "grant")]), frame) == ["grant"] * 6
 
 
 @pytest.mark.parametrize(

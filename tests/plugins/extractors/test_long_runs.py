@@ -180,7 +180,8 @@ def test_a_damaged_checkpoint_is_refused_or_still_gives_sound_rules(tmp_path, mo
         except OptionError as error:
             assert "run.npz is damaged" in str(error)
         else:
-            assert explainer.evaluate(rules).fidelity == 1
+            assert explainer.evaluate(rules).explained == 1
+            assert all(rule.fidelity == 1 or rule.missed for rule in rules)
 
 
 def test_a_disk_that_fills_up_costs_no_search(tmp_path, monkeypatch):
@@ -246,7 +247,10 @@ def test_an_empty_cluster_says_so_and_a_lost_scheduler_is_named(monkeypatch):
 
     monkeypatch.setattr("fidex_plugins.extractors._search.running.cluster._PATIENCE", 0)
     settings = {"n_workers": 0, "processes": False, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(host="127.0.0.1", **settings) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(host="127.0.0.1", protocol="tcp://", **settings) as cluster,
+        Client(cluster) as client,
+    ):
         said = []
 
         def close_the_scheduler(message, *where):

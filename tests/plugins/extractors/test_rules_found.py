@@ -131,7 +131,7 @@ def test_ids_are_listed_only_as_a_short_last_resort(strategy):
     assert 0 < max(len(c.categories or ()) for rule in rules for c in rule.conditions) <= 5
 
     rules = Explainer(Labelled(lambda v: v[:, 0] % 2), X).extract(strategy=strategy)
-    assert max(len(c.categories or ()) for rule in rules for c in rule.conditions) <= 12
+    assert all(len(c.categories or ()) <= 12 for rule in rules for c in rule.conditions)
     assert any("'id' has too many rare categories" in note for note in rules.notes)
 
 

@@ -50,7 +50,7 @@ class Trials:
 
     def beside(self, trial: Trial, boxes: Sequence[Box]) -> list[Trial]:
         """The same sample, moved into other boxes. Only rows that come out differently cost."""
-        count, old, found = len(trial.rows), trial.rows.values, []
+        count, found = len(trial.rows), []
         step = self._at_once(trial)
         for start in range(0, len(boxes), step):
             some = boxes[start : start + step]

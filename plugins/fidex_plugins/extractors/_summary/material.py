@@ -68,6 +68,8 @@ def gather(reference: Reference, made_up_rows: int | None, rng: np.random.Genera
 
 def _why_no_rows(reference: Reference) -> str | None:
     """What keeps new rows from being made or labelled, as a clause."""
+    if not reference.predictor.is_live:
+        return "the model's answers are recorded ones"
     if len(reference.rows) < 2:
         return "one row is too few to make others from"
     return None

@@ -60,7 +60,12 @@ def list_of_best_size(
     search = plan.search(rows, rng)
     start = path[min(size, len(path) - 1)].on(rows)
     found = _finished(reference, search, start, plan.budget(size))
-    return found, "The size was chosen on rows set aside."
+    if size < most * 0.85:
+        return found, "The list ends where more rules stopped helping, on rows set aside."
+    return found, (
+        "The size was chosen on rows set aside, where more rules were still helping: "
+        "for a longer list, raise max_rules."
+    )
 
 
 def _growing(search: Search, size: int, plan: Plan) -> Iterator[RuleList]:
@@ -77,6 +82,7 @@ def _growing(search: Search, size: int, plan: Plan) -> Iterator[RuleList]:
 
 def _finished(reference: Reference, search: Search, rules: RuleList, budget: Budget) -> RuleList:
     with reference.progress(_MOVES, "Summarizing") as advance:
-        for rules in search.improving(rules, budget, _MOVES):  # noqa: B020
+        for better in search.improving(rules, budget, _MOVES):
+            rules = better
             advance(1)
     return search.polished(rules, budget)

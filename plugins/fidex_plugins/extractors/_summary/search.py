@@ -154,7 +154,7 @@ class Search:
         return rest.with_(entry, rest.best_place(entry)[0])
 
     def _within(self, rules: RuleList, budget: Budget, price: float) -> RuleList:
-        """Give up rules that do not earn their place, and what is missed least while over budget."""
+        """Give up rules that do not earn their place, and what is missed least if over budget."""
         refits = 2
         while len(rules := self._with_best_default(rules)):
             worths = self._worths(rules)

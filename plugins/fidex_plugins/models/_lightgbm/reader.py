@@ -80,7 +80,7 @@ class Reader(TreeReader):
             self._known = {columns[k]: self._lists[k] for k in sure}
         categories: dict[int, Sequence[Any]] = dict.fromkeys(sorted(declared), ())
         categories |= {j: known.tolist() for j, known in self._known.items()}
-        unsure = np.isfinite(self._scores).any(axis=0) & (not self._is_settled)
+        unsure: Any = np.isfinite(self._scores).any(axis=0) & (not self._is_settled)
         numeric = [j for j in range(len(names)) if j not in categories and not unsure[j]]
         self.inputs = replace(inputs, categories=categories, numeric=numeric)
 

@@ -131,9 +131,10 @@ def numbers_of(rows: Table, text: Sequence[int] = ()) -> NDArray[Any]:
     for j, feature in enumerate(rows.schema.features):
         if feature.kind == "number" or j in text:
             continue
-        if feature.kind == "date" or any(isinstance(c, str) for c in feature.categories):
+        if feature.kind != "category" or any(isinstance(c, str) for c in feature.categories):
             raise DataError(
-                f"Column {feature.name!r} holds {'dates' if feature.kind == 'date' else 'text'}, "
+                f"Column {feature.name!r} holds "
+                f"{'text' if feature.categories else f'{feature.kind}s'}, "
                 "but the network takes a number there. Encode it as it was for training."
             )
         numbers[:, j] = decoded(numbers[:, j], np.array([*feature.categories, np.nan], float))

@@ -75,7 +75,7 @@ class TreePredictor(Predictor, HyperplaneSource, TreeEnsemble):
     def bind(self, rows: Table) -> Predictor:
         bound = copy.copy(self)
         bound.reader = self.reader.bind(rows)
-        bound._takes_dates = any(feature.kind == "date" for feature in rows.schema.features)
+        bound._takes_dates = any(f.kind not in ("number", "category") for f in rows.schema.features)
         return bound
 
     def native(self, rows: Table) -> Any:
@@ -94,7 +94,9 @@ class TreePredictor(Predictor, HyperplaneSource, TreeEnsemble):
         return None if self.why_not(kind) else super().capability(kind)
 
     def why_not(self, kind: type) -> str | None:
-        obstacle = "takes dates as numbers" if self._takes_dates else self.reader.obstacle
+        obstacle = (
+            "takes dates or durations as numbers" if self._takes_dates else self.reader.obstacle
+        )
         return f"It {obstacle}." if kind is TreeEnsemble and obstacle else None
 
 

@@ -147,7 +147,7 @@ def binned_for(
 
     if ignored is not None and ignored == ignored_features(reference):
         ignored = None
-    return reference.cached((Binned, chosen, options.augment, ignored), build)
+    return reference.cached((Binned, repr(chosen), options.augment, ignored), build)
 
 
 def _augmented(reference: Reference, augment: int) -> tuple[Table, Array, list[str]]:

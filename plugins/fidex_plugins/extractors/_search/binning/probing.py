@@ -82,7 +82,7 @@ class GroupTests:
         is_changed = place < np.concatenate([own[1:-1] for own in ends])[:, None]
         answers = iter(self.ask(np.where(is_changed, others[of_row], rows[of_row])))
         self.budget -= len(of_row)
-        parts = []
+        parts: list[_Group] = []
         for group, own in zip(groups, ends, strict=True):
             path = np.array([group.before, *(next(answers) for _ in own[1:-1]), group.after])
             moves = _differ(path[:-1], path[1:])

@@ -1,0 +1,121 @@
+"""`fidex reasons` and `fidex contrast`: a table with a few lines for each row of a file."""
+
+import json
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fidex_core import Explainer, OptionError, Table, printable, write_atomically
+from fidex_core.cli import INPUT, NAMES, OUTPUT, Command, Job, echo_json, json_flag, model_and_data
+from fidex_plugins.exporters._tables import frame_to_csv
+
+
+def _batch_flags(command: Any) -> Any:
+    for flag in (
+        json_flag,
+        click.option(
+            "-o", "--output", type=OUTPUT, help="The CSV file to write. By default it is printed."
+        ),
+        click.option(
+            "--row",
+            "rows",
+            type=click.IntRange(0),
+            multiple=True,
+            metavar="N",
+            help="Only this row, counting from 0. Repeatable.",
+        ),
+        click.option(
+            "--from", "source", type=INPUT, help="Take the rows from this file, not DATA."
+        ),
+        model_and_data,
+    ):
+        command = flag(command)
+    return command
+
+
+@click.command(cls=Command)
+@_batch_flags
+@click.option("--top", type=click.IntRange(1), default=4, metavar="N", help="Reasons a row. [4]")
+def reasons(top: int, **given: Any) -> None:
+    """For each row, list the features that pushed the model to its answer, as CSV.
+
+    MODEL is a model file. DATA holds the rows to compare with, usually the training rows.
+    """
+    _tabulate(given, lambda explainer, rows: explainer.reasons(rows, top))
+
+
+@click.command(cls=Command)
+@_batch_flags
+@click.option("--to", "wanted", metavar="CLASS", help="The class to reach. By default, any other.")
+@click.option("--fixed", help="Features that keep their values.", **NAMES)
+@click.option(
+    "--limits",
+    multiple=True,
+    metavar="NAME=LIMIT",
+    help="increase, decrease, LOW..HIGH, or values with commas between them. Repeatable.",
+)
+@click.option("-n", "--n", type=click.IntRange(1), default=1, metavar="N", help="Ways a row. [1]")
+@click.option(
+    "--timeout", type=click.FloatRange(0), default=10, metavar="SECONDS", help="For each row. [10]"
+)
+def contrast(
+    wanted: str | None,
+    fixed: list[str] | None,
+    limits: list[str],
+    n: int,
+    timeout: float,
+    **given: Any,
+) -> None:
+    """For each row, list the fewest changes that get it another answer, as CSV.
+
+    MODEL is a model file. DATA holds rows like those it was trained on.
+    """
+    options: Any = {"target": wanted, "fixed": fixed, "limits": dict(map(_limit, limits))}
+
+    def find(explainer: Explainer, rows: Table) -> Any:
+        return explainer.contrast_rows(rows, n=n, timeout=timeout, **options).drop(
+            columns="changes"
+        )
+
+    _tabulate(given, find)
+
+
+def _limit(text: str) -> tuple[str, Any]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise OptionError(f"--limits is {text!r}. Expected NAME=LIMIT, such as age=increase.")
+    if value.lower() in ("increase", "decrease"):
+        return name, value
+    if ".." in value:
+        return name, tuple(end.strip() or None for end in value.split(".."))
+    return name, NAMES["callback"](None, None, [value]) or []
+
+
+def _tabulate(given: dict[str, Any], find: Callable[[Explainer, Table], Any]) -> None:
+    with redirect_stdout(sys.stderr):
+        job = Job(given["model"], given["data"], given)
+        rows = job.rows if given["source"] is None else job.unlabelled(given["source"])
+        numbers = list(given["rows"] or range(len(rows)))
+        if max(numbers, default=0) >= len(rows):
+            raise OptionError(f"There is no row {max(numbers)}: the rows are 0 to {len(rows) - 1}.")
+        chosen = rows.take(numbers)
+        chosen.index = None
+        frame = find(job.explainer, chosen)
+    frame = frame.set_axis([numbers[i] for i in frame.index]).rename_axis("row").reset_index()
+    output: Path | None = given["output"]
+    if given["as_json"]:
+        echo_json({"rows": json.loads(frame.to_json(orient="records", date_format="iso"))})
+    try:
+        if output is not None:
+            write_atomically(output, frame_to_csv(frame))
+            click.echo(f"Wrote {printable(output)}", err=True)
+    except Exception:
+        output = None
+        raise
+    finally:
+        if output is None and not given["as_json"]:
+            click.echo(frame_to_csv(frame), nl=False)

@@ -1,0 +1,52 @@
+"""`fidex prove`: a gate for a retrained model."""
+
+import json
+import sys
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fidex_core import FidexError, RuleError, RuleSet
+from fidex_core.cli import INPUT, Command, Job, json_flag, model_and_data, put_out
+
+
+@click.command(cls=Command, exports=True)
+@model_and_data
+@click.option("--rules", "rule_file", type=INPUT, required=True, help="A policy, or a rule file.")
+@click.option(
+    "--timeout", type=click.FloatRange(0), default=10, metavar="SECONDS", help="For each rule. [10]"
+)
+@click.option(
+    "--gaps/--no-gaps",
+    default=None,
+    help="Let all features be missing, or none. By default, those that are in DATA.",
+)
+@click.option("--fractions", is_flag=True, help="Let features of whole numbers take fractions.")
+@json_flag
+def prove(model: Path, data: Path, rule_file: Path, timeout: float, **given: Any) -> None:
+    """Prove that a tree model follows each rule on every input. Exits with 1 unless all are proved.
+
+    MODEL is a model file. DATA holds rows like those it was trained on, which tell its columns.
+    """
+    with redirect_stdout(sys.stderr):
+        saved = RuleSet.load(rule_file) if _is_rule_file(rule_file) else None
+        explainer = Job(model, data, given, saved).explainer
+        rules = explainer.load_rules("policy", rule_file) if saved is None else saved
+        if not len(rules):
+            raise RuleError(f"{rule_file} holds no rules.")
+        proofs = explainer.prove(rules, timeout, gaps=given["gaps"], whole=not given["fractions"])
+    put_out(proofs.rules, given)
+    if failed := [f"{k} ({p.status})" for k, p in enumerate(proofs, 1) if not p]:
+        more = " and more" * (len(failed) > 10)
+        raise FidexError(f"Not proved: rule {', '.join(failed[:10])}{more}.")
+    click.echo("Every rule is proved.", err=True)
+
+
+def _is_rule_file(path: Path) -> bool:
+    if path.stat().st_size > 1 << 24:
+        return True
+    with suppress(ValueError, RecursionError, TypeError):
+        return "format" in json.loads(path.read_bytes())
+    return False
