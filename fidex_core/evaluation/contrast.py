@@ -85,7 +85,8 @@ class Contrast:
         purposes = {condition.feature: f", to meet {condition}" for condition in self.unmet}
         otherwise = ", for the model to agree" if purposes else ""
         lines = [
-            f"   {printable(name)}: {shown(before)} -> {shown(after)}{purposes.get(name, otherwise)}"
+            f"   {printable(name)}: {shown(before)} -> {shown(after)}"
+            + purposes.get(name, otherwise)
             for name, (before, after) in self.changes.items()
         ]
         if len(lines) > _CHANGES_PRINTED:

@@ -29,6 +29,7 @@ _MARKS = {
     "between": ("D", "#2ca25f", "between two bounds"),
 }
 _MOST_PANELS = 100
+_MOST_CELLS_A_SIDE = 64
 _PANELS_A_ROW = 5
 _PANEL_INCHES = 1.9
 
@@ -105,13 +106,18 @@ def plot_pixel_heatmaps(
             f"{printable(rules.basis.class_name(label))}: {counted(len(members), 'rule')}"
         )
 
+    # A panel has fewer dots than a large image has pixels, and drawing would skip some.
+    block = ceil(max(heat.shape[1:]) / _MOST_CELLS_A_SIDE)
+    for axis in 1, 2:
+        heat = np.maximum.reduceat(heat, np.arange(0, heat.shape[axis], block), axis=axis)
     ax = _axes(ax, len(labels), margin=0.9)
     # On a linear scale, one favourite pixel would hide all the others.
     _tile(ax, heat, titles, cmap="magma_r", norm=PowerNorm(0.5, 0, heat.max() or 1))
     bar = ax.inset_axes((1.02, 0, 0.12 / min(len(labels), _PANELS_A_ROW), 0.9))
     ax.figure.colorbar(ax.images[-1], bar, format=PercentFormatter(1, 0), label="share of rules")
     wanted = {None: "test", "above": "want bright", "below": "want dark"}[side]
-    ax.set_title(f"Pixels that the rules {wanted}", loc="left", fontsize="medium")
+    pooled = f"\n(the highest of each {block} × {block} block)" * (block > 1)
+    ax.set_title(f"Pixels that the rules {wanted}{pooled}", loc="left", fontsize="medium")
     return _figure(ax)
 
 

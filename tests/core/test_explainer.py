@@ -114,7 +114,7 @@ def test_rules_of_the_wrong_type_are_refused():
         lambda: EXPLAINER.evaluate("rules.json"),
         lambda: EXPLAINER.explain_with([Rule([], 0)], X.iloc[0]),
         lambda: EXPLAINER.score("IF a > 1 THEN 0"),
-        lambda: EXPLAINER.check(EXPLAINER.score([])),
+        lambda: EXPLAINER.check("rules.json"),
         lambda: EXPLAINER.contrast(X.iloc[0], "rules.json"),
     ):
         with pytest.raises(OptionError, match="Expected"):

@@ -76,6 +76,25 @@ def lightgbm_model():
     return on_untidy_iris(LGBMClassifier(n_estimators=8, n_jobs=1, verbose=-1))
 
 
+def catboost_model():
+    from catboost import CatBoostClassifier
+
+    return on_iris(CatBoostClassifier(6, depth=3, verbose=0, allow_writing_files=False))
+
+
+def json_file():
+    model, X = catboost_model()
+    model.save_model("model.json", format="json")
+    return Path("model.json").resolve(), X
+
+
+def catboost_labels(model, X):
+    from catboost import CatBoostClassifier
+
+    is_file = isinstance(model, Path)
+    return (CatBoostClassifier().load_model(model, "json") if is_file else model).predict(X).ravel()
+
+
 def skops_file():
     import skops.io
 
@@ -170,6 +189,8 @@ CASES = [
     AdapterCase("sklearn-mlp", mlp),
     AdapterCase("xgboost", xgboost_model),
     AdapterCase("lightgbm", lightgbm_model),
+    AdapterCase("catboost", catboost_model, predict=catboost_labels),
+    AdapterCase("json", json_file, predict=catboost_labels),
     AdapterCase("skops", skops_file, predict=skops_labels),
     AdapterCase(
         "pickle",
@@ -189,6 +210,7 @@ CASES = [
     ExtractorCase("fidexglo", options={"strategy": "paper", "hyperplane_dropout": 0.5}, id="paper"),
     ExtractorCase("summary", options={"max_rules": 3, "made_up_rows": 500}),
     ExtractorCase("robust", few_rows, options={"max_model_calls": 1000}),
+    ExtractorCase("proved", few_rows),
     ExtractorCase("oas", binned_mlp),
     ExtractorCase("oas", mlp, id="mlp"),
     PostprocessorCase("cdrp", binned_mlp, wraps="oas"),

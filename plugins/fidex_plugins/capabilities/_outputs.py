@@ -42,8 +42,13 @@ class Regressor(Predictor, RawOutput):
         return ()
 
     def predict(self, rows: Table) -> ArrayLike:
-        raise ModelError(
-            f"{self.name} is a regressor, but rules need classes. Give it some with "
+        raise self.refusal(f"{self.name} is a regressor")
+
+    @staticmethod
+    def refusal(finding: str) -> ModelError:
+        """The error for a model that gives numbers, with the way to explain it."""
+        return ModelError(
+            f"{finding}, but rules need classes. Give it some with "
             "fidex_plugins.questions.Bands(model, [edge, ...]) or Bands(model, 3), or on the "
             "command line with --bands."
         )

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core import ColumnMap, Table
+from fidex_core import ColumnMap, ModelError, Table, bisect_cuts
 
 Floats = NDArray[np.float64]
 Index = NDArray[np.intp]
 
 # The `feature` of a leaf, and the `category_set` of any node that does not test categories.
 NONE = -1
+_FAR = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +110,30 @@ class Trees:
                 at[moving] = np.where(left, self.left[nodes], self.right[nodes])
             total += self.values[at]
         return total
+
+    def divided(self, labels: Sequence[Any], levels: Sequence[float], blur: float) -> Trees:
+        """These trees with one label for each `levels[k - 1] < link(sum) <= levels[k]`.
+
+        The library rounds its number before that meets a level, by up to `blur`.
+        """
+        link = self.link
+        if link is None:
+            raise ModelError("The model's trees do not add up to one number, or one probability.")
+        near = np.add.outer([0, -blur, blur], levels)
+        far = np.full(near.size, _FAR)
+        with np.errstate(all="ignore"):
+            found = bisect_cuts(lambda sums: link(sums) <= near.ravel(), -far, far)
+        edges, slack = [], 0.0
+        for edge, *beside in found.reshape(near.shape).T.tolist():
+            off = max((abs(b - edge) for b in beside if abs(b) < _FAR / 2), default=0.0)
+            if abs(edge) > _FAR / 2 and off:
+                # At a probability of 0 or 1, only rounding can change the answer.
+                edge = min(beside, key=abs)
+                off = abs(edge) / 2
+            edges.append(edge)
+            slack = max(slack, off)
+        outcomes = Outcome.of_ranges(labels, edges)
+        return replace(self, outcomes=outcomes, rounding=self.rounding + slack)
 
 
 class TreeEnsemble(ABC):

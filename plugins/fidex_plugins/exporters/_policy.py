@@ -119,7 +119,7 @@ def _read(feature: Feature, tests: Any) -> Condition:
     if feature.kind == "category":
         if len(tests) > 1 or not set(tests) <= {"=", "in", "not in"}:
             raise RuleError(f'{name!r} holds categories. Give it one of "=", "in" and "not in".')
-        listed = next(iter(tests.values()), [])
+        listed: Any = next(iter(tests.values()), [])
         known = [
             category_called(name, v, feature.categories)
             for v in (listed if isinstance(listed, list) else [listed])

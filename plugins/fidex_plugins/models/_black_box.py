@@ -1,7 +1,7 @@
 """Any classifier or function. It can only be asked, so its cuts are drawn from the data."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,15 +15,17 @@ from fidex_core import (
     Predictor,
     Table,
 )
+from fidex_plugins.capabilities import RawOutput, Regressor
 from fidex_plugins.models._estimator import (
     EstimatorPredictor,
     check_classifier,
     declared_inputs,
-    not_a_classifier,
     several_outputs,
     unnamed_columns_allowed,
 )
 from fidex_plugins.models._splits import gather
+
+Capability = TypeVar("Capability")
 
 
 def adapt_anything(model: Any, classes: Sequence[Any] | None = None) -> Predictor:
@@ -57,8 +59,10 @@ class BlackBox(EstimatorPredictor):
         return _drawn(rows, self.name)
 
 
-class FunctionPredictor(Predictor, HyperplaneSource):
-    """A function from rows to labels, or to one score a class."""
+class FunctionPredictor(Predictor, HyperplaneSource, RawOutput):
+    """A function from rows to labels, to one score a class, or to one number."""
+
+    _gives_numbers = True
 
     def __init__(
         self,
@@ -85,10 +89,17 @@ class FunctionPredictor(Predictor, HyperplaneSource):
         return self._classes
 
     def bind(self, rows: Table) -> Predictor:
-        if self._classes:
-            return self
-        classes = self._classes_in(self._answer(rows))
-        return FunctionPredictor(self._function, self._name, self._inputs, classes)
+        answer = self._answer(rows.take(slice(2)) if self._classes else rows)
+        classes = self._classes or self._classes_in(answer)
+        bound = FunctionPredictor(self._function, self._name, self._inputs, classes)
+        bound._gives_numbers = answer.ndim == 1 and answer.dtype.kind in "iuf"
+        return bound
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        return None if kind is RawOutput and not self._gives_numbers else super().capability(kind)
+
+    def raw_output(self, rows: Table) -> ArrayLike:
+        return self._answer(rows)
 
     def predict(self, rows: Table) -> ArrayLike:
         return self.predict_and_score(rows)[0]
@@ -98,6 +109,8 @@ class FunctionPredictor(Predictor, HyperplaneSource):
 
     def predict_and_score(self, rows: Table) -> tuple[ArrayLike, ArrayLike | None]:
         answer = self._answer(rows)
+        if not self._classes and (fractions := _fractions(answer)).size:
+            raise Regressor.refusal(f"{self.name} returns numbers such as {fractions[0]:.4g}")
         if answer.ndim == 1:
             if strange := set(answer.tolist()) - set(self._classes):
                 raise ModelError(
@@ -143,9 +156,13 @@ class FunctionPredictor(Predictor, HyperplaneSource):
             return range(answer.shape[1])
         if answer.dtype == bool:
             return False, True
-        if answer.dtype.kind == "f" and (fractions := answer[answer % 1 != 0]).size:
-            raise not_a_classifier(f"{self.name} returns numbers such as {fractions[0]:.4g}")
+        if _fractions(answer).size:
+            return ()
         return sorted(set(answer.tolist()), key=lambda label: (isinstance(label, str), label))
+
+
+def _fractions(answer: NDArray[Any]) -> NDArray[Any]:
+    return answer[answer % 1 != 0] if answer.dtype.kind == "f" and answer.ndim == 1 else answer[:0]
 
 
 def _has_gaps(answer: NDArray[Any]) -> bool:

@@ -113,17 +113,10 @@ def check_classifier(model: Any) -> None:
     """Refuse an estimator that is a regressor, is not fitted, or has several outputs."""
     name = type(model).__name__
     if is_regressor(model):
-        raise not_a_classifier(f"{name} is a regressor")
+        raise Regressor.refusal(f"{name} is a regressor")
     check_fitted(model)
     if any(np.ndim(label) for label in getattr(model, "classes_", ())):
         raise several_outputs(name)
-
-
-def not_a_classifier(finding: str) -> ModelError:
-    return ModelError(
-        f"{finding}, but fidex explains classifiers. To explain a decision that is based on it, "
-        "pass a function such as `lambda X: model.predict(X) > 0.5`."
-    )
 
 
 def several_outputs(name: str) -> ModelError:

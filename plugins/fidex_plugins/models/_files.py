@@ -1,11 +1,11 @@
-"""Files that hold a Python model. Each loader returns the model, for its own adapter to take."""
+"""Files whose name does not tell which library's model they hold."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-from fidex_core import ModelError
+from fidex_core import ModelError, Predictor, adapt
 
 # These only hold arrays: loading one runs no code, and it predicts with numpy, which checks bounds.
 _OWN_TYPES = [
@@ -57,3 +57,8 @@ def load_pickle(path: Path, allow_pickle: bool = False) -> Any:
     import joblib
 
     return joblib.load(path)
+
+
+def load_json(path: Path, **options: Any) -> Predictor:
+    is_catboost = b'"features_info"' in path.read_bytes()
+    return adapt(path, "catboost" if is_catboost else "xgboost", options)

@@ -1,4 +1,4 @@
-"""Tree models: scikit-learn's, XGBoost and LightGBM, and their files."""
+"""Tree models: scikit-learn's, XGBoost, LightGBM and CatBoost, and their files."""
 
 from fidex_core import AdapterSpec, hookimpl
 
@@ -42,5 +42,21 @@ def fidex_adapters() -> list[AdapterSpec]:
             install="fidex[lightgbm]",
             model_classes=("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor", "lightgbm.Booster"),
             suffixes=(".txt", ".lgb"),
+        ),
+        AdapterSpec(
+            "catboost",
+            f"{_MODELS}._catboost:adapt_catboost",
+            summary="CatBoost models and model files",
+            requires=("catboost",),
+            install="fidex[catboost]",
+            model_classes=("catboost.CatBoost",),
+            suffixes=(".cbm",),
+        ),
+        AdapterSpec(
+            "json",
+            f"{_MODELS}._files:load_json",
+            summary="JSON files of XGBoost or CatBoost, told apart by their content",
+            suffixes=(".json",),
+            priority=1,
         ),
     ]

@@ -53,7 +53,7 @@ class Asking:
     def sizes(self, rows: Array) -> Array:
         """The number of changes, and after the point their size."""
         changed, total = self.changed(rows), np.zeros(len(rows))
-        for c in np.flatnonzero(changed.any(axis=0)):
+        for c in np.flatnonzero(changed.any(axis=0)).tolist():
             j, *others = self._choices[c]
             size = 0.5 if others else self.values.distances(j, self.start[j], rows[:, j])
             total += changed[:, c] * (1 + np.nan_to_num(size) / (2 * len(self._choices)))

@@ -82,3 +82,18 @@ def test_what_cannot_be_pictured_says_why():
         plot_rule_images(rules, GRAY)
     with pytest.raises(OptionError, match="some of 0, 1"):
         plot_pixel_heatmaps(rules, classes=[7])
+
+
+def test_no_pixel_of_a_large_image_is_lost_in_a_heat_map():
+    explainer = Explainer(lambda batch: batch[:, 0, 0] > 0, np.eye(320, dtype=np.uint8)[None])
+
+    def drawn(*places):
+        rule = Rule([Condition(f"pixel[{k}, {k}]", high=1) for k in places], True)
+        figure = plot_pixel_heatmaps(explainer.score([rule]))
+        figure.canvas.draw()
+        picture = np.array(figure.canvas.buffer_rgba())
+        pyplot.close(figure)
+        return picture
+
+    before = drawn(10)
+    assert all((drawn(10, k) != before).any() for k in range(150, 154))

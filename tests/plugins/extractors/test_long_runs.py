@@ -249,7 +249,7 @@ def test_an_empty_cluster_says_so_and_a_lost_scheduler_is_named(monkeypatch):
     settings = {"n_workers": 0, "processes": False, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(host="127.0.0.1", protocol="tcp://", **settings) as cluster,
-        Client(cluster) as client,
+        Client(cluster, timeout=2) as client,
     ):
         said = []
 

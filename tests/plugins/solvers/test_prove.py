@@ -199,14 +199,10 @@ def test_verdicts_and_bounds_equal_a_milp(larger):
 
 def test_a_proof_that_runs_out_of_time_gives_its_bounds():
     X = np.random.default_rng(0).normal(size=(3000, 20))
-    y = X[:, 0] + X[:, 1:].sum(axis=1) / 8 > 0
-    explainer = Explainer(xgboost.XGBClassifier(n_estimators=300, n_jobs=1).fit(X, y), X)
-    rules = [
-        Rule([Condition(f"x{j}", low=low) for j in range(k)], 1)
-        for low in (0.3, 0.6, 1)
-        for k in (3, 6, 9, 12, 15)
-    ]
-    unknown = [proof for proof in explainer.prove(rules, timeout=0) if proof.status == "unknown"]
+    model = RandomForestClassifier(60, random_state=0).fit(X, X[:, :8].sum(axis=1) > 0)
+    rules = [Rule([Condition(f"x{j}", low=k / 8) for j in range(8)], True) for k in range(10)]
+    proofs = Explainer(model, X).prove(rules, timeout=0)
+    unknown = [proof for proof in proofs if proof.status == "unknown"]
     assert unknown and all(p.bounds[0] <= 0 < p.bounds[1] and "ran out" in str(p) for p in unknown)
 
 

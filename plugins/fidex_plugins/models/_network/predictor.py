@@ -236,7 +236,7 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
         if self._bound_rows is None:
             return self.bind(rows).predict_and_score(rows)
         if self._is_regressor:
-            Regressor.predict(cast(Regressor, self), rows)  # raises, and says how to get classes
+            raise Regressor.refusal(f"{self.name} is a regressor")
         if not self._reading.gives_labels:
             raise ModelError(
                 f"{self.name} gives one number a row, between 0 and 1 here, and not from a "

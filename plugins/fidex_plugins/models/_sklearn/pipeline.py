@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from fidex_core import ColumnMap, Inputs, Predictor, Table, adapt
@@ -118,6 +120,10 @@ def _finite(data: Any) -> Any:
 
 
 def _taken_by(first: Any) -> Inputs:
+    if isinstance(first, Pipeline) and (steps := active(first.steps)):
+        return _taken_by(steps[0])
+    if isinstance(first, DictVectorizer) or getattr(first, "input_type", None) == "dict":
+        return Inputs(container="records")
     inputs = declared_inputs(first)
     # A function of the user's may take images, and then what it has counted is their height.
     may_take_images = isinstance(first, FunctionTransformer) and not isinstance(

@@ -1,17 +1,12 @@
 """The trees of a model whose decision scikit-learn has moved to another threshold."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fidex_core import ModelError, Table, bisect_cuts
-from fidex_plugins.capabilities import Outcome, TreeEnsemble, Trees
+from fidex_core import ModelError, Table
+from fidex_plugins.capabilities import TreeEnsemble, Trees
 from fidex_plugins.models._estimator import EstimatorPredictor, unnamed_columns_allowed
-
-Floats = NDArray[np.float64]
-_FAR = 1e30
 
 
 class ThresholdTrees(TreeEnsemble):
@@ -42,19 +37,5 @@ class ThresholdTrees(TreeEnsemble):
             level = -threshold if is_margin else 1 - threshold
         else:
             level = np.nextafter(threshold, -np.inf)
-        # A probability is rounded before it meets the threshold, which blurs the edge a little.
         blur = 0.0 if is_margin else 2 * float(np.finfo(scores.dtype).eps)
-        edge, *beside = _last_sums(link, level + np.array([0, -blur, blur]))
-        slack = max((abs(near - edge) for near in beside if abs(near) < _FAR / 2), default=0.0)
-        if abs(edge) > _FAR / 2 and slack:
-            # At a probability of 0 or 1, only rounding can change the answer.
-            edge = min(beside, key=abs)
-            slack = abs(edge) / 2
-        outcomes = Outcome.of_ranges(classes, [edge])
-        return replace(trees, outcomes=outcomes, rounding=trees.rounding + float(slack))
-
-
-def _last_sums(link: Callable[[Floats], Floats], levels: Floats) -> Floats:
-    far = np.full(len(levels), _FAR)
-    with np.errstate(all="ignore"):
-        return bisect_cuts(lambda sums: link(sums) <= levels, -far, far)
+        return replace(replace(trees, link=link).divided(classes, [level], blur), link=trees.link)

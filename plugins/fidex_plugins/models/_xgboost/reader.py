@@ -59,15 +59,20 @@ class Reader(TreeReader):
         self._read_columns(learner, model, categories)
 
     def _choose_rounds(self, rounds: Any, total: int, attributes: dict[str, str]) -> int:
-        """Early stopping keeps the rounds after the best one, which the wrapper does not use."""
+        """Early stopping keeps the rounds after the best one. Only the wrappers leave them out."""
         best = min(int(attributes.get("best_iteration", total)) + 1, total)
-        if rounds is None and best < total:
-            self.notes = [
-                f"The model is read up to its best_iteration, the first {best} of {total} rounds, "
-                "as XGBoost's scikit-learn classes do. Booster.predict uses all of them: for "
-                'that, pass the adapter option rounds="all".'
-            ]
-        if rounds in (None, "best", "all"):
+        if rounds is None:
+            rounds, other = ("best", "all") if "scikit_learn" in attributes else ("all", "best")
+            ways = {
+                "best": f"the first {best} rounds, as XGBoost's scikit-learn classes do",
+                "all": f"all {total} rounds, as Booster.predict does",
+            }
+            if best < total:
+                self.doubt(
+                    f"The model has rounds after its best_iteration. fidex uses {ways[rounds]}. "
+                    f'To use {ways[other]}, pass the adapter option rounds="{other}".'
+                )
+        if rounds in ("best", "all"):
             return total if rounds == "all" else best
         if isinstance(rounds, bool) or rounds not in range(1, total + 1):
             raise OptionError(f'rounds is {rounds!r}. Expected "best", "all" or 1 to {total}.')
@@ -91,7 +96,9 @@ class Reader(TreeReader):
         categories: dict[int, Sequence[Any]] = dict.fromkeys(sorted(typed), ())
         categories |= {j: known.tolist() for j, known in self._known.items()}
         numeric = [j for j in range(width) if j not in categories]
-        self.inputs = replace(inputs, categories=categories, numeric=numeric)
+        self.inputs = replace(
+            inputs, categories=categories, numeric=numeric, absent_is_missing=not self._is_linear
+        )
 
     def bind(self, rows: Table) -> Self:
         bound = copy.copy(self)
@@ -149,7 +156,8 @@ class Reader(TreeReader):
             missing_left=self._nodes("default_left"),
             sets={node: _all_but(codes) for node, (_, codes) in self._listed().items()},
         )
-        gaps = [around(0.0, 0.0)] if issparse(rows.take(slice(1)).native()) else []
+        hides_zeros = issparse(rows.take(slice(1)).native()) and not rows.schema.absent_is_missing
+        gaps = [around(0.0, 0.0)] if hides_zeros else []
         if math.isfinite(self.missing):
             gaps.append(np.concatenate([_below([self.missing]), _up_to(self.missing)]))
         trees = on_categories(trees, rows, cats.codes(rows, self._known), gaps)

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import KNNImputer, SimpleImputer
@@ -19,9 +20,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
-from fidex_core import AdapterSpec, MissingExtraError, ModelError, adapt, register
+from fidex_core import AdapterSpec, Explainer, MissingExtraError, ModelError, adapt, register
 from fidex_plugins.models.qsvm import QSVMClassifier
-from tests.plugins.models.tabular.oracle import assert_exact, hyperplanes, labels, numbers, people
+from tests.plugins.models.tabular.oracle import (
+    assert_exact,
+    assert_sums,
+    hyperplanes,
+    labels,
+    numbers,
+    people,
+)
 from tests.user_code import own_registry
 
 AMOUNTS = ["age", "pay rate"]
@@ -310,3 +318,13 @@ def test_a_missing_extra_or_a_failing_adapter_is_not_hidden(requires, error, mes
         register(AdapterSpec("foreign", broken_adapter, requires=requires, model_classes=classes))
         with pytest.raises(error, match=message):
             adapt(model)
+
+
+def test_a_pipeline_of_dicts_gets_dicts():
+    frame, y = people()
+    X = [{k: v for k, v in row.items() if v == v} for row in frame.to_dict("records")]
+    model = make_pipeline(DictVectorizer(), RandomForestClassifier(3, random_state=0)).fit(X, y)
+    for rows in X, frame:
+        rules = Explainer(model, rows).extract()
+        assert rules.cuts == "model" and (rules.predict(rows) == model.predict(X)).all()
+    assert_sums(model, X)

@@ -6,7 +6,7 @@ import xgboost
 from scipy.sparse import csr_matrix
 from xgboost import XGBClassifier
 
-from fidex_core import DataError, Explainer, ModelError, OptionError, adapt
+from fidex_core import DataError, Explainer, FidexWarning, ModelError, OptionError, adapt
 from tests.plugins.models.tabular.oracle import assert_exact, hyperplanes, labels, numbers, people
 
 SMALL = {"n_estimators": 4, "max_depth": 3, "n_jobs": 1}
@@ -49,9 +49,38 @@ def test_early_stopping_is_respected_in_every_form(suffix, tmp_path):
     model.save_model(tmp_path / f"model.{suffix}")
     all_rounds = model.get_booster().predict(xgboost.DMatrix(X)).argmax(axis=1)
     assert (all_rounds != model.predict(X)).any()
-    for given in (model, model.get_booster(), tmp_path / f"model.{suffix}"):
-        assert_exact(given, X, model.predict_proba, live=1)
-        assert labels(given, X) == model.predict(X).tolist()
+    assert_exact(model, X, model.predict_proba, live=1)
+    with pytest.warns(FidexWarning, match='first .* rounds.*rounds="all"'):
+        assert_exact(tmp_path / f"model.{suffix}", X, model.predict_proba, live=1)
+    with pytest.warns(FidexWarning, match='uses all .* rounds.*rounds="best"'):
+        assert labels(model.get_booster(), X) == all_rounds.tolist()
+    best = labels(model.get_booster(), X, adapter_options={"rounds": "best"})
+    assert best == model.predict(X).tolist()
+
+
+def test_a_stored_zero_is_a_value_and_an_absent_cell_is_missing():
+    y = np.arange(90) % 3
+    stored = np.flatnonzero(y)
+    X = csr_matrix((y[stored] - 1.0, (stored, 0 * stored)), shape=(90, 1))
+    model = XGBClassifier(**SMALL).fit(X, y)
+    assert Explainer(model, X).extract().predict(X).tolist() == y.tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'{"learner":' + b"[" * 200_000 + b"]" * 200_000 + b"}", "nested too deeply"),
+        (b"{i\x01a" + b"[" * 200_000 + b"]" * 200_000 + b"}", "nested too deeply"),
+        (b"{i\x01a[$d#L\x7f" + b"\xff" * 7, "damaged"),
+        (b"binf" + bytes(200), "old binary format"),
+        (b"", "damaged"),
+    ],
+    ids=["json", "ubjson", "length", "old", "empty"],
+)
+def test_a_file_that_would_crash_xgboost_is_refused(content, cause, tmp_path):
+    (tmp_path / "model.ubj").write_bytes(content)
+    with pytest.raises(ModelError, match=cause):
+        Explainer(tmp_path / "model.ubj", np.eye(2))
 
 
 def test_a_number_that_means_missing():
