@@ -13,7 +13,6 @@ from fidex_core._text import listing, printable
 from fidex_core.cli._data_flags import data_flags
 from fidex_core.cli._flags import (
     COUNT,
-    INPUT,
     LITERAL,
     NAME,
     NAMED_FILES,
@@ -29,7 +28,7 @@ from fidex_core.discovery.registry import registry
 from fidex_core.errors import FidexError, OptionError
 from fidex_core.model.extractors import build_extractor
 
-_SEARCH, _FILES = "Search", "Files to write"
+_SEARCH, _FILES, _QUESTION = "Search", "Files to write", "What to ask the model"
 
 _model_flags = group(
     "Model",
@@ -51,8 +50,10 @@ def model_flags(command: Any) -> Any:
 
 def model_and_data(command: Any) -> Any:
     """Give a command the arguments MODEL and DATA, and `model_flags`."""
-    data = click.argument("data", type=click.Path(exists=True, path_type=Path))
-    return click.argument("model", type=INPUT)(data(model_flags(command)))
+    kind = click.Path(exists=True, path_type=Path)
+    # With a column of predictions, the only argument is DATA. `Command` sorts that out.
+    data = click.argument("data", type=kind, required=False, metavar="DATA")
+    return click.argument("model", type=kind)(data(model_flags(command)))
 
 
 class _Owned(Flag):
@@ -131,7 +132,8 @@ class Command(click.Command):
         taken = {flag for known in super().get_params(ctx) for flag in known.opts}
         words = [word for arg in args for word in arg.split("=", 1)]
         flags = []
-        for flag in (*self._extractor_flags(words), *self._exporter_flags(words)):
+        asked = _question_flags() if "--adapter" in taken else ()
+        for flag in (*asked, *self._extractor_flags(words), *self._exporter_flags(words)):
             if taken.isdisjoint(flag.opts):
                 taken.update(flag.opts)
                 flags.append(flag)
@@ -166,6 +168,7 @@ class Command(click.Command):
         given, parameters = ctx.params, self.get_params(ctx)
         options: dict[str, Any] = given.pop("options") if self._extractor or self._exports else {}
         inputs = []
+        _gather_questions(ctx, parameters)
         outputs = {
             f"{flag} {name}": path
             for flag in (("export", "artifact") if self._exports else ())
@@ -173,7 +176,7 @@ class Command(click.Command):
         }
         for parameter in parameters:
             value, flag = given.get(parameter.name or ""), parameter.opts[-1].lstrip("-")
-            if isinstance(parameter, _Owned):
+            if isinstance(parameter, _Owned) and parameter.owner != _QUESTION:
                 if parameter.type is PATH and value is None and parameter.option in options:
                     outputs[flag] = Path(str(options[parameter.option]))
                 _hand_over(parameter, given, options)
@@ -194,6 +197,34 @@ class Command(click.Command):
         elif options:
             raise OptionError(f"--option {listing(options)} is for no file that this run writes.")
         return super().invoke(ctx)
+
+
+def _question_flags() -> Iterator[_Owned]:
+    for entry in registry().of_kind("question"):
+        name, is_column = entry.spec.name, getattr(entry.spec, "takes_column", False)
+        kind = {"metavar": "COLUMN"} if is_column else LITERAL
+        yield _Owned(
+            f"--{name}", _QUESTION, name, heading=_QUESTION, help=entry.spec.summary, **kind
+        )
+
+
+def _gather_questions(ctx: click.Context, parameters: Sequence[click.Parameter]) -> None:
+    """Put them in `questions`, a column first, and settle which argument is which."""
+    given = ctx.params
+    flags = [flag for flag in parameters if getattr(flag, "owner", None) == _QUESTION]
+    flags.sort(key=lambda flag: flag.metavar != "COLUMN")
+    values = {flag: given.pop(flag.name or "") for flag in flags}
+    asked: Any = [flag for flag in flags if values[flag] is not None]
+    if asked:
+        given["questions"] = {flag.option: values[flag] for flag in asked}
+    if not {"model", "data"} <= set(given):
+        return
+    if asked and asked[0].metavar == "COLUMN":
+        if given["data"] is not None:
+            raise click.UsageError(f"{asked[0].opts[0]} takes the place of MODEL. Leave it out.")
+        given["model"], given["data"] = None, given["model"]
+    elif given["data"] is None:
+        raise click.UsageError("Missing argument 'DATA'.")
 
 
 def _hand_over(flag: _Owned, given: dict[str, Any], options: dict[str, Any]) -> None:

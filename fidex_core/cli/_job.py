@@ -10,13 +10,14 @@ import numpy as np
 
 from fidex_core._text import listing
 from fidex_core.cli._files import read
-from fidex_core.cli._files.labels import as_classes
+from fidex_core.cli._files.labels import as_classes, as_values
 from fidex_core.cli._files.request import Expected, Reading, Rows, naming, warn
 from fidex_core.data.schema import Inputs
 from fidex_core.data.table import Table
+from fidex_core.discovery.registry import registry
 from fidex_core.errors import DataError, ModelError
 from fidex_core.explainer import Explainer
-from fidex_core.model.adapting import adapt
+from fidex_core.model.adapting import CONSENT, adapt, adapter_for
 from fidex_core.model.labelling import blaming
 from fidex_core.model.predictor import Predictor
 from fidex_core.model.reference import Reference
@@ -26,13 +27,14 @@ from fidex_core.rules.ruleset import RuleSet
 class Job:
     """The model, explained on the rows of one file. Further files are read like that one.
 
+    `model` is a file, a ready predictor, or None if a column of the data stands in for it.
     `saved` rules name the columns and classes where the model does not. With `prefer_test`, an
     .npz file gives its test rows if it has any.
     """
 
     def __init__(
         self,
-        model: Path,
+        model: Path | Predictor | None,
         data: Path,
         given: Mapping[str, Any],
         saved: RuleSet | None = None,
@@ -40,9 +42,13 @@ class Job:
     ) -> None:
         self._data = data
         self._reading = Reading(**{field.name: given[field.name] for field in fields(Reading)})
-        consent = {name: given[name] for name in ("allow_pickle", "trust") if given[name]}
-        options = given["adapter_options"] or ({} if saved is None else _saved_options(saved))
-        predictor = adapt(model, given["adapter"], dict(options) | consent)
+        questions = dict(given.get("questions", {}))
+        if model is None:
+            name = next(iter(questions))
+            model = registry().find("question", name).call(self._column(questions.pop(name)))
+            predictor = _asked(model, questions)
+        else:
+            predictor = model if isinstance(model, Predictor) else self.load(model, given, saved)
         self._expected = _expected(predictor.inputs, saved)
         file = read(data, self._reading, self._expected, prefer_test)
         self._has_test = file.has_test
@@ -65,6 +71,23 @@ class Job:
             self._reference = reference
             reference._learn_truth(self._labels(file))
         self.rows = reference.rows
+
+    @staticmethod
+    def load(model: Path, given: Mapping[str, Any], saved: RuleSet | None = None) -> Predictor:
+        """The model in a file, asked the questions that the flags put."""
+        options = given["adapter_options"] or ({} if saved is None else _saved_options(saved))
+        taken = adapter_for(model).option_names(1) if given["adapter"] is None else CONSENT
+        consent = {name: given[name] for name in CONSENT if given[name] and name in (taken or ())}
+        predictor = adapt(model, given["adapter"], dict(options) | consent)
+        return _asked(predictor, given.get("questions", {}))
+
+    def _column(self, name: str) -> Any:
+        """A column of the data file, which is then no feature."""
+        reading, ignored = self._reading, list(self._reading.ignore or ())
+        self._reading = replace(reading, ignore=[*ignored, name])
+        others = [*ignored, *filter(None, [reading.target])]
+        found = read(self._data, replace(reading, target=name, ignore=others), Expected(Inputs()))
+        return as_values(np.asarray(found.y), reading)
 
     def held_out(self, path: Path | None) -> tuple[Table | None, Any]:
         """The rows and labels of `path`, or else the test rows of the first file, or else none."""
@@ -94,13 +117,21 @@ class Job:
         labels = np.asarray(file.y)
         if labels.ndim != 1:
             raise DataError(f"The labels have shape {labels.shape}. Expected one label a row.")
+        if type(self._reference.predictor).true_labels is not Predictor.true_labels:
+            return as_values(labels, self._reading)
         return as_classes(labels, self._reference.basis, self._reading)
+
+
+def _asked(predictor: Any, questions: Mapping[str, Any]) -> Predictor:
+    for name, value in questions.items():
+        predictor = registry().find("question", name).call(predictor, value)
+    return adapt(predictor)
 
 
 def _saved_options(saved: RuleSet) -> Mapping[str, Any]:
     """The adapter options that the rules were made with. Consent is never taken from a file."""
     options = saved.basis.adapter_options
-    return {name: value for name, value in options.items() if name not in ("allow_pickle", "trust")}
+    return {name: value for name, value in options.items() if name not in CONSENT}
 
 
 def _expected(inputs: Inputs, saved: RuleSet | None) -> Expected:

@@ -124,9 +124,15 @@ class RepresentationSpec(Spec):
     for_text: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class QuestionSpec(Spec):
-    """`target(model, value)` returns a `Predictor`. Commands get the flag `--NAME VALUE`."""
+    """`target(model, value)` returns a `Predictor`. Commands get the flag `--NAME VALUE`.
+
+    With `takes_column`, the value names a column of the data file, and `target(column)` takes the
+    model's place.
+    """
+
+    takes_column: bool = False
 
 
 @dataclass(frozen=True)

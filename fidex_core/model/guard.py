@@ -133,7 +133,7 @@ def _suspects(reference: Reference, chosen: Index) -> Iterator[tuple[str, str]]:
     rows, predictor = reference.rows, reference.predictor
     if len(rows.schema) > _MOST_COLUMNS or rows.schema.image_shape or rows.raw is not None:
         return
-    has_cuts = predictor.capability(HyperplaneSource) is not None  # type: ignore[type-abstract]
+    has_cuts = predictor.capability(HyperplaneSource) is not None
     planes = reference.hyperplanes() if has_cuts else None
     numbers = []
     for j, feature in enumerate(rows.schema.features):

@@ -220,7 +220,7 @@ class Reference:
 
     def _hyperplanes_of(self, rows: Table) -> Hyperplanes:
         with blaming(self.predictor.name, "give its cuts"):
-            found = self.capability(HyperplaneSource).hyperplanes(rows)  # type: ignore[type-abstract]
+            found = self.capability(HyperplaneSource).hyperplanes(rows)
         if len(found.cuts) != len(rows.schema):
             raise ModelError(
                 f"{self.predictor.name} gave cuts for {len(found.cuts)} features, "

@@ -143,7 +143,7 @@ def _own_predict(model: Any, X: Any) -> Any:
 
 
 def _has_cuts(reference: Reference) -> bool:
-    return reference.predictor.capability(HyperplaneSource) is not None  # type: ignore[type-abstract]
+    return reference.predictor.capability(HyperplaneSource) is not None
 
 
 def _answers_alike(reference: Reference, rows: Table, originals: np.ndarray) -> bool:

@@ -55,6 +55,16 @@ def as_classes(labels: NDArray[Any], basis: Basis, reading: Reading) -> NDArray[
     return np.array(values, dtype=object)[codes]
 
 
+def as_values(labels: NDArray[Any], reading: Reading) -> NDArray[Any]:
+    """Labels that no classes are known for: numbers if all are, with None for a gap."""
+    codes, found = pd.factorize(labels)
+    cells = [cell.strip() if isinstance(cell, str) else cell for cell in found.tolist()]
+    cells = [None if cell == "" or reading.is_missing(str(cell)) else cell for cell in cells]
+    numbers = [reading.numerals.parse(cell) if isinstance(cell, str) else cell for cell in cells]
+    is_numeric = numbers.count(None) == sum(c is None or str(c).lower() in GAPS for c in cells)
+    return np.array([*(numbers if is_numeric else cells), None], dtype=object)[codes]
+
+
 def _is_gap(cell: str, cells: list[str], basis: Basis) -> bool:
     """A label such as 'None' may be a class, if the model has one left for it."""
     return not cell.strip() or len(cells) > len(basis.classes)

@@ -93,7 +93,7 @@ class Network:
 
 
 def _read(reference: Reference) -> Network:
-    offer = reference.capability(DenseLayers)  # type: ignore[type-abstract]
+    offer = reference.capability(DenseLayers)
     name, rows = reference.predictor.name, reference.rows
 
     def encode(table: Table) -> Floats:

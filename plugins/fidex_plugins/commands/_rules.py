@@ -52,7 +52,9 @@ def rules(**given: Any) -> None:
 def _extract(given: Mapping[str, Any]) -> None:
     with redirect_stdout(sys.stderr):
         job = Job(given["model"], given["data"], given)
-        rows, labels = job.held_out(given["test"])
+        is_recorded = given["model"] is None and given["test"] is not None
+        judge = Job(None, given["test"], given) if is_recorded else job
+        rows, labels = (None, None) if is_recorded else job.held_out(given["test"])
         if rows is not None:
             job.explainer.reference.predict(rows)  # a row that the model refuses costs no search
         for name in given.get("groups") or ():
@@ -61,7 +63,8 @@ def _extract(given: Mapping[str, Any]) -> None:
     report = audit = None
     try:
         with redirect_stdout(sys.stderr):
-            report = job.explainer.evaluate(found, rows, labels)
+            report = judge.explainer.evaluate(found, rows, labels)
+            report = replace(report, on_reference_rows=False) if is_recorded else report
             # The page of a summary compares the use of features, where that is quick.
             is_small = len(job.rows.schema) <= _MOST_AUDITED and job.explainer.predictor.is_live
             if given.get("groups") or (

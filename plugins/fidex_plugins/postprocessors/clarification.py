@@ -66,7 +66,7 @@ class Clarification(RuleExtractor):
 
     def extract(self, reference: Reference) -> RuleSet:
         require("torch", install="fidex[torch]", purpose="Clarification")
-        retrainable = reference.capability(Retrainable)  # type: ignore[type-abstract]
+        retrainable = reference.capability(Retrainable)
         model, predictor = retrainable.with_layers(self._retrained(reference))
         clarified = reference.with_predictor(_Clarified(predictor))
         rules = self.extractor.extract(clarified)

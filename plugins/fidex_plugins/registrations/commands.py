@@ -9,6 +9,7 @@ _COMMANDS = {
     "reasons": ("_batches", "List the features that pushed the model to each answer."),
     "contrast": ("_batches", "List the fewest changes that get each row another answer."),
     "prove": ("_prove", "Prove that a tree model follows a policy on every input."),
+    "diff": ("_diff", "Say where two models give different answers."),
     "audit": ("_rules", "Compare how saved rules and the model use each feature."),
     "evaluate": ("_rules", "Measure how well saved rules stand in for the model."),
     "show": ("_rules", "Print a rule file, or write it in other formats."),

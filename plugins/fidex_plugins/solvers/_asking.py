@@ -89,7 +89,7 @@ class Asking:
     def _options(self) -> dict[int, Array]:
         """For each choice that may change, the values to try, one row each."""
         count = min(max(min(_SINGLES, 8 * self._room) // len(self._choices), 2), _MOST_VALUES)
-        is_own = self.reference.predictor.capability(HyperplaneSource) is not None  # type: ignore[type-abstract]
+        is_own = self.reference.predictor.capability(HyperplaneSource) is not None
         cuts = self.reference.hyperplanes() if is_own else None
         options = {}
         for c, columns in enumerate(self._choices):

@@ -39,7 +39,7 @@ def contrast(
         yield False, [found] if found else []
         return
     bounds = Limits(reference, fixed, limits) if rows.raw is None else None
-    has_trees = bounds is not None and reference.predictor.capability(TreeEnsemble) is not None  # type: ignore[type-abstract]
+    has_trees = bounds is not None and reference.predictor.capability(TreeEnsemble) is not None
     if has_trees:
         compile_kernel(space_of(reference))
     classes = np.arange(len(reference.classes))

@@ -26,7 +26,7 @@ class Composite(EstimatorPredictor):
 def reading_of(predictor: Predictor, width: int, get_rows: Callable[[], Table]) -> Reading:
     if isinstance(predictor, Composite):
         return predictor.reading(get_rows())
-    source = predictor.capability(HyperplaneSource)  # type: ignore[type-abstract]
+    source = predictor.capability(HyperplaneSource)
     if source is None or isinstance(predictor, BlackBox):
         return {}, dict.fromkeys(range(width), predictor.name)
     found = source.hyperplanes(get_rows())

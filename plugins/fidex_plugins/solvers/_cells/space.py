@@ -39,7 +39,7 @@ def space_of(reference: Reference, shields: Sequence[Sequence[Condition]] = ()) 
 
 
 def _checked_trees(reference: Reference, rows: Table) -> Trees:
-    trees = reference.capability(TreeEnsemble).trees(rows)  # type: ignore[type-abstract]
+    trees = reference.capability(TreeEnsemble).trees(rows)
     some = np.unique(np.linspace(0, len(rows) - 1, _ROWS_COMPARED).astype(np.intp))
     sums, fits = trees.sums(rows.take(some)), np.zeros(len(some), dtype=bool)
     for outcome in trees.outcomes:

@@ -103,7 +103,7 @@ def notes_on_ignored(
 def _found(reference: Reference) -> _Found:
     def find() -> _Found:
         cuts, nothing = reference.hyperplanes(), _Found(frozenset(), np.empty(0), np.empty(0))
-        is_known = cuts.own and reference.predictor.capability(TreeEnsemble) is not None  # type: ignore[type-abstract]
+        is_known = cuts.own and reference.predictor.capability(TreeEnsemble) is not None
         if is_known or reference.labels.min() == reference.labels.max():
             return nothing
         try:

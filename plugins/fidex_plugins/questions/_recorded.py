@@ -1,0 +1,91 @@
+"""The answers of a model that cannot be run."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from fidex_core import DataError, Hyperplanes, HyperplaneSource, ModelError, Predictor, Table
+from fidex_plugins.capabilities import RawOutput, Regressor
+from fidex_plugins.models._splits import gather
+
+Capability = TypeVar("Capability")
+
+
+class Recorded(Predictor, HyperplaneSource, RawOutput):
+    """Logged `predictions`, one for each reference row and in their order.
+
+    Whatever needs an answer for another row is refused. To see where a model errs, pass whether
+    each of its answers was wrong. Numbers go inside `Bands`.
+    """
+
+    is_live = False
+    name = "recorded predictions"
+
+    def __init__(self, predictions: ArrayLike) -> None:
+        self._index = predictions.index if isinstance(predictions, pd.Series) else None
+        cells = np.array(predictions, dtype=object)
+        if cells.ndim not in (1, 2) or cells.shape[1:] not in ((), (1,)):
+            raise DataError(f"The predictions have shape {cells.shape}. Expected one for each row.")
+        self._said = pd.Series(cells.ravel()).infer_objects().to_numpy()
+        if (gaps := pd.isna(self._said)).any():
+            raise DataError(f"Row {gaps.argmax()} has no prediction. Drop such rows.")
+        self._rows: Table | None = None
+
+    @cached_property
+    def classes(self) -> Sequence[Any]:
+        if self._said.dtype.kind == "f" and (self._said % 1).any():
+            return ()
+        return sorted(set(self._said.tolist()), key=lambda label: (isinstance(label, str), label))
+
+    def bind(self, rows: Table) -> Self:
+        if len(rows) != len(self._said):
+            raise DataError(f"There are {len(self._said):,} predictions for {len(rows):,} rows.")
+        index = self._index
+        is_comparable = rows.index is not None and index is not None
+        if is_comparable and not rows.index.equals(index) and rows.index.isin(index).all():
+            raise DataError(
+                "The predictions have the rows' index in another order. Pass "
+                "predictions.loc[X.index], or predictions.to_numpy() to match them by position."
+            )
+        bound = copy.copy(self)
+        bound._rows = rows
+        return bound
+
+    def predict(self, rows: Table) -> ArrayLike:
+        if not len(self.classes):
+            raise Regressor.refusal("The recorded predictions are numbers")
+        return self.raw_output(rows)
+
+    def raw_output(self, rows: Table) -> NDArray[Any]:
+        if self._rows is None or rows is self._rows:
+            return self._said
+        known, found = _keys(self._rows), _keys(rows)
+        if np.array_equal(known, found):
+            return self._said
+        answers = pd.DataFrame({"key": known, "said": self._said}).drop_duplicates()
+        single = answers.drop_duplicates("key", keep=False)
+        places = pd.Index(single["key"]).get_indexer(found)
+        if (places < 0).any():
+            has = "different ones" if np.isin(found[places < 0], known).all() else "none"
+            raise ModelError(
+                f"These are recorded predictions, and the record has {has} for such a row. To "
+                "measure rules on other rows, make an Explainer of those and their own record."
+            )
+        return np.asarray(single["said"])[places]
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        is_number = self._said.dtype.kind in "iuf"
+        return None if kind is RawOutput and not is_number else super().capability(kind)
+
+    def hyperplanes(self, rows: Table) -> Hyperplanes:
+        return gather(rows, {}, dict.fromkeys(range(len(rows.schema)), self.name))
+
+
+def _keys(rows: Table) -> NDArray[np.uint64]:
+    values = pd.DataFrame(rows.values.astype(np.float64) + 0.0)
+    return np.asarray(pd.util.hash_pandas_object(values, index=False))
