@@ -7,6 +7,7 @@ from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -110,8 +111,8 @@ def test_categories_that_are_numbers_go_in_as_those_numbers():
 
 def test_a_skewed_column_gets_finer_steps():
     column = np.r_[np.arange(99) / 4, 999].astype(np.float32)[:, None]
-    tree = DecisionTreeClassifier().fit(column, np.arange(100) % 2)
-    found = Explainer(to_onnx(tree, column[:1]), column).reference.hyperplanes()
+    nearest = KNeighborsClassifier(1).fit(column, np.arange(100) % 2)
+    found = Explainer(to_onnx(nearest, column[:1]), column).reference.hyperplanes()
     assert found.details["staircase"] == {
         "grafted": True,
         "n_steps": 4095,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -97,6 +97,9 @@ class Graph:
             return numpy_helper.to_array(value) if is_tensor else np.asarray(value)
         if node is not None and node.op_type in ("Identity", "Cast", "CastLike"):
             return self.constant(node.input[0])
+        if node is not None and node.op_type == "Transpose":
+            inner = self.constant(node.input[0])
+            return None if inner is None else inner.transpose(attributes(node).get("perm"))
         return None
 
     def source(self, name: str) -> onnx.NodeProto | None:
@@ -105,6 +108,54 @@ class Graph:
         while node is not None and node.op_type in (*RESHAPING, "Cast"):
             node = self._producers.get(node.input[0])
         return node
+
+    def varying(self, cut: Collection[str] = ()) -> set[str]:
+        """The tensors that depend on the values of the inputs, other than by way of `cut`."""
+        found = {port.name for port in self.ports} - set(cut)
+        for node in self.model.graph.node:
+            if node.op_type != "Shape" and not found.isdisjoint(_read_by(node)):
+                found |= set(node.output) - set(cut)
+        return found
+
+    def is_cut_by(self, names: Collection[str]) -> bool:
+        """Whether the outputs depend on the inputs through these tensors alone."""
+        return self.varying(names).isdisjoint(output.name for output in self.model.graph.output)
+
+    def ancestors(self, names: Collection[str]) -> list[onnx.NodeProto]:
+        """The nodes that these tensors are computed by, in order."""
+        wanted, found = set(names), []
+        for node in reversed(self.model.graph.node):
+            if not wanted.isdisjoint(node.output):
+                wanted.update(_read_by(node))
+                found.append(node)
+        return found[::-1]
+
+    def descendants(self, name: str) -> list[onnx.NodeProto]:
+        """The nodes that the values of this tensor reach, in order."""
+        reached, found = {name}, []
+        for node in self.model.graph.node:
+            if node.op_type != "Shape" and not reached.isdisjoint(_read_by(node)):
+                reached.update(node.output)
+                found.append(node)
+        return found
+
+    def part(self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> onnx.ModelProto:
+        """A model of these nodes alone."""
+        model, read = self.model, {name for node in nodes for name in _read_by(node)}
+        ports = {port.name for port in self.ports}
+        graph = helper.make_graph(
+            nodes,
+            "part",
+            [value for value in model.graph.input if value.name in ports],
+            [onnx.ValueInfoProto(name=name) for name in outputs],
+            [tensor for tensor in model.graph.initializer if tensor.name in read],
+        )
+        return helper.make_model(
+            graph,
+            opset_imports=model.opset_import,
+            functions=model.functions,
+            ir_version=max(model.ir_version, 4),
+        )
 
     def class_labels(self, output: str) -> Sequence[Any] | None:
         """The labels that the node behind this output lists, in the order of its scores."""
@@ -126,7 +177,7 @@ class Graph:
             return True
         sources = [self.source(name) for name in outputs]
         sources = [self.source(n.input[0]) if n and n.op_type == "Exp" else n for n in sources]
-        return all(node is not None and node.op_type.endswith("Regressor") for node in sources)
+        return all(node is not None and _predicts_a_number(node) for node in sources)
 
     @property
     def training_step(self) -> str | None:
@@ -144,6 +195,18 @@ class Graph:
         """How the model spells a missing category: skl2onnx writes NaN out as "nan"."""
         known = {text for node in self.model.graph.node for text in _categories(node)}
         return next((text for text in ("nan", "None") if text.encode() in known), "")
+
+
+def _predicts_a_number(node: onnx.NodeProto) -> bool:
+    if node.op_type != "TreeEnsemble":
+        return bool(node.op_type.endswith("Regressor"))
+    settings = attributes(node)
+    return settings.get("n_targets", 1) == 1 and not settings.get("post_transform")
+
+
+def _read_by(node: onnx.NodeProto) -> list[str]:
+    branches = (attribute.g for attribute in node.attribute if attribute.HasField("g"))
+    return [*node.input, *(name for g in branches for n in all_nodes(g) for name in n.input)]
 
 
 def _categories(node: onnx.NodeProto) -> Iterator[bytes]:

@@ -1,10 +1,12 @@
-"""An ONNX classifier as a predictor, with a staircase grafted on unless it has one."""
+"""An ONNX model as a predictor. Its cuts are those of its trees, or of a staircase."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,8 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from fidex_core import DataError, Inputs, ModelError, Table, write_atomically
+from fidex_core import DataError, Hyperplanes, Inputs, ModelError, Table, write_atomically
+from fidex_plugins.capabilities import DenseLayers, TreeEnsemble
 from fidex_plugins.models._network import feeding
 from fidex_plugins.models._network.arithmetic import (
     Step,
@@ -22,17 +25,25 @@ from fidex_plugins.models._network.arithmetic import (
     for_features,
     working_type,
 )
+from fidex_plugins.models._network.chain import Unreadable
 from fidex_plugins.models._network.grid import Grid
 from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
 from fidex_plugins.models._network.reading import Outputs
+from fidex_plugins.models._splits import gather
+from fidex_plugins.models._trees.nodes import cuts_of
+from fidex_plugins.models.onnx._dense import read_layers
+from fidex_plugins.models.onnx._front import Front, Tracer
 from fidex_plugins.models.onnx._graft import graft
-from fidex_plugins.models.onnx._graph import Port, load
+from fidex_plugins.models.onnx._graph import Port, attributes, load
 from fidex_plugins.models.onnx._recognise import find_staircase
 from fidex_plugins.models.onnx._session import Feeds, Session
+from fidex_plugins.models.onnx._trees import OPERATORS, Given, Operator, with_link
+
+_LOGISTIC = 2  # as the post_transform of TreeEnsemble
 
 
 class ONNXPredictor(NetworkPredictor):
-    """An ONNX file or `ModelProto`, run in onnxruntime. docs/onnx.md lists the options."""
+    """An ONNX file or `ModelProto`, run in onnxruntime. docs/images.md lists the options."""
 
     def _open(self, model: Any) -> None:
         if isinstance(model, str | os.PathLike):
@@ -65,18 +76,24 @@ class ONNXPredictor(NetworkPredictor):
 
     @property
     def inputs(self) -> Inputs:
-        if len(self._ports) > 1:
-            text = [j for j, port in enumerate(self._ports) if port.is_text]
-            return Inputs(
-                names=[port.name for port in self._ports],
-                categories=dict.fromkeys(text, ()),
-                numeric=[j for j in range(len(self._ports)) if j not in text],
-                spelling=self._spelling,
-            )
-        port = self._ports[0]
-        if port.is_text and port.shape and port.shape[-1]:
-            return Inputs(categories=dict.fromkeys(range(port.shape[-1]), ()))
-        return super().inputs
+        ports, shape = self._ports, self._ports[0].shape
+        if len(ports) > 1:
+            features = {port.name: [j] for j, port in enumerate(ports)}
+        elif shape and len(shape) == 1 and shape[0]:
+            features = {ports[0].name: list(range(shape[0]))}
+        else:
+            return super().inputs
+        text = [j for port in ports if port.is_text for j in features[port.name]]
+        known = Tracer(self._graph, features).follow(self._graph.model.graph.node).categories
+        categories: dict[int, Sequence[Any]] = {**dict.fromkeys(text, ()), **known}
+        if len(ports) == 1:
+            return replace(super().inputs, categories=categories)
+        return Inputs(
+            names=[port.name for port in ports],
+            categories=categories,
+            numeric=[j for j in range(len(ports)) if j not in categories],
+            spelling=self._spelling,
+        )
 
     def _spelling(self, column: str) -> str:
         """skl2onnx names each input after its column, rewritten as an identifier."""
@@ -95,6 +112,7 @@ class ONNXPredictor(NetworkPredictor):
 
     def _connect(self, rows: Table) -> None:
         self._orders: dict[str, NDArray[np.intp]]
+        self._offers: dict[type, object] = {}
         if len(self._ports) > 1:
             self._see(None)
             ranks = {port.name: len(port.shape or ()) for port in self._ports}
@@ -195,11 +213,64 @@ class ONNXPredictor(NetworkPredictor):
     def _numeric_ports(self) -> list[Port]:
         return [port for port in self._ports if not port.is_text]
 
+    def hyperplanes(self, rows: Table) -> Hyperplanes:
+        nodes = self._tree_nodes
+        if not nodes or not self._graph.is_cut_by([name for n in nodes for name in n.output]):
+            return super().hyperplanes(rows)
+        cuts: dict[int, NDArray[np.float64]] = {}
+        hidden: dict[int, str] = {}
+        for node in nodes:
+            columns = self._front(node.input[0]).columns
+            found, hiders = columns.raw_cuts(cuts_of(Operator(node).splits()), {})
+            cuts |= {j: np.union1d(cuts.get(j, ()), own) for j, own in found.items()}
+            hidden |= hiders
+        return replace(gather(rows, cuts, hidden), details={"staircase": {"grafted": False}})
+
+    @property
+    def _tree_nodes(self) -> list[onnx.NodeProto]:
+        return [node for node in self._graph.model.graph.node if node.op_type in OPERATORS]
+
+    def _front(self, name: str) -> Front:
+        feeds = partial(self._feeds, session=self._session, scaling=self._scaling)
+        return Front(self._graph, name, self._rows, self._orders, feeds, self._batch)
+
     def _read(self, kind: type) -> object | None:
-        return None
+        if kind in (DenseLayers, TreeEnsemble) and kind not in self._offers:
+            try:
+                self._offers[kind] = self._layers() if kind is DenseLayers else self._trees()
+            except ModelError as error:
+                raise Unreadable(str(error)) from error
+        return self._offers.get(kind)
+
+    def _layers(self) -> DenseLayers:
+        layers = read_layers(self._graph)
+        return self._front(layers.start).columns.carry(layers, DenseLayers)
+
+    def _trees(self) -> TreeEnsemble:
+        nodes = self._tree_nodes
+        if len(nodes) != 1 or not self._graph.is_cut_by(nodes[0].output):
+            raise Unreadable("Its answer does not come from one tree operator alone.")
+        front, reading, rows = self._front(nodes[0].input[0]), self._reading, self._sample(200)
+        is_margin = reading.kind == "logits" or self._ends_in_sigmoid(reading.scores or "")
+        edge = 0.5 if reading.is_lone and not is_margin else 0.0
+        trees = Operator(nodes[0]).trees(self._graph, self.classes, edge, front.is_double)
+        seen = front.columns.transform(rows)
+        if self._is_regressor:
+            trees = with_link(trees, seen, self.raw_output(rows))
+        else:
+            labels, scores = self.predict_and_score(rows)
+            trees = with_link(trees, seen, None if scores is None else scores[:, -1])
+            sums = trees.sums(seen)
+            for outcome in trees.outcomes:
+                lead = sums @ outcome.weights.T - outcome.limits
+                if (labels[(lead > 2 * trees.rounding).all(axis=1)] != outcome.label).any():
+                    raise Unreadable("Its labels do not follow from the sum of its trees.")
+        return front.columns.carry(Given(trees), TreeEnsemble)
 
     def _ends_in_sigmoid(self, output: str) -> bool:
         node = self._graph.source(output)
+        if node is not None and node.op_type in OPERATORS[1:]:
+            return attributes(node).get("post_transform") in (b"LOGISTIC", _LOGISTIC)
         return node is not None and node.op_type == "Sigmoid"
 
     def _stored_classes(self, outputs: Sequence[str]) -> Sequence[Any] | None:

@@ -117,7 +117,7 @@ def probes(rows, trees):
     return rows.with_values(np.concatenate(parts))
 
 
-def assert_sums(model, X, margin=None, **options):
+def assert_sums(model, X, margin=None, link=True, **options):
     """The trees give the library's labels, probabilities, predictions and, if given, margins."""
     predictor, rows, trees = bound_trees(model, X, **options)
     rows = probes(rows, trees)
@@ -135,7 +135,7 @@ def assert_sums(model, X, margin=None, **options):
             is_sure = np.where(outcome.strict, lead > 0, lead >= 0).all(axis=1)
             assert (said[is_sure] == outcome.label).all()
         assert (winners == 1).all()
-    if trees.link or not len(predictor.classes):
+    if link and (trees.link or not len(predictor.classes)):
         number = predictor.scores(rows)[:, 1] if trees.outcomes else predictor.raw_output(rows)
         low, high = trees.link(sums[:, 0] - off), trees.link(sums[:, 0] + off)
         assert ((low - 1e-15 <= number) & (number <= high + 1e-15)).all()
