@@ -1,7 +1,8 @@
 """Rules as the kernels see them.
 
 Loops over rows are written without branches and in narrow types, so that the compiler vectorises
-them. The docstring of `_search` defines the terms.
+them. Even `a[i] if test else 0` is a branch: without AVX-512, it makes a loop ten times slower.
+The docstring of `_search` defines the terms.
 """
 
 from collections.abc import Sequence
@@ -117,7 +118,7 @@ def mask_outside(columns: Array, box: Array, start: int, marks: Array) -> None:
         else:
             bound, is_above = columns.dtype.type(box[t, VALUE]), box[t, KIND] == ABOVE
             for i in range(len(marks)):
-                marks[i] = marks[i] if (bins[i] > bound) == is_above else 0
+                marks[i] *= np.uint8((bins[i] > bound) == is_above)
 
 
 @inner

@@ -52,7 +52,7 @@ def count_inside(roles: Array, fails: Array) -> tuple[int, int]:
     """The right and the wrong rows that fail no test."""
     right, wrong = np.int32(0), np.int32(0)
     for i in range(len(fails)):
-        role = roles[i] if fails[i] == 0 else np.uint8(0)
+        role = np.uint8(roles[i] * np.uint8(fails[i] == 0))
         right = np.int32(right + np.int32(np.uint8(role & RIGHT) != 0))
         wrong = np.int32(wrong + np.int32(np.uint8(role & WRONG)))
     return int(right), int(wrong)
@@ -80,8 +80,8 @@ def _extent(bins: Array, roles: Array, role: int, fails: Array, level: int, test
     nearest = never
     for i in range(len(fails)):
         hit = (fails[i] == count) & (np.uint8(roles[i] & wanted) != 0)
-        distance = number(number(bins[i] ^ flip) - origin) if hit else never
-        nearest = min(nearest, distance)
+        distance = number(number(bins[i] ^ flip) - origin)
+        nearest = min(nearest, number(distance | number(np.int64(hit) - 1)))
     if nearest > number(never - origin) or nearest == never:
         return -1
     return test[VALUE] + 1 + int64(nearest) if upwards else test[VALUE] - int64(nearest)
