@@ -38,6 +38,8 @@ def percent(share: float | None) -> str:
         return "n/a"
     if share in (0, 1):
         return f"{share:.0%}"
+    if share < 0:
+        return f"-{percent(-share)}"
     return f"{min(max(share, 0.001), 0.999):.1%}"
 
 

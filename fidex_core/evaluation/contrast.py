@@ -104,7 +104,7 @@ def contrasts(
 ) -> Iterator[Contrast]:
     """The solver's answer for each row. With an `extractor`, the best way gets a rule."""
     reference.need_live_model("A contrast")
-    reference, rows = reference.widened(rows)
+    reference, rows = reference._remembering().widened(rows)
     fixed, target = _names(reference, fixed), _target_label(reference, target)
     solver = registry().find("solver", "contrast")
     answers = solver.call(reference, rows, target=target, fixed=fixed, **options)

@@ -41,7 +41,7 @@ from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.ruleset import RuleSet
 
 Value = TypeVar("Value")
-_ROWS_DIGESTED = 32
+_ROWS_DIGESTED, _REMEMBERED = 32, 8
 
 
 class Reference:
@@ -53,6 +53,8 @@ class Reference:
     every rule set repeats. `made_up` makes new rows like these. If `rows` are the features of a
     representation, the predictor gets `rows.raw`.
     """
+
+    _recent: dict[bytes, NDArray[np.intp]] | None = None
 
     def __init__(
         self,
@@ -162,7 +164,18 @@ class Reference:
         """The model's class for other rows, as positions in `classes`."""
         if rows is self.rows:
             return self.labels
-        return ask(self.predictor, rows, False, self._show_progress)[0]
+        if self._recent is None or len(rows) != 1 or rows.raw is not None:
+            return ask(self.predictor, rows, False, self._show_progress)[0]
+        if (key := rows.values_at([0]).astype(float).tobytes()) not in self._recent:
+            self._recent = dict(list(self._recent.items())[-_REMEMBERED:])
+            self._recent[key] = ask(self.predictor, rows, False, False)[0]
+        return self._recent[key].copy()
+
+    def _remembering(self) -> Reference:
+        """A twin that asks once about a row that several steps of one answer each confirm."""
+        twin = copy.copy(self)
+        twin._recent = {}
+        return twin
 
     def class_positions(self, labels: Sequence[Any]) -> NDArray[np.intp]:
         """The position in `classes` of each of these labels, or names of classes."""

@@ -2,7 +2,7 @@
 
 import fidex_core
 
-FIDEX_API_VERSION = 1
+FIDEX_API_VERSION = 2
 
 
 @fidex_core.hookimpl
@@ -27,3 +27,13 @@ def fidex_extractors() -> list[fidex_core.ExtractorSpec]:
 @fidex_core.hookimpl
 def fidex_postprocessors() -> list[fidex_core.PostprocessorSpec]:
     return [fidex_core.PostprocessorSpec("widest", "fidex_example.widest:Widest")]
+
+
+@fidex_core.hookimpl
+def fidex_readers() -> list[fidex_core.ReaderSpec]:
+    return [fidex_core.ReaderSpec("jsonl", "fidex_example.lines:read_rows", suffixes=[".jsonl"])]
+
+
+@fidex_core.hookimpl
+def fidex_exporters() -> list[fidex_core.ExporterSpec]:
+    return [fidex_core.ExporterSpec("jsonl", "fidex_example.lines:write_rules")]

@@ -12,6 +12,7 @@ from fidex_core import (
     Table,
     float32_cuts,
 )
+from fidex_example.weights import Weights
 
 
 class BernoulliPredictor(Predictor, HyperplaneSource):
@@ -45,3 +46,8 @@ class BernoulliPredictor(Predictor, HyperplaneSource):
         if np.asarray(rows.native()).dtype == np.float32:  # It compares in the rows' own type.
             cut = float32_cuts(np.float32(cut))
         return Hyperplanes([np.array([cut])] * len(rows.schema))
+
+    def capability(self, kind: type) -> object | None:
+        if kind is Weights:
+            return Weights(dict(enumerate(np.ptp(self.model.feature_log_prob_, axis=0))))
+        return super().capability(kind)

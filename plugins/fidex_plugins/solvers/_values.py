@@ -93,7 +93,8 @@ class Values:
         lows, highs = np.maximum(lows, least), np.minimum(highs, most)
         if self.is_whole(j) and (whole or self._type.kind != "f"):
             unit = self._grid(j)[0]
-            return (lows // unit + 1) * unit, highs // unit * unit
+            with np.errstate(invalid="ignore"):  # an empty interval gets NaN
+                return (lows // unit + 1) * unit, highs // unit * unit
         if self._type != np.float32:
             return np.nextafter(lows, np.inf), highs
         with np.errstate(over="ignore"):

@@ -1,0 +1,158 @@
+"""Proofs beside Veritas, and contrasts beside DiCE.
+
+    python tests/benchmarks/proofs.py DATA_FOLDER [--parts veritas widest dice]
+
+It needs `pip install dtai-veritas dice-ml`. Run nothing else meanwhile.
+"""
+
+import argparse
+import contextlib
+import io
+import statistics
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from _search_cases import case, print_head, print_row, shuffled
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBClassifier
+
+from fidex_core import Condition, Explainer, Rule
+
+MODELS = {
+    "XGBoost": lambda: XGBClassifier(n_jobs=1),
+    "forest of depth 8": lambda: RandomForestClassifier(max_depth=8, random_state=0),
+    "boosting": lambda: GradientBoostingClassifier(random_state=0),
+}
+TABLES = "adult", "german_credit", "spambase", "ionosphere"
+SECONDS = 2
+FIXED = {"adult": ["age", "race", "sex"], "german_credit": ["age", "personal_status"]}
+
+
+def models(folder):
+    for table in TABLES:
+        forest, X, X_test, _ = case(table, folder, "forest", 10_000)
+        # Jitter, so that no column counts as a dummy, which Veritas knows nothing of.
+        X = (X + np.random.default_rng(0).uniform(0, 1e-3, X.shape)).astype(np.float32)
+        y = forest.predict(X) == forest.classes_[1]
+        for name, make in MODELS.items():
+            yield name, make().fit(X, y.astype(int)), X, X_test.astype(np.float32)
+
+
+def timed(work, *arguments):
+    started = time.perf_counter()
+    return work(*arguments), time.perf_counter() - started
+
+
+def veritas_verdict(trees, low, high):
+    """Whether the trees' sum stays at or below 0. It stops as soon as either is known."""
+    import veritas
+
+    config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
+    config.ignore_state_when_worse_than = config.stop_when_atleast_bound_better_than = 0.0
+    config.max_memory = 1 << 30
+    box = [(j, veritas.Interval(*ends)) for j, ends in enumerate(zip(low, high, strict=True))]
+    search, reason = config.get_search(trees, box), veritas.StopReason.NONE
+    while reason == veritas.StopReason.NONE and search.time_since_start() < SECONDS:
+        reason = search.steps(50)
+    if search.num_solutions() and search.get_solution(0).output > 0:
+        return "refuted"
+    is_open = reason in (veritas.StopReason.NONE, veritas.StopReason.OUT_OF_MEMORY)
+    return "unknown" if is_open else "proved"
+
+
+def veritas(folder):
+    import veritas
+
+    found = []
+    for name, model, X, X_test in models(folder):
+        explainer, trees = Explainer(model, X), veritas.get_addtree(model, silent=True)
+        signed = {0: trees, 1: trees.negate_leaf_values()}
+        explainer.prove(Rule([], 0))
+        for row, radius in zip(X_test, [0.05, 0.2, 0.5, 1] * 4, strict=False):
+            low, high = ((row + k * radius * (X.std(axis=0) + 1e-3)).tolist() for k in (-1, 1))
+            label = int(model.predict(row[None])[0])
+            rule = Rule([Condition(f"x{j}", low[j], high[j]) for j in range(len(row))], label)
+            proof, ours = timed(explainer.prove, rule, SECONDS)
+            verdict, theirs = timed(veritas_verdict, signed[label], low, high)
+            found.append((name, proof.status, ours, verdict, theirs))
+    print_head("Model", "Boxes", "fidex decides", "Median", "Veritas decides", "Median", "Differ")
+    frame = pd.DataFrame(found, columns=["model", "ours", "our_time", "theirs", "their_time"])
+    for name, part in [*frame.groupby("model", sort=False), ("all", frame)]:
+        ours, theirs = part.ours != "unknown", part.theirs != "unknown"
+        times = (f"{part[column].median() * 1e3:.1f} ms" for column in ("our_time", "their_time"))
+        differ = (ours & theirs & (part.ours != part.theirs)).sum()
+        print_row(name, len(part), ours.sum(), next(times), theirs.sum(), next(times), differ)
+
+
+def widest(folder):
+    found = []
+    for name, model, X, _ in models(folder):
+        explainer = Explainer(model, X)
+        explainer.prove(Rule([], 0))
+        for rule in explainer.extract()[:30]:
+            proof, seconds = timed(explainer.prove, rule, 1)
+            found.append((name, proof.status, seconds))
+    print_head("Model", "Rules", "Proved", "Refuted", "Unknown after 1 s", "Median")
+    for name, part in pd.DataFrame(found).groupby(0, sort=False):
+        counts = ((part[1] == status).sum() for status in ("proved", "refuted", "unknown"))
+        print_row(name, len(part), *counts, f"{part[2].median() * 1e3:.0f} ms")
+
+
+def dice(folder):
+    import dice_ml
+
+    print_head("Table", "Model", "Method", "Valid of 20", "Changes", "Median time")
+    for table, fixed in FIXED.items():
+        X, y = shuffled(table, folder)
+        text = list(X.select_dtypes(exclude="number"))
+        X = X.fillna("unknown").astype(dict.fromkeys(text, object)).reset_index(drop=True)
+        y, n = pd.factorize(y, sort=True)[0], min(len(X) * 3 // 4, 10_000)
+        numbers = [name for name in X if name not in text]
+        ranges = {name: (X[name][:n].min(), X[name][:n].max()) for name in numbers}
+        free = [name for name in X if name not in fixed]
+        for kind in "XGBoost", "forest of depth 8":
+            encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+            front = make_column_transformer((encoder, text), remainder="passthrough")
+            model = make_pipeline(front, MODELS[kind]()).fit(X[:n], y[:n])
+            explainer = Explainer(model, X[:n])
+            data = dice_ml.Data(
+                dataframe=X[:n].assign(y=y[:n]), continuous_features=numbers, outcome_name="y"
+            )
+            peer = dice_ml.Dice(data, dice_ml.Model(model=model, backend="sklearn"), "random")
+
+            def ours(row, explainer=explainer, fixed=fixed, ranges=ranges):
+                limits = {name: ends for name, ends in ranges.items() if name not in fixed}
+                return explainer.contrast(row, fixed=fixed, limits=limits).row
+
+            def theirs(row, peer=peer, free=free):
+                with contextlib.redirect_stderr(io.StringIO()), contextlib.suppress(Exception):
+                    found = peer.generate_counterfactuals(
+                        row, 1, "opposite", features_to_vary=free, random_seed=0
+                    )
+                    return found.cf_examples_list[0].final_cfs_df_sparse.drop(columns="y")
+
+            ours(X[:1])
+            for name, find in {"fidex": ours, "DiCE": theirs}.items():
+                changes, times = [], []
+                for row in (X[i : i + 1] for i in range(n, n + 20)):
+                    changed, seconds = timed(find, row)
+                    times.append(seconds)
+                    if changed is not None and model.predict(changed) != model.predict(row):
+                        changes.append((changed.to_numpy() != row.to_numpy()).sum())
+                median = f"{statistics.median(times) * 1e3:.0f} ms"
+                print_row(table, kind, name, len(changes), f"{np.mean(changes):.2f}", median)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (veritas, widest, dice)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        parts[part](arguments.data)
