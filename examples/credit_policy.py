@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from fidex_core import Condition, Explainer, Rule
 
 POLICIES = {
-    "A year's loan of 1,000 to 3,000 is granted to anyone over 30 with no account or other plans": Rule(
+    "A small loan for a year is granted to anyone over 30 with no account or other plans": Rule(
         [
             Condition("checking_status", categories=["no checking"]),
             Condition("other_payment_plans", categories=["none"]),

@@ -2,7 +2,6 @@
 
 from fidex_core._text import counted, listing, percent, printable, write_atomically
 from fidex_core.data.files import FileRows
-from fidex_core.data.representation import Representation
 from fidex_core.data.schema import Feature, Inputs, Schema, check_size
 from fidex_core.data.table import Table
 from fidex_core.discovery.extras import require
@@ -16,7 +15,6 @@ from fidex_core.discovery.specs import (
     PostprocessorSpec,
     QuestionSpec,
     ReaderSpec,
-    RepresentationSpec,
     SolverSpec,
     hookimpl,
 )
@@ -87,8 +85,6 @@ __all__ = [
     "ReaderSpec",
     "Reference",
     "Report",
-    "Representation",
-    "RepresentationSpec",
     "Rule",
     "RuleError",
     "RuleExtractor",

@@ -44,7 +44,8 @@ def leads_somewhere(link, page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if python_of(page)], ids=name_of)
-def test_code_runs(page, tmp_path, tmp_path_factory):
+def test_code_runs(page, tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples" / "plugin")  # the tutorial's own package
     script = tmp_path_factory.mktemp("page") / f"{page.name}.py"
     script.write_text(python_of(page), encoding="utf-8")
     run_script(script, [], tmp_path)

@@ -50,6 +50,8 @@ class Contrast:
     new_label: Any = None
     proved: bool = False
     alternatives: Sequence[Contrast] = ()
+    # Where the model set the changes, the rule only describes the result: to meet it may not do.
+    _set_by_model: bool = False
 
     def __bool__(self) -> bool:
         return self.reason is None
@@ -82,7 +84,8 @@ class Contrast:
     __repr__ = __str__
 
     def _lines(self) -> list[str]:
-        purposes = {condition.feature: f", to meet {condition}" for condition in self.unmet}
+        unmet = () if self._set_by_model else self.unmet
+        purposes = {condition.feature: f", to meet {condition}" for condition in unmet}
         otherwise = ", for the model to agree" if purposes else ""
         lines = [
             f"   {printable(name)}: {shown(before)} -> {shown(after)}"
@@ -114,7 +117,8 @@ def contrasts(
         for rule, changed in found:
             if extractor is not None and not ways:
                 rule = extractor.explain(reference, changed)[0]
-            ways.append(_way(reference, rows.take([i]), label, rule, changed, fixed))
+            way = _way(reference, rows.take([i]), label, rule, changed, fixed)
+            ways.append(replace(way, _set_by_model=True))
         if ways:
             yield replace(ways[0], proved=proved, alternatives=tuple(ways[1:]))
             continue

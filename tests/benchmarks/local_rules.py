@@ -25,6 +25,8 @@ TABLES = [
     *("divorce", "iris", "skin_segmentation", "flights", "letter"),
 ]
 MODELS = {"forest": RandomForestClassifier, "xgboost": XGBClassifier}
+# Its default, and one at which its precision is nearer to ours.
+THRESHOLDS = 0.95, 0.99
 
 
 def fitted(table, kind, folder):
@@ -85,10 +87,10 @@ def quality(folder, tables, n_rows):
     print(f"\n{missed:.1%} of robust rules missed min_precision. Rows asked a rule: {calls:,.0f}")
 
 
-def anchor_box(anchors, row, model):
+def anchor_box(anchors, row, model, threshold):
     """The anchor's own tests, not their rounded text."""
     _, tests = anchors.get_sample_fn(row, model.predict)
-    found, box = anchors.explain_instance(row, model.predict, threshold=0.95), {}
+    found, box = anchors.explain_instance(row, model.predict, threshold=threshold), {}
     for j, test, level in (tests[i] for i in found.exp_map["tests"]):
         low, high = box.get(j, (-np.inf, np.inf))
         if test == "eq":
@@ -109,29 +111,30 @@ def anchors(folder, tables, n_rows):
         def add_names_to_exp(self, row, found, mapping):
             found["tests"] = list(found["feature"])
 
-    head = "Precision", "Under 90%", "Coverage", "Conditions", "Seconds a rule"
-    print_head("Table", "Model", "Method", *head)
-    ratios = []
+    print_head("Method", "Precision", "Under 90%", "Coverage", "Conditions", "Seconds a rule")
+    found = {}
     for table in tables or ("adult", "german_credit", "breast_cancer_wisconsin"):
         for kind in MODELS:
             model, X, X_test, names = fitted(table, kind, folder)
             np.random.seed(0)
             theirs = Anchors([], [f"x{j}" for j in range(X.shape[1])], X, names)
-            ours, rows, seconds = Explainer(model, X, progress=False), X_test[: n_rows or 2], []
+            ours, rows = Explainer(model, X, progress=False), X_test[: n_rows or 3]
             ours.explain(X[0], "robust")
-            for name in "anchor-exp", "robust":
+            for threshold in *THRESHOLDS, None:
+                name = f"anchor-exp at {threshold}" if threshold else "robust"
                 started = time.perf_counter()
-                if name == "robust":
+                if threshold is None:
                     boxes = [box_of(ours.explain(row, "robust")) for row in rows]
                 else:
-                    boxes = [anchor_box(theirs, row, model) for row in rows]
-                seconds.append((time.perf_counter() - started) / len(rows))
+                    boxes = [anchor_box(theirs, row, model, threshold) for row in rows]
+                seconds = (time.perf_counter() - started) / len(rows)
                 figures = [
                     judged(*pair, model, X, X_test) for pair in zip(boxes, rows, strict=True)
                 ]
-                print_row(table, kind, name, *summed_up(figures), f"{seconds[-1]:.2f}")
-            ratios.append(seconds[0] / seconds[1])
-    print(f"\nrobust is {np.exp(np.log(ratios).mean()):.0f} times faster (geometric mean)")
+                found.setdefault(name, []).append((figures, seconds))
+    for name, runs in found.items():
+        figures, seconds = zip(*runs, strict=True)
+        print_row(name, *summed_up(np.vstack(figures)), f"{np.exp(np.log(seconds).mean()):.2f}")
 
 
 if __name__ == "__main__":

@@ -91,16 +91,12 @@ if __name__ == "__main__":
     arguments, results = parser.parse_args(), []
     for table in arguments.tables:
         X, y, X_test = split(table, arguments.folder)
-        for name, kind in MODELS.items():
-            results.append(measure(kind(random_state=0).fit(X, y), X, X_test))
-            print(
-                table,
-                name,
-                results[-1][2].round(1).tolist(),
-                results[-1][3].round(1).tolist()[2],
-                results[-1][4].round(1).tolist()[3],
-                flush=True,
-            )
+        runs = [measure(kind(random_state=0).fit(X, y), X, X_test) for kind in MODELS.values()]
+        fidelity = sum(run[2] for run in runs) / len(runs)
+        if not results:
+            print_head("Held-out fidelity", *fidelity.index)
+        print_row(table, *(f"{value:.1f}" for value in fidelity))
+        results += runs
     print_head(
         "Search",
         "Rules",

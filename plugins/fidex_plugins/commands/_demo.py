@@ -21,9 +21,9 @@ def demo(as_json: bool) -> None:
     model = RandomForestClassifier(random_state=0).fit(X_train, y_train)
 
     explainer = Explainer(model, X_train, y_train)
-    rules = explainer.extract()
+    rules = explainer.summarize()
     row = X_test.iloc[0]
-    rule = explainer.explain(row)
+    rule = explainer.explain(row, "robust")
     report = explainer.evaluate(rules, X_test, y_test)
 
     values = {condition.feature: float(row[condition.feature]) for condition in rule.conditions}
@@ -39,7 +39,7 @@ def demo(as_json: bool) -> None:
     cells = ", ".join(f"{name} = {value:g}" for name, value in values.items())
     click.echo(
         f"A forest of {len(model.estimators_)} trees learnt the cultivar of {len(X_train)} wines.\n"
-        f"\nWhat the whole model does\n{rules}\n"
+        f"\nWhat the whole model does, in short\n{rules}\n"
         f"\nWhy it calls one new wine {rule.label} ({cells})\n{rule}\n"
         f"\nHow the rules hold on wines that neither they nor the model saw\n{report}"
     )
