@@ -43,7 +43,7 @@ from fidex_core.model.made_up.source import MadeUpRows
 from fidex_core.model.predictor import HyperplaneSource, Predictor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.condition import Condition
-from fidex_core.rules.decided import Decided
+from fidex_core.rules.decided import Decided, measure_texts
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
 
@@ -99,6 +99,7 @@ __all__ = [
     "float32_cuts",
     "hookimpl",
     "listing",
+    "measure_texts",
     "percent",
     "printable",
     "register",

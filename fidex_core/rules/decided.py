@@ -38,6 +38,7 @@ class Decided(NamedTuple):
 
 
 def measure_texts(measures: Measures) -> list[str]:
+    """Each measure as it prints: a share, or a mean with its spread."""
     texts = []
     for name, (mean, spread) in measures.items():
         if spread is None:

@@ -44,8 +44,9 @@ def adult(folder):
 
 
 def make_pictures(page, path, out, explainer, X_test, y_test):
-    rules = explainer.extract(max_rules=10)
-    rules.to_html(path, report=explainer.evaluate(rules, X_test, y_test))
+    rules = explainer.summarize(6)
+    report = explainer.evaluate(rules, X_test, y_test)
+    rules.to_html(path, report=report, audit=explainer.audit(rules, X_test))
     page.goto(path.as_uri())
     page.screenshot(path=out / "page.png")
     plot_fidelity(explainer, X_test).savefig(out / "fidelity.png", dpi=130)
@@ -77,7 +78,7 @@ def main():
     explainer, X_test, y_test = adult(arguments.data)
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1280, "height": 880}, device_scale_factor=1.25)
+        page = browser.new_page(viewport={"width": 1360, "height": 1120}, device_scale_factor=1.25)
         path = Path(folder, "rules.html")
         if arguments.time:
             time_page(page, path, explainer)

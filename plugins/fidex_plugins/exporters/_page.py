@@ -6,32 +6,40 @@ from collections import Counter
 from statistics import median_low
 from typing import Any
 
-from fidex_core import OptionError, Report, RuleSet
+from fidex_core import Audit, OptionError, Report, RuleSet
+from fidex_plugins.exporters._cases import case_form
 from fidex_plugins.exporters._rendering import asset, render
 from fidex_plugins.exporters._thumbnails import thumbnails
 
+_SCRIPTS = "page_search.js", "page_pictures.js", "page_list.js", "page_case.js"
+_FEATURES_COMPARED = 15
+
 
 def to_html(
-    rules: RuleSet, report: Report | None = None, rows: Any = None, audit: Any = None
+    rules: RuleSet, report: Report | None = None, rows: Any = None, audit: Audit | None = None
 ) -> str:
-    mean_conditions = sum(len(rule.conditions) for rule in rules) / max(1, len(rules))
-    if report is not None:
-        _check_report(report, rules)
+    _check_belongs("report", report, Report, "evaluate", rules)
+    _check_belongs("audit", audit, Audit, "audit", rules)
     uses = Counter(condition.feature for rule in rules for condition in rule.conditions)
     supports = [rule.support for rule in rules if rule.support is not None]
-    script = asset("page.js")
+    script = asset(*_SCRIPTS)
     return render(
         "page.html",
         rules=rules,
         report=report,
         interval=None if report is None else _fidelity_interval(report),
-        mean_conditions=mean_conditions,
+        held_out=_held_out(report),
+        audit=audit,
+        compared=None if audit is None else _most_different(audit),
+        mean_conditions=uses.total() / max(1, len(rules)),
         median_support=median_low(supports) if supports else None,
         n_pure=sum(rule.fidelity == 1 for rule in rules),
         n_missed=sum(bool(rule.missed) for rule in rules),
+        verdicts=Counter(rule.status for rule in rules),
         rules_of_class=Counter(rule.label for rule in rules),
         class_positions={label: k for k, label in enumerate(rules.classes)},
         uses=uses.most_common(),
+        case=case_form(rules),
         pictures=thumbnails(rules, rows),
         style=asset("page.css"),
         script=script,
@@ -39,12 +47,30 @@ def to_html(
     )
 
 
-def _check_report(report: Report, rules: RuleSet) -> None:
-    remedy = "Pass report=explainer.evaluate(rules, X_test), for these very rules."
-    if not isinstance(report, Report):
-        raise OptionError(f"report is a {type(report).__name__}, not a Report. {remedy}")
-    if not report.is_of(rules):
-        raise OptionError(f"The report is of other rules. {remedy}")
+def _check_belongs(name: str, given: Any, kind: type, method: str, rules: RuleSet) -> None:
+    if given is None:
+        return
+    remedy = f"Pass {name}=explainer.{method}(rules, X_test), for these very rules."
+    if not isinstance(given, kind):
+        wanted = "an Audit" if kind is Audit else "a Report"
+        raise OptionError(f"{name} is a {type(given).__name__}, not {wanted}. {remedy}")
+    if not given.is_of(rules):  # type: ignore[attr-defined]
+        raise OptionError(f"The {name} is of other rules. {remedy}")
+
+
+def _held_out(report: Report | None) -> list[dict[str, Any]]:
+    """The figures of each rule, and last of the default."""
+    if report is None or report.on_reference_rows:
+        return []
+    return list(report.to_dict().get("per_rule", ()))
+
+
+def _most_different(audit: Audit) -> Any:
+    """The features that either side uses, with the widest difference first."""
+    used = audit.features[audit.features[["model", "rules"]].max(axis=1) > 0]
+    return used.sort_values("over_use", key=abs, ascending=False, kind="stable")[
+        :_FEATURES_COMPARED
+    ]
 
 
 def _fidelity_interval(report: Report) -> tuple[float, float]:

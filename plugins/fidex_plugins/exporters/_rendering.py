@@ -14,9 +14,9 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
-def asset(name: str) -> Markup:
-    """A style sheet or script of ours, to go into a page as it is."""
-    return Markup(render(name))
+def asset(*names: str) -> Markup:
+    """Style sheets or scripts of ours, to go into a page as they are."""
+    return Markup("\n".join(map(render, names)))
 
 
 @cache

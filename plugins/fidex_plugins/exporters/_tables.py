@@ -34,16 +34,17 @@ def _spreadsheet_cell(value: Any) -> Any:
 
 
 def to_markdown(rules: RuleSet) -> str:
-    figures = figure_columns(rules)
+    figures, positions = figure_columns(rules), range(len(rules))
     columns = {
-        "#": [str(number) for number in range(1, len(rules) + 1)],
+        "#": [str(position + 1) for position in positions],
         "If": [premise(rule) for rule in rules],
         "Then": [rules.basis.class_name(rule.label) for rule in rules],
-        **{name.capitalize(): cells for name, cells in figures.items()},
+        **{column.name.capitalize(): list(map(column.text, positions)) for column in figures},
     }
     alignments = ["---:", "---", "---", *["---:"] * len(figures)]
-    if any(map(remarks, rules)):
-        columns["Remarks"] = ["; ".join(remarks(rule)) for rule in rules]
+    said = ["; ".join(remarks(rules, position)) for position in positions]
+    if any(said):
+        columns["Remarks"] = said
         alignments.append("---")
     body = (map(_markdown_text, row) for row in zip(*columns.values(), strict=True))
     table = "\n".join(f"| {' | '.join(row)} |" for row in (columns, alignments, *body))

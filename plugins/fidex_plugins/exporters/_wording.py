@@ -1,33 +1,58 @@
 """The words and figures that the Markdown table, the page and the notebook share."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from fidex_core import Rule, percent
-
-_FORMATS: dict[str, Callable[[Any], str]] = {
-    "support": "{:,}".format,
-    "fidelity": percent,
-    "accuracy": percent,
-    "confidence": "{:.2f}".format,
-}
+from fidex_core import Rule, RuleSet, measure_texts, percent
 
 
-def figure_columns(rules: Sequence[Rule]) -> dict[str, list[str]]:
-    """Each figure that some rule has, printed for all the rules."""
-    columns = {}
-    for name, show in _FORMATS.items():
-        values = [getattr(rule, name) for rule in rules]
-        if any(value is not None for value in values):
-            columns[name] = ["n/a" if value is None else show(value) for value in values]
-    return columns
+class Figures(NamedTuple):
+    """One column of a table of rules. In a first-rule list, its last entry is the default's."""
+
+    name: str
+    meaning: str
+    values: list[Any]
+    show: Callable[[Any], str]
+
+    def text(self, position: int) -> str:
+        value = self.values[position]
+        return "n/a" if value is None else self.show(value)
+
+
+_COUNT = "{:,}".format
+_SHARES = [
+    ("fidelity", "fidelity", "the share of them to which the model gives the same answer", percent),
+    ("accuracy", "accuracy", "the share for which that answer is the true one", percent),
+]
+_OF_RULES = [
+    ("support", "support", "the rows that meet a rule's conditions", _COUNT),
+    *_SHARES,
+    ("confidence", "confidence", "the model's mean probability for it", "{:.2f}".format),
+]
+_OF_LISTS = [
+    ("rows", "decides", "the rows for which a rule is the first to fire", _COUNT),
+    *_SHARES,
+]
+
+
+def figure_columns(rules: RuleSet) -> list[Figures]:
+    """Each figure that some rule has. In a first-rule list, they count the rows that it decides."""
+    columns = (
+        Figures(name, meaning, [getattr(entry, field) for entry in rules.decided or rules], show)
+        for field, name, meaning, show in (_OF_LISTS if rules.decided else _OF_RULES)
+    )
+    return [column for column in columns if any(value is not None for value in column.values)]
 
 
 def premise(rule: Rule) -> str:
     return " AND ".join(map(str, rule.conditions)) or "TRUE"
 
 
-def remarks(rule: Rule) -> list[str]:
-    """The extractor's verdict, the targets that it missed, and its notes."""
+def remarks(rules: RuleSet, position: int) -> list[str]:
+    """What the question measures, the rule's verdict, the targets that it missed, and its notes."""
+    measured = measure_texts((rules.decided or rules)[position].measures)
+    if position == len(rules):
+        return measured
+    rule = rules[position]
     verdict = [rule.status] if rule.status else []
-    return [*verdict, *(f"missed: {miss}" for miss in rule.missed), *rule.notes]
+    return [*measured, *verdict, *(f"missed: {miss}" for miss in rule.missed), *rule.notes]

@@ -1,44 +1,51 @@
-"use strict";
-
 // Only this many rules are laid out at a time, which keeps a page of thousands quick.
 const STEP = 100;
-const PICTURE_SIZE = 336;
-const COLOURS = { above: "#e66101", below: "#1f78d1", between: "#2ca25f" };
-const OUTLINES = {
-  above: [[0, -1], [1, 0.8], [-1, 0.8]],
-  below: [[0, 1], [1, -0.8], [-1, -0.8]],
-  between: [[0, -1], [1, 0], [0, 1], [-1, 0]],
-};
-
-const byId = (id) => document.getElementById(id);
-const normalised = (text) => text.toLowerCase().replace(/\s+/g, " ").trim();
+const FILTERS = ["search", "class", "feature"];
 
 const body = document.querySelector("#rules tbody");
 const headers = [...document.querySelectorAll("#rules thead th")];
 const featureButtons = [...document.querySelectorAll("#features button")];
-const pictures = byId("pictures") && JSON.parse(byId("pictures").textContent);
 const rules = [...body.rows].map((row, position) => ({
   row,
   position,
-  text: normalised(`${row.cells[1].textContent} then ${row.cells[2].textContent}`),
+  text: searchable(row),
   features: row.dataset.features.trim().split(" "),
   undrawn: row.querySelector("canvas"),
 }));
+const rowsInOrder = [...body.rows];
 let matching = rules;
 let shown = STEP;
 
 function filter() {
-  const phrases = normalised(byId("search").value).split(" and ");
-  const wantedClass = byId("class").value;
-  const feature = byId("feature").value;
+  const [query, wantedClass, feature] = FILTERS.map((id) => byId(id).value);
+  const isFound = searchFor(query, rules);
   matching = rules.filter(
     (rule) =>
       (!wantedClass || rule.row.dataset.class === wantedClass) &&
       (!feature || rule.features.includes(feature)) &&
-      phrases.every((phrase) => rule.text.includes(phrase)),
+      isFound(rule),
   );
   for (const button of featureButtons) button.setAttribute("aria-pressed", button.value === feature);
   show(STEP);
+  remember();
+}
+
+// The address holds the filters, so that they outlast a reload and can be sent on.
+function remember() {
+  const set = FILTERS.map((id) => [id, byId(id).value]).filter(([, value]) => value);
+  const fragment = String(new URLSearchParams(set));
+  if (fragment === location.hash.slice(1)) return;
+  try {
+    history.replaceState(null, "", `${location.href.split("#")[0]}#${fragment}`);
+  } catch {
+    // A sandboxed frame has no address of its own.
+  }
+}
+
+function recall() {
+  const set = new URLSearchParams(location.hash.slice(1));
+  for (const id of FILTERS) byId(id).value = set.get(id) ?? "";
+  filter();
 }
 
 function sortBy(header) {
@@ -53,6 +60,8 @@ function sortBy(header) {
   }
   rules.sort((a, b) => a.rank - b.rank || a.position - b.position);
   filter();
+  const table = body.parentElement;
+  if (table.getBoundingClientRect().top < 0) table.scrollIntoView();
 }
 
 function show(limit) {
@@ -70,60 +79,6 @@ function show(limit) {
   byId("count").textContent = `${found} of ${all}${first}`;
   byId("nothing").hidden = matching.length > 0;
   byId("more").hidden = shown >= matching.length;
-}
-
-// Returns a context whose unit is one pixel of the image.
-function prepare(canvas) {
-  const scale = PICTURE_SIZE / Math.max(pictures.width, pictures.height);
-  canvas.width = Math.ceil(pictures.width * scale);
-  canvas.height = Math.ceil(pictures.height * scale);
-  const context = canvas.getContext("2d");
-  context.scale(scale, scale);
-  return context;
-}
-
-function drawBackdrop(context, encoded) {
-  const { width, height } = pictures.backdrops;
-  const image = new ImageData(width, height);
-  [...atob(encoded)].forEach((letter, place) => {
-    const grey = letter.charCodeAt(0);
-    image.data.set([grey, grey, grey, 255], 4 * place);
-  });
-  const small = new OffscreenCanvas(width, height);
-  small.getContext("2d").putImageData(image, 0, 0);
-  context.imageSmoothingEnabled = false;
-  context.drawImage(small, 0, 0, pictures.width, pictures.height);
-}
-
-function drawRule(canvas, position) {
-  const context = prepare(canvas);
-  const backdrop = pictures.backdrops?.greys[position];
-  if (backdrop) drawBackdrop(context, backdrop);
-  const radius = Math.max(pictures.width, pictures.height) / 26;
-  context.strokeStyle = "white";
-  context.lineWidth = radius / 6;
-  for (const [place, side] of pictures.marks[position]) {
-    const x = (place % pictures.width) + 0.5;
-    const y = Math.floor(place / pictures.width) + 0.5;
-    context.beginPath();
-    for (const [dx, dy] of OUTLINES[side]) context.lineTo(x + dx * radius, y + dy * radius);
-    context.closePath();
-    context.fillStyle = COLOURS[side];
-    context.fill();
-    context.stroke();
-  }
-}
-
-function drawHeatmap(canvas) {
-  const counts = new Map();
-  for (const [place] of pictures.marks.flat()) counts.set(place, (counts.get(place) ?? 0) + 1);
-  const most = [...counts.values()].reduce((a, b) => Math.max(a, b), 1);
-  const context = prepare(canvas);
-  context.fillStyle = "#ffd166";
-  for (const [place, count] of counts) {
-    context.globalAlpha = 0.1 + (0.9 * count) / most;
-    context.fillRect(place % pictures.width, Math.floor(place / pictures.width), 1, 1);
-  }
 }
 
 byId("filters").addEventListener("input", filter);
@@ -148,6 +103,12 @@ document.addEventListener("keydown", (event) => {
     byId("search").focus();
   }
 });
-if (pictures) drawHeatmap(byId("heatmap"));
-filter();
+let shownOnScreen = STEP;
+addEventListener("beforeprint", () => {
+  shownOnScreen = shown;
+  show(rules.length);
+});
+addEventListener("afterprint", () => show(shownOnScreen));
+addEventListener("hashchange", recall);
+recall();
 document.body.classList.add("ready");

@@ -1,0 +1,49 @@
+"""What the page needs to answer a case that its reader types in, as `predict` would."""
+
+import math
+from typing import Any
+
+from fidex_core import Condition, RuleSet
+
+# A column of names or ids is not copied into the page: only the values that rules list are.
+_MOST_CATEGORIES = 100
+
+
+def case_form(rules: RuleSet) -> dict[str, Any] | None:
+    """The `fields` to fill in and the `logic` for the script, or None if a case cannot be typed."""
+    schema = rules.schema
+    tests: dict[str, list[Condition]] = {}
+    for condition in (condition for rule in rules for condition in rule.conditions):
+        tests.setdefault(condition.feature, []).append(condition)
+    if schema.image_shape or schema.representation or not tests:
+        return None
+    fields = {}
+    for place, name in enumerate(sorted(tests, key=schema.position)):
+        feature = schema.features[schema.position(name)]
+        known = feature.categories if len(feature.categories) <= _MOST_CATEGORIES else ()
+        values = [*known, *(value for test in tests[name] for value in test.listed)]
+        codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+        fields[name] = {"place": place, "kind": feature.kind, "codes": codes}
+    classes = {label: k for k, label in enumerate(rules.classes)}
+    logic = {
+        "isList": rules.vote == "first",
+        "fallback": classes[rules.default],
+        "classes": [rules.basis.class_name(label) for label in rules.classes],
+        "rules": [
+            [
+                classes[rule.label],
+                rule.votes,
+                [_test(c, fields[c.feature]) for c in rule.conditions],
+            ]
+            for rule in rules
+        ],
+    }
+    return {"fields": fields, "logic": logic}
+
+
+def _test(condition: Condition, field: dict[str, Any]) -> list[Any]:
+    """The field, whether a gap passes, then two bounds, or codes and whether they are barred."""
+    start = [field["place"], condition.missing]
+    if condition.categories is not None:
+        return [*start, [field["codes"][value] for value in condition.listed], condition.negated]
+    return [*start, *(b if math.isfinite(b) else None for b in (condition.low, condition.high))]
