@@ -47,11 +47,27 @@ def base():
         raise AssertionError("The base install should lack onnx.")
 
 
+def catboost():
+    from catboost import CatBoostClassifier
+
+    model = CatBoostClassifier(iterations=5, verbose=False, allow_writing_files=False)
+    model.fit(X, y).save_model("model.cbm")
+    explain("model.cbm", X)
+
+
 def dask():
     from distributed import Client
 
     with Client(n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
         assert explain(forest, frame, scheduler=client).rules == explain(forest, frame).rules
+
+
+def excel():
+    import joblib
+
+    joblib.dump(forest, "model.joblib")
+    frame.to_excel("rows.xlsx", index=False)
+    program("fidex", "rules", "model.joblib", "rows.xlsx", "--allow-pickle", "--limit", "1")
 
 
 def lightgbm():
