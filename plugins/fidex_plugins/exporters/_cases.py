@@ -9,7 +9,7 @@ from fidex_core import Condition, RuleSet
 _MOST_CATEGORIES = 100
 
 
-def case_form(rules: RuleSet) -> dict[str, Any] | None:
+def case_form(rules: RuleSet, class_positions: dict[Any, int]) -> dict[str, Any] | None:
     """The `fields` to fill in and the `logic` for the script, or None if a case cannot be typed."""
     schema = rules.schema
     tests: dict[str, list[Condition]] = {}
@@ -24,14 +24,13 @@ def case_form(rules: RuleSet) -> dict[str, Any] | None:
         values = [*known, *(value for test in tests[name] for value in test.listed)]
         codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
         fields[name] = {"place": place, "kind": feature.kind, "codes": codes}
-    classes = {label: k for k, label in enumerate(rules.classes)}
     logic = {
         "isList": rules.vote == "first",
-        "fallback": classes[rules.default],
+        "fallback": class_positions[rules.default],
         "classes": [rules.basis.class_name(label) for label in rules.classes],
         "rules": [
             [
-                classes[rule.label],
+                class_positions[rule.label],
                 rule.votes,
                 [_test(c, fields[c.feature]) for c in rule.conditions],
             ]

@@ -13,15 +13,21 @@ from fidex_plugins.exporters._thumbnails import thumbnails
 
 _SCRIPTS = "page_search.js", "page_pictures.js", "page_list.js", "page_case.js"
 _FEATURES_COMPARED = 15
+# For each option: its class, that class in words, and the explainer's method that makes one.
+_MEASUREMENTS: dict[str, tuple[type[Report | Audit], str, str]] = {
+    "report": (Report, "a Report", "evaluate"),
+    "audit": (Audit, "an Audit", "audit"),
+}
 
 
 def to_html(
     rules: RuleSet, report: Report | None = None, rows: Any = None, audit: Audit | None = None
 ) -> str:
-    _check_belongs("report", report, Report, "evaluate", rules)
-    _check_belongs("audit", audit, Audit, "audit", rules)
+    _check_belongs(rules, "report", report)
+    _check_belongs(rules, "audit", audit)
     uses = Counter(condition.feature for rule in rules for condition in rule.conditions)
     supports = [rule.support for rule in rules if rule.support is not None]
+    class_positions = {label: k for k, label in enumerate(rules.classes)}
     script = asset(*_SCRIPTS)
     return render(
         "page.html",
@@ -37,9 +43,9 @@ def to_html(
         n_missed=sum(bool(rule.missed) for rule in rules),
         verdicts=Counter(rule.status for rule in rules),
         rules_of_class=Counter(rule.label for rule in rules),
-        class_positions={label: k for k, label in enumerate(rules.classes)},
+        class_positions=class_positions,
         uses=uses.most_common(),
-        case=case_form(rules),
+        case=case_form(rules, class_positions),
         pictures=thumbnails(rules, rows),
         style=asset("page.css"),
         script=script,
@@ -47,14 +53,14 @@ def to_html(
     )
 
 
-def _check_belongs(name: str, given: Any, kind: type, method: str, rules: RuleSet) -> None:
+def _check_belongs(rules: RuleSet, name: str, given: object) -> None:
     if given is None:
         return
+    kind, wanted, method = _MEASUREMENTS[name]
     remedy = f"Pass {name}=explainer.{method}(rules, X_test), for these very rules."
     if not isinstance(given, kind):
-        wanted = "an Audit" if kind is Audit else "a Report"
         raise OptionError(f"{name} is a {type(given).__name__}, not {wanted}. {remedy}")
-    if not given.is_of(rules):  # type: ignore[attr-defined]
+    if not given.is_of(rules):
         raise OptionError(f"The {name} is of other rules. {remedy}")
 
 

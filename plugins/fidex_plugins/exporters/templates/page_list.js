@@ -5,14 +5,14 @@ const FILTERS = ["search", "class", "feature"];
 const body = document.querySelector("#rules tbody");
 const headers = [...document.querySelectorAll("#rules thead th")];
 const featureButtons = [...document.querySelectorAll("#features button")];
-const rules = [...body.rows].map((row, position) => ({
+const rowsInOrder = [...body.rows];
+const rules = rowsInOrder.map((row, position) => ({
   row,
   position,
   text: searchable(row),
   features: row.dataset.features.trim().split(" "),
   undrawn: row.querySelector("canvas"),
 }));
-const rowsInOrder = [...body.rows];
 let matching = rules;
 let shown = STEP;
 
