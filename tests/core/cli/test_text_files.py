@@ -1,7 +1,9 @@
 """Text files as people save them give the clean file's rows, or a message with the way out."""
 
 import gzip
+import io
 import warnings
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -61,9 +63,25 @@ def each_line(change):
     return "".join(change(line) + "\n" for line in CLEAN.splitlines())
 
 
+def zipped(*names):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name in names:
+            archive.writestr(name, CLEAN)
+    return content.getvalue()
+
+
+def workbook():
+    content = io.BytesIO()
+    ROWS.assign(**{"class": ["yes", "no", "no", "yes"]}).to_excel(content, index=False)
+    return content.getvalue()
+
+
 SAME = {
     "clean": (CLEAN, {}),
     "gzipped": (gzip.compress(CLEAN.encode()), {"name": "ROWS.CSV.GZ"}),
+    "zipped": (zipped("rows.csv"), {"name": "rows.zip"}),
+    "a workbook": (workbook(), {"name": "rows.xlsx"}),
     "tabs": (CLEAN.replace(",", "\t"), {"name": "rows.tsv"}),
     "semicolons": (SEMICOLONS, {}),
     "another separator": (CLEAN.replace(",", ":"), {"separator": ":"}),
@@ -323,3 +341,8 @@ def test_a_further_file_takes_the_first_files_types(tmp_path):
     rows = read(path, Reading(target="class"), Expected(Inputs(count=2), first.schema, True))
     assert rows.X.to_dict("list") == {"a": ["1"], "b": [7]}
     assert rows.y is None
+
+
+def test_a_zip_of_several_tables_is_refused(load):
+    with pytest.raises(DataError, match=r"holds 'train\.csv', 'test\.csv'"):
+        load(zipped("train.csv", "test.csv"), name="rows.zip")
