@@ -60,6 +60,16 @@ def resnet18() -> nn.Module:
     return nn.Sequential(layers)
 
 
+def imagenet_resnet18(weights: Path) -> nn.Module:
+    """The whole network as it was trained, with its 1,000 classes."""
+    network = resnet18()
+    network.add_module("pool", nn.AdaptiveAvgPool2d(1))
+    network.add_module("flatten", nn.Flatten())
+    network.add_module("fc", nn.Linear(512, 1000))
+    load_weights(network, weights)
+    return network.eval().to(memory_format=torch.channels_last)
+
+
 # Each backbone, and the peak learning rate that fine-tunes it.
 BACKBONES = {"vgg16": (vgg16, 1e-4), "resnet18": (resnet18, 1e-3)}
 
@@ -78,7 +88,7 @@ def with_head(backbone: nn.Module, images: np.ndarray, n_classes: int) -> nn.Mod
 
 
 def load_weights(backbone: nn.Module, path: Path) -> None:
-    """Fill the backbone from a state dict. The file's own classifier is left out."""
+    """Fill the backbone from a state dict. Layers that it lacks are left out."""
     if path.suffix == ".safetensors":
         from safetensors.torch import load_file
 

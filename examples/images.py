@@ -1,6 +1,6 @@
 """The image experiments of "Fidex and FidexGlo": train a CNN, extract its rules, picture them.
 
-    python examples/images.py mnist
+    python examples/images.py mnist --representation regions
     python examples/images.py cracks --data FOLDER --network vgg16 --weights vgg16.pth
     python examples/images.py fer --data FOLDER --network resnet18 --weights model.safetensors
 
@@ -107,6 +107,8 @@ def arguments() -> argparse.Namespace:
     add("--weights", type=Path, help="ImageNet weights to start from: .pth or .safetensors")
     add("--epochs", type=int)
     add("--strategy", choices=["compact", "paper"], default="compact")
+    add("--representation", choices=["regions"], help="what rules speak of; by default, pixels")
+    add("--max-rules", type=int, help="also find a summary of at most this many rules")
     add("--quick", action="store_true", help="a few seconds, on bundled digits")
     args = parser.parse_args()
     if args.weights is not None and args.network == "small":
@@ -124,11 +126,17 @@ def main() -> None:
     stem = f"{'digits' if args.quick else args.experiment}-{args.network}"
     network = trained(args, X, y, stem)
 
-    explainer = Explainer(network, X, y, class_names=experiment.class_names)
+    explainer = Explainer(
+        network, X, y, class_names=experiment.class_names, representation=args.representation
+    )
     rules = explainer.extract(strategy=args.strategy)
     print(rules.to_text(limit=3), explainer.evaluate(rules, X_test, y_test), sep="\n\n")
 
-    result = args.out / f"{stem}-{args.strategy}"
+    if args.max_rules:
+        summary = explainer.summarize(args.max_rules)
+        print(summary, explainer.evaluate(summary, X_test, y_test), sep="\n\n")
+
+    result = args.out / f"{stem}-{args.representation or args.strategy}"
     rules.save(f"{result}.json")
     draw(rules[:2] if args.quick else rules, X, result, has_faces=args.experiment == "fer")
     print(f"Rules and pictures are in {args.out}.")

@@ -2,6 +2,7 @@
 
 from fidex_core._text import counted, listing, percent, printable, write_atomically
 from fidex_core.data.files import FileRows
+from fidex_core.data.representation import Example, Representation
 from fidex_core.data.schema import Feature, Inputs, Schema, check_size
 from fidex_core.data.table import Table
 from fidex_core.discovery.extras import require
@@ -15,6 +16,7 @@ from fidex_core.discovery.specs import (
     PostprocessorSpec,
     QuestionSpec,
     ReaderSpec,
+    RepresentationSpec,
     SolverSpec,
     hookimpl,
 )
@@ -61,6 +63,7 @@ __all__ = [
     "DataError",
     "Decided",
     "Domain",
+    "Example",
     "Explainer",
     "ExporterSpec",
     "ExtractorSpec",
@@ -85,6 +88,8 @@ __all__ = [
     "ReaderSpec",
     "Reference",
     "Report",
+    "Representation",
+    "RepresentationSpec",
     "Rule",
     "RuleError",
     "RuleExtractor",

@@ -10,6 +10,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, overload
 
 from fidex_core._text import FilePath, file_path, listing, printable
+from fidex_core.data.representation import represented
 from fidex_core.data.schema import Schema, sort_key
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
@@ -41,9 +42,11 @@ class Explainer:
     """Explains `model` with rules that are found and scored on the reference rows `X`.
 
     `model` is a fitted classifier, the path of a model file, a function or a `Predictor`. `X` is an
-    array, a pandas or polars frame, a sparse matrix or a batch of images, usually the training
-    rows. True labels `y` only add accuracies. `progress=None` shows a bar for long runs on a
-    terminal. One `random_state` gives one result, whatever `n_jobs`.
+    array, a pandas or polars frame, a sparse matrix, a list of texts, or a batch or a folder of
+    images, usually the training rows. True labels `y` only add accuracies. With a `representation`,
+    such as "regions", rules speak of features that are computed from the rows; text gets "words".
+    `progress=None` shows a bar for long runs on a terminal. One `random_state` gives one result,
+    whatever `n_jobs`.
 
     Wherever an extractor is named by a string, further keywords are its options. The keyword
     `postprocessors` wraps it: a list of names, innermost first, or `{name: {option: value}}`.
@@ -59,6 +62,8 @@ class Explainer:
         class_names: Sequence[str] | None = None,
         adapter: str | None = None,
         adapter_options: Mapping[str, Any] | None = None,
+        representation: str | None = None,
+        representation_options: Mapping[str, Any] | None = None,
         n_jobs: int = -1,
         random_state: int = 0,
         progress: bool | None = None,
@@ -69,6 +74,7 @@ class Explainer:
         _check_class_names(class_names)
         predictor = adapt(model, adapter, adapter_options)
         rows = Table.from_data(X, predictor.inputs, feature_names)
+        rows = represented(rows, predictor.inputs, representation, representation_options or {})
         self.reference: Reference = Reference(
             predictor, rows, y, class_names, threads, int(random_state), progress
         )

@@ -1,10 +1,13 @@
-"""Every example runs in its quick form, with no network and no data folder."""
+"""Every example that has a quick form runs in it, with no network and no data folder."""
 
 import pytest
 
 from tests.user_code import ROOT, run_script
 
-EXAMPLES = sorted(ROOT.glob("examples/[!_]*.py"))
+# The others fetch a pretrained model.
+EXAMPLES = [
+    path for path in sorted(ROOT.glob("examples/[!_]*.py")) if "--quick" in path.read_text()
+]
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)

@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 from fidex_core.cli._app import main
 from fidex_core.cli._command import Command, model_and_data, model_flags
-from fidex_core.cli._flags import INPUT, NAMES, OUTPUT, json_flag
+from fidex_core.cli._flags import DATA, INPUT, NAMES, OUTPUT, json_flag
 from fidex_core.cli._results import echo_json, put_out, rules_as_json
 
 if TYPE_CHECKING:
     from fidex_core.cli._job import Job
 
 __all__ = [
+    "DATA",
     "INPUT",
     "NAMES",
     "OUTPUT",

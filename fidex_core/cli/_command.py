@@ -36,6 +36,8 @@ _model_flags = group(
     ("--adapter-option adapter_options", "An option of the adapter. Repeatable.", OPTIONS),
     ("--allow-pickle", "Load a pickle or joblib file. This runs code in it.", {"is_flag": True}),
     ("--trust", "Types in a model file that may be loaded, though its loader doubts them.", NAMES),
+    ("--representation", "What rules speak of, such as regions. Text gets words.", NAME),
+    ("--representation-option representation_options", "An option of it. Repeatable.", OPTIONS),
     ("--class-names", "What to call the model's classes, in their order.", NAMES),
     ("--n-jobs", "Threads; -1, the default, is all.", {**COUNT, "default": -1}),
     ("--random-state", "The seed. [0]", {**COUNT, "default": 0}),

@@ -11,6 +11,7 @@ import click
 Decorator = Callable[[Any], Any]
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+DATA = click.Path(exists=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, readable=False, writable=True, path_type=Path)
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 

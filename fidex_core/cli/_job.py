@@ -62,6 +62,7 @@ class Job:
                 file.X,
                 feature_names=file.feature_names,
                 class_names=class_names,
+                **_representation(given, saved),
                 n_jobs=given["n_jobs"],
                 random_state=given["random_state"],
                 progress=given["progress"],
@@ -108,7 +109,7 @@ class Job:
             return self.rows.conform(file.X)
 
     def _read_more(self, path: Path) -> Rows:
-        expected = replace(self._expected, schema=self.rows.schema, is_further_file=True)
+        expected = replace(self._expected, schema=self.rows.schema.raw, is_further_file=True)
         return read(path, self._reading, expected, prefer_test=True)
 
     def _labels(self, file: Rows) -> Any:
@@ -137,10 +138,19 @@ def _saved_options(saved: RuleSet) -> Mapping[str, Any]:
 def _expected(inputs: Inputs, saved: RuleSet | None) -> Expected:
     """Saved rules steer the reading too, unless they were made for a model of other columns."""
     model = Expected(inputs)
-    if saved is None or model.count not in (None, len(saved.schema)):
+    if saved is None or model.count not in (None, len(saved.schema.raw)):
         return model
-    names = [inputs.spelling(name) for name in saved.schema.names]
-    return Expected(inputs, saved.schema) if names == list(inputs.names or names) else model
+    schema = saved.schema.raw
+    fits = not inputs.names or list(map(inputs.spelling, schema.names)) == list(inputs.names)
+    return Expected(inputs, schema) if fits else model
+
+
+def _representation(given: Mapping[str, Any], saved: RuleSet | None) -> dict[str, Any]:
+    """That of the flags, or else that of saved rules."""
+    name, options = given.get("representation"), given.get("representation_options")
+    if name is None and saved is not None and (used := saved.schema.representation):
+        name, options = used.name, options or used.settings
+    return {"representation": name, "representation_options": options}
 
 
 def _fitting_class_names(file: Rows, predictor: Predictor) -> Sequence[str] | None:

@@ -41,12 +41,16 @@ def encode(schema: Schema, data: Any) -> tuple[Schema, NDArray[Any]]:
 def dense(schema: Schema, matrix: Any) -> NDArray[Any]:
     """The values of sparse rows."""
     check_size(matrix.shape, MAX_SPARSE_CELLS)
-    numbers = matrix.astype(np.float32 if matrix.dtype == np.float32 else np.float64, copy=False)
+    numbers = matrix.astype(dense_type(matrix), copy=False)
     if not schema.absent_is_missing:
         return numbers.toarray()
     values, stored = np.full(matrix.shape, np.nan, numbers.dtype), numbers.tocoo()
     values[stored.row, stored.col] = stored.data
     return values
+
+
+def dense_type(matrix: Any) -> Any:
+    return np.float32 if matrix.dtype == np.float32 else np.float64
 
 
 def rounded_columns(schema: Schema, data: Any, values: NDArray[Any]) -> list[str]:

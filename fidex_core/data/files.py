@@ -1,8 +1,15 @@
-"""What a reader hands back when a frame or an array does not say it all."""
+"""What a reader hands back when a frame or an array does not say it all, and images by path."""
 
+import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+from fidex_core.data.schema import Inputs
+from fidex_core.discovery.registry import Entry, registry
+from fidex_core.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -22,3 +29,29 @@ class FileRows:
     class_names: Sequence[str] | None = None
     has_test: bool = False
     as_text: Callable[[Sequence[int]], Any] | None = None
+
+
+def reader_for(path: Path) -> Entry | None:
+    """The reader that knows this file's ending, or most of those in this folder."""
+    files = (f for f in sorted(path.rglob("*")) if f.is_file()) if path.is_dir() else [path]
+    readers = [reader for f in files if (reader := registry().for_file("reader", f.name))]
+    counts = Counter(reader.spec.name for reader in readers)
+    return max(readers, key=lambda reader: counts[reader.spec.name], default=None)
+
+
+def is_path(X: Any) -> bool:
+    return isinstance(X, str | os.PathLike)
+
+
+def images_at(X: Any, inputs: Inputs) -> Any:
+    """The images in a file or a folder, as an array."""
+    path = Path(X)
+    reader = reader_for(path) if os.path.exists(path) else None
+    if reader is None or not getattr(reader.spec, "of_images", False):
+        raise DataError(
+            "Expected rows as an array, a pandas or polars frame, a dict or a list of texts, or "
+            f"the path of images, but got {type(X).__name__} {str(X)[:200]!r}."
+        )
+    options = {"inputs": inputs} if "inputs" in (reader.option_names(1) or ()) else {}
+    found = reader.call(path, **options)
+    return found.X if isinstance(found, FileRows) else found

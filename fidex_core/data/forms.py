@@ -37,6 +37,10 @@ class Form(ABC):
         is_alike = isinstance(data, np.ndarray) and data.dtype == self.dtype
         return data.copy() if is_alike and schema.image_shape is None else None
 
+    def sparse(self, matrix: Any) -> Any:
+        """A sparse matrix of ours as a CSR matrix, in the user's kind and type if that is one."""
+        return matrix.tocsr()
+
     def deliver(self, rows: Any) -> Any:
         """Built or adopted rows, in the container that the model takes."""
         return rows
@@ -111,6 +115,11 @@ class SparseForm(ArrayForm):
         stored = np.nonzero(~np.isnan(numbers) if schema.absent_is_missing else numbers)
         places = tuple(axis.astype(np.int32) for axis in stored)  # scikit-learn's trees need that
         return self.container((numbers[stored], places), shape=numbers.shape)
+
+    def sparse(self, matrix: Any) -> Any:
+        made = self.container(matrix, dtype=self.dtype)
+        made.indices, made.indptr = made.indices.astype(np.int32), made.indptr.astype(np.int32)
+        return made
 
     def adopt(self, data: Any, schema: Schema, values: NDArray[Any]) -> Any:
         return None

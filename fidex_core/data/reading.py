@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core._text import listing
-from fidex_core.data import containers, encoding
+from fidex_core.data import containers, encoding, files
 from fidex_core.data.containers import Given, as_pandas, is_a, is_numeric, is_sparse
-from fidex_core.data.forms import ArrayForm, Form, SparseForm, form_of
+from fidex_core.data.forms import ArrayForm, Form, SparseForm, TextsForm, form_of
 from fidex_core.data.schema import Feature, Inputs, Kind, Schema, check_size, image_schema, plain
 from fidex_core.errors import DataError, FidexWarning, OptionError
 
@@ -30,11 +30,13 @@ class Read(NamedTuple):
 
 
 def reference_rows(X: Any, inputs: Inputs, feature_names: Sequence[str] | None) -> Read:
+    X = files.images_at(X, inputs) if files.is_path(X) else X
     is_texts = containers.is_texts(X)
     given = Given.of_texts(X) if is_texts else Given.of(X)
     _check_shape(given.data)
     if len(given.data.shape) > 2:
         schema, form = _of_images(given.data, inputs, feature_names), ArrayForm(given.data.dtype)
+        form.inputs = inputs
         return _read(Given(given.data.reshape(len(given.data), -1)), schema, form)
     given = _with_the_models_columns(given, inputs, feature_names)
     if is_texts and given.labels is None:
@@ -51,6 +53,14 @@ def reference_rows(X: Any, inputs: Inputs, feature_names: Sequence[str] | None) 
 
 
 def further_rows(X: Any, schema: Schema, form: Form) -> Read:
+    if schema.image_shape is not None and files.is_path(X):
+        if form.inputs is not None and form.dtype != np.uint8:
+            raise DataError(
+                f"Image files hold levels from 0 to 255, but the reference images are {form.dtype}."
+                " Pass an array in their units, or give the Explainer 8-bit images."
+            )
+        wanted = Inputs(channel_axis=schema.channel_axis, image_size=schema.image_size)
+        X = files.images_at(X, wanted)
     read = _read(containers.aligned(X, schema), schema, form)
     if read.schema is not schema:
         _warn_of_strangers(read, schema)
@@ -77,6 +87,7 @@ def _read(given: Given, schema: Schema, form: Form) -> Read:
             row = data.indptr.searchsorted(place, side="right") - 1
             raise encoding.infinite(schema.names[data.indices[place]], row)
         own = data.astype(form.dtype, copy=False) if _is_as_sparse(form, data) else None
+        own = data if form.inputs is None and schema.all_numbers else own  # for rules alone
         if own is not None and schema.all_numbers:
             return Read(schema, None, form, own)
         data = encoding.dense(schema, data)
@@ -152,18 +163,21 @@ def _warn_of_strangers(read: Read, before: Schema | None) -> None:
         known = [plain(value) for value in declared.get(j, ())]
         if len(feature.categories) == len(usual) or not (known or usual) or read.values is None:
             continue
+        if read.form.inputs is not None and (
+            j in read.form.inputs.text or isinstance(read.form, TextsForm)
+        ):
+            continue
         codes = np.unique(read.values[:, j])
         found = [feature.categories[int(code)] for code in codes[codes >= len(usual)]]
         exact, folded = {*known, *map(str, known)}, {_folded(v): v for v in known or usual}
         strange = [v for v in found if v not in exact and str(v) not in exact]
         meant = [folded[_folded(value)] for value in strange if _folded(value) in folded]
-        is_text = read.form.inputs is not None and j in read.form.inputs.text
         if known and strange:
             _warn(
                 f"Column {feature.name!r} holds {listing(strange, 4)}, which the model does not "
                 f"know. It knows {listing(meant or known, 6)}{', among others' * bool(meant)}."
             )
-        elif meant and not is_text and not any(str(v).count(" ") > 2 for v in meant):
+        elif meant and not any(str(v).count(" ") > 2 for v in meant):
             mistyped = [value for value in strange if _folded(value) in folded]
             _warn(
                 f"Column {feature.name!r} holds {listing(mistyped, 4)}, but the reference rows "

@@ -5,14 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core.data.schema import Feature, Inputs, Schema
 from fidex_core.discovery.registry import registry
-from fidex_core.errors import PluginError
+from fidex_core.errors import OptionError, PluginError
 
 if TYPE_CHECKING:
     from fidex_core.data.table import Table
@@ -29,7 +29,7 @@ class Representation(ABC):
     name = ""  # as registered; set by fidex
     # Ends the sentence "The rule holds on 97% of 500 ...", of the rows that `kept` makes.
     manner = "made-up inputs that keep its parts"
-    donors = 4  # how many rows to take a part from, to see what it does; 1 if parts are removed
+    legend = ""  # a sentence on how to read the features, for the notes of each rule set
 
     def __init__(self, raw: Schema) -> None:
         self.raw = raw
@@ -72,8 +72,8 @@ class Representation(ABC):
 
     @property
     def sizes(self) -> NDArray[np.float64]:
-        """How much of an input each part is. Smaller parts make better explanations."""
-        return np.ones(len(self.parts))
+        """The share of an input that each part is. Smaller parts make better explanations."""
+        return np.zeros(len(self.parts))
 
     def present(self, row: Table) -> NDArray[np.intp]:
         """The positions of the parts that can be changed in this one row."""
@@ -81,7 +81,7 @@ class Representation(ABC):
 
     @abstractmethod
     def swapped(self, rows: Table, donors: Table, taken: Sequence[Collection[int]]) -> Table:
-        """Each row with the parts in its entry of `taken` from its donor, or else removed."""
+        """Each row with the parts in its entry of `taken` as its donor has them, or lacks them."""
 
     @abstractmethod
     def kept(
@@ -93,14 +93,43 @@ class Representation(ABC):
         """For pictures, a part's top, left, height and width in pixels."""
         return None
 
-    def spans(self, text: str, part: int) -> Sequence[tuple[int, int]]:
-        """For marking a text, the start and the end of each place at which it has a part."""
-        return ()
+    def caption(self, feature: int, side: str) -> str:
+        """For pictures, a word or two on what a `Condition.side` of this feature asks for."""
+        return self.features[feature].name
+
+    def spans(self, row: Table, parts: Collection[int]) -> Mapping[str, Sequence[tuple[int, int]]]:
+        """For each column of text in one row, the start and end of each place of these parts."""
+        return {}
 
     @cached_property
     def schema(self) -> Schema:
         """The schema of the features."""
         return Schema(tuple(self.features), representation=self)
+
+
+class Example(NamedTuple):
+    """What to show a rule on: the input that it explains, or else one like those that it covers.
+
+    `image` is 8-bit, rows × columns × channels. Each of `texts` is in pieces, of which every second
+    one is a part that the rule tests.
+    """
+
+    image: NDArray[np.uint8] | None
+    texts: Mapping[str, Sequence[str]]
+    is_explained: bool
+
+
+def represented(rows: Table, inputs: Inputs, name: str | None, options: Mapping[str, Any]) -> Table:
+    """The reference rows as rules see them. Text needs no `name`."""
+    if name is None and (inputs.text or rows.is_texts):
+        kinds = registry().of_kind("representation")
+        name = next((e.spec.name for e in kinds if getattr(e.spec, "for_text", False)), None)
+    if name is None:
+        if options:
+            raise OptionError("representation_options are for a representation. Name one.")
+        return rows
+    settings = represent(name, rows.schema, options).learn(rows, inputs)
+    return rows.represented(represent(name, rows.schema, settings))
 
 
 def represent(name: str, raw: Schema, settings: Mapping[str, Any]) -> Representation:

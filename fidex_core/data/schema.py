@@ -39,6 +39,7 @@ class Inputs:
     `absent_is_missing`, a cell that a sparse row does not store is a gap, and a stored 0 is not.
     `text` maps each position of free text to what the model says of its words, as settings for the
     representation of text. `container` is for a model that takes a list of dicts or of strings.
+    `image_size` is the height, width and number of channels to which image files are brought.
     """
 
     names: Sequence[str] | None = None
@@ -51,6 +52,7 @@ class Inputs:
     absent_is_missing: bool = False
     text: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
     container: Literal["records", "texts"] | None = None
+    image_size: tuple[int, int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,19 @@ class Schema:
     @cached_property
     def _positions(self) -> Mapping[str, int]:
         return {name: j for j, name in enumerate(self.names)}
+
+    @property
+    def raw(self) -> Schema:
+        """The schema of what the model gets, which is this one unless it has a representation."""
+        return self if self.representation is None else self.representation.raw
+
+    @property
+    def image_size(self) -> tuple[int, int, int] | None:
+        """For images, the height, the width and the number of channels."""
+        if self.image_shape is None:
+            return None
+        sides = [size for axis, size in enumerate(self.image_shape) if axis != self.channel_axis]
+        return sides[0], sides[1], len(self) // prod(sides)
 
     @property
     def pixel_grid(self) -> NDArray[np.intp] | None:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fidex_core.data import encoding, reading
 from fidex_core.data.containers import is_a, is_sparse
-from fidex_core.data.forms import ArrayForm, Form
+from fidex_core.data.forms import ArrayForm, Form, TextsForm
 from fidex_core.data.schema import MAX_CELLS, Inputs, Schema, plain
 from fidex_core.errors import DataError, PluginError
 
@@ -106,6 +106,21 @@ class Table:
         """Rows that are `is_sparse`, as their CSR matrix. Do not change it."""
         return self._own
 
+    @property
+    def is_texts(self) -> bool:
+        """Whether the rows came as one text each."""
+        return isinstance(self._form, TextsForm)
+
+    @property
+    def images(self) -> NDArray[Any]:
+        """The `values` of images, as images × rows × columns × channels."""
+        if self.raw is not None:
+            return self.raw.images
+        if self.schema.image_shape is None:
+            raise DataError("These rows are a table, not images.")
+        batch, axis = self.values.reshape(-1, *self.schema.image_shape), self.schema.channel_axis
+        return batch[..., None] if axis is None else np.moveaxis(batch, axis + 1, -1)
+
     def __len__(self) -> int:
         return self._own.shape[0] if self.is_sparse else len(self.values)
 
@@ -153,8 +168,18 @@ class Table:
         return Table(*reading.further_rows(X, self.schema, self._form))
 
     def with_values(self, values: ArrayLike) -> Table:
-        """Other rows of this schema, from encoded values."""
+        """Other rows of this schema, from encoded values. A sparse matrix stays one."""
+        if is_sparse(values):
+            return Table(self.schema, None, self._form, self._form.sparse(values))
         return Table(self.schema, np.array(values, ndmin=2), self._form)
+
+    def joined(self, other: Table) -> Table:
+        """These rows, and then those of `other`, which were made from them."""
+        if self.is_sparse and other.is_sparse:
+            from scipy.sparse import vstack
+
+            return self.with_values(vstack([self._own, other._own], format="csr"))
+        return self.with_values(np.concatenate([self.values, other.values]))
 
     def knowing(self, categories: Mapping[int, Iterable[Any]]) -> Table:
         """The same rows, with codes for further categories of the features at these positions."""
@@ -187,6 +212,12 @@ class Table:
     def columns(self, features: ArrayLike) -> NDArray[Any]:
         """`values[:, features]`, without making the rest of sparse rows dense."""
         places = np.asarray(features, dtype=np.intp)
+        if self.is_sparse and len(places) == 1:  # scipy's indexing costs ten times as much
+            matrix, gap = self._by_column, np.nan if self.schema.absent_is_missing else 0
+            stored = slice(*matrix.indptr[places[0] :][:2])
+            column = np.full((len(self), 1), gap, encoding.dense_type(matrix))
+            column[matrix.indices[stored], 0] = matrix.data[stored]
+            return column
         if self.is_sparse:
             return encoding.dense(self.schema, self._by_column[:, places])
         return self.values[:, places]

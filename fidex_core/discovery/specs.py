@@ -102,8 +102,11 @@ class ReaderSpec(FileSpec):
     """`target(path)` returns the rows of a data file, as a frame, an array or `FileRows`.
 
     A folder goes to the reader of the files in it. A target that names them also gets the flags
-    about data files (`target`, `encoding`, ...), the model's `inputs`, and `prefer_test`.
+    about data files (`target`, `encoding`, ...), the model's `inputs`, and `prefer_test`. With
+    `of_images`, the path also stands for its images wherever Python takes rows.
     """
+
+    of_images: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

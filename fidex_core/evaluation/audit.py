@@ -164,6 +164,7 @@ def _use(
     source, rng = reference.made_up, np.random.default_rng(reference.random_state)
     width = len((rows if rows.raw is None else rows.raw).schema)
     size = min(_TRIALS, max(_MOST_CELLS // (width * max(len(choices), 1)), 50), source.most_rows)
+    size = size if source.parts is None else min(size, _TRIALS // 5)
     places = np.resize(rng.permutation(len(rows)), size)
     start, donors = rows.take(places), rows.take(rng.permutation(places))
     found = []

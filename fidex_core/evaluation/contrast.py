@@ -114,10 +114,10 @@ def contrasts(
     labels = [reference.classes[k] for k in reference.predict(rows)]
     for i, (label, (proved, found)) in enumerate(zip(labels, answers, strict=True)):
         ways: list[Contrast] = []
-        for rule, changed in found:
+        for rule, changed, *taken in found:
             if extractor is not None and not ways:
                 rule = extractor.explain(reference, changed)[0]
-            way = _way(reference, rows.take([i]), label, rule, changed, fixed)
+            way = _way(reference, rows.take([i]), label, rule, changed, fixed, *taken)
             ways.append(replace(way, _set_by_model=True))
         if ways:
             yield replace(ways[0], proved=proved, alternatives=tuple(ways[1:]))
@@ -174,7 +174,7 @@ def towards_rules(
                 f"the model confirmed no change that meets a rule of {kind}. Another may exist."
             )
         return Contrast(label, None, (), None, {}, fixed, reason)
-    rule, changed = found
+    rule, changed, *_ = found
     way = _way(reference, row, label, rule, changed, fixed)
     if way.new_label != rule.label or not rule.covers(changed)[0]:
         raise PluginError(f"{type(extractor).__name__} gave a contrast that does not hold.")
@@ -188,11 +188,12 @@ def _way(
     rule: Rule | None,
     changed: Table,
     fixed: Sequence[str],
+    taken: Sequence[int] | None = None,
 ) -> Contrast:
     if rule is not None and rule.basis is not reference.basis:
         (rule,) = reference.score([Rule(rule.conditions, rule.label)])
     unmet = tuple(c for c in (rule.conditions if rule else ()) if not covered([c], row)[0])
-    changes = reference.made_up.differences(row, changed)
+    changes = reference.made_up.differences(row, changed, taken)
     # Those that the rule asks for come first.
     changes = {c.feature: changes[c.feature] for c in unmet if c.feature in changes} | changes
     said = reference.classes[reference.predict(changed)[0]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ _CELLS_AT_ONCE = 1 << 23
 _BACKGROUNDS = 16
 # A weaker push, as a share of the row's strongest either way, may have any sign.
 _NOISE = 0.02
+_MOST_OVERLAP = 0.3
 
 
 class _Strata(NamedTuple):
@@ -52,7 +54,7 @@ def reasons(reference: Reference, rows: Table, top: int) -> pd.DataFrame:
     found |= asker.pushes(np.setdiff1d(np.arange(len(rows)), list(found)), asker.inserted)
     for i in sorted(found):
         label = reference.basis.class_name(reference.classes[asker.labels[i]])
-        for rank, push in enumerate(found[i][:top], 1):
+        for rank, push in enumerate(islice(asker.apart(found[i]), top), 1):
             records.append((rank, *asker.worded(i, push), push.effect, label))
             places.append(i)
     index = pd.RangeIndex(len(rows)) if rows.index is None else rows.index
@@ -68,6 +70,7 @@ class _Asker:
         self.present = [self.source.present(rows.take([i])) for i in range(len(rows))]
         usual = max(1, int(np.mean(list(map(len, self.present)))))
         self._count = min(max(_TRIALS_A_ROW // usual, _FEWEST_STRATA), _MOST_STRATA)
+        self._width = len(rows.schema) if self.source.parts is None else 1
         self._strata: dict[int, _Strata] = {}
         known = reference.scores
         self._floor = 0.0 if known is None else float(known[known > 0].min(initial=1e-2)) / 2
@@ -92,8 +95,17 @@ class _Asker:
                     found[i] = sorted(kept, key=lambda push: -push.effect)
         return found
 
+    def apart(self, pushes: list[_Push]) -> Iterator[_Push]:
+        """These pushes, less any region that lies largely on a stronger one."""
+        windows: list[Any] = []
+        for push in pushes:
+            window = self.source.parts and self.source.parts.window(push.choice)
+            if not window or all(_overlap(window, other) < _MOST_OVERLAP for other in windows):
+                windows.append(window)
+                yield push
+
     def _batches(self, places: Index, trials: int | None) -> Iterator[list[int]]:
-        room = min(self.source.most_rows, _CELLS_AT_ONCE // len(self.rows.schema))
+        room = min(self.source.most_rows, _CELLS_AT_ONCE // self._width)
         batch, size = [], 0
         for i in places.tolist():
             batch.append(i)
@@ -141,7 +153,7 @@ class _Asker:
     def _ask(
         self, rows: Table, places: Index, donors: Table, picked: Index, choices: Index
     ) -> tuple[Index, Floats | None]:
-        step = max(1, min(self.source.most_rows, 2 * _CELLS_AT_ONCE // len(rows.schema)))
+        step = max(1, min(self.source.most_rows, 2 * _CELLS_AT_ONCE // self._width))
         rows, donors = (table if table.raw is None else table.raw for table in (rows, donors))
         answers = []
         for part in (slice(start, start + step) for start in range(0, len(places), step)):
@@ -176,7 +188,7 @@ class _Asker:
             ]
             text = " AND ".join(f"{names[j]} = {self.rows.cell(i, j)}" for j in on or members)
             return name, names[on[0]].removeprefix(name).lstrip("_=:. ") if on else None, text
-        j = max(members, key=lambda j: source.domain(j).rarity(row[j]))
+        j = max(members, key=lambda j: source.domain(j).rarity(float(row[j])))
         condition = self._printer.shorten(self._condition(j, float(row[j]), push), row)
         return name, self.rows.cell(i, j), str(condition)
 
@@ -190,7 +202,12 @@ class _Asker:
             return Condition(feature.name, *((0.5, math.inf) if value else (-math.inf, 0.5)))
         tried = real.values_at(self.strata(push.choice).donors, [j])[:, 0].astype(np.float64)
         kept = push.kept
-        if not kept.any() or len(self.source.choices[push.choice]) > 1:
+        if len(self.source.choices[push.choice]) > 1:  # a region, told by its most unusual feature
+            edge = self._bound(j, *sorted([value, float(np.median(real.columns([j])))]))
+            return Condition(
+                feature.name, *((edge, math.inf) if value > edge else (-math.inf, edge))
+            )
+        if not kept.any():
             middle = np.nanmedian(tried) if np.isfinite(tried).any() else value
             kept = tried >= value if value > middle else tried <= value
         below = tried[~kept & (tried < value)].max(initial=-math.inf)
@@ -212,3 +229,10 @@ class _Asker:
             if len(cuts):
                 return float(cuts[len(cuts) // 2])
         return min(low / 2 + high / 2, math.nextafter(high, low))
+
+
+def _overlap(one: tuple[int, ...], other: tuple[int, ...]) -> float:
+    """The share of the smaller of two windows that both have."""
+    ends = np.minimum(np.add(one[:2], one[2:]), np.add(other[:2], other[2:]))
+    shared = (ends - np.maximum(one[:2], other[:2])).clip(0).prod()
+    return float(shared / min(math.prod(one[2:]), math.prod(other[2:])))

@@ -165,7 +165,7 @@ def doubt_of_cuts(reference: Reference, planes: Hyperplanes) -> str | None:
         return None
     chosen, rows, rng = _sample(reference), reference.rows, np.random.default_rng(0)
     some = rows.take(chosen)
-    donors = rows.take(rng.permutation(len(rows))[: 4 * len(chosen)]).values
+    donors = rows.values_at(rng.permutation(len(rows))[: 4 * len(chosen)])
     moved = np.array(some.values)
     for j in rng.permutation(len(rows.schema))[: 4 * _MOST_COLUMNS].tolist():
         if j in planes.ignored:

@@ -28,8 +28,7 @@ from fidex_core.model.labelling import (
     positions_among,
     read_truth,
 )
-from fidex_core.model.made_up.inputs import MadeUpInputs
-from fidex_core.model.made_up.source import MadeUpRows
+from fidex_core.model.made_up.inputs import made_up_for
 from fidex_core.model.predictor import (
     HyperplaneSource,
     Predictor,
@@ -67,7 +66,7 @@ class Reference:
         show_progress: bool | None,
     ) -> None:
         self.rows = rows
-        self.made_up = MadeUpRows(rows) if rows.raw is None else MadeUpInputs(rows)
+        self.made_up = made_up_for(rows)
         self.n_jobs = n_jobs
         self.random_state = random_state
         self._show_progress = show_progress
@@ -143,7 +142,7 @@ class Reference:
         new, other = represent(old.name, old.raw, settings), copy.copy(self)
         other.rows = self.rows.raw.represented(new)
         other.basis = replace(self.basis, schema=other.rows.schema)
-        other.made_up, other._cache = MadeUpInputs(other.rows), {}
+        other.made_up, other._cache = made_up_for(other.rows), {}
         return other, rows.raw.represented(new)
 
     def ask(self, rows: Table) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
@@ -227,9 +226,10 @@ class Reference:
             for j, k in ((rows.schema.position(n), raw.schema.position(n)) for n in shared):
                 cuts[j] = inner.cuts[k]
                 ignored += [j] * (k in inner.ignored)
-        name = getattr(rows.schema.representation, "name", "")
-        note = f"The rules speak of {name}, which are computed from the model's raw input."
-        return Hyperplanes(cuts, own=False, ignored=ignored, notes=[note])
+        used: Any = rows.schema.representation
+        note = f"The rules speak of {used.name}, which are computed from the model's raw input."
+        notes = [f"{note} {used.legend}".strip()]
+        return Hyperplanes(cuts, own=False, ignored=ignored, notes=notes)
 
     def _hyperplanes_of(self, rows: Table) -> Hyperplanes:
         with blaming(self.predictor.name, "give its cuts"):

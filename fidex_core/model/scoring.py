@@ -12,6 +12,7 @@ from fidex_core.data.table import Table
 from fidex_core.rules.bounds import Printed, print_clock, print_number
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.decided import Counts
+from fidex_core.rules.examples import examples
 from fidex_core.rules.matching import Index, Matcher
 from fidex_core.rules.rule import Rule
 
@@ -95,6 +96,7 @@ def score(
     classes = reference.class_positions([rule.label for rule in rules])
     counts = counts or count_covered(rules, classes, reference.answers, reference.n_jobs)
     printer = reference.cached(BoundPrinter, lambda: BoundPrinter(reference.rows))
+    shown = examples(rules, reference.rows, explained)
     shortened: dict[int, Condition] = {}
     scored = []
     for i, draft in enumerate(rules):
@@ -118,6 +120,7 @@ def score(
             confidence=counts.mean("score", i),
             measures=counts.measures(i),
             basis=reference.basis,
+            example=shown[i],
         )
         scored.append(rule._as_counted())
     return scored

@@ -15,6 +15,8 @@ from fidex_core.data.schema import Schema, plain
 from fidex_core.data.table import Table
 from fidex_core.discovery.extras import require
 from fidex_core.errors import DataError, OptionError
+from fidex_core.plots._regions import draw_regions, figure_size
+from fidex_core.rules.examples import attention
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
 
@@ -35,34 +37,31 @@ _PANEL_INCHES = 1.9
 
 
 def plot_rule_images(
-    rule: Rule, images: Any, *, examples: int = 3, ax: Axes | None = None
+    rule: Rule, images: Any = None, *, examples: int = 3, ax: Axes | None = None
 ) -> Figure:
-    """The mean of those `images` that the rule covers and the first few, with its pixels marked."""
+    """The mean of those `images` that the rule covers and the first few, with the rule on them.
+
+    A rule on regions also gets a panel for each condition, and needs no `images`.
+    """
     require("matplotlib", install="fidex[plot]", purpose="Plotting")
     if not isinstance(rule, Rule):
         raise OptionError(f"Expected one rule, such as rules[0], but got a {type(rule).__name__}.")
     if not isinstance(examples, Integral) or not 0 <= examples < _MOST_PANELS:
         raise OptionError(f"examples is {examples!r}. Expected 0 to {_MOST_PANELS - 1}.")
+    if images is None and (rule.example is None or rule.example.image is None):
+        raise OptionError("This rule has no image of its own. Pass the images to draw it on.")
     schema = rule.basis.schema if rule.basis else Table.from_data(images).schema
-    grid = _pixels(schema)
-    table = Table.for_schema(schema, images)
-    values, rows = table.values, np.flatnonzero(rule.covers(table))
-    if not len(rows):
-        raise DataError(
-            f"The rule covers none of these {counted(len(values), 'image')}. "
-            "Pass the images that it was found on, in the same units."
-        )
-    panels = np.vstack([values[rows].mean(axis=0, dtype=float), values[rows[:examples]]])
-    titles = [f"mean of {counted(len(rows), 'image')}", *(f"image {i}" for i in rows[:examples])]
-
-    ax = _axes(ax, len(panels))
-    darkest, brightest = float(np.nanmin(values)), float(np.nanmax(values))
-    # A fourth channel is opacity, and two channels make no colour.
-    shown = panels[:, grid[..., :3]] if grid.shape[2] in (3, 4) else panels[:, grid].mean(axis=3)
-    shown = ((shown - darkest) / (brightest - darkest or 1)).clip(0, 1)
+    size = _size(schema)
+    shown, titles = _panels(rule, schema, images, int(examples))
+    if schema.representation is not None:
+        ax = ax or _new_axes(*figure_size(rule, len(shown), size))
+        draw_regions(ax, rule, schema.representation, shown, titles)
+        ax.set_title(_heading(rule), loc="left", fontsize="medium", parse_math=False)
+        return _figure(ax)
+    ax = _axes(ax, len(shown))
     corners = _tile(ax, shown, titles, cmap="gray", vmin=0, vmax=1)
     for side, (marker, colour, meaning) in _MARKS.items():
-        places = _places(rule, side, schema, grid)
+        places = _places(rule, side, schema)
         if len(places):
             y, x = (corners[:, None] + places).reshape(-1, 2).T
             ax.scatter(x, y, s=48, c=colour, marker=marker, edgecolors="white", label=meaning)
@@ -79,7 +78,7 @@ def plot_pixel_heatmaps(
     side: Literal["above", "below"] | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """For each class, the share of its rules that test each pixel, weighted by their support.
+    """For each class, the share of its rules that test each pixel or its region, by support.
 
     `classes` are the labels to show; by default, all that have rules. `side` counts only lower
     bounds ("above") or upper ones ("below").
@@ -92,16 +91,13 @@ def plot_pixel_heatmaps(
         raise OptionError(f"Expected a RuleSet, but got a {type(rules).__name__}.")
     if side not in (None, "above", "below"):
         raise OptionError(f"side is {side!r}. Expected 'above', 'below' or None.")
-    grid = _pixels(rules.schema)
+    size = _size(rules.schema)
     labels = _chosen(rules, classes)
     sides = [side, "between"] if side else list(_MARKS)
-    heat, titles = np.zeros((len(labels), *grid.shape[:2])), []
+    heat, titles = np.zeros((len(labels), *size)), []
     for panel, label in zip(heat, labels, strict=True):
         members = [rule for rule in rules if rule.label == label]
-        total = sum(rule.support or 1 for rule in members)
-        for rule in members:
-            y, x = np.vstack([_places(rule, s, rules.schema, grid) for s in sides]).T
-            panel[y, x] += (rule.support or 1) / total
+        panel[:] = attention(members, rules.schema, sides)
         titles.append(
             f"{printable(rules.basis.class_name(label))}: {counted(len(members), 'rule')}"
         )
@@ -116,25 +112,54 @@ def plot_pixel_heatmaps(
     bar = ax.inset_axes((1.02, 0, 0.12 / min(len(labels), _PANELS_A_ROW), 0.9))
     ax.figure.colorbar(ax.images[-1], bar, format=PercentFormatter(1, 0), label="share of rules")
     wanted = {None: "test", "above": "want bright", "below": "want dark"}[side]
+    wanted = (
+        f"bound from {'below' if side == 'above' else 'above'}"
+        if side and rules.schema.representation
+        else wanted
+    )
     pooled = f"\n(the highest of each {block} × {block} block)" * (block > 1)
     ax.set_title(f"Pixels that the rules {wanted}{pooled}", loc="left", fontsize="medium")
     return _figure(ax)
 
 
-def _pixels(schema: Schema) -> NDArray[np.intp]:
-    grid = schema.pixel_grid
-    if grid is None:
+def _panels(rule: Rule, schema: Schema, images: Any, count: int) -> tuple[NDArray[Any], list[str]]:
+    """The images to draw a rule on, from 0 to 1, and their titles."""
+    if images is None and rule.example is not None:
+        title = "the image" if rule.example.is_explained else "what the rule covers"
+        panels, titles = np.array([rule.example.image]) / 255, [title]
+        return panels[..., 0] if panels.shape[3] == 1 else panels, titles
+    table = Table.for_schema(schema, images)
+    values, rows = table.images, np.flatnonzero(rule.covers(table))
+    if not len(rows):
+        raise DataError(
+            f"The rule covers none of these {counted(len(values), 'image')}. "
+            "Pass the images that it was found on, in the same units."
+        )
+    panels = np.concatenate([values[rows].mean(axis=0, dtype=float)[None], values[rows[:count]]])
+    titles = [f"mean of {counted(len(rows), 'image')}", *(f"image {i}" for i in rows[:count])]
+    is_photograph = max(values.shape[1:3]) > _MOST_CELLS_A_SIDE
+    if schema.representation and count and (len(rows) == 1 or is_photograph):
+        panels, titles = panels[1:], titles[1:]
+    darkest, brightest = float(np.nanmin(values)), float(np.nanmax(values))
+    # A fourth channel is opacity, and two channels make no colour.
+    shown = panels[..., :3] if values.shape[3] in (3, 4) else panels.mean(axis=3)
+    return ((shown - darkest) / (brightest - darkest or 1)).clip(0, 1), titles
+
+
+def _size(schema: Schema) -> tuple[int, int]:
+    size = schema.raw.image_size
+    if size is None:
         raise DataError(
             "These rules are about a table, not images. To picture them, give the Explainer "
             "images shaped (n, height, width), with an axis of channels if they have one."
         )
-    return grid
+    return size[:2]
 
 
-def _places(rule: Rule, side: str, schema: Schema, grid: NDArray[np.intp]) -> NDArray[np.intp]:
+def _places(rule: Rule, side: str, schema: Schema) -> NDArray[np.intp]:
     """The row and column of each of the rule's conditions of one kind."""
     features = [schema.position(c.feature) for c in rule.conditions if c.side == side]
-    where = np.unravel_index(np.array(features, dtype=np.intp), schema.image_shape or grid.shape)
+    where = np.unravel_index(np.array(features, dtype=np.intp), schema.image_shape or ())
     return np.stack([at for axis, at in enumerate(where) if axis != schema.channel_axis], axis=1)
 
 
@@ -165,10 +190,14 @@ def _heading(rule: Rule) -> str:
 def _axes(ax: Axes | None, n_panels: int, margin: float = 0) -> Axes:
     if ax is not None:
         return ax
-    from matplotlib import pyplot
-
     width = max(2.5, min(n_panels, _PANELS_A_ROW)) * _PANEL_INCHES + margin
     height = ceil(n_panels / _PANELS_A_ROW) * _PANEL_INCHES + 0.8
+    return _new_axes(width, height)
+
+
+def _new_axes(width: float, height: float) -> Axes:
+    from matplotlib import pyplot
+
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
 
 

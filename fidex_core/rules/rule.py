@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core._text import percent, printable
+from fidex_core.data.representation import Example
 from fidex_core.data.schema import Inputs, Plain, Schema, plain
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
@@ -25,6 +26,7 @@ _BLANKS: list[dict[str, Any]] = [
     {"missed": ()},
     {"notes": ()},
     {"measures": {}},
+    {"example": None},
 ]
 
 
@@ -67,7 +69,8 @@ class Rule:
     score of `label`. Each is None where it is unknown. `missed` lists the targets that the search
     could not meet, `status` is an extractor's one-word verdict, `notes` are its sentences on this
     rule, and `details` its other findings. `measures` are the mean and the spread, on its rows, of
-    what the question measures. `cuts` is as in `RuleSet`.
+    what the question measures. `cuts` is as in `RuleSet`. `example` is an image or a text to show
+    it on, and is not saved.
 
     A copy with other conditions or another label has no figures or verdict until it is scored.
     """
@@ -86,6 +89,7 @@ class Rule:
     measures: Measures = field(default_factory=dict, hash=False)
     cuts: Literal["model", "data"] | None = field(default=None, compare=False)
     basis: Basis | None = field(default=None, compare=False)
+    example: Example | None = field(default=None, compare=False)
     # These two follow a rule through `dataclasses.replace`: the rule as it was counted, and the
     # default class of the first-rule list that it is from.
     _counted: Rule | None = field(default=None, compare=False)
@@ -112,7 +116,7 @@ class Rule:
         old = self._counted
         if old is not None and (old.conditions, old.label) != (conditions, self.label):
             for blank in _BLANKS:
-                if all(getattr(self, name) == getattr(old, name) for name in blank):
+                if all(_same(getattr(self, name), getattr(old, name)) for name in blank):
                     self.__dict__.update(blank)
             self.__dict__["_counted"] = None
         elif old is not None:
@@ -182,16 +186,31 @@ class Rule:
         if self.confidence is not None:
             parts.append(f"confidence {self.confidence:.2f}")
         parts += measure_texts(self.measures)
-        if with_basis and self.cuts == "data":
+        if (
+            with_basis
+            and self.cuts == "data"
+            and not (self.basis and self.basis.schema.representation)
+        ):
             parts.append("bounds not from the model's own cuts")
         if self.status:
             parts.append(printable(self.status))
         return [", ".join(parts), *map(printable, remarks)]
 
+    def _marked_texts(self) -> list[str]:
+        """The texts that it explains, with the words that it tests in square brackets."""
+        return [
+            printable(f"{name}: " + "".join(f"[{p}]" if k % 2 else p for k, p in enumerate(pieces)))
+            for name, pieces in (self.example.texts if self.example else {}).items()
+        ]
+
     def __str__(self) -> str:
-        return "\n   ".join([self.text, *self.figures()])
+        return "\n   ".join([self.text, *self.figures(), *self._marked_texts()])
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
         return registry().find("exporter", "notebook").call(self)
+
+
+def _same(one: Any, other: Any) -> bool:
+    return one is other or (not isinstance(one, Example) and one == other)

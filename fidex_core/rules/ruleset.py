@@ -27,7 +27,7 @@ from fidex_core.data.schema import Schema, plain
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError, PluginError, RuleError
-from fidex_core.rules import storage
+from fidex_core.rules import examples, storage
 from fidex_core.rules.decided import Decided
 from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.voting import Voters
@@ -35,6 +35,7 @@ from fidex_core.rules.voting import Voters
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fidex_core.data.representation import Example
     from fidex_core.evaluation.audit import Audit
     from fidex_core.evaluation.report import Report
     from fidex_core.model.predictor import Predictor
@@ -174,6 +175,14 @@ class RuleSet(Sequence[Rule]):
         """Batches of (rules, rows): the positions of every pair in which a rule covers a row."""
         return self._voters.matcher.pairs(Table.for_schema(self.schema, X))
 
+    def examples(self, images: Any) -> list[Example | None]:
+        """For each rule, the mean of some `images` that it covers; of large ones, the first."""
+        return examples.backdrops(self, Table.for_schema(self.schema, images))
+
+    def attention(self) -> NDArray[np.float64]:
+        """For each pixel, the share of the rules that test it or a region on it, by support."""
+        return examples.attention(self, self.schema, None)
+
     def save(self, path: FilePath) -> None:
         """Write the rules as JSON, exactly and atomically."""
         storage.save(self, path)
@@ -196,7 +205,7 @@ class RuleSet(Sequence[Rule]):
             if self.decided:
                 verdict = f", {printable(rule.status)}" if rule.status else ""
                 figures[0] = f"{self.decided[number - 1]}{verdict}"
-            lines += (" " * (width + 5) + line for line in figures)
+            lines += (" " * (width + 5) + line for line in [*figures, *rule._marked_texts()])
         if len(shown) < len(self):
             lines.append(f"... and {len(self) - len(shown):,} more")
         return "\n".join([*lines, *self.closing_lines])
@@ -304,8 +313,7 @@ class RuleSet(Sequence[Rule]):
         `report` is a held-out report to lead with, and `audit` compares the use of features.
         `images` are the rows to picture rules with.
         """
-        schema = self.schema.representation.raw if self.schema.representation else self.schema
-        if images is not None and schema.image_shape is None:
+        if images is not None and self.schema.raw.image_shape is None:
             raise OptionError("These rules are about a table, not images. Leave out images.")
         return self.export("html", path, report=report, rows=images, audit=audit)
 

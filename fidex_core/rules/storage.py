@@ -209,7 +209,7 @@ def _from_numpy(value: Any) -> Any:
 
 def _feature_records(rules: "RuleSet", schema: Schema) -> list[_Feature]:
     listed: dict[str, set[Plain]] = defaultdict(set)
-    names = set(rules.schema.names)
+    names = set(rules.schema.names)  # which leaves out the texts that words come from
     for rule in rules:
         for condition in rule.conditions:
             listed[condition.feature].update(condition.categories or ())

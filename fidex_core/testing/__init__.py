@@ -10,6 +10,7 @@ from fidex_core.testing._cases import CheckFailed, parametrize_with_checks, run_
 from fidex_core.testing._extractors import ExtractorCase
 from fidex_core.testing._packages import PackageCase
 from fidex_core.testing._postprocessors import PostprocessorCase
+from fidex_core.testing._representations import RepresentationCase
 
 __all__ = [
     "AdapterCase",
@@ -17,6 +18,7 @@ __all__ = [
     "ExtractorCase",
     "PackageCase",
     "PostprocessorCase",
+    "RepresentationCase",
     "parametrize_with_checks",
     "run_checks",
 ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fidex_core.cli._files.matching import match
 from fidex_core.cli._files.request import Expected, Reading, Rows, naming
-from fidex_core.data.files import FileRows
+from fidex_core.data.files import FileRows, reader_for
 from fidex_core.discovery.registry import Entry, registry
 from fidex_core.errors import DataError, FidexError
 
@@ -21,6 +21,8 @@ def read(path: Path, reading: Reading, expected: Expected, prefer_test: bool = F
             raise DataError("The file is empty.")
         reader = _reader(path, reading.reader)
         inputs = replace(expected.inputs, names=expected.names, count=expected.count)
+        if (known := expected.schema) is not None and known.image_shape:
+            inputs = replace(inputs, image_size=known.image_size, channel_axis=known.channel_axis)
         offered = vars(reading) | {"inputs": inputs, "prefer_test": prefer_test}
         named = reader.option_names(1) or ()
         options = {name: offered[name] for name in named if offered.get(name) is not None}
@@ -35,14 +37,8 @@ def read(path: Path, reading: Reading, expected: Expected, prefer_test: bool = F
 
 
 def _reader(path: Path, name: str | None) -> Entry:
-    """A folder goes to the reader of the first file in it that has one."""
-    if name is not None:
-        return registry().find("reader", name)
-    files = (
-        (each for each in sorted(path.rglob("*")) if each.is_file()) if path.is_dir() else [path]
-    )
-    readers = (registry().for_file("reader", each.name) for each in files)
-    return next(filter(None, readers), None) or registry().find("reader", "text")
+    found = reader_for(path) if name is None else None
+    return found or registry().find("reader", name or "text")
 
 
 @contextmanager

@@ -140,6 +140,8 @@ def _wanted_type(place: int, kind: str | None, expected: Expected) -> str | None
     """The user's type, or that in the saved rules or the first file, or the model's."""
     if kind not in (None, "category"):
         return kind
+    if place in expected.inputs.text:
+        return "text"
     if expected.schema is None:
         return "number" if place in expected.inputs.numeric else None
     feature = expected.schema.features[place]

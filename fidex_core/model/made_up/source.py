@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fidex_core.data.representation import Representation
 from fidex_core.data.schema import Schema
 from fidex_core.data.table import Table
 from fidex_core.errors import OptionError
@@ -21,7 +22,7 @@ from fidex_core.rules.condition import Condition
 from fidex_core.rules.matching import covered, satisfies
 
 _NEIGHBOURS = 10
-_MOST_DENSE_CELLS = 1 << 24
+MOST_DENSE_CELLS = 1 << 24
 
 
 class MadeUpRows:
@@ -33,6 +34,9 @@ class MadeUpRows:
     """
 
     manner = "made-up rows moved into the rule"  # what `around` makes, for a rule's notes
+    # Set where new rows are made by changing a few parts of an input: regions, words, or the stored
+    # cells of wide sparse rows. The choices are then those parts.
+    parts: Representation | None = None
 
     def __init__(self, rows: Table) -> None:
         self._rows = rows
@@ -42,7 +46,7 @@ class MadeUpRows:
     def dummies(self) -> Sequence[tuple[int, ...]]:
         """The positions of each group of dummy columns. One of its levels may have no column."""
         rows = self._rows
-        is_large = rows.is_sparse and len(rows) * len(rows.schema) > _MOST_DENSE_CELLS
+        is_large = rows.is_sparse and len(rows) * len(rows.schema) > MOST_DENSE_CELLS
         return () if is_large else tuple(dummy_groups(rows))
 
     @cached_property
@@ -100,10 +104,21 @@ class MadeUpRows:
             ends.append((codes.get(False, 1), codes.get(True, 1)) if codes else numbers)
         return np.array(ends, dtype=np.float64).T
 
-    def differences(self, old: Table, new: Table) -> dict[str, tuple[Any, Any]]:
-        """For two single rows, the old and the new value of each feature in which they differ."""
+    def differences(
+        self, old: Table, new: Table, taken: Collection[int] | None = None
+    ) -> dict[str, tuple[Any, Any]]:
+        """For two single rows, the old and the new value of each feature in which they differ.
+
+        If the choices `taken` were changed, each is told by the feature that moved furthest.
+        """
         before, after = old.values[0], new.values[0]
         differing = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
+        if taken is not None:
+
+            def moved(j: int) -> float:
+                return self.domain(j).distance(float(before[j]), float(after[j]))
+
+            differing = np.array([max(self.choices[choice], key=moved) for choice in taken])
         return {old.schema.names[j]: (old.cell(0, j), new.cell(0, j)) for j in differing.tolist()}
 
     def typical(self, choice: int, count: int) -> tuple[Index, NDArray[np.float64]]:

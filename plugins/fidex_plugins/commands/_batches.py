@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from fidex_core import Explainer, OptionError, Table, printable, write_atomically
-from fidex_core.cli import INPUT, NAMES, OUTPUT, Command, Job, echo_json, json_flag, model_and_data
+from fidex_core.cli import DATA, NAMES, OUTPUT, Command, Job, echo_json, json_flag, model_and_data
 from fidex_plugins.exporters._tables import frame_to_csv
 
 
@@ -28,9 +28,7 @@ def _batch_flags(command: Any) -> Any:
             metavar="N",
             help="Only this row, counting from 0. Repeatable.",
         ),
-        click.option(
-            "--from", "source", type=INPUT, help="Take the rows from this file, not DATA."
-        ),
+        click.option("--from", "source", type=DATA, help="Take the rows from this file, not DATA."),
         model_and_data,
     ):
         command = flag(command)

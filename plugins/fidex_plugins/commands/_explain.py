@@ -8,24 +8,43 @@ from typing import Any
 import click
 
 from fidex_core import OptionError, RuleSet, Table, printable
-from fidex_core.cli import INPUT, Command, Job, echo_json, json_flag, model_and_data, rules_as_json
+from fidex_core.cli import (
+    DATA,
+    INPUT,
+    OUTPUT,
+    Command,
+    Job,
+    echo_json,
+    json_flag,
+    model_and_data,
+    rules_as_json,
+)
 
 
 @click.command(cls=Command, extractor="fidex")
 @model_and_data
 @click.option(
-    "--row", type=click.IntRange(0), required=True, metavar="N", help="The row, counting from 0."
+    "--row",
+    type=click.IntRange(0),
+    metavar="N",
+    help="The row, counting from 0. Not needed where --from has only one.",
 )
-@click.option("--from", "source", type=INPUT, help="Take the row from this file, not DATA.")
+@click.option("--from", "source", type=DATA, help="Take the row from this file, not DATA.")
 @click.option(
     "--rules",
     "rule_file",
     type=INPUT,
     help="Show this file's rules that fire and agree with the model, or else a new one.",
 )
+@click.option("--html", type=OUTPUT, help="A page that shows the rule, on its image or text.")
 @json_flag
 def explain(
-    model: Path, data: Path, row: int, source: Path | None, rule_file: Path | None, **given: Any
+    model: Path,
+    data: Path,
+    row: int | None,
+    source: Path | None,
+    rule_file: Path | None,
+    **given: Any,
 ) -> None:
     """Say why the model gives one row its label.
 
@@ -36,6 +55,9 @@ def explain(
         saved = None if rule_file is None else RuleSet.load(rule_file)
         job = Job(model, data, given, saved)
         rows = job.rows if source is None else job.unlabelled(source)
+        if row is None and len(rows) > 1:
+            raise click.UsageError("Missing option '--row'.")
+        row = row or 0
         if row >= len(rows):
             raise OptionError(
                 f"There is no row {row}: {source or data} has the rows 0 to {len(rows) - 1}."
@@ -47,6 +69,9 @@ def explain(
             found = job.explainer.explain_with(saved, chosen, given["extractor"])
     is_new = saved is None or found.basis is not saved.basis
     _echo(found, chosen, row, is_new, given["as_json"])
+    if given["html"]:
+        found.export("html", given["html"], rows=chosen)
+        click.echo(f"Wrote {printable(given['html'])}", err=True)
 
 
 def _echo(found: RuleSet, row: Table, number: int, is_new: bool, as_json: bool) -> None:

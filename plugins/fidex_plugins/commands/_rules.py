@@ -13,10 +13,20 @@ from typing import Any
 import click
 
 from fidex_core import RuleSet
-from fidex_core.cli import INPUT, NAMES, Command, Job, echo_json, json_flag, model_and_data, put_out
+from fidex_core.cli import (
+    DATA,
+    INPUT,
+    NAMES,
+    Command,
+    Job,
+    echo_json,
+    json_flag,
+    model_and_data,
+    put_out,
+)
 
 _MOST_AUDITED = 300
-_test_flag = click.option("--test", type=INPUT, help="Held-out rows to report on.")
+_test_flag = click.option("--test", type=DATA, help="Held-out rows to report on.")
 _groups_flag = click.option(
     "--groups", help="Features by whose values to audit the rules.", **NAMES
 )
@@ -66,7 +76,8 @@ def _extract(given: Mapping[str, Any]) -> None:
             report = judge.explainer.evaluate(found, rows, labels)
             report = replace(report, on_reference_rows=False) if is_recorded else report
             # The page of a summary compares the use of features, where that is quick.
-            is_small = len(job.rows.schema) <= _MOST_AUDITED and job.explainer.predictor.is_live
+            raw = job.rows.schema.raw
+            is_small = len(raw) <= _MOST_AUDITED and job.explainer.predictor.is_live
             if given.get("groups") or (
                 "groups" in given and "html" in given["exports"] and is_small
             ):

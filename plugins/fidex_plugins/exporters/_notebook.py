@@ -1,6 +1,7 @@
 """Rules and reports as a notebook shows them: no script, and the colours of its theme."""
 
 from fidex_core import Report, Rule, RuleSet
+from fidex_plugins.exporters._pictures import Picture, picture
 from fidex_plugins.exporters._rendering import render
 
 _MOST_ROWS = 30
@@ -9,7 +10,13 @@ _MOST_ROWS = 30
 def to_notebook(shown: RuleSet | Rule | Report) -> str:
     if isinstance(shown, Rule):
         label = shown.basis.class_name(shown.label) if shown.basis else shown.label
-        return render("notebook_rule.html", rule=shown, label=label)
+        return render("notebook_rule.html", rule=shown, label=label, drawn=_drawn(shown))
     if isinstance(shown, Report):
         return render("notebook_report.html", report=shown, shown=shown.per_class[:_MOST_ROWS])
-    return render("notebook_ruleset.html", rules=shown, shown=shown[:_MOST_ROWS])
+    first = shown[:_MOST_ROWS]
+    return render("notebook_ruleset.html", rules=shown, shown=first, pictures=[*map(_drawn, first)])
+
+
+def _drawn(rule: Rule) -> Picture | None:
+    is_pixels = rule.basis is None or rule.basis.schema.representation is None
+    return None if is_pixels else picture(rule, rule.example and rule.example.image)

@@ -8,10 +8,10 @@ from typing import Any
 
 from fidex_core import Audit, OptionError, Report, RuleSet
 from fidex_plugins.exporters._cases import case_form
+from fidex_plugins.exporters._pictures import heat_map, pictures
 from fidex_plugins.exporters._rendering import asset, render
-from fidex_plugins.exporters._thumbnails import thumbnails
 
-_SCRIPTS = "page_search.js", "page_pictures.js", "page_list.js", "page_case.js"
+_SCRIPTS = "page_search.js", "page_list.js", "page_case.js"
 _FEATURES_COMPARED = 15
 # For each option: its class, that class in words, and the explainer's method that makes one.
 _MEASUREMENTS: dict[str, tuple[type[Report | Audit], str, str]] = {
@@ -46,7 +46,8 @@ def to_html(
         class_positions=class_positions,
         uses=uses.most_common(),
         case=case_form(rules, class_positions),
-        pictures=thumbnails(rules, rows),
+        pictures=pictures(rules, rows),
+        heat_map=heat_map(rules),
         style=asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

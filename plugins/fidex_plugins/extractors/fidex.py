@@ -70,15 +70,17 @@ class Fidex(SearchOptions, LocalExtractor):
         if len(rows) == 1:
             boxes = self._boxes(binned, rows.values, int(labels[0]), reference.random_state)
         else:
-            boxes = self._boxes_in_threads(reference, binned, rows.values, labels)
+            boxes = self._boxes_in_threads(reference, binned, rows, labels)
         rules = scored_rules(reference, binned, boxes, labels.tolist(), rows)
         return with_rare_categories(reference, binned.lumped, rules, self, rows)
 
     def _boxes_in_threads(
-        self, reference: Reference, binned: Binned, values: Array, labels: Array
+        self, reference: Reference, binned: Binned, rows: Table, labels: Array
     ) -> Array:
         def search(batch: Array) -> Array:
-            return self._boxes(binned, values[batch], int(labels[batch[0]]), reference.random_state)
+            return self._boxes(
+                binned, rows.values_at(batch), int(labels[batch[0]]), reference.random_state
+            )
 
         batches, found = list(_batches(labels)), []
         binned.fine  # noqa: B018  (built once, before the threads want it)

@@ -6,11 +6,15 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Annotated
 
-from fidex_core import HyperplaneSource, LocalExtractor, Reference, Rule, RuleSet, Table
+import numpy as np
+
+from fidex_core import Condition, HyperplaneSource, LocalExtractor, Reference, Rule, RuleSet, Table
 from fidex_plugins._options import number, refusal, whole
-from fidex_plugins.extractors._robust.bins import Axis, Bins, axes_of
+from fidex_plugins.extractors._robust.anchors import Anchors
+from fidex_plugins.extractors._robust.bins import Axis, Bins, Mask, axes_of
 from fidex_plugins.extractors._robust.search import Search
-from fidex_plugins.extractors._robust.trials import OutOfCalls, Trial, Trials
+from fidex_plugins.extractors._robust.trials import OutOfCalls, Trials
+from fidex_plugins.extractors._robust.wording import described, tightened
 from fidex_plugins.extractors._search.binning.ignored import (
     allowed_features,
     ignored_for,
@@ -27,6 +31,8 @@ _SEARCH_ERRORS, _TEST_ERRORS = 40, 120
 _LARGEST_SAMPLE, _LARGEST_CELLS = 50_000, 1 << 25
 # The share of the allowed errors that the search aims at, so that most rules pass at once.
 _AIM = 0.6
+# Unless told, a rule on parts asks about inputs of this many cells in all, within these counts.
+_PART_CELLS, _FEWEST_CALLS, _MOST_CALLS = 1 << 26, 1100, 12_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +44,9 @@ class Robust(LocalExtractor):
     model gives its label. It is measured on a sample that the search never saw. The rule's notes
     give it, and so do `details["precision"]` and, with 95% confidence, `details["lower_bound"]`.
     A rule whose bound is under `min_precision` says so in `missed`.
+
+    For images, the rule's regions are kept and the rest comes from other images. For text and for
+    wide sparse rows, the rule's words or cells are kept and others are dropped at random.
     """
 
     min_precision: Annotated[float, "The share of moved rows on which a rule should hold."] = 0.95
@@ -71,13 +80,16 @@ class Robust(LocalExtractor):
         reference.need_live_model("A robust rule")
         reference, rows = reference.widened(rows)
         hyperplanes, labels = reference.hyperplanes(), reference.predict(rows)
-        allowed = allowed_features(reference, self.include_features, self.exclude_features)
+        allowed = allowed_features(reference, self.include_features, self.exclude_features, False)
         ignored, drafts = ignored_for(reference, rows, labels), []
         with reference.progress(len(rows), "Explaining") as advance:
             for i, label in enumerate(labels.tolist()):
                 used = tuple(j for j in allowed if j not in ignored[i])
-                axes = reference.cached((Axis, used), partial(axes_of, reference, used))
-                drafts.append(self._rule(reference, axes, rows.take([i]), label))
+                if reference.made_up.parts is None:
+                    axes = reference.cached((Axis, used), partial(axes_of, reference, used))
+                    drafts.append(self._rule(reference, axes, rows.take([i]), label))
+                else:
+                    drafts.append(self._rule_of_parts(reference, used, rows.take([i]), label))
                 advance(1)
         notes = notes_on_ignored(reference, allowed, frozenset.intersection(*ignored))
         missed = sum(bool(rule.missed) for rule in drafts)
@@ -120,7 +132,7 @@ class Robust(LocalExtractor):
         for risk in _RISKS:
             trials.left += test_size
             test = trials.fresh(search.best, test_size)
-            bound = _lower_bound(test, risk)
+            bound = _lower_bound(test.wrong, risk)
             if bound >= self.min_precision or risk is _RISKS[-1] or not axes:
                 break
             trials.left -= test_size
@@ -131,32 +143,86 @@ class Robust(LocalExtractor):
                 is_capped = True
             if search.best is test.box:
                 break
+        limit = self.max_model_calls if is_capped else None
+        conditions = bins.conditions(test.box)
+        return self._tested(reference, conditions, label, test.wrong, bound, trials.asked, limit)
 
+    def _rule_of_parts(
+        self, reference: Reference, used: Sequence[int], row: Table, label: int
+    ) -> Rule:
+        source, slack, raw = reference.made_up, 1 - self.min_precision, row.raw or row
+        assert source.parts is not None
+        width = 1 if raw.is_sparse else len(raw.schema)
+        calls = self.max_model_calls or min(max(_PART_CELLS // width, _FEWEST_CALLS), _MOST_CALLS)
+        test_size = min(round(_TEST_ERRORS / 4 / min(slack, 0.1)), calls // 5, source.most_rows)
+        size = max(test_size // 3, 1)
+        anchors = Anchors(reference, row, label, size, _AIM * slack / 2)
+        anchors.left = calls - 1 - test_size - calls // 16
+        features: dict[int, list[int]] = {}
+        for j in used:
+            features.setdefault(int(source.choice_of[j]), []).append(j)
+        present = source.parts.present(raw).tolist()
+        limit = None
+        try:
+            anchors.find([part for part in present if part in features], self.max_conditions)
+        except OutOfCalls:
+            limit = calls
+        count = min(size, int(anchors.left + calls // 16) // max(len(anchors.best), 1))
+        conditions = []
+        for part in anchors.best:
+            made, is_right = anchors.freed(part, count)
+            seen = made if row.raw is None else made.represented(source.parts)
+            conditions.append(described(reference, row, label, features[part], (seen, is_right)))
+        # Any word may narrow a rule to real texts of its class. An image's rule gets no new region.
+        steady = used if row.is_sparse else [j for part in anchors.best for j in features[part]]
+        most = min(self.max_conditions, len(conditions) + 3)
+        conditions = tightened(reference, row, label, conditions, steady, self.min_precision, most)
+        if not row.is_sparse:
+            conditions.sort(
+                key=lambda c: anchors.best.index(source.choice_of[row.schema.position(c.feature)])
+            )
+        rng = np.random.default_rng([reference.random_state, 1])
+        wrong = ~anchors.is_right(source.around(row, [conditions], test_size, rng))
+        bound = _lower_bound(wrong, sum(_RISKS))
+        return self._tested(reference, conditions, label, wrong, bound, anchors.asked, limit)
+
+    def _tested(
+        self,
+        reference: Reference,
+        conditions: Sequence[Condition],
+        label: int,
+        wrong: Mask,
+        bound: float,
+        asked: int,
+        limit: int | None,
+    ) -> Rule:
+        """`limit` is the number of calls that cut the search short, if any did."""
+        precision = 1 - float(wrong.mean())
         notes = [
-            f"Holds on {_percent(1 - test.error)} of {test_size:,} {reference.made_up.manner}: "
+            f"Holds on {_percent(precision)} of {len(wrong):,} {reference.made_up.manner}: "
             f"at least {_percent(bound)}, with 95% confidence."
         ]
-        if is_capped:
-            notes.append(f"The search was cut short by max_model_calls={self.max_model_calls}.")
+        if limit is not None:
+            notes.append(f"The search was cut short by max_model_calls={limit}.")
         return Rule(
-            bins.conditions(test.box),
+            conditions,
             reference.classes[label],
             missed=[f"min_precision={self.min_precision:g}"] if bound < self.min_precision else [],
             notes=notes,
             details={
-                "precision": 1 - test.error,
+                "precision": precision,
                 "lower_bound": bound,
-                "n_moved": test_size,
-                "model_calls": trials.asked + 1,
+                "n_moved": len(wrong),
+                "model_calls": asked + 1,
             },
         )
 
 
-def _lower_bound(test: Trial, risk: float) -> float:
+def _lower_bound(is_wrong: Mask, risk: float) -> float:
     """Clopper and Pearson's exact one-sided bound."""
     from scipy.special import betaincinv
 
-    wrong, right = int(test.wrong.sum()), int((~test.wrong).sum())
+    wrong, right = int(is_wrong.sum()), int((~is_wrong).sum())
     return float(betaincinv(right, wrong + 1, risk)) if right else 0.0
 
 

@@ -3,6 +3,7 @@
 from fidex_core import ReaderSpec, hookimpl
 
 _READERS = "fidex_plugins.readers"
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif")
 
 
 @hookimpl
@@ -31,6 +32,14 @@ def fidex_readers() -> list[ReaderSpec]:
             suffixes=[".parquet", ".pq"],
             requires=["pyarrow"],
             install="fidex[parquet]",
+            priority=-1,
+        ),
+        ReaderSpec(
+            "images",
+            f"{_READERS}.images:read_images",
+            summary="An image, or a folder of them with a folder for each class or none",
+            suffixes=IMAGE_SUFFIXES,
+            of_images=True,
             priority=-1,
         ),
         ReaderSpec(

@@ -1,4 +1,4 @@
-"""Contrasts for a representation: a few parts of the input are replaced or removed."""
+"""Contrasts for images, texts and wide sparse rows: a few parts are replaced, added or removed."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
@@ -8,7 +8,10 @@ import numpy as np
 from fidex_core import OptionError, Reference, Rule, Table
 from fidex_plugins.solvers._values import Array
 
-_DONORS, _LONGEST, _TRIALS = 4, 8, 400
+# A donor's position among the reference rows, and the parts that it gives.
+Way = tuple[int, tuple[int, ...]]
+
+_MOST_DONORS, _DONOR_CELLS, _LONGEST, _TRIALS = 6, 1 << 18, 10, 400
 
 
 def change_parts(
@@ -19,36 +22,41 @@ def change_parts(
     limits: Any,
     n: int,
     rules: Sequence[Rule] | None,
-) -> Iterator[tuple[None, Table]]:
-    """Each way takes its parts from one reference row of a wanted class."""
-    parts = row.schema.representation
+) -> Iterator[tuple[None, Table, tuple[int, ...]]]:
+    """Each way takes its parts from one reference row, of a wanted class if there is any."""
+    source, rng = reference.made_up, np.random.default_rng(reference.random_state)
+    parts = source.parts
     if parts is None or limits or rules is not None:
         raise OptionError(
-            "For words and regions, a contrast takes `fixed`, but no limits or rules."
+            "For regions, words and wide sparse rows, a contrast takes `fixed`, but no limits or "
+            "rules."
         )
-    source, rng = reference.made_up, np.random.default_rng(reference.random_state)
-    barred = {source.choice_of[row.schema.position(name)] for name in fixed}
-    pool = np.flatnonzero(wanted[reference.labels])
-    donors = rng.permutation(pool if len(pool) else len(reference.rows))[
-        : min(parts.donors, _DONORS)
-    ]
+    barred = {int(source.choice_of[row.schema.position(name)]) for name in fixed}
     raw, real = row.raw or row, reference.rows.raw or reference.rows
+    pool = np.flatnonzero(wanted[reference.labels])
+    count = np.clip(_DONOR_CELLS // (1 if real.is_sparse else len(real.schema)), 1, _MOST_DONORS)
+    donors = rng.permutation(pool if len(pool) else len(real))[:count].tolist()
+    own = source.present(row)
+    offered = {d: np.union1d(own, source.present(real.take([d]))).tolist() for d in donors}
 
-    def made(ways: Sequence[tuple[int, tuple[int, ...]]]) -> Table:
+    def made(ways: Sequence[Way]) -> Table:
         givers = real.take([donor for donor, _ in ways])
         return source.changed(raw.take([0] * len(ways)), givers, [taken for _, taken in ways])
 
-    def ask(ways: Sequence[tuple[int, tuple[int, ...]]]) -> tuple[Array, Array]:
-        step = min(source.most_rows, _TRIALS)
+    def ask(ways: Sequence[Way]) -> tuple[Array, Array]:
+        """Whether each way gives a wanted class, and how near it comes."""
+        step = min(source.most_rows // 4, _TRIALS)
         answers = [reference.ask(made(ways[i : i + step])) for i in range(0, len(ways), step)]
         fits = np.concatenate([wanted[labels] for labels, _ in answers])
         if answers[0][1] is None:
-            return fits, np.array([parts.sizes[list(taken)].sum() for _, taken in ways])
+            return fits, sizes(ways) + rng.random(len(ways)) / 100
         return fits, np.concatenate([np.asarray(s)[:, wanted].max(axis=1) for _, s in answers])
 
+    def sizes(ways: Sequence[Way]) -> Array:
+        return np.array([parts.sizes[list(taken)].sum() for _, taken in ways])
+
     for _ in range(n):
-        free = sorted(set(source.present(row).tolist()) - barred, key=lambda p: parts.sizes[p])
-        ways: list[tuple[int, tuple[int, ...]]] = [(int(d), (p,)) for p in free for d in donors]
+        ways: list[Way] = [(d, (p,)) for d in donors for p in offered[d] if p not in barred]
         for _ in range(_LONGEST):
             if not ways:
                 return
@@ -57,16 +65,16 @@ def change_parts(
                 break
             order = np.argsort(-nearness, kind="stable")
             donor, taken = ways[order[0]]
-            helpful = dict.fromkeys(ways[k][1][-1] for k in order[: _TRIALS // 4])
+            helpful = [ways[k][1][-1] for k in order if ways[k][0] == donor][: _TRIALS // 8 * count]
             ways = [(donor, (*taken, p)) for p in helpful if p not in taken]
         else:
             return
-        sizes = np.array([parts.sizes[list(taken)].sum() for _, taken in ways])
-        donor, taken = ways[np.lexsort((-nearness, sizes, ~fits))[0]]
+        donor, taken = ways[np.lexsort((-nearness, sizes(ways), ~fits))[0]]
         while len(taken) > 1:
             shorter = [(donor, taken[:k] + taken[k + 1 :]) for k in range(len(taken))]
             if not (fits := ask(shorter)[0]).any():
                 break
             taken = shorter[fits.argmax()][1]
         barred.add(taken[0])
-        yield None, made([(donor, taken)]).represented(parts)
+        changed = made([(donor, taken)])
+        yield None, changed if row.raw is None else changed.represented(parts), taken

@@ -20,7 +20,8 @@ from fidex_plugins.solvers.prove import rivals
 
 # About a second of search for each second of `timeout`, so that one seed gives one result.
 _EFFORT_A_SECOND = 50_000_000
-Answer = tuple[bool, list[tuple[Rule | None, Table]]]
+# Whether it is proved, then each way: its rule or None, the changed row, and any parts replaced.
+Answer = tuple[bool, list[Any]]
 
 
 def contrast(
@@ -38,7 +39,7 @@ def contrast(
         found = _towards_rules.contrast(reference, rows, rules, fixed)
         yield False, [found] if found else []
         return
-    bounds = Limits(reference, fixed, limits) if rows.raw is None else None
+    bounds = Limits(reference, fixed, limits) if reference.made_up.parts is None else None
     has_trees = bounds is not None and reference.predictor.capability(TreeEnsemble) is not None
     if has_trees:
         compile_kernel(space_of(reference))

@@ -21,11 +21,16 @@ KINDS = {
     "images": lambda rules: rules.schema.image_shape == (2, 4, 3),
     "first-rule": lambda rules: rules.vote == "first",
     "oas": lambda rules: all(rule.status for rule in rules),
+    "regions": lambda rules: rules.schema.representation.name == "regions",
+    "words": lambda rules: rules.schema.representation.name == "words",
 }
+SINCE = {"regions": 2, "words": 2}
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "version"),
+    [(kind, version) for kind in KINDS for version in range(SINCE.get(kind, 1), VERSION + 1)],
+)
 def test_a_sample_loads_and_answers_as_it_did(kind, version, tmp_path):
     rules = RuleSet.load(SAMPLES / f"{kind}-v{version}.json")
     lines = (SAMPLES / f"{kind}-v{version}.answers.jsonl").read_text().splitlines()

@@ -1,5 +1,6 @@
 """The page, opened from a file in headless Chromium."""
 
+import io
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from fidex_core import Condition, Explainer, OptionError, Rule, RuleSet
@@ -181,16 +183,12 @@ def test_each_rule_is_drawn_on_the_images_that_it_covers(show, layout):
     rules = Explainer(Cycling([0, 1]), images).score(
         [Rule([Condition(name, low=9)], 0), Rule([Condition(name, high=9)], 1)]
     )
-    read = """(canvases) => canvases.map((canvas) => {
-        const { width, height } = canvas;
-        const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
-        return [[1, 6], [0, 0], [5, 0]].map((pixel) => {
-            const [y, x] = pixel.map((place) => (place + 0.5) * width / 8);
-            return [0, 1, 2].map((channel) => data[4 * (y * width + x) + channel]);
-        });
-    })"""
-    orange, blue, white, black = [230, 97, 1], [31, 120, 209], [255] * 3, [0] * 3
-    drawn = show(rules, images=images).eval_on_selector_all("tbody canvas", read)
+    drawn = []
+    for picture in show(rules, images=images).query_selector_all("tbody svg"):
+        shot = Image.open(io.BytesIO(picture.screenshot())).convert("RGB")
+        places = ((x + 0.5, y + 0.5) for y, x in [(1, 6), (0, 0), (5, 0)])
+        drawn.append([[*shot.getpixel(tuple(p * shot.width / 8 for p in at))] for at in places])
+    orange, blue, white, black = [230, 97, 1], [31, 120, 209], [200] * 3, [0] * 3
     assert drawn == [[orange, white, black], [blue, black, white]]
 
 

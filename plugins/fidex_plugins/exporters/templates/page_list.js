@@ -11,7 +11,6 @@ const rules = rowsInOrder.map((row, position) => ({
   position,
   text: searchable(row),
   features: row.dataset.features.trim().split(" "),
-  undrawn: row.querySelector("canvas"),
 }));
 let matching = rules;
 let shown = STEP;
@@ -68,11 +67,7 @@ function show(limit) {
   shown = limit;
   const rows = new DocumentFragment();
   body.replaceChildren();
-  for (const rule of matching.slice(0, shown)) {
-    if (rule.undrawn) drawRule(rule.undrawn, rule.position);
-    rule.undrawn = null;
-    rows.append(rule.row);
-  }
+  for (const rule of matching.slice(0, shown)) rows.append(rule.row);
   body.append(rows);
   const [found, all] = [matching, rules].map((list) => list.length.toLocaleString("en"));
   const first = shown < matching.length ? `, first ${shown.toLocaleString("en")} shown` : "";

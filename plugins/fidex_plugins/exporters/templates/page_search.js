@@ -18,7 +18,7 @@ function searchable(row) {
     const [, bound, sign] = name.previousSibling?.textContent.match(/^\(?(.+) <(=?) $/) ?? [];
     return bound ? `| ${name.textContent} >${sign} ${bound}` : "";
   });
-  return tokens(`${row.cells[1].textContent} then ${row.cells[2].textContent} ${lowEnds.join(" ")}`);
+  return tokens(`${row.querySelector(".if p").textContent} then ${row.cells[2].textContent} ${lowEnds.join(" ")}`);
 }
 
 // Returns a test of one rule. Each phrase between "and"s must be found.

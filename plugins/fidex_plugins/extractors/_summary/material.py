@@ -40,7 +40,7 @@ def gather(reference: Reference, made_up_rows: int | None, rng: np.random.Genera
     )
     searched = "the reference rows" if is_all else f"{len(chosen):,} of the reference rows"
     if made_up_rows is None:
-        room = _MOST_MADE_UP_CELLS // len(real.schema)
+        room = min(_MOST_MADE_UP_CELLS // _width(reference), _most_to_ask(reference))
         made_up_rows = min(_MADE_UP, _MADE_UP_PER_REAL * len(real), room)
     obstacle = _why_no_rows(reference) if made_up_rows else "no made-up rows were asked for"
     if obstacle:
@@ -50,7 +50,9 @@ def gather(reference: Reference, made_up_rows: int | None, rng: np.random.Genera
         )
         return Material(real, labels, chosen, len(real), [note])
 
-    reference.made_up.check_room(len(real) + made_up_rows, f"made_up_rows={made_up_rows}")
+    reference.made_up.check_room(
+        made_up_rows + len(real) * (reference.made_up.parts is None), f"made_up_rows={made_up_rows}"
+    )
     swap = _SWAPPED * (rng.random(made_up_rows) < _SWAPPING_ROWS)
     made, origins = reference.made_up.mixed(made_up_rows, rng, among=chosen, swap=swap)
     note = (
@@ -58,12 +60,26 @@ def gather(reference: Reference, made_up_rows: int | None, rng: np.random.Genera
         "The figures count reference rows only."
     )
     return Material(
-        real.with_values(np.concatenate([real.values, made.values])),
+        real.joined(made),
         np.concatenate([labels, reference.predict(made)]),
         np.concatenate([chosen, origins]),
         len(real),
         [note],
     )
+
+
+def _width(reference: Reference) -> int:
+    """What a row costs the search, in cells. Levels of regions and stored cells cost little."""
+    rows = reference.rows
+    if reference.made_up.parts is None:
+        return len(rows.schema)
+    return max(min(len(rows.schema) // 8, 500), 1)
+
+
+def _most_to_ask(reference: Reference) -> int:
+    """Whole images go to the model, however few their features."""
+    raw = reference.rows.raw
+    return _MADE_UP if raw is None else 4 * _MOST_MADE_UP_CELLS // len(raw.schema)
 
 
 def _why_no_rows(reference: Reference) -> str | None:
@@ -78,7 +94,7 @@ def _why_no_rows(reference: Reference) -> str | None:
 def _real_rows(reference: Reference, rng: np.random.Generator) -> Array:
     """All rows, or of large data a sample in which no class goes short."""
     labels = reference.labels
-    share = min(_MOST_REAL, _MOST_REAL_CELLS // len(reference.rows.schema)) / len(labels)
+    share = min(_MOST_REAL, _MOST_REAL_CELLS // _width(reference)) / len(labels)
     sizes = np.bincount(labels)
     least = min(_FEWEST_OF_A_CLASS, share * len(labels) / len(sizes))
     return np.flatnonzero(rng.random(len(labels)) < np.maximum(share, least / sizes[labels]))

@@ -40,6 +40,7 @@ class Reader(TreeReader):
             len(self._names),
             dict.fromkeys(sorted(self._categorical), ()),
             [j for j in range(len(self._names)) if j not in others],
+            text={j: {} for j in model.get_text_feature_indices()},
         )
         # CatBoost cannot write such a model as JSON.
         self._is_opaque = len(others) > len(model.get_cat_feature_indices())

@@ -103,6 +103,15 @@ class View:
         )
 
 
+def image_size(wanted: Shape | None) -> tuple[int, int, int] | None:
+    """The height, width and channels of the images that a network takes, if its input tells."""
+    sizes = [size or 0 for size in wanted or ()]
+    sizes += [1] * (len(sizes) == 2)
+    if len(sizes) != 3 or not all(sizes):
+        return None
+    return (sizes[1], sizes[2], sizes[0]) if sizes[0] < sizes[2] else (sizes[0], sizes[1], sizes[2])
+
+
 def _fits(shape: tuple[int, ...], wanted: Shape | None) -> bool:
     return wanted is None or (
         len(shape) == len(wanted)

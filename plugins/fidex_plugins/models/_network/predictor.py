@@ -41,7 +41,7 @@ from fidex_plugins.models.staircase import Staircase
 Cuts = list[NDArray[np.float64]]
 Capability = TypeVar("Capability")
 
-_BATCH_CELLS = 1 << 17
+_BATCH_CELLS, _FEWEST_IN_A_BATCH = 1 << 17, 4
 _SAMPLE_CELLS = 1 << 20
 _LOW_AGREEMENT = 0.99
 # A regressor keeps its answer if that moves by less than this share of its range.
@@ -55,6 +55,7 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
 
     _reading: Reading
     _is_regressor = False
+    _declared_shape: Shape | None = None
 
     def __init__(
         self,
@@ -140,7 +141,8 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
 
     @property
     def inputs(self) -> Inputs:
-        return Inputs(channel_axis=CHANNEL_AXES.get(self._layout or ""))
+        size = feeding.image_size(self._input_shape or self._declared_shape)
+        return Inputs(channel_axis=CHANNEL_AXES.get(self._layout or ""), image_size=size)
 
     @property
     def classes(self) -> Sequence[Any]:
@@ -181,7 +183,11 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
         return rows.take(np.sort(chosen))
 
     def _run(self, rows: Table, names: Sequence[str] | None, grid: Grid | None = None) -> Outputs:
-        size = self._batch_size or max(1, _BATCH_CELLS // len(self._rows.schema))
+        size = self._batch_size or max(
+            1,
+            _BATCH_CELLS // len(self._rows.schema),
+            min(_FEWEST_IN_A_BATCH, _SAMPLE_CELLS // len(self._rows.schema)),
+        )
         batches = [
             self._forward(rows.take(slice(start, start + size)), names, grid)
             for start in range(0, len(rows), size)

@@ -16,12 +16,31 @@ class Kinds:
         self._numeric: set[int] = set()
         self._categories: dict[int, list[Any]] = {}
         self._gaps: dict[int, Any] = {}
+        self._text: dict[int, dict[str, Any]] = {}
         # The features that reach a model as they are, in the categorical type of training.
         self.typed: dict[int, list[Any]] = {}
 
     def added_to(self, inputs: Inputs) -> Inputs:
         numeric = sorted(self._numeric - set(self._categories))
-        return replace(inputs, categories=self._categories, numeric=numeric, gaps=self._gaps)
+        found: Any = {"categories": self._categories, "gaps": self._gaps, "text": self._text}
+        return replace(inputs, numeric=numeric, **found)
+
+    def vectorized(self, step: Any, column: Column) -> None:
+        """`step` splits this column into words. How, a rule file can state unless that is code."""
+        if len(column.features) != 1:
+            return
+        j, told = column.features[0], {}
+        is_stated = step.tokenizer is step.preprocessor is None and not callable(step.strip_accents)
+        if is_stated and step.analyzer == "word" and _follows_its_feature(column):
+            told = {
+                "pattern": step.token_pattern,
+                "lowercase": bool(step.lowercase),
+                "strip_accents": step.strip_accents,
+            }
+            if hasattr(step, "vocabulary_"):
+                grams = step.vocabulary_
+                told["words"] = sorted({w for gram in grams for w in (gram, *gram.split(" "))})
+        self._text[j] = told if self._text.get(j, told) == told else {}
 
     def numbers(self, columns: Iterable[Column]) -> None:
         self._numeric.update(c.features[0] for c in columns if _follows_its_feature(c))
@@ -49,6 +68,7 @@ class Kinds:
     def read_by(self, inputs: Inputs, columns: Sequence[Column]) -> None:
         """A model with these `inputs` reads these columns."""
         self.numbers(columns[k] for k in inputs.numeric)
+        self._text |= {columns[k].features[0]: {} for k in inputs.text if columns[k].features}
         for k, gap in inputs.gaps.items():
             self.imputed(columns[k], gap)
         for k, known in inputs.categories.items():

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from sklearn.feature_extraction import DictVectorizer
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from fidex_core import ColumnMap, Inputs, Predictor, Table, adapt
@@ -19,7 +19,7 @@ from fidex_plugins.models._estimator import (
     unnamed_columns_allowed,
 )
 from fidex_plugins.models._sklearn.composite import Behind, Composite, Reading
-from fidex_plugins.models._sklearn.steps import Tracer, active, raw_columns, widened
+from fidex_plugins.models._sklearn.steps import VECTORIZERS, Tracer, active, raw_columns, widened
 
 Capability = TypeVar("Capability")
 
@@ -119,11 +119,19 @@ def _finite(data: Any) -> Any:
     return np.nan_to_num(data, nan=np.nan) if is_floats else data
 
 
+def _reads_text(step: Any) -> bool:
+    if isinstance(step, FeatureUnion):
+        return any(_taken_by(part).container == "texts" for part in active(step.transformer_list))
+    return isinstance(step, VECTORIZERS)
+
+
 def _taken_by(first: Any) -> Inputs:
     if isinstance(first, Pipeline) and (steps := active(first.steps)):
         return _taken_by(steps[0])
     if isinstance(first, DictVectorizer) or getattr(first, "input_type", None) == "dict":
         return Inputs(container="records")
+    if _reads_text(first):
+        return Inputs(count=1, container="texts")
     inputs = declared_inputs(first)
     # A function of the user's may take images, and then what it has counted is their height.
     may_take_images = isinstance(first, FunctionTransformer) and not isinstance(

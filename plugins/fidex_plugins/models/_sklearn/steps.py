@@ -17,6 +17,7 @@ from scipy.sparse import issparse
 from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction import DictVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import MissingIndicator, SimpleImputer
@@ -38,6 +39,7 @@ from fidex_plugins.models._sklearn.kinds import Kinds
 
 Columns = list[Column]
 
+VECTORIZERS = CountVectorizer, HashingVectorizer, TfidfVectorizer
 _BELOW_ZERO = np.nextafter(0, -1)
 # The cuts between which each function only rises, only falls, or gives NaN.
 _BREAKS: dict[Any, list[float]] = {
@@ -214,6 +216,11 @@ class Tracer:
         breaks = _around_gap(step, sample)
         return [columns[j].stepped(breaks) for j in step.features_]
 
+    def _texts(self, step: Any, columns: Columns, sample: Any) -> Columns:
+        if len(columns) == 1 and step.input == "content":
+            self.kinds.vectorized(step, columns[0])
+        return _opaque(step, columns)
+
     def _dicts(self, step: Any, columns: Columns, sample: Any) -> Columns:
         if self._schema is None or not isinstance(sample, list):
             return _opaque(step, columns)
@@ -273,6 +280,7 @@ _FOLLOWERS: dict[type, Callable[[Tracer, Any, Columns, Any], Columns]] = {
     ColumnTransformer: Tracer._by_columns,
     FeatureUnion: Tracer._union,
     DictVectorizer: Tracer._dicts,
+    **dict.fromkeys(VECTORIZERS, Tracer._texts),
     SimpleImputer: Tracer._imputer,
     MissingIndicator: Tracer._indicator,
     preprocessing.FunctionTransformer: Tracer._function,

@@ -55,6 +55,7 @@ class ONNXPredictor(NetworkPredictor):
         self._session = Session(model, self._name)
         self._graph = self._session.graph
         self._ports = self._graph.ports
+        self._declared_shape = self._ports[0].shape if self._ports else None
         self._grafted: tuple[Grid, Session] | None = None
         self._missing_text = self._graph.missing_text
         self._is_regressor = self._graph.is_regressor and self._output_kind is None

@@ -15,6 +15,7 @@ from fidex_plugins.extractors._search.binning.ignored import (
     allowed_features,
     ignored_features,
     notes_on_ignored,
+    notes_on_screening,
     row_hashes,
 )
 from fidex_plugins.extractors._search.kernels.boxes import Array, Grid
@@ -57,14 +58,13 @@ class Binned:
         self.hyperplanes = reference.hyperplanes()
         self.cuts = self.hyperplanes.cuts if cuts is None else cuts
         self.notes: list[str] = []
-        values = rows.values
-        self.order = np.random.default_rng(reference.random_state).permutation(len(values))
+        self.order = np.random.default_rng(reference.random_state).permutation(len(rows))
 
-        columns = self._bin(values, features, reference.n_jobs)
+        columns = self._bin(rows, features, reference.n_jobs)
         self.axes = [axis for axis, _ in columns]
         tops = np.array([axis.top for axis in self.axes], dtype=np.int64)
         dtype = np.uint16 if tops.max(initial=0) < np.iinfo(np.uint16).max else np.uint32
-        matrix = np.empty((len(columns), len(values)), dtype=dtype)
+        matrix = np.empty((len(columns), len(rows)), dtype=dtype)
         for c, (_, bins) in enumerate(columns):
             matrix[c] = bins
         self.grid = Grid(
@@ -76,15 +76,19 @@ class Binned:
             np.array([isinstance(axis, SetAxis) for axis in self.axes], dtype=bool),
         )
 
-    def _bin(self, values: Array, used: Sequence[int], n_jobs: int) -> list[axes.Column]:
+    def _bin(self, rows: Table, used: Sequence[int], n_jobs: int) -> list[axes.Column]:
         def bin_feature(j: int) -> tuple[list[axes.Column], int]:
-            column = np.ascontiguousarray(values[:, j]).take(self.order)
+            column = rows.columns([j])[:, 0].take(self.order)
             if self.schema.features[j].kind == "category":
-                return axes.set_columns(j, column)
-            return axes.ordered_columns(j, column, self.cuts[j]), 0
+                found, rare = axes.set_columns(j, column)
+            else:
+                found, rare = axes.ordered_columns(j, column, self.cuts[j]), 0
+            return [
+                (a, bins.astype(np.min_scalar_type(a.top), copy=False)) for a, bins in found
+            ], rare
 
         with ThreadPoolExecutor(n_jobs) as pool:
-            run = pool.map if values.size > _CELLS_WORTH_THREADS else map
+            run = pool.map if len(rows) * len(used) > _CELLS_WORTH_THREADS else map
             results = list(run(bin_feature, used))
         self.lumped = [j for j, (_, rare) in zip(used, results, strict=True) if rare]
         return [column for columns, _ in results for column in columns]
@@ -140,9 +144,10 @@ def binned_for(
         rows, labels, notes = _augmented(reference, options.augment)
         binned = Binned(reference, features, rows, labels)
         if not binned.hyperplanes.own and left_out != binned.hyperplanes.ignored:
-            cuts = _finer_cuts(binned, rows.values)
+            cuts = _finer_cuts(binned, rows)
             binned = binned if cuts is None else Binned(reference, features, rows, labels, cuts)
         binned.notes = notes + notes_on_ignored(reference, allowed, left_out)
+        binned.notes += notes_on_screening(reference, *chosen)
         return binned
 
     if ignored is not None and ignored == ignored_features(reference):
@@ -161,11 +166,10 @@ def _augmented(reference: Reference, augment: int) -> tuple[Table, Array, list[s
         f"The search also used {len(made):,} made-up rows, labelled by the model. "
         "The figures count reference rows only."
     )
-    both = rows.with_values(np.concatenate([rows.values, made.values]))
-    return both, np.concatenate([labels, reference.predict(made)]), [note]
+    return rows.joined(made), np.concatenate([labels, reference.predict(made)]), [note]
 
 
-def _finer_cuts(binned: Binned, values: Array) -> list[Array] | None:
+def _finer_cuts(binned: Binned, rows: Table) -> list[Array] | None:
     """More cuts, if rows of two classes share all their bins.
 
     Cuts drawn from data are thinned, so with few features left they may not part such rows.
@@ -180,7 +184,7 @@ def _finer_cuts(binned: Binned, values: Array) -> list[Array] | None:
         return None
     cuts, cells, labels = list(binned.cuts), cells[inside], grid.labels[inside]
     for j in {axis.feature for axis in binned.axes if isinstance(axis, OrderedAxis)}:
-        column = values[binned.order[inside], j].astype(np.float64)
+        column = rows.columns([j])[binned.order[inside], 0].astype(np.float64)
         order = np.lexsort((column, cells))
         changes = (np.diff(cells[order]) == 0) & (np.diff(labels[order]) != 0)
         # Where the class changes, both values are cut off from their neighbours on both sides.

@@ -32,7 +32,7 @@ def scored_rules(
 ) -> list[Rule]:
     """With `explained`, each box is the rule of one of those rows, and stays true of it."""
     decoder = _Decoder(binned)
-    rows = [None] * len(boxes) if explained is None else explained.values
+    rows = (None if explained is None else explained.values_at([i])[0] for i in range(len(boxes)))
     drafts = [
         Rule(decoder.conditions(box, row), reference.classes[label])
         for box, label, row in zip(boxes, labels, rows, strict=True)

@@ -10,6 +10,7 @@ import numpy as np
 from fidex_core import DataError, OptionError, Reference, Schema, Table, counted, listing
 from fidex_plugins.capabilities import TreeEnsemble
 from fidex_plugins.extractors._search.binning.probing import BATCH_CELLS, GroupTests
+from fidex_plugins.extractors._search.binning.screening import screened
 from fidex_plugins.extractors._search.kernels.boxes import Array
 
 _FIRST_BATCH, _GROWTH = 16, 4
@@ -34,7 +35,10 @@ def usable_features(
 ) -> tuple[list[int], list[str]]:
     """The positions of the features that rules may cite, and a note on those the model ignores."""
     allowed, ignored = allowed_features(reference, include, exclude), ignored_features(reference)
-    return [j for j in allowed if j not in ignored], notes_on_ignored(reference, allowed, ignored)
+    notes = notes_on_ignored(reference, allowed, ignored) + notes_on_screening(
+        reference, include, exclude
+    )
+    return [j for j in allowed if j not in ignored], notes
 
 
 def ignored_features(reference: Reference) -> frozenset[int]:
@@ -69,7 +73,10 @@ def ignored_for(reference: Reference, rows: Table, labels: Array) -> list[frozen
 
 
 def allowed_features(
-    reference: Reference, include: Collection[str] | None, exclude: Collection[str]
+    reference: Reference,
+    include: Collection[str] | None,
+    exclude: Collection[str],
+    is_screened: bool = True,
 ) -> list[int]:
     schema = reference.rows.schema
     try:
@@ -79,7 +86,24 @@ def allowed_features(
         raise OptionError(f"Check include_features and exclude_features. {error}") from error
     if not allowed:
         raise OptionError("include_features and exclude_features leave no feature for the rules.")
-    return sorted(allowed)
+    return screened(reference, sorted(allowed)) if is_screened else sorted(allowed)
+
+
+def notes_on_screening(
+    reference: Reference, include: Collection[str] | None, exclude: Collection[str]
+) -> list[str]:
+    if not reference.rows.is_sparse:
+        return []
+    ignored = ignored_features(reference)
+    kept, read = (
+        len(set(allowed_features(reference, include, exclude, is_screened)) - ignored)
+        for is_screened in (True, False)
+    )
+    note = (
+        f"Of {read:,} features, the search used the {kept:,} that tell most about the model's "
+        "answers. To choose others, pass include_features."
+    )
+    return [note] * (kept < read)
 
 
 def notes_on_ignored(
@@ -104,7 +128,8 @@ def _found(reference: Reference) -> _Found:
     def find() -> _Found:
         cuts, nothing = reference.hyperplanes(), _Found(frozenset(), np.empty(0), np.empty(0))
         is_known = cuts.own and reference.predictor.capability(TreeEnsemble) is not None
-        if is_known or reference.labels.min() == reference.labels.max():
+        is_by_parts = reference.made_up.parts is not None
+        if is_known or is_by_parts or reference.labels.min() == reference.labels.max():
             return nothing
         try:
             return _ask_the_model(reference)

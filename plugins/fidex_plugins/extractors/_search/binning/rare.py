@@ -44,9 +44,9 @@ def _mended(
     is_right = reference.labels[inside] == reference.class_positions([rule.label])[0]
     schema, found = (row or rows).schema, []
     for j in lumped:
-        feature, cells = schema.features[j], rows.values[inside, j]
+        feature, cells = schema.features[j], rows.columns([j])[inside, 0]
         wrong = _codes(cells[~is_right])
-        needed = _codes(cells[is_right & needy[inside]] if row is None else row.values[:, j])
+        needed = _codes(cells[is_right & needy[inside]] if row is None else row.columns([j])[:, 0])
         spare = _codes(cells[is_right]) - wrong
         if needed & wrong or not spare:
             continue

@@ -1,0 +1,43 @@
+"""Why DistilBERT calls a sentence positive or negative. The model is any function of strings.
+
+    pip install ".[torch]" transformers
+    python examples/sentiment.py "The plot is thin, but the acting is superb."
+
+The model is fetched from Hugging Face.
+"""
+
+import argparse
+from itertools import product
+
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from fidex_core import Explainer
+
+NAME = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+# A real study would pass the texts that the model meets. These only give the rules their figures.
+SUBJECTS = "The film", "The plot", "The acting", "This book", "Our dinner", "The service"
+VERDICTS = "superb", "a delight", "not bad", "warm and funny", "dull", "a mess", "thin", "not good"
+TEXTS = [f"{subject} is {verdict}." for subject, verdict in product(SUBJECTS, VERDICTS)]
+
+parser = argparse.ArgumentParser(
+    description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+)
+parser.add_argument("text", nargs="?", default="The plot is thin, but the acting is superb.")
+text = parser.parse_args().text
+
+tokeniser = AutoTokenizer.from_pretrained(NAME)
+network = AutoModelForSequenceClassification.from_pretrained(NAME).eval()
+
+
+@torch.no_grad()
+def distilbert(texts: list[str]):
+    batches = (texts[start : start + 64] for start in range(0, len(texts), 64))
+    tokens = (tokeniser(b, padding=True, truncation=True, return_tensors="pt") for b in batches)
+    return torch.cat([network(**batch).logits for batch in tokens]).softmax(dim=1).numpy()
+
+
+explainer = Explainer(distilbert, TEXTS, class_names=["negative", "positive"])
+print(explainer.explain(text, "robust", max_model_calls=3000), end="\n\n")
+print(explainer.reasons([text]).to_string(index=False), end="\n\n")
+print(explainer.contrast(text))

@@ -1,0 +1,73 @@
+"""Wide sparse rows, seen as the few cells that each stores."""
+
+from collections.abc import Collection, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core.data.representation import Representation
+from fidex_core.data.schema import Feature
+from fidex_core.data.table import Table
+
+
+class StoredCells(Representation):
+    """Each column is a part, and its own feature."""
+
+    manner = "made-up rows that meet the rule, and keep a random share of the row's other cells"
+
+    @property
+    def features(self) -> Sequence[Feature]:
+        return self.raw.features
+
+    def encode(self, rows: Table) -> Any:
+        return rows.sparse
+
+    @property
+    def parts(self) -> Sequence[str]:
+        return self.raw.names
+
+    @property
+    def part_of(self) -> NDArray[np.intp]:
+        return np.arange(len(self.raw))
+
+    def present(self, row: Table) -> NDArray[np.intp]:
+        return np.unique(_cells(row).col).astype(np.intp)
+
+    def swapped(self, rows: Table, donors: Table, taken: Sequence[Collection[int]]) -> Table:
+        own, theirs = _cells(rows), _cells(donors)
+        return _made(rows, (own, ~_among(own, taken)), (theirs, _among(theirs, taken)))
+
+    def kept(
+        self, rows: Table, donors: Table, kept: Sequence[Collection[int]], rng: np.random.Generator
+    ) -> Table:
+        own = _cells(rows)
+        return _made(rows, (own, _among(own, kept) | (rng.random(own.nnz) < 0.5)))
+
+
+def _cells(rows: Table) -> Any:
+    from scipy.sparse import coo_array
+
+    if rows.is_sparse:
+        return rows.sparse.tocoo()
+    stored = np.nonzero(~np.isnan(rows.values) if rows.schema.absent_is_missing else rows.values)
+    return coo_array((rows.values[stored], stored), shape=rows.values.shape)
+
+
+def _among(cells: Any, columns: Sequence[Collection[int]]) -> NDArray[np.bool_]:
+    """Whether each cell is in one of the columns that are listed for its row."""
+    width = cells.shape[1]
+    starts = np.repeat(np.arange(len(columns)) * width, list(map(len, columns)))
+    listed = starts + np.fromiter(chain.from_iterable(columns), np.int64)
+    return np.isin(cells.row.astype(np.int64) * width + cells.col, listed)
+
+
+def _made(like: Table, *sources: tuple[Any, NDArray[np.bool_]]) -> Table:
+    from scipy.sparse import coo_array
+
+    data, row, col = (
+        np.concatenate([getattr(cells, name)[chosen] for cells, chosen in sources])
+        for name in ("data", "row", "col")
+    )
+    return like.with_values(coo_array((data, (row, col)), shape=(len(like), len(like.schema))))

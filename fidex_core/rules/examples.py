@@ -1,0 +1,100 @@
+"""An image or a marked text to show each rule on."""
+
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core.data.representation import Example
+from fidex_core.data.schema import Schema
+from fidex_core.data.table import Table
+from fidex_core.rules.matching import Matcher
+from fidex_core.rules.rule import Rule
+
+_MOST_AVERAGED, _MOST_SEARCHED = 50, 5000
+# The mean of larger images, such as photographs, shows nothing.
+_LARGEST_AVERAGED = 64
+_LONGEST_SIDE, _CELLS_IN_ALL = 256, 6_000_000
+
+
+def examples(rules: Sequence[Rule], rows: Table, explained: Table | None) -> list[Example | None]:
+    """Rules on regions or words get one: the row that each explains, or else covered images."""
+    if rows.raw is None:
+        return [None] * len(rules)
+    if rows.raw.schema.image_shape is None:
+        if explained is None:
+            return [None] * len(rules)
+        return [_marked(rule, explained.take([i])) for i, rule in enumerate(rules)]
+    if explained is not None:
+        return [Example(image, {}, True) for image in pictured(explained.images, len(rules))]
+    return backdrops(rules, rows.take(slice(_MOST_SEARCHED)))
+
+
+def backdrops(rules: Sequence[Rule], rows: Table) -> list[Example | None]:
+    images = rows.images
+    found: list[list[int]] = [[] for _ in rules]
+    most = _MOST_AVERAGED if max(images.shape[1:3]) <= _LARGEST_AVERAGED else 1
+    for owners, places in Matcher([rule.conditions for rule in rules], rows.schema).pairs(rows):
+        for owner, place in zip(owners.tolist(), places.tolist(), strict=True):
+            if len(found[owner]) < most:
+                found[owner].append(place)
+    shown = sorted({place for places in found for place in places})
+    levels = dict(zip(shown, pictured(images[shown], len(rules)), strict=True))
+    return [
+        Example(np.mean([levels[k] for k in places], axis=0).round().astype(np.uint8), {}, False)
+        if places
+        else None
+        for places in found
+    ]
+
+
+def attention(rules: Sequence[Rule], schema: Schema, sides: Collection[str] | None) -> NDArray[Any]:
+    height, width, _ = schema.raw.image_size or (0, 0, 0)
+    heat, used = np.zeros((height, width)), schema.representation
+    pixel_of = np.empty(len(schema), dtype=np.intp)
+    if (grid := schema.pixel_grid) is not None:
+        pixel_of[grid] = np.arange(heat.size).reshape(height, width, 1)
+    total = sum(rule.support or 1 for rule in rules)
+    for rule in rules:
+        tested = [
+            schema.position(c.feature) for c in rule.conditions if not sides or c.side in sides
+        ]
+        if used is None:
+            heat.flat[pixel_of[tested]] += (rule.support or 1) / total
+            continue
+        looks = np.zeros(heat.shape, dtype=bool)
+        for top, left, high, wide in filter(None, map(used.window, used.part_of[tested].tolist())):
+            looks[top : top + high, left : left + wide] = True
+        heat[looks] += (rule.support or 1) / total
+    return heat
+
+
+def pictured(images: NDArray[Any], count: int = 1) -> NDArray[np.uint8]:
+    """Images from black to white in 8 bits, gray or RGB, thinned so that `count` stay small."""
+    side = min(_LONGEST_SIDE, max(1, int((_CELLS_IN_ALL / max(count, 1)) ** 0.5)))
+    step = -(-max(images.shape[1:3]) // side)
+    small = images[:, step // 2 :: step, step // 2 :: step]
+    # A fourth channel is opacity, and two channels make no colour.
+    small = small[..., :3] if small.shape[3] in (3, 4) else small.mean(axis=3, keepdims=True)
+    if not small.size:
+        return small.astype(np.uint8)
+    darkest, brightest = float(np.nanmin(small)), float(np.nanmax(small))
+    if images.dtype == np.uint8 and brightest > 64:  # already as a screen shows them
+        return small.astype(np.uint8)
+    levels = (np.nan_to_num(small, nan=darkest) - darkest) * (255 / (brightest - darkest or 1))
+    return levels.round().astype(np.uint8)
+
+
+def _marked(rule: Rule, row: Table) -> Example | None:
+    used, raw = row.schema.representation, row.raw
+    if used is None or raw is None:
+        return None
+    parts = {int(used.part_of[row.schema.position(c.feature)]) for c in rule.conditions}
+    texts = {}
+    for name, spans in used.spans(raw, parts).items():
+        text = str(raw.cell(0, name) or "")
+        edges = [0, *(edge for span in sorted(spans) for edge in span), len(text)]
+        texts[name] = [text[start:end] for start, end in pairwise(edges)]
+    return Example(None, texts, True) if texts else None

@@ -1,0 +1,1 @@
+"""Features that a person can read, for images and for text."""

@@ -1,0 +1,239 @@
+"""Rules about text, in terms of the words that it contains."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fidex_core import DataError, Feature, Inputs, OptionError, Representation, Schema, Table
+from fidex_plugins._options import whole
+from fidex_plugins.representations._tokens import Tokeniser
+
+__all__ = ["Words"]
+
+# Unless told, a column is free text if its different values have this many words on average.
+_WORDS_OF_A_TEXT = 3
+
+
+class Words(Representation):
+    """One feature for each word of each column of text. Other columns stay as they are.
+
+    `columns` names those that hold free text, where the model does not tell. It may also map each
+    to its `pattern`, `lowercase`, `strip_accents` and `words`. Those words have a feature, and
+    so have the `max_words` commonest of the reference texts.
+    """
+
+    manner = "texts that keep the rule's words and lose others at random"
+
+    def __init__(
+        self,
+        raw: Schema,
+        columns: str | Sequence[str] | Mapping[str, Any] | None = None,
+        max_words: int = 20_000,
+    ) -> None:
+        super().__init__(raw)
+        if raw.image_shape is not None:
+            raise DataError('Words are for text, but these rows are images. Try "regions".')
+        self._max_words = whole("max_words", max_words)
+        names = [columns] if isinstance(columns, str) else columns or ()
+        try:
+            given = dict(names) if isinstance(names, Mapping) else {name: {} for name in names}
+            found = msgspec.convert(given, dict[str, Tokeniser])
+        except (msgspec.ValidationError, TypeError) as error:
+            raise OptionError(f"columns should name the columns of text: {error}.") from error
+        self._given, self._columns = given, {raw.position(name): found[name] for name in found}
+        for j in self._columns:
+            if raw.features[j].kind != "category":
+                raise DataError(f"Column {raw.names[j]!r} holds {raw.features[j].kind}s, not text.")
+        self._plain = [j for j in range(len(raw)) if j not in self._columns]
+        # Each feature is a part: first the other columns, then the words.
+        self._words = [
+            (j, word) for j, own in self._columns.items() for word in dict.fromkeys(own.words or ())
+        ]
+        self._numbers = {key: k for k, key in enumerate(self._words, len(self._plain))}
+        if self._plain:
+            self.manner = "rows that meet the rule, with other columns redrawn and words dropped"
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self._with_words(lambda j, own: own.words)
+
+    def learn(self, rows: Table, inputs: Inputs) -> Mapping[str, Any]:
+        learnt = {}
+        for j in self._columns or inputs.text or _free_texts(rows):
+            given = dict(self._given.get(self.raw.names[j], {}))
+            asked = given.pop("words", None) or ()
+            own = msgspec.convert({**inputs.text.get(j, {}), **given}, Tokeniser)
+            codes, sizes = np.unique(rows.values[:, j], return_counts=True)
+            counts: Counter[str] = Counter()
+            for text, size in zip(_texts(rows, j, codes), sizes.tolist(), strict=True):
+                counts.update(dict.fromkeys(own.split(text), size))
+            known = counts.keys() - {""} if own.words is None else counts.keys() & own.words
+            common = sorted(known, key=lambda word: (-counts[word], word))[: self._max_words]
+            own.words = sorted({*common, *asked})
+            learnt[self.raw.names[j]] = msgspec.to_builtins(own)
+        if not learnt:
+            raise DataError(
+                "No column holds free text. Name any that does, with "
+                "representation_options={'columns': [...]}."
+            )
+        if len(learnt) == len(self.raw) and not any(own["words"] for own in learnt.values()):
+            raise DataError("The texts have no word that the model reads.")
+        return {"columns": learnt}
+
+    def widen(self, rows: Table) -> Mapping[str, Any]:
+        def words(j: int, own: Tokeniser) -> list[str]:
+            found = {w for text in _texts(rows, j, rows.values[:, j]) for w in own.split(text)}
+            return [*(own.words or ()), *sorted(found - {"", *(own.words or ())})]
+
+        return self._with_words(words)
+
+    def narrow(self, names: Collection[str]) -> Mapping[str, Any]:
+        """A rule file then shows no more of the reference texts than its rules do."""
+        cited = {key for key, k in self._numbers.items() if self.features[k].name in names}
+        return self._with_words(lambda j, own: [w for w in own.words or () if (j, w) in cited])
+
+    def _with_words(self, words: Callable[[int, Tokeniser], Any]) -> Mapping[str, Any]:
+        return {
+            "columns": {
+                self.raw.names[j]: msgspec.structs.asdict(own) | {"words": words(j, own)}
+                for j, own in self._columns.items()
+            }
+        }
+
+    @cached_property
+    def features(self) -> Sequence[Feature]:
+        names = self.raw.names
+        return [
+            *(self.raw.features[j] for j in self._plain),
+            *(
+                Feature(f'{f"{names[j]} " * (len(names) > 1)}contains "{word}"', statement=True)
+                for j, word in self._words
+            ),
+        ]
+
+    def encode(self, rows: Table) -> Any:
+        found = sparse.csr_array(rows.values[:, self._plain].astype(np.float64))
+        found.resize((len(rows), len(self.features)))
+        for j, own in self._columns.items():
+            codes, of_row = np.unique(rows.values[:, j], return_inverse=True)
+            keys = ({(j, word) for word in own.split(text)} for text in _texts(rows, j, codes))
+            listed = [sorted(self._numbers[k] for k in each if k in self._numbers) for each in keys]
+            starts = np.cumsum([0, *map(len, listed)])
+            places = np.array([k for each in listed for k in each], dtype=np.intp)
+            shape = len(codes), len(self.features)
+            found = found + sparse.csr_array((np.ones(len(places)), places, starts), shape)[of_row]
+        return found
+
+    @cached_property
+    def parts(self) -> Sequence[str]:
+        names = self.raw.names
+        return [
+            *(names[j] for j in self._plain),
+            *(f'"{word}"' + f" in {names[j]}" * (len(names) > 1) for j, word in self._words),
+        ]
+
+    @property
+    def part_of(self) -> NDArray[np.intp]:
+        return np.arange(len(self.features))
+
+    def present(self, row: Table) -> NDArray[np.intp]:
+        return np.union1d(np.arange(len(self._plain)), self.encode(row).indices).astype(np.intp)
+
+    def spans(self, row: Table, parts: Collection[int]) -> Mapping[str, Sequence[tuple[int, int]]]:
+        return {
+            self.raw.names[j]: [
+                (start, end)
+                for word, start, end in own.places(_texts(row, j, row.values[:, j])[0])
+                if self._numbers.get((j, word)) in parts
+            ]
+            for j, own in self._columns.items()
+        }
+
+    def swapped(self, rows: Table, donors: Table, taken: Sequence[Collection[int]]) -> Table:
+        """A word that only the donor has is put at the end."""
+        texts: dict[int, list[str]] = {}
+        for j, own in self._columns.items():
+            split, places = lru_cache(None)(own.split), _placer(own)
+            pairs = zip(*(_texts(t, j, t.values[:, j]) for t in (rows, donors)), taken, strict=True)
+            texts[j] = []
+            for text, theirs, parts in pairs:
+                keys = (self._words[k - len(self._plain)] for k in parts if k >= len(self._plain))
+                words = {word for column, word in keys if column == j}
+                added = sorted(words.intersection(split(theirs)).difference(split(text)))
+                shorter = _without(text, places(text), words.difference(split(theirs)))
+                texts[j].append(" ".join([shorter, *added]).strip() if added else shorter)
+        return self._made(
+            rows, donors, texts, [[k in t for k in range(len(self._plain))] for t in taken]
+        )
+
+    def kept(
+        self, rows: Table, donors: Table, kept: Sequence[Collection[int]], rng: np.random.Generator
+    ) -> Table:
+        """Each other word goes with a chance of one half, and each other column is the donor's."""
+        texts: dict[int, list[str]] = {}
+        for j, own in self._columns.items():
+            places, texts[j] = _placer(own), []
+            for text, parts in zip(_texts(rows, j, rows.values[:, j]), kept, strict=True):
+                words = dict.fromkeys(word for word, _, _ in places(text))
+                goes = zip(words, (rng.random(len(words)) < 0.5).tolist(), strict=True)
+                lost = {w for w, go in goes if go and self._numbers.get((j, w)) not in parts}
+                texts[j].append(_without(text, places(text), lost))
+        return self._made(
+            rows, donors, texts, [[k not in t for k in range(len(self._plain))] for t in kept]
+        )
+
+    def _made(
+        self, rows: Table, donors: Table, texts: Mapping[int, list[str]], is_taken: Any
+    ) -> Table:
+        """`rows` with these texts, and with the other columns that are marked from `donors`."""
+        theirs = {j: donors.schema.features[j].categories for j in self._plain}
+        made = rows.knowing({**{j: more for j, more in theirs.items() if more}, **texts})
+        values, features = rows.values.astype(np.float64), made.schema.features
+        marks = np.array(is_taken, dtype=bool).reshape(len(rows), len(self._plain))
+        for j, taken in zip(self._plain, marks.T, strict=True):
+            cells = donors.values[taken, j]
+            if theirs[j]:
+                codes = np.array([*map(features[j].codes.get, theirs[j]), np.nan])
+                cells = codes[np.nan_to_num(cells, nan=-1).astype(np.intp)]
+            values[taken, j] = cells
+        for j, new in texts.items():
+            is_gap = np.isnan(values[:, j]) & np.array([not text for text in new], dtype=bool)
+            values[:, j] = np.where(is_gap, np.nan, [features[j].codes[text] for text in new])
+        return made.with_values(values)
+
+
+def _texts(rows: Table, j: int, codes: NDArray[Any]) -> list[str]:
+    """A missing text has no words."""
+    known = rows.schema.features[j].categories
+    return ["" if code != code else str(known[int(code)]) for code in codes.tolist()]
+
+
+def _placer(tokeniser: Tokeniser) -> Callable[[str], list[tuple[str, int, int]]]:
+    return lru_cache(None)(lambda text: list(tokeniser.places(text)))
+
+
+def _without(text: str, places: Sequence[tuple[str, int, int]], words: Collection[str]) -> str:
+    pieces, done = [], 0
+    for word, start, end in places:
+        if word in words:
+            pieces.append(text[done:start])
+            done = end
+    rest = (piece.strip(" ") for piece in [*pieces, text[done:]])
+    return " ".join(filter(None, rest)) if pieces else text
+
+
+def _free_texts(rows: Table) -> list[int]:
+    def is_free(feature: Feature) -> bool:
+        texts = [text for text in feature.categories[:1000] if isinstance(text, str)]
+        return len(texts) > 20 and len(" ".join(texts).split()) >= _WORDS_OF_A_TEXT * len(texts)
+
+    features = rows.schema.features
+    if len(features) == 1 and features[0].kind == "category":
+        return [0]
+    return [j for j, feature in enumerate(features) if is_free(feature)]

@@ -1,0 +1,184 @@
+"""Words, against scikit-learn's own tokenisers and against functions whose logic is planted."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+
+from fidex_core import DataError, Explainer, OptionError, RuleSet
+from fidex_core.cli import main
+from fidex_core.testing import RepresentationCase, parametrize_with_checks
+
+FILLER = ["see", "you", "at", "noon", "Call", "me", "it's", "café", "İstanbul", "a", "e-mail", "42"]
+
+
+def texts(count=300, seed=0):
+    rng = np.random.default_rng(seed)
+    extras = (
+        ["FREE"] * (rng.random() < 0.4) + ["meeting"] * (rng.random() < 0.3) for _ in range(count)
+    )
+    return [" ".join(rng.permutation([*rng.choice(FILLER, 5), *extra])) + "!" for extra in extras]
+
+
+def is_spam(batch):
+    return np.array(["free" in text.lower() and "meeting" not in text for text in batch])
+
+
+def pipeline(front=None):
+    steps = front or TfidfVectorizer(), DecisionTreeClassifier(random_state=0)
+    return make_pipeline(*steps).fit(texts(), is_spam(texts()))
+
+
+def mixed(seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"amount": rng.integers(0, 100, 300), "note": texts(seed=seed)})
+    return frame.assign(shop=rng.choice(["north", "south"], 300))
+
+
+def of_mixed():
+    front = make_column_transformer(
+        (CountVectorizer(), "note"), (OneHotEncoder(), ["shop"]), remainder="passthrough"
+    )
+    X = mixed()
+    y = is_spam(X.note) & (X.amount > 30) & (X.shop == "north")
+    return make_pipeline(front, DecisionTreeClassifier(random_state=0)).fit(X, y), X
+
+
+@parametrize_with_checks(
+    [
+        RepresentationCase("words", lambda: (pipeline(), texts()), id="pipeline"),
+        RepresentationCase("words", lambda: (is_spam, pd.Series(texts())), id="function"),
+        RepresentationCase("words", of_mixed, id="mixed"),
+    ]
+)
+def test_conforms(check):
+    check()
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        TfidfVectorizer(),
+        CountVectorizer(lowercase=False, ngram_range=(1, 2)),
+        CountVectorizer(strip_accents="unicode", stop_words=["you"]),
+        CountVectorizer(strip_accents="ascii", token_pattern=r"(\w+)[ !]"),
+        HashingVectorizer(token_pattern=r"[a-z-]+", n_features=64),
+    ],
+    ids=repr,
+)
+def test_words_are_the_pipelines_own(front):
+    explainer = Explainer(pipeline(front), texts())
+    rows, analyse = explainer.reference.rows.conform(texts(30, seed=1)), front.build_analyzer()
+    used = rows.schema.representation
+    for i, text in enumerate(texts(30, seed=1)):
+        found = {rows.schema.names[j][10:-1] for j in np.flatnonzero(rows.values[i])}
+        assert found == {word for word in analyse(text) if " " not in word}
+        (spans,) = used.spans(rows.raw.take([i]), range(len(used.parts))).values()
+        marked = (front.build_preprocessor()(text[start:end]) for start, end in spans)
+        assert {word.removesuffix("\N{COMBINING DOT ABOVE}") for word in marked} == found
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        None,
+        "function",
+        CountVectorizer(preprocessor=str.lower),
+        make_union(CountVectorizer(), CountVectorizer(analyzer="char", vocabulary="!")),
+    ],
+)
+@pytest.mark.parametrize("container", [list, np.array, pd.Series])
+def test_the_planted_rule_is_found_and_saved_without_the_texts(front, container, tmp_path):
+    explainer = Explainer(is_spam if front == "function" else pipeline(front), container(texts()))
+    rules = explainer.extract(classes=[True])
+    assert [r.text for r in rules] == ['IF contains "free" AND NOT contains "meeting" THEN True']
+    rules.save(tmp_path / "rules.json")
+    loaded, new = RuleSet.load(tmp_path / "rules.json"), texts(seed=1)
+    assert loaded[0].text == rules[0].text and (loaded.predict(new) == is_spam(new)).all()
+    assert "noon" not in (tmp_path / "rules.json").read_text()
+
+
+def test_local_answers_name_the_words_that_decide():
+    explainer, text = Explainer(is_spam, texts()), "Totally <b>free</b>, and Free tonight"
+    rule = explainer.explain(text, "robust")
+    assert rule.text == 'IF contains "free" AND NOT contains "meeting" THEN True'
+    assert rule.details["precision"] == 1
+    assert str(rule).endswith("Totally <b>[free]</b>, and [Free] tonight")
+    assert "&lt;b&gt;<mark>free</mark>&lt;/b&gt;" in rule._repr_html_()
+    assert explainer.reasons([text]).condition.tolist() == ['contains "free"']
+    contrast = explainer.contrast(text)
+    assert len(contrast.changes) == 1 and not is_spam(contrast.row)[0]
+    contrast = explainer.contrast("see you")
+    assert (contrast.changes, contrast.row) == (
+        {'contains "free"': (False, True)},
+        ["see you free"],
+    )
+    summary = explainer.summarize(2, made_up_rows=1000)
+    assert explainer.evaluate(summary, texts(seed=1)).fidelity == 1
+    assert set(explainer.audit(summary).features.query("model > 0").index) == {
+        '"free"',
+        '"meeting"',
+    }
+
+
+def test_a_word_that_no_reference_text_has_can_decide():
+    def is_urgent(batch):
+        return is_spam(batch) | ["urgent" in text for text in batch]
+
+    rule = Explainer(is_urgent, texts()).explain("call me, it's urgent", "robust")
+    assert (rule.text, rule.support) == ('IF contains "urgent" THEN True', 0)
+    assert rule.covers(["so urgent", "call me"]).tolist() == [True, False]
+
+
+def test_text_beside_other_columns():
+    model, X = of_mixed()
+    explainer = Explainer(model, X)
+    assert explainer.evaluate(explainer.extract(), mixed(seed=1)).fidelity > 0.97
+    rule = explainer.explain(X[model.predict(X)].iloc[[0]], "robust")
+    assert {"amount", "shop", 'note contains "free"'} <= {c.feature for c in rule.conditions}
+    assert not rule.missed
+    X.loc[::7, "note"] = None
+    by_function = Explainer(lambda f: is_spam(f.note.fillna("")), X, representation="words")
+    assert by_function.evaluate(by_function.summarize(2, made_up_rows=500)).fidelity == 1
+
+
+def test_what_is_no_text_or_no_option_is_refused():
+    X = mixed()
+    for options, error, message in (
+        ({"columns": ["amount"]}, DataError, "not text"),
+        ({"columns": ["nothing"]}, DataError, "no feature"),
+        ({"columns": {"note": {"pattern": "("}}}, OptionError, "regular expression"),
+        ({"max_words": 0}, OptionError, "max_words"),
+    ):
+        with pytest.raises(error, match=message):
+            Explainer(
+                lambda f: f.amount > 5, X, representation="words", representation_options=options
+            )
+    with pytest.raises(DataError, match="No column holds free text"):
+        Explainer(lambda f: f.amount > 5, X[["amount", "shop"]], representation="words")
+
+
+def test_the_commands_take_a_file_of_texts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(pipeline()))
+    messages = [*texts(), "2024", "NA"]
+    pd.DataFrame({"class": is_spam(messages), "message": messages}).to_csv("sms.csv", index=False)
+
+    def run(line):
+        flags = "model.pkl sms.csv --allow-pickle --target class"
+        result = CliRunner().invoke(main, f"{line} {flags}".split())
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    assert 'contains "free"' in run(
+        "summarize --made-up-rows 500 --test sms.csv -o r.json --html r.html"
+    )
+    assert "fidelity              100%" in run("evaluate --rules r.json")
+    assert "[FREE]" in run(f"explain --row {is_spam(messages).argmax()} --extractor robust")
