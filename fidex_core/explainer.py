@@ -6,10 +6,12 @@ import os
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, overload
 
 from fidex_core._text import FilePath, file_path, listing, printable
+from fidex_core.data.containers import is_partitioned
 from fidex_core.data.representation import represented
 from fidex_core.data.schema import Schema, sort_key
 from fidex_core.data.table import Table
@@ -27,6 +29,8 @@ from fidex_core.model.extractors import LocalExtractor, RuleExtractor, build_ext
 from fidex_core.model.labelling import class_called
 from fidex_core.model.predictor import Predictor
 from fidex_core.model.reference import Reference
+from fidex_core.partitioned.frames import Partitions
+from fidex_core.partitioned.search import LargeTable, evaluate
 from fidex_core.rules.matching import Matcher, check_fit
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
@@ -47,6 +51,9 @@ class Explainer:
     such as "regions", rules speak of features that are computed from the rows; text gets "words".
     `progress=None` shows a bar for long runs on a terminal. One `random_state` gives one result,
     whatever `n_jobs`.
+
+    A Dask frame need not fit in memory: `y` is then a column's name, rules are found on a sample,
+    and their figures are counted on all rows.
 
     Wherever an extractor is named by a string, further keywords are its options. The keyword
     `postprocessors` wraps it: a list of names, innermost first, or `{name: {option: value}}`.
@@ -73,11 +80,17 @@ class Explainer:
         threads = _thread_count(n_jobs)
         _check_class_names(class_names)
         predictor = adapt(model, adapter, adapter_options)
-        rows = Table.from_data(X, predictor.inputs, feature_names)
-        rows = represented(rows, predictor.inputs, representation, representation_options or {})
-        self.reference: Reference = Reference(
-            predictor, rows, y, class_names, threads, int(random_state), progress
+        inputs, seed = predictor.inputs, int(random_state)
+        read = partial(Table.from_data, inputs=inputs, feature_names=feature_names)
+        options = dict(representation_options or {})
+        refer = partial(
+            _refer, predictor, representation, options, (class_names, threads, seed, progress)
         )
+        self._large: LargeTable | None = None
+        if is_partitioned(X):
+            self._large = LargeTable(Partitions(X, y, threads), predictor, read, refer, seed)
+            X = self._large.reference.rows
+        self.reference: Reference = self._large.reference if self._large else refer(read(X), y)
         is_plain = adapter is None and not adapter_options and not isinstance(model, Predictor)
         for doubt in guard.doubts(self.reference, model if is_plain else None, X):
             warnings.warn(doubt, FidexWarning, stacklevel=2)
@@ -93,12 +106,12 @@ class Explainer:
 
     def explain(self, row: Any, extractor: Extractor = "fidex", **options: Any) -> Rule:
         """Why the model gives this row its label: one rule that covers it."""
-        return self._local(extractor, options).explain(self.reference, self._row(row))[0]
+        return self._explained(self._local(extractor, options), self._row(row))[0]
 
     def explain_rows(self, X: Any, extractor: Extractor = "fidex", **options: Any) -> RuleSet:
         """One rule for each row, in order."""
         rows = self._rows(X)
-        rules = self._local(extractor, options).explain(self.reference, rows)
+        rules = self._explained(self._local(extractor, options), rows)
         if len(rules) == len(rows):
             rules.__dict__["_row_index"] = rows.index
         return rules
@@ -121,7 +134,7 @@ class Explainer:
         agreeing = [own[i] for fired, _ in pairs for i in fired]
         if agreeing:
             return replace(rules, rules=agreeing)
-        found = local.explain(self.reference, table)
+        found = self._explained(local, table)
         note = "No rule of the set fires on this row and agrees with the model; this one is new."
         return replace(found, notes=(note, *found.notes))
 
@@ -134,12 +147,21 @@ class Explainer:
 
     def extract(self, extractor: Extractor = "fidexglo", **options: Any) -> RuleSet:
         """What the whole model does: by default, rules that explain every reference row."""
-        return self._ready(extractor, options).extract(self.reference)
+        find = self._ready(extractor, options).extract
+        return self._large.search(find, None) if self._large else find(self.reference)
 
     def evaluate(self, rules: RuleSet, X: Any = None, y: Any = None) -> Report:
         """How well `rules` stand in for the model on the rows `X`, or on the reference rows."""
         self._check_ruleset(rules)
         reference = self.reference
+        if is_partitioned(X):
+            return evaluate(rules, reference, Partitions(X, y, reference.n_jobs))
+        if X is None and self._large:
+            if y is not None:
+                raise OptionError(
+                    "Give y for a Dask frame to the Explainer, or pass the frame too."
+                )
+            return self._large.evaluate(rules)
         if X is None and y is None:
             return measure(rules, reference, reference.answers)
         rows = reference.rows if X is None else self._rows(X)
@@ -153,6 +175,10 @@ class Explainer:
         """A rule, or several as a `RuleSet`, with figures counted on the reference rows."""
         if isinstance(rules, Rule):
             return self.score([rules])[0]
+        scored = self._scored(rules)
+        return self._large.scored(scored) if self._large else scored
+
+    def _scored(self, rules: Iterable[Rule]) -> RuleSet:
         given = list(rules) if isinstance(rules, Iterable) else [rules]
         if not all(isinstance(rule, Rule) for rule in given):
             raise OptionError(
@@ -161,7 +187,7 @@ class Explainer:
             )
         asked = {rule.basis.question for rule in given if rule.basis}
         for question in asked - {self.reference.basis.question}:
-            warnings.warn(self._other_question(question), FidexWarning, stacklevel=2)
+            warnings.warn(self._other_question(question), FidexWarning, stacklevel=3)
         bare = list(map(self._bare, given))
         if isinstance(rules, RuleSet):
             return self.reference.ruleset(bare, default=rules.default, vote=rules.vote)
@@ -174,7 +200,7 @@ class Explainer:
         values of reference rows. For a model with no probabilities, it is the share of those values
         that change the answer. The frame has the index of `X`. A row may have no reason.
         """
-        return reasons(self.reference, self._rows(X), _count("top", top))
+        return reasons(self._sampled("reasons"), self._rows(X), _count("top", top))
 
     def audit(self, rules: RuleSet, X_test: Any = None, *, groups: Any = None) -> Audit:
         """How much the model and the rules use each feature, and how they fare by group.
@@ -183,7 +209,7 @@ class Explainer:
         """
         self._check_ruleset(rules)
         rows = self.reference.rows if X_test is None else self._rows(X_test)
-        return audit(self.reference, rules, rows, groups)
+        return audit(self._sampled("audit"), rules, rows, groups)
 
     @overload
     def check(self, rule: Rule, X_test: Any = ..., **options: Any) -> Check: ...
@@ -194,7 +220,9 @@ class Explainer:
     ) -> Check | Checks:
         """Challenge a rule, or each of a set: on held-out rows, and on `probes` made-up ones."""
         held_out = None if X_test is None else self._rows(X_test)
-        found = check(self.reference, self._local(extractor, {}), self._own(rule), held_out, probes)
+        found = check(
+            self._sampled("check"), self._local(extractor, {}), self._own(rule), held_out, probes
+        )
         return found[0] if isinstance(rule, Rule) else found
 
     @overload
@@ -208,7 +236,7 @@ class Explainer:
         reach it. `ranges={"age": (18, 100)}` narrows the inputs. `gaps=True` lets every feature be
         missing, and `whole=False` lets features of whole numbers take fractions.
         """
-        found = prove(self.reference, self._own(rule), _seconds(timeout), options)
+        found = prove(self._sampled("prove"), self._own(rule), _seconds(timeout), options)
         return found[0] if isinstance(rule, Rule) else found
 
     def contrast(
@@ -229,17 +257,21 @@ class Explainer:
         a range `(low, high)` or a list of the values that it may take. Up to `n` ways are found,
         each changing other features. With `rules`, the row is changed to meet the nearest of them.
         """
-        table, local = self._row(row), self._local(extractor, {})
+        table, local, reference = (
+            self._row(row),
+            self._local(extractor, {}),
+            self._sampled("contrast"),
+        )
         options = {"limits": limits, "n": _count("n", n), "timeout": _seconds(timeout)}
         is_plain = not limits and n == 1
         if rules is None and is_plain and type(local).contrast is not LocalExtractor.contrast:
-            rules = self.reference.cached(Explainer.contrast, self.extract)
+            rules = reference.cached(Explainer.contrast, self.extract)
         if rules is None:
-            return next(contrasts(self.reference, table, local, target, fixed, **options))
+            return next(contrasts(reference, table, local, target, fixed, **options))
         self._check_ruleset(rules)
         if not is_plain:
             raise OptionError("limits and n are for a search of the model itself. Leave out rules.")
-        return towards_rules(self.reference, local, table, rules, target, fixed)
+        return towards_rules(reference, local, table, rules, target, fixed)
 
     def contrast_rows(
         self,
@@ -254,7 +286,7 @@ class Explainer:
         """`contrast` for each row, as a frame with the index of `X` and one line for each way."""
         rows = self._rows(X)
         options = {"limits": limits, "n": _count("n", n), "timeout": _seconds(timeout)}
-        found = contrasts(self.reference, rows, None, target, fixed, **options)
+        found = contrasts(self._sampled("contrast_rows"), rows, None, target, fixed, **options)
         return as_frame(self.reference, rows, found)
 
     def load_dimlpfidex(self, path: FilePath) -> RuleSet:
@@ -266,17 +298,37 @@ class Explainer:
         entry = registry().find("exporter", name)
         if getattr(entry.spec, "loader", None) is None:
             raise OptionError(f"The {name} exporter writes rules, but cannot read them back.")
-        return entry.load("loader")(read_bytes(path), file_path(path), self.reference)
+        rules = entry.load("loader")(read_bytes(path), file_path(path), self.reference)
+        return self._large.scored(rules) if self._large else rules
+
+    def _explained(self, extractor: LocalExtractor, rows: Table) -> RuleSet:
+        if self._large is None:
+            return extractor.explain(self.reference, rows)
+        # Each round's sample has categories of its own.
+        return self._large.search(
+            lambda r: extractor.explain(r, r.rows.conform(rows.native())), rows
+        )
+
+    def _sampled(self, method: str) -> Reference:
+        """The reference, for a method that does not go through all of a Dask frame."""
+        if self._large and (size := len(self.reference.rows)) < self._large.n_rows:
+            warnings.warn(
+                f"{method} takes a sample of {size:,} of the {self._large.n_rows:,} rows for its "
+                "reference rows.",
+                FidexWarning,
+                stacklevel=3,
+            )
+        return self.reference
 
     def _own(self, rules: Any) -> RuleSet:
         """One rule or several, as a set that is scored on the reference rows."""
         basis = self.reference.basis
         if isinstance(rules, RuleSet):
             self._check_ruleset(rules)
-            return rules if rules.basis is basis else self.score(rules)
+            return rules if rules.basis is basis else self._scored(rules)
         if isinstance(rules, Rule) and rules.basis is basis and rules._counted is not None:
             return RuleSet([rules], basis, rules.label)
-        return self.score([rules] if isinstance(rules, Rule) else rules)
+        return self._scored([rules] if isinstance(rules, Rule) else rules)
 
     def _check_ruleset(self, rules: Any) -> None:
         if not isinstance(rules, RuleSet):
@@ -330,6 +382,18 @@ class Explainer:
         if len(table) != 1:
             raise DataError(f"Expected one row, but got {len(table)}. Use explain_rows for many.")
         return table
+
+
+def _refer(
+    predictor: Predictor,
+    representation: str | None,
+    options: Mapping[str, Any],
+    settings: tuple[Any, ...],
+    rows: Table,
+    y: Any = None,
+) -> Reference:
+    rows = represented(rows, predictor.inputs, representation, options)
+    return Reference(predictor, rows, y, *settings)
 
 
 def _warn_of_unknown_categories(rule: Rule, schema: Schema) -> None:

@@ -13,6 +13,7 @@ from fidex_core._text import listing, printable
 from fidex_core.cli._data_flags import data_flags
 from fidex_core.cli._flags import (
     COUNT,
+    DATA,
     LITERAL,
     NAME,
     NAMED_FILES,
@@ -52,10 +53,9 @@ def model_flags(command: Any) -> Any:
 
 def model_and_data(command: Any) -> Any:
     """Give a command the arguments MODEL and DATA, and `model_flags`."""
-    kind = click.Path(exists=True, path_type=Path)
     # With a column of predictions, the only argument is DATA. `Command` sorts that out.
-    data = click.argument("data", type=kind, required=False, metavar="DATA")
-    return click.argument("model", type=kind)(data(model_flags(command)))
+    data = click.argument("data", type=DATA, required=False, metavar="DATA")
+    return click.argument("model", type=DATA)(data(model_flags(command)))
 
 
 class _Owned(Flag):

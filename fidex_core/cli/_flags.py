@@ -2,6 +2,7 @@
 
 import ast
 import csv
+import glob
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,19 @@ import click
 Decorator = Callable[[Any], Any]
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
-DATA = click.Path(exists=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, readable=False, writable=True, path_type=Path)
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+class _Data(click.Path):
+    """A file, a folder, or a pattern such as 'logs/*.parquet'."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        is_pattern = not Path(value).exists() and next(glob.iglob(str(value)), None)
+        return Path(value) if is_pattern else super().convert(value, param, ctx)
+
+
+DATA = _Data(exists=True, path_type=Path)
 
 
 class Flag(click.Option):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,16 @@ from fidex_core._text import listing
 from fidex_core.cli._files import read
 from fidex_core.cli._files.labels import as_classes, as_values
 from fidex_core.cli._files.request import Expected, Reading, Rows, naming, warn
+from fidex_core.data.containers import is_partitioned
 from fidex_core.data.schema import Inputs
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
-from fidex_core.errors import DataError, ModelError
+from fidex_core.errors import DataError, ModelError, OptionError
 from fidex_core.explainer import Explainer
 from fidex_core.model.adapting import CONSENT, adapt, adapter_for
 from fidex_core.model.labelling import blaming
 from fidex_core.model.predictor import Predictor
-from fidex_core.model.reference import Reference
+from fidex_core.partitioned.frames import Partitions
 from fidex_core.rules.ruleset import RuleSet
 
 
@@ -57,21 +59,24 @@ class Job:
             if class_names is None and file.class_names is not None:
                 class_names = _fitting_class_names(file, predictor)
             self._labels_fit = class_names is not None or file.class_names is None
-            self.explainer = Explainer(
+            explain = partial(
+                Explainer,
                 predictor,
-                file.X,
                 feature_names=file.feature_names,
                 class_names=class_names,
                 **_representation(given, saved),
-                n_jobs=given["n_jobs"],
-                random_state=given["random_state"],
-                progress=given["progress"],
+                **{name: given[name] for name in ("n_jobs", "random_state", "progress")},
             )
-            # Only now are the classes sure, and labels in a text file are read by them.
-            reference: Reference = self.explainer.reference
-            self._reference = reference
-            reference._learn_truth(self._labels(file))
-        self.rows = reference.rows
+            # Labels in a file are read by the model's classes, which only rows make sure.
+            if is_partitioned(file.X):
+                self._reference = explain(_first_rows(file.X)).reference
+                self.explainer = explain(file.X, self._labels(file))
+            else:
+                self.explainer = explain(file.X)
+                self._reference = self.explainer.reference
+                self._reference._learn_truth(self._labels(file))
+        self._reference = self.explainer.reference
+        self.rows = self._reference.rows
 
     @staticmethod
     def load(model: Path, given: Mapping[str, Any], saved: RuleSet | None = None) -> Predictor:
@@ -88,16 +93,24 @@ class Job:
         self._reading = replace(reading, ignore=[*ignored, name])
         others = [*ignored, *filter(None, [reading.target])]
         found = read(self._data, replace(reading, target=name, ignore=others), Expected(Inputs()))
+        if is_partitioned(found.X):
+            raise DataError("Recorded predictions need a table in one file.")
         return as_values(np.asarray(found.y), reading)
 
-    def held_out(self, path: Path | None) -> tuple[Table | None, Any]:
-        """The rows and labels of `path`, or else the test rows of the first file, or else none."""
+    def held_out(self, path: Path | None) -> tuple[Any, Any]:
+        """The rows and labels of `path`, or else the test rows of the first file, or else none.
+
+        The rows are a `Table`, or a Dask frame.
+        """
         if path is None and not self._has_test:
             return None, None
         path = path or self._data
         file = self._read_more(path)
         with naming(path):
             labels = self._labels(file)
+            if is_partitioned(file.X):
+                self._reference.predict(self.rows.conform(_first_rows(file.X)))
+                return file.X, labels
             rows = self.rows.conform(file.X)
             self._reference.read_truth(labels, len(rows))  # fail before the search
         return rows, labels
@@ -108,6 +121,22 @@ class Job:
         with naming(path):
             return self.rows.conform(file.X)
 
+    def chosen(self, path: Path | None, numbers: Sequence[int] = ()) -> Table:
+        """The rows of these numbers, or all, from `path` or else from the first file."""
+        large = None if path else self.explainer._large
+        rows = self.rows if path is None else self.unlabelled(path)
+        count = large.n_rows if large else len(rows)
+        if max(numbers, default=0) >= count:
+            raise OptionError(
+                f"There is no row {max(numbers)}: {path or self._data} has the rows 0 to "
+                f"{count - 1}."
+            )
+        if large and not numbers:
+            raise OptionError("Of a table in several files, choose rows with --row or --from.")
+        if large:
+            return self.rows.conform(large.partitions.rows_at(numbers))
+        return rows.take(list(numbers or range(count)))
+
     def _read_more(self, path: Path) -> Rows:
         expected = replace(self._expected, schema=self.rows.schema.raw, is_further_file=True)
         return read(path, self._reading, expected, prefer_test=True)
@@ -115,12 +144,25 @@ class Job:
     def _labels(self, file: Rows) -> Any:
         if file.y is None or not self._labels_fit:
             return None
+        is_number = type(self._reference.predictor).true_labels is not Predictor.true_labels
+        if is_partitioned(file.X):
+            if is_number:
+                return file.y
+            found = file.y.drop_duplicates().compute().to_numpy(dtype=object)
+            classes = as_classes(found, self._reference.basis, self._reading)
+            if classes is None:
+                return None
+            return file.y.map(dict(zip(found, classes, strict=True)), meta=(file.y.name, object))
         labels = np.asarray(file.y)
         if labels.ndim != 1:
             raise DataError(f"The labels have shape {labels.shape}. Expected one label a row.")
-        if type(self._reference.predictor).true_labels is not Predictor.true_labels:
+        if is_number:
             return as_values(labels, self._reading)
         return as_classes(labels, self._reference.basis, self._reading)
+
+
+def _first_rows(frame: Any) -> Any:
+    return Partitions(frame, None, 1).first(10)[0]
 
 
 def _asked(predictor: Any, questions: Mapping[str, Any]) -> Predictor:

@@ -93,6 +93,8 @@ class Given:
                 X = pd.DataFrame(X)
             except (ValueError, TypeError, AttributeError) as error:
                 raise DataError(f"The columns do not make a table: {error}.") from error
+        if is_partitioned(X):
+            X = X.compute()
         if is_a(X, "pyarrow", "Table"):
             X = X.to_pandas()
         if is_a(X, "pandas", "DataFrame"):

@@ -245,8 +245,8 @@ class Table:
             return self._own.shape == other._own.shape and not (self._own != other._own).nnz
         return np.array_equal(self.values, other.values, equal_nan=True)
 
-    def distinct(self, feature: int) -> NDArray[np.float64]:
-        """The sorted values that the feature at this position takes, without NaN."""
+    def distinct(self, feature: int, keep: bool = True) -> NDArray[np.float64]:
+        """The sorted values of the feature at this position, without NaN. `keep` caches them."""
         if feature not in self._distinct:
             if self.is_sparse:
                 column = self._by_column.data[slice(*self._by_column.indptr[feature:][:2])]
@@ -257,6 +257,7 @@ class Table:
             found = np.flatnonzero(np.bincount(column)) if column.dtype == np.uint8 else column
             found = np.unique(found).astype(np.float64)
             self._distinct[feature] = found[~np.isnan(found)]
+            return self._distinct[feature] if keep else self._distinct.pop(feature)
         return self._distinct[feature]
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,9 @@ from fidex_core._text import counted, listing, percent, printable
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError
-from fidex_core.model.labelling import UNKNOWN, Answers, ask, positions_among
+from fidex_core.model.labelling import UNKNOWN, Answers, ask, class_called, positions_among
 from fidex_core.model.reference import Reference
-from fidex_core.rules.decided import Decided, count_decided
+from fidex_core.rules.decided import Counts, Decided, count_decided
 from fidex_core.rules.rule import Basis
 from fidex_core.rules.ruleset import RuleSet
 
@@ -163,61 +163,107 @@ class Report:
         return registry().find("exporter", "notebook").call(self)
 
 
+class Sums(NamedTuple):
+    """What a report is made of: by the model's class, and by the rule that decides."""
+
+    of_class: Counts
+    decided: Counts
+
+    @classmethod
+    def added(cls, parts: Sequence["Sums"]) -> "Sums":
+        of_class, decided = (Counts(counts.size) for counts in parts[0])
+        for part in parts:
+            of_class += part.of_class
+            decided += part.decided
+        return cls(of_class, decided)
+
+    def total(self, key: str) -> int:
+        return int(self.of_class.sums[key].sum())
+
+
 def measure(rules: RuleSet, reference: Reference, answers: Answers) -> Report:
+    reference.class_positions(rules.classes)  # which refuses rules of other classes
+    sums = sum_up(rules, reference.classes, answers, reference.basis.class_names)[0]
+    return as_report(rules, reference, sums, answers.rows._same_rows(reference.rows))
+
+
+def sum_up(
+    rules: RuleSet, classes: Sequence[Any], answers: Answers, names: Sequence[str] | None
+) -> tuple[Sums, NDArray[np.bool_], NDArray[np.bool_]]:
+    """Also the rows that the rules miss, and those on which a rule of another class fires."""
+
+    def placed(labels: Sequence[Any]) -> NDArray[np.intp]:
+        return positions_among(classes, [class_called(label, classes, names) for label in labels])
+
     rows, said, _, truth, measures = answers
-    to_model_class = reference.class_positions(rules.classes)
+    to_model_class = placed(rules.classes)
     own = Table.for_schema(rules.schema, rows)
     votes = rules._voters.tally(own)
     deciding = rules._voters.deciding(own, votes.winner)
     winner = to_model_class[votes.winner]
-    fired = np.zeros((len(rows), len(reference.classes)), dtype=bool)
+    fired = np.zeros((len(rows), len(classes)), dtype=bool)
     fired[:, to_model_class] = votes.fired
     classes_fired = fired.sum(axis=1)
     explained = fired[np.arange(len(rows)), said]
     paper_faithful = explained | (classes_fired == 0)
-
-    optional: dict[str, Any] = {}
+    holds = {
+        "fidelity": winner == said,
+        "explained": explained,
+        "coverage": classes_fired > 0,
+        "conflict": classes_fired > 1,
+        "paper_fidelity": paper_faithful,
+        "disputed": classes_fired > explained,
+    }
     if truth is not None:
         lone_class = np.where(classes_fired == 1, fired.argmax(axis=1), UNKNOWN - 1)
-        optional = {
-            "accuracy": _share(winner == truth),
-            "model_accuracy": _share(said == truth),
-            "paper_accuracy": _share(np.where(paper_faithful, said, lone_class) == truth),
-            "accuracy_when_agree": _share((said == truth)[paper_faithful]),
+        holds |= {
+            "accuracy": winner == truth,
+            "model_accuracy": said == truth,
+            "paper_accuracy": np.where(paper_faithful, said, lone_class) == truth,
+            "accuracy_when_agree": (said == truth) & paper_faithful,
         }
     if rules.stand_in is not None:
-        to_same_class = reference.class_positions(list(rules.stand_in.classes))
-        its_own = to_same_class[ask(rules.stand_in, rows, False, False)[0]]
-        optional["stand_in_fidelity"] = _share(winner == its_own)
+        its_own = placed(list(rules.stand_in.classes))[ask(rules.stand_in, rows, False, False)[0]]
+        holds["stand_in_fidelity"] = winner == its_own
+    of_class = Counts(len(classes))
+    of_class.add(said, holds)
+    sums = Sums(of_class, count_decided(len(rules), deciding, winner, said, truth, measures))
+    return sums, (winner != said) | (~explained & (rules.vote != "first")), holds["disputed"]
 
+
+def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_rows: bool) -> Report:
+    counts, n_rows = sums.of_class, sums.total("rows")
+    shares: dict[str, Any] = {
+        key: sums.total(key) / n_rows for key in MEANINGS if key in counts.sums
+    }
+    if "accuracy_when_agree" in shares:
+        agreeing = sums.total("paper_fidelity")
+        shares["accuracy_when_agree"] = (
+            sums.total("accuracy_when_agree") / agreeing if agreeing else None
+        )
     rule_classes = positions_among(reference.classes, [rule.label for rule in rules])
     per_class = tuple(
         ClassReport(
             label,
             reference.basis.class_name(label),
             int((rule_classes == k).sum()),
-            int((said == k).sum()),
-            _share(winner[said == k] == k),
-            _share(explained[said == k]),
+            counts.count("rows", k),
+            counts.mean("fidelity", k),
+            counts.mean("explained", k),
         )
         for k, label in enumerate(reference.classes)
     )
     return Report(
         model=reference.basis.subject,
-        n_rows=len(rows),
-        on_reference_rows=rows._same_rows(reference.rows),
+        n_rows=n_rows,
+        on_reference_rows=on_reference_rows,
         n_rules=len(rules),
         mean_conditions=sum(len(rule.conditions) for rule in rules) / max(1, len(rules)),
-        fidelity=float((winner == said).mean()),
-        explained=float(explained.mean()),
-        coverage=float((classes_fired > 0).mean()),
-        conflict=float((classes_fired > 1).mean()),
-        paper_fidelity=float(paper_faithful.mean()),
         per_class=per_class,
         notes=(*reference.notes, *filter(None, [other_model(rules.basis, reference.basis)])),
         _rules=replace(rules, artifacts={}, stand_in=None),
-        _decided=count_decided(len(rules), deciding, winner, said, truth, measures).decided(),
-        **optional,
+        _decided=sums.decided.decided(),
+        **shares,
     )
 
 
@@ -236,7 +282,3 @@ def other_model(theirs: Basis, ours: Basis) -> str | None:
     if same_rows and theirs.digests[1] != ours.digests[1]:
         return "The rules describe a different model: it gave the same reference rows other labels."
     return None
-
-
-def _share(holds: NDArray[np.bool_]) -> float | None:
-    return float(holds.mean()) if len(holds) else None

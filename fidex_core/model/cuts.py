@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 if TYPE_CHECKING:
     from fidex_core.data.table import Table
 
+# Of a wider table, the sorted values of all features would take too much memory to keep.
+_NARROW = 100
 _SIGN_BIT = np.uint64(1 << 63)
 
 
@@ -35,16 +37,15 @@ class Hyperplanes:
     details: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        columns = (np.unique(np.asarray(cuts, dtype=np.float64)) for cuts in self.cuts)
-        object.__setattr__(self, "cuts", tuple(cuts[np.isfinite(cuts)] for cuts in columns))
+        object.__setattr__(self, "cuts", tuple(map(_tidy, self.cuts)))
         object.__setattr__(self, "ignored", frozenset(int(j) for j in self.ignored))
 
     @classmethod
     def from_data(cls, rows: Table, max_cuts: int = 1000) -> Hyperplanes:
         """Cuts halfway between neighbouring values, thinned to `max_cuts` quantiles a feature."""
-        cuts = []
+        cuts, is_narrow = [], len(rows.schema) <= _NARROW
         for j, feature in enumerate(rows.schema.features):
-            values = np.empty(0) if feature.kind == "category" else rows.distinct(j)
+            values = np.empty(0) if feature.kind == "category" else rows.distinct(j, is_narrow)
             left, right = values[:-1], values[1:]
             middles = left / 2 + right / 2
             middles = np.where(middles < right, middles, left)
@@ -52,6 +53,13 @@ class Hyperplanes:
                 middles = middles[np.linspace(0, len(middles) - 1, max_cuts).astype(int)]
             cuts.append(middles)
         return cls(cuts, own=False)
+
+
+def _tidy(given: ArrayLike) -> NDArray[np.float64]:
+    cuts = np.asarray(given, dtype=np.float64).ravel()
+    if len(cuts) > 1 and not (cuts[1:] > cuts[:-1]).all():
+        cuts = np.unique(cuts)
+    return cuts[np.isfinite(cuts)]
 
 
 def float32_cuts(thresholds: ArrayLike) -> NDArray[np.float64]:

@@ -167,12 +167,12 @@ def doubt_of_cuts(reference: Reference, planes: Hyperplanes) -> str | None:
     some = rows.take(chosen)
     donors = rows.values_at(rng.permutation(len(rows))[: 4 * len(chosen)])
     moved = np.array(some.values)
+    ignored = sorted(planes.ignored)
+    moved[:, ignored] = np.roll(moved[:, ignored], 1, axis=0)
     for j in rng.permutation(len(rows.schema))[: 4 * _MOST_COLUMNS].tolist():
-        if j in planes.ignored:
-            moved[:, j] = np.roll(moved[:, j], 1)
-        elif rows.schema.features[j].kind != "category":
+        if j not in planes.ignored and rows.schema.features[j].kind != "category":
             known = np.flatnonzero(~np.isnan(moved[:, j]))
-            pool = np.sort(np.r_[moved[known, j], donors[~np.isnan(donors[:, j]), j]])
+            pool = np.sort(np.concatenate([moved[known, j], donors[~np.isnan(donors[:, j]), j]]))
             cells, own = (
                 planes.cuts[j].searchsorted(pool),
                 planes.cuts[j].searchsorted(moved[known, j]),

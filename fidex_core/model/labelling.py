@@ -115,6 +115,13 @@ def _ask_batch(
     return positions, scores
 
 
+def measures_of(predictor: Predictor, rows: Table, y: Any) -> dict[str, NDArray[Any]]:
+    with blaming(predictor.name, "measure these rows"):
+        found = predictor.measures(rows if rows.raw is None else rows.raw, y)
+    arrays = {name: np.asarray(column) for name, column in found.items()}
+    return {name: a if a.dtype == bool else a.astype(np.float64) for name, a in arrays.items()}
+
+
 def read_truth(
     y: Any, n_rows: int, classes: Sequence[Plain], class_names: Sequence[str] | None
 ) -> NDArray[np.intp]:

@@ -25,6 +25,7 @@ from fidex_core.model.labelling import (
     ask,
     blaming,
     class_called,
+    measures_of,
     positions_among,
     read_truth,
 )
@@ -85,23 +86,17 @@ class Reference:
         self._label_with(predictor)
 
     def _learn_truth(self, y: Any) -> None:
-        self.truth, self._measures = self.read_truth(y, len(self.rows)), self._measure(self.rows, y)
-
-    def _measure(self, rows: Table, y: Any) -> dict[str, NDArray[Any]]:
-        with blaming(self.predictor.name, "measure these rows"):
-            found = self.predictor.measures(rows if rows.raw is None else rows.raw, y)
-        arrays = {name: np.asarray(column) for name, column in found.items()}
-        return {name: a if a.dtype == bool else a.astype(np.float64) for name, a in arrays.items()}
+        self.truth = self.read_truth(y, len(self.rows))
+        self._measures = measures_of(self.predictor, self.rows, y)
 
     @property
     def answers(self) -> Answers:
         """The rows, with all that is known of each."""
         return Answers(self.rows, self.labels, self.scores, self.truth, self._measures)
 
-    def _answers_for(self, rows: Table, y: Any, with_scores: bool = False) -> Answers:
+    def _answers_for(self, rows: Table, y: Any) -> Answers:
         truth = self.read_truth(y, len(rows))
-        labels, scores = self.ask(rows) if with_scores else (self.predict(rows), None)
-        return Answers(rows, labels, scores, truth, self._measure(rows, y))
+        return Answers(rows, self.predict(rows), None, truth, measures_of(self.predictor, rows, y))
 
     def _label_with(self, predictor: Predictor) -> None:
         self.predictor = predictor

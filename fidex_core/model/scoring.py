@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fidex_core.rules.condition import Condition
 from fidex_core.rules.decided import Counts
 from fidex_core.rules.examples import examples
 from fidex_core.rules.matching import Index, Matcher
-from fidex_core.rules.rule import Rule
+from fidex_core.rules.rule import Basis, Rule
 
 if TYPE_CHECKING:
     from fidex_core.model.labelling import Answers
@@ -86,17 +86,26 @@ def count_covered(
     return counts
 
 
-def score(
-    reference: Reference,
-    rules: Sequence[Rule],
-    explained: Table | None,
-    counts: Counts | None = None,
-) -> list[Rule]:
-    """The figures are those of `counts`, if given, and else counted on the reference rows."""
+def score(reference: Reference, rules: Sequence[Rule], explained: Table | None) -> list[Rule]:
     classes = reference.class_positions([rule.label for rule in rules])
-    counts = counts or count_covered(rules, classes, reference.answers, reference.n_jobs)
+    counts = count_covered(rules, classes, reference.answers, reference.n_jobs)
     printer = reference.cached(BoundPrinter, lambda: BoundPrinter(reference.rows))
     shown = examples(rules, reference.rows, explained)
+    settled = [
+        {"label": reference.classes[k], "example": e} for k, e in zip(classes, shown, strict=True)
+    ]
+    return with_figures(rules, counts, reference.basis, printer, explained, settled)
+
+
+def with_figures(
+    rules: Sequence[Rule],
+    counts: Counts,
+    basis: Basis,
+    printer: BoundPrinter,
+    explained: Table | None,
+    settled: Sequence[Mapping[str, Any]] = (),
+) -> list[Rule]:
+    """`settled` holds further fields for each rule."""
     shortened: dict[int, Condition] = {}
     scored = []
     for i, draft in enumerate(rules):
@@ -111,16 +120,14 @@ def score(
         # Not `replace`: the draft has passed the checks, which cost more than the counting.
         rule = object.__new__(Rule)
         rule.__dict__.update(
-            draft.__dict__,
+            {**draft.__dict__, **(settled[i] if settled else {})},
             conditions=tuple(conditions),
-            label=reference.classes[classes[i]],
             support=counts.count("rows", i),
             fidelity=counts.mean("agreeing", i),
             accuracy=counts.mean("right", i),
             confidence=counts.mean("score", i),
             measures=counts.measures(i),
-            basis=reference.basis,
-            example=shown[i],
+            basis=basis,
         )
         scored.append(rule._as_counted())
     return scored

@@ -48,7 +48,7 @@ def _blaming_the_file(reader: Entry) -> Iterator[None]:
         yield
     except (FidexError, MemoryError, Warning):
         raise
-    except PermissionError as error:
+    except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
         raise DataError(f"It cannot be opened: {error.strerror}.") from error
     except Exception as error:
         raise DataError(

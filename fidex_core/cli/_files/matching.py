@@ -10,6 +10,7 @@ from scipy import sparse
 from fidex_core.cli._files.cells import Column, needs_text, typed
 from fidex_core.cli._files.header import UNNAMED, Choice, by_name, by_position, check_is_header
 from fidex_core.cli._files.request import Expected, Reading, Rows
+from fidex_core.data.containers import is_partitioned
 from fidex_core.data.files import FileRows
 from fidex_core.data.schema import MAX_SPARSE_CELLS, check_size
 from fidex_core.errors import DataError
@@ -33,7 +34,23 @@ def match(file: FileRows, reading: Reading, expected: Expected) -> Rows:
             return _from_array(rows, reading, expected)
     if isinstance(X, pd.DataFrame):
         return _from_frame(replace(rows, X=X), file, reading, expected)
-    return rows
+    return _from_partitions(rows, reading, expected) if is_partitioned(X) else rows
+
+
+def _from_partitions(rows: Rows, reading: Reading, expected: Expected) -> Rows:
+    if reading.missing or reading.column_types:
+        raise DataError("--missing and --column-type are for one file. These keep their own types.")
+    frame = rows.X
+    choice = by_name(list(map(str, frame.columns)), reading, expected)
+    X = frame[[frame.columns[j] for j in choice.features]]
+    X = (
+        X
+        if choice.names is None
+        else X.rename(columns=dict(zip(X.columns, choice.names, strict=True)))
+    )
+    return replace(
+        rows, X=X, y=None if choice.target is None else frame[frame.columns[choice.target]]
+    )
 
 
 def _from_array(rows: Rows, reading: Reading, expected: Expected) -> Rows:

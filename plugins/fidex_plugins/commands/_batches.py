@@ -96,11 +96,8 @@ def _limit(text: str) -> tuple[str, Any]:
 def _tabulate(given: dict[str, Any], find: Callable[[Explainer, Table], Any]) -> None:
     with redirect_stdout(sys.stderr):
         job = Job(given["model"], given["data"], given)
-        rows = job.rows if given["source"] is None else job.unlabelled(given["source"])
-        numbers = list(given["rows"] or range(len(rows)))
-        if max(numbers, default=0) >= len(rows):
-            raise OptionError(f"There is no row {max(numbers)}: the rows are 0 to {len(rows) - 1}.")
-        chosen = rows.take(numbers)
+        chosen = job.chosen(given["source"], given["rows"])
+        numbers = given["rows"] or range(len(chosen))
         chosen.index = None
         frame = find(job.explainer, chosen)
     frame = frame.set_axis([numbers[i] for i in frame.index]).rename_axis("row").reset_index()

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from fidex_core import OptionError, RuleSet, Table, printable
+from fidex_core import RuleSet, Table, printable
 from fidex_core.cli import (
     DATA,
     INPUT,
@@ -54,21 +54,17 @@ def explain(
     with redirect_stdout(sys.stderr):
         saved = None if rule_file is None else RuleSet.load(rule_file)
         job = Job(model, data, given, saved)
-        rows = job.rows if source is None else job.unlabelled(source)
-        if row is None and len(rows) > 1:
+        if row is None and source is None:
             raise click.UsageError("Missing option '--row'.")
-        row = row or 0
-        if row >= len(rows):
-            raise OptionError(
-                f"There is no row {row}: {source or data} has the rows 0 to {len(rows) - 1}."
-            )
-        chosen = rows.take([row])
+        chosen = job.chosen(source, [] if row is None else [row])
+        if len(chosen) > 1:
+            raise click.UsageError(f"{source} has several rows. Choose one with --row.")
         if saved is None:
             found = job.explainer.explain_rows(chosen, given["extractor"])
         else:
             found = job.explainer.explain_with(saved, chosen, given["extractor"])
     is_new = saved is None or found.basis is not saved.basis
-    _echo(found, chosen, row, is_new, given["as_json"])
+    _echo(found, chosen, row or 0, is_new, given["as_json"])
     if given["html"]:
         found.export("html", given["html"], rows=chosen)
         click.echo(f"Wrote {printable(given['html'])}", err=True)

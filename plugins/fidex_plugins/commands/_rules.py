@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from fidex_core import RuleSet
+from fidex_core import RuleSet, Table
 from fidex_core.cli import (
     DATA,
     INPUT,
@@ -65,7 +65,7 @@ def _extract(given: Mapping[str, Any]) -> None:
         is_recorded = given["model"] is None and given["test"] is not None
         judge = Job(None, given["test"], given) if is_recorded else job
         rows, labels = (None, None) if is_recorded else job.held_out(given["test"])
-        if rows is not None:
+        if isinstance(rows, Table):
             job.explainer.reference.predict(rows)  # a row that the model refuses costs no search
         for name in given.get("groups") or ():
             job.explainer.reference.made_up.positions(name)
@@ -81,7 +81,9 @@ def _extract(given: Mapping[str, Any]) -> None:
             if given.get("groups") or (
                 "groups" in given and "html" in given["exports"] and is_small
             ):
-                audit = job.explainer.audit(found, rows, groups=given["groups"])
+                audit = job.explainer.audit(
+                    found, rows if isinstance(rows, Table) else None, groups=given["groups"]
+                )
     finally:
         put_out(found, given, report, rows=job.rows, audit=audit)
     if audit is not None and given["groups"] and not given["as_json"]:

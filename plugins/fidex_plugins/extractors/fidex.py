@@ -12,7 +12,7 @@ from fidex_plugins.extractors._search.binning.ignored import ignored_for
 from fidex_plugins.extractors._search.binning.rare import with_rare_categories
 from fidex_plugins.extractors._search.kernels.boxes import Array, empty_boxes, joined
 from fidex_plugins.extractors._search.kernels.gain import EVEN
-from fidex_plugins.extractors._search.kernels.sampling import FRESH, WRONG
+from fidex_plugins.extractors._search.kernels.sampling import roles_of
 from fidex_plugins.extractors._search.options import SearchOptions
 from fidex_plugins.extractors._search.running.legs import threads
 from fidex_plugins.extractors._search.strategies import compact, paper
@@ -83,7 +83,7 @@ class Fidex(SearchOptions, LocalExtractor):
             )
 
         batches, found = list(_batches(labels)), []
-        binned.fine  # noqa: B018  (built once, before the threads want it)
+        binned.prepare(False, reference.n_jobs)
         with (
             reference.progress(len(labels), "Explaining") as advance,
             threads(reference.n_jobs) as pool,
@@ -97,8 +97,10 @@ class Fidex(SearchOptions, LocalExtractor):
         grid, seeds, targets = binned.grid, binned.seeds(values), self._targets()
         if self.strategy == "paper":
             return paper.explain_seeds(grid, binned.fine, label, seeds, targets, random_state)[0]
-        roles = np.where(grid.labels == label, np.uint8(FRESH), np.uint8(WRONG))
-        grower = compact.new_grower(grid, binned.fine, targets, (_SAMPLE, _SAMPLE, 0), 1.0, EVEN)
+        roles = roles_of(grid.labels == label)
+        grower = compact.new_grower(
+            binned.sieve, binned.fine, targets, (_SAMPLE, _SAMPLE, 0), 1.0, EVEN
+        )
         boxes = empty_boxes(len(values) + 1, len(grower.trial))
         for i in range(len(values)):
             grower.lows[:], grower.highs[:] = seeds.lows[i], seeds.highs[i]

@@ -3,7 +3,9 @@
 import os
 import warnings
 from collections.abc import Collection
+from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -13,6 +15,7 @@ from fidex_core import (
     HyperplaneSource,
     OptionError,
     Reference,
+    Rule,
     RuleError,
     RuleExtractor,
     RuleSet,
@@ -35,7 +38,7 @@ from fidex_plugins.extractors._search.options import (
     class_labels,
 )
 from fidex_plugins.extractors._search.running.checkpoints import Checkpoint
-from fidex_plugins.extractors._search.running.jobs import Job, Search, distinct, plan
+from fidex_plugins.extractors._search.running.jobs import Job, Search, advance, distinct, plan
 from fidex_plugins.extractors._search.running.legs import run, threads
 from fidex_plugins.extractors._search.strategies.budget import best_list
 from fidex_plugins.extractors._search.strategies.selection import select
@@ -44,6 +47,8 @@ __all__ = ["FidexGlo"]
 
 _NOT_FOR_A_LIST = "strategy", "min_fidelity", "selection", "passes", "scheduler", "checkpoint"
 _MOST_READ = 50
+# Selection leaves at least one in this many rules of a pass.
+_SHRINKING = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +98,11 @@ class FidexGlo(SearchOptions, RuleExtractor):
         is_one_class = binned.grid.labels.min() == binned.grid.labels.max()
         if self.max_rules is None or is_one_class:
             return self._cover(reference, binned, wanted)
-        return self._best_list(reference, binned, wanted, self.max_rules)
+        unused = [n for n in _NOT_FOR_A_LIST if getattr(self, n) != getattr(FidexGlo, n)]
+        if unused:
+            warnings.warn(f"A run with max_rules ignores {' and '.join(unused)}.", FidexWarning, 3)
+        used = replace(self, **{name: getattr(FidexGlo, name) for name in unused})
+        return used._best_list(reference, binned, wanted, self.max_rules)
 
     def _wanted(self, reference: Reference) -> list[int] | None:
         """The positions of `classes`."""
@@ -113,9 +122,16 @@ class FidexGlo(SearchOptions, RuleExtractor):
 
     def _search(self, reference: Reference, binned: Binned) -> Search:
         is_paper = self.strategy == "paper" and self.max_rules is None
+        binned.prepare(not is_paper, reference.n_jobs)
         coarse = binned.fine if is_paper else binned.coarse
         return Search(
-            binned.grid, coarse, binned.fine, self.strategy, self._targets(), reference.random_state
+            binned.grid,
+            coarse,
+            binned.fine,
+            self.strategy,
+            self._targets(),
+            reference.random_state,
+            binned.sieve,
         )
 
     def _cover(self, reference: Reference, binned: Binned, wanted: list[int] | None) -> RuleSet:
@@ -129,11 +145,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
         search = self._search(reference, binned)
         jobs = plan(search, self.passes, wanted)
         jobs = run(search, jobs, reference, self.scheduler, checkpoint)
-        labels = sorted({job.label for job in jobs})
-        with threads(reference.n_jobs) as pool:
-            chosen = list(pool.map(lambda label: self._select(search, jobs, label), labels))
-        of_rules = np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
-        rules = scored_rules(reference, binned, joined(chosen), of_rules)
+        rules = scored_rules(reference, binned, *self._chosen(reference, search, jobs))
         rules = with_rare_categories(reference, binned.lumped, rules, self)
         # A rule that covers only made-up rows has nothing to be scored on.
         rules = sorted((rule for rule in rules if rule.support), key=lambda r: -(r.support or 0))
@@ -155,18 +167,19 @@ class FidexGlo(SearchOptions, RuleExtractor):
         self, reference: Reference, binned: Binned, wanted: list[int] | None, max_rules: int
     ) -> RuleSet:
         search = self._search(reference, binned)
-        unused = [
-            name for name in _NOT_FOR_A_LIST if getattr(self, name) != getattr(FidexGlo, name)
-        ]
-        if unused:
-            warnings.warn(f"A run with max_rules ignores {' and '.join(unused)}.", FidexWarning, 4)
-        with (
-            reference.progress(len(binned.order), "Searching") as move_bar,
-            threads(reference.n_jobs) as pool,
-        ):
-            chosen: dict[str, Any] = {} if wanted is None else {"classes": wanted}
-            boxes, labels, default = best_list(search, max_rules, pool, move_bar, **chosen)
-        rules = scored_rules(reference, binned, boxes, labels)
+        sizes = np.bincount(search.grid.labels)
+        others = np.setdiff1d(np.flatnonzero(sizes), wanted or [])
+        default = int(others[sizes[others].argmax()] if len(others) else sizes.argmax())
+        classes = set(wanted or np.flatnonzero(sizes).tolist()) - {default}
+        rules = self._cover_within(reference, binned, search, classes, max_rules)
+        if rules is None:
+            with (
+                reference.progress(len(binned.order), "Searching") as move_bar,
+                threads(reference.n_jobs) as pool,
+            ):
+                fixed = (classes, default) if wanted and len(others) else None
+                boxes, labels, default = best_list(search, max_rules, pool, move_bar, fixed)
+            rules = scored_rules(reference, binned, boxes, labels)
         rules = with_misses([rule for rule in rules if rule.support], self.min_covering, 0)
         notes = [
             f"With max_rules={max_rules}, rules need not be pure. A rule's figures count all "
@@ -175,13 +188,12 @@ class FidexGlo(SearchOptions, RuleExtractor):
             else f"The search found no rule that covers min_covering={self.min_covering} rows "
             "and does better than the default class."
         ]
-        used = replace(self, **{name: getattr(FidexGlo, name) for name in unused})
         return reference.ruleset(
             rules,
             default=reference.classes[default],
             vote="first",
             hyperplanes=binned.hyperplanes,
-            settings=used._settings("fidexglo", reference) | {"min_fidelity": None},
+            settings=self._settings("fidexglo", reference) | {"min_fidelity": None},
             notes=[
                 *notes,
                 *notes_on(reference, binned, rules, self),
@@ -190,15 +202,49 @@ class FidexGlo(SearchOptions, RuleExtractor):
             ],
         )
 
-    def _select(self, search: Search, jobs: list[Job], label: int) -> Array:
+    def _cover_within(
+        self, reference: Reference, binned: Binned, search: Search, classes: set[int], most: int
+    ) -> list[Rule] | None:
+        """Rules for all rows of these classes, if `most` will do. No list is more faithful."""
+        if most <= _MOST_READ:  # the search for a short list is quick, whatever it finds
+            return None
+        jobs, room = plan(search, None, classes), _SHRINKING * most
+        # One pass tells, at a cost that goes with `max_rules`, whether the rest is worth running.
+        for i in [i for i, job in enumerate(jobs) if job.number == 0 and room < len(binned.order)]:
+            while len(jobs[i].left):
+                if room <= 0:
+                    return None
+                before, jobs[i] = jobs[i], advance(search, jobs[i], 0, room)
+                room -= len(jobs[i].boxes) - len(before.boxes)
+        jobs = run(search, jobs, reference, None, None)
+        rules = [
+            rule
+            for rule in scored_rules(reference, binned, *self._chosen(reference, search, jobs))
+            if (rule.support or 0) >= self.min_covering and (rule.fidelity or 0) > 0.5
+        ]
+        rules.sort(key=lambda rule: (rule.fidelity, rule.support), reverse=True)
+        return rules if len(rules) <= most else None
+
+    def _chosen(
+        self, reference: Reference, search: Search, jobs: list[Job]
+    ) -> tuple[Array, list[int]]:
+        """The boxes to keep, and the class of each."""
+        labels = sorted({job.label for job in jobs})
+        with threads(reference.n_jobs) as pool, threads(reference.n_jobs) as helpers:
+            chosen = list(pool.map(partial(self._select, search, jobs, helpers), labels))
+        return joined(chosen), np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
+
+    def _select(self, search: Search, jobs: list[Job], workers: Executor, label: int) -> Array:
         boxes = joined([job.boxes for job in jobs if job.label == label])
         counts = np.concatenate([job.counts for job in jobs if job.label == label])
         first = distinct(boxes)
         boxes, counts = boxes[first], counts[first]
-        rows = np.flatnonzero(search.grid.labels == label)
+        is_own = search.grid.labels == label
         rng = np.random.default_rng([search.random_state, label])
         return boxes[
-            select(search.grid, rows, boxes, counts, self.min_fidelity, self.selection, rng)
+            select(
+                search.sieve, is_own, boxes, counts, self.min_fidelity, self.selection, rng, workers
+            )
         ]
 
 

@@ -72,3 +72,21 @@ def test_a_list_says_that_it_cannot_name_rare_categories():
     X = {"id": [f"n{k}" for k in range(200)], "x": list(range(200))}
     rules = Explainer(Labelled(lambda v: v[:, 0] % 2), X).extract(max_rules=3)
     assert "'id' has too many rare categories" in rules.notes[-1]
+
+
+@pytest.mark.parametrize("budget", [3, 500])
+def test_a_list_for_some_classes_has_rules_for_no_other(budget):
+    X = np.random.default_rng(0).random((600, 2))
+    explainer = Explainer(lambda v: (v[:, 0] * 4).astype(int), X)
+    rules = explainer.extract(max_rules=budget, classes=[1])
+    assert [rule.label for rule in rules] == [1] and rules.default != 1
+    assert ((rules.predict(X) == 1) == (X[:, 0] * 4 // 1 == 1)).all()
+
+
+@pytest.mark.parametrize("budget", [60, 10**6])
+def test_a_large_budget_is_kept_whether_or_not_it_binds(budget):
+    X = np.random.default_rng(0).random((3000, 6))
+    explainer = Explainer(Labelled(lambda v: np.sin(9 * v[:, :3].sum(axis=1)) > v[:, 3]), X)
+    rules = explainer.extract(max_rules=budget)
+    assert len(rules) <= min(budget, len(explainer.extract())) and rules.vote == "first"
+    assert (explainer.evaluate(rules).fidelity > 0.995) == (budget > 60)

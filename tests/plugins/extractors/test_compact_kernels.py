@@ -1,5 +1,6 @@
 """The parts of the compact search, each against a slow reading of what it should do."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,8 @@ from fidex_plugins.extractors._search.binning.binned import binned_for
 from fidex_plugins.extractors._search.kernels import boxes
 from fidex_plugins.extractors._search.kernels.gain import EVEN
 from fidex_plugins.extractors._search.kernels.histograms import build_index
-from fidex_plugins.extractors._search.kernels.sampling import FIELD, FIELD_BITS, FRESH, WRONG
+from fidex_plugins.extractors._search.kernels.sampling import FIELD, FIELD_BITS, roles_of
+from fidex_plugins.extractors._search.kernels.sieve import build_sieve
 from fidex_plugins.extractors._search.strategies import compact, selection
 from fidex_plugins.extractors.fidex import Fidex
 from tests.plugins.extractors.problems import Labelled, labels_of, mixed, numeric
@@ -32,22 +34,23 @@ def test_an_index_lists_each_rows_slots_but_the_commonest(most_slots):
     for row in range(len(grid.labels)):
         slots = index.slot_starts[:-1] + list(map(np.searchsorted, lasts, grid.columns[:, row]))
         listed = index.entries[index.row_starts[row] : index.row_starts[row + 1]]
-        assert listed.tolist() == slots[slots != index.commonest].tolist()
+        assert listed.cumsum().tolist() == slots[slots != index.commonest].tolist()
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_running_histogram_equals_a_recount_of_the_sample(seed):
     binned = binned_for(mixed(seed, 2000)[0].reference, Fidex())
     grid, index = binned.grid, binned.fine
-    roles = np.where(grid.labels == grid.labels[0], np.uint8(FRESH), np.uint8(WRONG))
+    is_right = grid.labels == grid.labels[0]
+    roles = roles_of(is_right)
     grower = compact.new_grower(
-        grid, index, Fidex(min_fidelity=0.97)._targets(), (40, 40, 0), 1.0, EVEN
+        binned.sieve, index, Fidex(min_fidelity=0.97)._targets(), (40, 40, 0), 1.0, EVEN
     )
     grower.lows[:] = grower.highs[:] = grid.columns[:, 0]
     compact.explain_seed(grid, index, roles, 1, seed, grower, boxes.empty_boxes(2, 21))
     for role in range(2):
         rows = grower.sample.rows[role, : grower.sample.sizes[role]]
-        assert (roles[rows] == 1 << role).all() and len(set(rows)) == len(rows)
+        assert (is_right[rows] == role).all() and len(set(rows)) == len(rows)
         slots = grid.columns[:, rows] + index.slot_starts[:-1, None]
         expected = np.bincount(slots.ravel(), minlength=len(index.last_bins))
         histogram = grower.sample.histogram.copy()
@@ -72,21 +75,36 @@ def test_no_bound_can_be_dropped_or_moved_to_gain_a_row(seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_lazy_cover_equals_a_plain_greedy_one(seed):
+def test_the_sieve_and_the_cover_equal_plain_ones(seed, monkeypatch):
+    monkeypatch.setattr(selection, "_WORDS_A_CALL", 1)
     rng = np.random.default_rng(seed)
-    columns = rng.integers(0, 30, size=(4, 1500)).astype(np.uint16)
+    tops, n_rows = np.array([29, 29, 700, 3]), [1500, 40_001][seed % 2]
+    columns = (rng.random((4, n_rows)) ** 2 * (tops[:, None] + 1)).astype(np.uint16)
+    sieve = build_sieve(boxes.Grid(columns, columns[0], tops, tops, tops, np.arange(4) == 0))
     pool = boxes.empty_boxes(120, 4)
     for box in pool:
         for t in range(3):
-            kind = rng.integers(3)
-            box[t] = rng.integers(4), kind, rng.integers(1 << 30 if kind == boxes.AMONG else 29)
+            c = rng.integers(4)
+            kind = rng.integers(2) if c else boxes.AMONG
+            box[t] = c, kind, rng.integers(tops[c] if c else 1 << 30)
     covers = np.array([inside_box(columns, box) for box in pool])
-    expected, is_open = [], np.ones(1500, dtype=bool)
+    expected, is_open = [], np.ones(n_rows, dtype=bool)
     while (gains := (covers & is_open).sum(axis=1)).any():
         expected.append(gains.argmax())
         is_open &= ~covers[expected[-1]]
-    picked, left = selection._greedy_cover(columns, pool, np.arange(120), covers.sum(axis=1))
-    assert picked.tolist() == expected and left.tolist() == columns[:, is_open].tolist()
+    with ThreadPoolExecutor(2) as workers:
+        lists = selection.listed(sieve, np.arange(n_rows), pool, 120, workers)
+    assert np.array_equal(lists[lists >= 0], np.nonzero(covers.T)[1])
+    assert selection.greedy_cover(lists, 120).tolist() == expected
+
+
+def test_an_index_of_very_many_slots_still_has_short_steps():
+    columns = np.zeros((9, 3), dtype=np.uint16)
+    columns[[0, 8], 0], tops = 19_999, np.full(9, 19_999)
+    index = build_index(boxes.Grid(columns, columns[0], tops, tops, tops, tops < 0))
+    slots = index.entries[: index.row_starts[1]].cumsum()
+    assert index.entries.dtype == np.uint16 and {19_999, 179_999} <= set(slots.tolist())
+    assert set(slots.tolist()) <= set((columns[:, 0] + index.slot_starts[:-1]).tolist())
 
 
 def test_a_coarse_index_still_ends_on_the_exact_cuts():

@@ -15,10 +15,11 @@ test    A bound on an ordered column, or a choice of bins in a set column.
 box     A rule without its class: the tests that a row must all pass.
 seed    The row that a box must cover. `random_state` is never called that.
 right   Of a row: the model gives it the rule's class. Any other row is wrong.
-role    What a row is to a search: WRONG, or right and either FRESH (still to cover) or DONE.
+role    What a row is to a search: wrong, or right and either fresh (still to cover) or done.
 slot    A place in a histogram: one bin of a column, or in a coarse index a run of bins.
 index   Each row as a list of its slots.
-fails   For each row, how many tests of a box it fails.
+word    One bit for each of 64 rows. A bit set is an array of them.
+sieve   For each column, a few levels: bit sets of the rows up to some bin.
 marks   One byte a row, which is zeroed where a box does not cover the row.
 key     A number from which a random draw follows, whatever the order of the work.
 pass    One cover of all rows of a class. The boxes of all passes are the pool.

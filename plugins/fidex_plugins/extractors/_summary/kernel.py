@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fidex_plugins._kernels import inner, int64, kernel
+from fidex_plugins._kernels import inlined, inner, int64, kernel
 from fidex_plugins.extractors._search.binning.axes import FIRST_CATEGORY, MISSING
 from fidex_plugins.extractors._search.kernels.boxes import (
     ABOVE,
@@ -13,6 +13,7 @@ from fidex_plugins.extractors._search.kernels.boxes import (
     Array,
     middle_bound,
 )
+from fidex_plugins.extractors._search.kernels.sieve import lowest_bit
 
 MOST_LISTED = 6
 _NEVER = -1e30
@@ -53,11 +54,9 @@ def best_test(
         for row in rows[side, start : start + taken]:
             gain = weights[row] * worths[side] * (sizes[side] / taken)
             total += gain
-            for e in range(np.uint64(row_starts[row]), np.uint64(row_starts[row + 1])):
-                tally[entries[e]] += gain
+            _add_row(row_starts, entries, int64(row), gain, tally)
     if kept_row >= 0:
-        for e in range(row_starts[kept_row], row_starts[kept_row + 1]):
-            tally[entries[e]] += must_keep
+        _add_row(row_starts, entries, kept_row, must_keep, tally)
 
     leaders, scores = (UNUSED, UNUSED), (_NEVER, _NEVER)
     for c in range(len(columns)):
@@ -89,6 +88,14 @@ def best_test(
     return best
 
 
+@inlined
+def _add_row(row_starts: Array, entries: Array, row: int, gain: float, tally: Array) -> None:
+    slot = np.uint64(0)
+    for e in range(np.uint64(row_starts[row]), np.uint64(row_starts[row + 1])):
+        slot += np.uint64(entries[e])
+        tally[slot] += gain
+
+
 @inner
 def _positions(words: Array, rows: Array) -> int:
     """Write the position of each set bit into `rows`, and count them."""
@@ -96,19 +103,9 @@ def _positions(words: Array, rows: Array) -> int:
     for w in range(len(words)):
         word = words[w]
         while word:
-            rest = word & (word - np.uint64(1))
-            rows[count] = 64 * w + _count_bits((word ^ rest) - np.uint64(1))
-            word, count = rest, count + 1
+            rows[count] = 64 * w + lowest_bit(word)
+            word, count = word & (word - np.uint64(1)), count + 1
     return count
-
-
-@inner
-def _count_bits(word: np.uint64) -> int:
-    word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
-    pairs = np.uint64(0x3333333333333333)
-    word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
-    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
 @inner

@@ -9,6 +9,7 @@ import numpy as np
 
 from fidex_plugins.extractors._search.binning.binned import Binned
 from fidex_plugins.extractors._search.kernels.boxes import ABOVE, AMONG, UNUSED, Array
+from fidex_plugins.extractors._search.kernels.sieve import as_mask, bit_set
 from fidex_plugins.extractors._summary.kernel import best_test
 
 Test = tuple[int, int, int]  # column, kind, value
@@ -28,14 +29,8 @@ class Room(NamedTuple):
     price: float
 
 
-def bit_set(mask: Array) -> Array:
-    return np.packbits(np.append(mask, np.zeros(-len(mask) % 64, bool)), bitorder="little").view(
-        "<u8"
-    )
-
-
 def positions(bits: Array) -> Array:
-    return np.unpackbits(bits.view(np.uint8), bitorder="little").view(bool).nonzero()[0]
+    return as_mask(bits).nonzero()[0]
 
 
 def count(bits: Array) -> Array:

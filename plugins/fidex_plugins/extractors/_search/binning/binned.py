@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from fidex_plugins.extractors._search.binning.ignored import (
 )
 from fidex_plugins.extractors._search.kernels.boxes import Array, Grid
 from fidex_plugins.extractors._search.kernels.histograms import Index, build_index
+from fidex_plugins.extractors._search.kernels.sieve import Sieve, build_sieve
 from fidex_plugins.extractors._search.options import SearchOptions
 
 _CELLS_WORTH_THREADS = 1 << 20
@@ -78,7 +79,8 @@ class Binned:
 
     def _bin(self, rows: Table, used: Sequence[int], n_jobs: int) -> list[axes.Column]:
         def bin_feature(j: int) -> tuple[list[axes.Column], int]:
-            column = rows.columns([j])[:, 0].take(self.order)
+            column = rows.columns([j])[:, 0] if rows.is_sparse else rows.values[:, j]
+            column = np.ascontiguousarray(column).take(self.order)
             if self.schema.features[j].kind == "category":
                 found, rare = axes.set_columns(j, column)
             else:
@@ -98,12 +100,32 @@ class Binned:
         return build_index(self.grid)
 
     @cached_property
+    def sieve(self) -> Sieve:
+        return build_sieve(self.grid)
+
+    @cached_property
     def coarse(self) -> Index:
         """An index that is quick to scan, however many cuts the model has."""
+        return self.fine if self._most_slots is None else build_index(self.grid, self._most_slots)
+
+    @property
+    def _most_slots(self) -> int | None:
         most = min(max(_COARSE_SLOTS // max(1, len(self.axes)), _FEWEST_SLOTS), _MOST_SLOTS)
-        if np.minimum(self.grid.tops, most).sum() * 1.5 >= self.grid.tops.sum():
-            return self.fine
-        return build_index(self.grid, most)
+        is_fine = np.minimum(self.grid.tops, most).sum() * 1.5 >= self.grid.tops.sum()
+        return None if is_fine else most
+
+    def prepare(self, with_coarse: bool, n_jobs: int) -> None:
+        """Build what a search needs side by side, and before its threads all want it."""
+        builders: dict[str, Any] = {
+            "fine": partial(build_index, self.grid),
+            "sieve": partial(build_sieve, self.grid),
+        }
+        if with_coarse and self._most_slots is not None:
+            builders = {"coarse": partial(build_index, self.grid, self._most_slots), **builders}
+        names = [name for name in builders if name not in vars(self)]
+        with ThreadPoolExecutor(n_jobs) as pool:
+            run = pool.map if self.grid.columns.size > _CELLS_WORTH_THREADS // 4 else map
+            vars(self).update(zip(names, run(lambda name: builders[name](), names), strict=True))
 
     @cached_property
     def _edges(self) -> tuple[Array, Array, Array, Array]:

@@ -93,9 +93,7 @@ class _Decoder:
 
     def conditions(self, box: Array, row: Array | None) -> list[Condition]:
         by_feature: dict[int, tuple[Test, ...]] = {}
-        for column, kind, value in box.tolist():
-            if column == UNUSED:
-                break
+        for column, kind, value in box[box[:, 0] != UNUSED].tolist():
             j = self.features[column]
             by_feature[j] = (*by_feature.get(j, ()), (column, kind, value))
         conditions = []

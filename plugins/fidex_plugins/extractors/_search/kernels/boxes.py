@@ -75,14 +75,15 @@ def clear(box: Array) -> None:
 
 
 @inner
-def tighten(box: Array, column: int, kind: int, value: int) -> None:
-    """Add a test, in the place of a looser one of its kind on the same column."""
+def tighten(box: Array, column: int, kind: int, value: int) -> int:
+    """Add a test, in the place of a looser one of its kind on the same column. Returns where."""
     t = 0
     while box[t, COLUMN] != UNUSED and (box[t, COLUMN] != column or box[t, KIND] != kind):
         t += 1
     if kind == AMONG and box[t, COLUMN] != UNUSED:
         value &= box[t, VALUE]
     box[t, COLUMN], box[t, KIND], box[t, VALUE] = column, kind, value
+    return t
 
 
 @inner
@@ -119,15 +120,6 @@ def mask_outside(columns: Array, box: Array, start: int, marks: Array) -> None:
             bound, is_above = columns.dtype.type(box[t, VALUE]), box[t, KIND] == ABOVE
             for i in range(len(marks)):
                 marks[i] *= np.uint8((bins[i] > bound) == is_above)
-
-
-@inner
-def count_marks(marks: Array, wanted: int) -> int:
-    """How many marks share a bit with `wanted`."""
-    count, bits = np.int32(0), np.uint8(wanted)
-    for i in range(len(marks)):
-        count = np.int32(count + np.int32(np.uint8(marks[i] & bits) != 0))
-    return int(count)
 
 
 @inner

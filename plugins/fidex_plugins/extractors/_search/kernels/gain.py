@@ -20,8 +20,10 @@ from fidex_plugins.extractors._search.kernels.boxes import (
 from fidex_plugins.extractors._search.kernels.histograms import Index, insert_by_rank, slot_of_bin
 from fidex_plugins.extractors._search.kernels.sampling import FIELD, FIELD_BITS
 
-F = np.float32
+F, U = np.float32, np.uint64
 BARRED = -1e30
+# Scores are first compared in runs of this many, which vectorises.
+_RUN = 64
 # How much the rows that a step keeps count: only for ties, or to the power 1, 1.5 or 2.
 BY_FIDELITY, EVEN, PATIENT, MOST_PATIENT = range(4)
 # The most categories that one step may list, and what each one past the first costs it.
@@ -113,25 +115,33 @@ def best_test(
     feature_dropout, cut_dropout = dropout
     best, column, kind, value = F(BARRED), UNUSED, AT_MOST, 0
     for c in range(len(grid.columns)):
-        start, stop = np.uint64(starts[c]), np.uint64(starts[c + 1])
-        rest = total
-        for slot in range(start, stop):
-            rest -= histogram[slot]
-        histogram[index.commonest[c]] += rest
-        skipped = is_dropped(key, -1 - grid.features[c], feature_dropout)
+        start, stop = U(starts[c]), U(starts[c + 1])
+        skipped, commonest = (
+            is_dropped(key, -1 - grid.features[c], feature_dropout),
+            U(index.commonest[c]),
+        )
         if skipped or grid.is_set[c]:
+            rest = total
             for slot in range(start, stop):
+                rest -= histogram[slot]
                 kept[slot] = total
+            histogram[commonest] += rest
             if not skipped and scan.low_slots[c] != SKIPPED:
                 counts, own = histogram[start:stop], scan.low_slots[c]
                 score, chosen = _best_set(counts, own, goal, cut_dropout, mixed(key, c), scan)
                 if score > best:
                     best, column, kind, value = score, c, AMONG, chosen
             continue
-        below, low, high = 0, np.uint64(scan.low_slots[c]), np.uint64(scan.high_slots[c])
-        for slot in range(start, stop):
+        # The commonest slot has no count, so the sums run in to it from both ends.
+        below, low, high = 0, U(scan.low_slots[c]), U(scan.high_slots[c])
+        for slot in range(start, commonest):
             below += histogram[slot]
             kept[slot] = below if slot >= high else total - below if slot < low else total
+        below, last = total, stop
+        while last > commonest:
+            last -= U(1)
+            kept[last] = below if last >= high else total - below if last < low else total
+            below -= histogram[last]
         if high < low:  # the seed lies among merged cuts, so it may also go above them
             score = _score(total - kept[high], goal)
             if score > best:
@@ -141,9 +151,13 @@ def best_test(
     for slot in range(n_slots):
         scores[slot] = _score(kept[slot], goal)
     winner = -1
-    for slot in range(n_slots):
-        if scores[slot] > best and not is_dropped(key, slot, cut_dropout):
-            best, winner = scores[slot], slot
+    for first in range(0, n_slots, _RUN):
+        run, better = scores[first : min(first + _RUN, n_slots)], np.int32(0)
+        for k in range(len(run)):
+            better = np.int32(better | np.int32(run[k] > best))
+        for k in range(len(run) * better):
+            if run[k] > best and not is_dropped(key, first + k, cut_dropout):
+                best, winner = run[k], first + k
     if winner >= 0:
         column = 0
         while starts[column + 1] <= winner:

@@ -7,13 +7,14 @@ import numpy as np
 from fidex_plugins._kernels import inner, lean_kernel
 from fidex_plugins.extractors._search.kernels.boxes import Array, Grid
 
-_BLOCK = 256
+_BLOCK, _CACHED, _LONGEST_STEP = 256, 1 << 19, 65_535
 
 
 class Index(NamedTuple):
     """Each row as a list of histogram slots. A slot holds one bin, or a run of bins.
 
-    A column's commonest slot is left out of the lists: its count is what the others leave over.
+    A column's commonest slot is mostly left out of the lists: its count is what the others leave
+    over. An entry is the step from the slot before, which nearly always fits in 16 bits.
     """
 
     slot_starts: Array  # per column, and one more
@@ -42,11 +43,23 @@ def build_index(grid: Grid, most_slots: int | None = None) -> Index:
     commonest = np.zeros(len(last_bins), dtype=np.int64)
     row_starts = np.zeros(len(grid.labels) + 1, dtype=np.int64)
     counts = np.zeros(len(lasts), dtype=np.int64)
-    _count_entries(grid.columns, slots, bin_starts, counts, commonest, row_starts[1:])
+    is_short = grid.tops.max(initial=0) < _LONGEST_STEP // 2
+    skipped = np.where(_stepping_stones(starts.tolist()) & is_short, -1, 0)
+    _count_entries(grid.columns, slots, bin_starts, counts, commonest, skipped, row_starts[1:])
     row_starts = row_starts.cumsum()
-    entries = np.empty(row_starts[-1], dtype=np.uint32)
-    _write_entries(grid.columns, slots, bin_starts, commonest, row_starts[:-1].copy(), entries)
+    entries = np.empty(row_starts[-1], dtype=np.uint16 if is_short else np.uint32)
+    ends, before = row_starts[:-1].copy(), np.empty(_BLOCK, dtype=np.uint32)
+    _write_entries(grid.columns, slots, bin_starts, skipped, ends, before, entries)
     return Index(starts, commonest, lasts, row_starts, entries)
+
+
+def _stepping_stones(starts: list[int]) -> Array:
+    """Columns whose every slot is listed, so that no step is too long."""
+    stones, last = np.zeros(len(starts) - 1, dtype=bool), 0
+    for c in range(1, len(stones)):
+        if starts[c + 1] - last > _LONGEST_STEP:
+            stones[c - 1], last = True, starts[c - 1]
+    return stones
 
 
 def _runs(bins: Array, missing_bin: int, count: int) -> Array:
@@ -61,8 +74,15 @@ def _runs(bins: Array, missing_bin: int, count: int) -> Array:
 
 @lean_kernel
 def _count_entries(
-    columns: Array, slots: Array, bin_starts: Array, counts: Array, commonest: Array, sizes: Array
+    columns: Array,
+    slots: Array,
+    bin_starts: Array,
+    counts: Array,
+    commonest: Array,
+    skipped: Array,
+    sizes: Array,
 ) -> None:
+    """Also sets `commonest`, and `skipped` to the same wherever that is not -1."""
     for c in range(len(columns)):
         bins, slot_of = columns[c], slots[bin_starts[c] : bin_starts[c + 1]]
         # The rows are shuffled, so the first few thousand tell which slot is commonest.
@@ -73,31 +93,48 @@ def _count_entries(
             if counts[slot] > counts[best]:
                 best = np.int64(slot)
         commonest[c] = best
+        best = skipped[c] = best | skipped[c]
         for i in range(len(bins)):
             sizes[i] += slot_of[bins[i]] != best
 
 
 @lean_kernel
 def _write_entries(
-    columns: Array, slots: Array, bin_starts: Array, commonest: Array, ends: Array, entries: Array
+    columns: Array,
+    slots: Array,
+    bin_starts: Array,
+    skipped: Array,
+    ends: Array,
+    before: Array,
+    entries: Array,
 ) -> None:
     for start in range(0, len(ends), _BLOCK):
         block_ends = ends[start : start + _BLOCK]
+        for i in range(_BLOCK):
+            before[i] = 0
         for c in range(len(columns)):
             bins, slot_of = columns[c, start : start + _BLOCK], slots[bin_starts[c] :]
             for i in range(len(bins)):
                 slot = slot_of[bins[i]]
-                if slot != commonest[c]:
-                    entries[block_ends[i]] = slot
+                if slot != skipped[c]:
+                    entries[block_ends[i]], before[i] = slot - before[i], slot
                     block_ends[i] += 1
 
 
 @inner
 def add_rows(index: Index, histogram: Array, rows: Array, amount: int) -> None:
-    entries, starts = index.entries, index.row_starts
+    entries, starts, seen = index.entries, index.row_starts, 0
+    if len(entries) > _CACHED and len(rows) < _BLOCK * 4:
+        # Reading one entry of each cache line first lets memory fetch many rows at once.
+        for row in rows:
+            for e in range(np.uint64(starts[row]), np.uint64(starts[row + 1]), np.uint64(32)):
+                seen += entries[e]
+        amount += seen >> 62  # 0, which the compiler cannot know
     for row in rows:
+        slot = np.uint64(0)
         for e in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            histogram[entries[e]] += amount
+            slot += np.uint64(entries[e])
+            histogram[slot] += amount
 
 
 @inner

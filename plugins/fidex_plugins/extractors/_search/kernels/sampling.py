@@ -9,19 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fidex_plugins._kernels import inner
-from fidex_plugins.extractors._search.kernels.boxes import Array, Grid, mask_outside, move_to_front
+from fidex_plugins._kernels import inner, int64
+from fidex_plugins.extractors._search.kernels.boxes import Array, Grid, move_to_front
 from fidex_plugins.extractors._search.kernels.histograms import Index, add_rows
+from fidex_plugins.extractors._search.kernels.sieve import Sieve, bit_set, both, lowest_bit, settle
 
 # The roles: of another class, of the rule's class and still to cover, or already covered.
-WRONG, FRESH, DONE = 1, 2, 4
-RIGHT = FRESH | DONE
-# Their places in an array with one item a role. The role in place r is 1 << r.
 OF_WRONG, OF_FRESH, OF_DONE = range(3)
 # One number holds the three counts, in fields of this many bits.
 FIELD_BITS = 21
 FIELD = (1 << FIELD_BITS) - 1
-BLOCK = 256
+BLOCK, _WORDS = 256, 4
 LARGEST_SAMPLE = FIELD - BLOCK
 
 
@@ -30,20 +28,22 @@ class Sample(NamedTuple):
     sizes: Array  # these two: per role
     read: Array
     histogram: Array
-    marks: Array
-    mark_words: Array
 
 
 def new_sample(n_slots: int, size: int) -> Sample:
-    marks = np.zeros(BLOCK, dtype=np.uint8)
     return Sample(
         np.empty((3, size + BLOCK), dtype=np.uint32),
         np.zeros(3, dtype=np.int64),
         np.zeros(3, dtype=np.int64),
         np.zeros(n_slots, dtype=np.int64),
-        marks,
-        marks.view(np.uint64),
     )
+
+
+def roles_of(is_right: Array, fresh: Array | None = None) -> Array:
+    """A bit set for each role. `fresh` are positions of right rows; by default, all of them."""
+    is_fresh = np.zeros(len(is_right), dtype=bool)
+    is_fresh[is_right if fresh is None else fresh] = True
+    return bit_set(np.array([~is_right, is_fresh, is_right > is_fresh]))
 
 
 @inner
@@ -63,32 +63,32 @@ def recount(index: Index, sample: Sample) -> None:
 
 @inner
 def top_up(
-    grid: Grid, index: Index, roles: Array, box: Array, key: int, wanted: Array, sample: Sample
+    sieve: Sieve, index: Index, roles: Array, box: Array, key: int, wanted: Array, sample: Sample
 ) -> None:
-    """Read on, from a block that `key` picks, until each role has the rows `wanted` or all."""
-    n_rows, marks = len(roles), sample.marks
+    """Read on, from a block that `key` picks, until each role has the rows `wanted` or all.
+
+    `sieve.near` must hold all rows inside the box.
+    """
+    n_rows, near, inside = sieve.columns.shape[1], sieve.near, sieve.inside
     n_blocks = (n_rows + BLOCK - 1) // BLOCK
     for r in range(3):
-        rows, size, read = sample.rows[r], sample.sizes[r], sample.read[r]
-        role = np.uint8(1 << r)
+        rows, size, read, role = sample.rows[r], sample.sizes[r], sample.read[r], roles[r]
         while size < wanted[r] and read < n_rows:
-            start = (key + (read + BLOCK - 1) // BLOCK) % n_blocks * BLOCK
-            block = roles[start : start + BLOCK]
-            found = np.uint8(0)
-            for i in range(len(block)):
-                marks[i] = block[i] & role
-                found = np.uint8(found | marks[i])
-            read += len(block)
-            if not found:
-                continue
-            for i in range(len(block), BLOCK):
-                marks[i] = 0
-            mask_outside(grid.columns, box, start, marks[: len(block)])
-            for word in range(BLOCK // 8):
-                if sample.mark_words[word]:
-                    for i in range(word * 8, word * 8 + 8):
-                        rows[size] = start + i
-                        size += marks[i] != 0
+            # As many blocks at once as should fill the sample, going by those read so far.
+            done = (read + BLOCK - 1) // BLOCK
+            first, needed = (key + done) % n_blocks, done * (wanted[r] - size) // (size + 1) + 1
+            last = min(first + min(needed, n_blocks - done), n_blocks)
+            start, stop = first * _WORDS, min(last * _WORDS, len(near))
+            both(near[start:stop], role[start:stop], inside[start:stop])
+            settle(sieve, box, int64(-1), start, stop)
+            for w in range(start, stop):
+                if w % _WORDS == 0 and size >= wanted[r]:
+                    break
+                word, read = inside[w], read + min(64, n_rows - 64 * w)
+                while word:
+                    rows[size] = 64 * w + lowest_bit(word)
+                    word &= word - np.uint64(1)
+                    size += 1
         add_rows(index, sample.histogram, rows[sample.sizes[r] : size], 1 << r * FIELD_BITS)
         sample.sizes[r], sample.read[r] = size, read
 

@@ -1,6 +1,7 @@
 """Making a finished rule as general as it can be without losing fidelity.
 
-`fails` counts the tests that each row fails, so a row that only one test keeps out is easy to see.
+The tests are taken in turn. `near` holds the rows that may pass those before the current one, and
+`later` those after it, so the rows that only it keeps out are easy to find.
 """
 
 import numpy as np
@@ -15,133 +16,148 @@ from fidex_plugins.extractors._search.kernels.boxes import (
     KIND,
     VALUE,
     Array,
-    Grid,
     middle_bound,
     remove_test,
     shorter_set,
     size_of,
 )
-from fidex_plugins.extractors._search.kernels.sampling import RIGHT, WRONG
+from fidex_plugins.extractors._search.kernels.sampling import OF_DONE, OF_FRESH, OF_WRONG
+from fidex_plugins.extractors._search.kernels.sieve import (
+    Sieve,
+    both,
+    count_bits,
+    fill,
+    find_inside,
+    keep,
+    level_of,
+    load,
+    lowest_bit,
+    passes,
+)
 
-U = np.uint16
-
-
-@inner
-def add_fails(columns: Array, test: Array, amount: int, fails: Array) -> None:
-    bins, step = columns[test[COLUMN]], U(int64(amount))
-    if test[KIND] == AMONG:
-        barred = np.uint32(~test[VALUE])
-        for i in range(len(fails)):
-            fails[i] += U(step * U(np.uint32(barred >> np.uint32(bins[i] & 31)) & 1))
-    else:
-        bound, is_above = columns.dtype.type(test[VALUE]), test[KIND] == ABOVE
-        for i in range(len(fails)):
-            fails[i] += U(0) if (bins[i] > bound) == is_above else step
-
-
-@inner
-def count_fails(columns: Array, box: Array, fails: Array) -> None:
-    for i in range(len(fails)):
-        fails[i] = 0
-    for t in range(size_of(box)):
-        add_fails(columns, box[t], int64(1), fails)
+W = np.uint64
+_NONE = -1
 
 
 @inner
-def count_inside(roles: Array, fails: Array) -> tuple[int, int]:
-    """The right and the wrong rows that fail no test."""
-    right, wrong = np.int32(0), np.int32(0)
-    for i in range(len(fails)):
-        role = np.uint8(roles[i] * np.uint8(fails[i] == 0))
-        right = np.int32(right + np.int32(np.uint8(role & RIGHT) != 0))
-        wrong = np.int32(wrong + np.int32(np.uint8(role & WRONG)))
-    return int(right), int(wrong)
+def count_inside(sieve: Sieve, roles: Array, box: Array, skipped: int) -> tuple[int, int]:
+    """The right and the wrong rows that pass all tests but one. Leaves them in `inside`."""
+    find_inside(sieve, box, skipped)
+    right, wrong, inside = 0, 0, sieve.inside
+    for w in range(len(inside)):
+        right += count_bits(inside[w] & (roles[OF_FRESH, w] | roles[OF_DONE, w]))
+        wrong += count_bits(inside[w] & roles[OF_WRONG, w])
+    return right, wrong
 
 
 @inner
-def _extent(bins: Array, roles: Array, role: int, fails: Array, level: int, test: Array) -> int:
-    """Where the rows of `role` that fail `level` tests lie, seen from the bound of `test`.
+def _extent(
+    sieve: Sieve, box: Array, t: int, wanted: Array, is_beyond: bool, any_will_do: bool
+) -> int:
+    """Where the `wanted` rows that pass all other tests lie, beyond test `t` or within it.
 
-    At level 1 it is the nearest bin beyond the bound, and at level 0 the nearest bin within it; -1
-    for none. For a set it is all such bins.
+    That is the bin nearest to the bound, or -1 for none. For a set it is all such bins.
     """
-    wanted, count = np.uint8(role), U(level)
-    if test[KIND] == AMONG:
-        found = np.uint32(0)
-        for i in range(len(fails)):
-            hit = np.uint32((fails[i] == count) & (np.uint8(roles[i] & wanted) != 0))
-            found = np.uint32(found | np.uint32(hit << np.uint32(bins[i] & 31)))
-        return int64(found) & (~test[VALUE] if level else test[VALUE])
-    # In unsigned arithmetic, bins on the other side of the bound wrap round to large distances.
-    number = bins.dtype.type
-    upwards = (test[KIND] == AT_MOST) == (level == 1)
-    flip, never = number(int64(0 if upwards else -1)), number(int64(-1))
-    origin = number(test[VALUE] + 1 if upwards else ~test[VALUE])
-    nearest = never
-    for i in range(len(fails)):
-        hit = (fails[i] == count) & (np.uint8(roles[i] & wanted) != 0)
-        distance = number(number(bins[i] ^ flip) - origin)
-        nearest = min(nearest, number(distance | number(np.int64(hit) - 1)))
-    if nearest > number(never - origin) or nearest == never:
-        return -1
-    return test[VALUE] + 1 + int64(nearest) if upwards else test[VALUE] - int64(nearest)
+    column, value, is_set = box[t, COLUMN], box[t, VALUE], box[t, KIND] == AMONG
+    bins, near, later = sieve.columns[column], sieve.near, sieve.later[t + 1]
+    starts, last_bins = sieve.level_starts, sieve.last_bins
+    upwards = (box[t, KIND] == AT_MOST) == is_beyond
+    # The bins from `low` to `high` are those still worth finding.
+    low, high = int64(0), last_bins[starts[column + 1] - 1]
+    if not is_set:
+        low, high = (value + 1, high) if upwards else (low, value)
+    open_bins, found = ~value if is_beyond else value, int64(0 if is_set else _NONE)
+    lower = sieve.at_most[level_of(starts, last_bins, column, low) - 1]
+    upper = sieve.at_most[level_of(starts, last_bins, column, high)]
+    if is_set and is_beyond:
+        lower = sieve.maybe[t]
+    for w in range(W(len(near))):
+        word = near[w] & later[w] & wanted[w] & upper[w] & ~lower[w]
+        while word:
+            row = int64(w) * 64 + lowest_bit(word)
+            word &= word - W(1)
+            bin_ = int64(bins[row])
+            is_new = (open_bins >> bin_) & 1 == 1 if is_set else low <= bin_ <= high
+            if not (is_new and passes(sieve.columns, box, t, row)):
+                continue
+            if is_set:
+                found, open_bins = found | 1 << bin_, open_bins & ~(1 << bin_)
+            elif upwards:
+                found, high = bin_, bin_ - 1
+                upper = sieve.at_most[level_of(starts, last_bins, column, high)]
+            else:
+                found, low = bin_, bin_ + 1
+                lower = sieve.at_most[level_of(starts, last_bins, column, low) - 1]
+            if any_will_do or low > high:
+                return found
+    return found
 
 
 @inner
-def _move(columns: Array, test: Array, value: int, fails: Array) -> None:
-    if value != test[VALUE]:
-        add_fails(columns, test, int64(-1), fails)
-        test[VALUE] = value
-        add_fails(columns, test, int64(1), fails)
+def _look_ahead(sieve: Sieve, box: Array, first: int) -> None:
+    size = size_of(box)
+    fill(sieve.later[size])
+    for t in range(size - 1, first, -1):
+        both(sieve.later[t + 1], sieve.maybe[t], sieve.later[t])
 
 
 @inner
 def widen(
-    grid: Grid, roles: Array, lows: Array, highs: Array, enough: float, box: Array, fails: Array
+    sieve: Sieve,
+    missing_bins: Array,
+    roles: Array,
+    lows: Array,
+    highs: Array,
+    enough: float,
+    box: Array,
 ) -> None:
-    """Drop each test that is not needed, then move each bound to the middle of its last gap."""
-    columns = grid.columns
-    count_fails(columns, box, fails)
-    right, wrong = count_inside(roles, fails)
-    # Only a rule with fidelity to spare may take in more wrong rows.
-    may_lose = enough < 1 and right / (right + wrong) >= enough
-    t = 0
+    """Drop each test that is not needed, then move each bound to the middle of its last gap.
+
+    The tests must be loaded, and stay so.
+    """
+    may_lose, wrong_rows, yes, no = enough < 1, roles[OF_WRONG], enough > 0, enough < 0
+    if may_lose:  # only a rule with fidelity to spare may take in more wrong rows
+        right, wrong = count_inside(sieve, roles, box, int64(_NONE))
+        may_lose = right / (right + wrong) >= enough
+    t, is_same = int64(0), True
+    fill(sieve.near)
+    _look_ahead(sieve, box, t)
     while t < size_of(box):
-        test = box[t]
         if may_lose:
-            add_fails(columns, test, int64(-1), fails)
-            right, wrong = count_inside(roles, fails)
+            right, wrong = count_inside(sieve, roles, box, t)
             needed = right / (right + wrong) < enough
-            if needed:
-                add_fails(columns, test, int64(1), fails)
         else:
-            needed = _keeps_out_wrong(columns, roles, fails, test)
-            if not needed:
-                add_fails(columns, test, int64(-1), fails)
+            found = _extent(sieve, box, t, wrong_rows, yes, yes)
+            needed = found != 0 if box[t, KIND] == AMONG else found != _NONE
         if needed:
+            keep(sieve.near, sieve.maybe[t])
             t += 1
         else:
             remove_test(box, t)
+            for moved in range(t, size_of(box)):
+                load(sieve, box, moved)
+            _look_ahead(sieve, box, t)
+            is_same = False
 
-    wrong_role, right_role, beyond, within = int64(WRONG), int64(RIGHT), int64(1), t * 0
+    fill(sieve.near)
+    if not is_same:
+        _look_ahead(sieve, box, int64(0))
+    every_row = sieve.inside
+    for w in range(len(every_row)):
+        every_row[w] = roles[OF_WRONG, w] | roles[OF_FRESH, w] | roles[OF_DONE, w]
     for t in range(size_of(box)):
-        test = box[t]
-        c, bins = test[COLUMN], columns[test[COLUMN]]
-        barred = _extent(bins, roles, wrong_role, fails, beyond, test)
+        test, c = box[t], box[t, COLUMN]
+        barred = _extent(sieve, box, t, wrong_rows, yes, no)
         if test[KIND] == AMONG:
-            _move(columns, test, EVERY_BIN & ~barred, fails)
-            held = _extent(bins, roles, right_role | wrong_role, fails, within, test)
-            _move(columns, test, shorter_set(held | 1 << int64(lows[c]), barred), fails)
-        elif barred >= 0:
-            _move(columns, test, barred - 1 if test[KIND] == AT_MOST else barred, fails)
-            last = _extent(bins, roles, right_role | wrong_role, fails, within, test)
+            test[VALUE] = EVERY_BIN & ~barred
+            held = _extent(sieve, box, t, every_row, no, no)
+            test[VALUE] = shorter_set(held | 1 << int64(lows[c]), barred)
+        elif barred != _NONE:
+            test[VALUE] = barred - 1 if test[KIND] == AT_MOST else barred
+            last = _extent(sieve, box, t, every_row, no, no)
             lowest, highest = max(last, int64(highs[c])), test[VALUE]
             if test[KIND] == ABOVE:
                 lowest, highest = test[VALUE], min(last, int64(lows[c])) - 1
-            _move(columns, test, middle_bound(grid.missing_bins[c], lowest, highest), fails)
-
-
-@inner
-def _keeps_out_wrong(columns: Array, roles: Array, fails: Array, test: Array) -> bool:
-    found = _extent(columns[test[COLUMN]], roles, int64(WRONG), fails, int64(1), test)
-    return found != 0 if test[KIND] == AMONG else found >= 0
+            test[VALUE] = middle_bound(missing_bins[c], lowest, highest)
+        load(sieve, box, t)
+        keep(sieve.near, sieve.maybe[t])

@@ -12,7 +12,8 @@ from fidex_plugins.extractors._search.binning.binned import Seeds
 from fidex_plugins.extractors._search.kernels.boxes import Array, Grid, empty_boxes, joined, mixed
 from fidex_plugins.extractors._search.kernels.gain import EVEN, MOST_PATIENT, PATIENT
 from fidex_plugins.extractors._search.kernels.histograms import Index
-from fidex_plugins.extractors._search.kernels.sampling import DONE, FRESH, WRONG
+from fidex_plugins.extractors._search.kernels.sampling import OF_FRESH, roles_of
+from fidex_plugins.extractors._search.kernels.sieve import Sieve, as_mask
 from fidex_plugins.extractors._search.options import Targets
 from fidex_plugins.extractors._search.strategies import compact, paper
 
@@ -36,6 +37,7 @@ class Search(NamedTuple):
     strategy: str
     targets: Targets
     random_state: int
+    sieve: Sieve
 
 
 @dataclass(frozen=True)
@@ -88,13 +90,16 @@ def _batches(search: Search, label: int, rows: Array) -> list[Array]:
 
 
 def _paper_rules(search: Search, label: int, rows: Array, retry: bool) -> tuple[Array, Array]:
-    grid, _, fine, _, targets, random_state = search
+    grid, _, fine, _, targets, random_state, _ = search
     bins = np.ascontiguousarray(grid.columns.take(rows, axis=1).T, dtype=np.int32)
     return paper.explain_seeds(grid, fine, label, Seeds(bins, bins), targets, random_state, retry)
 
 
-def advance(search: Search, job: Job, seconds: float) -> Job:
-    """The job after about `seconds` more work. Where it pauses changes nothing in its result."""
+def advance(search: Search, job: Job, seconds: float, most: int = 256) -> Job:
+    """The job after about `seconds` more work, found `most` rules at a time.
+
+    Where it pauses changes nothing in its result.
+    """
     grid = search.grid
     if search.strategy == "paper":
         boxes, counts = _paper_rules(search, job.label, job.left, retry=True)
@@ -103,23 +108,22 @@ def advance(search: Search, job: Job, seconds: float) -> Job:
         return replace(job, left=job.left[:0], boxes=boxes[first], counts=counts[first])
 
     deadline = time.monotonic() + seconds
-    roles = np.where(grid.labels == job.label, np.uint8(DONE), np.uint8(WRONG))
-    roles[job.left] = FRESH
+    roles = roles_of(grid.labels == job.label, job.left)
     sizes = _SAMPLE, _SAMPLE, _SAMPLE
     weight, patience = _DONE_WEIGHT / job.size, _PATIENCE[job.number % len(_PATIENCE)]
-    grower = compact.new_grower(grid, search.fine, search.targets, sizes, weight, patience)
+    grower = compact.new_grower(search.sieve, search.fine, search.targets, sizes, weight, patience)
     key = mixed(mixed(search.random_state, job.label), job.number)
-    batch = _WORK_A_CALL // (8 * len(roles) + 4096 * len(grid.columns)) + 1
+    batch = _WORK_A_CALL // (len(grid.labels) + 4096 * len(grid.columns)) + 1
     left, found, tallies = job.left, [job.boxes], [job.counts]
     while len(left):
-        boxes = empty_boxes(min(batch, len(left), 256), len(grower.trial))
+        boxes = empty_boxes(min(batch, len(left), most), len(grower.trial))
         counts = np.empty((len(boxes), 2), dtype=np.int64)
         count = compact.cover_rows(
             grid, search.coarse, search.fine, roles, left, key, grower, boxes, counts
         )
         found.append(boxes[:count])
         tallies.append(counts[:count])
-        left = left[roles[left] == FRESH]
+        left = left[as_mask(roles[OF_FRESH])[left]]
         if time.monotonic() > deadline:
             break
     return replace(job, left=left, boxes=joined(found), counts=np.concatenate(tallies))

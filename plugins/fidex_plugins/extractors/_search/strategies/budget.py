@@ -21,7 +21,7 @@ from fidex_plugins.extractors._search.kernels.boxes import (
 )
 from fidex_plugins.extractors._search.kernels.gain import EVEN
 from fidex_plugins.extractors._search.kernels.refitting import TEST_SHARE, refit
-from fidex_plugins.extractors._search.kernels.sampling import DONE, FRESH, WRONG
+from fidex_plugins.extractors._search.kernels.sampling import roles_of
 from fidex_plugins.extractors._search.running.jobs import Search
 from fidex_plugins.extractors._search.strategies import compact
 
@@ -58,10 +58,21 @@ class Verdicts(NamedTuple):
 
 
 def best_list(
-    search: Search, max_rules: int, workers: Executor, move_bar: Callable[[int], object]
+    search: Search,
+    max_rules: int,
+    workers: Executor,
+    move_bar: Callable[[int], object],
+    fixed: tuple[set[int], int] | None = None,
 ) -> tuple[Array, list[int], int]:
-    """The boxes in order, their classes, and the default class."""
-    found = _RuleList(search)
+    """The boxes in order, their classes, and the default class.
+
+    `fixed` are the only classes to get rules, and the default that stands for all others.
+    """
+    if fixed is not None:
+        labels = search.grid.labels
+        merged = np.where(np.isin(labels, list(fixed[0])), labels, np.int32(fixed[1]))
+        search = search._replace(grid=search.grid._replace(labels=merged))
+    found = _RuleList(search, None if fixed is None else fixed[1])
     n_rows = len(search.grid.labels)
     max_rules = min(max_rules, n_rows)
     effort = min(max(n_rows / _LARGE_DATA, 1), _MOST_EFFORT)
@@ -79,18 +90,22 @@ def best_list(
 
 
 class _RuleList:
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, default: int | None) -> None:
         self.search, self.columns, self.labels = search, search.grid.columns, search.grid.labels
         self.pool = Pool(empty_boxes(0, 1), np.empty(0, np.int32), np.empty(0, np.float32))
         self.chosen: list[int] = []
         sizes = np.bincount(self.labels)
-        self.default = int(sizes.argmax())
+        self.default, self.is_fixed = (
+            int(sizes.argmax()) if default is None else default,
+            default is not None,
+        )
         self.purities = _PURITIES + (_PURITY_AMONG_MANY,) * int(np.count_nonzero(sizes) > 2)
         self.verdicts = self._by_default()
 
     def find_more(self, count: int, stage: int, workers: Executor) -> None:
         rng = np.random.default_rng([self.search.random_state, stage])
-        mistakes = rng.permutation(np.flatnonzero(~self.verdicts.is_right))
+        is_barred = (self.labels == self.default) & self.is_fixed
+        mistakes = rng.permutation(np.flatnonzero(~self.verdicts.is_right & ~is_barred))
         classes = self.labels[mistakes[:count]].tolist()
         quotas = Counter((c, self.purities[i % len(self.purities)]) for i, c in enumerate(classes))
 
@@ -142,11 +157,11 @@ class _RuleList:
         grid, (ranks, is_right, _) = self.search.grid, self.verdicts
         is_own = self.labels == self.pool.labels[k]
         at_stake = (is_own != is_right) & (ranks < self.pool.ranks[k])
-        roles = np.where(is_own, np.uint8(FRESH), np.uint8(WRONG)) * at_stake
+        stakes = np.where(is_own, np.int8(1), np.int8(-1)) * at_stake
         trial = Pool(*(part[[k]] for part in self.pool))
         before = _mended(self.columns, self.labels, trial, 0, self.verdicts)
-        fails = np.empty(len(roles), dtype=np.uint16)
-        refit(grid, roles, trial.boxes[0], fails, np.empty(grid.tops.max(initial=0) + 1, np.int64))
+        fails = np.zeros(len(stakes), dtype=np.uint16)
+        refit(grid, stakes, trial.boxes[0], fails, np.empty(grid.tops.max(initial=0) + 1, np.int64))
         covered = is_own[fails == 0]
         trial.ranks[0] = covered.sum() / (len(covered) + _DOUBT)
         after = _mended(self.columns, self.labels, trial, 0, self.verdicts)
@@ -162,7 +177,7 @@ class _RuleList:
         first, second = np.full((2, len(self.labels)), count, dtype=np.int32)
         _first_two(self.columns, self.pool.boxes[chosen], self.verdicts.marks, first, second)
         undecided = self.labels[first == count]
-        if len(undecided) and not keep_default:
+        if len(undecided) and not keep_default and not self.is_fixed:
             self.default = int(np.bincount(undecided).argmax())
         answers = np.append(self.pool.labels[chosen], self.default)
         self.verdicts.ranks[:] = np.append(self.pool.ranks[chosen], -1)[first]
@@ -178,10 +193,9 @@ class _RuleList:
 
 def _rules_around(search: Search, queue: Array, purity: float, count: int, key: int) -> Pool:
     grid, label = search.grid, search.grid.labels[queue[0]]
-    roles = np.where(grid.labels == label, np.uint8(DONE), np.uint8(WRONG))
-    roles[queue] = FRESH
+    roles = roles_of(grid.labels == label, queue)
     targets = search.targets._replace(fidelity=purity)
-    grower = compact.new_grower(grid, search.fine, targets, _SAMPLE, _DONE_WEIGHT, EVEN)
+    grower = compact.new_grower(search.sieve, search.fine, targets, _SAMPLE, _DONE_WEIGHT, EVEN)
     boxes, counts = empty_boxes(count, len(grower.trial)), np.empty((count, 2), dtype=np.int64)
     count = compact.cover_rows(
         grid, search.coarse, search.fine, roles, queue, key, grower, boxes, counts

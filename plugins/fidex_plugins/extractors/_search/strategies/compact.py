@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fidex_plugins._kernels import inner, lean_kernel
+from fidex_plugins._kernels import inner, int64, lean_kernel
 from fidex_plugins.extractors._search.kernels.boxes import (
     N_COVERED,
     N_RIGHT,
@@ -16,6 +16,7 @@ from fidex_plugins.extractors._search.kernels.boxes import (
     empty_boxes,
     mixed,
     row_key,
+    size_of,
     tighten,
 )
 from fidex_plugins.extractors._search.kernels.gain import (
@@ -28,8 +29,6 @@ from fidex_plugins.extractors._search.kernels.gain import (
 )
 from fidex_plugins.extractors._search.kernels.histograms import Index
 from fidex_plugins.extractors._search.kernels.sampling import (
-    DONE,
-    FRESH,
     LARGEST_SAMPLE,
     OF_DONE,
     OF_FRESH,
@@ -41,7 +40,16 @@ from fidex_plugins.extractors._search.kernels.sampling import (
     top_up,
     total_of,
 )
-from fidex_plugins.extractors._search.kernels.widening import count_fails, count_inside, widen
+from fidex_plugins.extractors._search.kernels.sieve import (
+    Sieve,
+    W,
+    fill,
+    find_inside,
+    keep,
+    load,
+    lowest_bit,
+)
+from fidex_plugins.extractors._search.kernels.widening import count_inside, widen
 from fidex_plugins.extractors._search.options import Targets
 
 # The last steps go by fidelity alone, so that the rule ends pure.
@@ -57,21 +65,22 @@ class Grower(NamedTuple):
     wanted: Array  # per role, the size of the sample
     sample: Sample
     scan: Scan
-    fails: Array
+    sieve: Sieve
     trial: Array
     lows: Array
     highs: Array
 
 
 def new_grower(
-    grid: Grid,
+    sieve: Sieve,
     fine: Index,
     targets: Targets,
     sizes: tuple[int, int, int],
     done_weight: float,
     patience: int,
 ) -> Grower:
-    n_columns, n_rows = grid.columns.shape
+    n_columns, n_rows = sieve.columns.shape
+    width = min(targets.iterations, 2 * n_columns) + 1
     # Steps keep `covering` sampled rows, so the sample must be well above that.
     least = np.array([0, 8, 8 * (sizes[OF_DONE] > 0)]) * targets.covering
     wanted = np.minimum(np.maximum(sizes, least), min(n_rows, LARGEST_SAMPLE))
@@ -82,8 +91,8 @@ def new_grower(
         wanted,
         new_sample(len(fine.last_bins), int(wanted.max())),
         new_scan(n_columns, len(fine.last_bins)),
-        np.empty(n_rows, dtype=np.uint16),
-        empty_boxes(1, min(targets.iterations, 2 * n_columns) + 1)[0],
+        sieve.for_boxes(width),
+        empty_boxes(1, width)[0],
         np.empty(n_columns, dtype=np.int32),
         np.empty(n_columns, dtype=np.int32),
     )
@@ -101,17 +110,19 @@ def _grow(
     grower: Grower,
 ) -> bool:
     """Grow `grower.trial` around the seed. Returns whether it ran out of steps."""
-    targets, sample, box, n_rows = grower.targets, grower.sample, grower.trial, len(roles)
+    targets, sample, box, sieve = grower.targets, grower.sample, grower.trial, grower.sieve
+    n_rows = len(grid.labels)
     dropout = (targets.feature_dropout, targets.hyperplane_dropout) if with_dropout else (0.0, 0.0)
     covering, enough = targets.covering, targets.fidelity
     clear(box)
+    fill(sieve.near)
     for r in range(3):
         sample.sizes[r] = sample.read[r] = 0
     recount(index, sample)
     aim(grid, index, grower.lows, grower.highs, grower.scan)
     step = 0
     while True:
-        top_up(grid, index, roles, box, key, grower.wanted, sample)
+        top_up(sieve, index, roles, box, key, grower.wanted, sample)
         sizes, read = sample.sizes, sample.read
         scales = n_rows / read[OF_WRONG], n_rows / read[OF_FRESH], n_rows / max(read[OF_DONE], 1)
         right = sizes[OF_FRESH] * scales[OF_FRESH] + sizes[OF_DONE] * scales[OF_DONE]
@@ -119,8 +130,7 @@ def _grow(
             return False
         fidelity = right / (right + sizes[OF_WRONG] * scales[OF_WRONG])
         if fidelity >= enough:
-            count_fails(grid.columns, box, grower.fails)
-            all_right, all_wrong = count_inside(roles, grower.fails)
+            all_right, all_wrong = count_inside(sieve, roles, box, int64(UNUSED))
             if all_right / (all_right + all_wrong) >= targets.fidelity:
                 return False
             enough = min(1.0, fidelity + (1 - fidelity) / 4)  # the sample flattered the rule
@@ -149,7 +159,9 @@ def _grow(
             recount(index, sample)
             aim(grid, index, grower.lows, grower.highs, grower.scan)
         elif column != UNUSED:
-            tighten(box, column, kind, value)
+            t = tighten(box, column, kind, value)
+            load(sieve, box, t)
+            keep(sieve.near, sieve.maybe[t])
             narrow(grid, index, column, kind, value, sample)
             step += 1
         elif covering > 1:
@@ -164,16 +176,16 @@ def find_rule(
 ) -> tuple[int, int, bool]:
     """The best box for the seed: its right and wrong rows, and whether it ran out of steps.
 
-    Leaves `grower.fails` at zero for the rows inside.
+    Leaves its rows in `grower.sieve.inside`.
     """
-    targets, lows, highs = grower.targets, grower.lows, grower.highs
+    targets, lows, highs, sieve = grower.targets, grower.lows, grower.highs, grower.sieve
     with_dropout = targets.feature_dropout > 0 or targets.hyperplane_dropout > 0
     greedy_steps = max(targets.iterations - _CLOSING_STEPS, targets.iterations // 2)
     best, best_right, best_wrong = -1.0, 0, 0
     while True:
         cut_short = _grow(grid, index, fine, roles, greedy_steps, with_dropout, key, grower)
-        widen(grid, roles, lows, highs, targets.fidelity, grower.trial, grower.fails)
-        right, wrong = count_inside(roles, grower.fails)
+        widen(sieve, grid.missing_bins, roles, lows, highs, targets.fidelity, grower.trial)
+        right, wrong = count_inside(sieve, roles, grower.trial, int64(UNUSED))
         if right / (right + wrong) > best:
             best, best_right, best_wrong = right / (right + wrong), right, wrong
             copy_box(grower.trial, box)
@@ -184,7 +196,9 @@ def find_rule(
         elif cut_short and greedy_steps:
             greedy_steps //= 3
         else:
-            count_fails(grid.columns, box, grower.fails)
+            for t in range(size_of(box)):
+                load(sieve, box, t)
+            find_inside(sieve, box, int64(UNUSED))
             return best_right, best_wrong, cut_short
 
 
@@ -214,15 +228,15 @@ def cover_rows(
     boxes: Array,
     counts: Array,
 ) -> int:
-    """Find a rule for each row of `queue` that is still FRESH, until `boxes` is full.
+    """Find a rule for each row of `queue` that is still fresh, until `boxes` is full.
 
-    Marks the covered rows DONE, and returns the number of rules.
+    Marks the covered rows as done, and returns the number of rules.
     """
-    found, columns, fails = 0, grid.columns, grower.fails
+    found, columns, inside, fresh = 0, grid.columns, grower.sieve.inside, roles[OF_FRESH]
     for row in queue:
         if found == len(boxes):
             break
-        if roles[row] != FRESH:
+        if not (fresh[row >> 6] >> W(row & 63)) & W(1):
             continue
         for c in range(len(columns)):
             grower.lows[c] = grower.highs[c] = columns[c, row]
@@ -230,12 +244,24 @@ def cover_rows(
         right, wrong, cut_short = find_rule(grid, index, fine, roles, mixed(key, row), grower, box)
         counts[found, N_RIGHT], counts[found, N_COVERED] = right, right + wrong
         found += 1
+        keep(inside, fresh)
         if right / (right + wrong) < grower.targets.fidelity and not cut_short:
             # No cut parts the seed from some wrong rows. Other rows may still get a pure rule.
-            for c in range(len(columns)):
-                bins, own = columns[c], columns[c, row]
-                for i in range(len(fails)):
-                    fails[i] |= np.uint16(bins[i] != own)
-        for i in range(len(roles)):
-            roles[i] += np.uint8(DONE - FRESH) * np.uint8((fails[i] == 0) & (roles[i] == FRESH))
+            _keep_twins(columns, row, inside)
+        for w in range(len(inside)):
+            fresh[w] ^= inside[w]
+            roles[OF_DONE, w] |= inside[w]
     return found
+
+
+@inner
+def _keep_twins(columns: Array, seed: int, rows: Array) -> None:
+    """Clear those of `rows` that differ from the seed in any bin."""
+    for w in range(len(rows)):
+        word = rows[w]
+        while word:
+            bit, c = lowest_bit(word), 0
+            word &= word - W(1)
+            while c < len(columns) and columns[c, 64 * w + bit] == columns[c, seed]:
+                c += 1
+            rows[w] ^= W(c < len(columns)) << W(bit)

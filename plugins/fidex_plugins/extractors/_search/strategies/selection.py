@@ -1,5 +1,7 @@
 """Choosing, from the pooled rules of one class, a few that cover all its rows."""
 
+from concurrent.futures import Executor
+
 import numpy as np
 
 from fidex_plugins._kernels import inner, int64, lean_kernel
@@ -9,23 +11,35 @@ from fidex_plugins.extractors._search.kernels.boxes import (
     N_RIGHT,
     UNUSED,
     Array,
-    Grid,
-    count_marks,
-    mask_outside,
+    size_of,
+)
+from fidex_plugins.extractors._search.kernels.sieve import (
+    Sieve,
+    W,
+    bit_set,
+    both,
+    keep,
+    load_words,
+    lowest_bit,
+    settle,
 )
 
-# About how many rows one call of a kernel tests, so that Ctrl-C is soon heard.
-_ROWS_A_CALL = 1 << 28
+# A row that more rules cover lists only the widest of them: one of those is nearly always taken.
+# That is as many as these entries allow, within these limits.
+_ENTRIES, _FEWEST_LISTED, _MOST_LISTED = 1 << 19, 24, 128
+# Rows are listed in parts of about this much work, for the threads and so that Ctrl-C is heard.
+_WORDS_A_CALL = 1 << 24
 
 
 def select(
-    grid: Grid,
-    rows: Array,
+    sieve: Sieve,
+    is_own: Array,
     boxes: Array,
     counts: Array,
     min_fidelity: float,
     selection: str,
     rng: np.random.Generator,
+    workers: Executor,
 ) -> Array:
     """The positions of the chosen boxes. One that misses `min_fidelity` is a last resort."""
     lengths = (boxes[:, :, COLUMN] != UNUSED).sum(axis=1)
@@ -34,135 +48,143 @@ def select(
         order = rng.permutation(order)
     fidelity = counts[order, N_RIGHT] / counts[order, N_COVERED]
     missed = fidelity < min_fidelity
-    columns = grid.columns.take(rows, axis=1)
-    chosen: list[Array] = []
+    rows, chosen = np.flatnonzero(is_own), list[Array]()
+    most = min(max(_ENTRIES // len(rows), _FEWEST_LISTED), _MOST_LISTED, len(boxes))
     for candidates in order[~missed], order[missed][np.argsort(-fidelity[missed], kind="stable")]:
-        if selection == "greedy" and not chosen:
-            picked, left = _greedy_cover(columns, boxes, candidates, counts[candidates, N_RIGHT])
+        is_greedy = selection == "greedy" and not chosen
+        lists = listed(sieve, rows, boxes[candidates], most if is_greedy else 1, workers)
+        is_covered = lists[:, 0] != UNUSED
+        if is_greedy:
+            picked = candidates[greedy_cover(lists, len(candidates))]
         else:
-            picked, left = _cover_in_order(columns, boxes, candidates)
+            picked = candidates[np.unique(lists[is_covered, 0])]
         if selection == "greedy":
-            picked = picked[_needed(columns, boxes, picked)]
+            taken = listed(sieve, rows, boxes[picked], _FEWEST_LISTED, workers)
+            picked = picked[_needed(taken, len(picked))]
         chosen.append(picked)
-        columns = left
-        if not columns.shape[1]:
+        rows = rows[~is_covered]
+        if not len(rows):
             break
     return np.concatenate(chosen)
 
 
-def _cover_in_order(columns: Array, boxes: Array, candidates: Array) -> tuple[Array, Array]:
-    """Take each candidate that covers a new row. Also returns the rows left uncovered."""
-    taken, start = np.zeros(len(candidates), dtype=bool), 0
-    is_open = np.ones(columns.shape[1], dtype=np.uint8)
-    while start < len(candidates) and len(is_open):
-        stop = start + min(start + 64, _ROWS_A_CALL // len(is_open) + 1)
-        _take_in_order(
-            columns, boxes, candidates[start:stop], is_open, is_open.copy(), taken[start:stop]
+def listed(sieve: Sieve, rows: Array, boxes: Array, most: int, workers: Executor) -> Array:
+    """For each of these rising `rows`, the first `most` boxes that cover it, padded with UNUSED."""
+    lists = np.full((len(rows), most), UNUSED, dtype=np.int32)
+    places = np.full(sieve.columns.shape[1], UNUSED, dtype=np.int32)
+    places[rows] = np.arange(len(rows))
+    is_open, sizes = bit_set(places >= 0), np.zeros(len(rows), dtype=np.int32)
+    step = max(_WORDS_A_CALL // max(boxes.shape[0] * boxes.shape[1], 1), 256)
+
+    def fill(start: int) -> None:
+        _list(
+            sieve.for_boxes(boxes.shape[1]),
+            boxes,
+            start,
+            min(start + step, len(is_open)),
+            is_open,
+            places,
+            lists,
+            sizes,
         )
-        columns, is_open = _without_covered(columns, is_open, len(is_open) // 2)
-        start = stop
-    return candidates[taken], _without_covered(columns, is_open, len(is_open))[0]
+
+    starts = range(0, len(is_open), step)
+    list((workers.map if len(starts) > 1 else map)(fill, starts))
+    return lists
 
 
-def _greedy_cover(
-    columns: Array, boxes: Array, candidates: Array, gains: Array
-) -> tuple[Array, Array]:
-    """Keep taking the candidate that covers most new rows; on a tie, the earlier one."""
-    count = len(candidates)
-    heap = np.sort(gains * count + np.arange(count)[::-1])[::-1].copy()
-    picked, n_picked = np.empty(count, dtype=np.int64), 0
-    is_open = np.ones(columns.shape[1], dtype=np.uint8)
-    while count and heap[0] >= count and len(is_open):
-        n_picked += _take_best(
-            columns, boxes, candidates, heap, is_open, is_open.copy(), picked[n_picked:]
-        )
-        columns, is_open = _without_covered(columns, is_open, len(is_open) // 2)
-    return picked[:n_picked], _without_covered(columns, is_open, len(is_open))[0]
+def greedy_cover(lists: Array, n_boxes: int) -> Array:
+    """Keep taking the box that most uncovered rows list; on a tie, the earlier one."""
+    starts, members = _rows_of_boxes(lists, n_boxes)
+    is_open, picked = np.ones(len(lists), dtype=bool), np.empty(n_boxes, dtype=np.int64)
+    return picked[: _take_greedily(lists, starts, members, is_open, np.diff(starts), picked)]
 
 
-def _without_covered(columns: Array, is_open: Array, if_at_most: int) -> tuple[Array, Array]:
-    left = is_open.nonzero()[0]
-    if len(left) > if_at_most:
-        return columns, is_open
-    return columns.take(left, axis=1), is_open[left]
+def _needed(lists: Array, n_boxes: int) -> Array:
+    """From the last box back, drop each whose rows all list another that is still kept."""
+    starts, members = _rows_of_boxes(lists, n_boxes)
+    times, is_needed = np.bincount(members, minlength=len(lists)), np.ones(n_boxes, dtype=bool)
+    alone = np.zeros(n_boxes + 1, dtype=bool)
+    alone[lists[times == 1, 0]] = True
+    for k in np.flatnonzero(~alone[:-1])[::-1].tolist():
+        rows = members[starts[k] : starts[k + 1]]
+        if (times[rows] > 1).all():
+            times[rows], is_needed[k] = times[rows] - 1, False
+    return is_needed
 
 
-def _needed(columns: Array, boxes: Array, picked: Array) -> Array:
-    needed, n_rows = np.ones(len(picked), dtype=bool), columns.shape[1]
-    _drop_redundant(
-        columns, boxes, picked, np.zeros(n_rows, np.int32), np.empty(n_rows, np.uint8), needed
-    )
-    return needed
+def _rows_of_boxes(lists: Array, n_boxes: int) -> tuple[Array, Array]:
+    """The rows that list each box, one box after another, and where those of each start."""
+    sizes = np.bincount(lists[lists != UNUSED], minlength=n_boxes)
+    starts, members = np.zeros(n_boxes + 2, dtype=np.int64), np.empty(sizes.sum(), dtype=np.int32)
+    starts[2:] = sizes.cumsum()
+    _invert(lists, starts[1:], members)
+    return starts[:-1], members
+
+
+@lean_kernel
+def _list(
+    sieve: Sieve,
+    boxes: Array,
+    start: int,
+    stop: int,
+    is_open: Array,
+    places: Array,
+    lists: Array,
+    sizes: Array,
+) -> None:
+    inside = sieve.inside
+    for k in range(len(boxes)):
+        box = boxes[k]
+        both(is_open[start:stop], is_open[start:stop], inside[start:stop])
+        for t in range(size_of(box)):
+            load_words(sieve, box, t, start, stop)
+            keep(inside[start:stop], sieve.maybe[t, start:stop])
+        settle(sieve, box, int64(UNUSED), start, stop)
+        for w in range(start, stop):
+            word = inside[w]
+            while word:
+                bit = lowest_bit(word)
+                word &= word - W(1)
+                place = places[w * 64 + bit]
+                lists[place, sizes[place]] = k
+                sizes[place] += 1
+                is_open[w] ^= W(sizes[place] == lists.shape[1]) << W(bit)
+
+
+@lean_kernel
+def _invert(lists: Array, ends: Array, members: Array) -> None:
+    """`ends` come in as the starts."""
+    for row in range(len(lists)):
+        for k in lists[row]:
+            if k == UNUSED:
+                break
+            members[ends[k]] = row
+            ends[k] += 1
+
+
+@lean_kernel
+def _take_greedily(
+    lists: Array, starts: Array, members: Array, is_open: Array, gains: Array, picked: Array
+) -> int:
+    for count in range(len(gains)):
+        best = picked[count] = _first_highest(gains)
+        if best == UNUSED:
+            return count
+        for row in members[starts[best] : starts[best + 1]]:
+            for k in lists[row, : lists.shape[1] * is_open[row]]:
+                if k == UNUSED:
+                    break
+                gains[k] -= 1
+            is_open[row] = False
+    return len(gains)
 
 
 @inner
-def _new_rows(columns: Array, box: Array, is_open: Array, marks: Array) -> int:
-    for i in range(len(marks)):
-        marks[i] = is_open[i]
-    mask_outside(columns, box, int64(0), marks)
-    return count_marks(marks, int64(1))
-
-
-@lean_kernel
-def _take_in_order(
-    columns: Array, boxes: Array, candidates: Array, is_open: Array, marks: Array, taken: Array
-) -> None:
-    for k in range(len(candidates)):
-        if _new_rows(columns, boxes[candidates[k]], is_open, marks):
-            taken[k] = True
-            for i in range(len(marks)):
-                is_open[i] -= marks[i]
-
-
-@lean_kernel
-def _take_best(
-    columns: Array,
-    boxes: Array,
-    candidates: Array,
-    heap: Array,
-    is_open: Array,
-    marks: Array,
-    picked: Array,
-) -> int:
-    """Lazy greedy: a gain only falls, so only the top of the heap needs recounting."""
-    count, n_picked, n_open = len(heap), 0, count_marks(is_open, int64(1))
-    for _ in range(_ROWS_A_CALL // len(is_open) + 1):
-        known, rank = divmod(heap[0], count)
-        if known == 0 or n_open == 0 or 2 * n_open <= len(is_open) > 512:
-            break
-        candidate = candidates[count - 1 - rank]
-        gain = _new_rows(columns, boxes[candidate], is_open, marks)
-        if gain == known:
-            picked[n_picked] = candidate
-            n_picked, n_open, gain = n_picked + 1, n_open - gain, 0
-            for i in range(len(marks)):
-                is_open[i] -= marks[i]
-        key, place = gain * count + rank, 0
-        while 2 * place + 1 < count:
-            child = 2 * place + 1
-            child += child + 1 < count and heap[child + 1] > heap[child]
-            if heap[child] < key:
-                break
-            heap[place], place = heap[child], child
-        heap[place] = key
-    return n_picked
-
-
-@lean_kernel
-def _drop_redundant(
-    columns: Array, boxes: Array, picked: Array, times: Array, marks: Array, needed: Array
-) -> None:
-    for turn in range(2 * len(picked)):
-        # First count how often each row is covered, then go back from the last rule taken.
-        k = min(turn, 2 * len(picked) - 1 - turn)
-        for i in range(len(marks)):
-            marks[i] = 1
-        mask_outside(columns, boxes[picked[k]], int64(0), marks)
-        change = 1
-        if turn >= len(picked):
-            alone = False
-            for i in range(len(marks)):
-                alone |= (marks[i] == 1) & (times[i] == 1)
-            needed[k], change = alone, 0 if alone else -1
-        for i in range(len(marks)):
-            times[i] += np.int32(change) * marks[i]
+def _first_highest(gains: Array) -> int:
+    highest, place = 0, 0
+    for k in range(len(gains)):
+        highest = max(highest, gains[k])
+    while highest and gains[place] != highest:
+        place += 1
+    return place if highest else UNUSED

@@ -1,0 +1,1 @@
+"""Tables larger than memory: searched on a sample, and counted on all rows with Dask."""

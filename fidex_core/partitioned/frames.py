@@ -1,0 +1,128 @@
+"""A Dask frame as a list of partitions, and the passes over them."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fidex_core.data.containers import is_a
+from fidex_core.errors import DataError
+from fidex_core.partitioned import tasks
+from fidex_core.partitioned.samples import Sample
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MERGED_AT_ONCE = 4
+_TRUTH = "fidex: the true label"
+
+
+class Partitions:
+    """The work goes to Dask's default scheduler: a `distributed` client's, or else threads.
+
+    `y` is the name of a column, or a Dask series that is partitioned like `X`.
+    """
+
+    def __init__(self, X: Any, y: Any, n_jobs: int) -> None:
+        if isinstance(y, str):
+            if y not in X.columns:
+                raise DataError(f"y is {y!r}, but the frame has no column of that name.")
+            X, y = X.drop(columns=y), X[y]
+        if y is not None and not (
+            is_a(y, "dask.dataframe", "Series") and y.npartitions == X.npartitions
+        ):
+            raise DataError(
+                "With a Dask frame, y is the name of one of its columns, or a Dask series with "
+                "the same partitions."
+            )
+        # In one frame, as Dask may regroup the partitions of each expression in another way.
+        self._frames = (X if y is None else X.assign(**{_TRUTH: y})).to_delayed()
+        self._labels: Sequence[Any] = [None] * len(self._frames)
+        self._n_jobs = n_jobs
+        self.sizes: Sequence[int] = ()
+
+    def first(self, count: int) -> tuple[pd.DataFrame, pd.Series | None]:
+        """The first rows of the first partition that has any, and their true labels."""
+        for frame in self._frames:
+            if len(rows := self._compute(frame.head(count).copy())):
+                return _split(rows)
+        raise DataError("The data has no rows.")
+
+    def label(self, labeller: tasks.Labeller, size: int, seed: int) -> Sample:
+        """Label every row and draw a sample. The labels stay where they were worked out."""
+        from dask import delayed, persist
+
+        cargo, task = _shared(labeller), delayed(_label, nout=2)
+        labels, samples = zip(
+            *(task(frame, k, cargo, size, seed) for k, frame in enumerate(self._frames)),
+            strict=True,
+        )
+        sizes = delayed(list)([delayed(len)(own.codes) for own in labels])
+        both = delayed(tuple)([_merged(samples, partial(Sample.merged, size=size)), sizes])
+        *self._labels, both = persist(*labels, both, num_workers=self._n_jobs)
+        sample, self.sizes = self._compute(both)
+        return sample
+
+    def count(self, labeller: tasks.Labeller, asked: tasks.Question) -> tasks.Tally:
+        from dask import delayed
+
+        shared, task = (_shared(labeller), _shared(asked)), delayed(_count)
+        parts = zip(self._frames, self._labels, strict=True)
+        tallies = [task(*part, k, *shared) for k, part in enumerate(parts)]
+        found = self._compute(_merged(tallies, tasks.added, shared[1]))
+        if found is None:
+            raise DataError("The data has no rows.")
+        return found
+
+    def rows_at(self, numbers: Sequence[int]) -> pd.DataFrame:
+        """The rows of these numbers, counted through all labelled partitions."""
+        import pandas as pd
+
+        starts = np.cumsum([0, *self.sizes])
+        homes = (starts.searchsorted(numbers, side="right") - 1).tolist()
+        rows = [self._frames[k].iloc[[n - starts[k]]] for n, k in zip(numbers, homes, strict=True)]
+        return _split(pd.concat(self._compute(rows)))[0]
+
+    def _compute(self, work: Any) -> Any:
+        from dask import compute
+
+        return compute(work, num_workers=self._n_jobs)[0]
+
+
+def _split(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series | None]:
+    return (frame.drop(columns=_TRUTH), frame[_TRUTH]) if _TRUTH in frame else (frame, None)
+
+
+def _label(frame: pd.DataFrame, *others: Any) -> tuple[tasks.Labels, Sample]:
+    return tasks.label(_split(frame)[0], *others)
+
+
+def _count(frame: pd.DataFrame, *others: Any) -> tasks.Tally | None:
+    return tasks.count(*_split(frame), *others)
+
+
+def _shared(value: Any) -> Any:
+    """One entry of the graph for all tasks, which Dask neither hashes nor looks into."""
+    from dask import delayed
+
+    return delayed(_Box(value), name=f"fidex-{uuid.uuid4().hex}", traverse=False).value
+
+
+class _Box:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _merged(parts: Sequence[Any], merge: Callable[..., Any], *others: Any) -> Any:
+    """A few at a time and in a fixed order, so that sums do not depend on the workers."""
+    from dask import delayed
+
+    task, step = delayed(merge), _MERGED_AT_ONCE
+    while True:
+        parts = [task(list(parts[k : k + step]), *others) for k in range(0, len(parts), step)]
+        if len(parts) == 1:
+            return parts[0]

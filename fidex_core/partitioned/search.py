@@ -1,0 +1,174 @@
+"""Searching a sample, counting the result on all rows, and searching again with its mistakes."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fidex_core.data.table import Table
+from fidex_core.errors import FidexWarning, ModelError
+from fidex_core.evaluation.report import Report, as_report
+from fidex_core.model import scoring
+from fidex_core.model.labelling import blaming, positions_among
+from fidex_core.model.predictor import Predictor
+from fidex_core.model.reference import Reference
+from fidex_core.partitioned.frames import Partitions
+from fidex_core.partitioned.samples import Sample
+from fidex_core.partitioned.tasks import Labeller, Question, Tally
+from fidex_core.rules.rule import Rule
+from fidex_core.rules.ruleset import RuleSet
+
+# The sample has this many cells, within these numbers of rows.
+_CELLS, _FEWEST_ROWS, _MOST_ROWS = 4_000_000, 5_000, 60_000
+_FIRST_ROWS, _ROUNDS = 2_000, 4
+# The mistakes taken in after a round, as a share of the sample. They would mislead a list, whose
+# rules need not be pure, if they were many.
+_MISTAKES, _MISTAKES_FOR_A_LIST = 0.5, 0.03
+# A further round must mend this share of the mistakes.
+_PROGRESS = 0.05
+
+
+class LargeTable:
+    """`reference` is of the sample. `refer` makes the reference of any rows."""
+
+    def __init__(
+        self,
+        partitions: Partitions,
+        predictor: Predictor,
+        read: Callable[[Any], Table],
+        refer: Callable[[Table], Reference],
+        seed: int,
+    ) -> None:
+        if not predictor.is_live:
+            raise ModelError("Recorded predictions need a table that fits in memory.")
+        self.partitions, self._read, self._refer, self._seed = partitions, read, refer, seed
+        first, y = partitions.first(_FIRST_ROWS)
+        rows = read(first)
+        with blaming(predictor.name, "take these rows"):
+            self._labeller = Labeller(predictor, predictor.bind(rows), rows.take([]))
+        self._size = min(max(_CELLS // len(rows.schema), _FEWEST_ROWS), _MOST_ROWS)
+        self._sample = partitions.label(self._labeller, self._size, seed)
+        self.reference = reference = refer(read(self._sample.rows))
+        self.n_rows = sum(partitions.sizes)
+        reference.read_truth(y, len(first))  # wrong labels should fail before a search
+        differing = positions_among(reference.classes, self._sample.said) != reference.labels
+        if differing.any():
+            doubt = (
+                f"The model labelled {differing.sum():,} rows of the sample otherwise than in "
+                "their partitions, so no figure here can be trusted. If it reads categories by "
+                "their codes, give each column one categorical type, as in training."
+            )
+            warnings.warn(doubt, FidexWarning, stacklevel=3)
+            reference.notes.append(doubt)
+
+    def search(self, find: Callable[[Reference], RuleSet], explained: Table | None) -> RuleSet:
+        """The best of a few rounds of `find`, with figures that are counted on all rows."""
+        sample, reference, best = self._sample, self.reference, None
+        for number in range(1, _ROUNDS + 1):
+            rules = find(reference)
+            is_list, is_local = rules.vote == "first", explained is not None
+            share = _MISTAKES_FOR_A_LIST if is_list else _MISTAKES
+            tally = self._count(rules, int(share * self._size), is_local, number)
+            wrong = _wrong(tally, is_list, is_local)
+            is_better = best is None or wrong < (1 - _PROGRESS) * best[0]
+            if best is None or wrong < best[0]:
+                best = wrong, rules, tally, len(sample.places)
+            larger = Sample.merged([sample, tally.mistakes], None)
+            is_pure = rules.settings.get("min_fidelity") or not is_local
+            if (
+                not is_better
+                or not is_pure
+                or len(larger.places) == len(sample.places)
+                or number == _ROUNDS
+            ):
+                break
+            sample, reference = larger, self._refer(self._read(larger.rows))
+        assert best is not None
+        _, rules, tally, seen = best
+        note = f"The search saw {seen:,} of the {self.n_rows:,} rows. The figures count them all."
+        details = {"rows_searched": seen}
+        if explained is None:
+            details["rows_unexplained"] = self.n_rows - tally.sums.total("explained")
+            note += f" For {details['rows_unexplained']:,}, no rule of the model's class fires."
+        stale = ("min_fidelity=", "min_covering=")
+        notes = [note, *self.reference.notes, *(n for n in rules.notes if not n.startswith(stale))]
+        found = replace(
+            rules, notes=list(dict.fromkeys(notes)), details={**rules.details, **details}
+        )
+        return self._scored(found, tally, explained)
+
+    def scored(self, rules: RuleSet) -> RuleSet:
+        """Rules that are scored on the sample, with figures that are counted on all rows."""
+        return self._scored(rules, self._count(rules, 0, False, 0), None)
+
+    def evaluate(self, rules: RuleSet) -> Report:
+        return evaluate(rules, self.reference, self.partitions, self._labeller, True)
+
+    def _count(self, rules: RuleSet, n_mistakes: int, is_local: bool, number: int) -> Tally:
+        bounds: dict[int, list[float]] = {}
+        for condition in (c for rule in rules for c in rule.conditions if c.categories is None):
+            own = bounds.setdefault(rules.schema.position(condition.feature), [])
+            own += condition.low, condition.high
+        asked = _question(rules, self.reference)._replace(
+            bounds={j: np.unique(own) for j, own in bounds.items()},
+            n_mistakes=n_mistakes,
+            is_local=is_local,
+            seed=(self._seed, number),
+        )
+        return self.partitions.count(self._labeller, asked)
+
+    def _scored(self, rules: RuleSet, tally: Tally, explained: Table | None) -> RuleSet:
+        height = max(map(len, tally.nearest.values()), default=1)
+        values = np.full((height, len(rules.schema)), np.nan, order="F")
+        for j, own in tally.nearest.items():
+            values[: len(own), j] = own
+        printer = scoring.BoundPrinter(Table(rules.schema, values, self.reference.rows._form))
+        basis = replace(rules.basis, n_rows=self.n_rows)
+        if explained is not None:
+            explained = Table.for_schema(rules.schema, explained)
+        counted = scoring.with_figures(rules, tally.covered, basis, printer, explained)
+        scored = replace(rules, rules=[_marked(r, rules) for r in counted], basis=basis)
+        return (
+            scored._with_decided(tally.sums.decided.decided()) if rules.vote == "first" else scored
+        )
+
+
+def evaluate(
+    rules: RuleSet,
+    reference: Reference,
+    partitions: Partitions,
+    labeller: Labeller | None = None,
+    is_reference: bool = False,
+) -> Report:
+    reference.need_live_model("A report on a Dask frame")
+    raw = reference.rows if reference.rows.raw is None else reference.rows.raw
+    labeller = labeller or Labeller(reference.predictor, reference.predictor, raw.take([]))
+    sums = partitions.count(labeller, _question(rules, reference)).sums
+    return as_report(rules, reference, sums, is_reference)
+
+
+def _question(rules: RuleSet, reference: Reference) -> Question:
+    reference.class_positions(rules.classes)  # which refuses rules of other classes
+    light = replace(rules, artifacts={})
+    return Question(light, reference.classes, reference.basis.class_names)
+
+
+def _wrong(tally: Tally, is_list: bool, is_local: bool) -> int:
+    sums = tally.sums
+    if is_local:
+        return sums.total("disputed")
+    unexplained = 0 if is_list else sums.total("rows") - sums.total("explained")
+    return sums.total("rows") - sums.total("fidelity") + unexplained
+
+
+def _marked(rule: Rule, rules: RuleSet) -> Rule:
+    """A rule that met its targets on the sample may miss them on all rows, or the reverse."""
+    missed = [miss for miss in rule.missed if not miss.startswith(("min_fidelity", "min_covering"))]
+    for name, figure in ("min_covering", rule.support), ("min_fidelity", rule.fidelity):
+        if (target := rules.settings.get(name)) and (figure or 0) < target:
+            missed.append(f"{name}={target:g}")
+    return replace(rule, missed=missed)

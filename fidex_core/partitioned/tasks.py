@@ -1,0 +1,193 @@
+"""What a worker does with one partition. Nothing here depends on which worker that is."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core._text import digest
+from fidex_core.data.schema import Plain, plain
+from fidex_core.data.table import Table
+from fidex_core.errors import DataError, ModelError
+from fidex_core.evaluation.report import Sums, sum_up
+from fidex_core.model.labelling import (
+    UNKNOWN,
+    Answers,
+    ask,
+    blaming,
+    measures_of,
+    positions_among,
+)
+from fidex_core.model.predictor import Predictor
+from fidex_core.model.scoring import count_covered
+from fidex_core.partitioned.samples import Sample, draw
+from fidex_core.rules.decided import Counts
+from fidex_core.rules.ruleset import RuleSet
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CELLS_AT_ONCE = 1 << 22
+# A model need not bear two threads at once. Most use all cores by themselves.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class Labeller(NamedTuple):
+    """`bound` is the model ready for rows that are `like` these, and `model` as it came."""
+
+    model: Predictor
+    bound: Predictor
+    like: Table
+
+    def batches(self, frame: pd.DataFrame) -> Iterator[tuple[slice, Table]]:
+        step = max(_CELLS_AT_ONCE // len(self.like.schema), 1)
+        for batch in (slice(start, start + step) for start in range(0, len(frame), step)):
+            yield batch, self.like.conform(frame.iloc[batch])
+
+    def label(self, frame: pd.DataFrame) -> Labels:
+        known: dict[Plain, int] = {}
+        codes = np.empty(len(frame), dtype=np.int32)
+        for batch, rows in self.batches(frame):
+            with _ONE_AT_A_TIME:
+                try:
+                    predictor, found = self.bound, ask(self.bound, rows, False, False)[0]
+                except ModelError:  # a function may have a class that it did not show before
+                    with blaming(self.model.name, "take these rows"):
+                        predictor = self.model.bind(rows)
+                    found = ask(predictor, rows, False, False)[0]
+            own = [known.setdefault(plain(label), len(known)) for label in predictor.classes]
+            codes[batch] = np.array(own)[found]
+        return Labels(tuple(known), codes.astype(np.min_scalar_type(len(known))), _digest(frame))
+
+
+class Labels(NamedTuple):
+    """The model's answers for a partition, as positions in `classes`."""
+
+    classes: tuple[Plain, ...]
+    codes: NDArray[Any]
+    digest: str
+
+
+class Question(NamedTuple):
+    """What to count. With `bounds`, each rule's own figures and `n_mistakes` rows to learn from."""
+
+    rules: RuleSet
+    classes: tuple[Plain, ...]
+    class_names: tuple[str, ...] | None
+    bounds: dict[int, NDArray[np.float64]] | None = None
+    n_mistakes: int = 0
+    is_local: bool = False
+    seed: tuple[int, ...] = ()
+
+
+class Tally(NamedTuple):
+    """`nearest` holds, by feature, the values on both sides of each bound."""
+
+    sums: Sums
+    covered: Counts
+    nearest: dict[int, NDArray[np.float64]]
+    mistakes: Sample
+
+
+def label(
+    frame: pd.DataFrame, place: int, labeller: Labeller, size: int, seed: int
+) -> tuple[Labels, Sample]:
+    labels = labeller.label(frame)
+    said = np.array(labels.classes, dtype=object)
+    return labels, draw(frame, np.arange(len(frame)), place, (seed,), size, said, labels.codes)
+
+
+def count(
+    frame: pd.DataFrame,
+    y: Any,
+    labels: Labels | None,
+    place: int,
+    labeller: Labeller,
+    asked: Question,
+) -> Tally | None:
+    if not len(frame):
+        return None
+    if labels is None or labels.digest != _digest(frame):  # a shuffle may give another order
+        labels = labeller.label(frame)
+    said, rules = _positions(asked.classes, labels), asked.rules
+    of_rules = positions_among(asked.classes, [rule.label for rule in rules])
+    tallies = []
+    for batch, raw in labeller.batches(frame):
+        own_y = None if y is None else y.iloc[batch]
+        with _ONE_AT_A_TIME:
+            measures = measures_of(labeller.bound, raw, own_y)
+        rows, truth = Table.for_schema(rules.schema, raw), _truth(labeller.bound, own_y, asked)
+        answers = Answers(rows, said[batch], None, truth, measures)
+        sums, is_mistake, is_disputed = sum_up(rules, asked.classes, answers, asked.class_names)
+        covered, nearest = Counts(len(rules)), {}
+        if asked.bounds is not None:
+            covered = count_covered(rules, of_rules, answers)
+            nearest = {
+                j: _around(rows.distinct(j, False), cuts) for j, cuts in asked.bounds.items()
+            }
+        if rules.vote != "first":
+            is_mistake = is_disputed if asked.is_local else is_mistake | is_disputed
+        wrong = batch.start + np.flatnonzero(is_mistake)
+        mistakes = draw(frame, wrong, place, (*asked.seed, batch.start), asked.n_mistakes)
+        tallies.append(Tally(sums, covered, nearest, mistakes))
+    return added(tallies, asked)
+
+
+def added(tallies: Sequence[Tally | None], asked: Question) -> Tally | None:
+    found = [tally for tally in tallies if tally is not None]
+    if len(found) < 2:
+        return found[0] if found else None
+    covered = Counts(len(asked.rules))
+    for tally in found:
+        covered += tally.covered
+    nearest = {
+        j: _around(np.unique(np.concatenate([tally.nearest[j] for tally in found])), cuts)
+        for j, cuts in (asked.bounds or {}).items()
+    }
+    mistakes = Sample.merged([tally.mistakes for tally in found], asked.n_mistakes)
+    return Tally(Sums.added([tally.sums for tally in found]), covered, nearest, mistakes)
+
+
+def _around(values: NDArray[np.float64], bounds: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of sorted `values`, the neighbours of each bound, and one fraction if there is any."""
+    places = values.searchsorted(bounds, side="right")
+    places = np.r_[places - 1, places, np.flatnonzero(values != np.floor(values))[:1]]
+    return values[np.unique(places[(places >= 0) & (places < len(values))])]
+
+
+def _positions(classes: Sequence[Plain], labels: Labels) -> NDArray[np.intp]:
+    said = positions_among(classes, list(labels.classes))[labels.codes]
+    if (said == UNKNOWN).any():
+        raise ModelError(
+            f"The model gave {labels.classes[labels.codes[said.argmin()]]!r}, which it gave no "
+            "reference row. List all its labels in the adapter option `classes`."
+        )
+    return said
+
+
+def _truth(predictor: Predictor, y: Any, asked: Question) -> NDArray[np.intp] | None:
+    import pandas as pd
+
+    y = None if y is None else predictor.true_labels(y)
+    if y is None:
+        return None
+    codes, found = pd.factorize(
+        y if isinstance(y, pd.Series) else np.asarray(y), use_na_sentinel=False
+    )
+    if pd.isna(found).any():
+        raise DataError("y has missing labels. Drop those rows, or leave y out.")
+    readings = (
+        positions_among(known or (), list(found)) for known in (asked.classes, asked.class_names)
+    )
+    return max(readings, key=lambda truth: (truth >= 0).sum())[codes]
+
+
+def _digest(frame: pd.DataFrame) -> str:
+    import pandas as pd
+
+    some = frame.iloc[:: len(frame) // 64 + 1]
+    return f"{len(frame)} {digest(pd.util.hash_pandas_object(some).to_numpy().tobytes())}"
