@@ -59,7 +59,7 @@ class Job:
             if class_names is None and file.class_names is not None:
                 class_names = _fitting_class_names(file, predictor)
             self._labels_fit = class_names is not None or file.class_names is None
-            explain = partial(
+            explain: Any = partial(
                 Explainer,
                 predictor,
                 feature_names=file.feature_names,

@@ -11,7 +11,7 @@ import numpy as np
 
 from fidex_core.data.table import Table
 from fidex_core.errors import FidexWarning, ModelError
-from fidex_core.evaluation.report import Report, as_report
+from fidex_core.evaluation.report import Report, Sums, as_report
 from fidex_core.model import scoring
 from fidex_core.model.labelling import blaming, positions_among
 from fidex_core.model.predictor import Predictor
@@ -46,6 +46,7 @@ class LargeTable:
         if not predictor.is_live:
             raise ModelError("Recorded predictions need a table that fits in memory.")
         self.partitions, self._read, self._refer, self._seed = partitions, read, refer, seed
+        self._counted: tuple[RuleSet, Sums] | None = None  # the latest rules
         first, y = partitions.first(_FIRST_ROWS)
         rows = read(first)
         with blaming(predictor.name, "take these rows"):
@@ -67,28 +68,7 @@ class LargeTable:
 
     def search(self, find: Callable[[Reference], RuleSet], explained: Table | None) -> RuleSet:
         """The best of a few rounds of `find`, with figures that are counted on all rows."""
-        sample, reference, best = self._sample, self.reference, None
-        for number in range(1, _ROUNDS + 1):
-            rules = find(reference)
-            is_list, is_local = rules.vote == "first", explained is not None
-            share = _MISTAKES_FOR_A_LIST if is_list else _MISTAKES
-            tally = self._count(rules, int(share * self._size), is_local, number)
-            wrong = _wrong(tally, is_list, is_local)
-            is_better = best is None or wrong < (1 - _PROGRESS) * best[0]
-            if best is None or wrong < best[0]:
-                best = wrong, rules, tally, len(sample.places)
-            larger = Sample.merged([sample, tally.mistakes], None)
-            is_pure = rules.settings.get("min_fidelity") or not is_local
-            if (
-                not is_better
-                or not is_pure
-                or len(larger.places) == len(sample.places)
-                or number == _ROUNDS
-            ):
-                break
-            sample, reference = larger, self._refer(self._read(larger.rows))
-        assert best is not None
-        _, rules, tally, seen = best
+        rules, tally, seen = self._best_round(find, explained is not None)
         note = f"The search saw {seen:,} of the {self.n_rows:,} rows. The figures count them all."
         details = {"rows_searched": seen}
         if explained is None:
@@ -101,11 +81,38 @@ class LargeTable:
         )
         return self._scored(found, tally, explained)
 
+    def _best_round(
+        self, find: Callable[[Reference], RuleSet], is_local: bool
+    ) -> tuple[RuleSet, Tally, int]:
+        """Its rules, their counts, and the rows that it searched."""
+        sample, reference, rounds, fewest = self._sample, self.reference, [], float("inf")
+        for number in range(1, _ROUNDS + 1):
+            rules = find(reference)
+            is_list = rules.vote == "first"
+            room = int((_MISTAKES_FOR_A_LIST if is_list else _MISTAKES) * self._size)
+            tally = self._count(rules, room, is_local, number)
+            wrong = _wrong(tally, is_list, is_local)
+            rounds.append((wrong, number, (rules, tally, len(sample.places))))
+            larger = Sample.merged([sample, tally.mistakes], None)
+            if (
+                number == _ROUNDS
+                or len(larger.places) == len(sample.places)
+                or wrong >= (1 - _PROGRESS) * fewest
+                # A list that saw more mistakes than it would be given has chosen to make them.
+                or (is_list and wrong * len(sample.places) > room * self.n_rows)
+                or (is_local and not rules.settings.get("min_fidelity"))
+            ):
+                break
+            sample, reference, fewest = larger, self._refer(self._read(larger.rows)), wrong
+        return min(rounds)[2]
+
     def scored(self, rules: RuleSet) -> RuleSet:
         """Rules that are scored on the sample, with figures that are counted on all rows."""
         return self._scored(rules, self._count(rules, 0, False, 0), None)
 
     def evaluate(self, rules: RuleSet) -> Report:
+        if self._counted is not None and self._counted[0] is rules:
+            return as_report(rules, self.reference, self._counted[1], True)
         return evaluate(rules, self.reference, self.partitions, self._labeller, True)
 
     def _count(self, rules: RuleSet, n_mistakes: int, is_local: bool, number: int) -> Tally:
@@ -132,9 +139,11 @@ class LargeTable:
             explained = Table.for_schema(rules.schema, explained)
         counted = scoring.with_figures(rules, tally.covered, basis, printer, explained)
         scored = replace(rules, rules=[_marked(r, rules) for r in counted], basis=basis)
-        return (
-            scored._with_decided(tally.sums.decided.decided()) if rules.vote == "first" else scored
-        )
+        if rules.vote == "first":
+            scored = scored._with_decided(tally.sums.decided.decided())
+        # Votes go by support, so the counts hold for these rules only if none has other votes now.
+        self._counted = (scored, tally.sums) if scored._digest == rules._digest else None
+        return scored
 
 
 def evaluate(

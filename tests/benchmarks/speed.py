@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,12 @@ PEER_CASES = [
     ("letter", "forest", 4000),
     ("adult", "boosting", 4000),
 ]
+EXTRACTION = """
+from sklearn import datasets, ensemble
+from fidex_core import Explainer
+X, y = datasets.load_iris(return_X_y=True)
+Explainer(ensemble.RandomForestClassifier().fit(X, y), X).extract()
+"""
 
 
 def median_seconds(work, repeats):
@@ -201,6 +208,48 @@ def growth(folder):
             print_row(name, f"{len(X):,}", f"{len(rules):,}", f"{seconds:.2f}", each, f"{peak:.0f}")
 
 
+def noisy(folder):
+    from xgboost import XGBClassifier
+
+    results = []
+    for size in 20_000, 200_000:
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(size + 20_000, 10))
+        y = X[:, 0] + X[:, 1] * X[:, 2] + np.sin(2 * X[:, 3]) + rng.normal(size=len(X)) > 0
+        model, X, X_test = XGBClassifier(random_state=0).fit(X[:size], y[:size]), X[:size], X[size:]
+        seconds, rules = timed_rules(model, X, 3)
+        fidelity = np.mean(rules.predict(X_test) == model.predict(X_test))
+        results.append((seconds, f"{seconds:.2f} s, {len(rules):,} rules, {fidelity:.1%} held out"))
+    (few, of_few), (many, of_many) = results
+    print_row("Noise, 200,000 rows", of_many, f"20,000 rows: {of_few}", f"{many / few:.1f} ×")
+    ours, own = (median_seconds(partial(f, X[:1]), 300) for f in (rules.predict, model.predict))
+    print_row(
+        "One row", f"{ours * 1e3:.2f} ms", f"XGBoost: {own * 1e3:.2f} ms", f"{ours / own:.2f} ×"
+    )
+    capped = timed_rules(model, X, 3, max_rules=100_000)[0]
+    print_row(
+        "`max_rules=100_000`", f"{capped:.2f} s", f"none: {many:.2f} s", f"{capped / many:.2f} ×"
+    )
+
+
+def wide(folder):
+    from sklearn.linear_model import LogisticRegression
+
+    print_head("20,000 × 1,000", "Work", "Peak memory, in tables")
+    for dtype in "float64", "float32":
+        X = np.random.default_rng(0).normal(size=(20_000, 1000)).astype(dtype)
+        model = LogisticRegression().fit(X, X[:, :3].sum(axis=1) > 0)
+        for name, work in {
+            "`extract`": lambda explainer: explainer.extract(),
+            "`summarize`": lambda explainer: explainer.summarize(5),
+            "`explain`, `check`": lambda e, X=X: e.check(e.explain(X[0]), X[:1000]),
+        }.items():
+            tracemalloc.start()
+            work(Explainer(model, X, n_jobs=THREADS))
+            print_row(dtype, name, f"{tracemalloc.get_traced_memory()[1] / X.nbytes:.1f}")
+            tracemalloc.stop()
+
+
 def start(folder):
     print_head("Command", "Seconds")
     with tempfile.TemporaryDirectory() as cache:
@@ -209,6 +258,8 @@ def start(folder):
             ("`fidex --help`", ["-m", "fidex_core", "--help"], 7),
             ("`fidex demo`, the first time", ["-m", "fidex_core", "demo"], 1),
             ("`fidex demo`, afterwards", ["-m", "fidex_core", "demo"], 3),
+            ("`extract()` on Iris, the first time", ["-c", EXTRACTION], 1),
+            ("`extract()` on Iris, afterwards", ["-c", EXTRACTION], 3),
         ]:
             command, env = [sys.executable, *arguments], os.environ | {"NUMBA_CACHE_DIR": cache}
 
@@ -219,7 +270,10 @@ def start(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peer, mnist, adult, threads, local, growth, start)}
+    parts = {
+        part.__name__: part
+        for part in (peer, mnist, adult, threads, noisy, local, growth, wide, start)
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

@@ -155,6 +155,9 @@ def test_the_commands_take_several_parquet_files(data, tmp_path, monkeypatch):
     assert "scored on 6,000 reference rows" in said and re.search(r"model_accuracy +9", said)
     assert RuleSet.load("r.json").decided[-1].right is not None
     assert "on 6,000 rows" in run("evaluate --rules r.json")
-    value = re.search(r"  a = (.*)", run(f"explain --row {(row := frame.a[4000:].idxmin())}"))
+    value = re.search(
+        r"  a = (.*)",
+        run(f"explain --row {(row := frame.a[4000:].where(frame.town != 'Cork').idxmin())}"),
+    )
     assert float(value[1]) == frame.a[row]
     assert "--row or --from" in run("reasons", 1)
