@@ -1,7 +1,9 @@
-"""The public tables that the examples and benchmarks use, from a folder or from OpenML."""
+"""The public data that the examples and benchmarks use, from a folder or from OpenML."""
 
+import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 # The OpenML name and version of each table that is there.
@@ -16,6 +18,7 @@ OPENML = {
     "spambase": ("spambase", 1),
     "titanic": ("titanic", 1),
 }
+RENAMED = "adult", "titanic"
 ELSEWHERE = {
     "divorce": "the Divorce Predictors data set of the UCI Machine Learning Repository",
     "flights": "the flights table of the R package nycflights13",
@@ -38,9 +41,21 @@ def load_table(name: str, folder: str | Path | None = None) -> tuple[pd.DataFram
             f"Save {ELSEWHERE[name]} as FOLDER/tabular/{name}.csv, with the label in a last "
             "column called `class`, and pass that folder."
         )
-    from sklearn.datasets import fetch_openml
-
-    title, version = OPENML[name]
-    X, y = fetch_openml(title, version=version, return_X_y=True, as_frame=True)
+    X, y = from_openml(*OPENML[name])
+    X = X.rename(columns=lambda column: re.sub("[-.]", "_", column) if name in RENAMED else column)
     # Titanic's lifeboat and body numbers give the label away.
     return X.drop(columns=["boat", "body"], errors="ignore"), y.astype(str)
+
+
+def from_openml(title: str, version: int) -> tuple[pd.DataFrame, pd.Series]:
+    from sklearn.datasets import fetch_openml
+
+    # With pandas 3.1, the default parser fails on categories that are numbers.
+    return fetch_openml(title, version=version, return_X_y=True, as_frame=True, parser="liac-arff")
+
+
+def fetch_mnist() -> list[np.ndarray]:
+    """Training images and labels, then test images and labels."""
+    frame, labels = from_openml("mnist_784", 1)
+    X, y = frame.to_numpy(np.uint8).reshape(-1, 28, 28), labels.astype(int).to_numpy()
+    return [X[:60_000], y[:60_000], X[60_000:], y[60_000:]]

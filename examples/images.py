@@ -15,7 +15,8 @@ import numpy as np
 import torch
 from _networks import load_or_train, small_cnn, train
 from _pretrained import BACKBONES, load_weights, with_head
-from sklearn.datasets import fetch_openml, load_digits
+from _tables import fetch_mnist
+from sklearn.datasets import load_digits
 
 from fidex_core import Explainer, RuleSet
 from fidex_core.plots import plot_pixel_heatmaps, plot_rule_images
@@ -42,9 +43,7 @@ def load(name: str, folder: Path | None) -> list[np.ndarray]:
     """Training images and labels, then test images and labels."""
     experiment = EXPERIMENTS[name]
     if folder is None and name == "mnist":
-        X, y = fetch_openml("mnist_784", version=1, return_X_y=True, as_frame=False)
-        X, y = X.astype(np.uint8).reshape(-1, 28, 28), y.astype(int)
-        return [X[:60_000], y[:60_000], X[60_000:], y[60_000:]]
+        return fetch_mnist()
     if folder is None or not (folder / "images" / experiment.file).is_file():
         raise SystemExit(
             f"Pass --data FOLDER, where FOLDER/images/{experiment.file} holds x_train, y_train, "

@@ -33,6 +33,7 @@ from fidex_core.errors import (
 from fidex_core.evaluation.audit import Audit
 from fidex_core.evaluation.check import Check, Checks
 from fidex_core.evaluation.contrast import Contrast
+from fidex_core.evaluation.intervals import exact_interval
 from fidex_core.evaluation.proof import Proof, Proofs
 from fidex_core.evaluation.report import Report
 from fidex_core.explainer import Explainer
@@ -101,6 +102,7 @@ __all__ = [
     "bisect_cuts",
     "check_size",
     "counted",
+    "exact_interval",
     "float32_cuts",
     "hookimpl",
     "listing",

@@ -147,8 +147,16 @@ class Explainer:
 
     def extract(self, extractor: Extractor = "fidexglo", **options: Any) -> RuleSet:
         """What the whole model does: by default, rules that explain every reference row."""
-        find = self._ready(extractor, options).extract
-        return self._large.search(find, None) if self._large else find(self.reference)
+        ready = self._ready(extractor, options)
+        if self._large and options.get("checkpoint"):
+            raise OptionError(
+                "A Dask frame is searched in several rounds, and takes no checkpoint."
+            )
+        return (
+            self._large.search(ready.extract, None)
+            if self._large
+            else ready.extract(self.reference)
+        )
 
     def evaluate(self, rules: RuleSet, X: Any = None, y: Any = None) -> Report:
         """How well `rules` stand in for the model on the rows `X`, or on the reference rows."""

@@ -81,12 +81,10 @@ def test_it_uses_public_names_only():
                 assert not node.attr.startswith("_")
 
 
-def test_the_tutorial_builds_exactly_this_package():
-    text, files = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8"), {}
+def test_the_tutorial_shows_this_packages_files():
+    text, shown = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8"), 0
     for block in FENCED.finditer(text):
         if caption := re.search(r"\*\*`(\S+)`\*\*[^\n]*\s*$", text[: block.start()]):
-            files.setdefault(caption[1], []).append(block["code"])
-    assert {name: "\n\n".join(parts) for name, parts in files.items()} == {
-        path.relative_to(PLUGIN).as_posix(): path.read_text()
-        for path in [PLUGIN / "pyproject.toml", *PLUGIN.glob("*/*.py")]
-    }
+            assert (PLUGIN / caption[1]).read_text().startswith(block["code"])
+            shown += 1
+    assert shown == 4

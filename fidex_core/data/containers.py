@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core._text import listing
-from fidex_core.data.schema import Schema, holds_containers
+from fidex_core.data.schema import Schema, check_sparse_shape, holds_containers
 from fidex_core.errors import DataError
 
 if TYPE_CHECKING:
@@ -80,7 +80,9 @@ class Given:
     def of(cls, X: Any) -> Given:
         """A dict of single values, or a Series, is one row."""
         if is_sparse(X):
-            return cls((X.reshape(1, -1) if X.ndim == 1 else X).tocsr())
+            X = X.reshape(1, -1) if X.ndim == 1 else X
+            check_sparse_shape(X.shape)
+            return cls(X.tocsr())
         if is_a(X, "pandas", "Series"):
             index = None if X.name is None else sys.modules["pandas"].Index([X.name])
             return cls(X.to_numpy()[None], X.index.tolist(), index)

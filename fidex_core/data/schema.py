@@ -23,6 +23,7 @@ Plain = bool | int | float | str
 
 MAX_CELLS = 1_000_000_000
 MAX_SPARSE_CELLS = 200_000_000
+_MOST_SPARSE_FEATURES = 2_000_000
 _CHANNEL_COUNTS = (1, 3, 4)
 
 
@@ -226,12 +227,23 @@ def check_size(shape: Sequence[int], limit: int = MAX_CELLS) -> None:
         )
 
 
+def check_sparse_shape(shape: Sequence[int]) -> None:
+    """A few bytes can declare any shape, but each row and each feature costs memory."""
+    if shape[0] > MAX_SPARSE_CELLS or prod(shape[1:]) > _MOST_SPARSE_FEATURES:
+        raise DataError(
+            f"The sparse matrix has shape {tuple(shape)}, over the limit of {MAX_SPARSE_CELLS:,} "
+            f"rows or {_MOST_SPARSE_FEATURES:,} features. Pass a sample, or fewer features."
+        )
+
+
 def holds_containers(name: str) -> DataError:
     return DataError(f"Column {name!r} holds lists or other containers. Expected one value a cell.")
 
 
 def plain(value: Any) -> Plain:
     """A label or category as a value that JSON can hold."""
+    if type(value) is str:
+        return value
     if isinstance(value, np.bool_ | np.integer | np.floating | np.str_):
         value = value.item()
     return value if type(value) in (bool, int, float, str) else str(value)

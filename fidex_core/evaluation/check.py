@@ -12,6 +12,7 @@ import numpy as np
 from fidex_core._text import counted, percent
 from fidex_core.data.table import Table
 from fidex_core.errors import OptionError
+from fidex_core.evaluation.intervals import exact_interval
 from fidex_core.model.extractors import LocalExtractor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.rule import Rule
@@ -20,7 +21,6 @@ from fidex_core.rules.ruleset import RuleSet
 if TYPE_CHECKING:
     import pandas as pd
 
-_CONFIDENCE = 0.95
 _RULES_PRINTED = 25
 Result = TypeVar("Result")
 
@@ -80,7 +80,7 @@ class Check:
             f"the rule covers {self.support:,} of {self.n_rows:,}, and the model agrees on "
             f"{self.support - len(self.disagreeing):,}.\n"
             f"   precision {percent(self.precision)}, "
-            f"{_CONFIDENCE:.0%} confidence interval {low} to {high}"
+            f"95% confidence interval {low} to {high}"
         )
 
     def _probes(self) -> str:
@@ -159,11 +159,9 @@ def check(
 def _figures(reference: Reference, rows: Table, covered: Any, wrong: Any) -> dict[str, Any]:
     figures = {"n_rows": len(rows), "support": len(covered), "disagreeing": tuple(wrong.tolist())}
     if len(covered):
-        from scipy.stats import binomtest
-
-        test = binomtest(len(covered) - len(wrong), len(covered))
-        figures["precision"] = float(test.statistic)
-        figures["interval"] = tuple(map(float, test.proportion_ci(_CONFIDENCE, "exact")))
+        agreeing = len(covered) - len(wrong)
+        figures["precision"] = agreeing / len(covered)
+        figures["interval"] = tuple(map(float, exact_interval(agreeing, len(covered))))
     if rows._same_rows(reference.rows):
         figures["notes"] = ("These are the reference rows, so they flatter the rule.",)
     return figures

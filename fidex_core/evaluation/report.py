@@ -12,6 +12,7 @@ from fidex_core._text import counted, listing, percent, printable
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError
+from fidex_core.evaluation.intervals import exact_interval
 from fidex_core.model.labelling import UNKNOWN, Answers, ask, class_called, positions_among
 from fidex_core.model.reference import Reference
 from fidex_core.rules.decided import Counts, Decided, count_decided
@@ -91,7 +92,6 @@ class Report:
         under 50%.
         """
         import pandas as pd
-        from scipy.special import betaincinv
 
         if self._rules is None:
             raise OptionError("Only a report from explainer.evaluate has figures for each rule.")
@@ -99,9 +99,7 @@ class Report:
         own = rules.decided or rules
         claimed = np.array([entry.fidelity for entry in own] + [None] * (own is rules), dtype=float)
         rows, agreeing = np.array([entry[:2] for entry in self._decided]).T
-        wrong = rows - agreeing
-        low = np.where(agreeing > 0, betaincinv(np.maximum(agreeing, 1), wrong + 1, 0.025), 0)
-        high = np.where(wrong > 0, betaincinv(agreeing + 1, np.maximum(wrong, 1), 0.975), 1)
+        low, high = exact_interval(agreeing, rows)
         default = f"ELSE {printable(rules.basis.class_name(rules.default))}"
         columns = {
             "rule": [*(rule.text for rule in rules), default],

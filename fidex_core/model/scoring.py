@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from fidex_core.rules.bounds import Printed, print_clock, print_number
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.decided import Counts
 from fidex_core.rules.examples import examples
-from fidex_core.rules.matching import Index, Matcher
+from fidex_core.rules.matching import Index, Matcher, Pairs
 from fidex_core.rules.rule import Basis, Rule
 
 if TYPE_CHECKING:
@@ -73,17 +74,27 @@ def count_covered(
     rules: Sequence[Rule], classes: Index, answers: Answers, n_jobs: int = 1
 ) -> Counts:
     """`classes` holds the position of each rule's label."""
-    counts, (rows, labels, scores, truth, measures) = Counts(len(rules)), answers
-    for rule, row in Matcher([r.conditions for r in rules], rows.schema).pairs(rows, n_jobs=n_jobs):
-        said = classes[rule]
-        columns = {
-            "agreeing": labels[row] == said,
-            "right": None if truth is None else truth[row] == said,
-            "score": None if scores is None else scores[row, said],
-        }
-        counts.add(rule, columns)
-        counts.measure(rule, measures, row)
-    return counts
+    rows, labels, scores, truth, measures = answers
+    matcher = Matcher([rule.conditions for rule in rules], rows.schema)
+
+    def count(pairs: Iterable[Pairs]) -> Counts:
+        counts = Counts(len(rules))
+        for rule, row in pairs:
+            said = classes[rule]
+            columns = {
+                "agreeing": labels[row] == said,
+                "right": None if truth is None else truth[row] == said,
+                "score": None if scores is None else scores[row, said],
+            }
+            counts.add(rule, columns)
+            counts.measure(rule, measures, row)
+        return counts
+
+    total, blocks = Counts(len(rules)), matcher.blocks(rows)
+    with ThreadPoolExecutor(n_jobs) as pool:
+        for counts in (pool.map if len(blocks) > 1 else map)(count, blocks):
+            total += counts
+    return total
 
 
 def score(reference: Reference, rules: Sequence[Rule], explained: Table | None) -> list[Rule]:

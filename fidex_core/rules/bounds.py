@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,6 +81,11 @@ def number_text(number: float) -> str:
     return repr(number + 0.0).removesuffix(".0")
 
 
+@cache
+def _context(digits: int, rounding: str) -> Context:
+    return Context(prec=digits, rounding=rounding)
+
+
 def _roundings(bound: float) -> Iterator[float]:
     if abs(bound) < 1e-30:
         yield 0.0
@@ -87,4 +93,4 @@ def _roundings(bound: float) -> Iterator[float]:
     integer_digits = len(str(int(abs(bound)))) if abs(bound) < _LARGEST_PLAIN else 0
     for digits in range(max(_FEWEST_DIGITS, integer_digits), 17):
         for rounding in (ROUND_HALF_EVEN, ROUND_FLOOR, ROUND_CEILING):
-            yield float(Context(prec=digits, rounding=rounding).create_decimal_from_float(bound))
+            yield float(_context(digits, rounding).create_decimal_from_float(bound))

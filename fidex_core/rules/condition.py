@@ -60,6 +60,8 @@ class Condition:
         self.__dict__.update(settled)
 
     def _bound(self, bound: Any) -> tuple[float, Printed | None]:
+        if type(bound) is float:
+            return bound, None
         if clock := to_microseconds(bound):
             return clock[1], print_clock(clock[0], clock[1], clock[1], clock[1])
         if not isinstance(bound, float | int | np.number):

@@ -2,9 +2,8 @@
 
 import math
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property, partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -78,29 +77,31 @@ class Matcher:
         self._bounds: dict[tuple[int, bool, bool], dict[float, int]] = {}
         self._of_category: dict[tuple[int, Any], NDArray[np.bool_]] = {}
 
-    def pairs(self, rows: Table, first: bool = False, n_jobs: int = 1) -> Iterator[Pairs]:
+    def pairs(self, rows: Table, first: bool = False) -> Iterator[Pairs]:
         """Yield (rules, rows): the positions of every pair in which the rule covers the row.
 
         For any one row, rules come in ascending order. With `first`, only the first one comes.
         """
+        for block in self.blocks(rows, first):
+            yield from block
+
+    def blocks(self, rows: Table, first: bool = False) -> list[Iterable[Pairs]]:
+        """The same for each block of rows. A block's work is done when it is read."""
         if len(self._rules) <= 1:
-            for conditions in self._rules:
-                found = np.flatnonzero(covered(conditions, rows))
-                yield np.zeros_like(found), found
-        elif rows.schema is not self._schema and rows.schema.names != self._schema.names:
-            yield from Matcher(self._rules, rows.schema).pairs(rows, first, n_jobs)
-        elif len(rows) == 1:
+            inside = (np.flatnonzero(covered(conditions, rows)) for conditions in self._rules)
+            return [[(np.zeros_like(found), found) for found in inside]]
+        if rows.schema is not self._schema and rows.schema.names != self._schema.names:
+            return Matcher(self._rules, rows.schema).blocks(rows, first)
+        if len(rows) == 1:
             found = self._of_one_row(rows)[: 1 if first else None]
-            yield found, np.zeros_like(found)
-        else:
-            widest = max(self._of_rules.shape[1], self._count, 8 * len(self._places))
-            step = max(64, min(_BLOCK_ROWS, _BLOCK_CELLS // widest) // 64 * 64)
-            work, starts = partial(self._bits, rows, step, first), range(0, len(rows), step)
-            with ThreadPoolExecutor(n_jobs) as pool:
-                for group in (starts[i : i + n_jobs] for i in range(0, len(starts), n_jobs)):
-                    blocks = (pool.map if len(group) > 1 else map)(work, group)
-                    for start, bits in zip(group, blocks, strict=True):
-                        yield from _set_bits(bits, start)
+            return [[(found, np.zeros_like(found))]]
+        widest = max(self._of_rules.shape[1], self._count, 8 * len(self._places))
+        step = max(64, min(_BLOCK_ROWS, _BLOCK_CELLS // widest) // 64 * 64)
+
+        def block(start: int) -> Iterator[Pairs]:
+            yield from _set_bits(self._bits(rows, step, first, start), start)
+
+        return [block(start) for start in range(0, len(rows), step)]
 
     @cached_property
     def _of_rules(self) -> Index:
@@ -192,14 +193,16 @@ class Matcher:
 def _run_sets(
     tests: Mapping[Condition, int], feature: Feature, column: NDArray[Any]
 ) -> Iterator[tuple[int, NDArray[Any]]]:
-    gaps, known = np.packbits(np.isnan(column)), np.packbits(~np.isnan(column))
-    rows_with = cache(lambda value: np.packbits(column == feature.codes.get(value, np.nan)))
+    listed = {value: k for k, value in enumerate({v for c in tests for v in c.categories or ()}, 2)}
+    rows_with = np.empty((len(listed) + 2, -(-len(column) // 8)), dtype=np.uint8)
+    rows_with[:2] = np.packbits([np.isnan(column), ~np.isnan(column)], axis=1)
+    for value, k in listed.items():
+        rows_with[k] = np.packbits(column == feature.codes.get(value, np.nan))
     for condition, test in tests.items():
-        inside = known if condition.categories is None or condition.negated else known & 0
+        parts = [listed[value] for value in condition.categories or ()]
+        parts += [0] * condition.missing + [1] * (condition.categories is None or condition.negated)
         # No row has two categories, so XOR adds one to the set or takes it away.
-        for value in condition.categories or ():
-            inside = inside ^ rows_with(value)
-        yield test, inside | gaps if condition.missing else inside
+        yield test, np.bitwise_xor.reduce(rows_with[parts])
 
 
 def _set_bits(bits: NDArray[np.uint64], start: int) -> Iterator[Pairs]:

@@ -44,7 +44,7 @@ def wide_rows():
 
 
 def messages(folder):
-    table, records = pd.read_csv(folder / "text" / "sms_spam.csv.gz"), []
+    table, records = pd.read_csv(min(folder.glob("text/sms_spam.csv*"))), []
     for seed in range(3):
         X, X_test, y, _ = train_test_split(
             table["text"], table["class"], random_state=seed, stratify=table["class"]

@@ -56,10 +56,12 @@ def catboost():
 
 
 def dask():
+    import dask.dataframe as dd
     from distributed import Client
 
     with Client(n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
         assert explain(forest, frame, scheduler=client).rules == explain(forest, frame).rules
+        explain(forest, dd.from_pandas(frame, npartitions=2))
 
 
 def excel():

@@ -12,7 +12,7 @@ from fidex_core.cli._files.header import UNNAMED, Choice, by_name, by_position, 
 from fidex_core.cli._files.request import Expected, Reading, Rows
 from fidex_core.data.containers import is_partitioned
 from fidex_core.data.files import FileRows
-from fidex_core.data.schema import MAX_SPARSE_CELLS, check_size
+from fidex_core.data.schema import check_sparse_shape
 from fidex_core.errors import DataError
 
 _TYPE_NAMES = {**dict.fromkeys("iuf", "number"), "b": "boolean", "M": "date", "m": "duration"}
@@ -23,7 +23,7 @@ def match(file: FileRows, reading: Reading, expected: Expected) -> Rows:
     X = file.X
     rows = Rows(X, file.y, file.feature_names, file.class_names, file.has_test)
     if sparse.issparse(X):
-        check_size(X.shape, MAX_SPARSE_CELLS)
+        check_sparse_shape(X.shape)
         return _from_array(replace(rows, X=X.tocsr()), reading, expected)
     if isinstance(X, np.ndarray):
         if X.dtype.names and X.ndim == 1:

@@ -6,7 +6,7 @@ from collections import Counter
 from statistics import median_low
 from typing import Any
 
-from fidex_core import Audit, OptionError, Report, RuleSet
+from fidex_core import Audit, OptionError, Report, RuleSet, exact_interval
 from fidex_plugins.exporters._cases import case_form
 from fidex_plugins.exporters._pictures import heat_map, pictures
 from fidex_plugins.exporters._rendering import asset, render
@@ -33,7 +33,7 @@ def to_html(
         "page.html",
         rules=rules,
         report=report,
-        interval=None if report is None else _fidelity_interval(report),
+        interval=report and exact_interval(round(report.fidelity * report.n_rows), report.n_rows),
         held_out=_held_out(report),
         audit=audit,
         compared=None if audit is None else _most_different(audit),
@@ -78,11 +78,3 @@ def _most_different(audit: Audit) -> Any:
     return used.sort_values("over_use", key=abs, ascending=False, kind="stable")[
         :_FEATURES_COMPARED
     ]
-
-
-def _fidelity_interval(report: Report) -> tuple[float, float]:
-    from scipy.stats import binomtest
-
-    agreeing = round(report.fidelity * report.n_rows)
-    interval = binomtest(agreeing, report.n_rows).proportion_ci(0.95, "exact")
-    return float(interval.low), float(interval.high)

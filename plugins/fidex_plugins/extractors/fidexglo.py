@@ -49,6 +49,7 @@ _NOT_FOR_A_LIST = "strategy", "min_fidelity", "selection", "passes", "scheduler"
 _MOST_READ = 50
 # Selection leaves at least one in this many rules of a pass.
 _SHRINKING = 2
+_ROWS_WORTH_THREADS = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -231,7 +232,8 @@ class FidexGlo(SearchOptions, RuleExtractor):
         """The boxes to keep, and the class of each."""
         labels = sorted({job.label for job in jobs})
         with threads(reference.n_jobs) as pool, threads(reference.n_jobs) as helpers:
-            chosen = list(pool.map(partial(self._select, search, jobs, helpers), labels))
+            each = pool.map if len(search.grid.labels) > _ROWS_WORTH_THREADS else map
+            chosen = list(each(partial(self._select, search, jobs, helpers), labels))
         return joined(chosen), np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
 
     def _select(self, search: Search, jobs: list[Job], workers: Executor, label: int) -> Array:

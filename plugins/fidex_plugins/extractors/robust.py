@@ -8,7 +8,16 @@ from typing import Annotated
 
 import numpy as np
 
-from fidex_core import Condition, HyperplaneSource, LocalExtractor, Reference, Rule, RuleSet, Table
+from fidex_core import (
+    Condition,
+    HyperplaneSource,
+    LocalExtractor,
+    Reference,
+    Rule,
+    RuleSet,
+    Table,
+    exact_interval,
+)
 from fidex_plugins._options import number, refusal, whole
 from fidex_plugins.extractors._robust.anchors import Anchors
 from fidex_plugins.extractors._robust.bins import Axis, Bins, Mask, axes_of
@@ -219,11 +228,7 @@ class Robust(LocalExtractor):
 
 
 def _lower_bound(is_wrong: Mask, risk: float) -> float:
-    """Clopper and Pearson's exact one-sided bound."""
-    from scipy.special import betaincinv
-
-    wrong, right = int(is_wrong.sum()), int((~is_wrong).sum())
-    return float(betaincinv(right, wrong + 1, risk)) if right else 0.0
+    return float(exact_interval((~is_wrong).sum(), len(is_wrong), risk)[0])
 
 
 def _percent(share: float) -> str:

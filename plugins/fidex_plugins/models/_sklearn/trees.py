@@ -78,11 +78,13 @@ class _Forest(TreeReader):
         features = [member.tree_.feature for member in self._members]
         for k, subset in enumerate(getattr(self._model, "estimators_features_", ())):
             features[k] = np.where(features[k] < 0, -1, subset[features[k].clip(0)])
-        thresholds = self._nodes("threshold")
+        feature, cuts = np.concatenate(features), self._nodes("threshold")
+        tests = np.flatnonzero((feature >= 0) & np.isfinite(cuts))
+        cuts[tests] = float32_cuts(cuts[tests])
         trees = joined(
             self._sizes,
-            feature=np.concatenate(features),
-            cut=np.where(np.isinf(thresholds), thresholds, float32_cuts(thresholds)),
+            feature=feature,
+            cut=cuts,
             left=self._nodes("children_left"),
             right=self._nodes("children_right"),
             missing_left=self._nodes("missing_go_to_left"),

@@ -29,7 +29,7 @@ _RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select",
 
 
 class TorchPredictor(NetworkPredictor):
-    """A module whose `forward` takes one float tensor. docs/onnx.md lists the options.
+    """A module whose `forward` takes one float tensor. docs/images.md lists the options.
 
     It runs in evaluation mode on its own device, and is left as it was found.
     """

@@ -43,7 +43,8 @@ def empty_boxes(count: int, width: int) -> Array:
 
 def joined(parts: Sequence[Array]) -> Array:
     """Several arrays of boxes as one, no wider than its longest box."""
-    widths = [int((part[:, :, COLUMN] != UNUSED).any(axis=0).sum()) for part in parts]
+    parts = [part for part in parts if len(part)]
+    widths = [int((part[:, :, COLUMN].max(axis=0) != UNUSED).sum()) for part in parts]
     boxes = empty_boxes(sum(map(len, parts)), max(widths, default=0) or 1)
     start = 0
     for part, width in zip(parts, widths, strict=True):

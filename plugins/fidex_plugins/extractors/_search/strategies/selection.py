@@ -26,9 +26,9 @@ from fidex_plugins.extractors._search.kernels.sieve import (
 
 # A row that more rules cover lists only the widest of them: one of those is nearly always taken.
 # That is as many as these entries allow, within these limits.
-_ENTRIES, _FEWEST_LISTED, _MOST_LISTED = 1 << 19, 24, 128
+_ENTRIES, _FEWEST_LISTED, _MOST_LISTED = 1 << 18, 24, 64
 # Rows are listed in parts of about this much work, for the threads and so that Ctrl-C is heard.
-_WORDS_A_CALL = 1 << 24
+_WORDS_A_CALL = 1 << 22
 
 
 def select(
@@ -115,11 +115,9 @@ def _needed(lists: Array, n_boxes: int) -> Array:
 
 def _rows_of_boxes(lists: Array, n_boxes: int) -> tuple[Array, Array]:
     """The rows that list each box, one box after another, and where those of each start."""
-    sizes = np.bincount(lists[lists != UNUSED], minlength=n_boxes)
-    starts, members = np.zeros(n_boxes + 2, dtype=np.int64), np.empty(sizes.sum(), dtype=np.int32)
-    starts[2:] = sizes.cumsum()
-    _invert(lists, starts[1:], members)
-    return starts[:-1], members
+    starts, members = np.zeros(n_boxes + 2, dtype=np.int64), np.empty(lists.size, dtype=np.int32)
+    _invert(lists, starts, members)
+    return starts[:-1], members[: starts[-1]]
 
 
 @lean_kernel
@@ -153,14 +151,18 @@ def _list(
 
 
 @lean_kernel
-def _invert(lists: Array, ends: Array, members: Array) -> None:
-    """`ends` come in as the starts."""
-    for row in range(len(lists)):
-        for k in lists[row]:
-            if k == UNUSED:
-                break
-            members[ends[k]] = row
-            ends[k] += 1
+def _invert(lists: Array, starts: Array, members: Array) -> None:
+    """Count each box's rows two places on, so that writing them leaves `starts` as it should be."""
+    for is_writing in range(2):
+        for row in range(len(lists)):
+            for k in lists[row]:
+                if k == UNUSED:
+                    break
+                if is_writing:
+                    members[starts[k + 1]] = row
+                starts[k + 2 - is_writing] += 1
+        for k in range(2, len(starts) * (1 - is_writing)):
+            starts[k] += starts[k - 1]
 
 
 @lean_kernel
