@@ -193,13 +193,14 @@ class Explainer:
                 "Expected a Rule or several, such as Rule([Condition('age', low=40)], 'yes'). "
                 "Rule text is never parsed."
             )
+        reference = self.reference._speaking_of(given)
         asked = {rule.basis.question for rule in given if rule.basis}
         for question in asked - {self.reference.basis.question}:
             warnings.warn(self._other_question(question), FidexWarning, stacklevel=3)
         bare = list(map(self._bare, given))
         if isinstance(rules, RuleSet):
-            return self.reference.ruleset(bare, default=rules.default, vote=rules.vote)
-        return self.reference.ruleset(bare)
+            return reference.ruleset(bare, default=rules.default, vote=rules.vote)
+        return reference.ruleset(bare)
 
     def reasons(self, X: Any, top: int = 4) -> pd.DataFrame:
         """For each row, up to `top` features that pushed the model to its answer, strongest first.
@@ -228,9 +229,8 @@ class Explainer:
     ) -> Check | Checks:
         """Challenge a rule, or each of a set: on held-out rows, and on `probes` made-up ones."""
         held_out = None if X_test is None else self._rows(X_test)
-        found = check(
-            self._sampled("check"), self._local(extractor, {}), self._own(rule), held_out, probes
-        )
+        local, rules = self._local(extractor, {}), self._own(rule)
+        found = check(self._sampled("check")._speaking_of(rules), local, rules, held_out, probes)
         return found[0] if isinstance(rule, Rule) else found
 
     @overload

@@ -167,7 +167,8 @@ def aligned(X: Any, schema: Schema) -> Given:
 
 def _is_column_of_texts(X: Any, name: str) -> bool:
     is_one_row = is_a(X, "pandas", "Series") and name in X.index
-    return isinstance(X, str) or (not is_one_row and is_texts(X))
+    is_none = isinstance(X, list) and not X
+    return isinstance(X, str) or is_none or (not is_one_row and is_texts(X))
 
 
 def _wanted(schema: Schema, given: Given) -> Sequence[str] | None:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core._text import digest, listing, progress_bar
-from fidex_core.data.representation import represent
+from fidex_core.data.representation import Representation, represent
 from fidex_core.data.schema import plain
 from fidex_core.data.table import Table
 from fidex_core.errors import FidexWarning, ModelError, OptionError, RuleError
@@ -134,11 +134,25 @@ class Reference:
             return self, rows
         if (settings := old.widen(rows.raw)) == old.settings:
             return self, rows
-        new, other = represent(old.name, old.raw, settings), copy.copy(self)
-        other.rows = self.rows.raw.represented(new)
+        new = represent(old.name, old.raw, settings)
+        return self._seen_as(new), rows.raw.represented(new)
+
+    def _speaking_of(self, rules: Iterable[Any]) -> Reference:
+        """This reference, with the features of rules that cite a word that its rows lack."""
+        own, names = self.rows.schema.representation, set(self.rows.schema.names)
+        for rule in rules if own else ():
+            theirs = rule.basis.schema.representation if getattr(rule, "basis", None) else None
+            if own and theirs and theirs.name == own.name:
+                if not names.issuperset(condition.feature for condition in rule.conditions):
+                    return self._seen_as(represent(own.name, own.raw, theirs.settings))
+        return self
+
+    def _seen_as(self, representation: Representation) -> Reference:
+        other = copy.copy(self)
+        other.rows = (self.rows.raw or self.rows).represented(representation)
         other.basis = replace(self.basis, schema=other.rows.schema)
         other.made_up, other._cache = made_up_for(other.rows), {}
-        return other, rows.raw.represented(new)
+        return other
 
     def ask(self, rows: Table) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
         """The model's class for other rows, as `predict` gives it, and its scores or None."""

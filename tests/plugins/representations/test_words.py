@@ -132,7 +132,9 @@ def test_a_word_that_no_reference_text_has_can_decide():
     def is_urgent(batch):
         return is_spam(batch) | ["urgent" in text for text in batch]
 
-    rule = Explainer(is_urgent, texts()).explain("call me, it's urgent", "robust")
+    explainer = Explainer(is_urgent, texts())
+    rule = explainer.explain("call me, it's urgent", "robust")
+    assert explainer.check(rule, ["so urgent", "call me"]).precision == 1
     assert (rule.text, rule.support) == ('IF contains "urgent" THEN True', 0)
     assert rule.covers(["so urgent", "call me"]).tolist() == [True, False]
 

@@ -13,6 +13,7 @@ Sample = tuple[Table, Mask]  # rows, and whether the model gives each the rule's
 _MOST_REAL_ROWS, _CUTS = 20_000, 64
 # A further condition must leave out this share of the wrong rows, and more of them than of others.
 _USEFUL = 0.15
+_PLAINER = 0.005
 
 
 def described(
@@ -23,7 +24,9 @@ def described(
     `freed` are inputs in which that part came from elsewhere. The reference rows count too.
     """
     samples = [freed, _real(reference, label)]
-    return max((_best(reference, row, j, samples) for j in features), key=lambda x: x[0])[1]
+    found = [_best(reference, row, j, samples) for j in features]
+    # A representation lists its plainest features first.
+    return max(enumerate(found), key=lambda x: x[1][0] - _PLAINER * x[0])[1][1]
 
 
 def tightened(
@@ -89,7 +92,7 @@ def _best(
     bounds = (cuts[k], math.inf) if is_above[k] else (-math.inf, cuts[k])
     # Of features that do equally well, the one on which the row is furthest from the bound.
     margin = reference.made_up.domain(j).distance(value, cuts[k])
-    return float(worths[k]) + margin / 10, Condition(feature.name, *bounds)
+    return float(worths[k]) + margin / 50, Condition(feature.name, *bounds)
 
 
 def _cuts(reference: Reference, j: int, value: float) -> Floats:
