@@ -107,7 +107,8 @@ def arguments() -> argparse.Namespace:
     add("--epochs", type=int)
     add("--strategy", choices=["compact", "paper"], default="compact")
     add("--representation", choices=["regions"], help="what rules speak of; by default, pixels")
-    add("--max-rules", type=int, help="also find a summary of at most this many rules")
+    add("--max-rules", type=int, help="find a list of at most this many rules instead")
+    add("--summary", type=int, metavar="N", help="also find a summary of at most N rules")
     add("--quick", action="store_true", help="a few seconds, on bundled digits")
     args = parser.parse_args()
     if args.weights is not None and args.network == "small":
@@ -128,11 +129,11 @@ def main() -> None:
     explainer = Explainer(
         network, X, y, class_names=experiment.class_names, representation=args.representation
     )
-    rules = explainer.extract(strategy=args.strategy)
+    rules = explainer.extract(strategy=args.strategy, max_rules=args.max_rules)
     print(rules.to_text(limit=3), explainer.evaluate(rules, X_test, y_test), sep="\n\n")
 
-    if args.max_rules:
-        summary = explainer.summarize(args.max_rules)
+    if args.summary:
+        summary = explainer.summarize(args.summary)
         print(summary, explainer.evaluate(summary, X_test, y_test), sep="\n\n")
 
     result = args.out / f"{stem}-{args.representation or args.strategy}"

@@ -142,9 +142,9 @@ class Reference:
         own, names = self.rows.schema.representation, set(self.rows.schema.names)
         for rule in rules if own else ():
             theirs = rule.basis.schema.representation if getattr(rule, "basis", None) else None
-            if own and theirs and theirs.name == own.name:
-                if not names.issuperset(condition.feature for condition in rule.conditions):
-                    return self._seen_as(represent(own.name, own.raw, theirs.settings))
+            cited = {condition.feature for condition in rule.conditions}
+            if own and theirs and theirs.name == own.name and cited - names:
+                return self._seen_as(represent(own.name, own.raw, theirs.settings))
         return self
 
     def _seen_as(self, representation: Representation) -> Reference:
