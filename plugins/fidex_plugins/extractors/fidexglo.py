@@ -50,6 +50,8 @@ _MOST_READ = 50
 # Selection leaves at least one in this many rules of a pass.
 _SHRINKING = 2
 _ROWS_WORTH_THREADS = 20_000
+# From this many rows without a mistake, a rule's fidelity is over 95% with 95% confidence.
+_WIDE = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,7 +173,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
         sizes = np.bincount(search.grid.labels)
         others = np.setdiff1d(np.flatnonzero(sizes), wanted or [])
         default = int(others[sizes[others].argmax()] if len(others) else sizes.argmax())
-        classes = set(wanted or np.flatnonzero(sizes).tolist()) - {default}
+        classes = set(wanted or np.flatnonzero(sizes).tolist())
         rules = self._cover_within(reference, binned, search, classes, max_rules)
         if rules is None:
             with (
@@ -181,6 +183,8 @@ class FidexGlo(SearchOptions, RuleExtractor):
                 fixed = (classes, default) if wanted and len(others) else None
                 boxes, labels, default = best_list(search, max_rules, pool, move_bar, fixed)
             rules = scored_rules(reference, binned, boxes, labels)
+        else:
+            rules = _without_needless(rules, reference.classes[default])
         rules = with_misses([rule for rule in rules if rule.support], self.min_covering, 0)
         notes = [
             f"With max_rules={max_rules}, rules need not be pure. A rule's figures count all "
@@ -206,7 +210,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
     def _cover_within(
         self, reference: Reference, binned: Binned, search: Search, classes: set[int], most: int
     ) -> list[Rule] | None:
-        """Rules for all rows of these classes, if `most` will do. No list is more faithful."""
+        """Rules for all rows of these classes, if `most` will do."""
         if most <= _MOST_READ:  # the search for a short list is quick, whatever it finds
             return None
         jobs, room = plan(search, None, classes), _SHRINKING * most
@@ -248,6 +252,12 @@ class FidexGlo(SearchOptions, RuleExtractor):
                 search.sieve, is_own, boxes, counts, self.min_fidelity, self.selection, rng, workers
             )
         ]
+
+
+def _without_needless(rules: list[Rule], default: Any) -> list[Rule]:
+    """The default class needs rules only to overrule small ones, which overreach on new rows."""
+    others = [rule for rule in rules if rule.label != default]
+    return others if all((rule.support or 0) >= _WIDE for rule in others) else rules
 
 
 def _notes_on_classes(reference: Reference, wanted: list[int] | None) -> list[str]:

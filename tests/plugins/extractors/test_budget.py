@@ -90,3 +90,15 @@ def test_a_large_budget_is_kept_whether_or_not_it_binds(budget):
     rules = explainer.extract(max_rules=budget)
     assert len(rules) <= min(budget, len(explainer.extract())) and rules.vote == "first"
     assert (explainer.evaluate(rules).fidelity > 0.995) == (budget > 60)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_budget_that_does_not_bind_is_as_faithful_on_new_rows_as_none(seed):
+    X = np.random.default_rng(seed).random((6000, 8))
+    noisy = Labelled(lambda v: (v[:, 0] > 0.8) ^ (v.sum(axis=1) * 1e4 % 1 < 0.06))
+    explainer = Explainer(noisy, X[:1500])
+    listed, full = (
+        explainer.evaluate(explainer.extract(max_rules=most), X[1500:]).fidelity
+        for most in (10**6, None)
+    )
+    assert listed > full - 0.01
