@@ -29,8 +29,8 @@ from fidex_core.model.extractors import LocalExtractor, RuleExtractor, build_ext
 from fidex_core.model.labelling import class_called
 from fidex_core.model.predictor import Predictor
 from fidex_core.model.reference import Reference
-from fidex_core.partitioned.frames import Partitions
-from fidex_core.partitioned.search import LargeTable, evaluate
+from fidex_core.partitioned.frames import Partitions, sample_of
+from fidex_core.partitioned.search import MOST_ROWS, LargeTable, evaluate
 from fidex_core.rules.matching import Matcher, check_fit
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
@@ -83,14 +83,14 @@ class Explainer:
         inputs, seed = predictor.inputs, int(random_state)
         read = partial(Table.from_data, inputs=inputs, feature_names=feature_names)
         options = dict(representation_options or {})
-        refer = partial(
-            _refer, predictor, representation, options, (class_names, threads, seed, progress)
-        )
+        refer = partial(_refer, representation, options, (class_names, threads, seed, progress))
         self._large: LargeTable | None = None
         if is_partitioned(X):
             self._large = LargeTable(Partitions(X, y, threads), predictor, read, refer, seed)
             X = self._large.reference.rows
-        self.reference: Reference = self._large.reference if self._large else refer(read(X), y)
+        self.reference: Reference = (
+            self._large.reference if self._large else refer(predictor, read(X), y)
+        )
         is_plain = adapter is None and not adapter_options and not isinstance(model, Predictor)
         for doubt in guard.doubts(self.reference, model if is_plain else None, X):
             warnings.warn(doubt, FidexWarning, stacklevel=2)
@@ -163,7 +163,7 @@ class Explainer:
         self._check_ruleset(rules)
         reference = self.reference
         if is_partitioned(X):
-            return evaluate(rules, reference, Partitions(X, y, reference.n_jobs))
+            return evaluate(rules, reference, Partitions(X, y, reference.n_jobs), self._large)
         if X is None and self._large:
             if y is not None:
                 raise OptionError(
@@ -217,7 +217,7 @@ class Explainer:
         `groups` is the name of a feature, several names, or values from outside, one for each row.
         """
         self._check_ruleset(rules)
-        rows = self.reference.rows if X_test is None else self._rows(X_test)
+        rows = self.reference.rows if X_test is None else self._held_out("audit", X_test)
         return audit(self._sampled("audit"), rules, rows, groups)
 
     @overload
@@ -228,7 +228,7 @@ class Explainer:
         self, rule: Any, X_test: Any = None, *, probes: int = 2000, extractor: Extractor = "fidex"
     ) -> Check | Checks:
         """Challenge a rule, or each of a set: on held-out rows, and on `probes` made-up ones."""
-        held_out = None if X_test is None else self._rows(X_test)
+        held_out = None if X_test is None else self._held_out("check", X_test)
         local, rules = self._local(extractor, {}), self._own(rule)
         found = check(self._sampled("check")._speaking_of(rules), local, rules, held_out, probes)
         return found[0] if isinstance(rule, Rule) else found
@@ -328,6 +328,17 @@ class Explainer:
             )
         return self.reference
 
+    def _held_out(self, method: str, X: Any) -> Table:
+        if is_partitioned(X):
+            X, count = sample_of(X, MOST_ROWS, self.reference.random_state)
+            if len(X) < count:
+                warnings.warn(
+                    f"{method} takes a sample of {len(X):,} of the {count:,} rows of X_test.",
+                    FidexWarning,
+                    stacklevel=3,
+                )
+        return self._rows(X)
+
     def _own(self, rules: Any) -> RuleSet:
         """One rule or several, as a set that is scored on the reference rows."""
         basis = self.reference.basis
@@ -393,10 +404,10 @@ class Explainer:
 
 
 def _refer(
-    predictor: Predictor,
     representation: str | None,
     options: Mapping[str, Any],
     settings: tuple[Any, ...],
+    predictor: Predictor,
     rows: Table,
     y: Any = None,
 ) -> Reference:

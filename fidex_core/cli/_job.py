@@ -162,7 +162,7 @@ class Job:
 
 
 def _first_rows(frame: Any) -> Any:
-    return Partitions(frame, None, 1).first(10)[0]
+    return Partitions(frame, None, 1).first(10)
 
 
 def _asked(predictor: Any, questions: Mapping[str, Any]) -> Predictor:

@@ -123,9 +123,16 @@ def measures_of(predictor: Predictor, rows: Table, y: Any) -> dict[str, NDArray[
 
 
 def read_truth(
-    y: Any, n_rows: int, classes: Sequence[Plain], class_names: Sequence[str] | None
+    y: Any,
+    n_rows: int,
+    classes: Sequence[Plain],
+    class_names: Sequence[str] | None,
+    repeats: NDArray[Any] | int = 1,
 ) -> NDArray[np.intp]:
-    """True labels, given as the model's classes or as their names. Others count as wrong."""
+    """True labels, given as the model's classes or as their names. Others count as wrong.
+
+    Each label stands for `repeats` rows.
+    """
     is_numeric = getattr(getattr(y, "dtype", None), "kind", "O") in "biu"
     labels = np.asarray(y, dtype=None if is_numeric else object)
     if labels.shape not in ((n_rows,), (n_rows, 1)):
@@ -135,7 +142,8 @@ def read_truth(
     labels = labels.ravel()
     truth = positions_among(classes, labels)
     if class_names is not None and (truth == UNKNOWN).any():
-        truth = max(truth, positions_among(class_names, labels), key=lambda t: (t >= 0).sum())
+        named = positions_among(class_names, labels)
+        truth = max(truth, named, key=lambda found: ((found >= 0) * repeats).sum())
     strange = dict.fromkeys(labels[truth == UNKNOWN].tolist())
     if any(map(_is_gap, strange)):
         raise DataError("y has missing labels. Drop those rows, or leave y out.")
@@ -147,7 +155,7 @@ def read_truth(
     if strange:
         warnings.warn(
             f"y holds {listing(strange, 4)}, which the model never predicts. "
-            f"Those {(truth == UNKNOWN).sum()} rows count as wrong in every accuracy.",
+            f"Those {((truth == UNKNOWN) * repeats).sum()} rows count as wrong in every accuracy.",
             FidexWarning,
             stacklevel=4,
         )

@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fidex_core.data.containers import is_a
+from fidex_core.data.schema import Plain
 from fidex_core.errors import DataError
+from fidex_core.model.labelling import positions_among, read_truth
+from fidex_core.model.reference import Reference
 from fidex_core.partitioned import tasks
 from fidex_core.partitioned.samples import Sample
 
@@ -42,34 +45,57 @@ class Partitions:
         # In one frame, as Dask may regroup the partitions of each expression in another way.
         self._frames = (X if y is None else X.assign(**{_TRUTH: y})).to_delayed()
         self._labels: Sequence[Any] = [None] * len(self._frames)
-        self._n_jobs = n_jobs
+        self._y, self._n_jobs, self._keeper = y, n_jobs, None
         self.sizes: Sequence[int] = ()
+        self.digests: frozenset[str] = frozenset()
 
-    def first(self, count: int) -> tuple[pd.DataFrame, pd.Series | None]:
-        """The first rows of the first partition that has any, and their true labels."""
+    def first(self, count: int) -> pd.DataFrame:
+        """The first rows of the first partition that has any."""
         for frame in self._frames:
             if len(rows := self._compute(frame.head(count).copy())):
-                return _split(rows)
+                return _split(rows)[0]
         raise DataError("The data has no rows.")
+
+    def true_classes(self, reference: Reference) -> Sequence[Plain] | None:
+        """The classes as `y` spells them. All of `y` is checked, as it would be in memory."""
+        from dask import delayed
+
+        if self._y is None:
+            return None
+        predictor, task = _shared(reference.predictor), delayed(tasks.true_labels)
+        parts = [task(part, predictor) for part in self._y.to_delayed()]
+        if not (counts := self._compute(_merged(parts, tasks.added_labels))):
+            return None
+        found, repeats = np.fromiter(counts, dtype=object), np.array(list(counts.values()))
+        classes, names = reference.classes, reference.basis.class_names
+        truth = read_truth(found, len(found), classes, names, repeats)
+        return classes if (truth == positions_among(classes, found)).all() else names
 
     def label(self, labeller: tasks.Labeller, size: int, seed: int) -> Sample:
         """Label every row and draw a sample. The labels stay where they were worked out."""
         from dask import delayed, persist
+        from dask.base import get_scheduler
 
         cargo, task = _shared(labeller), delayed(_label, nout=2)
         labels, samples = zip(
             *(task(frame, k, cargo, size, seed) for k, frame in enumerate(self._frames)),
             strict=True,
         )
-        sizes = delayed(list)([delayed(len)(own.codes) for own in labels])
+        sizes = delayed(list)([(delayed(len)(own.codes), own.digest) for own in labels])
         both = delayed(tuple)([_merged(samples, partial(Sample.merged, size=size)), sizes])
         *self._labels, both = persist(*labels, both, num_workers=self._n_jobs)
-        sample, self.sizes = self._compute(both)
+        sample, found = self._compute(both)
+        self.sizes = [size for size, _ in found]
+        self.digests = frozenset(digest for size, digest in found if size)
+        self._keeper = get_scheduler()
         return sample
 
     def count(self, labeller: tasks.Labeller, asked: tasks.Question) -> tasks.Tally:
         from dask import delayed
+        from dask.base import get_scheduler
 
+        if self._keeper not in (None, get_scheduler()):  # the labels went with their cluster
+            self._labels = [None] * len(self._frames)
         shared, task = (_shared(labeller), _shared(asked)), delayed(_count)
         parts = zip(self._frames, self._labels, strict=True)
         tallies = [task(*part, k, *shared) for k, part in enumerate(parts)]
@@ -91,6 +117,13 @@ class Partitions:
         from dask import compute
 
         return compute(work, num_workers=self._n_jobs)[0]
+
+
+def sample_of(X: Any, size: int, seed: int) -> tuple[pd.DataFrame, int]:
+    """About `size` random rows of a Dask frame, and the number of all its rows."""
+    count = len(X)
+    some = X if count <= size else X.sample(frac=size / count, random_state=seed % 2**32)
+    return some.compute(), count
 
 
 def _split(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series | None]:

@@ -23,7 +23,7 @@ from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
 
 # The sample has this many cells, within these numbers of rows.
-_CELLS, _FEWEST_ROWS, _MOST_ROWS = 4_000_000, 5_000, 60_000
+_CELLS, _FEWEST_ROWS, MOST_ROWS = 4_000_000, 5_000, 60_000
 _FIRST_ROWS, _ROUNDS = 2_000, 4
 # The mistakes taken in after a round, as a share of the sample. They would mislead a list, whose
 # rules need not be pure, if they were many.
@@ -33,29 +33,34 @@ _PROGRESS = 0.05
 
 
 class LargeTable:
-    """`reference` is of the sample. `refer` makes the reference of any rows."""
+    """`reference` is of the sample. `refer` makes the reference of a model and any rows."""
 
     def __init__(
         self,
         partitions: Partitions,
         predictor: Predictor,
         read: Callable[[Any], Table],
-        refer: Callable[[Table], Reference],
+        refer: Callable[[Predictor, Table], Reference],
         seed: int,
     ) -> None:
         if not predictor.is_live:
             raise ModelError("Recorded predictions need a table that fits in memory.")
         self.partitions, self._read, self._refer, self._seed = partitions, read, refer, seed
         self._counted: tuple[RuleSet, Sums] | None = None  # the latest rules
-        first, y = partitions.first(_FIRST_ROWS)
-        rows = read(first)
+        rows = read(partitions.first(_FIRST_ROWS))
         with blaming(predictor.name, "take these rows"):
             self._labeller = Labeller(predictor, predictor.bind(rows), rows.take([]))
-        self._size = min(max(_CELLS // len(rows.schema), _FEWEST_ROWS), _MOST_ROWS)
+        self._size = min(max(_CELLS // len(rows.schema), _FEWEST_ROWS), MOST_ROWS)
         self._sample = partitions.label(self._labeller, self._size, seed)
-        self.reference = reference = refer(read(self._sample.rows))
+        self.reference = reference = refer(predictor, read(self._sample.rows))
+        # Rows may settle a question, such as the edges of bands. The first sample does, for good.
+        self._model = predictor if reference.basis.question is None else reference.predictor
+        if reference.basis.question != self._labeller.bound.question:
+            self._labeller = Labeller(self._model, self._model, read(self._sample.rows).take([]))
+            self._sample = partitions.label(self._labeller, self._size, seed)
+            self.reference = reference = refer(self._model, read(self._sample.rows))
         self.n_rows = sum(partitions.sizes)
-        reference.read_truth(y, len(first))  # wrong labels should fail before a search
+        self._true_classes = partitions.true_classes(reference)
         differing = positions_among(reference.classes, self._sample.said) != reference.labels
         if differing.any():
             doubt = (
@@ -103,7 +108,8 @@ class LargeTable:
                 or (is_local and not rules.settings.get("min_fidelity"))
             ):
                 break
-            sample, reference, fewest = larger, self._refer(self._read(larger.rows)), wrong
+            sample, fewest = larger, wrong
+            reference = self._refer(self._model, self._read(larger.rows))
         return min(rounds)[2]
 
     def scored(self, rules: RuleSet) -> RuleSet:
@@ -113,14 +119,16 @@ class LargeTable:
     def evaluate(self, rules: RuleSet) -> Report:
         if self._counted is not None and self._counted[0] is rules:
             return as_report(rules, self.reference, self._counted[1], True)
-        return evaluate(rules, self.reference, self.partitions, self._labeller, True)
+        asked = _question(rules, self.reference, self._true_classes)
+        sums = self.partitions.count(self._labeller, asked).sums
+        return as_report(rules, self.reference, sums, True)
 
     def _count(self, rules: RuleSet, n_mistakes: int, is_local: bool, number: int) -> Tally:
         bounds: dict[int, list[float]] = {}
         for condition in (c for rule in rules for c in rule.conditions if c.categories is None):
             own = bounds.setdefault(rules.schema.position(condition.feature), [])
             own += condition.low, condition.high
-        asked = _question(rules, self.reference)._replace(
+        asked = _question(rules, self.reference, self._true_classes)._replace(
             bounds={j: np.unique(own) for j, own in bounds.items()},
             n_mistakes=n_mistakes,
             is_local=is_local,
@@ -147,23 +155,22 @@ class LargeTable:
 
 
 def evaluate(
-    rules: RuleSet,
-    reference: Reference,
-    partitions: Partitions,
-    labeller: Labeller | None = None,
-    is_reference: bool = False,
+    rules: RuleSet, reference: Reference, partitions: Partitions, large: LargeTable | None
 ) -> Report:
+    """On another frame, which may still hold the rows of `large`."""
     reference.need_live_model("A report on a Dask frame")
     raw = reference.rows if reference.rows.raw is None else reference.rows.raw
-    labeller = labeller or Labeller(reference.predictor, reference.predictor, raw.take([]))
-    sums = partitions.count(labeller, _question(rules, reference)).sums
-    return as_report(rules, reference, sums, is_reference)
+    labeller = Labeller(reference.predictor, reference.predictor, raw.take([]))
+    asked = _question(rules, reference, partitions.true_classes(reference))
+    tally = partitions.count(labeller, asked)
+    is_reference = large is not None and tally.digests == large.partitions.digests
+    return as_report(rules, reference, tally.sums, is_reference)
 
 
-def _question(rules: RuleSet, reference: Reference) -> Question:
+def _question(rules: RuleSet, reference: Reference, true_classes: Any) -> Question:
     reference.class_positions(rules.classes)  # which refuses rules of other classes
     light = replace(rules, artifacts={})
-    return Question(light, reference.classes, reference.basis.class_names)
+    return Question(light, reference.classes, reference.basis.class_names, true_classes)
 
 
 def _wrong(tally: Tally, is_list: bool, is_local: bool) -> int:

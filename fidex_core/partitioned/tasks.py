@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from fidex_core._text import digest
 from fidex_core.data.schema import Plain, plain
 from fidex_core.data.table import Table
-from fidex_core.errors import DataError, ModelError
+from fidex_core.errors import ModelError
 from fidex_core.evaluation.report import Sums, sum_up
 from fidex_core.model.labelling import (
     UNKNOWN,
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _CELLS_AT_ONCE = 1 << 22
+# A column that is no label at all may have as many values as rows.
+_MOST_TRUE_LABELS = 10_000
 # A model need not bear two threads at once. Most use all cores by themselves.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -61,7 +64,15 @@ class Labeller(NamedTuple):
                     found = ask(predictor, rows, False, False)[0]
             own = [known.setdefault(plain(label), len(known)) for label in predictor.classes]
             codes[batch] = np.array(own)[found]
-        return Labels(tuple(known), codes.astype(np.min_scalar_type(len(known))), _digest(frame))
+        codes = codes.astype(np.min_scalar_type(len(known)))
+        return Labels(tuple(known), codes, self.digest(frame))
+
+    def digest(self, frame: pd.DataFrame) -> str:
+        """Of some rows, in the model's columns where those go by name."""
+        some = frame.iloc[:: len(frame) // 64 + 1]
+        named = some.filter(self.like.schema.names)
+        cells = (named if named.shape[1] else some).to_numpy(dtype=object).tolist()
+        return f"{len(frame)} {digest(ascii(cells).encode())}"
 
 
 class Labels(NamedTuple):
@@ -73,11 +84,15 @@ class Labels(NamedTuple):
 
 
 class Question(NamedTuple):
-    """What to count. With `bounds`, each rule's own figures and `n_mistakes` rows to learn from."""
+    """What to count. With `bounds`, each rule's own figures and `n_mistakes` rows to learn from.
+
+    `true_classes` are the classes as the true labels spell them, or None to leave those out.
+    """
 
     rules: RuleSet
     classes: tuple[Plain, ...]
     class_names: tuple[str, ...] | None
+    true_classes: Sequence[Plain] | None
     bounds: dict[int, NDArray[np.float64]] | None = None
     n_mistakes: int = 0
     is_local: bool = False
@@ -85,12 +100,16 @@ class Question(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """`nearest` holds, by feature, the values on both sides of each bound."""
+    """`nearest` holds, by feature, the values on both sides of each bound.
+
+    `digests` tell which partitions were counted.
+    """
 
     sums: Sums
     covered: Counts
     nearest: dict[int, NDArray[np.float64]]
     mistakes: Sample
+    digests: frozenset[str]
 
 
 def label(
@@ -99,6 +118,21 @@ def label(
     labels = labeller.label(frame)
     said = np.array(labels.classes, dtype=object)
     return labels, draw(frame, np.arange(len(frame)), place, (seed,), size, said, labels.codes)
+
+
+def true_labels(y: pd.Series, predictor: Predictor) -> Counter[Any]:
+    """How often each label occurs. All gaps are None."""
+    import pandas as pd
+
+    labels = predictor.true_labels(y) if len(y) else None
+    if labels is None:
+        return Counter()
+    counts = pd.Series(labels).value_counts(dropna=False).iloc[:_MOST_TRUE_LABELS]
+    return Counter({None if pd.isna(label) else label: n for label, n in counts.items() if n})
+
+
+def added_labels(counts: Sequence[Counter[Any]]) -> Counter[Any]:
+    return Counter(dict(sum(counts, Counter[Any]()).most_common(_MOST_TRUE_LABELS)))
 
 
 def count(
@@ -111,7 +145,7 @@ def count(
 ) -> Tally | None:
     if not len(frame):
         return None
-    if labels is None or labels.digest != _digest(frame):  # a shuffle may give another order
+    if labels is None or labels.digest != labeller.digest(frame):  # a shuffle may reorder rows
         labels = labeller.label(frame)
     said, rules = _positions(asked.classes, labels), asked.rules
     of_rules = positions_among(asked.classes, [rule.label for rule in rules])
@@ -133,7 +167,7 @@ def count(
             is_mistake = is_disputed if asked.is_local else is_mistake | is_disputed
         wrong = batch.start + np.flatnonzero(is_mistake)
         mistakes = draw(frame, wrong, place, (*asked.seed, batch.start), asked.n_mistakes)
-        tallies.append(Tally(sums, covered, nearest, mistakes))
+        tallies.append(Tally(sums, covered, nearest, mistakes, frozenset([labels.digest])))
     return added(tallies, asked)
 
 
@@ -149,7 +183,8 @@ def added(tallies: Sequence[Tally | None], asked: Question) -> Tally | None:
         for j, cuts in (asked.bounds or {}).items()
     }
     mistakes = Sample.merged([tally.mistakes for tally in found], asked.n_mistakes)
-    return Tally(Sums.added([tally.sums for tally in found]), covered, nearest, mistakes)
+    digests = frozenset(own for tally in found for own in tally.digests)
+    return Tally(Sums.added([tally.sums for tally in found]), covered, nearest, mistakes, digests)
 
 
 def _around(values: NDArray[np.float64], bounds: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -172,22 +207,8 @@ def _positions(classes: Sequence[Plain], labels: Labels) -> NDArray[np.intp]:
 def _truth(predictor: Predictor, y: Any, asked: Question) -> NDArray[np.intp] | None:
     import pandas as pd
 
-    y = None if y is None else predictor.true_labels(y)
-    if y is None:
+    if asked.true_classes is None:
         return None
-    codes, found = pd.factorize(
-        y if isinstance(y, pd.Series) else np.asarray(y), use_na_sentinel=False
-    )
-    if pd.isna(found).any():
-        raise DataError("y has missing labels. Drop those rows, or leave y out.")
-    readings = (
-        positions_among(known or (), list(found)) for known in (asked.classes, asked.class_names)
-    )
-    return max(readings, key=lambda truth: (truth >= 0).sum())[codes]
-
-
-def _digest(frame: pd.DataFrame) -> str:
-    import pandas as pd
-
-    some = frame.iloc[:: len(frame) // 64 + 1]
-    return f"{len(frame)} {digest(pd.util.hash_pandas_object(some).to_numpy().tobytes())}"
+    y = predictor.true_labels(y)
+    codes, found = pd.factorize(y if isinstance(y, pd.Series) else np.asarray(y))
+    return positions_among(asked.true_classes, list(found))[codes]

@@ -11,9 +11,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from PIL import Image, ImageDraw
 from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
 
 from fidex_core import Explainer
 
@@ -39,18 +41,21 @@ def digits():
     return (15 * X.reshape(-1, 8, 8)).astype(np.uint8).repeat(2, axis=1).repeat(2, axis=2), y
 
 
+def measured(make, seed):
+    X, y = make()
+    X, X_test, y, y_test = train_test_split(X, y, random_state=seed)
+    torch.manual_seed(seed)
+    with contextlib.redirect_stdout(io.StringIO()):
+        network = train(small_cnn(X, y.max() + 1), X, y, 10).eval()
+    for representation in None, "regions":
+        explainer = Explainer(network, X, representation=representation)
+        for search, rules in ("all", explainer.extract()), ("20", explainer.summarize(20)):
+            report = explainer.evaluate(rules, X_test, y_test)
+            figures = len(rules), 100 * report.fidelity, 100 * report.model_accuracy
+            yield make.__name__, representation or "pixels", search, *figures
+
+
 if __name__ == "__main__":
-    for make in shapes, digits:
-        X, y = make()
-        split = len(X) * 3 // 4
-        torch.manual_seed(0)
-        with contextlib.redirect_stdout(io.StringIO()):
-            network = train(small_cnn(X, y.max() + 1), X[:split], y[:split], 10).eval()
-        for representation in None, "regions":
-            explainer = Explainer(network, X[:split], representation=representation)
-            for rules in explainer.extract(), explainer.summarize(20):
-                report = explainer.evaluate(rules, X[split:], y[split:])
-                print(
-                    f"{make.__name__}, {representation or 'pixels'}: {len(rules)} rules, fidelity "
-                    f"{report.fidelity:.1%}; the network is right on {report.model_accuracy:.1%}"
-                )
+    records = [r for make in (shapes, digits) for seed in range(4) for r in measured(make, seed)]
+    columns = ["images", "terms", "search", "rules", "fidelity", "network right"]
+    print(pd.DataFrame(records, columns=columns).groupby(columns[:3]).mean().round(1))

@@ -13,17 +13,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from fidex_core import DataError, Explainer, FidexWarning, ModelError, RuleSet
 from fidex_core.cli import main
 from fidex_core.partitioned import search
-from fidex_plugins.questions import Recorded, Threshold
+from fidex_plugins.questions import Bands, Recorded, Threshold
 
 
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
-    monkeypatch.setattr(search, "_MOST_ROWS", 600)
+    monkeypatch.setattr(search, "MOST_ROWS", 600)
     monkeypatch.setattr(search, "_FIRST_ROWS", 50)
 
 
@@ -135,6 +136,89 @@ def test_a_cluster_gives_the_local_result_though_a_worker_dies():
         held = client.run(lambda dask_worker: (len(dask_worker.data), os.getpid()))
         os.kill(max(held.values())[1], signal.SIGKILL)
         assert explainer.extract() == expected
+    assert explainer.extract() == expected  # the labels went with the cluster
+
+
+def test_true_labels_are_read_as_a_whole():
+    X = pd.DataFrame({"a": np.arange(3000.0)})
+    model, names = (lambda X: (X.a // 1000).astype(int)), ["1", "2", "3"]
+    named = (model(X) + 1).astype(str)
+
+    def frame(y):
+        return dd.from_pandas(X.assign(y=y), npartitions=3)
+
+    explainer = Explainer(model, frame(named), "y", class_names=names)
+    rules = explainer.extract()
+    assert explainer.evaluate(rules).model_accuracy == 1
+    with pytest.raises(DataError, match="y holds 'other'"):
+        explainer.evaluate(rules, frame("other"), "y")
+    with pytest.raises(DataError, match="missing labels"):
+        Explainer(model, frame(named.where(X.a != 2999)), "y", class_names=names)
+    for is_kept in X.a >= 1000, X.a < 2000:
+        with pytest.warns(FidexWarning, match="Those 1000 rows count as wrong"):
+            partly = Explainer(model, frame(named.where(is_kept, "other")), "y", class_names=names)
+        assert partly.evaluate(rules).model_accuracy == 2 / 3
+
+
+def test_a_report_knows_the_reference_rows_and_an_audit_samples_other_ones(monkeypatch):
+    monkeypatch.setattr("fidex_core.explainer.MOST_ROWS", 600)
+    explainer = Explainer(decide, in_parts(table()), "truth")
+    rules, other = explainer.summarize(3, made_up_rows=0), in_parts(table(seed=1))
+    assert explainer.evaluate(rules, in_parts(table())).on_reference_rows
+    assert not explainer.evaluate(rules, other).on_reference_rows
+    with pytest.warns(FidexWarning) as caught:
+        assert 500 < explainer.audit(rules, other).n_rows < 700
+    assert "of the 6,000 rows of X_test" in str(caught[0].message)
+
+
+def test_bands_are_equally_filled_though_the_rows_are_sorted():
+    from sklearn.linear_model import LinearRegression
+
+    X = pd.DataFrame({"a": np.linspace(0, 9, 6000)})
+    question = Bands(LinearRegression().fit(X, X.a), 3)
+    with warnings.catch_warnings(action="error", category=FidexWarning):
+        explainer = Explainer(question, dd.from_pandas(X.assign(y=X.a), npartitions=4), "y")
+        report = explainer.evaluate(explainer.extract())
+    assert report.fidelity > 0.999 and report.model_accuracy > 0.999
+    assert all(1500 < band.n_rows < 2500 for band in report.per_class)
+
+
+@pytest.fixture
+def numbers(tmp_path, monkeypatch):
+    """Rows, and a command on them. The two saved models differ on 30 of the 6,000."""
+    monkeypatch.chdir(tmp_path)
+    X = pd.DataFrame({"year": np.arange(6000) % 9, "a": np.arange(6000.0)})
+    for name, y in ("old", X.year > 5), ("new", (X.year > 5) ^ (X.a < 30)):
+        (tmp_path / f"{name}.pkl").write_bytes(pickle.dumps(DecisionTreeClassifier().fit(X, y)))
+    return X, lambda line: CliRunner().invoke(main, f"{line} --allow-pickle".split()).output
+
+
+@pytest.mark.parametrize("kept_in", ["files", "folder names", "index"])
+def test_a_number_stays_one_wherever_it_is_kept(numbers, kept_in):
+    X, run = numbers
+    frame = dd.from_pandas(X.set_index("year") if kept_in == "index" else X, npartitions=3)
+    frame.to_parquet("parts", partition_on="year" if kept_in == "folder names" else None)
+    assert "IF year > 5 THEN True" in run("rules old.pkl parts")
+    assert "changes for 30 of 6,000 rows" in run("diff old.pkl new.pkl parts --made-up-rows 0")
+
+
+def test_a_bad_file_among_several_is_named(numbers, tmp_path):
+    X, run = numbers
+    dd.from_pandas(X, npartitions=3).to_parquet("parts")
+    last = tmp_path / "parts/part.2.parquet"
+    X[["a"]].to_parquet(last)
+    assert "2.parquet differs from the first file in the columns 'year'" in run(
+        "rules old.pkl parts"
+    )
+    last.write_bytes(last.read_bytes()[:200])
+    assert "2.parquet is damaged" in run("rules old.pkl parts")
+
+
+def test_a_test_file_of_another_kind_takes_only_its_own_reader_options(numbers):
+    X, run = numbers
+    dd.from_pandas(X, npartitions=3).to_parquet("parts")
+    X[:50].to_csv("test.csv", index=False)
+    assert "on 50 rows" in run("rules old.pkl parts --reader-option scheduler=none --test test.csv")
 
 
 @pytest.mark.parametrize("data", ["parts", "parts/*.parquet"])
@@ -152,6 +236,7 @@ def test_the_commands_take_several_parquet_files(data, tmp_path, monkeypatch):
         return result.output
 
     said = run(f"summarize --max-rules 3 --made-up-rows 300 --test {data} -o r.json --html r.html")
+    assert "held-out row" not in (tmp_path / "r.html").read_text().partition("</h1>")[0]
     assert "scored on 6,000 reference rows" in said and re.search(r"model_accuracy +9", said)
     assert RuleSet.load("r.json").decided[-1].right is not None
     assert "on 6,000 rows" in run("evaluate --rules r.json")

@@ -26,8 +26,11 @@ def read(path: Path, reading: Reading, expected: Expected, prefer_test: bool = F
         offered = vars(reading) | {"inputs": inputs, "prefer_test": prefer_test}
         named = reader.option_names(1) or ()
         options = {name: offered[name] for name in named if offered.get(name) is not None}
+        given = dict(reading.reader_options)
+        if expected.is_further_file and reader.option_names(1) is not None:
+            given = {name: given[name] for name in named if name in given}  # it may be another kind
         with _blaming_the_file(reader):
-            found = reader.call(path, **options | dict(reading.reader_options))
+            found = reader.call(path, **options | given)
         file = found if isinstance(found, FileRows) else FileRows(found)
         if file.X is None:
             raise DataError(f"The {reader.spec.name} reader returned no rows.")

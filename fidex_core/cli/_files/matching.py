@@ -41,6 +41,8 @@ def _from_partitions(rows: Rows, reading: Reading, expected: Expected) -> Rows:
     if reading.missing or reading.column_types:
         raise DataError("--missing and --column-type are for one file. These keep their own types.")
     frame = rows.X
+    if (name := frame.index.name) is not None and name in (reading.target, *(expected.names or ())):
+        frame = frame.reset_index(drop=name in frame.columns)
     choice = by_name(list(map(str, frame.columns)), reading, expected)
     X = frame[[frame.columns[j] for j in choice.features]]
     X = (

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from fidex_core import counted, percent
-from fidex_core.cli import INPUT, Command, Job, json_flag, model_flags, put_out
+from fidex_core import Report, RuleSet, counted, percent
+from fidex_core.cli import DATA, INPUT, Command, Job, json_flag, model_flags, put_out
 from fidex_plugins.questions import Disagreement
 
 _CHANGES_LISTED = 6
@@ -19,9 +19,9 @@ _CHANGES_LISTED = 6
 @click.command(cls=Command, extractor="summary", exports=True)
 @click.argument("old", type=INPUT)
 @click.argument("new", type=INPUT)
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.argument("data", type=DATA)
 @model_flags
-@click.option("--test", type=INPUT, help="Held-out rows to report on.")
+@click.option("--test", type=DATA, help="Held-out rows to report on.")
 @json_flag
 def diff(old: Path, new: Path, data: Path, test: Path | None, **given: Any) -> None:
     """Count the rows whose answer differs between two models, and say where they are.
@@ -33,19 +33,23 @@ def diff(old: Path, new: Path, data: Path, test: Path | None, **given: Any) -> N
         job = Job(Disagreement(Job.load(old, given), Job.load(new, given)), data, given)
         rows, labels = job.held_out(test)
         found = job.explainer.extract(given["extractor"])
-    reference, report = job.explainer.reference, None
-    changes = Counter(reference.classes[k] for k in reference.labels.tolist())
-    count = len(job.rows) - changes.pop(Disagreement.SAME, 0)
-    kinds = ", ".join(f"{n:,} {change}" for change, n in changes.most_common(_CHANGES_LISTED))
-    tally = (
-        f"The answer changes for {count:,} of {counted(len(job.rows), 'row')} "
-        f"({percent(count / len(job.rows))}){': ' * bool(count)}{kinds}."
-    )
-    found = replace(
-        found, notes=[tally, *found.notes], details={**found.details, "changes": dict(changes)}
-    )
+    report = None
     try:
         with redirect_stdout(sys.stderr):
+            found = _with_tally(found, job.explainer.evaluate(found))
             report = job.explainer.evaluate(found, rows, labels)
     finally:
         put_out(found, given, report, rows=job.rows)
+
+
+def _with_tally(rules: RuleSet, report: Report) -> RuleSet:
+    changes = Counter({entry.label: entry.n_rows for entry in report.per_class if entry.n_rows})
+    count = report.n_rows - changes.pop(Disagreement.SAME, 0)
+    kinds = ", ".join(f"{n:,} {change}" for change, n in changes.most_common(_CHANGES_LISTED))
+    tally = (
+        f"The answer changes for {count:,} of {counted(report.n_rows, 'row')} "
+        f"({percent(count / report.n_rows)}){': ' * bool(count)}{kinds}."
+    )
+    return replace(
+        rules, notes=[tally, *rules.notes], details={**rules.details, "changes": dict(changes)}
+    )

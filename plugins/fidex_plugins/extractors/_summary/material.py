@@ -57,7 +57,7 @@ def gather(reference: Reference, made_up_rows: int | None, rng: np.random.Genera
     made, origins = reference.made_up.mixed(made_up_rows, rng, among=chosen, swap=swap)
     note = (
         f"The search used {searched} and {len(made):,} made-up rows, labelled by the model. "
-        "The figures count reference rows only."
+        "No figure counts made-up rows."
     )
     return Material(
         real.joined(made),

@@ -186,7 +186,7 @@ def _augmented(reference: Reference, augment: int) -> tuple[Table, Array, list[s
     made, _ = reference.made_up.mixed(len(rows) * augment, rng)
     note = (
         f"The search also used {len(made):,} made-up rows, labelled by the model. "
-        "The figures count reference rows only."
+        "No figure counts made-up rows."
     )
     return rows.joined(made), np.concatenate([labels, reference.predict(made)]), [note]
 
