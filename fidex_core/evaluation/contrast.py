@@ -193,10 +193,16 @@ def _way(
     if rule is not None and rule.basis is not reference.basis:
         (rule,) = reference.score([Rule(rule.conditions, rule.label)])
     unmet = tuple(c for c in (rule.conditions if rule else ()) if not covered([c], row)[0])
-    changes = reference.made_up.differences(row, changed, taken)
+    new = int(reference.predict(changed)[0])
+    changes = reference.made_up.differences(row, changed)
+    if taken is not None:  # each part is told by one of its features
+        moves = changed.values[0].astype(np.float64) - row.values[0]
+        parts = (list(reference.made_up.choices[choice]) for choice in taken)
+        told = (reference._telling(own, moves[own], new) for own in parts)
+        changes = {row.schema.names[j]: (row.cell(0, j), changed.cell(0, j)) for j in told}
     # Those that the rule asks for come first.
     changes = {c.feature: changes[c.feature] for c in unmet if c.feature in changes} | changes
-    said = reference.classes[reference.predict(changed)[0]]
+    said = reference.classes[new]
     if said == label:
         raise PluginError("The search gave a contrast that the model does not confirm.")
     return Contrast(label, rule, unmet, changed.native(), changes, fixed, new_label=said)

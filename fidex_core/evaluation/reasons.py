@@ -189,6 +189,9 @@ class _Asker:
             text = " AND ".join(f"{names[j]} = {self.rows.cell(i, j)}" for j in on or members)
             return name, names[on[0]].removeprefix(name).lstrip("_=:. ") if on else None, text
         j = max(members, key=lambda j: source.domain(j).rarity(float(row[j])))
+        if source.parts is not None and len(members) > 1:
+            away = row[list(members)] - np.median(self.reference.rows.columns(members), axis=0)
+            j = self.reference._telling(members, away, int(self.labels[i]))
         condition = self._printer.shorten(self._condition(j, float(row[j]), push), row)
         return name, self.rows.cell(i, j), str(condition)
 
@@ -202,7 +205,7 @@ class _Asker:
             return Condition(feature.name, *((0.5, math.inf) if value else (-math.inf, 0.5)))
         tried = real.values_at(self.strata(push.choice).donors, [j])[:, 0].astype(np.float64)
         kept = push.kept
-        if len(self.source.choices[push.choice]) > 1:  # a region, told by its most unusual feature
+        if len(self.source.choices[push.choice]) > 1:  # a region, told by one of its features
             edge = self._bound(j, *sorted([value, float(np.median(real.columns([j])))]))
             return Condition(
                 feature.name, *((edge, math.inf) if value > edge else (-math.inf, edge))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -134,22 +134,45 @@ class Reference:
             return self, rows
         if (settings := old.widen(rows.raw)) == old.settings:
             return self, rows
-        new = represent(old.name, old.raw, settings)
-        return self._seen_as(new), rows.raw.represented(new)
+        wider: Any = self._seen_as(old.name, settings)
+        return wider, rows.raw.represented(wider.rows.schema.representation)
 
     def _speaking_of(self, rules: Iterable[Any]) -> Reference:
-        """This reference, with the features of rules that cite a word that its rows lack."""
-        own, names = self.rows.schema.representation, set(self.rows.schema.names)
-        for rule in rules if own else ():
+        """This reference, with features as these rules mean them: other words, or other scales."""
+        own = self.rows.schema.representation
+        if own is None:
+            return self
+        cited: dict[int, tuple[Representation, set[str]]] = {}
+        for rule in rules:
             theirs = rule.basis.schema.representation if getattr(rule, "basis", None) else None
-            cited = {condition.feature for condition in rule.conditions}
-            if own and theirs and theirs.name == own.name and cited - names:
-                return self._seen_as(represent(own.name, own.raw, theirs.settings))
-        return self
+            if theirs is not None and theirs.name == own.name:
+                names = cited.setdefault(id(theirs), (theirs, set()))[1]
+                names.update(condition.feature for condition in rule.conditions)
+        meant = [
+            (self if r.settings == own.settings else self._seen_as(own.name, r.settings), names)
+            for r, names in cited.values()
+        ]
+        for chosen in self, *(other for other, _ in meant):
+            if all(_agree(chosen.rows, other.rows, names) for other, names in meant):
+                return chosen
+        raise RuleError(
+            f"These rules speak of {own.name} with different settings. Pass each set by itself."
+        )
 
-    def _seen_as(self, representation: Representation) -> Reference:
-        other = copy.copy(self)
-        other.rows = (self.rows.raw or self.rows).represented(representation)
+    def _telling(self, features: Sequence[int], change: NDArray[Any], label: int) -> int:
+        """Of one part's features, that whose `change` most goes the way of the class's rows."""
+        values = self.rows.columns(features).astype(np.float64)
+        spread, is_own = values.std(axis=0) + 1e-9, self.labels == label
+        steps = change / spread
+        if is_own.any():
+            leaning = steps * (values[is_own].mean(axis=0) - values.mean(axis=0)) / spread
+            if (leaning > 0).any():
+                return features[int(np.nanargmax(leaning))]
+        return features[int(np.nan_to_num(abs(steps), nan=np.inf).argmax())]
+
+    def _seen_as(self, name: str, settings: Mapping[str, Any]) -> Reference:
+        other, raw = copy.copy(self), self.rows.raw or self.rows
+        other.rows = raw.represented(represent(name, self.rows.schema.raw, settings))
         other.basis = replace(self.basis, schema=other.rows.schema)
         other.made_up, other._cache = made_up_for(other.rows), {}
         return other
@@ -304,3 +327,13 @@ class Reference:
         said = self.class_positions([*(rule.label for rule in made), made.default])[deciding]
         counts = count_decided(len(made), deciding, said, self.labels, self.truth, self._measures)
         return made._with_decided(counts.decided())
+
+
+def _agree(one: Table, other: Table, names: Collection[str]) -> bool:
+    """Whether both have these features, with the same values."""
+    if one is other:
+        return True
+    if not set(names) <= set(one.schema.names) & set(other.schema.names):
+        return False
+    pairs = ([t.columns([t.schema.position(name)]) for t in (one, other)] for name in names)
+    return all(np.array_equal(ours, theirs, equal_nan=True) for ours, theirs in pairs)

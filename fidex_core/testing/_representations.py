@@ -75,6 +75,26 @@ def check_made_inputs_keep_and_swap_parts(case: "RepresentationCase") -> None:
         case._explainer.reference.predict(made)
 
 
+def check_one_part_is_swapped_or_kept_alone(case: "RepresentationCase") -> None:
+    used, rng = case._used, np.random.default_rng(0)
+    rows, donors = (case._raw.take(rng.integers(len(case._raw), size=4 * _ROWS)) for _ in range(2))
+    own, theirs = (table.represented(used).values.astype(float) for table in (rows, donors))
+    present = (used.present(rows.take([i])).tolist() for i in range(len(rows)))
+    parts = [[int(rng.choice(found))] if found else [] for found in present]
+    is_chosen = np.array([np.isin(used.part_of, part) for part in parts])
+    for what, made, wanted, other in (
+        ("swapped", used.swapped(rows, donors, parts), theirs, own),
+        ("kept", used.kept(rows, donors, parts, rng), own, theirs),
+    ):
+        # Not the very same: a feature may look a little past its part, as an edge does.
+        found = made.represented(used).values
+        near, far = (np.nansum(abs(found - values)[is_chosen]) for values in (wanted, other))
+        if near > far / 2:
+            raise CheckFailed(f"With one part {what}, `{what}` does not give that part's features.")
+    if _same(used.kept(rows, donors, [()] * len(rows), rng).represented(used).values, own):
+        raise CheckFailed("`kept` must vary the parts that are not kept.")
+
+
 def check_a_robust_rule_fits_its_row(case: "RepresentationCase") -> None:
     explainer = case._explainer
     row = explainer.reference.rows.take([0])
@@ -110,6 +130,7 @@ class RepresentationCase(Case):
         check_settings_rebuild_the_features,
         check_saved_rules_predict_from_raw_input,
         check_made_inputs_keep_and_swap_parts,
+        check_one_part_is_swapped_or_kept_alone,
         check_a_robust_rule_fits_its_row,
         check_model_and_data_are_unchanged,
     )

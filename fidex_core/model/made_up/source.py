@@ -104,21 +104,10 @@ class MadeUpRows:
             ends.append((codes.get(False, 1), codes.get(True, 1)) if codes else numbers)
         return np.array(ends, dtype=np.float64).T
 
-    def differences(
-        self, old: Table, new: Table, taken: Collection[int] | None = None
-    ) -> dict[str, tuple[Any, Any]]:
-        """For two single rows, the old and the new value of each feature in which they differ.
-
-        If the choices `taken` were changed, each is told by the feature that moved furthest.
-        """
+    def differences(self, old: Table, new: Table) -> dict[str, tuple[Any, Any]]:
+        """For two single rows, the old and the new value of each feature in which they differ."""
         before, after = old.values[0], new.values[0]
         differing = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
-        if taken is not None:
-
-            def moved(j: int) -> float:
-                return self.domain(j).distance(float(before[j]), float(after[j]))
-
-            differing = np.array([max(self.choices[choice], key=moved) for choice in taken])
         return {old.schema.names[j]: (old.cell(0, j), new.cell(0, j)) for j in differing.tolist()}
 
     def typical(self, choice: int, count: int) -> tuple[Index, NDArray[np.float64]]:

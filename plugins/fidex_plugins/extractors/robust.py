@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Annotated
 
@@ -193,7 +193,15 @@ class Robust(LocalExtractor):
         rng = np.random.default_rng([reference.random_state, 1])
         wrong = ~anchors.is_right(source.around(row, [conditions], test_size, rng))
         bound = _lower_bound(wrong, sum(_RISKS))
-        return self._tested(reference, conditions, label, wrong, bound, anchors.asked, limit)
+        rule = self._tested(reference, conditions, label, wrong, bound, anchors.asked, limit)
+        real = reference.labels[rule.covers(reference.rows)]
+        if 2 * (real == label).sum() >= len(real):
+            return rule
+        doubt = (
+            "Most reference rows that meet these conditions get another answer, so this one rests "
+            "on something that they do not state."
+        )
+        return replace(rule, notes=[*rule.notes, doubt])
 
     def _tested(
         self,

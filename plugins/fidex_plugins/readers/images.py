@@ -1,12 +1,13 @@
 """Image files, one or a folder of them, as one 8-bit array."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from fidex_core import DataError, FidexWarning, FileRows, Inputs, check_size, counted
 from fidex_plugins._options import refusal, whole
@@ -16,6 +17,7 @@ __all__ = ["read_images"]
 
 _USUAL_SIDE, _LONGEST_KEPT = 224, 512
 _GRAY_MODES = ("1", "L", "LA")
+_SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
 
 
 def read_images(
@@ -40,6 +42,12 @@ def read_images(
     images.flags.writeable = False  # so that nothing needs a copy
     folders = [file.relative_to(path).parts[:-1] for file in files] if path.is_dir() else [()]
     labels = np.array([parts[0] for parts in folders]) if all(folders) else None
+    if labels is None and any(folders):
+        warnings.warn(
+            f"{files[folders.index(())]} is in no subfolder, so no subfolder is taken for a label.",
+            FidexWarning,
+            stacklevel=2,
+        )
     return FileRows(
         images[..., 0] if channels == 1 and inputs.channel_axis is None else images, labels
     )
@@ -60,10 +68,15 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _opened(file: Path) -> Image.Image:
+@contextmanager
+def _opened(file: Path) -> Iterator[Image.Image]:
+    """Pillow reads pixels only when they are used, and raises many things for a damaged file."""
     try:
-        return Image.open(file)
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        with Image.open(file) as image:
+            yield image
+    except (DataError, MemoryError, Warning):
+        raise
+    except Exception as error:
         raise DataError(f"{file} cannot be read as an image: {error}") from error
 
 
@@ -73,7 +86,8 @@ def _size(files: Sequence[Path], size: Any, inputs: Inputs) -> tuple[int, int, i
     sizes, is_gray = set(), True
     for file in files:
         with _opened(file) as image:
-            sizes.add((image.height, image.width))
+            is_sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
+            sizes.add(image.size if is_sideways else (image.height, image.width))
             is_gray &= image.mode in _GRAY_MODES
     channels = inputs.image_size[2] if inputs.image_size else 1 if is_gray else 3
     if size is not None:
@@ -98,9 +112,6 @@ def _pixels(file: Path, image: Image.Image, height: int, width: int, channels: i
         raise DataError(f"{file} has more than 8 bits a pixel. Load such images as an array.")
     if channels not in (1, 3, 4):
         raise DataError(f"Image files cannot give {channels} channels. Pass an array.")
-    try:
-        upright = ImageOps.exif_transpose(image).convert({1: "L", 3: "RGB", 4: "RGBA"}[channels])
-    except (OSError, ValueError) as error:
-        raise DataError(f"{file} cannot be read as an image: {error}") from error
+    upright = ImageOps.exif_transpose(image).convert({1: "L", 3: "RGB", 4: "RGBA"}[channels])
     fitted = ImageOps.fit(upright, (width, height), Image.Resampling.BICUBIC)
     return np.atleast_3d(np.asarray(fitted))

@@ -16,6 +16,7 @@ from fidex_core import DataError, Explainer, FidexWarning, OptionError, RuleErro
 from fidex_core.cli import main
 from fidex_core.plots import plot_pixel_heatmaps, plot_rule_images
 from fidex_core.testing import RepresentationCase, parametrize_with_checks
+from fidex_core.testing._representations import check_one_part_is_swapped_or_kept_alone
 from fidex_plugins.readers.images import read_images
 
 PATCHES = {"top left": (2, 3), "bottom right": (20, 21)}
@@ -157,6 +158,52 @@ def test_regions_do_no_worse_than_pixels_on_other_digits():
     assert regions.fidelity > pixels.fidelity and regions.n_rules < pixels.n_rules
 
 
+def test_rules_keep_their_scales_under_another_explainer():
+    def model(images):
+        return images.reshape(-1, 28, 28)[:, :10, :10].std(axis=(1, 2)) > 34.5
+
+    faint, strong = spotted(), spotted(seed=1) | 128 * (spotted(seed=2) > 118).astype(np.uint8)
+    first, second = (Explainer(model, X, representation="regions") for X in (faint, strong))
+    rules = first.summarize(3, made_up_rows=0)
+    again = second.score(rules)
+    assert [rule.support for rule in again] == [rule.covers(strong).sum() for rule in rules]
+    assert (again.predict(strong) == rules.predict(strong)).all()
+    with pytest.raises(RuleError, match="different settings"):
+        second.score([*rules, *second.summarize(3, made_up_rows=0)])
+
+
+def test_a_region_is_mostly_told_by_a_measure_that_goes_with_the_answer():
+    images = np.random.default_rng(0).integers(0, 256, (200, 7, 7), dtype=np.uint8)
+    images = images.repeat(4, axis=1).repeat(4, axis=2)
+    explainer = explainer_of((8, 8), images)
+    for texts in (
+        explainer.contrast_rows(images[:20]).text,
+        explainer.reasons(images[:20], top=1).condition,
+    ):
+        assert texts.str.contains("brightness|level").mean() >= 0.7
+
+
+def test_a_module_that_takes_either_layout_is_not_fed_one_in_silence():
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(28 * 28 * 3, 2))
+    with pytest.warns(FidexWarning) as caught:
+        Explainer(network, spotted(20, 3))
+    assert "input_shape: (3, 28, 28) or (28, 28, 3)" in str(caught[0].message)
+
+
+@pytest.mark.parametrize(
+    ("method", "broken"),
+    [
+        ("kept", lambda self, rows, donors, kept, rng: rows),
+        ("swapped", lambda self, rows, donors, taken: donors if len(taken[0]) > 1 else rows),
+    ],
+)
+def test_the_checks_notice_parts_that_do_not_change(method, broken, monkeypatch):
+    monkeypatch.setattr(f"fidex_plugins.representations.regions.Regions.{method}", broken)
+    case = RepresentationCase("regions", lambda: (Planted((2, 3)), spotted(60)))
+    with pytest.raises(AssertionError, match=f"`{method}`"):
+        check_one_part_is_swapped_or_kept_alone(case)
+
+
 def test_what_is_no_image_or_no_option_is_refused():
     with pytest.raises(DataError, match="for images"):
         Explainer(lambda x: x[:, 0] > 0, np.eye(3), representation="regions")
@@ -212,6 +259,26 @@ def test_images_are_turned_upright_scaled_and_cropped(tmp_path):
     Image.fromarray(np.zeros((4, 4), np.uint16)).save(tmp_path / "c.png")
     with pytest.raises(DataError, match="more than 8 bits"):
         read_images(tmp_path, size=10)
+
+
+def test_a_sideways_image_keeps_its_upright_size(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (60, 30)).save(tmp_path / "a.jpg", exif=exif)
+    assert read_images(tmp_path).X.shape == (1, 60, 30, 3)
+
+
+def test_a_stray_or_damaged_image_is_named(tmp_path):
+    (tmp_path / "cats").mkdir()
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8))
+    for name in "cats/a.png", "b.png":
+        noise.save(tmp_path / name)
+    with pytest.warns(FidexWarning, match="b.png is in no subfolder"):
+        assert read_images(tmp_path).y is None
+    whole = (tmp_path / "b.png").read_bytes()
+    (tmp_path / "b.png").write_bytes(whole[:1000].ljust(len(whole), b"\0"))
+    with pytest.raises(DataError, match=r"b\.png cannot be read"):
+        read_images(tmp_path)
 
 
 def test_the_commands_take_folders_and_an_onnx_file(folder, monkeypatch):

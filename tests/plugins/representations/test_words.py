@@ -139,6 +139,19 @@ def test_a_word_that_no_reference_text_has_can_decide():
     assert rule.covers(["so urgent", "call me"]).tolist() == [True, False]
 
 
+@pytest.mark.parametrize("word", ["अच्छी", "cafe\u0301", "جَيِّد"])
+def test_a_word_keeps_its_marks(word):
+    X = [f"{text} {word * (k % 3 == 0)}" for k, text in enumerate(texts())]
+    rule = Explainer(lambda batch: [word in text for text in batch], X).explain(X[0], "robust")
+    assert rule.text == f'IF contains "{word}" THEN True'
+
+
+def test_a_rule_says_when_no_word_is_the_reason():
+    X = [text + " £" * (k % 10 == 0) for k, text in enumerate(texts())]
+    explainer = Explainer(lambda batch: ["£" in text for text in batch], X)
+    assert "do not state" in explainer.explain("see you £", "robust").notes[-1]
+
+
 def test_text_beside_other_columns():
     model, X = of_mixed()
     explainer = Explainer(model, X)

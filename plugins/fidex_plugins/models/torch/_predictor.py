@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from fidex_core import DataError, ModelError, Predictor, Table
+from fidex_core import DataError, FidexWarning, ModelError, Predictor, Table
 from fidex_plugins.capabilities import DenseLayers, Retrainable
 from fidex_plugins.models._network.arithmetic import Step, apply, exact_cuts
 from fidex_plugins.models._network.chain import Unreadable
@@ -71,7 +72,7 @@ class TorchPredictor(NetworkPredictor):
             self._order = order
             try:
                 if self._call_steadily(pair):
-                    return
+                    return self._doubt_layout(pair)
                 failures[order.shape] = "it does not give one label or vector of scores a row"
             except ModelError:
                 raise
@@ -82,6 +83,24 @@ class TorchPredictor(NetworkPredictor):
             f"{self.name} cannot classify rows of shape {self._view.shape}. Pass rows like those "
             f"that it was trained on, or their shape as the adapter option `input_shape`.{tried}"
         )
+
+    def _doubt_layout(self, pair: NDArray[Any]) -> None:
+        """Files give channels last, and a module that flattens images takes that without a word."""
+        is_told = self._input_shape or "layout" in self.adapter_options
+        is_last = self._view.channel_axis == 2 and self._order.shape == self._view.shape
+        if is_told or not is_last or self._view.shape[2] == 1:
+            return
+        other = copy.copy(self)
+        other._order = np.moveaxis(self._order, 2, 0)
+        with suppress(RuntimeError, ValueError, IndexError, AssertionError, ModelError):
+            other._call(pair)
+            warnings.warn(
+                f"{self.name} takes the channels first or last, and gets them last. Give the shape "
+                f"that it was trained on as the adapter option input_shape: {other._order.shape} "
+                f"or {self._order.shape}.",
+                FidexWarning,
+                stacklevel=2,
+            )
 
     def _call_steadily(self, pair: NDArray[Any]) -> Outputs:
         """The outputs for two rows, unless the module answers at random."""
