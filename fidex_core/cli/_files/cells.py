@@ -1,6 +1,7 @@
 """A file's column into values of the type that the model expects."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -128,6 +129,12 @@ def typed(column: Column, place: int, kind: str | None, expected: Expected) -> p
         return _booleans(column)
     if kind == "number":
         return _numbers(column, may_round=is_asked)
+    texts = column.cells if place in expected.inputs.text else ()
+    if split := next((text for text in texts if not unicodedata.is_normalized("NFC", text)), None):
+        warn(
+            f"Column {column.name!r} has accents as separate marks, as in {column.quote(split)}. "
+            "They are kept. If the model learnt whole letters, save the file in Unicode NFC."
+        )
     return column.spread([cell if cell.strip() else np.nan for cell in column.cells])
 
 

@@ -197,3 +197,12 @@ def test_the_commands_take_a_file_of_texts(tmp_path, monkeypatch):
     )
     assert "fidelity              100%" in run("evaluate --rules r.json")
     assert "[FREE]" in run(f"explain --row {is_spam(messages).argmax()} --extractor robust")
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_the_commands_mention_accents_that_are_separate_marks(form, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(pipeline()))
+    pd.DataFrame({"text": texts()}).text.str.normalize(form).to_csv("texts.csv", index=False)
+    result = CliRunner().invoke(main, ["rules", "model.pkl", "texts.csv", "--allow-pickle"])
+    assert result.exit_code == 0 and ("separate marks" in result.output) == (form == "NFD")
