@@ -243,11 +243,13 @@ def test_a_cluster_gives_the_local_rules_though_a_worker_dies(monkeypatch, tmp_p
 
 
 def test_an_empty_cluster_says_so_and_a_lost_scheduler_is_named(monkeypatch):
+    import dask
     from distributed import Client, LocalCluster
 
     monkeypatch.setattr("fidex_plugins.extractors._search.running.cluster._PATIENCE", 0)
     settings = {"n_workers": 0, "processes": False, "dashboard_address": "127.0.0.1:0"}
     with (
+        dask.config.set({"distributed.comm.timeouts.connect": "3s"}),  # else it waits for 30
         LocalCluster(host="127.0.0.1", protocol="tcp://", **settings) as cluster,
         Client(cluster, timeout=2) as client,
     ):
