@@ -194,8 +194,9 @@ def _way(
         (rule,) = reference.score([Rule(rule.conditions, rule.label)])
     unmet = tuple(c for c in (rule.conditions if rule else ()) if not covered([c], row)[0])
     new = int(reference.predict(changed)[0])
-    changes = reference.made_up.differences(row, changed)
-    if taken is not None:  # each part is told by one of its features
+    if taken is None:
+        changes = reference.made_up.differences(row, changed)
+    else:  # each part is told by one of its features
         moves = changed.values[0].astype(np.float64) - row.values[0]
         parts = (list(reference.made_up.choices[choice]) for choice in taken)
         told = (reference._telling(own, moves[own], new) for own in parts)

@@ -188,10 +188,11 @@ class _Asker:
             ]
             text = " AND ".join(f"{names[j]} = {self.rows.cell(i, j)}" for j in on or members)
             return name, names[on[0]].removeprefix(name).lstrip("_=:. ") if on else None, text
-        j = max(members, key=lambda j: source.domain(j).rarity(float(row[j])))
         if source.parts is not None and len(members) > 1:
             away = row[list(members)] - np.median(self.reference.rows.columns(members), axis=0)
             j = self.reference._telling(members, away, int(self.labels[i]))
+        else:
+            j = max(members, key=lambda j: source.domain(j).rarity(float(row[j])))
         condition = self._printer.shorten(self._condition(j, float(row[j]), push), row)
         return name, self.rows.cell(i, j), str(condition)
 

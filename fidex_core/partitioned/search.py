@@ -52,11 +52,12 @@ class LargeTable:
             self._labeller = Labeller(predictor, predictor.bind(rows), rows.take([]))
         self._size = min(max(_CELLS // len(rows.schema), _FEWEST_ROWS), MOST_ROWS)
         self._sample = partitions.label(self._labeller, self._size, seed)
-        self.reference = reference = refer(predictor, read(self._sample.rows))
+        sampled = read(self._sample.rows)
+        self.reference = reference = refer(predictor, sampled)
         # Rows may settle a question, such as the edges of bands. The first sample does, for good.
         self._model = predictor if reference.basis.question is None else reference.predictor
         if reference.basis.question != self._labeller.bound.question:
-            self._labeller = Labeller(self._model, self._model, read(self._sample.rows).take([]))
+            self._labeller = Labeller(self._model, self._model, sampled.take([]))
             self._sample = partitions.label(self._labeller, self._size, seed)
             self.reference = reference = refer(self._model, read(self._sample.rows))
         self.n_rows = sum(partitions.sizes)
