@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from fidex_plugins.models.torch import StaircaseLayer
+from fidex import StaircaseLayer
 
 BATCH = 64
 

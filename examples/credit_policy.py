@@ -16,7 +16,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from fidex_core import Condition, Explainer, Rule
+from fidex import Condition, Explainer, Rule
 
 POLICIES = {
     "A small loan for a year is granted to anyone over 30 with no account or other plans": Rule(

@@ -18,8 +18,7 @@ from _pretrained import BACKBONES, load_weights, with_head
 from _tables import fetch_mnist
 from sklearn.datasets import load_digits
 
-from fidex_core import Explainer, RuleSet
-from fidex_core.plots import plot_pixel_heatmaps, plot_rule_images
+from fidex import Explainer, RuleSet, plot_pixel_heatmaps, plot_rule_images
 
 
 class Experiment(NamedTuple):

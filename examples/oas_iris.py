@@ -9,18 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from fidex_plugins._dense.gradients import train
 from matplotlib.figure import Figure
 from sklearn.datasets import load_iris
 from tqdm import tqdm
 
+from fidex import CDRP, OAS, BinnedMLPClassifier, Clarification, plot_hidden_outputs
 from fidex_core import Explainer, RuleExtractor
-from fidex_plugins._dense.gradients import train
 from fidex_plugins.capabilities import DenseLayers, Retrainable
-from fidex_plugins.diagnosis import plot_hidden_outputs
-from fidex_plugins.extractors.oas import OAS
-from fidex_plugins.models.binned import BinnedMLPClassifier
-from fidex_plugins.postprocessors.cdrp import CDRP
-from fidex_plugins.postprocessors.clarification import Clarification
 
 CUTS = [(5.4, 6.3), (2.8, 3.1), (2.7, 5.0), (0.7, 1.6)]
 FORMS = ("literal", "set")

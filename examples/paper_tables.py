@@ -18,10 +18,8 @@ from _tables import OPENML, load_table
 from sklearn.datasets import load_iris
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
+from fidex import DIMLPEnsemble, QSVMClassifier, cross_validate
 from fidex_core import require, write_atomically
-from fidex_plugins.cross_validation import cross_validate
-from fidex_plugins.models.dimlp import DIMLPEnsemble
-from fidex_plugins.models.qsvm import QSVMClassifier
 
 TABLES = ("iris", "breast_cancer_wisconsin", "divorce", "ionosphere")
 MODELS = {

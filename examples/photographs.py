@@ -13,8 +13,7 @@ from pathlib import Path
 from _pretrained import imagenet_resnet18
 from huggingface_hub import hf_hub_download
 
-from fidex_core import Explainer
-from fidex_core.plots import plot_rule_images
+from fidex import Explainer, plot_rule_images
 
 IMAGENET = {
     "scale": 1 / 255,

@@ -18,8 +18,7 @@ from sklearn.datasets import fetch_california_housing
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import train_test_split
 
-from fidex_core import Explainer
-from fidex_plugins.questions import Bands, Threshold
+from fidex import Bands, Explainer, Threshold
 
 
 def houses(folder: Path | None) -> tuple[pd.DataFrame, pd.Series]:

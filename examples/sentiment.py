@@ -12,7 +12,7 @@ from itertools import product
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from fidex_core import Explainer
+from fidex import Explainer
 
 NAME = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 # A real study would pass the texts that the model meets. These only give the rules their figures.

@@ -20,7 +20,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from fidex_core import Explainer
+from fidex import Explainer
 
 AMOUNTS = ["age", "fare", "sibsp", "parch"]
 GROUPS = ["pclass", "sex", "embarked"]

@@ -1,6 +1,7 @@
 """Turn a trained classifier into IF-THEN rules that a person can read and check."""
 
-from fidex_core._text import counted, listing, percent, printable, write_atomically
+from fidex_core._util.files import write_atomically
+from fidex_core._util.wording import counted, listing, percent, printable
 from fidex_core.data.files import FileRows
 from fidex_core.data.representation import Example, Representation
 from fidex_core.data.schema import Feature, Inputs, Schema, check_size
@@ -41,14 +42,14 @@ from fidex_core.model.adapting import adapt
 from fidex_core.model.column_map import Column, ColumnMap
 from fidex_core.model.cuts import Hyperplanes, bisect_cuts, float32_cuts
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor
-from fidex_core.model.made_up.domains import Domain
-from fidex_core.model.made_up.source import MadeUpRows
 from fidex_core.model.predictor import HyperplaneSource, Predictor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.decided import Decided, measure_texts
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
+from fidex_core.sampling.domains import Domain
+from fidex_core.sampling.source import MadeUpRows
 
 __all__ = [
     "PLUGIN_API_VERSION",

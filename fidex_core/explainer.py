@@ -10,7 +10,8 @@ from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, overload
 
-from fidex_core._text import FilePath, file_path, listing, printable
+from fidex_core._util.files import FilePath, file_path
+from fidex_core._util.wording import listing, printable
 from fidex_core.data.containers import is_partitioned
 from fidex_core.data.representation import represented
 from fidex_core.data.schema import Schema, sort_key

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from fidex_core._text import printable
+from fidex_core._util.wording import printable
 from fidex_core.cli._plugins import plugins
 from fidex_core.discovery.registry import Entry, registry
 from fidex_core.errors import FidexError, FidexWarning, PluginError

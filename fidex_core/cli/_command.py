@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from fidex_core._text import listing, printable
+from fidex_core._util.wording import listing, printable
 from fidex_core.cli._data_flags import data_flags
 from fidex_core.cli._flags import (
     COUNT,

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.cli._files import read
 from fidex_core.cli._files.labels import as_classes, as_values
 from fidex_core.cli._files.request import Expected, Reading, Rows, naming, warn

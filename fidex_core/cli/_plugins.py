@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from fidex_core._text import printable
+from fidex_core._util.wording import printable
 from fidex_core.cli._flags import json_flag
 from fidex_core.cli._results import echo_json
 from fidex_core.discovery.extras import install_command

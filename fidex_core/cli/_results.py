@@ -13,7 +13,8 @@ from typing import Any
 
 import click
 
-from fidex_core._text import listing, printable, write_atomically
+from fidex_core._util.files import write_atomically
+from fidex_core._util.wording import listing, printable
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import FidexError, OptionError
 from fidex_core.evaluation.report import Report

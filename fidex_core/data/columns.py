@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.data.casting import cast
 from fidex_core.data.clock import from_microseconds, to_microseconds
 from fidex_core.data.schema import Feature, Kind, Plain, Schema, holds_containers, plain, sort_key

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.data.schema import Schema, check_sparse_shape, holds_containers
 from fidex_core.errors import DataError
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.data import containers, encoding, files
 from fidex_core.data.containers import Given, as_pandas, is_a, is_numeric, is_sparse
 from fidex_core.data.forms import ArrayForm, Form, SparseForm, TextsForm, form_of

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.data.clock import from_microseconds
 from fidex_core.errors import DataError
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import pluggy
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.discovery.extras import absent, require
 from fidex_core.discovery.specs import KINDS, PLUGIN_API_VERSION, FileSpec, Hooks, Spec
 from fidex_core.errors import FidexWarning, OptionError, PluginError

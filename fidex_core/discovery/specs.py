@@ -142,7 +142,7 @@ class QuestionSpec(Spec):
 class SolverSpec(Spec):
     """The search behind the `Explainer` method of this name: "prove" or "contrast".
 
-    `fidex_plugins.solvers` shows what each gets and returns.
+    `fidex_plugins.proofs` shows what each gets and returns.
     """
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import counted, percent, printable
+from fidex_core._util.wording import counted, percent, printable
 from fidex_core.data.table import Table
 from fidex_core.errors import DataError, OptionError
 from fidex_core.model.reference import Reference

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 
-from fidex_core._text import counted, percent
+from fidex_core._util.wording import counted, percent
 from fidex_core.data.table import Table
 from fidex_core.errors import OptionError
 from fidex_core.evaluation.intervals import exact_interval

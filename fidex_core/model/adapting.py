@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.discovery.registry import Entry, best, registry
 from fidex_core.discovery.specs import AdapterSpec
 from fidex_core.errors import ModelError, OptionError, PluginError

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import Entry, registry
 from fidex_core.errors import ModelError, OptionError, PluginError

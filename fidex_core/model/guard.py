@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.data.table import Table
 from fidex_core.errors import FidexError
 from fidex_core.model.labelling import UNKNOWN, positions_among

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import listing, progress_bar
+from fidex_core._util.progress import progress_bar
+from fidex_core._util.wording import listing
 from fidex_core.data.schema import Plain, plain
 from fidex_core.data.table import Table
 from fidex_core.errors import DataError, FidexError, FidexWarning, ModelError

@@ -12,7 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import digest, listing, progress_bar
+from fidex_core._util.files import digest
+from fidex_core._util.progress import progress_bar
+from fidex_core._util.wording import listing
 from fidex_core.data.representation import Representation, represent
 from fidex_core.data.schema import plain
 from fidex_core.data.table import Table
@@ -29,7 +31,6 @@ from fidex_core.model.labelling import (
     positions_among,
     read_truth,
 )
-from fidex_core.model.made_up.inputs import made_up_for
 from fidex_core.model.predictor import (
     HyperplaneSource,
     Predictor,
@@ -39,6 +40,7 @@ from fidex_core.model.predictor import (
 from fidex_core.rules.decided import count_decided
 from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.ruleset import RuleSet
+from fidex_core.sampling.inputs import made_up_for
 
 Value = TypeVar("Value")
 _ROWS_DIGESTED, _REMEMBERED = 32, 8

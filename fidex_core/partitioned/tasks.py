@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import digest
+from fidex_core._util.files import digest
 from fidex_core.data.schema import Plain, plain
 from fidex_core.data.table import Table
 from fidex_core.errors import ModelError

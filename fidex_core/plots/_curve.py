@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from fidex_core._text import counted, percent, printable
+from fidex_core._util.wording import counted, percent, printable
 from fidex_core.discovery.extras import require
 from fidex_core.errors import OptionError
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import counted, listing, percent, printable
+from fidex_core._util.wording import counted, listing, percent, printable
 from fidex_core.data.schema import Schema, plain
 from fidex_core.data.table import Table
 from fidex_core.discovery.extras import require

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from fidex_core._text import printable
+from fidex_core._util.wording import printable
 from fidex_core.data.representation import Representation
 from fidex_core.rules.rule import Rule
 

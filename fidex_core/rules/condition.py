@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fidex_core._text import printable
+from fidex_core._util.wording import printable
 from fidex_core.data.clock import to_microseconds
 from fidex_core.data.schema import Plain, plain, sort_key
 from fidex_core.errors import RuleError

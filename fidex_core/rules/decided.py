@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import counted, percent, printable
+from fidex_core._util.wording import counted, percent, printable
 
 Index = NDArray[np.intp]
 # By name, a mean and a standard deviation. A share of rows has no deviation.

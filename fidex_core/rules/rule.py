@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import percent, printable
+from fidex_core._util.wording import percent, printable
 from fidex_core.data.representation import Example
 from fidex_core.data.schema import Inputs, Plain, Schema, plain
 from fidex_core.data.table import Table

@@ -13,15 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._text import (
-    FilePath,
-    counted,
-    digest,
-    file_path,
-    listing,
-    printable,
-    write_atomically,
-)
+from fidex_core._util.files import FilePath, digest, file_path, write_atomically
+from fidex_core._util.wording import counted, listing, printable
 from fidex_core.data.containers import is_partitioned
 from fidex_core.data.schema import Schema, plain
 from fidex_core.data.table import Table

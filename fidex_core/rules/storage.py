@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from fidex_core._text import FilePath, file_path, write_atomically
+from fidex_core._util.files import FilePath, file_path, write_atomically
 from fidex_core.data.representation import represent
 from fidex_core.data.schema import MAX_CELLS, Feature, Kind, Plain, Schema, image_schema, sort_key
 from fidex_core.errors import FidexError, MissingExtraError, PluginError, RuleError

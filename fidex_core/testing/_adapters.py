@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.data.schema import plain
 from fidex_core.data.table import Table
 from fidex_core.explainer import Explainer

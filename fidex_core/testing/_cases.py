@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from typing import Any, ClassVar
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.discovery.extras import require
 from fidex_core.errors import OptionError
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.errors import FidexError, ModelError
 from fidex_core.explainer import Explainer
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor, build_extractor

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import EntryPoint, distributions
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.discovery.registry import origin_of, registry
 from fidex_core.testing._cases import Case, CheckFailed
 
@@ -40,7 +40,7 @@ def check_targets_import(case: "PackageCase") -> None:
 
 def check_discovery_is_light(case: "PackageCase") -> None:
     allowed = {point.module.partition(".")[0] for point in case._points}
-    allowed |= {"fidex_core", "numpy", "pluggy", *sys.stdlib_module_names}
+    allowed |= {"fidex_core", "lazy_loader", "numpy", "pluggy", *sys.stdlib_module_names}
     run = subprocess.run(
         [sys.executable, "-c", _DISCOVERY, case.name],
         env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},

@@ -3,7 +3,7 @@
 import copy
 from dataclasses import dataclass
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.model.extractors import RuleExtractor, build_extractor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.ruleset import RuleSet

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.data.representation import Representation, represent
 from fidex_core.data.table import Table
 from fidex_core.explainer import Explainer

@@ -16,7 +16,7 @@ from sklearn.utils import _safe_indexing, indexable
 from tqdm import tqdm
 
 from fidex_core import DataError, Explainer, FidexError, ModelError, OptionError, RuleExtractor
-from fidex_plugins._options import whole
+from fidex_core.options import whole
 
 __all__ = ["CrossValidation", "cross_validate"]
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fidex_core import Condition, Explainer, OptionError, Table
-from fidex_core.model.made_up.neighbours import nearest_rows
+from fidex_core.sampling.neighbours import nearest_rows
 from tests.core import naive
 
 

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from fidex_core import FidexError, MissingExtraError, require, write_atomically
-from fidex_core._text import progress_bar
+from fidex_core._util.progress import progress_bar
 from fidex_core.discovery.extras import install_command
 from tests.user_code import ROOT
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.cli._files.categories import BOOLEANS, QUOTED, Vocabulary
 from fidex_core.cli._files.dates import (
     DURATION,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.cli._files.request import Expected, Reading, warn
 from fidex_core.errors import DataError
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fidex_core._text import listing
+from fidex_core._util.wording import listing
 from fidex_core.cli._files.categories import Vocabulary
 from fidex_core.cli._files.numbers import GAPS, Numerals
 from fidex_core.cli._files.request import Reading, warn

@@ -1,1 +1,1 @@
-"""Rule extractors."""
+"""Documented import paths. The extractors live in `search/`, `proofs/` and `oas/`."""

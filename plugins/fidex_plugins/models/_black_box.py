@@ -15,7 +15,7 @@ from fidex_core import (
     Predictor,
     Table,
 )
-from fidex_plugins.capabilities import RawOutput, Regressor
+from fidex_core.capabilities import RawOutput, Regressor
 from fidex_plugins.models._estimator import (
     EstimatorPredictor,
     check_classifier,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fidex_core import HyperplaneSource, Inputs, ModelError, Predictor, Table
-from fidex_plugins.capabilities import RawOutput, Regressor
+from fidex_core.capabilities import RawOutput, Regressor
 
 Capability = TypeVar("Capability")
 

@@ -11,7 +11,8 @@ from fidex_core import ModelError, Predictor, adapt
 _OWN_TYPES = [
     f"fidex_plugins.{name}"
     for name in (
-        "models.binned.BinnedMLPClassifier",
+        "oas.binned.BinnedMLPClassifier",
+        "models.binned.BinnedMLPClassifier",  # as stored files name it
         "models.dimlp.DIMLPClassifier",
         "models.dimlp.DIMLPEnsemble",
         "models.qsvm.QSVMClassifier",

@@ -11,7 +11,7 @@ from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
 
 from fidex_core import FidexWarning, OptionError
-from fidex_plugins._options import number, whole
+from fidex_core.options import number, whole
 from fidex_plugins.models._quantized.base import QuantizedClassifier
 from fidex_plugins.models._quantized.layer import StairLayer
 from fidex_plugins.models._quantized.network import Network

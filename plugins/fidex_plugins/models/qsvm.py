@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.svm import SVC
 
-from fidex_plugins._options import number, one_of
+from fidex_core.options import number, one_of
 from fidex_plugins.models._quantized.base import QuantizedClassifier
 from fidex_plugins.models._quantized.layer import StairLayer
 from fidex_plugins.models._quantized.machine import Machine

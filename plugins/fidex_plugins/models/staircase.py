@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fidex_core import OptionError, bisect_cuts
-from fidex_plugins._options import whole
+from fidex_core.options import whole
 
 __all__ = ["Staircase", "mean_and_deviation"]
 

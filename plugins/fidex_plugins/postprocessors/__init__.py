@@ -1,1 +1,1 @@
-"""Extractors that wrap another extractor."""
+"""Documented import paths. The post-processors live in `oas/`."""

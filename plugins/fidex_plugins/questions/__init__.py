@@ -1,7 +1,5 @@
 """Questions other than a model's own decision. Each goes where a model goes."""
 
-from fidex_plugins.questions._disagreement import Disagreement
-from fidex_plugins.questions._numbers import Bands, Threshold
-from fidex_plugins.questions._recorded import Recorded
+import lazy_loader
 
-__all__ = ["Bands", "Disagreement", "Recorded", "Threshold"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -26,7 +26,7 @@ from fidex_core import (
     adapt,
     listing,
 )
-from fidex_plugins.capabilities import Outcome, TreeEnsemble, Trees
+from fidex_core.capabilities import Outcome, TreeEnsemble, Trees
 from fidex_plugins.models._splits import Cuts, gather
 
 Capability = TypeVar("Capability")

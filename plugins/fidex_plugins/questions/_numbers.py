@@ -20,8 +20,8 @@ from fidex_core import (
     adapt,
     counted,
 )
-from fidex_plugins._options import refusal
-from fidex_plugins.capabilities import RawOutput, TreeEnsemble, Trees
+from fidex_core.capabilities import RawOutput, TreeEnsemble, Trees
+from fidex_core.options import refusal
 
 Capability = TypeVar("Capability")
 _MOST_BANDS = 100

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from fidex_core import DataError, Hyperplanes, HyperplaneSource, ModelError, Predictor, Table
-from fidex_plugins.capabilities import RawOutput, Regressor
+from fidex_core.capabilities import RawOutput, Regressor
 from fidex_plugins.models._splits import gather
 
 Capability = TypeVar("Capability")

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from fidex_core import DataError, FidexWarning, FileRows, Inputs, check_size, counted
-from fidex_plugins._options import refusal, whole
-from fidex_plugins.registrations.readers import IMAGE_SUFFIXES
+from fidex_core.options import refusal, whole
+from fidex_plugins.readers.registration import IMAGE_SUFFIXES
 
 __all__ = ["read_images"]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fidex_core import DataError, Feature, FidexWarning, Inputs, Representation, Schema, Table
-from fidex_plugins._options import refusal
+from fidex_core.options import refusal
 from fidex_plugins.representations._windows import Array, Windows
 
 __all__ = ["Regions"]

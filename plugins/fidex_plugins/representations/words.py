@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fidex_core import DataError, Feature, Inputs, OptionError, Representation, Schema, Table
-from fidex_plugins._options import whole
+from fidex_core.options import whole
 from fidex_plugins.representations._tokens import Tokeniser
 
 __all__ = ["Words"]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fidex_core import Condition, Explainer, Rule, RuleError, RuleSet
-from fidex_core._text import percent, printable
+from fidex_core._util.wording import percent, printable
 from tests.plugins.exporters.made import Cycling, loans, mixed_rows, random_rules
 
 

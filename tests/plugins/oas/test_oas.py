@@ -14,9 +14,9 @@ from sklearn.preprocessing import StandardScaler
 
 from fidex_core import Explainer, FidexWarning, ModelError, OptionError, RuleSet
 from fidex_plugins.capabilities import Layer
-from fidex_plugins.extractors._oas.space import Draft, Space
-from fidex_plugins.extractors._oas.verdicts import judged
 from fidex_plugins.extractors.oas import OAS
+from fidex_plugins.oas.search.space import Draft, Space
+from fidex_plugins.oas.search.verdicts import judged
 from tests.plugins.oas.networks import (
     IRIS_X,
     IRIS_Y,

@@ -9,12 +9,12 @@ from sklearn.datasets import load_wine
 from sklearn.neural_network import MLPClassifier
 
 from fidex_core import Explainer, ModelError, OptionError, RuleError, RuleSet
-from fidex_plugins._dense.gradients import fit_gates, train
-from fidex_plugins._dense.network import Network
 from fidex_plugins.capabilities import Layer
 from fidex_plugins.diagnosis import plot_hidden_outputs
 from fidex_plugins.extractors.fidexglo import FidexGlo
 from fidex_plugins.extractors.oas import OAS
+from fidex_plugins.oas.dense.gradients import fit_gates, train
+from fidex_plugins.oas.dense.network import Network
 from fidex_plugins.postprocessors.cdrp import CDRP
 from fidex_plugins.postprocessors.clarification import Clarification
 from tests.plugins.oas.networks import IRIS_X, IRIS_Y, PlainNetwork, random_layers

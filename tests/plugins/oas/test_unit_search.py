@@ -3,11 +3,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from fidex_plugins._dense.bins import members
-from fidex_plugins._dense.cover import greedy_cover, minimal_cover
-from fidex_plugins.extractors._oas.budget import Budget, OverBudget
-from fidex_plugins.extractors._oas.forms import LiteralForm, SetForm
-from fidex_plugins.extractors._oas.unit import confirm_rules
+from fidex_plugins.oas.dense.bins import members
+from fidex_plugins.oas.dense.cover import greedy_cover, minimal_cover
+from fidex_plugins.oas.search.budget import Budget, OverBudget
+from fidex_plugins.oas.search.forms import LiteralForm, SetForm
+from fidex_plugins.oas.search.unit import confirm_rules
 
 
 def ample():

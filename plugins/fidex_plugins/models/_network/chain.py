@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_plugins.capabilities import Layer
-from fidex_plugins.capabilities._layers import Activation
+from fidex_core.capabilities import Layer
+from fidex_core.capabilities._layers import Activation
 
 Floats = NDArray[np.float64]
 

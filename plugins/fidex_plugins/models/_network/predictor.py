@@ -21,8 +21,8 @@ from fidex_core import (
     Predictor,
     Table,
 )
-from fidex_plugins._options import one_of, refusal, whole
-from fidex_plugins.capabilities import RawOutput, Regressor
+from fidex_core.capabilities import RawOutput, Regressor
+from fidex_core.options import one_of, refusal, whole
 from fidex_plugins.models._network import feeding
 from fidex_plugins.models._network.chain import Unreadable
 from fidex_plugins.models._network.feeding import CHANNEL_AXES, Shape, View

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fidex_core import Feature, Table
-from fidex_plugins.capabilities import Trees
+from fidex_core.capabilities import Trees
 from fidex_plugins.models._splits import Cuts, by_feature
 
 Floats = NDArray[np.float64]

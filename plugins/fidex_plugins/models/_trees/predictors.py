@@ -19,7 +19,7 @@ from fidex_core import (
     Predictor,
     Table,
 )
-from fidex_plugins.capabilities import Regressor, TreeEnsemble, Trees
+from fidex_core.capabilities import Regressor, TreeEnsemble, Trees
 from fidex_plugins.models._estimator import EstimatorPredictor, flat, unnamed_columns_allowed
 from fidex_plugins.models._splits import gather
 from fidex_plugins.models._trees.nodes import cuts_of

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fidex_plugins.capabilities import Outcome, Trees
+from fidex_core.capabilities import Outcome, Trees
 from fidex_plugins.models._trees.nodes import NONE, Floats
 
 Link = Callable[[Floats], Floats]

@@ -1,5 +1,5 @@
 """ONNX classifiers, of images or of tables."""
 
-from fidex_plugins.models.onnx._predictor import ONNXPredictor
+import lazy_loader
 
-__all__ = ["ONNXPredictor"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -15,7 +15,7 @@ import onnx
 from numpy.typing import NDArray
 
 from fidex_core import DataError, Hyperplanes, Inputs, ModelError, Table, write_atomically
-from fidex_plugins.capabilities import DenseLayers, TreeEnsemble
+from fidex_core.capabilities import DenseLayers, TreeEnsemble
 from fidex_plugins.models._network import feeding
 from fidex_plugins.models._network.arithmetic import (
     Step,

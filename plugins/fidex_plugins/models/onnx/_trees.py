@@ -13,7 +13,7 @@ from onnx import numpy_helper
 from scipy.special import expit
 
 from fidex_core import Table
-from fidex_plugins.capabilities import TreeEnsemble, Trees
+from fidex_core.capabilities import TreeEnsemble, Trees
 from fidex_plugins.models._network.chain import Unreadable
 from fidex_plugins.models._trees.nodes import NONE, Floats
 from fidex_plugins.models._trees.sums import Sums, identity, summed

@@ -1,6 +1,5 @@
 """torch classifiers, and the staircase layer to train them with."""
 
-from fidex_plugins.models.torch._layer import StaircaseLayer
-from fidex_plugins.models.torch._predictor import TorchPredictor
+import lazy_loader
 
-__all__ = ["StaircaseLayer", "TorchPredictor"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 
 from fidex_core import DataError, FidexWarning, ModelError, Predictor, Table
-from fidex_plugins.capabilities import DenseLayers, Retrainable
+from fidex_core.capabilities import DenseLayers, Retrainable
 from fidex_plugins.models._network.arithmetic import Step, apply, exact_cuts
 from fidex_plugins.models._network.chain import Unreadable
 from fidex_plugins.models._network.feeding import arranged

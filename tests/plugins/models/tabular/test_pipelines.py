@@ -6,8 +6,7 @@ import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
 from scipy.sparse import csr_matrix, issparse
-from sklearn import config_context
-from sklearn import preprocessing as prep
+from sklearn import config_context, preprocessing as prep
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA

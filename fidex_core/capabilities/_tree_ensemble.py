@@ -1,0 +1,212 @@
+"""The capability of being a sum of trees, and the same trees behind a pipeline's steps."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core.capabilities._trees import NONE, Floats, Index, Trees
+from fidex_core.data.table import Table
+from fidex_core.errors import ModelError
+from fidex_core.model.column_map import ColumnMap
+
+Mask = NDArray[np.bool_]
+_MOST_PROBES = 500
+
+
+class TreeEnsemble(ABC):
+    """The capability of being a plain sum of trees, which proofs and exact contrasts need."""
+
+    description = "a plain sum of trees"
+
+    @abstractmethod
+    def trees(self, rows: Table) -> Trees:
+        """The trees, for the features and category codes of `rows`, the reference rows."""
+
+    def through(self, columns: ColumnMap) -> Any:
+        """The same trees, reading the raw features of a pipeline."""
+        return CarriedTrees(self, columns)
+
+
+class CarriedTrees(TreeEnsemble):
+    def __init__(self, last: TreeEnsemble, columns: ColumnMap) -> None:
+        self._last, self._columns = last, columns
+        self._inner = last.trees(columns.sample)
+        self._features = {
+            k: columns.feature(k) for k in np.unique(self._inner.feature).tolist() if k != NONE
+        }
+        self._raw: Trees | None = None
+
+    def trees(self, rows: Table) -> Trees:
+        known = self._columns.rows
+        if known is None or rows.schema != known.schema:
+            return CarriedTrees(self._last, replace(self._columns, rows=rows)).trees(rows)
+        if self._raw is None:
+            self._raw = _Rewriter(self._inner, self._columns, rows, self._features).rewritten()
+        return self._raw
+
+
+class _Sides(NamedTuple):
+    """Where some nodes send each interval of raw numbers, up to its end, or else each category."""
+
+    nodes: Index
+    left: Mask
+    ends: Floats | None
+
+
+class _Rewriter:
+    """`features` maps each column that the trees test to its raw feature."""
+
+    def __init__(
+        self, trees: Trees, columns: ColumnMap, rows: Table, features: Mapping[int, int]
+    ) -> None:
+        self._trees, self._columns, self._rows, self._features = trees, columns, rows, features
+        order = np.argsort(trees.feature, kind="stable")
+        tested, starts = np.unique(trees.feature[order], return_index=True)
+        self._nodes = dict(zip(tested.tolist(), np.split(order, starts[1:]), strict=True))
+        self._made_from: dict[int, list[int]] = {}
+        for k, column in enumerate(columns.columns):
+            if not column.hidden_by:
+                self._made_from.setdefault(column.features[0], []).append(k)
+
+    def rewritten(self) -> Trees:
+        trees = self._trees
+        feature, category_set = trees.feature.copy(), np.full(len(trees.feature), NONE)
+        first_left, gap_left = np.ones((2, len(feature)), dtype=bool)
+        sets: dict[bytes, int] = {}
+        owners, cuts = [np.empty(0, np.intp)], [np.empty(0)]
+        gaps, refusing = self._gaps()
+        for k, (nodes, left, ends) in (*self._tabulated(), *self._bisected()):
+            feature[nodes] = self._features[k]
+            gap_left[nodes] = self._goes_left(nodes, gaps[[k]])[:, 0]
+            if ends is None:
+                category_set[nodes] = [sets.setdefault(row.tobytes(), len(sets)) for row in left]
+                continue
+            first_left[nodes] = left[:, 0]
+            node, interval = np.nonzero(left[:, :-1] != left[:, 1:])
+            owners.append(nodes[node])
+            cuts.append(np.broadcast_to(ends, left.shape)[node, interval])
+        # A test that changes sides at several raw cuts becomes a chain of nodes, one a cut.
+        owner = np.concatenate(owners)
+        changes = np.bincount(owner, minlength=len(feature))
+        lengths = np.maximum(changes, 1)
+        start, old = lengths.cumsum() - lengths, np.repeat(np.arange(len(feature)), lengths)
+        place = np.arange(len(old)) - start[old]
+        cut = np.full(len(old), np.inf)
+        cut[changes[old] > 0] = np.concatenate(cuts)[np.argsort(owner, kind="stable")]
+        side, is_leaf = first_left[old] ^ (place % 2 == 1), feature[old] == NONE
+        left, right = (
+            np.where(is_leaf, to[old], start[to[old]]) for to in (trees.left, trees.right)
+        )
+        goes_on = place < lengths[old] - 1
+        return replace(
+            trees,
+            roots=start[trees.roots],
+            feature=feature[old],
+            cut=cut,
+            left=np.where(side, left, right),
+            right=np.where(goes_on, np.arange(len(old)) + 1, np.where(side, right, left)),
+            missing_left=gap_left[old] == side,
+            category_set=category_set[old],
+            category_sets=[np.frombuffer(flags, dtype=bool).copy() for flags in sets],
+            values=trees.values[old],
+            refuses_missing=refusing,
+        )
+
+    def _goes_left(self, nodes: Index, values: Floats) -> Mask:
+        """Nodes × values of their column."""
+        trees = self._trees
+        left = values <= trees.cut[nodes, None]
+        for n in np.flatnonzero(trees.category_set[nodes] != NONE):
+            flags = trees.category_sets[trees.category_set[nodes[n]]]
+            left[n] = flags[np.nan_to_num(values).clip(0, len(flags) - 1).astype(np.intp)]
+        return np.where(np.isnan(values), trees.missing_left[nodes, None], left)
+
+    def _is_tabulated(self, k: int) -> bool:
+        kind = self._rows.schema.features[self._features[k]].kind
+        return kind == "category" or self._columns.columns[k].is_stepped
+
+    def _bisected(self) -> Iterator[tuple[int, _Sides]]:
+        wanted, tests = {}, {}
+        for k, j in self._features.items():
+            if self._is_tabulated(k):
+                continue
+            nodes = self._nodes[k]
+            if k not in self._columns.breaks or (self._trees.category_set[nodes] != NONE).any():
+                name = self._rows.schema.names[j]
+                raise ModelError(
+                    f"The trees read {name!r} as another type than it has in the data."
+                )
+            wanted[k], tests[k] = np.unique(self._trees.cut[nodes], return_inverse=True)
+        for k, (ends, values) in self._columns.intervals(wanted).items():
+            if k in self._trees.refuses_missing:
+                values = values[_nearest(~np.isnan(values))]
+            nodes = self._nodes[k]
+            yield k, _Sides(nodes, self._goes_left(nodes, values), ends[tests[k]])
+
+    def _tabulated(self) -> Iterator[tuple[int, _Sides]]:
+        """A column that takes few values is read off the real steps, for each category or bin."""
+        for j, made in self._made_from.items():
+            tested = [k for k in made if k in self._features and self._is_tabulated(k)]
+            if not tested:
+                continue
+            feature, ends = self._rows.schema.features[j], None
+            if feature.kind == "category":
+                cells = np.arange(len(feature.categories) + 1.0)
+            else:
+                edges = np.unique(np.concatenate([self._columns.breaks.get(k, []) for k in tested]))
+                top = np.nextafter(edges[-1:], np.inf) if len(edges) else self._rows.distinct(j)
+                cells, ends = np.r_[edges, top, 0.0][: len(edges) + 1], np.r_[edges, np.inf]
+            values, is_taken = self._outputs(j, cells, tested)
+            if not is_taken.any():
+                raise ModelError(f"The steps take none of the values of {feature.name!r}.")
+            for k, column in zip(tested, values[_nearest(is_taken)].T, strict=True):
+                yield k, _Sides(self._nodes[k], self._goes_left(self._nodes[k], column), ends)
+
+    def _outputs(self, j: int, cells: Floats, wanted: list[int]) -> tuple[Floats, Mask]:
+        """The `wanted` columns for each of these values of a feature, and which ones are taken."""
+        found = self._probed({j: cells}) if len(cells) <= _MOST_PROBES else None
+        if found is not None:
+            return found[:, wanted], np.ones(len(cells), dtype=bool)
+        if len(cells) == 1:
+            return np.zeros((1, len(wanted))), np.zeros(1, dtype=bool)
+        values, is_taken = zip(
+            *(self._outputs(j, half, wanted) for half in np.array_split(cells, 2)), strict=True
+        )
+        return np.vstack(values), np.concatenate(is_taken)
+
+    def _gaps(self) -> tuple[Floats, frozenset[int]]:
+        """Each column where its feature is missing, and the features that may not be."""
+        gaps, refusing = np.full(len(self._columns.columns), np.nan), set()
+        groups = [list(range(len(self._rows.schema)))]
+        while groups:
+            group = groups.pop()
+            found = self._probed(dict.fromkeys(group, np.full(1, np.nan)))
+            if found is not None and not np.isnan(found[0, [*self._trees.refuses_missing]]).any():
+                made = [k for j in group for k in self._made_from.get(j, ())]
+                gaps[made] = found[0, made]
+            elif len(group) == 1:
+                refusing.update(group)
+            else:
+                groups += [group[::2], group[1::2]]
+        return gaps, frozenset(refusing)
+
+    def _probed(self, values: Mapping[int, Floats]) -> Floats | None:
+        """None if a step refuses these values, as an encoder may a gap or an unknown category."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return self._columns.probe(values).values.astype(np.float64)
+        except Exception:  # Each library has its own errors.
+            return None
+
+
+def _nearest(is_taken: Mask) -> Index:
+    """For each value, itself or a taken neighbour: one that is refused must add no new answer."""
+    taken = np.flatnonzero(is_taken)
+    if not len(taken):
+        return np.arange(len(is_taken))
+    return taken[np.searchsorted(taken, np.arange(len(is_taken))).clip(max=len(taken) - 1)]

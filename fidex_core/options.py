@@ -1,0 +1,54 @@
+"""Checks of the options that users give."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from fidex_core.errors import OptionError
+
+__all__ = ["call_text", "number", "one_of", "refusal", "settings", "whole"]
+
+Choice = TypeVar("Choice")
+
+
+def whole(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not is_whole or not least <= value <= most:
+        raise refusal(name, value, f"a whole number {_range(least, most)}")
+    return int(value)
+
+
+def number(name: str, value: Any, most: float = math.inf, *, but: float | None = None) -> float:
+    """A finite number from 0 to `most`. `but` leaves out one of those ends."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not is_number or not 0 <= value <= most or value == but:
+        exception = "" if but is None else f", other than {but}"
+        raise refusal(name, value, f"a number {_range(0, most)}{exception}")
+    return float(value)
+
+
+def one_of(name: str, value: Any, choices: Sequence[Choice]) -> Choice:
+    """The choice that is spelt as `value`, in any case: the command line reads `true` as True."""
+    for choice in choices:
+        if str(value).lower() == str(choice).lower():
+            return choice
+    raise refusal(name, value, " or ".join(map(repr, choices)))
+
+
+def refusal(name: str, value: Any, expected: str) -> OptionError:
+    return OptionError(f"{name} is {value!r}. Expected {expected}.")
+
+
+def settings(extractor: object) -> dict[str, Any]:
+    return {name: value for name, value in vars(extractor).items() if name != "extractor"}
+
+
+def call_text(extractor: object) -> str:
+    """The call that builds an extractor whose attributes are its options."""
+    options = ", ".join(f"{name}={value!r}" for name, value in vars(extractor).items())
+    return f"{type(extractor).__name__}({options})"
+
+
+def _range(least: float, most: float) -> str:
+    return f"from {least}" + (f" to {most:,}" if most < math.inf else "")

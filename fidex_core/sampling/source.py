@@ -1,0 +1,288 @@
+"""The one source of made-up rows."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fidex_core.data.representation import Representation
+from fidex_core.data.schema import Schema
+from fidex_core.data.table import Table
+from fidex_core.errors import OptionError
+from fidex_core.rules.condition import Condition
+from fidex_core.rules.matching import covered, satisfies
+from fidex_core.sampling.domains import Domain
+from fidex_core.sampling.dummies import common_prefix, dummy_groups
+from fidex_core.sampling.neighbours import Index, nearest_rows
+from fidex_core.sampling.probing import probe
+
+_NEIGHBOURS = 10
+MOST_DENSE_CELLS = 1 << 24
+
+
+class MadeUpRows:
+    """Makes valid rows that are like the reference rows. It is `reference.made_up`.
+
+    A row is a series of *choices*: each is one feature, or one group of dummy columns. A choice is
+    always copied whole from a real row, so whole numbers, categories, gaps, dates and dummy groups
+    stay valid. Label the rows with `reference.predict`.
+    """
+
+    manner = "made-up rows moved into the rule"  # what `around` makes, for a rule's notes
+    # Set where new rows are made by changing a few parts of an input: regions, words, or the stored
+    # cells of wide sparse rows. The choices are then those parts.
+    parts: Representation | None = None
+
+    def __init__(self, rows: Table) -> None:
+        self._rows = rows
+        self._domains: dict[int, Domain] = {}
+
+    @cached_property
+    def dummies(self) -> Sequence[tuple[int, ...]]:
+        """The positions of each group of dummy columns. One of its levels may have no column."""
+        rows = self._rows
+        is_large = rows.is_sparse and len(rows) * len(rows.schema) > MOST_DENSE_CELLS
+        return () if is_large else tuple(dummy_groups(rows))
+
+    @cached_property
+    def choices(self) -> Sequence[tuple[int, ...]]:
+        """The positions of the features of each choice, in the table's order."""
+        grouped = {j for group in self.dummies for j in group}
+        alone = [(j,) for j in range(len(self._rows.schema)) if j not in grouped]
+        return tuple(sorted([*self.dummies, *alone]))
+
+    @cached_property
+    def choice_of(self) -> Index:
+        """For each feature, the position of its choice."""
+        numbers = np.empty(len(self._rows.schema), dtype=np.intp)
+        numbers[np.concatenate(self.choices)] = np.repeat(
+            np.arange(len(self.choices)), list(map(len, self.choices))
+        )
+        return numbers
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        """What to call each choice: "job" for the columns job_a and job_b, and else "a | b"."""
+        features = self._rows.schema.names
+        names, taken = [], set(features)
+        for choice in self.choices:
+            own = [features[j] for j in choice]
+            stem = common_prefix(own).rstrip("_=:.[ ") if len(own) > 1 else ""
+            names.append(stem if stem and stem not in taken else " | ".join(own))
+            taken.add(names[-1])
+        return tuple(names)
+
+    @property
+    def most_rows(self) -> int:
+        """The most rows that may be made at once."""
+        return Table.MAX_CELLS // len(self._rows.schema)
+
+    def domain(self, position: int) -> Domain:
+        """The values that the feature at this position takes."""
+        if position not in self._domains:
+            feature = self._rows.schema.features[position]
+            self._domains[position] = Domain(feature, self._rows.columns([position])[:, 0])
+        return self._domains[position]
+
+    def positions(self, name: str) -> tuple[int, ...]:
+        """The position of the feature of this name, or those of the choice."""
+        if name not in self._rows.schema.names and name in self.names:
+            return self.choices[self.names.index(name)]
+        return (self._rows.schema.position(name),)
+
+    def switches(self, group: Sequence[int]) -> NDArray[np.float64]:
+        """For a group of dummy columns, the encoded value of each when off, and then when on."""
+        ends = []
+        for j in group:
+            codes, values = self._rows.schema.features[j].codes, self._rows.distinct(j)
+            numbers = values[0], values[-1] if values[-1] > 0 else 1
+            ends.append((codes.get(False, 1), codes.get(True, 1)) if codes else numbers)
+        return np.array(ends, dtype=np.float64).T
+
+    def differences(self, old: Table, new: Table) -> dict[str, tuple[Any, Any]]:
+        """For two single rows, the old and the new value of each feature in which they differ."""
+        before, after = old.values[0], new.values[0]
+        differing = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
+        return {old.schema.names[j]: (old.cell(0, j), new.cell(0, j)) for j in differing.tolist()}
+
+    def typical(self, choice: int, count: int) -> tuple[Index, NDArray[np.float64]]:
+        """About `count` reference rows that stand for all in one choice, and the share of each."""
+        members = self.choices[choice]
+        keys = self._rows.columns(members) @ np.arange(1.0, len(members) + 1)
+        values, rows, sizes = np.unique(keys, return_index=True, return_counts=True)
+        if len(values) <= count:
+            return rows, sizes / len(keys)
+        if len(members) > 1 or self._rows.schema.features[members[0]].kind == "category":
+            common = np.argsort(-sizes, kind="stable")[: 3 * count]
+            return rows[common], sizes[common] / sizes[common].sum()
+        # Equally filled strata, each by the value nearest to its mean. A common value stands alone.
+        ends = np.column_stack([sizes.cumsum() - sizes, sizes.cumsum() - 1]) * count // len(keys)
+        alone = (ends[:, 1] - ends[:, 0] > 1) | np.isnan(values)
+        starts = np.flatnonzero(np.r_[True, (np.diff(ends[:, 0]) > 0) | alone[1:] | alone[:-1]])
+        weights = np.add.reduceat(sizes, starts)
+        means = (
+            np.add.reduceat(np.nan_to_num(values) * (sizes / len(keys)), starts)
+            * len(keys)
+            / weights
+        )
+        parts = zip(starts, np.split(np.nan_to_num(values), starts[1:]), means, strict=True)
+        nearest = [start + abs(part - mean).argmin() for start, part, mean in parts]
+        return rows[nearest], weights / len(keys)
+
+    def mixed(
+        self,
+        count: int,
+        rng: np.random.Generator,
+        *,
+        among: ArrayLike | None = None,
+        swap: ArrayLike = 0.0,
+    ) -> tuple[Table, Index]:
+        """`count` rows, and for each the position of the reference row that it started as.
+
+        Each takes every choice from that row or from one of its ten nearest neighbours. With the
+        chance `swap`, one number or one for each new row, a choice comes from a random row instead.
+        Only the reference rows at the positions `among` are used, all about equally often.
+        """
+        self.check_room(count, f"Making {count:,} rows")
+        positions = np.arange(len(self._rows))
+        rows = self._rows
+        if among is not None:
+            positions, rows = positions[np.asarray(among)], rows.take(among)
+        real, chances = rows.values, np.broadcast_to(swap, count)
+        made = np.empty((count, real.shape[1]), dtype=real.dtype)
+        origins = np.empty(count, dtype=np.intp)
+        near = nearest_rows(rows, _NEIGHBOURS, rng)
+        for start in range(0, count, len(real)):
+            size = min(len(real), count - start)
+            part, shape = slice(start, start + size), (size, len(self.choices))
+            own = np.arange(size) if size == len(real) else rng.permutation(len(real))[:size]
+            partners = near[own, rng.integers(near.shape[1], size=size)]
+            kept = rng.integers(2, size=shape, dtype=bool)[:, self.choice_of]
+            made[part], origins[part] = np.where(kept, real[own], real[partners]), own
+            if chances[part].any():
+                taken = rng.random(shape, dtype=np.float32) < chances[part, None]
+                i, j = np.nonzero(taken[:, self.choice_of])
+                donors = rng.integers(len(real), size=shape, dtype=np.int32)
+                made[start + i, j] = real[donors[i, self.choice_of[j]], j]
+        return rows.with_values(made), positions[origins]
+
+    def swapped(self, rows: Table, donors: Table, taken: ArrayLike) -> Table:
+        """`rows`, with the choices that `taken` marks copied from `donors`, row for row.
+
+        `taken` is a mask, rows × choices, or one row of it for all. Either table may be one row.
+        """
+        mask = np.asarray(taken, dtype=bool)[..., self.choice_of]
+        return rows.with_values(np.where(mask, donors.values, rows.values))
+
+    def changed(self, rows: Table, donors: Table, taken: Sequence[Collection[int]]) -> Table:
+        """The same for a few choices of each row, given by position. Use it only to ask the model.
+
+        `rows`, `donors` and `taken` are equally long.
+        """
+        mask = np.zeros((len(taken), len(self.choices)), dtype=bool)
+        owners = np.repeat(np.arange(len(taken)), list(map(len, taken)))
+        mask[owners, np.fromiter(chain.from_iterable(taken), np.intp)] = True
+        return self.swapped(rows, donors, mask)
+
+    def present(self, row: Table) -> Index:
+        """The positions of the choices that are worth changing in one row."""
+        if not row.is_sparse:
+            return np.arange(len(self.choices))
+        return np.unique(self.choice_of[row.sparse.indices])
+
+    def around(
+        self, row: Table, rules: Sequence[Sequence[Condition]], count: int, rng: np.random.Generator
+    ) -> Table:
+        """For each of `rules` in turn, a fair sample of `count` rows moved into it.
+
+        The rules all cover `row`. Each sample starts from the same random reference rows and draws
+        alike, so that like rules get like rows. A choice that no real row fits comes from `row`.
+        """
+        real, seed = self._rows, int(rng.integers(2**63))
+        start = real.values_at(rng.integers(len(real), size=count))
+        made = np.empty((len(rules), *start.shape), dtype=np.result_type(start, row.values))
+        made[:] = start
+        moves: dict[tuple[Condition, ...], Any] = {}
+        for sample, conditions in zip(made, rules, strict=True):
+            for choice, tests in self._by_choice(conditions).items():
+                columns = list(self.choices[choice])
+                if tests not in moves:
+                    failing = np.flatnonzero(~_fit(tests, row.schema, start))[:, None]
+                    donors = self._donors(tests, count, np.random.default_rng([seed, choice]))
+                    new = (
+                        row.values[0, columns]
+                        if donors is None
+                        else real.values_at(donors[failing[:, 0]], columns)
+                    )
+                    moves[tests] = failing, new
+                sample[moves[tests][0], columns] = moves[tests][1]
+        return row.with_values(made.reshape(-1, start.shape[1]))
+
+    def moved_into(
+        self, conditions: Sequence[Condition], rows: Table, rng: np.random.Generator
+    ) -> Table:
+        """`rows`, with each choice that fails `conditions` drawn from the real rows that meet them.
+
+        Where none does, a value is made up to fit. If no valid value fits, the result has no rows.
+        """
+        real = self._rows
+        moved = rows.values.astype(np.result_type(rows.values, real.values_at([0])))
+        for choice, tests in self._by_choice(conditions).items():
+            failing = np.flatnonzero(~_fit(tests, rows.schema, moved))[:, None]
+            if not len(failing):
+                continue
+            columns = list(self.choices[choice])
+            if (donors := self._donors(tests, len(failing), rng)) is not None:
+                moved[failing, columns] = real.values_at(donors, columns)
+            elif len(columns) == 1 and len(fit := self.domain(columns[0]).inside(tests[0])[0]):
+                moved[failing, columns] = fit[0]
+            else:
+                return rows.take([])
+        return rows.with_values(moved)
+
+    def inside(
+        self, conditions: Sequence[Condition], count: int, rng: np.random.Generator
+    ) -> Table:
+        """Up to `count` different new rows that meet `conditions`, made to find counterexamples.
+
+        They are no fair sample: rare values are much commoner in them than in real rows.
+        """
+        self.check_room(count, f"probes={count}")
+        return probe(self, self._rows, conditions, count, rng)
+
+    def check_room(self, count: int, option: str) -> None:
+        """Refuse an `option` that would need `count` rows, if that is past the limit on cells."""
+        if count > self.most_rows:
+            raise OptionError(
+                f"{option} needs {count:,} rows, over the limit of {self.most_rows:,} for "
+                f"{len(self._rows.schema):,} features. Ask for fewer."
+            )
+
+    def _by_choice(self, conditions: Sequence[Condition]) -> dict[int, tuple[Condition, ...]]:
+        tests: dict[int, tuple[Condition, ...]] = {}
+        for condition in conditions:
+            choice = int(self.choice_of[self._rows.schema.position(condition.feature)])
+            tests[choice] = (*tests.get(choice, ()), condition)
+        return tests
+
+    def _donors(
+        self, tests: Sequence[Condition], count: int, rng: np.random.Generator
+    ) -> Index | None:
+        """The positions of `count` random reference rows that pass `tests`, if any does."""
+        fits = covered(tests, self._rows)
+        fitting = np.flatnonzero(fits)
+        if not len(fitting):
+            return None
+        # A few tries among all rows come first, so that like tests mostly get the same donors.
+        tries = rng.integers(len(fits), size=(4, count))
+        tries = np.vstack([tries, rng.choice(fitting, count)])
+        return tries[fits[tries].argmax(axis=0), np.arange(count)]
+
+
+def _fit(tests: Sequence[Condition], schema: Schema, values: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.logical_and.reduce([satisfies(test, schema, values) for test in tests])

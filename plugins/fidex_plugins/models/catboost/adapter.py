@@ -1,0 +1,64 @@
+"""CatBoost: fitted models, and their .cbm and JSON files."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import catboost
+
+from fidex_core import ModelError, Predictor
+from fidex_plugins.models._estimator import several_outputs
+from fidex_plugins.models._trees.predictors import (
+    TreeClassifier,
+    TreeRegressor,
+    not_fitted,
+    overriding,
+)
+from fidex_plugins.models.catboost.reader import Reader
+
+_CLASSIFYING = ("Logloss", "CrossEntropy", "MultiClass", "Focal")
+_SEVERAL = ("MultiLogloss", "MultiCrossEntropy", "MultiRMSE", "MultiQuantile", "RMSEWithUnc")
+
+
+def adapt_catboost(model: Any) -> Predictor:
+    if isinstance(model, Path):
+        model = _load(model)
+    if not model.is_fitted():
+        raise not_fitted(model)
+    loss = str(model.get_all_params().get("loss_function", ""))
+    if loss.startswith(_SEVERAL):
+        raise several_outputs("CatBoost model")
+    reader = Reader(model, loss)
+    reader.obstacle = reader.obstacle or overriding(model, "catboost")
+    if type(model) is catboost.CatBoost:  # Its own predict gives margins.
+        is_classifier = loss.startswith(_CLASSIFYING) or len(model.classes_)
+        kind = catboost.CatBoostClassifier if is_classifier else catboost.CatBoostRegressor
+        plain, model = model.copy(), kind()
+        vars(model).update(vars(plain))
+    if isinstance(model, catboost.CatBoostClassifier):
+        return _Classifier(model, lambda _: reader, scores=loss != "MultiClassOneVsAll")
+    return TreeRegressor(type(model).__name__, reader, model.predict)
+
+
+class _Classifier(TreeClassifier):
+    @property
+    def classes(self) -> Sequence[Any]:
+        # A model that was trained on probabilities lists none.
+        return list(self.model.classes_) or [0, 1]
+
+
+def _load(path: Path) -> Any:
+    content = path.read_bytes()
+    try:
+        if content.startswith(b"CBM1"):
+            return catboost.CatBoost().load_model(path)
+        # CatBoost's own parser has no limit on nesting, and trusts that these parts are there.
+        if {"features_info", "model_info"} <= set(json.loads(content)):
+            return catboost.CatBoost().load_model(path, format="json")
+        raise ValueError("it has no features_info")
+    except (catboost.CatBoostError, ValueError, TypeError, RecursionError) as error:
+        raise ModelError(
+            f"{path.name} is damaged or is not a CatBoost model. Expected a file that save_model "
+            "wrote in the format cbm or json."
+        ) from error

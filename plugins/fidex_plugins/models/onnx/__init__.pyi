@@ -1,0 +1,3 @@
+from ._predictor import ONNXPredictor
+
+__all__ = ["ONNXPredictor"]

@@ -1,0 +1,140 @@
+"""A pipeline as one model: raw rows go in, and all that it offers is in their units."""
+
+import copy
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from fidex_core import ColumnMap, Inputs, Predictor, Table, adapt
+from fidex_plugins.models._black_box import adapt_anything
+from fidex_plugins.models._estimator import (
+    EstimatorRegressor,
+    check_classifier,
+    declared_inputs,
+    is_regressor,
+    unnamed_columns_allowed,
+)
+from fidex_plugins.models.sklearn.composite import Behind, Composite, Reading
+from fidex_plugins.models.sklearn.steps import VECTORIZERS, Tracer, active, raw_columns, widened
+
+Capability = TypeVar("Capability")
+
+
+def adapt_pipeline(model: Any) -> Predictor:
+    if is_regressor(model):
+        return PipelineRegressor(model)
+    check_classifier(model)
+    return PipelinePredictor(model) if hasattr(model, "classes_") else adapt_anything(model)
+
+
+class PipelinePredictor(Composite):
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self._steps = active(model.steps[:-1])
+        self._last = adapt(model.steps[-1][1])
+        self._inputs = _taken_by(self._steps[0]) if self._steps else self._last.inputs
+        tracer, last = Tracer(), self._last.inputs
+        if self._inputs.count:
+            columns = tracer.chain(self._steps, raw_columns(self._inputs.count, None), None)
+            if not all(column.hidden_by for column in columns):
+                tracer.kinds.read_by(last, columns)
+            self._inputs = tracer.kinds.added_to(self._inputs)
+        self._typed = tracer.kinds.typed
+        self._rows: Table | None = None
+        self._behind = Behind(self._last, self._column_map)
+
+    @property
+    def name(self) -> str:
+        return f"Pipeline({self._last.name})"
+
+    @property
+    def inputs(self) -> Inputs:
+        return self._inputs
+
+    def bind(self, rows: Table) -> "PipelinePredictor":
+        if rows is self._rows:
+            return self
+        bound = copy.copy(self)
+        bound._rows, bound._behind = rows, Behind(self._last, bound._column_map)
+        return bound
+
+    def native(self, rows: Table) -> Any:
+        """Text that reaches the last step as it is gets the categorical type of training."""
+        frame = super().native(rows)
+        if isinstance(frame, pd.DataFrame):
+            for j, known in self._typed.items():
+                column = frame.iloc[:, j].astype("category")
+                if column.cat.categories.tolist() != known:
+                    column = column.cat.set_categories(known)
+                frame.isetitem(j, column)
+        return frame
+
+    def reading(self, rows: Table) -> Reading:
+        return self.bind(rows)._behind.reading()
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        return super().capability(kind) or self._behind.offer(kind)[0]
+
+    def why_not(self, kind: type) -> str | None:
+        return self._behind.offer(kind)[1]
+
+    def _column_map(self) -> ColumnMap:
+        rows, last = self._rows, self._last.inputs
+        if rows is None:
+            width, sample = self._inputs.count or last.count or 1, None
+        else:
+            width, sample = len(rows.schema), self.native(rows.take(slice(5)))
+        tracer = Tracer(None if rows is None else rows.schema)
+        with unnamed_columns_allowed(), np.errstate(all="ignore"):
+            columns = tracer.chain(self._steps, raw_columns(width, sample), sample)
+        count = last.count or (1 if rows is None else self._run(rows.take(slice(1))).shape[1])
+        return ColumnMap(widened(columns, count), self._run, rows, last, self._with_last)
+
+    def _run(self, rows: Table) -> Any:
+        data = self.native(rows)
+        with unnamed_columns_allowed(), np.errstate(all="ignore"):
+            for step in self._steps:
+                data = step.transform(data)
+        return _finite(data)
+
+    def _with_last(self, last: Any) -> tuple[Any, Predictor]:
+        model = copy.deepcopy(self.model, {id(self.model.steps[-1][1]): last})
+        return model, adapt(model)
+
+
+class PipelineRegressor(EstimatorRegressor, PipelinePredictor):
+    pass
+
+
+def _finite(data: Any) -> Any:
+    """Some models take the infinities that a logarithm makes, but a table does not."""
+    far = float(np.finfo(np.float32).max)
+    if isinstance(data, pd.DataFrame):
+        return data.replace({np.inf: far, -np.inf: -far})
+    is_floats = isinstance(data, np.ndarray) and data.dtype.kind == "f"
+    return np.nan_to_num(data, nan=np.nan) if is_floats else data
+
+
+def _reads_text(step: Any) -> bool:
+    if isinstance(step, FeatureUnion):
+        return any(_taken_by(part).container == "texts" for part in active(step.transformer_list))
+    return isinstance(step, VECTORIZERS)
+
+
+def _taken_by(first: Any) -> Inputs:
+    if isinstance(first, Pipeline) and (steps := active(first.steps)):
+        return _taken_by(steps[0])
+    if isinstance(first, DictVectorizer) or getattr(first, "input_type", None) == "dict":
+        return Inputs(container="records")
+    if _reads_text(first):
+        return Inputs(count=1, container="texts")
+    inputs = declared_inputs(first)
+    # A function of the user's may take images, and then what it has counted is their height.
+    may_take_images = isinstance(first, FunctionTransformer) and not isinstance(
+        first.func, np.ufunc
+    )
+    return Inputs() if may_take_images and first.func and inputs.names is None else inputs

@@ -1,0 +1,68 @@
+"""Registers scikit-learn's models."""
+
+from fidex_core import AdapterSpec, hookimpl
+
+
+@hookimpl
+def fidex_adapters() -> list[AdapterSpec]:
+    return [
+        AdapterSpec(
+            "sklearn-wrappers",
+            "fidex_plugins.models.sklearn.wrappers:adapt_wrapper",
+            summary="scikit-learn searches, calibration, thresholds, voting, bagging and the like",
+            model_classes=(
+                "sklearn.calibration.CalibratedClassifierCV",
+                "sklearn.ensemble.AdaBoostClassifier",
+                "sklearn.ensemble.AdaBoostRegressor",
+                "sklearn.ensemble.BaggingClassifier",
+                "sklearn.ensemble.BaggingRegressor",
+                "sklearn.ensemble.StackingClassifier",
+                "sklearn.ensemble.StackingRegressor",
+                "sklearn.ensemble.VotingClassifier",
+                "sklearn.ensemble.VotingRegressor",
+                "sklearn.feature_selection.RFE",
+                "sklearn.frozen.FrozenEstimator",
+                "sklearn.model_selection.BaseSearchCV",
+                "sklearn.model_selection.BaseThresholdClassifier",
+                "sklearn.multiclass.OneVsOneClassifier",
+                "sklearn.multiclass.OneVsRestClassifier",
+                "sklearn.multiclass.OutputCodeClassifier",
+                "sklearn.semi_supervised.SelfTrainingClassifier",
+            ),
+        ),
+        AdapterSpec(
+            "sklearn-trees",
+            "fidex_plugins.models.sklearn.trees:adapt_trees",
+            summary="scikit-learn trees, forests and gradient boosting",
+            model_classes=(
+                "sklearn.tree.DecisionTreeClassifier",
+                "sklearn.tree.DecisionTreeRegressor",
+                "sklearn.ensemble.RandomForestClassifier",
+                "sklearn.ensemble.RandomForestRegressor",
+                "sklearn.ensemble.ExtraTreesClassifier",
+                "sklearn.ensemble.ExtraTreesRegressor",
+                "sklearn.ensemble.GradientBoostingClassifier",
+                "sklearn.ensemble.GradientBoostingRegressor",
+                "sklearn.ensemble.HistGradientBoostingClassifier",
+                "sklearn.ensemble.HistGradientBoostingRegressor",
+            ),
+        ),
+        AdapterSpec(
+            "sklearn-regressors",
+            "fidex_plugins.models.sklearn.regressors:BlackBoxRegressor",
+            summary="any other scikit-learn regressor, with cuts drawn from the data",
+            model_classes=("sklearn.base.RegressorMixin",),
+        ),
+        AdapterSpec(
+            "sklearn-pipeline",
+            "fidex_plugins.models.sklearn.pipeline:adapt_pipeline",
+            summary="scikit-learn pipelines, with cuts in raw units",
+            model_classes=("sklearn.pipeline.Pipeline",),
+        ),
+        AdapterSpec(
+            "sklearn-mlp",
+            "fidex_plugins.models.sklearn.dense:MLPPredictor",
+            summary="scikit-learn's MLPClassifier, with its dense layers",
+            model_classes=["sklearn.neural_network.MLPClassifier"],
+        ),
+    ]

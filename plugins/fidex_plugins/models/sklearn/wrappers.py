@@ -1,0 +1,177 @@
+"""Models that decide from the answers of others. Their cuts are their members' together."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from sklearn import ensemble
+from sklearn.base import is_classifier
+from sklearn.feature_selection import RFE
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.semi_supervised import SelfTrainingClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import _safe_indexing
+
+from fidex_core import Column, ColumnMap, Inputs, ModelError, Predictor, Table, adapt
+from fidex_core.capabilities import TreeEnsemble
+from fidex_plugins.models._black_box import BlackBox, adapt_anything
+from fidex_plugins.models._estimator import (
+    EstimatorPredictor,
+    EstimatorRegressor,
+    check_classifier,
+    check_fitted,
+    declared_inputs,
+    is_regressor,
+)
+from fidex_plugins.models._splits import NO_CUTS
+from fidex_plugins.models.sklearn.composite import Behind, Composite, Reading, reading_of
+from fidex_plugins.models.sklearn.kinds import Kinds
+from fidex_plugins.models.sklearn.regressors import BlackBoxRegressor
+from fidex_plugins.models.sklearn.thresholds import ThresholdTrees
+from fidex_plugins.models.sklearn.trees import adapt_trees
+
+Capability = TypeVar("Capability")
+
+_BAGGING = (ensemble.BaggingClassifier, ensemble.BaggingRegressor)
+_BOOSTING = (ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
+_THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
+# These answer exactly as the one model inside does, and so do searches.
+_TRANSPARENT = (FrozenEstimator, RFE, SelfTrainingClassifier)
+
+
+def adapt_wrapper(model: Any) -> Predictor:
+    regresses = is_regressor(model)
+    (check_fitted if regresses else check_classifier)(model)
+    if hasattr(model, "cv_results_") and not getattr(model, "refit", True):
+        raise ModelError(
+            f"This {type(model).__name__} kept no model, because it has refit=False. "
+            "Fit it with refit=True, or fit a model with its best_params_."
+        )
+    if not regresses and not hasattr(model, "classes_"):
+        return adapt_anything(model)
+    members = _members(model)
+    is_ensemble = isinstance(model, (*_BAGGING, *_BOOSTING))
+    if is_ensemble and all(isinstance(member, DecisionTreeClassifier) for member in members):
+        return adapt_trees(model)
+    is_known = all(is_classifier(member) or is_regressor(member) for member in members)
+    # A stack may show raw columns to its last model too.
+    if getattr(model, "passthrough", False) or not members or not is_known:
+        return (BlackBoxRegressor if regresses else BlackBox)(model)
+    return (WrapperRegressor if regresses else Wrapper)(model, [adapt(m) for m in members])
+
+
+class Wrapper(Composite):
+    def __init__(self, model: Any, members: Sequence[Predictor]) -> None:
+        super().__init__(model)
+        self._members = members
+        self._subsets = _subsets(model)
+        self._behind = self._behind_subsets(None)
+
+    @property
+    def name(self) -> str:
+        inner = ", ".join(dict.fromkeys(member.name for member in self._members))
+        return f"{type(self.model).__name__}({inner})"
+
+    @property
+    def inputs(self) -> Inputs:
+        inputs, first = declared_inputs(self.model), self._members[0].inputs
+        if self._subsets is None:
+            named = [member.inputs for member in self._members if member.inputs.names is not None]
+            # A member that rewrites names has lost the user's spelling, so it comes last.
+            plain = replace(first, names=inputs.names, count=inputs.count)
+            inputs = min(named, key=lambda found: found.spelling is not str, default=plain)
+        inputs = replace(inputs, count=inputs.count or first.count)
+        kinds, subsets = Kinds(), self._subsets or [range(inputs.count or 0)] * len(self._members)
+        for member, subset in zip(self._members, subsets, strict=True):
+            if len(subset):
+                kinds.read_by(member.inputs, _columns(subset))
+        return kinds.added_to(inputs)
+
+    def bind(self, rows: Table) -> "Wrapper":
+        bound = copy.copy(self)
+        bound._behind = self._behind_subsets(rows)
+        if self._subsets is None:
+            bound._members = [member.bind(rows) for member in self._members]
+        return bound
+
+    def native(self, rows: Table) -> Any:
+        first = self._members[0]
+        if self._subsets is None and isinstance(first, EstimatorPredictor):
+            return first.native(rows)
+        return super().native(rows)
+
+    def reading(self, rows: Table) -> Reading:
+        if self._subsets is None:
+            found = [reading_of(m, len(rows.schema), lambda: rows) for m in self._members]
+        else:
+            found = [behind.reading() for behind in self._behind_subsets(rows)]
+        read = {j for cuts, _ in found for j in cuts}
+        cuts = {j: np.concatenate([cuts.get(j, NO_CUTS) for cuts, _ in found]) for j in read}
+        return cuts, {j: name for _, hidden in reversed(found) for j, name in hidden.items()}
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        return super().capability(kind) or self._offer(kind)[0]
+
+    def why_not(self, kind: type) -> str | None:
+        return self._offer(kind)[1]
+
+    def _offer(self, kind: type[Capability]) -> tuple[Capability | None, str | None]:
+        model, first = self.model, self._members[0]
+        if self._behind:
+            inner, why_not = self._behind[0].offer(kind)
+        else:
+            inner, why_not = first.capability(kind), first.why_not(kind)
+        if inner is None:
+            return None, why_not
+        if isinstance(model, _TRANSPARENT) or hasattr(model, "best_estimator_"):
+            return inner, None
+        if isinstance(model, _THRESHOLDS) and kind is TreeEnsemble:
+            return cast(Capability, ThresholdTrees(self, cast(TreeEnsemble, inner))), None
+        return None, (
+            f"The {first.name} inside has, but {type(model).__name__} makes answers of its own "
+            "from that model's. Explain the inner model alone."
+        )
+
+    def _behind_subsets(self, rows: Table | None) -> list[Behind]:
+        return [
+            Behind(m, partial(ColumnMap, _columns(s), partial(self._chosen, s), rows, m.inputs))
+            for m, s in zip(self._members, self._subsets or (), strict=False)
+        ]
+
+    def _chosen(self, subset: Any, rows: Table) -> Any:
+        data = _safe_indexing(self.native(rows), subset, axis=1)
+        return data.to_numpy() if hasattr(data, "to_numpy") else data
+
+
+class WrapperRegressor(EstimatorRegressor, Wrapper):
+    pass
+
+
+def _columns(subset: Sequence[int]) -> list[Column]:
+    return [Column((int(j),)) for j in subset]
+
+
+def _members(model: Any) -> list[Any]:
+    if isinstance(model, FrozenEstimator):
+        return [model.estimator]
+    if hasattr(model, "best_estimator_"):
+        return [model.best_estimator_]
+    if hasattr(model, "calibrated_classifiers_"):
+        return [calibrated.estimator for calibrated in model.calibrated_classifiers_]
+    if hasattr(model, "estimators_"):
+        # A multiclass wrapper puts a constant in place of a model that would see only one class.
+        return [m for m in model.estimators_ if type(m).__name__ != "_ConstantPredictor"]
+    return [getattr(model, "estimator_", model.estimator)]
+
+
+def _subsets(model: Any) -> list[Any] | None:
+    """The columns that each member gets, as an array; or None if all get the rows as they are."""
+    if isinstance(model, _BAGGING):
+        return list(model.estimators_features_)
+    if isinstance(model, _BOOSTING):
+        return [np.arange(model.n_features_in_)] * len(model.estimators_)
+    return [model.get_support(indices=True)] if isinstance(model, RFE) else None

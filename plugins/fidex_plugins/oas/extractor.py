@@ -1,0 +1,209 @@
+"""OAS, the ordered-attribute search: rules read from the weights of a dense network."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+from typing import Annotated, Literal, NamedTuple
+
+from fidex_core import (
+    FidexWarning,
+    Hyperplanes,
+    OptionError,
+    Reference,
+    Rule,
+    RuleExtractor,
+    RuleSet,
+    options,
+)
+from fidex_core.capabilities import DenseLayers
+from fidex_plugins.oas.dense import uncertainty
+from fidex_plugins.oas.search.budget import Budget, OverBudget
+from fidex_plugins.oas.search.guided import GuidedSearch
+from fidex_plugins.oas.search.rewriting import Rewriter
+from fidex_plugins.oas.search.selection import fewest, gap_fillers
+from fidex_plugins.oas.search.space import Draft, Space
+from fidex_plugins.oas.search.verdicts import judged
+
+__all__ = ["OAS"]
+
+_DEFAULT_BINS = {"paper": 3, "rows": 32}
+# A set of up to this many rules is short enough to read.
+_SHORT = 40
+# What "auto" spends on the paper's search, and the share of rows that the result must explain.
+_AUTO_NODES, _AUTO_EXPLAINED = 100_000, 0.9
+_STATUSES = ("certified", "refuted", "uncertain", "empirical")
+
+
+class _Found(NamedTuple):
+    strategy: str
+    space: Space
+    drafts: list[Draft]
+    limit: str | None  # the option whose budget ran out
+
+    @property
+    def explained(self) -> int:
+        return reduce(or_, map(self.space.explained, self.drafts), 0)
+
+
+class OAS(RuleExtractor):
+    """Rules from a network's weights, each marked certified, refuted, uncertain or empirical.
+
+    `strategy="paper"` finds all rules of every unit and substitutes the hidden units away.
+    `"rows"` grows a rule from each reference row and keeps few. `"auto"` takes the paper's where it
+    gives a short set that explains most rows. `form` and `selection` apply to the paper's search;
+    `relax`, `min_fidelity` and `min_covering` to the row-guided one. Features that the model does
+    not bin get `n_bins` bins. `max_nodes` and `max_rules` bound each search. See docs/oas.md.
+    """
+
+    needs = (DenseLayers,)
+    __repr__ = options.call_text
+
+    def __init__(
+        self,
+        *,
+        strategy: Annotated[
+            Literal["auto", "paper", "rows"], "The paper's search, or one guided by the rows."
+        ] = "auto",
+        form: Annotated[
+            Literal["set", "literal"], "Conditions as sets of bins, or as the paper's literals."
+        ] = "set",
+        selection: Annotated[
+            Literal["all", "greedy"], "Keep all of the paper's rules, or few that explain as much."
+        ] = "all",
+        n_bins: Annotated[int | None, "Bins for each feature that the model does not bin."] = None,
+        relax: Annotated[
+            bool, "Widen rules as far as the rows allow, beyond what is proved."
+        ] = True,
+        min_fidelity: Annotated[float, "The share of its rows on which a rule should hold."] = 1.0,
+        min_covering: Annotated[int, "The fewest rows that a rule should cover."] = 2,
+        max_rules: Annotated[int, "Stop a search that holds this many rules."] = 2000,
+        max_nodes: Annotated[int, "Stop a search after this many steps."] = 3_000_000,
+    ) -> None:
+        self.strategy = options.one_of("strategy", strategy, ("auto", "paper", "rows"))
+        self.form = options.one_of("form", form, ("set", "literal"))
+        self.selection = options.one_of("selection", selection, ("all", "greedy"))
+        self.n_bins = None if n_bins is None else options.whole("n_bins", n_bins, 2, 256)
+        self.relax = options.one_of("relax", relax, (True, False))
+        self.min_fidelity = options.number("min_fidelity", min_fidelity, 1)
+        self.min_covering = options.whole("min_covering", min_covering, 1)
+        self.max_rules = options.whole("max_rules", max_rules, 1)
+        self.max_nodes = options.whole("max_nodes", max_nodes, 1)
+        if form == "literal" and (strategy == "rows" or not relax):
+            raise OptionError("form='literal' belongs to the paper's search. Use strategy='paper'.")
+        if strategy == "paper" and not relax:
+            raise OptionError("relax=False belongs to the row-guided search. Use strategy='rows'.")
+
+    def extract(self, reference: Reference) -> RuleSet:
+        found = self._search(reference)
+        rules = reference.score(judged(reference, found.space, found.drafts))
+        rules = [self._with_misses(*pair) for pair in zip(rules, found.drafts, strict=True)]
+        rules.sort(key=lambda rule: -(rule.support or 0))
+        notes = self._notes(found, rules)
+        if found.limit:
+            warnings.warn(notes[0], FidexWarning, stacklevel=3)
+        return reference.ruleset(
+            uncertainty.annotated(reference, rules),
+            hyperplanes=Hyperplanes([g.cuts for g in found.space.groups], own=found.space.is_exact),
+            settings={"extractor": "oas", **vars(self), "random_state": reference.random_state},
+            notes=notes,
+            details={
+                "strategy": found.strategy,
+                "budget_hit": found.limit,
+                **uncertainty.Record.of(reference).as_details(),
+            },
+        )
+
+    def _search(self, reference: Reference) -> _Found:
+        if self.strategy == "paper" or self.form == "literal":
+            found = self._by_paper(self._space(reference, "paper"), self.max_nodes)
+            return self._by_rows(reference, found) if found.limit else self._selected(found)
+        space = self._space(reference, "rows")
+        if self.strategy == "auto" and self.relax and _suits_paper(space):
+            found = self._selected(self._by_paper(space, min(self.max_nodes, _AUTO_NODES)))
+            is_useful = found.explained.bit_count() >= _AUTO_EXPLAINED * len(space.rows)
+            if not found.limit and is_useful and len(found.drafts) <= _SHORT:
+                return found
+        return self._by_rows(reference, _Found("rows", space, [], None))
+
+    def _space(self, reference: Reference, strategy: str) -> Space:
+        n_bins = self.n_bins or _DEFAULT_BINS[strategy]
+        return reference.cached((Space, n_bins), lambda: Space(reference, n_bins))
+
+    def _by_paper(self, space: Space, max_nodes: int) -> _Found:
+        budget = Budget(max_nodes, self.max_rules)
+        drafts, limit = _collected(Rewriter(space, self.form == "literal", budget).drafts())
+        return _Found("paper", space, drafts, limit)
+
+    def _selected(self, found: _Found) -> _Found:
+        if self.selection == "greedy":
+            return found._replace(drafts=fewest(found.space, found.drafts))
+        return found
+
+    def _by_rows(self, reference: Reference, start: _Found) -> _Found:
+        """Rules for the rows that those of `start` leave out."""
+        space = start.space
+        if not self.relax and not space.is_exact:
+            raise OptionError(
+                "relax=False keeps only rules that bounds can prove, which takes a network whose "
+                f"inputs are all binned or categorical. {reference.predictor.name} has others."
+            )
+        budget = Budget(self.max_nodes, self.max_rules)
+        search = GuidedSearch(space, self.relax, self.min_fidelity, budget)
+        with reference.progress(len(space.rows), "Searching") as advance:
+            drafts, limit = _collected(
+                search.drafts(start.explained, reference.random_state, advance)
+            )
+        large = [d for d in drafts if space.covered(d.region).bit_count() >= self.min_covering]
+        drafts = fewest(space, start.drafts + large)
+        limit = limit or ("max_rules" if len(drafts) > self.max_rules else None)
+        if (room := _SHORT - len(drafts)) > 0:
+            drafts += gap_fillers(space, drafts, large, reference.random_state)[:room]
+        return _Found(start.strategy, space, drafts[: self.max_rules], start.limit or limit)
+
+    def _with_misses(self, rule: Rule, draft: Draft) -> Rule:
+        if not draft.is_empirical or (rule.fidelity or 0) >= self.min_fidelity:
+            return rule
+        miss = f"min_fidelity={self.min_fidelity:g}: rows of another class share these bins"
+        return replace(rule, missed=[miss])
+
+    def _notes(self, found: _Found, rules: list[Rule]) -> list[str]:
+        notes = []
+        if found.limit:
+            limit = f"{found.limit}={getattr(self, found.limit):,}"
+            notes.append(f"The search reached {limit}, so the rules are incomplete.")
+        counts = Counter(rule.status for rule in rules)
+        verdicts = ", ".join(f"{counts[status]} {status}" for status in _STATUSES if counts[status])
+        name = "the paper's search" if found.strategy == "paper" else "the row-guided search"
+        if found.strategy == "paper" and found.limit:
+            name += " and, where that fell short, the row-guided one"
+        notes.append(f"OAS found these by {name}: {verdicts or 'no rules'}.")
+        if counts["certified"] and not all(group.is_ordered for group in found.space.groups):
+            notes.append("A certificate covers only the categories that the reference rows have.")
+        if self.form == "literal":
+            count = len({draft.paper_rule for draft in found.drafts} - {None})
+            notes.append(f"In the paper's literal form, they count as {count:,}.")
+        if left := len(found.space.rows) - found.explained.bit_count():
+            notes.append(f"Reference rows with no rule of the model's class: {left:,}.")
+        return notes
+
+
+def _suits_paper(space: Space) -> bool:
+    """Whether units are on or off by nature, and the rows vary little within their bins."""
+    return all(layer.activation in ("sigmoid", "tanh") for layer in space.layers[:-1]) and all(
+        group.is_exact or len(space.rows.distinct(j)) <= 2 for j, group in enumerate(space.groups)
+    )
+
+
+def _collected(search: Iterable[Draft]) -> tuple[list[Draft], str | None]:
+    drafts = []
+    try:
+        for draft in search:
+            drafts.append(draft)
+    except OverBudget as reached:
+        return drafts, reached.args[0]
+    return drafts, None

@@ -1,0 +1,107 @@
+"""Running the kernel in short legs, so that Ctrl-C and the clock are heard."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_plugins.proofs._cells import kernel
+from fidex_plugins.proofs._cells.kernel import Array, Goal, Work
+from fidex_plugins.proofs._cells.space import Space
+
+_LEG = 2_000_000
+_NO_COSTS = np.empty(0)
+
+
+class Result(NamedTuple):
+    """If not `complete`, the first sum's highest margin lies between the `bounds`."""
+
+    point: Array | None
+    cost: float
+    complete: bool
+    bounds: tuple[float, float]
+
+
+class Search:
+    """One goal within one box. `confirm` asks the model about a point that ties."""
+
+    def __init__(
+        self,
+        space: Space,
+        goal: Goal,
+        box: Array,
+        own: Array,
+        confirm: Callable[[Array], bool],
+        costs: Array = _NO_COSTS,
+        cap: float = math.inf,
+        banned: Array | None = None,
+    ) -> None:
+        self._forest, self._goal, self._box, self._confirm = space.forest, goal, box, confirm
+        n_axes, n_tests, n_cells = len(own), len(space.forest.axis), len(box)
+        self._work = Work(
+            allowed=box.copy(),
+            costs=costs,
+            own=own,
+            banned=np.zeros((0, n_axes), dtype=bool) if banned is None else banned,
+            point=own.copy(),
+            reach=np.zeros(n_tests, dtype=np.int8),
+            stale=np.ones(n_axes, dtype=bool),
+            trail=np.empty((n_cells, 2), dtype=np.int64),
+            frames=np.empty((n_cells, 5), dtype=np.int64),
+            frame_bounds=np.empty(n_cells),
+            bests=np.empty((len(goal.limits), len(space.forest.roots))),
+            slacks=np.full(len(goal.limits), math.inf),
+            wants=np.empty((n_tests, 2)),
+            scratch=np.empty(n_cells),
+            stack=np.empty(space.depth, dtype=np.int32),
+            counts=np.zeros(5, dtype=np.int64),
+            figures=np.array([cap, -math.inf]),
+        )
+        self._with_ties, self._cost = False, math.inf
+        self._best: Array | None = None
+        self._is_done = not np.logical_or.reduceat(box, space.forest.cell_starts[:-1]).all()
+
+    @property
+    def effort(self) -> int:
+        """The nodes visited so far. Unlike time, it is the same in every run."""
+        return int(self._work.counts[kernel.EFFORT])
+
+    def run(self, deadline: float, effort: float = math.inf) -> Result:
+        """It may be called again, to go on."""
+        work, counts, last = self._work, self._work.counts, self.effort + effort
+        while not self._is_done:
+            leg = int(min(self.effort + _LEG, last))
+            state = kernel.search(self._forest, self._goal, work, self._with_ties, leg)
+            if state == kernel.TIE:
+                counts[kernel.EFFORT] += _LEG // 20
+            if state == kernel.FOUND or (state == kernel.TIE and self._confirm(work.point)):
+                self._best, self._is_done = work.point.copy(), not len(work.costs)
+                self._cost = 0.0 if self._is_done else work.costs[work.point].sum()
+                work.figures[kernel.CAP] = self._cost - 1e-12
+            elif state == kernel.DONE:
+                self._is_done = self._with_ties or not counts[kernel.NEAR]
+                # Ties cost a call of the model each, so they wait until nothing else is left.
+                self._with_ties, work.allowed[:], work.stale[:] = True, self._box, True
+                counts[[kernel.DEPTH, kernel.TRAIL, kernel.MUST_RETURN]] = 0
+                continue
+            if self.effort > last or time.monotonic() >= deadline:
+                break
+        return Result(self._best, self._cost, self._is_done, self._bounds())
+
+    def _bounds(self) -> tuple[float, float]:
+        work, depth = self._work, self._work.counts[kernel.DEPTH]
+        lowest = float(work.figures[kernel.HIGHEST])
+        if self._is_done or self._with_ties:
+            return lowest, max(lowest, float(self._goal.tolerances[0]))
+        is_open = work.frames[:depth, kernel.IS_SECOND] == 0
+        is_open[-1:] = True
+        return lowest, max(lowest, float(work.frame_bounds[:depth][is_open].max(initial=0)))
+
+
+def compile_kernel(space: Space) -> None:
+    """Before any clock starts: the first use on a machine takes some seconds."""
+    goal = Goal(np.zeros((1, len(space.forest.test))), np.ones(1), np.zeros(1))
+    own = space.forest.cell_starts[:-1].copy()
+    Search(space, goal, np.ones(space.n_cells, dtype=bool), own, bool).run(math.inf, -1)

@@ -1,0 +1,138 @@
+"""Policies: rules as JSON that is easy to write by hand. docs/proofs.md shows the form."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fidex_core import Condition, Feature, FidexError, Reference, Rule, RuleError, RuleSet, listing
+from fidex_plugins.proofs._domain import category_called, number_of
+from fidex_plugins.proofs._values import values_of
+
+_OPERATORS = (">", ">=", "<", "<=", "=", "in", "not in", "missing")
+
+
+class _Rule(msgspec.Struct, forbid_unknown_fields=True):
+    premise: dict[str, Any] = msgspec.field(name="if")
+    then: Any
+    name: str = ""
+
+
+class _Policy(msgspec.Struct, forbid_unknown_fields=True):
+    rules: list[_Rule]
+    ranges: dict[str, tuple[Any, Any]] = {}
+    first_rule_decides: bool = False
+
+
+def to_policy(rules: RuleSet) -> str:
+    features = dict(zip(rules.schema.names, rules.schema.features, strict=True))
+    records = [
+        {
+            "if": {c.feature: _written(c, features[c.feature]) for c in rule.conditions},
+            "then": rule.label,
+        }
+        for rule in rules
+    ]
+    lines = ",\n".join(f"  {json.dumps(record, default=str)}" for record in records)
+    about = {
+        "first_rule_decides": rules.vote == "first",
+        "ranges": rules.settings.get("ranges", {}),
+    }
+    return f'{json.dumps(about)[:-1]}, "rules": [\n{lines}\n]}}\n'
+
+
+def _written(condition: Condition, feature: Feature) -> Any:
+    if condition == Condition.is_missing(feature.name):
+        return None
+    tests: dict[str, Any] = {"missing": True} if condition.missing else {}
+    if condition.categories is not None:
+        return {"not in" if condition.negated else "in": condition.listed} | tests
+    for operator, bound in (">", condition.low), ("<=", condition.high):
+        if math.isfinite(bound):
+            tests[operator] = (
+                bound if feature.kind == "number" else feature.decode(math.floor(bound))
+            )
+    return tests
+
+
+def load(content: bytes, path: Path, reference: Reference) -> RuleSet:
+    try:
+        document = json.loads(content, object_pairs_hook=_without_repeats)
+        policy = msgspec.convert(
+            {"rules": document} if isinstance(document, list) else document, _Policy
+        )
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        example = '{"rules": [{"if": {"age": {">=": 30}, "job": ["clerk"]}, "then": "good"}]}'
+        raise RuleError(
+            f"{path} is not a policy: {error}. Expected JSON such as {example}"
+        ) from error
+    if not policy.rules:
+        raise RuleError(f"{path} holds no rules.")
+    schema, rules = values_of(reference).rows.schema, []
+    for number, record in enumerate(policy.rules, 1):
+        try:
+            conditions = [
+                _read(schema.features[schema.position(n)], t) for n, t in record.premise.items()
+            ]
+            label = reference.classes[
+                reference.class_positions(
+                    [str(record.then) if isinstance(record.then, list | dict) else record.then]
+                )[0]
+            ]
+        except FidexError as error:
+            raise RuleError(f"{path}, rule {number}: {error}") from error
+        rules.append(Rule(conditions, label, notes=[record.name] if record.name else []))
+    settings = (
+        {"ranges": {name: list(ends) for name, ends in policy.ranges.items()}}
+        if policy.ranges
+        else {}
+    )
+    return reference.ruleset(
+        rules, vote="first" if policy.first_rule_decides else "support", settings=settings
+    )
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        names = [name for name, _ in pairs]
+        raise ValueError(f"{max(names, key=names.count)!r} is given twice in one object")
+    return found
+
+
+def _read(feature: Feature, tests: Any) -> Condition:
+    name = feature.name
+    if tests is None:
+        return Condition.is_missing(name)
+    tests = (
+        dict(tests)
+        if isinstance(tests, dict)
+        else {"in" if isinstance(tests, list) else "=": tests}
+    )
+    if unknown := [operator for operator in tests if operator not in _OPERATORS]:
+        raise RuleError(f"{name!r} has {listing(unknown)}. Expected {listing(_OPERATORS, 9)}.")
+    missing = tests.pop("missing", False)
+    if not isinstance(missing, bool):
+        raise RuleError(f'"missing" of {name!r} is {missing!r}. Expected true or false.')
+    if feature.kind == "category":
+        if len(tests) > 1 or not set(tests) <= {"=", "in", "not in"}:
+            raise RuleError(f'{name!r} holds categories. Give it one of "=", "in" and "not in".')
+        listed: Any = next(iter(tests.values()), [])
+        known = [
+            category_called(name, v, feature.categories)
+            for v in (listed if isinstance(listed, list) else [listed])
+        ]
+        return Condition(
+            name, categories=known, negated=not {"=", "in"} & set(tests), missing=missing
+        )
+    low, high = -math.inf, math.inf
+    for operator, value in tests.items():
+        if operator in ("in", "not in"):
+            raise RuleError(f'{name!r} is ordered. Give it bounds, such as {{">=": 1, "<=": 3}}.')
+        bound = number_of(name, feature.kind, value)
+        under = math.nextafter(bound, -math.inf)
+        low = max(low, {">": bound, ">=": under, "=": under}.get(operator, low))
+        high = min(high, {"<=": bound, "<": under, "=": bound}.get(operator, high))
+    return Condition(name, low, high, missing=missing)

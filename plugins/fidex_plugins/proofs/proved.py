@@ -1,0 +1,215 @@
+"""Proved: one rule for one row, which a tree model follows on every input."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from fidex_core import Condition, LocalExtractor, Reference, Rule, RuleSet, Table
+from fidex_core.capabilities import TreeEnsemble
+from fidex_core.options import number
+from fidex_plugins.proofs._cells.kernel import Array
+from fidex_plugins.proofs._cells.searching import Search, compile_kernel
+from fidex_plugins.proofs._cells.space import Axis, space_of
+from fidex_plugins.proofs._domain import Inputs
+from fidex_plugins.proofs.prove import Claim
+
+__all__ = ["Proved"]
+
+# One widening gets this share of a second's search for each second of `timeout`.
+_EFFORT_A_SECOND, _MOST_EFFORT = 200_000, 20_000_000
+_MOST_ROWS = 4096
+# Each axis in turn may take in this share of the rows that it keeps out.
+_SCHEDULES = ((1.0,), (0.05, 0.1, 0.2, 0.4, 1.0))
+_CONDITION = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proved(LocalExtractor):
+    """Widens a rule around a row for as long as it can be proved. The rule is always sound.
+
+    `ranges`, `gaps` and `whole` set the domain, as in `Explainer.prove`.
+    """
+
+    timeout: Annotated[float, "The seconds to spend on one rule."] = 10
+    ranges: Mapping[str, Any] | None = None
+    gaps: bool | None = None
+    whole: bool = True
+
+    needs = (TreeEnsemble,)
+
+    def __post_init__(self) -> None:
+        number("timeout", self.timeout)
+
+    def extract(self, reference: Reference) -> RuleSet:
+        """One rule for each reference row."""
+        return self.explain(reference, reference.rows)
+
+    def explain(self, reference: Reference, rows: Table) -> RuleSet:
+        space = space_of(reference)
+        compile_kernel(space)
+        inputs = Inputs(reference, space, self.ranges, self.gaps, self.whole)
+        step = -(-len(reference.rows) // _MOST_ROWS)
+        real = space.point_of(reference.rows.values_at(np.arange(0, len(reference.rows), step)))
+        rules = []
+        with reference.progress(len(rows), "Proving") as advance:
+            for i, k in enumerate(reference.predict(rows).tolist()):
+                claim = Claim(reference, space, reference.classes[k], inputs.region(()), 0)
+                row = space.values.rows.conform(rows.take([i]).native())
+                rules.append(_Widening(claim, row, real, self.timeout).rule())
+                advance(1)
+        return reference.ruleset(
+            reference.score(rules, rows),
+            cuts="model",
+            settings={
+                "extractor": "proved",
+                "timeout": self.timeout,
+                "gaps": self.gaps,
+                "whole": self.whole,
+            },
+            notes=[f"Verdicts are {inputs}"],
+        )
+
+
+class _Widening:
+    """The row's own cells are a proved box, since every tree is settled within them."""
+
+    def __init__(self, claim: Claim, row: Table, real: Array, timeout: float) -> None:
+        self.claim, self.space, self.real, self.row = claim, claim.space, real, row
+        self.start = row.values[0].astype(np.float64)
+        self.own, self.goals = self.space.point_of(self.start), list(claim.goals())
+        self.domain = claim.box.copy()
+        # An axis on which the row lies outside the domain stays as it is.
+        self.strange = ~self.domain[self.own]
+        for a, axis in enumerate(self.space.axes):
+            if axis.levels is not None:
+                level = axis.levels[self.own[a] - axis.start]
+                self.strange[a] |= not np.array_equal(level, self.start[list(axis.columns)], True)
+        self.shares = (np.bincount(real.ravel(), minlength=self.space.n_cells) + 1e-3) / len(real)
+        self.deadline = time.monotonic() + timeout
+        self.effort = min(timeout * _EFFORT_A_SECOND, _MOST_EFFORT)
+
+    def rule(self) -> Rule:
+        box = max(map(self._widened, _SCHEDULES), key=self._worth)
+        late = ["The time ran out, so a wider rule may be provable."] * (
+            time.monotonic() > self.deadline
+        )
+        conditions = [
+            c for a, axis in enumerate(self.space.axes) for c in self._conditions(a, axis, box)
+        ]
+        return Rule(conditions, self.claim.label, status="proved", notes=late)
+
+    def _worth(self, box: Array) -> float:
+        starts = self.space.forest.cell_starts[:-1]
+        size = np.log(np.add.reduceat(self.shares * box, starts)).sum()
+        length = np.logical_or.reduceat(self.domain & ~box, starts).sum()
+        return math.log(box[self.real].all(axis=1).sum() + 1) + 0.1 * size - _CONDITION * length
+
+    def _holds(self, box: Array) -> bool:
+        def is_refuted(point: Array) -> bool:
+            row = self.space.row_of(point, self.claim.region, self.start)
+            row = np.where((point == self.own)[self.space.axis_of], self.start, row)
+            return bool(
+                self.claim.reference.predict(self.row.with_values(row))[0] != self.claim.wanted
+            )
+
+        if time.monotonic() > self.deadline:
+            return False
+        searches = (Search(self.space, goal, box, self.own, is_refuted) for goal in self.goals)
+        results = (search.run(self.deadline, self.effort) for search in searches)
+        return all(result.complete and result.point is None for result in results)
+
+    def _widened(self, schedule: tuple[float, ...]) -> Array:
+        box, forest = np.zeros_like(self.domain), self.space.forest
+        box[self.own] = True
+        tests = np.diff(forest.test_starts)
+        axes = [self.space.axes[a] for a in np.argsort(tests, kind="stable") if not self.strange[a]]
+        for axis in (
+            axis for axis, n in zip(self.space.axes, tests * 1 + self.strange, strict=True) if not n
+        ):
+            box[axis.cells] |= self.domain[axis.cells]
+        if (self.strange & forest.is_set & (tests > 0)).any():
+            return box  # no cell stands for an unknown category, so nothing can be proved around it
+        for share in schedule:
+            for axis in axes:
+                for order in self._ways(axis, box):
+                    weights = self.shares[order].cumsum()
+                    count = (
+                        len(order)
+                        if share == 1
+                        else weights.searchsorted(share * weights[-1], "right")
+                    )
+                    self._take(box, order[:count], bisect=False)
+        for axis in axes:
+            for order in self._ways(axis, box, singly=True):
+                self._take(box, order, bisect=True)
+        return box
+
+    def _ways(self, axis: Axis, box: Array, singly: bool = False) -> Iterator[Array]:
+        """Runs of cells that could join the box, each in the order in which they would."""
+        cells = np.arange(axis.start, axis.start + axis.size)
+        out = cells[self.domain[cells] & ~box[cells]]
+        if axis.levels is not None:
+            out = out[np.argsort(-self.shares[out], kind="stable")]
+            runs = list(out[:, None]) if singly else [out]
+        else:
+            inside, gap = cells[:-1][box[cells[:-1]]], out[out == cells[-1]]
+            out = out[out != cells[-1]]
+            # Numbers join a lone gap only all together: a rule cannot leave holes among them.
+            runs = (
+                [out[out < inside[0]][::-1], out[out > inside[-1]], gap] if len(inside) else [out]
+            )
+        return (run for run in runs if len(run))
+
+    def _take(self, box: Array, order: Array, bisect: bool) -> None:
+        low, high, count = 0, len(order), len(order)
+        while count > low:
+            trial = box.copy()
+            trial[order[:count]] = True
+            low, high = (count, high) if self._holds(trial) else (low, count - 1)
+            count = (low + high + 1) // 2 if bisect else low
+        box[order[:low]] = True
+
+    def _conditions(self, a: int, axis: Axis, box: Array) -> list[Condition]:
+        inside, domain = box[axis.cells], self.domain[axis.cells]
+        feature = self.row.schema.features[axis.columns[0]]
+        if not (domain & ~inside).any() and not self.strange[a]:
+            return []
+        if len(axis.columns) > 1:
+            return self._on_dummies(a, axis, inside)
+        missing = bool(inside[-1])
+        if axis.levels is not None:
+            own = self.row.cell(0, axis.columns[0])
+            listed = [feature.categories[k] for k in np.flatnonzero(inside[:-1])]
+            if self.strange[a]:
+                listed, missing = [] if own is None else [own], own is None
+            return [Condition(feature.name, categories=listed, missing=missing)]
+        kept, valid = np.flatnonzero(inside[:-1]), np.flatnonzero(domain[:-1])
+        if not len(kept):
+            return [Condition.is_missing(feature.name)]
+        is_open = not self.strange[a]
+        low = -math.inf if is_open and kept[0] == valid[0] else axis.edges[kept[0]]
+        high = math.inf if is_open and kept[-1] == valid[-1] else axis.edges[kept[-1] + 1]
+        return [Condition(feature.name, low, high, missing=missing)]
+
+    def _on_dummies(self, a: int, axis: Axis, inside: Array) -> list[Condition]:
+        off, on = self.space.values.source.switches(axis.columns)
+        own, allowed = self.start[list(axis.columns)] == on, inside[: len(on)]
+        if self.strange[a] or inside.sum() == 1 or (len(inside) > len(on) and not inside[-1]):
+            # "One of these, but not none" is no conjunction, so the row's own level must do.
+            cited = own | self.strange[a] | ~own.any()
+        else:
+            cited = ~allowed
+        conditions = []
+        for k in np.flatnonzero(cited):
+            feature, middle = self.row.schema.features[axis.columns[k]], (off[k] + on[k]) / 2
+            if feature.categories:
+                conditions.append(Condition(feature.name, categories=[bool(own[k])]))
+            else:
+                conditions.append(
+                    Condition(feature.name, *((middle,) if own[k] else (-math.inf, middle)))
+                )
+        return conditions

@@ -1,1 +1,0 @@
-"""Entry-point modules. They hold strings only, so discovery imports no model library."""

@@ -1,0 +1,246 @@
+"""The reference rows in bins, and the place of a new row among them."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fidex_core import Reference, Table
+from fidex_plugins._kernels import inner, lean_kernel
+from fidex_plugins.search.binning import axes
+from fidex_plugins.search.binning.axes import OrderedAxis, SetAxis
+from fidex_plugins.search.binning.ignored import (
+    allowed_features,
+    ignored_features,
+    notes_on_ignored,
+    notes_on_screening,
+    row_hashes,
+)
+from fidex_plugins.search.kernels.boxes import Array, Grid
+from fidex_plugins.search.kernels.histograms import Index, build_index
+from fidex_plugins.search.kernels.sieve import Sieve, build_sieve
+from fidex_plugins.search.options import SearchOptions
+
+_CELLS_WORTH_THREADS = 1 << 20
+# The coarse index has about this many slots in all, and between these numbers for a column.
+_COARSE_SLOTS, _FEWEST_SLOTS, _MOST_SLOTS = 8192, 8, 128
+SKIPPED = -1
+
+
+class Seeds(NamedTuple):
+    """Rows to explain, rows × columns. An upper bound must reach `highs` and a lower one `lows`.
+
+    The two differ for a value that lies among merged cuts, which may go to either side. In a set
+    column both are the row's bin, or SKIPPED.
+    """
+
+    lows: Array
+    highs: Array
+
+
+class Binned:
+    """These rows in bins, on the features at these positions. `cuts` replace the model's.
+
+    `order[i]` is the row in place i of the grid. `lumped` lists the features whose rare categories
+    share one bin. `notes` say how the rows and features were chosen.
+    """
+
+    def __init__(
+        self,
+        reference: Reference,
+        features: Sequence[int],
+        rows: Table,
+        labels: Array,
+        cuts: Sequence[Array] | None = None,
+    ) -> None:
+        self.schema = reference.rows.schema
+        self.hyperplanes = reference.hyperplanes()
+        self.cuts = self.hyperplanes.cuts if cuts is None else cuts
+        self.notes: list[str] = []
+        self.order = np.random.default_rng(reference.random_state).permutation(len(rows))
+
+        columns = self._bin(rows, features, reference.n_jobs)
+        self.axes = [axis for axis, _ in columns]
+        tops = np.array([axis.top for axis in self.axes], dtype=np.int64)
+        dtype = np.uint16 if tops.max(initial=0) < np.iinfo(np.uint16).max else np.uint32
+        matrix = np.empty((len(columns), len(rows)), dtype=dtype)
+        for c, (_, bins) in enumerate(columns):
+            matrix[c] = bins
+        self.grid = Grid(
+            matrix,
+            labels[self.order].astype(np.int32),
+            np.array([axis.feature for axis in self.axes], dtype=np.int64),
+            tops,
+            np.array([axis.missing_bin for axis in self.axes], dtype=np.int64),
+            np.array([isinstance(axis, SetAxis) for axis in self.axes], dtype=bool),
+        )
+
+    def _bin(self, rows: Table, used: Sequence[int], n_jobs: int) -> list[axes.Column]:
+        def bin_feature(j: int) -> tuple[list[axes.Column], int]:
+            column = rows.columns([j])[:, 0] if rows.is_sparse else rows.values[:, j]
+            column = np.ascontiguousarray(column).take(self.order)
+            if self.schema.features[j].kind == "category":
+                found, rare = axes.set_columns(j, column)
+            else:
+                found, rare = axes.ordered_columns(j, column, self.cuts[j]), 0
+            return [
+                (a, bins.astype(np.min_scalar_type(a.top), copy=False)) for a, bins in found
+            ], rare
+
+        with ThreadPoolExecutor(n_jobs) as pool:
+            run = pool.map if len(rows) * len(used) > _CELLS_WORTH_THREADS else map
+            results = list(run(bin_feature, used))
+        self.lumped = [j for j, (_, rare) in zip(used, results, strict=True) if rare]
+        return [column for columns, _ in results for column in columns]
+
+    @cached_property
+    def fine(self) -> Index:
+        return build_index(self.grid)
+
+    @cached_property
+    def sieve(self) -> Sieve:
+        return build_sieve(self.grid)
+
+    @cached_property
+    def coarse(self) -> Index:
+        """An index that is quick to scan, however many cuts the model has."""
+        return self.fine if self._most_slots is None else build_index(self.grid, self._most_slots)
+
+    @property
+    def _most_slots(self) -> int | None:
+        most = min(max(_COARSE_SLOTS // max(1, len(self.axes)), _FEWEST_SLOTS), _MOST_SLOTS)
+        is_fine = np.minimum(self.grid.tops, most).sum() * 1.5 >= self.grid.tops.sum()
+        return None if is_fine else most
+
+    def prepare(self, with_coarse: bool, n_jobs: int) -> None:
+        """Build what a search needs side by side, and before its threads all want it."""
+        builders: dict[str, Any] = {
+            "fine": partial(build_index, self.grid),
+            "sieve": partial(build_sieve, self.grid),
+        }
+        if with_coarse and self._most_slots is not None:
+            builders = {"coarse": partial(build_index, self.grid, self._most_slots), **builders}
+        names = [name for name in builders if name not in vars(self)]
+        with ThreadPoolExecutor(n_jobs) as pool:
+            run = pool.map if self.grid.columns.size > _CELLS_WORTH_THREADS // 4 else map
+            vars(self).update(zip(names, run(lambda name: builders[name](), names), strict=True))
+
+    @cached_property
+    def _edges(self) -> tuple[Array, Array, Array, Array]:
+        none = np.empty(0)
+        ordered = [axis if isinstance(axis, OrderedAxis) else None for axis in self.axes]
+        return (
+            np.cumsum([0, *(axis.top if axis else 0 for axis in ordered)]),
+            np.concatenate([none, *(axis.cuts[axis.first] for axis in ordered if axis)]),
+            np.concatenate([none, *(axis.cuts[axis.last] for axis in ordered if axis)]),
+            np.array([axis.gap_value if axis else np.nan for axis in ordered]),
+        )
+
+    def seeds(self, values: Array) -> Seeds:
+        """No bound is set where a row is missing a value that no reference row is missing."""
+        cells = np.ascontiguousarray(values[:, self.grid.features], dtype=np.float64)
+        seeds = Seeds(np.empty(cells.shape, dtype=np.int32), np.empty(cells.shape, dtype=np.int32))
+        _place(cells, *self._edges, *seeds)
+        for c in self.grid.is_set.nonzero()[0]:
+            axis = self.axes[c]
+            assert isinstance(axis, SetAxis)
+            bins = axis.bins(cells[:, c])
+            if not axis.has_missing:
+                bins[bins == axes.MISSING] = SKIPPED
+            seeds.lows[:, c] = seeds.highs[:, c] = bins
+        return seeds
+
+
+def binned_for(
+    reference: Reference, options: SearchOptions, ignored: frozenset[int] | None = None
+) -> Binned:
+    """The reference rows and any made-up ones, on all features but `ignored`, or those found so."""
+    chosen = options.include_features, options.exclude_features
+
+    def build() -> Binned:
+        allowed = allowed_features(reference, *chosen)
+        left_out = ignored_features(reference) if ignored is None else ignored
+        features = [j for j in allowed if j not in left_out]
+        rows, labels, notes = _augmented(reference, options.augment)
+        binned = Binned(reference, features, rows, labels)
+        if not binned.hyperplanes.own and left_out != binned.hyperplanes.ignored:
+            cuts = _finer_cuts(binned, rows)
+            binned = binned if cuts is None else Binned(reference, features, rows, labels, cuts)
+        binned.notes = notes + notes_on_ignored(reference, allowed, left_out)
+        binned.notes += notes_on_screening(reference, *chosen)
+        return binned
+
+    if ignored is not None and ignored == ignored_features(reference):
+        ignored = None
+    return reference.cached((Binned, repr(chosen), options.augment, ignored), build)
+
+
+def _augmented(reference: Reference, augment: int) -> tuple[Table, Array, list[str]]:
+    rows, labels = reference.rows, reference.labels
+    if not augment:
+        return rows, labels, []
+    reference.made_up.check_room(len(rows) * (augment + 1), f"augment={augment}")
+    rng = np.random.default_rng(reference.random_state)
+    made, _ = reference.made_up.mixed(len(rows) * augment, rng)
+    note = (
+        f"The search also used {len(made):,} made-up rows, labelled by the model. "
+        "No figure counts made-up rows."
+    )
+    return rows.joined(made), np.concatenate([labels, reference.predict(made)]), [note]
+
+
+def _finer_cuts(binned: Binned, rows: Table) -> list[Array] | None:
+    """More cuts, if rows of two classes share all their bins.
+
+    Cuts drawn from data are thinned, so with few features left they may not part such rows.
+    """
+    grid, step = binned.grid, _CELLS_WORTH_THREADS // max(1, len(binned.axes)) + 1
+    starts = range(0, len(grid.labels), step)
+    cells = np.concatenate([row_hashes(grid.columns[:, i : i + step].T) for i in starts])
+    order = np.lexsort((grid.labels, cells))
+    is_mixed = (np.diff(cells[order]) == 0) & (np.diff(grid.labels[order]) != 0)
+    inside = np.flatnonzero(np.isin(cells, cells[order[1:][is_mixed]]))
+    if not len(inside):
+        return None
+    cuts, cells, labels = list(binned.cuts), cells[inside], grid.labels[inside]
+    for j in {axis.feature for axis in binned.axes if isinstance(axis, OrderedAxis)}:
+        column = rows.columns([j])[binned.order[inside], 0].astype(np.float64)
+        order = np.lexsort((column, cells))
+        changes = (np.diff(cells[order]) == 0) & (np.diff(labels[order]) != 0)
+        # Where the class changes, both values are cut off from their neighbours on both sides.
+        taken = np.unique(column[~np.isnan(column)])
+        ends = taken.searchsorted(column[np.r_[order[:-1][changes], order[1:][changes]]])
+        ends = np.unique(np.r_[ends - 1, ends])
+        ends = ends[(ends >= 0) & (ends < len(taken) - 1)]
+        middles = taken[ends] / 2 + taken[ends + 1] / 2
+        middles = np.where(middles < taken[ends + 1], middles, taken[ends])
+        cuts[j] = np.union1d(cuts[j], middles[np.isfinite(middles)])
+    return cuts
+
+
+@lean_kernel
+def _place(
+    cells: Array, starts: Array, firsts: Array, lasts: Array, gaps: Array, lows: Array, highs: Array
+) -> None:
+    for i in range(len(cells)):
+        for c in range(len(gaps)):
+            value = gaps[c] if np.isnan(cells[i, c]) else cells[i, c]
+            if np.isnan(value):
+                lows[i, c], highs[i, c] = 0, starts[c + 1] - starts[c]
+            else:
+                lows[i, c] = _count_below(firsts[starts[c] : starts[c + 1]], value)
+                highs[i, c] = _count_below(lasts[starts[c] : starts[c + 1]], value)
+
+
+@inner
+def _count_below(edges: Array, value: float) -> int:
+    low, high = 0, len(edges)
+    while low < high:
+        middle = (low + high) // 2
+        if edges[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low

@@ -1,0 +1,158 @@
+"""Boxes back into rules, in the user's units and with what they missed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fidex_core import Condition, Reference, Rule, Table
+from fidex_plugins.search.binning.axes import (
+    FIRST_CATEGORY,
+    LARGEST,
+    MISSING,
+    OTHER,
+    OrderedAxis,
+    SetAxis,
+)
+from fidex_plugins.search.binning.binned import Binned
+from fidex_plugins.search.kernels.boxes import AT_MOST, UNUSED, Array, mask_outside
+from fidex_plugins.search.options import SearchOptions
+
+Test = tuple[int, int, int]
+
+
+def scored_rules(
+    reference: Reference,
+    binned: Binned,
+    boxes: Array,
+    labels: Sequence[int],
+    explained: Table | None = None,
+) -> list[Rule]:
+    """With `explained`, each box is the rule of one of those rows, and stays true of it."""
+    decoder = _Decoder(binned)
+    rows = (None if explained is None else explained.values_at([i])[0] for i in range(len(boxes)))
+    drafts = [
+        Rule(decoder.conditions(box, row), reference.classes[label])
+        for box, label, row in zip(boxes, labels, rows, strict=True)
+    ]
+    return reference.score(drafts, explained)
+
+
+def with_misses(rules: Sequence[Rule], min_covering: int, min_fidelity: float) -> list[Rule]:
+    marked = []
+    for rule in rules:
+        missed = []
+        if (rule.support or 0) < min_covering:
+            missed.append(f"min_covering={min_covering}")
+        if (rule.fidelity or 0) < min_fidelity:
+            missed.append(f"min_fidelity={min_fidelity:g}")
+        marked.append(replace(rule, missed=missed) if missed else rule)
+    return marked
+
+
+def notes_on(
+    reference: Reference, binned: Binned, rules: Sequence[Rule], options: SearchOptions
+) -> list[str]:
+    if reference.labels.min() == reference.labels.max():
+        only = reference.basis.class_name(reference.classes[reference.labels[0]])
+        return [f"The model gives every reference row the class {only!r}, so no condition matters."]
+    notes = list(binned.notes)
+    narrow = sum(any(miss.startswith("min_covering") for miss in rule.missed) for rule in rules)
+    impure = sum(any(miss.startswith("min_fidelity") for miss in rule.missed) for rule in rules)
+    if narrow:
+        notes.append(
+            f"min_covering={options.min_covering} was missed by {narrow:,} of {len(rules):,} "
+            "rules: the search found no wider rule for their rows that is faithful enough."
+        )
+    if impure:
+        notes.append(
+            f"min_fidelity={options.min_fidelity:g} was missed by {impure:,} of {len(rules):,} "
+            f"rules: within max_iterations={options.max_iterations}, the cuts and categories "
+            "allowed did not part their rows from rows of another class."
+        )
+        notes += lumping_notes(binned)
+    return notes
+
+
+def lumping_notes(binned: Binned) -> list[str]:
+    return [
+        f"{binned.schema.names[j]!r} has too many rare categories for rules to list them all."
+        for j in binned.lumped
+    ]
+
+
+class _Decoder:
+    """Equal conditions are made once and shared, which also makes them quicker to score."""
+
+    def __init__(self, binned: Binned) -> None:
+        self.binned = binned
+        self.features = binned.grid.features.tolist()
+        self.known: dict[tuple[Test, ...], Condition] = {}
+
+    def conditions(self, box: Array, row: Array | None) -> list[Condition]:
+        by_feature: dict[int, tuple[Test, ...]] = {}
+        for column, kind, value in box[box[:, 0] != UNUSED].tolist():
+            j = self.features[column]
+            by_feature[j] = (*by_feature.get(j, ()), (column, kind, value))
+        conditions = []
+        for j, tests in by_feature.items():
+            cell = math.nan if row is None else float(row[j])
+            condition = self.known.get(tests) if row is None else None
+            if condition is None:
+                condition = self.known[tests] = self._condition(j, tests, cell)
+            if condition.missing and condition.categories is None:
+                is_needed = row is not None and math.isnan(cell)
+                if not is_needed and not self._covers_a_gap(box, tests[0][0]):
+                    condition = replace(condition, missing=False)
+            conditions.append(condition)
+        return conditions
+
+    def _covers_a_gap(self, box: Array, column: int) -> bool:
+        grid = self.binned.grid
+        marks = (grid.columns[column] == grid.missing_bins[column]).view(np.uint8)
+        mask_outside(grid.columns, box, 0, marks)
+        return bool(marks.any())
+
+    def _condition(self, j: int, tests: Sequence[Test], cell: float) -> Condition:
+        feature = self.binned.schema.features[j]
+        axes: list[Any] = [self.binned.axes[column] for column, _, _ in tests]
+        if feature.kind == "category":
+            codes, negated, missing = _categories(axes, [value for _, _, value in tests])
+            listed = [feature.categories[code] for code in codes]
+            return Condition(feature.name, categories=listed, negated=negated, missing=missing)
+        low, high, missing = -math.inf, math.inf, True
+        for axis, (_, kind, value) in zip(axes, tests, strict=True):
+            cut = _cut(axis, value, kind == AT_MOST, cell)
+            if kind == AT_MOST:
+                high, missing = min(high, cut), missing and axis.gap_value <= cut
+            else:
+                low, missing = max(low, cut), missing and axis.gap_value > cut
+        if low >= min(high, LARGEST):
+            return Condition.is_missing(feature.name)
+        return Condition(feature.name, low, math.inf if high == LARGEST else high, missing=missing)
+
+
+def _cut(axis: OrderedAxis, bound: int, is_upper: bool, cell: float) -> float:
+    """The middle one of the merged cuts, or of those among them that keep `cell` covered."""
+    cuts = axis.cuts[axis.first[bound] : axis.last[bound] + 1]
+    middle = cuts[(len(cuts) - 1) // 2]
+    if cell > middle if is_upper else cell <= middle:
+        cuts = cuts[cuts >= cell] if is_upper else cuts[cuts < cell]
+        middle = cuts[(len(cuts) - 1) // 2]
+    return float(middle)
+
+
+def _categories(axes: Sequence[SetAxis], sets: Sequence[int]) -> tuple[set[int], bool, bool]:
+    """The codes to list, whether they are the ones barred, and whether a gap is allowed."""
+    barred: set[int] = set()
+    allowed: set[int] | None = None
+    for axis, bits in zip(axes, sets, strict=True):
+        codes = axis.codes.tolist()
+        inside = {code for bin_, code in enumerate(codes, FIRST_CATEGORY) if bits >> bin_ & 1}
+        barred |= set(codes) - inside
+        if not bits >> OTHER & 1:
+            allowed = inside if allowed is None else allowed & inside
+    missing = all(bits >> MISSING & 1 for bits in sets)
+    return (barred, True, missing) if allowed is None else (allowed - barred, False, missing)

@@ -1,0 +1,276 @@
+"""FidexGlo: a rule set for the whole model."""
+
+import os
+import warnings
+from collections.abc import Collection
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from fidex_core import (
+    FidexWarning,
+    HyperplaneSource,
+    OptionError,
+    Reference,
+    Rule,
+    RuleError,
+    RuleExtractor,
+    RuleSet,
+    listing,
+)
+from fidex_core.options import one_of, refusal, whole
+from fidex_plugins.search.binning.binned import Binned, binned_for
+from fidex_plugins.search.binning.decoding import (
+    lumping_notes,
+    notes_on,
+    scored_rules,
+    with_misses,
+)
+from fidex_plugins.search.binning.rare import with_rare_categories
+from fidex_plugins.search.kernels.boxes import Array, joined
+from fidex_plugins.search.options import (
+    LARGEST_COUNT,
+    MOST_ROUNDS,
+    SearchOptions,
+    class_labels,
+)
+from fidex_plugins.search.running.checkpoints import Checkpoint
+from fidex_plugins.search.running.jobs import Job, Search, advance, distinct, plan
+from fidex_plugins.search.running.legs import run, threads
+from fidex_plugins.search.strategies.budget import best_list
+from fidex_plugins.search.strategies.selection import select
+
+__all__ = ["FidexGlo"]
+
+_NOT_FOR_A_LIST = "strategy", "min_fidelity", "selection", "passes", "scheduler", "checkpoint"
+_MOST_READ = 50
+# Selection leaves at least one in this many rules of a pass.
+_SHRINKING = 2
+_ROWS_WORTH_THREADS = 20_000
+# From this many rows without a mistake, a rule's fidelity is over 95% with 95% confidence.
+_WIDE = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class FidexGlo(SearchOptions, RuleExtractor):
+    """Rules that together cover every reference row. Takes the options of `Fidex`, and these:
+
+    `selection` picks the rules from the pool: by "greedy" set cover, "ranked" by covering, or in
+    "random" order. The compact search pools `passes` covers; the default is more on small data.
+    `max_rules` asks instead for the most faithful ordered list of that many rules, pure or not.
+    `classes` asks for rules of these classes only; the default is then one of the others.
+    `scheduler` is a Dask client or the address of a scheduler to run on. A run with a `checkpoint`
+    path keeps its progress there, and resumes from it.
+    """
+
+    selection: Annotated[
+        Literal["greedy", "ranked", "random"], "How rules are picked from the pool."
+    ] = "greedy"
+    passes: Annotated[int | None, "Searches whose rules are pooled."] = None
+    max_rules: Annotated[int | None, "Find the most faithful list of at most this many rules."] = (
+        None
+    )
+    classes: Annotated[Collection[Any] | None, "Find rules for these classes only."] = None
+    scheduler: Annotated[Any, "Search on the Dask cluster at this address."] = field(
+        default=None, compare=False
+    )
+    checkpoint: Annotated[
+        str | os.PathLike[str] | None, "Keep progress in this file, and resume from it."
+    ] = field(default=None, compare=False)
+
+    needs = (HyperplaneSource,)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        settled = self.__dict__
+        settled["selection"] = one_of("selection", self.selection, ("greedy", "ranked", "random"))
+        if self.passes is not None:
+            settled["passes"] = whole("passes", self.passes, 1, MOST_ROUNDS)
+        if self.max_rules is not None:
+            settled["max_rules"] = whole("max_rules", self.max_rules, 1, LARGEST_COUNT)
+        settled["classes"] = class_labels(self.classes)
+        if not isinstance(self.checkpoint, str | os.PathLike | None):
+            raise refusal("checkpoint", self.checkpoint, "the path of a file")
+
+    def extract(self, reference: Reference) -> RuleSet:
+        wanted = self._wanted(reference)
+        binned = binned_for(reference, self)
+        is_one_class = binned.grid.labels.min() == binned.grid.labels.max()
+        if self.max_rules is None or is_one_class:
+            return self._cover(reference, binned, wanted)
+        unused = [n for n in _NOT_FOR_A_LIST if getattr(self, n) != getattr(FidexGlo, n)]
+        if unused:
+            warnings.warn(f"A run with max_rules ignores {' and '.join(unused)}.", FidexWarning, 3)
+        used = replace(self, **{name: getattr(FidexGlo, name) for name in unused})
+        return used._best_list(reference, binned, wanted, self.max_rules)
+
+    def _wanted(self, reference: Reference) -> list[int] | None:
+        """The positions of `classes`."""
+        if self.classes is None:
+            return None
+        try:
+            wanted = sorted(set(reference.class_positions(list(self.classes)).tolist()))
+        except RuleError:
+            known = listing(map(reference.basis.class_name, reference.classes))
+            raise refusal("classes", list(self.classes), f"some of {known}") from None
+        if not np.isin(wanted, reference.labels).any():
+            raise OptionError(
+                f"The model gives no reference row the class {listing(self.classes)}, so there is "
+                "nothing to find rules for. Pass rows that hold some."
+            )
+        return wanted
+
+    def _search(self, reference: Reference, binned: Binned) -> Search:
+        is_paper = self.strategy == "paper" and self.max_rules is None
+        binned.prepare(not is_paper, reference.n_jobs)
+        coarse = binned.fine if is_paper else binned.coarse
+        return Search(
+            binned.grid,
+            coarse,
+            binned.fine,
+            self.strategy,
+            self._targets(),
+            reference.random_state,
+            binned.sieve,
+        )
+
+    def _cover(self, reference: Reference, binned: Binned, wanted: list[int] | None) -> RuleSet:
+        settings, checkpoint = self._settings("fidexglo", reference), None
+        if self.checkpoint is not None:
+            checkpoint = Checkpoint(self.checkpoint, reference, binned.grid, settings)
+            if checkpoint.has_other_bins():
+                # It may be from a release that searched the features found to be ignored, too.
+                binned = binned_for(reference, self, frozenset(binned.hyperplanes.ignored))
+                checkpoint = Checkpoint(self.checkpoint, reference, binned.grid, settings)
+        search = self._search(reference, binned)
+        jobs = plan(search, self.passes, wanted)
+        jobs = run(search, jobs, reference, self.scheduler, checkpoint)
+        rules = scored_rules(reference, binned, *self._chosen(reference, search, jobs))
+        rules = with_rare_categories(reference, binned.lumped, rules, self)
+        # A rule that covers only made-up rows has nothing to be scored on.
+        rules = sorted((rule for rule in rules if rule.support), key=lambda r: -(r.support or 0))
+        rules = with_misses(rules, self.min_covering, self.min_fidelity)
+        others = np.bincount(reference.labels[~np.isin(reference.labels, wanted or [])])
+        return reference.ruleset(
+            rules,
+            default=reference.classes[others.argmax()] if len(others) else None,
+            hyperplanes=binned.hyperplanes,
+            settings=settings,
+            notes=[
+                *notes_on(reference, binned, rules, self),
+                *_notes_on_classes(reference, wanted),
+                *_notes_on_length(len(rules)),
+            ],
+        )
+
+    def _best_list(
+        self, reference: Reference, binned: Binned, wanted: list[int] | None, max_rules: int
+    ) -> RuleSet:
+        search = self._search(reference, binned)
+        sizes = np.bincount(search.grid.labels)
+        others = np.setdiff1d(np.flatnonzero(sizes), wanted or [])
+        default = int(others[sizes[others].argmax()] if len(others) else sizes.argmax())
+        classes = set(wanted or np.flatnonzero(sizes).tolist())
+        rules = self._cover_within(reference, binned, search, classes, max_rules)
+        if rules is None:
+            with (
+                reference.progress(len(binned.order), "Searching") as move_bar,
+                threads(reference.n_jobs) as pool,
+            ):
+                fixed = (classes, default) if wanted and len(others) else None
+                boxes, labels, default = best_list(search, max_rules, pool, move_bar, fixed)
+            rules = scored_rules(reference, binned, boxes, labels)
+        else:
+            rules = _without_needless(rules, reference.classes[default])
+        rules = with_misses([rule for rule in rules if rule.support], self.min_covering, 0)
+        notes = [
+            f"With max_rules={max_rules}, rules need not be pure. A rule's figures count all "
+            "rows that it covers, also those that an earlier rule decides."
+            if rules
+            else f"The search found no rule that covers min_covering={self.min_covering} rows "
+            "and does better than the default class."
+        ]
+        return reference.ruleset(
+            rules,
+            default=reference.classes[default],
+            vote="first",
+            hyperplanes=binned.hyperplanes,
+            settings=self._settings("fidexglo", reference) | {"min_fidelity": None},
+            notes=[
+                *notes,
+                *notes_on(reference, binned, rules, self),
+                *lumping_notes(binned),
+                *_notes_on_classes(reference, wanted),
+            ],
+        )
+
+    def _cover_within(
+        self, reference: Reference, binned: Binned, search: Search, classes: set[int], most: int
+    ) -> list[Rule] | None:
+        """Rules for all rows of these classes, if `most` will do."""
+        if most <= _MOST_READ:  # the search for a short list is quick, whatever it finds
+            return None
+        jobs, room = plan(search, None, classes), _SHRINKING * most
+        # One pass tells, at a cost that goes with `max_rules`, whether the rest is worth running.
+        for i in [i for i, job in enumerate(jobs) if job.number == 0 and room < len(binned.order)]:
+            while len(jobs[i].left):
+                if room <= 0:
+                    return None
+                before, jobs[i] = jobs[i], advance(search, jobs[i], 0, room)
+                room -= len(jobs[i].boxes) - len(before.boxes)
+        jobs = run(search, jobs, reference, None, None)
+        rules = [
+            rule
+            for rule in scored_rules(reference, binned, *self._chosen(reference, search, jobs))
+            if (rule.support or 0) >= self.min_covering and (rule.fidelity or 0) > 0.5
+        ]
+        rules.sort(key=lambda rule: (rule.fidelity, rule.support), reverse=True)
+        return rules if len(rules) <= most else None
+
+    def _chosen(
+        self, reference: Reference, search: Search, jobs: list[Job]
+    ) -> tuple[Array, list[int]]:
+        """The boxes to keep, and the class of each."""
+        labels = sorted({job.label for job in jobs})
+        with threads(reference.n_jobs) as pool, threads(reference.n_jobs) as helpers:
+            each = pool.map if len(search.grid.labels) > _ROWS_WORTH_THREADS else map
+            chosen = list(each(partial(self._select, search, jobs, helpers), labels))
+        return joined(chosen), np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
+
+    def _select(self, search: Search, jobs: list[Job], workers: Executor, label: int) -> Array:
+        boxes = joined([job.boxes for job in jobs if job.label == label])
+        counts = np.concatenate([job.counts for job in jobs if job.label == label])
+        first = distinct(boxes)
+        boxes, counts = boxes[first], counts[first]
+        is_own = search.grid.labels == label
+        rng = np.random.default_rng([search.random_state, label])
+        return boxes[
+            select(
+                search.sieve, is_own, boxes, counts, self.min_fidelity, self.selection, rng, workers
+            )
+        ]
+
+
+def _without_needless(rules: list[Rule], default: Any) -> list[Rule]:
+    """The default class needs rules only to overrule small ones, which overreach on new rows."""
+    others = [rule for rule in rules if rule.label != default]
+    return others if all((rule.support or 0) >= _WIDE for rule in others) else rules
+
+
+def _notes_on_classes(reference: Reference, wanted: list[int] | None) -> list[str]:
+    if wanted is None or np.isin(reference.labels, wanted).all():
+        return []
+    names = listing(reference.basis.class_name(reference.classes[k]) for k in wanted)
+    return [f"Rules were sought only for {names}. The default stands for every other class."]
+
+
+def _notes_on_length(count: int) -> list[str]:
+    if count <= _MOST_READ:
+        return []
+    return [
+        f"It takes {count:,} rules to cover every row. For a list that fits on a page, "
+        "use summarize() or `fidex summarize`."
+    ]

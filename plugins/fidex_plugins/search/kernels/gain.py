@@ -1,0 +1,196 @@
+"""Choosing the next test of a compact rule from the histogram of a sample."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_plugins._kernels import inlined, inner, int64
+from fidex_plugins.search.binning.binned import SKIPPED
+from fidex_plugins.search.kernels.boxes import (
+    ABOVE,
+    AMONG,
+    AT_MOST,
+    EVERY_BIN,
+    UNUSED,
+    Array,
+    Grid,
+    is_dropped,
+    mixed,
+)
+from fidex_plugins.search.kernels.histograms import Index, insert_by_rank, slot_of_bin
+from fidex_plugins.search.kernels.sampling import FIELD, FIELD_BITS
+
+F, U = np.float32, np.uint64
+BARRED = -1e30
+# Scores are first compared in runs of this many, which vectorises.
+_RUN = 64
+# How much the rows that a step keeps count: only for ties, or to the power 1, 1.5 or 2.
+BY_FIDELITY, EVEN, PATIENT, MOST_PATIENT = range(4)
+# The most categories that one step may list, and what each one past the first costs it.
+MOST_LISTED, _LISTING_COST = 12, 0.03
+
+
+class Goal(NamedTuple):
+    """How to score a step. Each sampled row stands for `scale` rows of its role."""
+
+    wrong_scale: float
+    fresh_scale: float
+    done_scale: float
+    done_weight: float
+    fidelity_before: float
+    fidelity_enough: float
+    wrong_before: int
+    covering: int
+    patience: int
+
+
+class Scan(NamedTuple):
+    low_slots: Array  # these two: per column, the slots of the seed's `lows` and `highs`
+    high_slots: Array
+    kept: Array  # these two: per slot, for the bound just above it
+    scores: Array
+    order: Array  # these two: per category
+    ranks: Array
+
+
+def new_scan(n_columns: int, n_slots: int) -> Scan:
+    return Scan(
+        np.empty(n_columns, dtype=np.int64),
+        np.empty(n_columns, dtype=np.int64),
+        np.empty(n_slots, dtype=np.int64),
+        np.empty(n_slots, dtype=np.float32),
+        np.empty(32, dtype=np.int64),
+        np.empty(32),
+    )
+
+
+@inner
+def aim(grid: Grid, index: Index, lows: Array, highs: Array, scan: Scan) -> None:
+    """Set the row that every step must keep."""
+    for c in range(len(lows)):
+        if grid.is_set[c]:
+            scan.low_slots[c] = lows[c]
+        else:
+            scan.low_slots[c] = slot_of_bin(index, c, int64(lows[c]))
+            scan.high_slots[c] = slot_of_bin(index, c, int64(highs[c]))
+
+
+@inlined
+def _score(kept: int, goal: Goal) -> np.float32:
+    """Rows kept × the rise in log fidelity. Negative for a step that does not raise it."""
+    wrong = np.int32(kept & FIELD)
+    fresh, done = np.int32((kept >> FIELD_BITS) & FIELD), np.int32(kept >> 2 * FIELD_BITS)
+    all_fresh, all_done = F(fresh) * F(goal.fresh_scale), F(done) * F(goal.done_scale)
+    right = all_fresh + all_done
+    fidelity = right / (right + F(wrong) * F(goal.wrong_scale))
+    fidelity = fidelity if fidelity < F(goal.fidelity_enough) else F(goal.fidelity_enough)
+    # Close to the logarithm, but it vectorises, and it rounds alike on every machine.
+    root = np.sqrt(np.sqrt(fidelity * F(1 / goal.fidelity_before)))
+    rise = (root - F(1)) / (root + F(1))
+    weight = all_fresh + F(goal.done_weight) * all_done
+    if goal.patience == BY_FIDELITY:
+        weight = F(1) + F(1e-3) * weight / (weight + F(100))
+    elif goal.patience == PATIENT:
+        weight *= np.sqrt(weight)
+    elif goal.patience == MOST_PATIENT:
+        weight *= weight
+    score = rise * weight if rise > 0 else rise
+    helps = (wrong < np.int32(goal.wrong_before)) & (np.int32(fresh + done) >= goal.covering)
+    return score if helps else F(BARRED)
+
+
+@inner
+def best_test(
+    grid: Grid,
+    index: Index,
+    histogram: Array,
+    total: int,
+    goal: Goal,
+    dropout: tuple[float, float],
+    key: int,
+    scan: Scan,
+) -> tuple[float, int, int, int]:
+    """The score, column, kind and value of the best test. The column is UNUSED if none helps."""
+    starts, kept, scores = index.slot_starts, scan.kept, scan.scores
+    feature_dropout, cut_dropout = dropout
+    best, column, kind, value = F(BARRED), UNUSED, AT_MOST, 0
+    for c in range(len(grid.columns)):
+        start, stop = U(starts[c]), U(starts[c + 1])
+        skipped, commonest = (
+            is_dropped(key, -1 - grid.features[c], feature_dropout),
+            U(index.commonest[c]),
+        )
+        if skipped or grid.is_set[c]:
+            rest = total
+            for slot in range(start, stop):
+                rest -= histogram[slot]
+                kept[slot] = total
+            histogram[commonest] += rest
+            if not skipped and scan.low_slots[c] != SKIPPED:
+                counts, own = histogram[start:stop], scan.low_slots[c]
+                score, chosen = _best_set(counts, own, goal, cut_dropout, mixed(key, c), scan)
+                if score > best:
+                    best, column, kind, value = score, c, AMONG, chosen
+            continue
+        # The commonest slot has no count, so the sums run in to it from both ends.
+        below, low, high = 0, U(scan.low_slots[c]), U(scan.high_slots[c])
+        for slot in range(start, commonest):
+            below += histogram[slot]
+            kept[slot] = below if slot >= high else total - below if slot < low else total
+        below, last = total, stop
+        while last > commonest:
+            last -= U(1)
+            kept[last] = below if last >= high else total - below if last < low else total
+            below -= histogram[last]
+        if high < low:  # the seed lies among merged cuts, so it may also go above them
+            score = _score(total - kept[high], goal)
+            if score > best:
+                best, column, kind, value = score, c, ABOVE, index.last_bins[high]
+
+    n_slots = len(index.last_bins)
+    for slot in range(n_slots):
+        scores[slot] = _score(kept[slot], goal)
+    winner = -1
+    for first in range(0, n_slots, _RUN):
+        run, better = scores[first : min(first + _RUN, n_slots)], np.int32(0)
+        for k in range(len(run)):
+            better = np.int32(better | np.int32(run[k] > best))
+        for k in range(len(run) * better):
+            if run[k] > best and not is_dropped(key, first + k, cut_dropout):
+                best, winner = run[k], first + k
+    if winner >= 0:
+        column = 0
+        while starts[column + 1] <= winner:
+            column += 1
+        kind = AT_MOST if winner >= scan.high_slots[column] else ABOVE
+        value = index.last_bins[winner]
+    return float(best), column, kind, value
+
+
+@inner
+def _best_set(
+    counts: Array, own: int, goal: Goal, dropout: float, key: int, scan: Scan
+) -> tuple[np.float32, int]:
+    """Bar the categories of lowest fidelity, as many as pays."""
+    n_mixed, n_present, kept = int64(0), 1, counts[own]
+    for bin_ in range(len(counts)):
+        if bin_ != own and counts[bin_]:
+            kept += counts[bin_]
+            n_present += 1
+            wrong = counts[bin_] & FIELD
+            if wrong:
+                right = ((counts[bin_] >> FIELD_BITS) & FIELD) * goal.fresh_scale
+                right += (counts[bin_] >> 2 * FIELD_BITS) * goal.done_scale
+                insert_by_rank(scan.order, scan.ranks, n_mixed, bin_, -right / wrong)
+                n_mixed += 1
+    best, best_set, allowed = F(BARRED), 0, EVERY_BIN
+    for place in range(n_mixed):
+        kept -= counts[scan.order[place]]
+        allowed &= ~(1 << scan.order[place])
+        listed = min(place + 1, n_present - place - 1)
+        score = _score(kept, goal)
+        if score > 0:
+            score /= F(1 + _LISTING_COST * (listed - 1))
+        if score > best and listed <= MOST_LISTED and not is_dropped(key, place, dropout):
+            best, best_set = score, allowed
+    return best, best_set

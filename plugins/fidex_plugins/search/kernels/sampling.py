@@ -1,0 +1,110 @@
+"""A running sample of the rows inside a growing box, with its histogram.
+
+Rows have three roles. For each, the sample is all rows in the box among those read so far, and more
+are read whenever it gets small. So a step costs little however many rows there are, and the last
+steps, which make a rule pure, see every row that matters.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_plugins._kernels import inner, int64
+from fidex_plugins.search.kernels.boxes import Array, Grid, move_to_front
+from fidex_plugins.search.kernels.histograms import Index, add_rows
+from fidex_plugins.search.kernels.sieve import Sieve, bit_set, both, lowest_bit, settle
+
+# The roles: of another class, of the rule's class and still to cover, or already covered.
+OF_WRONG, OF_FRESH, OF_DONE = range(3)
+# One number holds the three counts, in fields of this many bits.
+FIELD_BITS = 21
+FIELD = (1 << FIELD_BITS) - 1
+BLOCK, _WORDS = 256, 4
+LARGEST_SAMPLE = FIELD - BLOCK
+
+
+class Sample(NamedTuple):
+    rows: Array  # role × place
+    sizes: Array  # these two: per role
+    read: Array
+    histogram: Array
+
+
+def new_sample(n_slots: int, size: int) -> Sample:
+    return Sample(
+        np.empty((3, size + BLOCK), dtype=np.uint32),
+        np.zeros(3, dtype=np.int64),
+        np.zeros(3, dtype=np.int64),
+        np.zeros(n_slots, dtype=np.int64),
+    )
+
+
+def roles_of(is_right: Array, fresh: Array | None = None) -> Array:
+    """A bit set for each role. `fresh` are positions of right rows; by default, all of them."""
+    is_fresh = np.zeros(len(is_right), dtype=bool)
+    is_fresh[is_right if fresh is None else fresh] = True
+    return bit_set(np.array([~is_right, is_fresh, is_right > is_fresh]))
+
+
+@inner
+def total_of(sample: Sample) -> int:
+    sizes = sample.sizes
+    return sizes[OF_WRONG] + (sizes[OF_FRESH] << FIELD_BITS) + (sizes[OF_DONE] << 2 * FIELD_BITS)
+
+
+@inner
+def recount(index: Index, sample: Sample) -> None:
+    histogram = sample.histogram
+    for slot in range(len(index.last_bins)):
+        histogram[slot] = 0
+    for r in range(3):
+        add_rows(index, histogram, sample.rows[r, : sample.sizes[r]], 1 << r * FIELD_BITS)
+
+
+@inner
+def top_up(
+    sieve: Sieve, index: Index, roles: Array, box: Array, key: int, wanted: Array, sample: Sample
+) -> None:
+    """Read on, from a block that `key` picks, until each role has the rows `wanted` or all.
+
+    `sieve.near` must hold all rows inside the box.
+    """
+    n_rows, near, inside = sieve.columns.shape[1], sieve.near, sieve.inside
+    n_blocks = (n_rows + BLOCK - 1) // BLOCK
+    for r in range(3):
+        rows, size, read, role = sample.rows[r], sample.sizes[r], sample.read[r], roles[r]
+        while size < wanted[r] and read < n_rows:
+            # As many blocks at once as should fill the sample, going by those read so far.
+            done = (read + BLOCK - 1) // BLOCK
+            first, needed = (key + done) % n_blocks, done * (wanted[r] - size) // (size + 1) + 1
+            last = min(first + min(needed, n_blocks - done), n_blocks)
+            start, stop = first * _WORDS, min(last * _WORDS, len(near))
+            both(near[start:stop], role[start:stop], inside[start:stop])
+            settle(sieve, box, int64(-1), start, stop)
+            for w in range(start, stop):
+                if w % _WORDS == 0 and size >= wanted[r]:
+                    break
+                word, read = inside[w], read + min(64, n_rows - 64 * w)
+                while word:
+                    rows[size] = 64 * w + lowest_bit(word)
+                    word &= word - np.uint64(1)
+                    size += 1
+        add_rows(index, sample.histogram, rows[sample.sizes[r] : size], 1 << r * FIELD_BITS)
+        sample.sizes[r], sample.read[r] = size, read
+
+
+@inner
+def narrow(grid: Grid, index: Index, column: int, kind: int, value: int, sample: Sample) -> None:
+    """Drop the rows that fail a test. The histogram follows by whichever part is smaller."""
+    bins, histogram = grid.columns[column], sample.histogram
+    for r in range(3):
+        rows, shift = sample.rows[r, : sample.sizes[r]], r * FIELD_BITS
+        kept = move_to_front(rows, bins, kind, value)
+        sample.sizes[r] = kept
+        if kept + 4 >= len(rows) - kept:
+            add_rows(index, histogram, rows[kept:], -1 << shift)
+        else:
+            others = ~(FIELD << shift)
+            for slot in range(len(index.last_bins)):
+                histogram[slot] &= others
+            add_rows(index, histogram, rows[:kept], 1 << shift)

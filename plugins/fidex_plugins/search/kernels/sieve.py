@@ -1,0 +1,220 @@
+"""Which rows a box covers, worked out for 64 rows at a time.
+
+Each column is cut into a few levels, with one bit set for each: the rows at or below it. A bound
+that falls within a level leaves the rows of that level in doubt, and only those are looked up.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_plugins._kernels import inner, int64, lean_kernel
+from fidex_plugins.search.kernels.boxes import (
+    ABOVE,
+    AMONG,
+    COLUMN,
+    KIND,
+    VALUE,
+    Array,
+    Grid,
+    size_of,
+)
+
+W = np.uint64
+ALL = W(0xFFFFFFFFFFFFFFFF)
+# A column has about this share of all levels, within these limits. A set has one for each bin.
+_LEVELS, _FEWEST_LEVELS, _MOST_LEVELS = 2048, 6, 48
+_SAMPLED = 4096
+
+
+class Sieve(NamedTuple):
+    """The last five are scratch space for one box, so each thread needs `for_boxes`."""
+
+    columns: Array
+    at_most: Array  # levels × words. The first level of each column holds no row.
+    level_starts: Array  # per column, and one more
+    last_bins: Array  # per level
+    maybe: Array  # per test, the rows that pass it or are in doubt
+    doubts: Array  # per test, the level in doubt, or else 0
+    later: Array  # per test, `maybe` of it and of all later ones
+    near: Array
+    inside: Array
+
+    def for_boxes(self, width: int) -> "Sieve":
+        words = self.at_most.shape[1]
+        maybe, later = np.empty((2, width + 1, words), dtype=W)
+        near, inside = np.empty((2, words), dtype=W)
+        return Sieve(*self[:4], maybe, np.zeros(width + 1, np.int64), later, near, inside)
+
+
+def build_sieve(grid: Grid) -> Sieve:
+    most = min(max(_LEVELS // max(len(grid.tops), 1), _FEWEST_LEVELS), _MOST_LEVELS)
+    counts = np.where(grid.is_set, grid.tops + 1, np.minimum(grid.tops + 1, most))
+    starts = np.r_[0, np.cumsum(counts + 1)]
+    at_most = np.zeros((starts[-1], -(-len(grid.labels) // 64)), dtype=W)
+    last_bins = np.empty(starts[-1], dtype=np.int64)
+    scratch = np.empty(grid.tops.max(initial=0) + 1, dtype=np.int64)
+    _fill(grid.columns, grid.tops, starts, last_bins, at_most, scratch)
+    return Sieve(grid.columns, at_most, starts, last_bins, *(scratch,) * 5).for_boxes(0)
+
+
+def bit_set(mask: Array) -> Array:
+    """A mask over rows as words. The last is filled up with zeros."""
+    octets = np.zeros((*mask.shape[:-1], -(-mask.shape[-1] // 64) * 8), dtype=np.uint8)
+    octets[..., : -(-mask.shape[-1] // 8)] = np.packbits(mask, axis=-1, bitorder="little")
+    return octets.view("<u8")
+
+
+def as_mask(words: Array) -> Array:
+    return np.unpackbits(words.view(np.uint8), bitorder="little").view(bool)
+
+
+@lean_kernel
+def _fill(
+    columns: Array, tops: Array, starts: Array, last_bins: Array, at_most: Array, level_of: Array
+) -> None:
+    for c in range(len(columns)):
+        bins, top, level, end = columns[c], tops[c], starts[c] + 1, starts[c + 1]
+        # The rows are shuffled, so the first few tell how to fill the levels evenly.
+        left, filled = min(len(bins), _SAMPLED), 0
+        for bin_ in range(top + 1):
+            level_of[bin_] = 0
+        for i in range(left):
+            level_of[bins[i]] += 1
+        last_bins[level - 1] = -1
+        for bin_ in range(top + 1):
+            filled += level_of[bin_]
+            level_of[bin_], last_bins[level] = level, bin_
+            spare = end - level - 1
+            if spare and (top - bin_ <= spare or filled * (spare + 1) >= left > 0):
+                level, left, filled = level + 1, left - filled, 0
+        for i in range(len(bins)):
+            at_most[level_of[bins[i]], i >> 6] |= W(1) << W(i & 63)
+        for level in range(starts[c] + 1, end):
+            below, own = at_most[level - 1], at_most[level]
+            for w in range(len(own)):
+                own[w] |= below[w]
+
+
+@inner
+def count_bits(word: np.uint64) -> int:
+    """The compiler turns this into one instruction."""
+    word = word - ((word >> W(1)) & W(0x5555555555555555))
+    word = (word & W(0x3333333333333333)) + ((word >> W(2)) & W(0x3333333333333333))
+    word = (word + (word >> W(4))) & W(0x0F0F0F0F0F0F0F0F)
+    return int64((word * W(0x0101010101010101)) >> W(56))
+
+
+@inner
+def lowest_bit(word: np.uint64) -> int:
+    return count_bits(~word & (word - W(1)))
+
+
+@inner
+def level_of(starts: Array, last_bins: Array, column: int, bin_: int) -> int:
+    """The level that holds a bin. For -1 it is the empty one, and past the top the highest."""
+    low, high = starts[column], starts[column + 1] - 1
+    while low < high:
+        middle = (low + high) // 2
+        if last_bins[middle] < bin_:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inner
+def load(sieve: Sieve, box: Array, t: int) -> None:
+    """Work out `maybe` and `doubts` of one test."""
+    load_words(sieve, box, t, int64(0), len(sieve.near))
+
+
+@inner
+def load_words(sieve: Sieve, box: Array, t: int, start: int, stop: int) -> None:
+    column, value, maybe = box[t, COLUMN], box[t, VALUE], sieve.maybe[t, start:stop]
+    sieve.doubts[t] = 0
+    if box[t, KIND] == AMONG:
+        first = sieve.level_starts[column] + 1
+        count = sieve.level_starts[column + 1] - first
+        for w in range(len(maybe)):
+            maybe[w] = 0
+        # A run of allowed bins is the difference of the levels at its two ends.
+        for bin_ in range(count):
+            if (value >> bin_) & 1 != (value >> bin_ + 1) & int64(bin_ + 1 < count):
+                rows = sieve.at_most[first + bin_, start:stop]
+                for w in range(len(maybe)):
+                    maybe[w] ^= rows[w]
+        return
+    level = level_of(sieve.level_starts, sieve.last_bins, column, value)
+    is_above, is_edge = box[t, KIND] == ABOVE, sieve.last_bins[level] <= value
+    if not is_edge:
+        sieve.doubts[t] = level
+    rows, flip = (
+        sieve.at_most[level - int64(is_above and not is_edge), start:stop],
+        ALL * W(is_above),
+    )
+    for w in range(len(maybe)):
+        maybe[w] = rows[w] ^ flip
+
+
+@inner
+def both(first: Array, second: Array, result: Array) -> None:
+    for w in range(len(result)):
+        result[w] = first[w] & second[w]
+
+
+@inner
+def keep(words: Array, others: Array) -> None:
+    for w in range(len(words)):
+        words[w] &= others[w]
+
+
+@inner
+def fill(words: Array) -> None:
+    for w in range(len(words)):
+        words[w] = ALL
+
+
+@inner
+def settle(sieve: Sieve, box: Array, skipped: int, start: int, stop: int) -> None:
+    """In these words of `inside`, clear the rows in doubt that fail a test but the one skipped."""
+    inside = sieve.inside
+    for t in range(size_of(box)):
+        level = sieve.doubts[t]
+        if t == skipped or not level:
+            continue
+        upper, lower, bins = (
+            sieve.at_most[level],
+            sieve.at_most[level - 1],
+            sieve.columns[box[t, COLUMN]],
+        )
+        bound, is_above = box[t, VALUE], box[t, KIND] == ABOVE
+        for w in range(W(start), W(stop)):
+            unsure = inside[w] & upper[w] & ~lower[w]
+            while unsure:
+                bit = W(lowest_bit(unsure))
+                unsure &= unsure - W(1)
+                inside[w] ^= W((bins[w * W(64) + bit] > bound) != is_above) << bit
+
+
+@inner
+def find_inside(sieve: Sieve, box: Array, skipped: int) -> None:
+    """Set `inside` to the rows that pass all loaded tests but the one skipped."""
+    fill(sieve.inside)
+    for t in range(size_of(box)):
+        if t != skipped:
+            keep(sieve.inside, sieve.maybe[t])
+    settle(sieve, box, skipped, int64(0), len(sieve.inside))
+
+
+@inner
+def passes(columns: Array, box: Array, skipped: int, row: int) -> bool:
+    for t in range(size_of(box)):
+        bin_, value = int64(columns[box[t, COLUMN], row]), box[t, VALUE]
+        if box[t, KIND] == AMONG:
+            holds = (value >> bin_) & 1 == 1
+        else:
+            holds = (bin_ > value) == (box[t, KIND] == ABOVE)
+        if not holds and t != skipped:
+            return False
+    return True

@@ -1,0 +1,221 @@
+"""Growing a box until it holds, then pruning and widening it.
+
+Counts within a sample only propose changes, as they credit a feature with the work of those that
+move with it. The model's answers for the moved rows decide.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fidex_plugins.search.robust.bins import GAP, Bins, Box, Floats, Index, Mask
+from fidex_plugins.search.robust.trials import Trial, Trials
+
+# Prices are in logarithms of coverage: a condition must be worth about this share of it.
+_CONDITION, _LISTED_CATEGORY, _STEP = 0.25, 0.02, 0.1
+# A rule takes in more rows only if at most about one in this many of them is wrong.
+_ERROR = 3.0
+# Coverage is part the real rows in the box, part its size if the features were independent.
+_INDEPENDENT = 0.15
+_ERROR_PRICES = np.r_[0, np.geomspace(0.03, 30, 30)]
+_PROPOSALS, _ROUNDS, _FEW_ROWS = 6, 2, 5
+
+
+class _Options(NamedTuple):
+    """Sets of bins for one axis, with what each would gain, and the error that it would give."""
+
+    masks: Mask
+    gains: Floats
+    errors: Floats
+
+
+class Search:
+    """Looks for the widest short box whose error is at most `aim`. `best` is the one so far."""
+
+    def __init__(
+        self, bins: Bins, trials: Trials, aim: float, size: int, most_conditions: int
+    ) -> None:
+        self._bins, self._trials = bins, trials
+        self._aim, self._size, self._most = aim, size, most_conditions
+        self.best: Box = {}
+
+    def run(self) -> None:
+        # While many rows are wrong, a small sample shows why.
+        trial = self._trials.fresh({}, max(self._size // 4, min(self._size, 50)))
+        trial = self.grow(trial, min(4 * self._aim, 0.5))
+        trial = self.grow(self._trials.fresh(trial.box, self._size), self._aim)
+        for _ in range(_ROUNDS):
+            better = self._refit(trial) if trial.box else trial
+            gain = self._worth(better) - self._worth(trial)
+            trial, self.best = better, better.box
+            if gain < 0.05:
+                break
+
+    def grow(self, trial: Trial, aim: float, keep: bool = True) -> Trial:
+        """Add or tighten conditions until the error is at most `aim`, or nothing helps."""
+        for _ in range(2 * self._most + 5):
+            if trial.error <= aim or (narrower := self._step(trial)) is None:
+                break
+            trial = narrower
+            if keep:
+                self.best = trial.box
+        return trial
+
+    def _step(self, trial: Trial) -> Trial | None:
+        if (~trial.wrong).sum() >= _FEW_ROWS:
+            tried = self._trials.beside(trial, self._proposals(trial, _PROPOSALS))
+            tried = [other for other in tried if _is_better(other, trial)]
+            if tried:
+                return max(tried, key=lambda other: self._yield(trial, other))
+        # No one condition helps, as for a rare class. Rows like the explained one show the way.
+        boxes = self._proposals(self._trials.near(trial), 1)
+        return self._trials.beside(trial, boxes)[0] if boxes else None
+
+    def _yield(self, old: Trial, new: Trial) -> float:
+        gain = self._odds(new.wrong.sum(), len(new.wrong)) - self._odds(
+            old.wrong.sum(), len(old.wrong)
+        )
+        return float(gain / (max(self._width(old.box) - self._width(new.box), 0) + _STEP))
+
+    def _odds(self, wrong: Any, count: Any) -> Any:
+        """The log odds of being right, which rise little once the aim is met."""
+        return np.log((count - wrong + 0.5) / (wrong + 1 + count * self._aim / 2))
+
+    def _proposals(self, trial: Trial, count: int) -> list[Box]:
+        """The best cut on each of the `count` most promising axes."""
+        bins, box = self._bins, trial.box
+        places = bins.place(trial.rows.values)
+        rows, wrong = bins.count(places), bins.count(places[trial.wrong])
+        allowed, is_new = bins.exists.copy(), np.ones(len(rows), dtype=bool)
+        for a, mask in box.items():
+            allowed[a], is_new[a] = mask, False
+        ranks = self._ranks(
+            (wrong + 2 * trial.error) / (rows + 2), trial.error, np.arange(len(rows))
+        )
+        order = ranks.argsort(axis=2, kind="stable")
+        each = np.arange(len(rows))[:, None]
+        real, shares = bins.count(bins.real[bins.real_in(box)]), bins.shares * allowed
+        rows, wrong, real, shares = (
+            x[each, order].cumsum(axis=2) for x in (rows, wrong, real, shares)
+        )
+        width = _coverage(real, np.log(shares + 1e-12))
+        cost = width[..., -1:] - width + _STEP + _CONDITION * is_new[:, None]
+        n_rows, n_wrong = len(trial.wrong), trial.wrong.sum()
+        # Drawn towards the sample's own error, so that a few lucky rows promise little.
+        expected = n_rows * (wrong + 3 * trial.error) / (rows + 3)
+        worth = (self._odds(expected, n_rows) - self._odds(n_wrong, n_rows)) / cost
+        has_row = (order == bins.own[:, None]).cumsum(axis=2) > 0
+        worth[~has_row | (wrong == n_wrong)] = 0
+        if len(box) >= self._most:
+            worth[:, is_new] = 0
+        best, boxes = worth.max(axis=(0, 2)), []
+        for a in np.argsort(-best, kind="stable")[: min(count, (best > 0).sum())].tolist():
+            side, end = divmod(int(worth[:, a].argmax()), bins.width)
+            mask = np.zeros(bins.width, dtype=bool)
+            mask[order[side, a, : end + 1]] = True
+            boxes.append(bins.changed(box, {a: mask & allowed[a]}))
+        return boxes
+
+    def _ranks(self, errors: Floats, usual: float, axes: Index) -> Floats:
+        """Two orders in which a cut keeps bins: from below and from above, or the safest first."""
+        bins, own = self._bins, self._bins.own[axes]
+        ranks = np.empty((2, *errors.shape))
+        ranks[0], ranks[1] = np.arange(bins.width), -np.arange(bins.width)
+        keeps_gaps = (own == bins.width - 1) | (errors[:, GAP] <= usual)
+        ranks[..., GAP] = np.where(keeps_gaps, -np.inf, np.inf)
+        is_own = np.arange(bins.width) == own[:, None]
+        return np.where(bins.is_set[axes, None], np.where(is_own, -np.inf, errors), ranks)
+
+    def _refit(self, trial: Trial) -> Trial:
+        """Move, or drop, all conditions at once, so that each pays the same price for errors."""
+        limit = max(self._aim, trial.error)
+        options = {
+            a: self._options(trial, a, *freed) for a, freed in self._trials.freed(trial).items()
+        }
+        boxes = [*self._balanced(trial, options, limit), *self._singles(trial, options, limit)]
+        distinct = {tuple(self._bins.conditions(box)): box for box in boxes}
+        distinct.pop(tuple(self._bins.conditions(trial.box)), None)
+        tried = [trial, *self._trials.beside(trial, list(distinct.values()))]
+        best = max((other for other in tried if other.error <= limit), key=self._worth)
+        hope = max((other for other in tried if other.error <= 2 * limit), key=self._worth)
+        if self._worth(hope) - math.log(max(hope.error / limit, 1)) / 2 > self._worth(best) + 0.1:
+            self.best = best.box
+            hope = self.grow(hope, limit, keep=False)
+            if hope.error <= limit:
+                return max(best, hope, key=self._worth)
+        return best
+
+    def _options(self, trial: Trial, a: int, places: Index, change: Index) -> _Options:
+        bins, now = self._bins, trial.box[a]
+        rows, worse = (np.bincount(places, x, bins.width) for x in (None, change))
+        masks = np.vstack([now, bins.exists[a], self._masks(a, now, worse / (rows + 2))])
+        masks = masks[masks[:, bins.own[a]]]
+        real = np.bincount(bins.real[bins.real_in(trial.box, but=a), a], minlength=bins.width)
+        rows, worse, real, shares = (masks @ np.c_[rows, worse, real, bins.shares[a]]).T
+        shift = worse / (rows + 1) - worse[0] / (rows[0] + 1)
+        # A narrower condition is judged on fewer rows, and luck must not pass for a gain.
+        doubt = np.sqrt(trial.error * np.maximum(1 / (rows + 1) - 1 / (rows[0] + 1), 0))
+        errors = np.maximum(trial.error + shift + doubt / 2, trial.error / 4)
+        gains = _coverage(real, np.log(shares)) - self._price(a, masks) - _ERROR * errors
+        return _Options(masks, gains - gains[0], errors)
+
+    def _masks(self, a: int, now: Mask, harm: Floats) -> Mask:
+        """Other conditions on this axis: one bound moved, gaps let in or not, or safer sets."""
+        bins = self._bins
+        exists, each = bins.exists[a], np.arange(bins.width)
+        if bins.is_set[a]:
+            places = np.where(each == bins.own[a], -np.inf, harm).argsort(kind="stable").argsort()
+            return np.vstack([places <= each[:, None], now ^ (each == each[:, None])]) & exists
+        inside = np.flatnonzero(now[:GAP])
+        low, high = (inside[0], inside[-1]) if len(inside) else (0, bins.width)
+        ends = np.flatnonzero(exists[:GAP])[:, None]
+        masks = np.vstack([(each >= ends) & (each <= high), (each >= low) & (each <= ends), now])
+        masks[:, GAP] = now[GAP]
+        masks[-1, GAP] = not now[GAP]
+        return masks & exists
+
+    def _balanced(self, trial: Trial, options: dict[int, _Options], limit: float) -> Iterator[Box]:
+        """The boxes that seem best at an error a little under the limit, at it, and over it."""
+        floor, picks, total = self._aim / 4, {}, np.zeros(len(_ERROR_PRICES))
+        for a, (_, gains, errors) in options.items():
+            rise = np.log((errors + floor) / (trial.error + floor))
+            picks[a] = (gains - _ERROR_PRICES[:, None] * rise).argmax(axis=1)
+            total += rise[picks[a]]
+        expected = (trial.error + floor) * np.exp(total) - floor
+        for share in 0.8, 1.0, 1.4:
+            i = np.append(expected[:-1] <= share * limit, True).argmax()
+            yield self._bins.changed({}, {a: options[a].masks[picks[a][i]] for a in options})
+
+    def _singles(self, trial: Trial, options: dict[int, _Options], limit: float) -> list[Box]:
+        """The two best changes of one condition, for when conditions stand in for each other."""
+        found = []
+        for a, (masks, gains, errors) in options.items():
+            i = np.where(errors <= limit, gains, -np.inf).argmax()
+            found.append((-gains[i], a, self._bins.changed(trial.box, {a: masks[i]})))
+        return [box for *_, box in sorted(found)[:2]]
+
+    def _worth(self, trial: Trial) -> float:
+        return self._width(trial.box) - _ERROR * trial.error
+
+    def _width(self, box: Box) -> float:
+        """The logarithm of the coverage, less the price of the conditions."""
+        size = sum(math.log(self._bins.shares[a] @ mask) for a, mask in box.items())
+        price = sum(self._price(a, mask) for a, mask in box.items())
+        return float(_coverage(self._bins.real_in(box).sum(), size) - price)
+
+    def _price(self, a: int, masks: Mask) -> Any:
+        kept, barred = masks.sum(axis=-1), (self._bins.exists[a] & ~masks).sum(axis=-1)
+        listed = np.minimum(kept, barred) - 1 if self._bins.is_set[a] else 0
+        return (barred > 0) * (_CONDITION + _LISTED_CATEGORY * listed)
+
+
+def _coverage(real: Any, log_size: Any) -> Any:
+    return (1 - _INDEPENDENT) * np.log(real + 1) + _INDEPENDENT * log_size
+
+
+def _is_better(new: Trial, old: Trial) -> bool:
+    """Whether more rows were mended than spoilt, by more than chance usually gives."""
+    mended, spoilt = (old.wrong & ~new.wrong).sum(), (new.wrong & ~old.wrong).sum()
+    return bool(mended - spoilt > math.sqrt(2 * spoilt))

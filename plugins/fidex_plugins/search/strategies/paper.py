@@ -1,0 +1,348 @@
+"""The paper's search: each step takes the cut of highest fidelity, and of those the widest.
+
+Rows whose rules start alike share the work: the search walks a tree whose nodes are unfinished
+rules, and one histogram at a node settles the next step of every row that has reached it.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_plugins._kernels import inner, int64, lean_kernel
+from fidex_plugins.search.binning.binned import SKIPPED, Seeds
+from fidex_plugins.search.kernels.boxes import (
+    ABOVE,
+    AMONG,
+    AT_MOST,
+    COLUMN,
+    KIND,
+    N_COVERED,
+    N_RIGHT,
+    UNUSED,
+    VALUE,
+    Array,
+    Grid,
+    empty_boxes,
+    is_dropped,
+    middle_bound,
+    mixed,
+    move_to_front,
+    row_key,
+    shorter_set,
+    tighten,
+)
+from fidex_plugins.search.kernels.histograms import (
+    Index,
+    add_rows,
+    fill_commonest,
+    insert_by_rank,
+)
+from fidex_plugins.search.options import Targets
+
+# One number counts rows in its low half, and wrong rows, those of other classes, in its high half.
+_ROW, _WRONG_ROW, _LOW_HALF = 1, (1 << 32) + 1, (1 << 32) - 1
+_NO_TEST = -1
+# A waiting node: its range of members, its depth, and the rows that its parent covers.
+_START, _STOP, _DEPTH, _PARENT_SIZE = range(4)
+
+
+class _Choices(NamedTuple):
+    """The best next step so far, for each seed or for each bin of one column."""
+
+    fidelity: Array
+    size: Array
+    test: Array  # (column * 4 + kind) << 32 | value
+
+
+class _Work(NamedTuple):
+    rows: Array
+    histogram: Array
+    root: Array
+    members: Array  # seeds; those at one node are adjacent
+    stack: Array  # the waiting nodes
+    path: Array
+    of_seed: _Choices
+    of_bin: _Choices
+    order: Array
+    ranks: Array
+
+
+def explain_seeds(
+    grid: Grid,
+    index: Index,
+    label: int,
+    seeds: Seeds,
+    targets: Targets,
+    random_state: int,
+    retry: bool = True,
+) -> tuple[Array, Array]:
+    """A box for each seed, and its counts: rows of the class, and all rows.
+
+    With `retry`, a seed that misses the fidelity is tried again on easier terms.
+    """
+    count, width = len(seeds.lows), min(targets.iterations, 2 * len(grid.columns)) + 1
+    work = _Work(
+        np.arange(len(grid.labels), dtype=np.uint32),
+        np.zeros(len(index.last_bins), dtype=np.int64),
+        np.zeros(len(index.last_bins), dtype=np.int64),
+        np.empty(count, dtype=np.int64),
+        np.empty((count + 1, 4), dtype=np.int64),
+        np.empty((targets.iterations + 1, 3), dtype=np.int64),
+        _choices(count),
+        _choices(int(grid.tops.max(initial=0)) + 1),
+        np.empty(32, dtype=np.int64),
+        np.empty(32),
+    )
+    total = _count_rows(grid, index, label, work.rows, work.root)
+    boxes, counts = empty_boxes(count, width), np.zeros((count, 2), dtype=np.int64)
+    fidelity, left = np.full(count, -1.0), np.arange(count)
+    for attempt, may_fall in _attempts(targets):
+        tried, tallies = empty_boxes(len(left), width), np.zeros((len(left), 2), dtype=np.int64)
+        picked = Seeds(seeds.lows[left], seeds.highs[left])
+        _walk(
+            grid, index, label, picked, attempt, may_fall, random_state, total, work, tried, tallies
+        )
+        reached = tallies[:, N_RIGHT] / tallies[:, N_COVERED]
+        better = reached > fidelity[left]
+        mended = left[better]
+        boxes[mended], counts[mended] = tried[better], tallies[better]
+        fidelity[mended] = reached[better]
+        left = left[reached < targets.fidelity]
+        if not len(left) or not retry:
+            break
+    return boxes, counts
+
+
+def _choices(count: int) -> _Choices:
+    return _Choices(np.empty(count), np.empty(count, np.int64), np.empty(count, np.int64))
+
+
+def _attempts(targets: Targets) -> Iterator[tuple[Targets, bool]]:
+    """What to try, in order, and whether a step may then lower the fidelity."""
+    yield targets, False
+    if targets.feature_dropout or targets.hyperplane_dropout:
+        targets = targets._replace(feature_dropout=0.0, hyperplane_dropout=0.0)
+        yield targets, False
+    while targets.covering > 1:
+        targets = targets._replace(covering=targets.covering // 2)
+        yield targets, False
+    yield targets, True
+
+
+@lean_kernel
+def _count_rows(grid: Grid, index: Index, label: int, rows: Array, histogram: Array) -> int:
+    """Fill the histogram, and return its total. Moves the wrong rows to the front."""
+    wrong = 0
+    for i in range(len(rows)):
+        row = rows[i]
+        rows[i], rows[wrong] = rows[wrong], row
+        wrong += grid.labels[row] != label
+    for slot in range(len(histogram)):
+        histogram[slot] = 0
+    add_rows(index, histogram, rows[:wrong], int64(_WRONG_ROW))
+    add_rows(index, histogram, rows[wrong:], int64(_ROW))
+    total = (wrong << 32) + len(rows)
+    fill_commonest(index, histogram, total)
+    return total
+
+
+@lean_kernel
+def _walk(
+    grid: Grid,
+    index: Index,
+    label: int,
+    seeds: Seeds,
+    targets: Targets,
+    may_fall: bool,
+    random_state: int,
+    root_total: int,
+    work: _Work,
+    boxes: Array,
+    tallies: Array,
+) -> None:
+    stack, path = work.stack, work.path
+    fidelities, sizes, tests = work.of_seed
+    n_rows, n_seeds = len(work.rows), len(boxes)
+    # With dropout each row draws its own luck, so it walks alone.
+    alone = targets.feature_dropout > 0 or targets.hyperplane_dropout > 0
+    pending = n_seeds if alone else 1
+    for s in range(n_seeds):
+        work.members[s] = s
+        tests[s], sizes[s], fidelities[s] = _NO_TEST, n_rows, 1 - (root_total >> 32) / n_rows
+        stack[s, _START], stack[s, _STOP] = s, s + 1 if alone else n_seeds
+        stack[s, _DEPTH], stack[s, _PARENT_SIZE] = 0, n_rows
+
+    while pending:
+        pending -= 1
+        start, stop, depth = stack[pending, _START], stack[pending, _STOP], stack[pending, _DEPTH]
+        members, rows = work.members[start:stop], work.rows[: stack[pending, _PARENT_SIZE]]
+        test, size = tests[members[0]], sizes[members[0]]
+        right = int(fidelities[members[0]] * size + 0.5)
+        column, kind, value = _unpacked(test)
+        path[depth, COLUMN], path[depth, KIND], path[depth, VALUE] = column, kind, value
+        goes_on = 0 < right / size < targets.fidelity and depth < targets.iterations
+
+        for s in members:
+            tests[s], sizes[s] = _NO_TEST, n_rows + 1
+            fidelities[s] = 0.0 if may_fall else right / size
+        if goes_on:
+            histogram, total = work.root, root_total
+            if size < n_rows:
+                if test != _NO_TEST:
+                    move_to_front(rows, grid.columns[column], kind, value)
+                histogram = work.histogram
+                total = _count_rows(grid, index, label, rows[:size], histogram)
+            key = mixed(row_key(random_state, seeds.lows[members[0]]), depth) if alone else 0
+            _choose(grid, index, histogram, total, seeds, members, targets, key, work)
+            for s in members:
+                tests[s] = _centred(grid, index, histogram, seeds, s, tests[s])
+            _sort_by(members, tests)
+
+        first = 0
+        for m in range(len(members)):
+            s = members[m]
+            if tests[s] == _NO_TEST:
+                sizes[s], fidelities[s] = size, right / size
+            if tests[s] == _NO_TEST and not (alone and goes_on):
+                tallies[s, N_RIGHT], tallies[s, N_COVERED] = right, size
+                for step in range(1, depth + 1):
+                    if path[step, COLUMN] != UNUSED:
+                        tighten(boxes[s], path[step, COLUMN], path[step, KIND], path[step, VALUE])
+                first = m + 1
+            elif m + 1 == len(members) or tests[members[m + 1]] != tests[s]:
+                stack[pending, _START], stack[pending, _STOP] = start + first, start + m + 1
+                stack[pending, _DEPTH], stack[pending, _PARENT_SIZE] = depth + 1, size
+                pending += 1
+                first = m + 1
+
+
+@inner
+def _unpacked(test: int) -> tuple[int, int, int]:
+    return test >> 34, (test >> 32) & 3, test & _LOW_HALF
+
+
+@inner
+def _sort_by(members: Array, keys: Array) -> None:
+    """Shell sort: numba's own sorts take seconds to compile."""
+    gap = len(members)
+    while gap > 1:
+        gap = gap // 3 + 1
+        for m in range(gap, len(members)):
+            member = members[m]
+            while m >= gap and keys[members[m - gap]] > keys[member]:
+                members[m] = members[m - gap]
+                m -= gap
+            members[m] = member
+
+
+@inner
+def _centred(grid: Grid, index: Index, histogram: Array, seeds: Seeds, s: int, test: int) -> int:
+    """Of the bounds that keep the same rows and the seed, the middle one."""
+    column, kind, value = _unpacked(test)
+    if test == _NO_TEST or kind == AMONG:
+        return test
+    counts, lowest, highest = histogram[index.slot_starts[column] :], value, value
+    while kind == AT_MOST and lowest > seeds.highs[s, column] and not counts[lowest]:
+        lowest -= 1
+    while kind == ABOVE and highest + 1 < seeds.lows[s, column] and not counts[highest + 1]:
+        highest += 1
+    return test - value + middle_bound(grid.missing_bins[column], lowest, highest)
+
+
+@inner
+def _choose(
+    grid: Grid,
+    index: Index,
+    histogram: Array,
+    total: int,
+    seeds: Seeds,
+    members: Array,
+    targets: Targets,
+    key: int,
+    work: _Work,
+) -> None:
+    best, best_size, best_test = work.of_seed
+    at_bin, size_at_bin, value_at_bin = work.of_bin
+    chance = targets.hyperplane_dropout
+    for c in range(len(grid.columns)):
+        start, top = index.slot_starts[c], grid.tops[c]
+        if histogram[index.commonest[c]] == total and len(members) > 1:
+            continue
+        if is_dropped(key, -1 - grid.features[c], targets.feature_dropout):
+            continue
+        if grid.is_set[c]:
+            counts = histogram[start : start + top + 1]
+            _choose_set(c, counts, total, seeds.lows, members, targets, mixed(key, c), work)
+            continue
+        for kind in range(2):
+            # Walk in from one end. Each bin learns the best bound that still keeps it.
+            reach, inward = (seeds.highs, -1) if kind == AT_MOST else (seeds.lows, 1)
+            end = bin_ = top if kind == AT_MOST else 0
+            for s in members:
+                end = min(end, reach[s, c]) if kind == AT_MOST else max(end, reach[s, c])
+            kept, wrong_before, fidelity, size, value = total, total >> 32, 0.0, 0, 0
+            at_bin[bin_], removed_last = 0.0, bin_
+            while bin_ != end:
+                if histogram[start + bin_]:
+                    kept -= histogram[start + bin_]
+                    removed_last = bin_
+                bin_ += inward
+                rows = kept & _LOW_HALF
+                if (
+                    kept >> 32 < wrong_before
+                    and rows >= targets.covering
+                    and not is_dropped(key, start + bin_ - kind, chance)
+                ):
+                    wrong_before = kept >> 32
+                    if (rows - wrong_before) / rows > fidelity:
+                        fidelity, size = (rows - wrong_before) / rows, rows
+                        value = removed_last - 1 + kind
+                at_bin[bin_], size_at_bin[bin_], value_at_bin[bin_] = fidelity, size, value
+            for s in members:
+                bin_ = reach[s, c]
+                if at_bin[bin_] > best[s] or (
+                    at_bin[bin_] == best[s] > 0 and size_at_bin[bin_] > best_size[s]
+                ):
+                    best[s], best_size[s] = at_bin[bin_], size_at_bin[bin_]
+                    best_test[s] = (c * 4 + (ABOVE if kind else AT_MOST)) << 32 | value_at_bin[bin_]
+
+
+@inner
+def _choose_set(
+    c: int,
+    counts: Array,
+    total: int,
+    bins: Array,
+    members: Array,
+    targets: Targets,
+    key: int,
+    work: _Work,
+) -> None:
+    """Try the seed's own category with the first few others, in order of their fidelity."""
+    best, best_size, best_test = work.of_seed
+    n_present, present = int64(0), 0
+    for bin_ in range(len(counts)):
+        if counts[bin_]:
+            rank = -(counts[bin_] >> 32) / (counts[bin_] & _LOW_HALF)
+            insert_by_rank(work.order, work.ranks, n_present, bin_, rank)
+            n_present += 1
+            present |= 1 << bin_
+    for s in members:
+        own = int64(bins[s, c])
+        if own == SKIPPED:
+            continue
+        kept, chosen = counts[own], 1 << own
+        for place in range(n_present + 1):
+            if place and work.order[place - 1] != own:
+                kept += counts[work.order[place - 1]]
+                chosen |= 1 << work.order[place - 1]
+            rows, wrong = kept & _LOW_HALF, kept >> 32
+            if wrong == total >> 32 or rows < targets.covering:
+                continue
+            fidelity = (rows - wrong) / rows
+            if (
+                fidelity > best[s] or (fidelity == best[s] > 0 and rows > best_size[s])
+            ) and not is_dropped(key, chosen, targets.hyperplane_dropout):
+                best[s], best_size[s] = fidelity, rows
+                best_test[s] = (c * 4 + AMONG) << 32 | shorter_set(chosen, present & ~chosen)

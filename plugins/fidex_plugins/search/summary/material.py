@@ -1,0 +1,100 @@
+"""The rows that a summary is searched on: real ones, and made-up ones that the model labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_core import Reference, Table
+from fidex_plugins.search.kernels.boxes import Array
+
+_MOST_REAL, _MOST_REAL_CELLS, _FEWEST_OF_A_CLASS = 60_000, 16_000_000, 300
+_MADE_UP, _MADE_UP_PER_REAL, _MOST_MADE_UP_CELLS = 30_000, 100, 4_000_000
+# This share of the made-up rows takes this share of its features from random rows, which parts a
+# feature from those that only go with it.
+_SWAPPING_ROWS, _SWAPPED = 0.5, 0.2
+# Real rows weigh more, until they have this share of all weight.
+_REAL_SHARE, _MOST_REAL_WEIGHT = 0.25, 8
+
+
+class Material(NamedTuple):
+    """The first `n_real` rows are real. `origins` is the reference row that each one comes from."""
+
+    rows: Table
+    labels: Array
+    origins: Array
+    n_real: int
+    notes: list[str]
+
+    @property
+    def real_weight(self) -> int:
+        wanted = _REAL_SHARE / (1 - _REAL_SHARE) * (len(self.rows) - self.n_real) / self.n_real
+        return min(max(round(wanted), 1), _MOST_REAL_WEIGHT)
+
+
+def gather(reference: Reference, made_up_rows: int | None, rng: np.random.Generator) -> Material:
+    chosen = _real_rows(reference, rng)
+    is_all = len(chosen) == len(reference.rows)
+    real, labels = (
+        reference.rows if is_all else reference.rows.take(chosen),
+        reference.labels[chosen],
+    )
+    searched = "the reference rows" if is_all else f"{len(chosen):,} of the reference rows"
+    if made_up_rows is None:
+        room = min(_MOST_MADE_UP_CELLS // _width(reference), _most_to_ask(reference))
+        made_up_rows = min(_MADE_UP, _MADE_UP_PER_REAL * len(real), room)
+    obstacle = _why_no_rows(reference) if made_up_rows else "no made-up rows were asked for"
+    if obstacle:
+        note = (
+            f"The search used {searched} alone, as {obstacle}. So a rule may cite a feature "
+            "that only goes with what the model reads."
+        )
+        return Material(real, labels, chosen, len(real), [note])
+
+    reference.made_up.check_room(
+        made_up_rows + len(real) * (reference.made_up.parts is None), f"made_up_rows={made_up_rows}"
+    )
+    swap = _SWAPPED * (rng.random(made_up_rows) < _SWAPPING_ROWS)
+    made, origins = reference.made_up.mixed(made_up_rows, rng, among=chosen, swap=swap)
+    note = (
+        f"The search used {searched} and {len(made):,} made-up rows, labelled by the model. "
+        "No figure counts made-up rows."
+    )
+    return Material(
+        real.joined(made),
+        np.concatenate([labels, reference.predict(made)]),
+        np.concatenate([chosen, origins]),
+        len(real),
+        [note],
+    )
+
+
+def _width(reference: Reference) -> int:
+    """What a row costs the search, in cells. Levels of regions and stored cells cost little."""
+    rows = reference.rows
+    if reference.made_up.parts is None:
+        return len(rows.schema)
+    return max(min(len(rows.schema) // 8, 500), 1)
+
+
+def _most_to_ask(reference: Reference) -> int:
+    """Whole images go to the model, however few their features."""
+    raw = reference.rows.raw
+    return _MADE_UP if raw is None else 4 * _MOST_MADE_UP_CELLS // len(raw.schema)
+
+
+def _why_no_rows(reference: Reference) -> str | None:
+    """What keeps new rows from being made or labelled, as a clause."""
+    if not reference.predictor.is_live:
+        return "the model's answers are recorded ones"
+    if len(reference.rows) < 2:
+        return "one row is too few to make others from"
+    return None
+
+
+def _real_rows(reference: Reference, rng: np.random.Generator) -> Array:
+    """All rows, or of large data a sample in which no class goes short."""
+    labels = reference.labels
+    share = min(_MOST_REAL, _MOST_REAL_CELLS // _width(reference)) / len(labels)
+    sizes = np.bincount(labels)
+    least = min(_FEWEST_OF_A_CLASS, share * len(labels) / len(sizes))
+    return np.flatnonzero(rng.random(len(labels)) < np.maximum(share, least / sizes[labels]))
