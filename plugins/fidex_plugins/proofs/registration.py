@@ -20,7 +20,7 @@ def fidex_solvers() -> list[SolverSpec]:
         SolverSpec("prove", "fidex_plugins.proofs.prove:prove", summary="proofs for sums of trees"),
         SolverSpec(
             "contrast",
-            "fidex_plugins.proofs.contrast:contrast",
+            "fidex_plugins.proofs.contrasts.solver:contrast",
             summary="the fewest changes for another answer; exact for sums of trees",
         ),
     ]

@@ -18,7 +18,7 @@ _SLIDE, _MOST_SLID, _MOST_IN_SUBSETS = 32, 12, 8
 _CELLS_AT_ONCE = 1 << 23
 
 
-class Asking:
+class BlackBoxSearch:
     """One row, the classes that are `wanted` for it, and its limits."""
 
     def __init__(self, reference: Reference, row: Table, wanted: Array, limits: Limits) -> None:

@@ -1,0 +1,1 @@
+"""The fewest, then the smallest, changes that get a row another answer."""
