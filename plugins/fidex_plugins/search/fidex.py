@@ -14,7 +14,7 @@ from fidex_plugins.search.kernels.boxes import Array, empty_boxes, joined
 from fidex_plugins.search.kernels.gain import EVEN
 from fidex_plugins.search.kernels.sampling import roles_of
 from fidex_plugins.search.options import SearchOptions
-from fidex_plugins.search.running.legs import threads
+from fidex_plugins.search.running.scheduler import threads
 from fidex_plugins.search.strategies import compact, paper
 
 __all__ = ["Fidex"]
@@ -99,7 +99,7 @@ class Fidex(SearchOptions, LocalExtractor):
             return paper.explain_seeds(grid, binned.fine, label, seeds, targets, random_state)[0]
         roles = roles_of(grid.labels == label)
         grower = compact.new_grower(
-            binned.sieve, binned.fine, targets, (_SAMPLE, _SAMPLE, 0), 1.0, EVEN
+            binned.bitsets, binned.fine, targets, (_SAMPLE, _SAMPLE, 0), 1.0, EVEN
         )
         boxes = empty_boxes(len(values) + 1, len(grower.trial))
         for i in range(len(values)):

@@ -30,6 +30,7 @@ from fidex_plugins.search.binning.decoding import (
     with_misses,
 )
 from fidex_plugins.search.binning.rare import with_rare_categories
+from fidex_plugins.search.budget import best_list
 from fidex_plugins.search.kernels.boxes import Array, joined
 from fidex_plugins.search.options import (
     LARGEST_COUNT,
@@ -38,9 +39,8 @@ from fidex_plugins.search.options import (
     class_labels,
 )
 from fidex_plugins.search.running.checkpoints import Checkpoint
-from fidex_plugins.search.running.jobs import Job, Search, advance, distinct, plan
-from fidex_plugins.search.running.legs import run, threads
-from fidex_plugins.search.strategies.budget import best_list
+from fidex_plugins.search.running.scheduler import run, threads
+from fidex_plugins.search.running.tasks import Problem, Task, advance, distinct, plan
 from fidex_plugins.search.strategies.selection import select
 
 __all__ = ["FidexGlo"]
@@ -74,7 +74,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
         None
     )
     classes: Annotated[Collection[Any] | None, "Find rules for these classes only."] = None
-    scheduler: Annotated[Any, "Search on the Dask cluster at this address."] = field(
+    scheduler: Annotated[Any, "Problem on the Dask cluster at this address."] = field(
         default=None, compare=False
     )
     checkpoint: Annotated[
@@ -123,18 +123,18 @@ class FidexGlo(SearchOptions, RuleExtractor):
             )
         return wanted
 
-    def _search(self, reference: Reference, binned: Binned) -> Search:
+    def _problem(self, reference: Reference, binned: Binned) -> Problem:
         is_paper = self.strategy == "paper" and self.max_rules is None
         binned.prepare(not is_paper, reference.n_jobs)
         coarse = binned.fine if is_paper else binned.coarse
-        return Search(
+        return Problem(
             binned.grid,
             coarse,
             binned.fine,
             self.strategy,
             self._targets(),
             reference.random_state,
-            binned.sieve,
+            binned.bitsets,
         )
 
     def _cover(self, reference: Reference, binned: Binned, wanted: list[int] | None) -> RuleSet:
@@ -145,10 +145,10 @@ class FidexGlo(SearchOptions, RuleExtractor):
                 # It may be from a release that searched the features found to be ignored, too.
                 binned = binned_for(reference, self, frozenset(binned.hyperplanes.ignored))
                 checkpoint = Checkpoint(self.checkpoint, reference, binned.grid, settings)
-        search = self._search(reference, binned)
-        jobs = plan(search, self.passes, wanted)
-        jobs = run(search, jobs, reference, self.scheduler, checkpoint)
-        rules = scored_rules(reference, binned, *self._chosen(reference, search, jobs))
+        problem = self._problem(reference, binned)
+        tasks = plan(problem, self.passes, wanted)
+        tasks = run(problem, tasks, reference, self.scheduler, checkpoint)
+        rules = scored_rules(reference, binned, *self._chosen(reference, problem, tasks))
         rules = with_rare_categories(reference, binned.lumped, rules, self)
         # A rule that covers only made-up rows has nothing to be scored on.
         rules = sorted((rule for rule in rules if rule.support), key=lambda r: -(r.support or 0))
@@ -169,19 +169,19 @@ class FidexGlo(SearchOptions, RuleExtractor):
     def _best_list(
         self, reference: Reference, binned: Binned, wanted: list[int] | None, max_rules: int
     ) -> RuleSet:
-        search = self._search(reference, binned)
-        sizes = np.bincount(search.grid.labels)
+        problem = self._problem(reference, binned)
+        sizes = np.bincount(problem.grid.labels)
         others = np.setdiff1d(np.flatnonzero(sizes), wanted or [])
         default = int(others[sizes[others].argmax()] if len(others) else sizes.argmax())
         classes = set(wanted or np.flatnonzero(sizes).tolist())
-        rules = self._cover_within(reference, binned, search, classes, max_rules)
+        rules = self._cover_within(reference, binned, problem, classes, max_rules)
         if rules is None:
             with (
                 reference.progress(len(binned.order), "Searching") as move_bar,
                 threads(reference.n_jobs) as pool,
             ):
                 fixed = (classes, default) if wanted and len(others) else None
-                boxes, labels, default = best_list(search, max_rules, pool, move_bar, fixed)
+                boxes, labels, default = best_list(problem, max_rules, pool, move_bar, fixed)
             rules = scored_rules(reference, binned, boxes, labels)
         else:
             rules = _without_needless(rules, reference.classes[default])
@@ -208,48 +208,57 @@ class FidexGlo(SearchOptions, RuleExtractor):
         )
 
     def _cover_within(
-        self, reference: Reference, binned: Binned, search: Search, classes: set[int], most: int
+        self, reference: Reference, binned: Binned, problem: Problem, classes: set[int], most: int
     ) -> list[Rule] | None:
         """Rules for all rows of these classes, if `most` will do."""
         if most <= _MOST_READ:  # the search for a short list is quick, whatever it finds
             return None
-        jobs, room = plan(search, None, classes), _SHRINKING * most
+        tasks, room = plan(problem, None, classes), _SHRINKING * most
         # One pass tells, at a cost that goes with `max_rules`, whether the rest is worth running.
-        for i in [i for i, job in enumerate(jobs) if job.number == 0 and room < len(binned.order)]:
-            while len(jobs[i].left):
+        for i in [
+            i for i, task in enumerate(tasks) if task.number == 0 and room < len(binned.order)
+        ]:
+            while len(tasks[i].left):
                 if room <= 0:
                     return None
-                before, jobs[i] = jobs[i], advance(search, jobs[i], 0, room)
-                room -= len(jobs[i].boxes) - len(before.boxes)
-        jobs = run(search, jobs, reference, None, None)
+                before, tasks[i] = tasks[i], advance(problem, tasks[i], 0, room)
+                room -= len(tasks[i].boxes) - len(before.boxes)
+        tasks = run(problem, tasks, reference, None, None)
         rules = [
             rule
-            for rule in scored_rules(reference, binned, *self._chosen(reference, search, jobs))
+            for rule in scored_rules(reference, binned, *self._chosen(reference, problem, tasks))
             if (rule.support or 0) >= self.min_covering and (rule.fidelity or 0) > 0.5
         ]
         rules.sort(key=lambda rule: (rule.fidelity, rule.support), reverse=True)
         return rules if len(rules) <= most else None
 
     def _chosen(
-        self, reference: Reference, search: Search, jobs: list[Job]
+        self, reference: Reference, problem: Problem, tasks: list[Task]
     ) -> tuple[Array, list[int]]:
         """The boxes to keep, and the class of each."""
-        labels = sorted({job.label for job in jobs})
+        labels = sorted({task.label for task in tasks})
         with threads(reference.n_jobs) as pool, threads(reference.n_jobs) as helpers:
-            each = pool.map if len(search.grid.labels) > _ROWS_WORTH_THREADS else map
-            chosen = list(each(partial(self._select, search, jobs, helpers), labels))
+            each = pool.map if len(problem.grid.labels) > _ROWS_WORTH_THREADS else map
+            chosen = list(each(partial(self._select, problem, tasks, helpers), labels))
         return joined(chosen), np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
 
-    def _select(self, search: Search, jobs: list[Job], workers: Executor, label: int) -> Array:
-        boxes = joined([job.boxes for job in jobs if job.label == label])
-        counts = np.concatenate([job.counts for job in jobs if job.label == label])
+    def _select(self, problem: Problem, tasks: list[Task], workers: Executor, label: int) -> Array:
+        boxes = joined([task.boxes for task in tasks if task.label == label])
+        counts = np.concatenate([task.counts for task in tasks if task.label == label])
         first = distinct(boxes)
         boxes, counts = boxes[first], counts[first]
-        is_own = search.grid.labels == label
-        rng = np.random.default_rng([search.random_state, label])
+        is_own = problem.grid.labels == label
+        rng = np.random.default_rng([problem.random_state, label])
         return boxes[
             select(
-                search.sieve, is_own, boxes, counts, self.min_fidelity, self.selection, rng, workers
+                problem.bitsets,
+                is_own,
+                boxes,
+                counts,
+                self.min_fidelity,
+                self.selection,
+                rng,
+                workers,
             )
         ]
 

@@ -10,10 +10,10 @@ from fidex_core import Explainer, Rule
 from fidex_plugins.extractors.fidex import Fidex
 from fidex_plugins.search.binning.binned import binned_for
 from fidex_plugins.search.kernels import boxes
+from fidex_plugins.search.kernels.bitsets import build_bitsets
 from fidex_plugins.search.kernels.gain import EVEN
 from fidex_plugins.search.kernels.histograms import build_index
 from fidex_plugins.search.kernels.sampling import FIELD, FIELD_BITS, roles_of
-from fidex_plugins.search.kernels.sieve import build_sieve
 from fidex_plugins.search.strategies import compact, selection
 from tests.plugins.search.problems import Labelled, labels_of, mixed, numeric
 
@@ -44,7 +44,7 @@ def test_the_running_histogram_equals_a_recount_of_the_sample(seed):
     is_right = grid.labels == grid.labels[0]
     roles = roles_of(is_right)
     grower = compact.new_grower(
-        binned.sieve, index, Fidex(min_fidelity=0.97)._targets(), (40, 40, 0), 1.0, EVEN
+        binned.bitsets, index, Fidex(min_fidelity=0.97)._targets(), (40, 40, 0), 1.0, EVEN
     )
     grower.lows[:] = grower.highs[:] = grid.columns[:, 0]
     compact.explain_seed(grid, index, roles, 1, seed, grower, boxes.empty_boxes(2, 21))
@@ -75,12 +75,12 @@ def test_no_bound_can_be_dropped_or_moved_to_gain_a_row(seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_sieve_and_the_cover_equal_plain_ones(seed, monkeypatch):
+def test_the_bitsets_and_the_cover_equal_plain_ones(seed, monkeypatch):
     monkeypatch.setattr(selection, "_WORDS_A_CALL", 1)
     rng = np.random.default_rng(seed)
     tops, n_rows = np.array([29, 29, 700, 3]), [1500, 40_001][seed % 2]
     columns = (rng.random((4, n_rows)) ** 2 * (tops[:, None] + 1)).astype(np.uint16)
-    sieve = build_sieve(boxes.Grid(columns, columns[0], tops, tops, tops, np.arange(4) == 0))
+    bitsets = build_bitsets(boxes.Grid(columns, columns[0], tops, tops, tops, np.arange(4) == 0))
     pool = boxes.empty_boxes(120, 4)
     for box in pool:
         for t in range(3):
@@ -93,7 +93,7 @@ def test_the_sieve_and_the_cover_equal_plain_ones(seed, monkeypatch):
         expected.append(gains.argmax())
         is_open &= ~covers[expected[-1]]
     with ThreadPoolExecutor(2) as workers:
-        lists = selection.listed(sieve, np.arange(n_rows), pool, 120, workers)
+        lists = selection.listed(bitsets, np.arange(n_rows), pool, 120, workers)
     assert np.array_equal(lists[lists >= 0], np.nonzero(covers.T)[1])
     assert selection.greedy_cover(lists, 120).tolist() == expected
 

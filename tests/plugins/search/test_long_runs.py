@@ -18,7 +18,7 @@ import pytest
 
 from fidex_core import Explainer, FidexError, FidexWarning, OptionError
 from fidex_plugins.search.binning import binned
-from fidex_plugins.search.running import checkpoints, jobs, legs as running
+from fidex_plugins.search.running import checkpoints, scheduler as running, tasks
 from tests.plugins.search.problems import Labelled, mixed
 from tests.user_code import ROOT
 
@@ -31,51 +31,53 @@ def sample_problem():
 
 
 @pytest.fixture
-def short_legs(monkeypatch):
-    """One rule a leg, with a list of the legs run."""
-    legs = []
+def short_slices(monkeypatch):
+    """One rule a time slice, with a list of the slices run."""
+    slices = []
 
-    def advance(search, job, seconds):
-        legs.append(job)
-        return jobs.advance(search, job, 0)
+    def advance(problem, task, seconds):
+        slices.append(task)
+        return tasks.advance(problem, task, 0)
 
-    monkeypatch.setattr(jobs, "_WORK_A_CALL", 1)
+    monkeypatch.setattr(tasks, "_WORK_A_CALL", 1)
     monkeypatch.setattr(running, "advance", advance)
-    return legs
+    return slices
 
 
 @pytest.mark.parametrize("strategy", ["compact", "paper"])
-def test_an_interrupted_run_resumes_to_the_same_rules(strategy, short_legs, monkeypatch, tmp_path):
+def test_an_interrupted_run_resumes_to_the_same_rules(
+    strategy, short_slices, monkeypatch, tmp_path
+):
     explainer, path = mixed(0, n_jobs=1)[0], tmp_path / "run.npz"
-    expected, n_legs = explainer.extract(strategy=strategy), len(short_legs)
-    save_if_due, calls = checkpoints.Checkpoint.save_if_due, iter(range(n_legs))
+    expected, n_slices = explainer.extract(strategy=strategy), len(short_slices)
+    save_if_due, calls = checkpoints.Checkpoint.save_if_due, iter(range(n_slices))
 
-    def press_ctrl_c_halfway(self, jobs):
-        if next(calls) == n_legs // 2:
+    def press_ctrl_c_halfway(self, tasks):
+        if next(calls) == n_slices // 2:
             _thread.interrupt_main()
-        save_if_due(self, jobs)
+        save_if_due(self, tasks)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(checkpoints.Checkpoint, "save_if_due", press_ctrl_c_halfway)
         explainer.extract(strategy=strategy, checkpoint=path)
-    short_legs.clear()
+    short_slices.clear()
     assert mixed(0, n_jobs=2)[0].extract(strategy=strategy, checkpoint=path) == expected
-    assert len(short_legs) == n_legs - n_legs // 2 - 1
+    assert len(short_slices) == n_slices - n_slices // 2 - 1
 
 
 KILLED_RUN = """
 import os, sys
 from fidex_plugins.search.running import checkpoints
-from fidex_plugins.search.running import jobs
-from fidex_plugins.search.running import legs as running
+from fidex_plugins.search.running import tasks
+from fidex_plugins.search.running import scheduler as running
 from tests.plugins.search.problems import mixed
 
 def save_and_die(self, found):
-    if sum(len(job.boxes) for job in found) > 40:
+    if sum(len(task.boxes) for task in found) > 40:
         self.save(found)
         os._exit(9)
 
-jobs._WORK_A_CALL, running._LEG_SECONDS = 1, 0
+tasks._WORK_A_CALL, running._TIME_SLICE = 1, 0
 checkpoints.Checkpoint.save_if_due = save_and_die
 mixed(0)[0].extract(checkpoint=sys.argv[1])
 """
@@ -89,10 +91,10 @@ def test_a_killed_run_resumes_to_the_same_rules(tmp_path):
     assert mixed(0)[0].extract(checkpoint=path) == expected
 
 
-def test_a_checkpoint_of_the_first_format_resumes(tmp_path, short_legs):
+def test_a_checkpoint_of_the_first_format_resumes(tmp_path, short_slices):
     explainer = sample_problem()
     rules = explainer.extract(checkpoint=shutil.copy(SAMPLE, tmp_path))
-    assert len(short_legs[0].boxes) and explainer.evaluate(rules).fidelity == 1
+    assert len(short_slices[0].boxes) and explainer.evaluate(rules).fidelity == 1
 
 
 def test_a_checkpoint_from_another_run_is_refused_and_kept(tmp_path):
@@ -171,7 +173,7 @@ def damaged_samples(rng):
 
 def test_a_damaged_checkpoint_is_refused_or_still_gives_sound_rules(tmp_path, monkeypatch):
     explainer, path = sample_problem(), tmp_path / "run.npz"
-    monkeypatch.setattr(checkpoints.Checkpoint, "save", lambda self, jobs: None)
+    monkeypatch.setattr(checkpoints.Checkpoint, "save", lambda self, tasks: None)
     for content in damaged_samples(np.random.default_rng(0)):
         path.write_bytes(content)
         try:
@@ -206,10 +208,10 @@ def test_a_checkpoint_that_searched_an_ignored_feature_resumes(tmp_path, monkeyp
     assert Explainer(model, X).extract(checkpoint=path) == earlier
 
 
-def test_an_unwritable_checkpoint_is_refused_before_the_search(tmp_path, short_legs):
+def test_an_unwritable_checkpoint_is_refused_before_the_search(tmp_path, short_slices):
     with pytest.raises(FidexError, match="Cannot write"):
         sample_problem().extract(checkpoint=tmp_path / "absent" / "run.npz")
-    assert not short_legs
+    assert not short_slices
 
 
 @pytest.mark.parametrize("progress", [True, False])
@@ -229,8 +231,8 @@ def test_a_cluster_gives_the_local_rules_though_a_worker_dies(monkeypatch, tmp_p
 
         victim, results = cluster.workers[0].pid, []
 
-        def kill_at_the_second_result(self, jobs):
-            results.append(jobs)
+        def kill_at_the_second_result(self, tasks):
+            results.append(tasks)
             if len(results) == 2:
                 os.kill(victim, signal.SIGTERM)
 
@@ -276,13 +278,13 @@ def test_a_folder_is_not_called_a_damaged_checkpoint_to_delete(tmp_path):
         sample_problem().extract(checkpoint=tmp_path)
 
 
-def test_dropout_runs_in_smaller_jobs_to_the_same_rules(short_legs, monkeypatch):
+def test_dropout_runs_in_smaller_jobs_to_the_same_rules(short_slices, monkeypatch):
     explainer = mixed(0)[0]
 
     def run(work, dropout):
-        monkeypatch.setattr(jobs, "_WORK_A_CALL", work)
-        short_legs.clear()
-        return explainer.extract(strategy="paper", feature_dropout=dropout), len(short_legs)
+        monkeypatch.setattr(tasks, "_WORK_A_CALL", work)
+        short_slices.clear()
+        return explainer.extract(strategy="paper", feature_dropout=dropout), len(short_slices)
 
     rules, n_jobs = run(8000, 0.5)
     assert n_jobs > run(8000, 0)[1] and rules == run(10**9, 0.5)[0]

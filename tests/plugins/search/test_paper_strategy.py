@@ -21,9 +21,9 @@ def naive_attempt(X, is_right, cuts, row, covering, iterations, target, may_fall
                 kept = inside & ((X[:, j] <= cut) == goes_left)
                 sheds_a_wrong_row = (inside & ~kept & ~is_right).any()
                 if kept.sum() >= covering and sheds_a_wrong_row:
-                    merit = is_right[kept].mean(), kept.sum()
-                    if merit > best:
-                        best, choice = merit, kept
+                    score = is_right[kept].mean(), kept.sum()
+                    if score > best:
+                        best, choice = score, kept
         if choice is None:
             break
         inside = choice
@@ -98,9 +98,9 @@ def test_of_equal_cuts_the_middle_one_is_taken_unless_it_would_lose_the_row(stra
 
 
 def test_large_classes_are_split_into_batches_with_no_change_to_the_rules(monkeypatch):
-    from fidex_plugins.search.running import jobs
+    from fidex_plugins.search.running import tasks
 
     explainer = numeric(3, n_rows=600)[0]
     whole = explainer.extract(strategy="paper")
-    monkeypatch.setattr(jobs, "_WORK_A_CALL", 1)
+    monkeypatch.setattr(tasks, "_WORK_A_CALL", 1)
     assert explainer.extract(strategy="paper") == whole

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fidex_plugins.search.kernels.boxes import FIRST_CATEGORY, MISSING, OTHER
+
 Floats = NDArray[np.float64]
 
-# The bins of a set column: any category that it does not list, a missing value, then its own.
-OTHER, MISSING, FIRST_CATEGORY = 0, 1, 2
 _CATEGORIES_A_COLUMN = 30
 _MOST_CATEGORIES = 8 * _CATEGORIES_A_COLUMN
 # In a feature with very many categories of few rows each, the rare ones are taken for names or ids.
@@ -67,10 +67,10 @@ class SetAxis(NamedTuple):
 
 
 Axis = OrderedAxis | SetAxis
-Column = tuple[Axis, NDArray[Any]]
+BinnedColumn = tuple[Axis, NDArray[Any]]
 
 
-def ordered_columns(feature: int, values: NDArray[Any], cuts: Floats) -> list[Column]:
+def ordered_columns(feature: int, values: NDArray[Any], cuts: Floats) -> list[BinnedColumn]:
     if values.dtype == np.uint8:
         of_level = cuts.searchsorted(np.arange(256.0))
         taken = np.unique(of_level[np.bincount(values, minlength=256) > 0])
@@ -101,7 +101,7 @@ def ordered_columns(feature: int, values: NDArray[Any], cuts: Floats) -> list[Co
     ]
 
 
-def set_columns(feature: int, values: NDArray[Any]) -> tuple[list[Column], int]:
+def set_columns(feature: int, values: NDArray[Any]) -> tuple[list[BinnedColumn], int]:
     """The columns, and how many categories are too rare to get a bin."""
     known = values[~np.isnan(values)].astype(np.intp)
     counts = np.bincount(known)

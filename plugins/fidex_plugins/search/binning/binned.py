@@ -18,15 +18,14 @@ from fidex_plugins.search.binning.ignored import (
     notes_on_screening,
     row_hashes,
 )
-from fidex_plugins.search.kernels.boxes import Array, Grid
+from fidex_plugins.search.kernels.bitsets import BitsetIndex, build_bitsets
+from fidex_plugins.search.kernels.boxes import MISSING, SKIPPED, Array, Grid
 from fidex_plugins.search.kernels.histograms import Index, build_index
-from fidex_plugins.search.kernels.sieve import Sieve, build_sieve
 from fidex_plugins.search.options import SearchOptions
 
 _CELLS_WORTH_THREADS = 1 << 20
 # The coarse index has about this many slots in all, and between these numbers for a column.
 _COARSE_SLOTS, _FEWEST_SLOTS, _MOST_SLOTS = 8192, 8, 128
-SKIPPED = -1
 
 
 class Seeds(NamedTuple):
@@ -77,8 +76,8 @@ class Binned:
             np.array([isinstance(axis, SetAxis) for axis in self.axes], dtype=bool),
         )
 
-    def _bin(self, rows: Table, used: Sequence[int], n_jobs: int) -> list[axes.Column]:
-        def bin_feature(j: int) -> tuple[list[axes.Column], int]:
+    def _bin(self, rows: Table, used: Sequence[int], n_jobs: int) -> list[axes.BinnedColumn]:
+        def bin_feature(j: int) -> tuple[list[axes.BinnedColumn], int]:
             column = rows.columns([j])[:, 0] if rows.is_sparse else rows.values[:, j]
             column = np.ascontiguousarray(column).take(self.order)
             if self.schema.features[j].kind == "category":
@@ -100,8 +99,8 @@ class Binned:
         return build_index(self.grid)
 
     @cached_property
-    def sieve(self) -> Sieve:
-        return build_sieve(self.grid)
+    def bitsets(self) -> BitsetIndex:
+        return build_bitsets(self.grid)
 
     @cached_property
     def coarse(self) -> Index:
@@ -118,7 +117,7 @@ class Binned:
         """Build what a search needs side by side, and before its threads all want it."""
         builders: dict[str, Any] = {
             "fine": partial(build_index, self.grid),
-            "sieve": partial(build_sieve, self.grid),
+            "bitsets": partial(build_bitsets, self.grid),
         }
         if with_coarse and self._most_slots is not None:
             builders = {"coarse": partial(build_index, self.grid, self._most_slots), **builders}
@@ -148,7 +147,7 @@ class Binned:
             assert isinstance(axis, SetAxis)
             bins = axis.bins(cells[:, c])
             if not axis.has_missing:
-                bins[bins == axes.MISSING] = SKIPPED
+                bins[bins == MISSING] = SKIPPED
             seeds.lows[:, c] = seeds.highs[:, c] = bins
         return seeds
 

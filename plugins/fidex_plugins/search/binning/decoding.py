@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from fidex_core import Condition, Reference, Rule, Table
-from fidex_plugins.search.binning.axes import (
+from fidex_plugins.search.binning.axes import LARGEST, OrderedAxis, SetAxis
+from fidex_plugins.search.binning.binned import Binned
+from fidex_plugins.search.kernels.boxes import (
+    AT_MOST,
     FIRST_CATEGORY,
-    LARGEST,
     MISSING,
     OTHER,
-    OrderedAxis,
-    SetAxis,
+    UNUSED,
+    Array,
+    mask_outside,
 )
-from fidex_plugins.search.binning.binned import Binned
-from fidex_plugins.search.kernels.boxes import AT_MOST, UNUSED, Array, mask_outside
 from fidex_plugins.search.options import SearchOptions
 
 Test = tuple[int, int, int]

@@ -2,7 +2,7 @@
 
 Loops over rows are written without branches and in narrow types, so that the compiler vectorises
 them. Even `a[i] if test else 0` is a branch: without AVX-512, it makes a loop ten times slower.
-The docstring of `_search` defines the terms.
+The docstring of `fidex_plugins.search` defines the terms.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_plugins._kernels import inner, lean_kernel
-from fidex_plugins.search.binning.axes import FIRST_CATEGORY, MISSING, OTHER
 
 Array = NDArray[Any]
 
@@ -23,6 +22,10 @@ N_RIGHT, N_COVERED = range(2)
 # The kinds of test: bin <= value, bin > value, and bit number `bin` of value is set.
 AT_MOST, ABOVE, AMONG = 0, 1, 2
 UNUSED = -1
+# The bins of a set column: any category that it does not list, a missing value, then its own.
+OTHER, MISSING, FIRST_CATEGORY = 0, 1, 2
+# In the place of a seed's bin: no test on this column may be used.
+SKIPPED = -1
 EVERY_BIN = (1 << 32) - 1
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inlined, inner, int64
-from fidex_plugins.search.binning.binned import SKIPPED
 from fidex_plugins.search.kernels.boxes import (
     ABOVE,
     AMONG,
     AT_MOST,
     EVERY_BIN,
+    SKIPPED,
     UNUSED,
     Array,
     Grid,

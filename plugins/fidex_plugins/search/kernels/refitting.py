@@ -24,8 +24,8 @@ TEST_SHARE = 0.004
 
 
 @lean_kernel
-def refit(grid: Grid, stakes: Array, box: Array, fails: Array, balance: Array) -> None:
-    """Set each test in turn to the value that keeps the highest sum of `stakes`, or drop it.
+def refit(grid: Grid, gains: Array, box: Array, fails: Array, balance: Array) -> None:
+    """Set each test in turn to the value that keeps the highest sum of `gains`, or drop it.
 
     `fails` comes in as zeros, and counts the tests that each row fails.
     """
@@ -40,8 +40,8 @@ def refit(grid: Grid, stakes: Array, box: Array, fails: Array, balance: Array) -
         for bin_ in range(len(tally)):
             tally[bin_] = 0
         for i in range(len(fails)):
-            if (fails[i] == 0) & (stakes[i] != 0):
-                tally[bins[i]] += stakes[i]
+            if (fails[i] == 0) & (gains[i] != 0):
+                tally[bins[i]] += gains[i]
         value, kept, saved = _best_value(tally, test[1], grid.missing_bins[test[0]])
         if saved <= TEST_SHARE * kept:
             remove_test(box, t)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inner, int64
+from fidex_plugins.search.kernels.bitsets import BitsetIndex, bit_set, both, lowest_bit, settle
 from fidex_plugins.search.kernels.boxes import Array, Grid, move_to_front
 from fidex_plugins.search.kernels.histograms import Index, add_rows
-from fidex_plugins.search.kernels.sieve import Sieve, bit_set, both, lowest_bit, settle
 
 # The roles: of another class, of the rule's class and still to cover, or already covered.
 OF_WRONG, OF_FRESH, OF_DONE = range(3)
@@ -63,13 +63,19 @@ def recount(index: Index, sample: Sample) -> None:
 
 @inner
 def top_up(
-    sieve: Sieve, index: Index, roles: Array, box: Array, key: int, wanted: Array, sample: Sample
+    bitsets: BitsetIndex,
+    index: Index,
+    roles: Array,
+    box: Array,
+    key: int,
+    wanted: Array,
+    sample: Sample,
 ) -> None:
     """Read on, from a block that `key` picks, until each role has the rows `wanted` or all.
 
-    `sieve.near` must hold all rows inside the box.
+    `bitsets.near` must hold all rows inside the box.
     """
-    n_rows, near, inside = sieve.columns.shape[1], sieve.near, sieve.inside
+    n_rows, near, inside = bitsets.columns.shape[1], bitsets.near, bitsets.inside
     n_blocks = (n_rows + BLOCK - 1) // BLOCK
     for r in range(3):
         rows, size, read, role = sample.rows[r], sample.sizes[r], sample.read[r], roles[r]
@@ -80,7 +86,7 @@ def top_up(
             last = min(first + min(needed, n_blocks - done), n_blocks)
             start, stop = first * _WORDS, min(last * _WORDS, len(near))
             both(near[start:stop], role[start:stop], inside[start:stop])
-            settle(sieve, box, int64(-1), start, stop)
+            settle(bitsets, box, int64(-1), start, stop)
             for w in range(start, stop):
                 if w % _WORDS == 0 and size >= wanted[r]:
                     break

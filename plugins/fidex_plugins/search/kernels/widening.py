@@ -7,6 +7,18 @@ The tests are taken in turn. `near` holds the rows that may pass those before th
 import numpy as np
 
 from fidex_plugins._kernels import inner, int64
+from fidex_plugins.search.kernels.bitsets import (
+    BitsetIndex,
+    both,
+    count_bits,
+    fill,
+    find_inside,
+    keep,
+    level_of,
+    load,
+    lowest_bit,
+    passes,
+)
 from fidex_plugins.search.kernels.boxes import (
     ABOVE,
     AMONG,
@@ -22,28 +34,16 @@ from fidex_plugins.search.kernels.boxes import (
     size_of,
 )
 from fidex_plugins.search.kernels.sampling import OF_DONE, OF_FRESH, OF_WRONG
-from fidex_plugins.search.kernels.sieve import (
-    Sieve,
-    both,
-    count_bits,
-    fill,
-    find_inside,
-    keep,
-    level_of,
-    load,
-    lowest_bit,
-    passes,
-)
 
 W = np.uint64
 _NONE = -1
 
 
 @inner
-def count_inside(sieve: Sieve, roles: Array, box: Array, skipped: int) -> tuple[int, int]:
+def count_inside(bitsets: BitsetIndex, roles: Array, box: Array, skipped: int) -> tuple[int, int]:
     """The right and the wrong rows that pass all tests but one. Leaves them in `inside`."""
-    find_inside(sieve, box, skipped)
-    right, wrong, inside = 0, 0, sieve.inside
+    find_inside(bitsets, box, skipped)
+    right, wrong, inside = 0, 0, bitsets.inside
     for w in range(len(inside)):
         right += count_bits(inside[w] & (roles[OF_FRESH, w] | roles[OF_DONE, w]))
         wrong += count_bits(inside[w] & roles[OF_WRONG, w])
@@ -52,25 +52,25 @@ def count_inside(sieve: Sieve, roles: Array, box: Array, skipped: int) -> tuple[
 
 @inner
 def _extent(
-    sieve: Sieve, box: Array, t: int, wanted: Array, is_beyond: bool, any_will_do: bool
+    bitsets: BitsetIndex, box: Array, t: int, wanted: Array, is_beyond: bool, any_will_do: bool
 ) -> int:
     """Where the `wanted` rows that pass all other tests lie, beyond test `t` or within it.
 
     That is the bin nearest to the bound, or -1 for none. For a set it is all such bins.
     """
     column, value, is_set = box[t, COLUMN], box[t, VALUE], box[t, KIND] == AMONG
-    bins, near, later = sieve.columns[column], sieve.near, sieve.later[t + 1]
-    starts, last_bins = sieve.level_starts, sieve.last_bins
+    bins, near, later = bitsets.columns[column], bitsets.near, bitsets.later[t + 1]
+    starts, last_bins = bitsets.level_starts, bitsets.last_bins
     upwards = (box[t, KIND] == AT_MOST) == is_beyond
     # The bins from `low` to `high` are those still worth finding.
     low, high = int64(0), last_bins[starts[column + 1] - 1]
     if not is_set:
         low, high = (value + 1, high) if upwards else (low, value)
     open_bins, found = ~value if is_beyond else value, int64(0 if is_set else _NONE)
-    lower = sieve.at_most[level_of(starts, last_bins, column, low) - 1]
-    upper = sieve.at_most[level_of(starts, last_bins, column, high)]
+    lower = bitsets.at_most[level_of(starts, last_bins, column, low) - 1]
+    upper = bitsets.at_most[level_of(starts, last_bins, column, high)]
     if is_set and is_beyond:
-        lower = sieve.maybe[t]
+        lower = bitsets.maybe[t]
     for w in range(W(len(near))):
         word = near[w] & later[w] & wanted[w] & upper[w] & ~lower[w]
         while word:
@@ -78,32 +78,32 @@ def _extent(
             word &= word - W(1)
             bin_ = int64(bins[row])
             is_new = (open_bins >> bin_) & 1 == 1 if is_set else low <= bin_ <= high
-            if not (is_new and passes(sieve.columns, box, t, row)):
+            if not (is_new and passes(bitsets.columns, box, t, row)):
                 continue
             if is_set:
                 found, open_bins = found | 1 << bin_, open_bins & ~(1 << bin_)
             elif upwards:
                 found, high = bin_, bin_ - 1
-                upper = sieve.at_most[level_of(starts, last_bins, column, high)]
+                upper = bitsets.at_most[level_of(starts, last_bins, column, high)]
             else:
                 found, low = bin_, bin_ + 1
-                lower = sieve.at_most[level_of(starts, last_bins, column, low) - 1]
+                lower = bitsets.at_most[level_of(starts, last_bins, column, low) - 1]
             if any_will_do or low > high:
                 return found
     return found
 
 
 @inner
-def _look_ahead(sieve: Sieve, box: Array, first: int) -> None:
+def _look_ahead(bitsets: BitsetIndex, box: Array, first: int) -> None:
     size = size_of(box)
-    fill(sieve.later[size])
+    fill(bitsets.later[size])
     for t in range(size - 1, first, -1):
-        both(sieve.later[t + 1], sieve.maybe[t], sieve.later[t])
+        both(bitsets.later[t + 1], bitsets.maybe[t], bitsets.later[t])
 
 
 @inner
 def widen(
-    sieve: Sieve,
+    bitsets: BitsetIndex,
     missing_bins: Array,
     roles: Array,
     lows: Array,
@@ -117,47 +117,47 @@ def widen(
     """
     may_lose, wrong_rows, yes, no = enough < 1, roles[OF_WRONG], enough > 0, enough < 0
     if may_lose:  # only a rule with fidelity to spare may take in more wrong rows
-        right, wrong = count_inside(sieve, roles, box, int64(_NONE))
+        right, wrong = count_inside(bitsets, roles, box, int64(_NONE))
         may_lose = right / (right + wrong) >= enough
     t, is_same = int64(0), True
-    fill(sieve.near)
-    _look_ahead(sieve, box, t)
+    fill(bitsets.near)
+    _look_ahead(bitsets, box, t)
     while t < size_of(box):
         if may_lose:
-            right, wrong = count_inside(sieve, roles, box, t)
+            right, wrong = count_inside(bitsets, roles, box, t)
             needed = right / (right + wrong) < enough
         else:
-            found = _extent(sieve, box, t, wrong_rows, yes, yes)
+            found = _extent(bitsets, box, t, wrong_rows, yes, yes)
             needed = found != 0 if box[t, KIND] == AMONG else found != _NONE
         if needed:
-            keep(sieve.near, sieve.maybe[t])
+            keep(bitsets.near, bitsets.maybe[t])
             t += 1
         else:
             remove_test(box, t)
             for moved in range(t, size_of(box)):
-                load(sieve, box, moved)
-            _look_ahead(sieve, box, t)
+                load(bitsets, box, moved)
+            _look_ahead(bitsets, box, t)
             is_same = False
 
-    fill(sieve.near)
+    fill(bitsets.near)
     if not is_same:
-        _look_ahead(sieve, box, int64(0))
-    every_row = sieve.inside
+        _look_ahead(bitsets, box, int64(0))
+    every_row = bitsets.inside
     for w in range(len(every_row)):
         every_row[w] = roles[OF_WRONG, w] | roles[OF_FRESH, w] | roles[OF_DONE, w]
     for t in range(size_of(box)):
         test, c = box[t], box[t, COLUMN]
-        barred = _extent(sieve, box, t, wrong_rows, yes, no)
+        barred = _extent(bitsets, box, t, wrong_rows, yes, no)
         if test[KIND] == AMONG:
             test[VALUE] = EVERY_BIN & ~barred
-            held = _extent(sieve, box, t, every_row, no, no)
+            held = _extent(bitsets, box, t, every_row, no, no)
             test[VALUE] = shorter_set(held | 1 << int64(lows[c]), barred)
         elif barred != _NONE:
             test[VALUE] = barred - 1 if test[KIND] == AT_MOST else barred
-            last = _extent(sieve, box, t, every_row, no, no)
+            last = _extent(bitsets, box, t, every_row, no, no)
             lowest, highest = max(last, int64(highs[c])), test[VALUE]
             if test[KIND] == ABOVE:
                 lowest, highest = test[VALUE], min(last, int64(lows[c])) - 1
             test[VALUE] = middle_bound(missing_bins[c], lowest, highest)
-        load(sieve, box, t)
-        keep(sieve.near, sieve.maybe[t])
+        load(bitsets, box, t)
+        keep(bitsets.near, bitsets.maybe[t])

@@ -1,4 +1,4 @@
-"""Keeping the jobs of a run in a file. docs/large-data.md gives the format."""
+"""Keeping the tasks of a run in a file. docs/large-data.md gives the format."""
 
 import hashlib
 import io
@@ -27,7 +27,7 @@ from fidex_plugins.search.kernels.boxes import (
     Grid,
     joined,
 )
-from fidex_plugins.search.running.jobs import Job
+from fidex_plugins.search.running.tasks import Task
 
 _FORMAT, _VERSION = "fidex-checkpoint", 1
 _SECONDS_APART = 1.0
@@ -60,26 +60,26 @@ class Checkpoint:
         """Whether the file is of this run in all but how the rows were binned."""
         return self._exists() and self._stored()[0]["bins"] != self.header["bins"]
 
-    def resume(self, jobs: Sequence[Job]) -> list[Job]:
-        """The jobs as the file has them. If there is no file, it is started."""
+    def resume(self, tasks: Sequence[Task]) -> list[Task]:
+        """The tasks as the file has them. If there is no file, it is started."""
         if not self._exists():
-            self._write(jobs)
-            return list(jobs)
+            self._write(tasks)
+            return list(tasks)
         header, arrays = self._stored()
         if header["bins"] != self.header["bins"]:
             raise self._refusal("is from another model")
-        with self._blaming_the_file():
-            return self._restored(jobs, *arrays)
+        with self._reporting_damage():
+            return self._restored(tasks, *arrays)
 
-    def save_if_due(self, jobs: Sequence[Job]) -> None:
+    def save_if_due(self, tasks: Sequence[Task]) -> None:
         if time.monotonic() >= self.due:
-            self.save(jobs)
+            self.save(tasks)
 
-    def save(self, jobs: Sequence[Job]) -> None:
+    def save(self, tasks: Sequence[Task]) -> None:
         """Once the search has begun, a failed write is only worth a warning."""
         started = time.monotonic()
         try:
-            self._write(jobs)
+            self._write(tasks)
         except FidexError as error:
             if not self.has_warned:
                 advice = "The search goes on, but the checkpoint keeps only its earlier progress."
@@ -88,15 +88,15 @@ class Checkpoint:
         now = time.monotonic()
         self.due = now + max(_SECONDS_APART, _WORK_PER_SAVE * (now - started))
 
-    def _write(self, jobs: Sequence[Job]) -> None:
+    def _write(self, tasks: Sequence[Task]) -> None:
         content = io.BytesIO()
         np.savez(
             content,
             header=np.frombuffer(json.dumps(self.header).encode(), dtype=np.uint8),
-            sizes=np.array([(len(job.left), len(job.boxes)) for job in jobs]),
-            left=np.concatenate([job.left for job in jobs]),
-            boxes=joined([job.boxes for job in jobs]),
-            counts=np.concatenate([job.counts for job in jobs]),
+            sizes=np.array([(len(task.left), len(task.boxes)) for task in tasks]),
+            left=np.concatenate([task.left for task in tasks]),
+            boxes=joined([task.boxes for task in tasks]),
+            counts=np.concatenate([task.counts for task in tasks]),
         )
         write_atomically(self.path, content.getvalue())
 
@@ -112,13 +112,13 @@ class Checkpoint:
             raise OptionError(
                 f"Cannot read the checkpoint {self.path}: {error.strerror}."
             ) from error
-        with self._blaming_the_file(), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        with self._reporting_damage(), zipfile.ZipFile(io.BytesIO(content)) as archive:
             header = json.loads(_array(archive, "header", len(content)).tobytes())
             self._check_header(header)
             return header, [_array(archive, name, len(content)) for name in _ARRAYS]
 
     @contextmanager
-    def _blaming_the_file(self) -> Iterator[None]:
+    def _reporting_damage(self) -> Iterator[None]:
         """zipfile, NumPy and json raise a dozen kinds of error between them."""
         try:
             yield
@@ -148,8 +148,8 @@ class Checkpoint:
             raise KeyError("bins")
 
     def _restored(
-        self, jobs: Sequence[Job], sizes: Array, left: Array, boxes: Array, counts: Array
-    ) -> list[Job]:
+        self, tasks: Sequence[Task], sizes: Array, left: Array, boxes: Array, counts: Array
+    ) -> list[Task]:
         sizes, left, boxes, counts = (
             part.astype(np.int64, casting="safe") for part in (sizes, left, boxes, counts)
         )
@@ -157,7 +157,7 @@ class Checkpoint:
         # Kernels check no bounds, so every position must be checked here.
         is_used = boxes[:, :, COLUMN] != UNUSED
         column, kind, value = boxes[is_used].T
-        labels = np.repeat([job.label for job in jobs], sizes.clip(0, len(left))[:, 0])
+        labels = np.repeat([task.label for task in tasks], sizes.clip(0, len(left))[:, 0])
         if (
             left.shape != (n_left,)
             or counts.shape != (len(boxes), 2)
@@ -176,8 +176,8 @@ class Checkpoint:
         row_ends, box_ends = sizes.cumsum(axis=0)[:-1].T
         parts = np.split(left, row_ends), np.split(boxes, box_ends), np.split(counts, box_ends)
         return [
-            replace(job, left=rows, boxes=found, counts=tallies)
-            for job, rows, found, tallies in zip(jobs, *parts, strict=True)
+            replace(task, left=rows, boxes=found, counts=tallies)
+            for task, rows, found, tallies in zip(tasks, *parts, strict=True)
         ]
 
     def _refusal(self, reason: str) -> OptionError:

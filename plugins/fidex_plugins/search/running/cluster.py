@@ -1,4 +1,4 @@
-"""Running jobs on a Dask cluster."""
+"""Running tasks on a Dask cluster."""
 
 import time
 import uuid
@@ -12,52 +12,55 @@ from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 from distributed.client import ClosedClientError
 
 from fidex_core import FidexError, FidexWarning, OptionError
-from fidex_plugins.search.running.jobs import Job, Search, advance
+from fidex_plugins.search.running.tasks import Problem, Task, advance
 
-_LEG_SECONDS = 2.0
+_TIME_SLICE = 2.0
 # Seconds between two counts of the workers.
 _PATIENCE = 3.0
 
 
-class _Cargo(WorkerPlugin):
+class _SharedProblem(WorkerPlugin):
     """Holds the binned rows on each worker.
 
     Scattered data is lost with its worker, or dropped to save memory. A plugin is sent once to
     every worker, also to one that joins or restarts later.
     """
 
-    def __init__(self, search: Search) -> None:
-        self.search = search
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
 
 
-def _advance_here(cargo: str, job: Job) -> Job:
-    return advance(get_worker().plugins[cargo].search, job, _LEG_SECONDS)
+def _advance_here(plugin_name: str, task: Task) -> Task:
+    return advance(get_worker().plugins[plugin_name].problem, task, _TIME_SLICE)
 
 
 @contextmanager
 def cluster_workers(
-    search: Search, scheduler: Any
-) -> Iterator[tuple[Callable[[Job], Future[Job]], Callable[[], None]]]:
-    """A function that submits a job, and one that checks on the cluster."""
+    problem: Problem, scheduler: Any
+) -> Iterator[tuple[Callable[[Task], Future[Task]], Callable[[], None]]]:
+    """A function that submits a task, and one that checks on the cluster."""
     with ExitStack() as stack:
         client = (
             scheduler if isinstance(scheduler, Client) else stack.enter_context(_connect(scheduler))
         )
-        cargo = f"fidex-{uuid.uuid4().hex}"
+        plugin_name = f"fidex-{uuid.uuid4().hex}"
         try:
-            client.register_plugin(_Cargo(search), name=cargo)
+            client.register_plugin(_SharedProblem(problem), name=plugin_name)
         except Exception as error:
             raise FidexError(
                 f"The cluster did not take the rows: {type(error).__name__}: {error}. "
                 "Check that it is running, and that its workers have this version of fidex."
             ) from error
         executor = client.get_executor(pure=False)
-        stack.callback(_leave, client, executor, cargo)
+        stack.callback(_leave, client, executor, plugin_name)
         try:
-            yield lambda job: executor.submit(_advance_here, cargo, job), _Watch(client).check
+            yield (
+                lambda task: executor.submit(_advance_here, plugin_name, task),
+                _Watch(client).check,
+            )
         except KilledWorker as error:
             raise FidexError(
-                "Several workers in a row died on one job. Check that they have enough memory."
+                "Several workers in a row died on one task. Check that they have enough memory."
             ) from error
         except (CancelledError, ClosedClientError, OSError) as error:
             raise FidexError(
@@ -67,7 +70,7 @@ def cluster_workers(
 
 
 class _Watch:
-    """Dask queues jobs for ever when it has no worker. One may yet join, so this only warns."""
+    """Dask queues tasks for ever when it has no worker. One may yet join, so this only warns."""
 
     def __init__(self, client: Client) -> None:
         self.client, self.due, self.has_warned = client, time.monotonic() + _PATIENCE, False
@@ -88,12 +91,12 @@ class _Watch:
         self.has_warned = is_empty
 
 
-def _leave(client: Client, executor: Any, cargo: str) -> None:
+def _leave(client: Client, executor: Any, plugin_name: str) -> None:
     """Tidy up, but never at the cost of a finished search or of the error that ended it."""
     with suppress(Exception):
         if client.status == "running":
             executor.shutdown(wait=False)
-            client.unregister_worker_plugin(cargo)
+            client.unregister_worker_plugin(plugin_name)
 
 
 def _connect(address: Any) -> Client:

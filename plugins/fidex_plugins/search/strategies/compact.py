@@ -5,6 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inner, int64, lean_kernel
+from fidex_plugins.search.kernels.bitsets import (
+    BitsetIndex,
+    W,
+    fill,
+    find_inside,
+    keep,
+    load,
+    lowest_bit,
+)
 from fidex_plugins.search.kernels.boxes import (
     N_COVERED,
     N_RIGHT,
@@ -40,15 +49,6 @@ from fidex_plugins.search.kernels.sampling import (
     top_up,
     total_of,
 )
-from fidex_plugins.search.kernels.sieve import (
-    Sieve,
-    W,
-    fill,
-    find_inside,
-    keep,
-    load,
-    lowest_bit,
-)
 from fidex_plugins.search.kernels.widening import count_inside, widen
 from fidex_plugins.search.options import Targets
 
@@ -65,21 +65,21 @@ class Grower(NamedTuple):
     wanted: Array  # per role, the size of the sample
     sample: Sample
     scan: Scan
-    sieve: Sieve
+    bitsets: BitsetIndex
     trial: Array
     lows: Array
     highs: Array
 
 
 def new_grower(
-    sieve: Sieve,
+    bitsets: BitsetIndex,
     fine: Index,
     targets: Targets,
     sizes: tuple[int, int, int],
     done_weight: float,
     patience: int,
 ) -> Grower:
-    n_columns, n_rows = sieve.columns.shape
+    n_columns, n_rows = bitsets.columns.shape
     width = min(targets.iterations, 2 * n_columns) + 1
     # Steps keep `covering` sampled rows, so the sample must be well above that.
     least = np.array([0, 8, 8 * (sizes[OF_DONE] > 0)]) * targets.covering
@@ -91,7 +91,7 @@ def new_grower(
         wanted,
         new_sample(len(fine.last_bins), int(wanted.max())),
         new_scan(n_columns, len(fine.last_bins)),
-        sieve.for_boxes(width),
+        bitsets.for_boxes(width),
         empty_boxes(1, width)[0],
         np.empty(n_columns, dtype=np.int32),
         np.empty(n_columns, dtype=np.int32),
@@ -110,19 +110,19 @@ def _grow(
     grower: Grower,
 ) -> bool:
     """Grow `grower.trial` around the seed. Returns whether it ran out of steps."""
-    targets, sample, box, sieve = grower.targets, grower.sample, grower.trial, grower.sieve
+    targets, sample, box, bitsets = grower.targets, grower.sample, grower.trial, grower.bitsets
     n_rows = len(grid.labels)
     dropout = (targets.feature_dropout, targets.hyperplane_dropout) if with_dropout else (0.0, 0.0)
     covering, enough = targets.covering, targets.fidelity
     clear(box)
-    fill(sieve.near)
+    fill(bitsets.near)
     for r in range(3):
         sample.sizes[r] = sample.read[r] = 0
     recount(index, sample)
     aim(grid, index, grower.lows, grower.highs, grower.scan)
     step = 0
     while True:
-        top_up(sieve, index, roles, box, key, grower.wanted, sample)
+        top_up(bitsets, index, roles, box, key, grower.wanted, sample)
         sizes, read = sample.sizes, sample.read
         scales = n_rows / read[OF_WRONG], n_rows / read[OF_FRESH], n_rows / max(read[OF_DONE], 1)
         right = sizes[OF_FRESH] * scales[OF_FRESH] + sizes[OF_DONE] * scales[OF_DONE]
@@ -130,7 +130,7 @@ def _grow(
             return False
         fidelity = right / (right + sizes[OF_WRONG] * scales[OF_WRONG])
         if fidelity >= enough:
-            all_right, all_wrong = count_inside(sieve, roles, box, int64(UNUSED))
+            all_right, all_wrong = count_inside(bitsets, roles, box, int64(UNUSED))
             if all_right / (all_right + all_wrong) >= targets.fidelity:
                 return False
             enough = min(1.0, fidelity + (1 - fidelity) / 4)  # the sample flattered the rule
@@ -160,8 +160,8 @@ def _grow(
             aim(grid, index, grower.lows, grower.highs, grower.scan)
         elif column != UNUSED:
             t = tighten(box, column, kind, value)
-            load(sieve, box, t)
-            keep(sieve.near, sieve.maybe[t])
+            load(bitsets, box, t)
+            keep(bitsets.near, bitsets.maybe[t])
             narrow(grid, index, column, kind, value, sample)
             step += 1
         elif covering > 1:
@@ -176,16 +176,16 @@ def find_rule(
 ) -> tuple[int, int, bool]:
     """The best box for the seed: its right and wrong rows, and whether it ran out of steps.
 
-    Leaves its rows in `grower.sieve.inside`.
+    Leaves its rows in `grower.bitsets.inside`.
     """
-    targets, lows, highs, sieve = grower.targets, grower.lows, grower.highs, grower.sieve
+    targets, lows, highs, bitsets = grower.targets, grower.lows, grower.highs, grower.bitsets
     with_dropout = targets.feature_dropout > 0 or targets.hyperplane_dropout > 0
     greedy_steps = max(targets.iterations - _CLOSING_STEPS, targets.iterations // 2)
     best, best_right, best_wrong = -1.0, 0, 0
     while True:
         cut_short = _grow(grid, index, fine, roles, greedy_steps, with_dropout, key, grower)
-        widen(sieve, grid.missing_bins, roles, lows, highs, targets.fidelity, grower.trial)
-        right, wrong = count_inside(sieve, roles, grower.trial, int64(UNUSED))
+        widen(bitsets, grid.missing_bins, roles, lows, highs, targets.fidelity, grower.trial)
+        right, wrong = count_inside(bitsets, roles, grower.trial, int64(UNUSED))
         if right / (right + wrong) > best:
             best, best_right, best_wrong = right / (right + wrong), right, wrong
             copy_box(grower.trial, box)
@@ -197,8 +197,8 @@ def find_rule(
             greedy_steps //= 3
         else:
             for t in range(size_of(box)):
-                load(sieve, box, t)
-            find_inside(sieve, box, int64(UNUSED))
+                load(bitsets, box, t)
+            find_inside(bitsets, box, int64(UNUSED))
             return best_right, best_wrong, cut_short
 
 
@@ -210,9 +210,9 @@ def explain_seed(
     key, best, chosen, tried = row_key(seed, grower.lows), (-1.0, 0), boxes[0], boxes[1]
     for attempt in range(tries):
         right, wrong, _ = find_rule(grid, fine, fine, roles, mixed(key, attempt), grower, tried)
-        merit = min(right / (right + wrong), grower.targets.fidelity), right
-        if merit > best:
-            best = merit
+        score = min(right / (right + wrong), grower.targets.fidelity), right
+        if score > best:
+            best = score
             copy_box(tried, chosen)
 
 
@@ -232,7 +232,7 @@ def cover_rows(
 
     Marks the covered rows as done, and returns the number of rules.
     """
-    found, columns, inside, fresh = 0, grid.columns, grower.sieve.inside, roles[OF_FRESH]
+    found, columns, inside, fresh = 0, grid.columns, grower.bitsets.inside, roles[OF_FRESH]
     for row in queue:
         if found == len(boxes):
             break

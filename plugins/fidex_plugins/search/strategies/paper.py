@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inner, int64, lean_kernel
-from fidex_plugins.search.binning.binned import SKIPPED, Seeds
+from fidex_plugins.search.binning.binned import Seeds
 from fidex_plugins.search.kernels.boxes import (
     ABOVE,
     AMONG,
@@ -19,6 +19,7 @@ from fidex_plugins.search.kernels.boxes import (
     KIND,
     N_COVERED,
     N_RIGHT,
+    SKIPPED,
     UNUSED,
     VALUE,
     Array,

@@ -5,16 +5,8 @@ from concurrent.futures import Executor
 import numpy as np
 
 from fidex_plugins._kernels import inner, int64, lean_kernel
-from fidex_plugins.search.kernels.boxes import (
-    COLUMN,
-    N_COVERED,
-    N_RIGHT,
-    UNUSED,
-    Array,
-    size_of,
-)
-from fidex_plugins.search.kernels.sieve import (
-    Sieve,
+from fidex_plugins.search.kernels.bitsets import (
+    BitsetIndex,
     W,
     bit_set,
     both,
@@ -22,6 +14,14 @@ from fidex_plugins.search.kernels.sieve import (
     load_words,
     lowest_bit,
     settle,
+)
+from fidex_plugins.search.kernels.boxes import (
+    COLUMN,
+    N_COVERED,
+    N_RIGHT,
+    UNUSED,
+    Array,
+    size_of,
 )
 
 # A row that more rules cover lists only the widest of them: one of those is nearly always taken.
@@ -32,7 +32,7 @@ _WORDS_A_CALL = 1 << 22
 
 
 def select(
-    sieve: Sieve,
+    bitsets: BitsetIndex,
     is_own: Array,
     boxes: Array,
     counts: Array,
@@ -52,14 +52,14 @@ def select(
     most = min(max(_ENTRIES // len(rows), _FEWEST_LISTED), _MOST_LISTED, len(boxes))
     for candidates in order[~missed], order[missed][np.argsort(-fidelity[missed], kind="stable")]:
         is_greedy = selection == "greedy" and not chosen
-        lists = listed(sieve, rows, boxes[candidates], most if is_greedy else 1, workers)
+        lists = listed(bitsets, rows, boxes[candidates], most if is_greedy else 1, workers)
         is_covered = lists[:, 0] != UNUSED
         if is_greedy:
             picked = candidates[greedy_cover(lists, len(candidates))]
         else:
             picked = candidates[np.unique(lists[is_covered, 0])]
         if selection == "greedy":
-            taken = listed(sieve, rows, boxes[picked], _FEWEST_LISTED, workers)
+            taken = listed(bitsets, rows, boxes[picked], _FEWEST_LISTED, workers)
             picked = picked[_needed(taken, len(picked))]
         chosen.append(picked)
         rows = rows[~is_covered]
@@ -68,17 +68,17 @@ def select(
     return np.concatenate(chosen)
 
 
-def listed(sieve: Sieve, rows: Array, boxes: Array, most: int, workers: Executor) -> Array:
+def listed(bitsets: BitsetIndex, rows: Array, boxes: Array, most: int, workers: Executor) -> Array:
     """For each of these rising `rows`, the first `most` boxes that cover it, padded with UNUSED."""
     lists = np.full((len(rows), most), UNUSED, dtype=np.int32)
-    places = np.full(sieve.columns.shape[1], UNUSED, dtype=np.int32)
+    places = np.full(bitsets.columns.shape[1], UNUSED, dtype=np.int32)
     places[rows] = np.arange(len(rows))
     is_open, sizes = bit_set(places >= 0), np.zeros(len(rows), dtype=np.int32)
     step = max(_WORDS_A_CALL // max(boxes.shape[0] * boxes.shape[1], 1), 256)
 
     def fill(start: int) -> None:
         _list(
-            sieve.for_boxes(boxes.shape[1]),
+            bitsets.for_boxes(boxes.shape[1]),
             boxes,
             start,
             min(start + step, len(is_open)),
@@ -122,7 +122,7 @@ def _rows_of_boxes(lists: Array, n_boxes: int) -> tuple[Array, Array]:
 
 @lean_kernel
 def _list(
-    sieve: Sieve,
+    bitsets: BitsetIndex,
     boxes: Array,
     start: int,
     stop: int,
@@ -131,14 +131,14 @@ def _list(
     lists: Array,
     sizes: Array,
 ) -> None:
-    inside = sieve.inside
+    inside = bitsets.inside
     for k in range(len(boxes)):
         box = boxes[k]
         both(is_open[start:stop], is_open[start:stop], inside[start:stop])
         for t in range(size_of(box)):
-            load_words(sieve, box, t, start, stop)
-            keep(inside[start:stop], sieve.maybe[t, start:stop])
-        settle(sieve, box, int64(UNUSED), start, stop)
+            load_words(bitsets, box, t, start, stop)
+            keep(inside[start:stop], bitsets.maybe[t, start:stop])
+        settle(bitsets, box, int64(UNUSED), start, stop)
         for w in range(start, stop):
             word = inside[w]
             while word:

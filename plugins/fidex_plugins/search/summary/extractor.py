@@ -14,9 +14,9 @@ from fidex_plugins.search.binning.ignored import usable_features
 from fidex_plugins.search.kernels.boxes import Array, empty_boxes
 from fidex_plugins.search.options import LARGEST_COUNT, feature_names
 from fidex_plugins.search.summary.lists import RuleList
-from fidex_plugins.search.summary.material import gather
 from fidex_plugins.search.summary.planning import Plan, best_list, list_of_best_size
 from fidex_plugins.search.summary.rows import Rows
+from fidex_plugins.search.summary.training import gather
 
 __all__ = ["Summary"]
 
@@ -72,14 +72,14 @@ class Summary(RuleExtractor):
             return reference.ruleset([], vote="first", settings=settings, notes=[note])
 
         rng = np.random.default_rng(reference.random_state)
-        material = gather(reference, self.made_up_rows, rng)
-        binned = Binned(reference, features, material.rows, material.labels)
-        labels, defaults = _merged(reference, material.labels[binned.order], wanted)
-        rows = Rows(binned, labels, binned.order < material.n_real, material.real_weight)
+        training = gather(reference, self.made_up_rows, rng)
+        binned = Binned(reference, features, training.rows, training.labels)
+        labels, defaults = _merged(reference, training.labels[binned.order], wanted)
+        rows = Rows(binned, labels, binned.order < training.n_real, training.real_weight)
         classes = [k for k in wanted if k < len(rows.of_class)] if binned.axes else []
         plan = Plan(classes, defaults, self.max_conditions, self.max_length, self.min_covering)
         if self.max_rules is None:
-            origins = material.origins[binned.order]
+            origins = training.origins[binned.order]
             found, verdict = list_of_best_size(reference, rows, origins, plan, rng)
             notes = [verdict, *notes]
         else:
@@ -98,7 +98,7 @@ class Summary(RuleExtractor):
             settings=settings,
             notes=[
                 *notes,
-                *material.notes,
+                *training.notes,
                 *_class_notes(reference, wanted, found),
                 *lumping_notes(binned),
             ],

@@ -3,17 +3,18 @@
 import numpy as np
 
 from fidex_plugins._kernels import inlined, inner, int64, kernel
-from fidex_plugins.search.binning.axes import FIRST_CATEGORY, MISSING
+from fidex_plugins.search.kernels.bitsets import lowest_bit
 from fidex_plugins.search.kernels.boxes import (
     ABOVE,
     AMONG,
     AT_MOST,
     EVERY_BIN,
+    FIRST_CATEGORY,
+    MISSING,
     UNUSED,
     Array,
     middle_bound,
 )
-from fidex_plugins.search.kernels.sieve import lowest_bit
 
 MOST_LISTED = 6
 _NEVER = -1e30
@@ -26,7 +27,7 @@ def best_test(
     row_starts: Array,
     entries: Array,
     weights: Array,
-    stakes: Array,
+    contested: Array,
     worths: tuple[float, float],
     costs: Array,
     listing_cost: float,
@@ -39,11 +40,11 @@ def best_test(
 ) -> tuple[float, int, int, int]:
     """What the best test saves less its cost, and its column, kind and value.
 
-    `stakes` are two bit sets of rows, and `worths` what a unit of weight is worth in each. `facts`
+    `contested` are two bit sets, and `worths` what a unit of weight is worth in each. `facts`
     has a row for each column: its first slot, last slot, commonest slot, top bin, missing bin and
     whether it is a set. The column `current` is always tried. `rows` and `tally` are scratch space.
     """
-    sizes = _positions(stakes[0], rows[0]), _positions(stakes[1], rows[1])
+    sizes = _positions(contested[0], rows[0]), _positions(contested[1], rows[1])
     must_keep = 0.0 if kept_row < 0 else 1e12
     for slot in range(facts[-1, 1] + 1):
         tally[slot] = 0

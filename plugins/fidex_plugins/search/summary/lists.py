@@ -54,7 +54,7 @@ class RuleList:
     def right(self) -> Array:
         return self.right_from[0] & self.rows.used
 
-    def stakes(self, label: int, place: int, is_new: bool) -> Array:
+    def contested(self, label: int, place: int, is_new: bool) -> Array:
         """The rows that the rule in this place wins if it covers them, and those that it loses."""
         own, right = self.rows.of_class[label], self.right_from[place + (not is_new)]
         return np.array([own, right]) & (self.reaching[place] & (own ^ right))
@@ -100,7 +100,7 @@ class RuleList:
             ]
             if len(shorter) > 1:
                 added = np.array([entry.cover for entry in shorter])[:, None] ^ cover
-                weights = rows.weigh(added & self.stakes(label, place, is_new=False)).tolist()
+                weights = rows.weigh(added & self.contested(label, place, is_new=False)).tolist()
                 for (won, lost), entry in zip(weights, shorter, strict=True):
                     yield lost - won, place, entry
 

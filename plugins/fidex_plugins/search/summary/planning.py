@@ -9,7 +9,7 @@ from fidex_core import Reference
 from fidex_plugins.search.kernels.boxes import Array
 from fidex_plugins.search.summary.lists import RuleList
 from fidex_plugins.search.summary.rows import Rows
-from fidex_plugins.search.summary.search import Budget, Search
+from fidex_plugins.search.summary.search import Budget, ListSearch
 
 _MOVES = 120
 # Growth ends when so many steps in a row have not helped.
@@ -32,8 +32,10 @@ class Plan(NamedTuple):
         usual = max(3 * size, 4 * size - 10, self.max_length)
         return Budget(size, self.max_conditions or usual)
 
-    def search(self, rows: Rows, rng: np.random.Generator) -> Search:
-        return Search(rows, self.classes, self.defaults, self.max_length, self.min_covering, rng)
+    def search(self, rows: Rows, rng: np.random.Generator) -> ListSearch:
+        return ListSearch(
+            rows, self.classes, self.defaults, self.max_length, self.min_covering, rng
+        )
 
 
 def best_list(
@@ -54,8 +56,8 @@ def list_of_best_size(
     judge = plan.search(rows.only(is_aside if is_aside.any() else ~is_aside), rng)
     most = min(max(_RULES_A_CLASS * len(plan.classes), _PAGE), _MOST_UNASKED)
     path = list(_growing(plan.search(rows.only(~is_aside), rng), most, plan))
-    merits = np.array([judge.right(rules.on(judge.rows)) for rules in path])
-    size = max(int(np.argmax(merits >= merits.max() - _HELP * judge.stake)), 1)
+    scores = np.array([judge.right(rules.on(judge.rows)) for rules in path])
+    size = max(int(np.argmax(scores >= scores.max() - _HELP * judge.baseline_errors)), 1)
 
     search = plan.search(rows, rng)
     start = path[min(size, len(path) - 1)].on(rows)
@@ -68,7 +70,7 @@ def list_of_best_size(
     )
 
 
-def _growing(search: Search, size: int, plan: Plan) -> Iterator[RuleList]:
+def _growing(search: ListSearch, size: int, plan: Plan) -> Iterator[RuleList]:
     """A list for each budget from no rules up, until `size` or until more stops helping."""
     rules, idle = search.empty(), 0
     yield rules
@@ -80,7 +82,9 @@ def _growing(search: Search, size: int, plan: Plan) -> Iterator[RuleList]:
             return
 
 
-def _finished(reference: Reference, search: Search, rules: RuleList, budget: Budget) -> RuleList:
+def _finished(
+    reference: Reference, search: ListSearch, rules: RuleList, budget: Budget
+) -> RuleList:
     with reference.progress(_MOVES, "Summarizing") as advance:
         for better in search.improving(rules, budget, _MOVES):
             rules = better

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fidex_plugins.search.binning.binned import Binned
+from fidex_plugins.search.kernels.bitsets import as_mask, bit_set
 from fidex_plugins.search.kernels.boxes import ABOVE, AMONG, UNUSED, Array
-from fidex_plugins.search.kernels.sieve import as_mask, bit_set
 from fidex_plugins.search.summary.kernel import best_test
 
 Test = tuple[int, int, int]  # column, kind, value
@@ -83,29 +83,31 @@ class Rows:
         """How many conditions these tests make: one for each feature."""
         return len({self.features[column] for column, _, _ in tests})
 
-    def bulk(self, tests: Sequence[Test]) -> float:
+    def complexity(self, tests: Sequence[Test]) -> float:
         """How much there is to read in these tests, in plain conditions."""
         length = self.length(tests)
         listed = sum(max(_listed(value) - 1, 0) for _, kind, value in tests if kind == AMONG)
         return length + _SECOND_TEST * (len(tests) - length) + _LISTING * listed
 
-    def grown(self, stakes: Array, seed: int, room: Room, rng: np.random.Generator) -> Tests:
-        """Tests that the row `seed` passes. `stakes` are the rows that they would win and lose.
+    def grown(self, contested: Array, seed: int, room: Room, rng: np.random.Generator) -> Tests:
+        """Tests that the row `seed` passes. `contested` are the rows that they would win and lose.
 
         A lost row counts for little while such rows are many, so that the first steps are wide.
         """
         tests: Tests = ()
-        haste = 2 ** rng.uniform(0, 2.5)
+        boldness = 2 ** rng.uniform(0, 2.5)
         for _ in range(room.length + 1):
-            won, lost = self.weigh(stakes).tolist()
-            dread = min(haste * won / max(lost, 1), 1.0)
-            test = self._best_test(stakes, tests, room, rng, dread, kept_row=seed)
+            won, lost = self.weigh(contested).tolist()
+            loss_weight = min(boldness * won / max(lost, 1), 1.0)
+            test = self._best_test(contested, tests, room, rng, loss_weight, kept_row=seed)
             if test is None:
                 break
-            tests, stakes = (*tests, test), stakes & self.passing(test)
+            tests, contested = (*tests, test), contested & self.passing(test)
         return tests
 
-    def refitted(self, stakes: Array, tests: Tests, room: Room, rng: np.random.Generator) -> Tests:
+    def refitted(
+        self, contested: Array, tests: Tests, room: Room, rng: np.random.Generator
+    ) -> Tests:
         """Put the best test in the place of each in turn, or none, and add one where that pays."""
         queue: list[Test | None] = [*tests, None]
         settled = 0
@@ -113,7 +115,9 @@ class Rows:
             old = queue.pop(0)
             others = [test for test in queue if test]
             current = UNUSED if old is None else old[0]
-            new = self._best_test(self.inside(others, stakes), others, room, rng, current=current)
+            new = self._best_test(
+                self.inside(others, contested), others, room, rng, current=current
+            )
             queue += [new] if new else []
             queue += [None] if old is None else []
             is_same = old == new or bool(old and new and old[:2] == new[:2])
@@ -124,11 +128,11 @@ class Rows:
 
     def _best_test(
         self,
-        stakes: Array,
+        contested: Array,
         others: Sequence[Test],
         room: Room,
         rng: np.random.Generator,
-        dread: float = 1.0,
+        loss_weight: float = 1.0,
         current: int = UNUSED,
         kept_row: int = -1,
     ) -> Test | None:
@@ -143,8 +147,8 @@ class Rows:
                 costs[column] = _BARRED
         _, column, kind, value = best_test(
             *self._tables,
-            stakes,
-            (1.0, -dread),
+            contested,
+            (1.0, -loss_weight),
             costs,
             _LISTING * room.price,
             current,

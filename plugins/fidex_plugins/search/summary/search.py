@@ -29,7 +29,7 @@ class Budget(NamedTuple):
     conditions: int
 
 
-class Search:
+class ListSearch:
     """Rules are of the `classes`, have at most `longest` conditions, and decide at least
     `min_covering` real rows. The default is one of `defaults`.
     """
@@ -47,8 +47,8 @@ class Search:
         self.longest, self.min_covering, self.rng = longest, min_covering, rng
         sizes = rows.weigh(rows.of_class & rows.used)
         self.total = int(sizes.sum())
-        self.stake = self.total - int(sizes.max())
-        self.price = max(_PRICE_SHARE * self.stake, _LEAST_PRICE)
+        self.baseline_errors = self.total - int(sizes.max())
+        self.price = max(_PRICE_SHARE * self.baseline_errors, _LEAST_PRICE)
         rare_below = _RARE * self.total / np.count_nonzero(sizes)
         self.rare = [k for k in self.classes if 0 < sizes[k] < rare_below]
 
@@ -60,19 +60,19 @@ class Search:
         rare = self.rows.weigh(rules.right & self.rows.of_class[self.rare])
         return float(self.rows.weigh(rules.right) + self._boost(rare).sum())
 
-    def merit(self, rules: RuleList) -> float:
-        bulk = sum(self.rows.bulk(entry.tests) for entry in rules.entries)
-        return self.right(rules) - self.price * bulk
+    def score(self, rules: RuleList) -> float:
+        complexity = sum(self.rows.complexity(entry.tests) for entry in rules.entries)
+        return self.right(rules) - self.price * complexity
 
     def grown(self, rules: RuleList, budget: Budget) -> RuleList:
         """The list with one more rule, if that makes it better."""
         trial = self._moved(rules, budget, self.price, _CANDIDATES_WHILE_GROWING)
-        return max(rules, trial, key=self.merit)
+        return max(rules, trial, key=self.score)
 
     def improving(self, rules: RuleList, budget: Budget, moves: int) -> Iterator[RuleList]:
         """The best list so far, after each move. Early moves may make the list a little worse."""
-        best, merit = rules, self.merit(rules)
-        best_merit, price = merit, self._going_price(rules, budget)
+        best, score = rules, self.score(rules)
+        best_score, price = score, self._going_price(rules, budget)
         for move in range(moves):
             trial = rules
             if len(rules) and self.rng.random() < 0.5:
@@ -80,12 +80,12 @@ class Search:
                 cover = rules.entries[place].cover
                 trial = self._refit_near(rules.without(place), cover, price)
             trial = self._moved(trial, budget, price, _CANDIDATES)
-            trial_merit = self.merit(trial)
+            trial_score = self.score(trial)
             mistakes = self.total - int(self.rows.weigh(rules.right))
-            if trial_merit >= merit - _TOLERANCE * mistakes * (1 - move / moves):
-                rules, merit, price = trial, trial_merit, self._going_price(trial, budget)
-            if merit > best_merit:
-                best, best_merit = rules, merit
+            if trial_score >= score - _TOLERANCE * mistakes * (1 - move / moves):
+                rules, score, price = trial, trial_score, self._going_price(trial, budget)
+            if score > best_score:
+                best, best_score = rules, score
             yield best
 
     def polished(self, rules: RuleList, budget: Budget) -> RuleList:
@@ -118,16 +118,16 @@ class Search:
         latest = int((rules.reaching[:, seed // 64] >> np.uint64(seed % 64) & 1).sum()) - 1
         place = latest if rng.random() < 0.5 else int(rng.integers(latest + 1))
         boost = 1 + _RARE_BOOST * (label in lacking)
-        stakes = rules.stakes(label, place, is_new=True)
+        contested = rules.contested(label, place, is_new=True)
         room = Room(self.longest, max(price / boost, self.price))
-        tests = rows.refitted(stakes, rows.grown(stakes, seed, room, rng), room, rng)
+        tests = rows.refitted(contested, rows.grown(contested, seed, room, rng), room, rng)
         entry = entry_of(rows, tests, label)
         place, gain = rules.best_place(entry)
         if not tests or count(entry.cover & rules.reaching[place] & rows.real) < self.min_covering:
             return 0, 0, None
         gain_with_boost = gain + float(self._boost(np.array(gain))) * (label in lacking)
         # Half price: a rule is worth more once its neighbours have made room for it.
-        return gain_with_boost - price / 2 * rows.bulk(tests), place, entry
+        return gain_with_boost - price / 2 * rows.complexity(tests), place, entry
 
     def _refit_near(
         self, rules: RuleList, cover: Array, price: float, new: Entry | None = None
@@ -148,8 +148,8 @@ class Search:
         place = next(k for k, other in enumerate(rules.entries) if other is entry)
         if entry.label in self.rare:
             room = room._replace(price=self.price)
-        stakes = rules.stakes(entry.label, place, is_new=False)
-        tests = self.rows.refitted(stakes, entry.tests, room, self.rng)
+        contested = rules.contested(entry.label, place, is_new=False)
+        tests = self.rows.refitted(contested, entry.tests, room, self.rng)
         rest, entry = rules.without(place), entry_of(self.rows, tests or entry.tests, entry.label)
         return rest.with_(entry, rest.best_place(entry)[0])
 

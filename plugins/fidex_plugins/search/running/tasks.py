@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fidex_plugins.search.binning.binned import Seeds
+from fidex_plugins.search.kernels.bitsets import BitsetIndex, as_mask
 from fidex_plugins.search.kernels.boxes import Array, Grid, empty_boxes, joined, mixed
 from fidex_plugins.search.kernels.gain import EVEN, MOST_PATIENT, PATIENT
 from fidex_plugins.search.kernels.histograms import Index
 from fidex_plugins.search.kernels.sampling import OF_FRESH, roles_of
-from fidex_plugins.search.kernels.sieve import Sieve, as_mask
 from fidex_plugins.search.options import Targets
 from fidex_plugins.search.strategies import compact, paper
 
@@ -28,8 +28,8 @@ _SAMPLE = 128
 _WORK_A_CALL = 1 << 27
 
 
-class Search(NamedTuple):
-    """All that a job needs. It goes to each worker of a cluster once."""
+class Problem(NamedTuple):
+    """All that a task needs. It goes to each worker of a cluster once."""
 
     grid: Grid
     coarse: Index
@@ -37,11 +37,11 @@ class Search(NamedTuple):
     strategy: str
     targets: Targets
     random_state: int
-    sieve: Sieve
+    bitsets: BitsetIndex
 
 
 @dataclass(frozen=True)
-class Job:
+class Task:
     """Rules for `size` rows of one class: those `left` to cover, and the boxes found so far."""
 
     label: int
@@ -52,81 +52,85 @@ class Job:
     counts: Array  # per box: rows of the class, and all rows
 
 
-def new_job(label: int, number: int, rows: Array) -> Job:
+def new_task(label: int, number: int, rows: Array) -> Task:
     counts = np.empty((0, 2), dtype=np.int64)
-    return Job(label, number, len(rows), rows.astype(np.int64), empty_boxes(0, 1), counts)
+    return Task(label, number, len(rows), rows.astype(np.int64), empty_boxes(0, 1), counts)
 
 
-def plan(search: Search, passes: int | None, classes: Collection[int] | None = None) -> list[Job]:
+def plan(
+    problem: Problem, passes: int | None, classes: Collection[int] | None = None
+) -> list[Task]:
     """The paper's search splits each class into batches; the compact one makes several passes."""
-    labels = search.grid.labels
-    jobs: list[Job] = []
+    labels = problem.grid.labels
+    tasks: list[Task] = []
     passes = passes or next(count for most, count in _PASSES.items() if len(labels) <= most)
     for label in np.unique(labels).tolist():
         if classes is not None and label not in classes:
             continue
         rows = np.flatnonzero(labels == label)
-        if search.strategy == "paper":
-            parts = _batches(search, label, rows)
+        if problem.strategy == "paper":
+            parts = _batches(problem, label, rows)
         else:
-            rng = np.random.default_rng([search.random_state, label])
+            rng = np.random.default_rng([problem.random_state, label])
             parts = [rng.permutation(rows) for _ in range(passes)]
-        jobs += (new_job(label, number, part) for number, part in enumerate(parts))
-    return jobs
+        tasks += (new_task(label, number, part) for number, part in enumerate(parts))
+    return tasks
 
 
-def _batches(search: Search, label: int, rows: Array) -> list[Array]:
+def _batches(problem: Problem, label: int, rows: Array) -> list[Array]:
     # With dropout, rows share no work, so each costs far more.
-    alone = search.targets.feature_dropout or search.targets.hyperplane_dropout
-    work = len(search.fine.last_bins) + len(search.fine.entries) // (4 if alone else 256) + 1
-    size = min(max(_WORK_A_CALL // work, 16), 8192, len(search.grid.labels) // 4 + 1)
+    alone = problem.targets.feature_dropout or problem.targets.hyperplane_dropout
+    work = len(problem.fine.last_bins) + len(problem.fine.entries) // (4 if alone else 256) + 1
+    size = min(max(_WORK_A_CALL // work, 16), 8192, len(problem.grid.labels) // 4 + 1)
     if len(rows) > 4 * size and not alone:
         # Rows share work only within a batch, so put together those with the same first step.
-        one_step = search._replace(targets=search.targets._replace(iterations=1))
+        one_step = problem._replace(targets=problem.targets._replace(iterations=1))
         parts = np.array_split(rows, len(rows) // 8192 + 1)
         steps = [_paper_rules(one_step, label, part, retry=False)[0][:, 0] for part in parts]
         rows = rows[np.lexsort(np.concatenate(steps).T)]
     return np.array_split(rows, -(-len(rows) // size))
 
 
-def _paper_rules(search: Search, label: int, rows: Array, retry: bool) -> tuple[Array, Array]:
-    grid, _, fine, _, targets, random_state, _ = search
+def _paper_rules(problem: Problem, label: int, rows: Array, retry: bool) -> tuple[Array, Array]:
+    grid, _, fine, _, targets, random_state, _ = problem
     bins = np.ascontiguousarray(grid.columns.take(rows, axis=1).T, dtype=np.int32)
     return paper.explain_seeds(grid, fine, label, Seeds(bins, bins), targets, random_state, retry)
 
 
-def advance(search: Search, job: Job, seconds: float, most: int = 256) -> Job:
-    """The job after about `seconds` more work, found `most` rules at a time.
+def advance(problem: Problem, task: Task, seconds: float, most: int = 256) -> Task:
+    """The task after about `seconds` more work, found `most` rules at a time.
 
     Where it pauses changes nothing in its result.
     """
-    grid = search.grid
-    if search.strategy == "paper":
-        boxes, counts = _paper_rules(search, job.label, job.left, retry=True)
+    grid = problem.grid
+    if problem.strategy == "paper":
+        boxes, counts = _paper_rules(problem, task.label, task.left, retry=True)
         boxes = joined([boxes])
         first = distinct(boxes)
-        return replace(job, left=job.left[:0], boxes=boxes[first], counts=counts[first])
+        return replace(task, left=task.left[:0], boxes=boxes[first], counts=counts[first])
 
     deadline = time.monotonic() + seconds
-    roles = roles_of(grid.labels == job.label, job.left)
+    roles = roles_of(grid.labels == task.label, task.left)
     sizes = _SAMPLE, _SAMPLE, _SAMPLE
-    weight, patience = _DONE_WEIGHT / job.size, _PATIENCE[job.number % len(_PATIENCE)]
-    grower = compact.new_grower(search.sieve, search.fine, search.targets, sizes, weight, patience)
-    key = mixed(mixed(search.random_state, job.label), job.number)
+    weight, patience = _DONE_WEIGHT / task.size, _PATIENCE[task.number % len(_PATIENCE)]
+    grower = compact.new_grower(
+        problem.bitsets, problem.fine, problem.targets, sizes, weight, patience
+    )
+    key = mixed(mixed(problem.random_state, task.label), task.number)
     batch = _WORK_A_CALL // (len(grid.labels) + 4096 * len(grid.columns)) + 1
-    left, found, tallies = job.left, [job.boxes], [job.counts]
+    left, found, tallies = task.left, [task.boxes], [task.counts]
     while len(left):
         boxes = empty_boxes(min(batch, len(left), most), len(grower.trial))
         counts = np.empty((len(boxes), 2), dtype=np.int64)
         count = compact.cover_rows(
-            grid, search.coarse, search.fine, roles, left, key, grower, boxes, counts
+            grid, problem.coarse, problem.fine, roles, left, key, grower, boxes, counts
         )
         found.append(boxes[:count])
         tallies.append(counts[:count])
         left = left[as_mask(roles[OF_FRESH])[left]]
         if time.monotonic() > deadline:
             break
-    return replace(job, left=left, boxes=joined(found), counts=np.concatenate(tallies))
+    return replace(task, left=left, boxes=joined(found), counts=np.concatenate(tallies))
 
 
 def distinct(boxes: Array) -> Array:

@@ -16,7 +16,7 @@ _SWAPPING_ROWS, _SWAPPED = 0.5, 0.2
 _REAL_SHARE, _MOST_REAL_WEIGHT = 0.25, 8
 
 
-class Material(NamedTuple):
+class TrainingRows(NamedTuple):
     """The first `n_real` rows are real. `origins` is the reference row that each one comes from."""
 
     rows: Table
@@ -31,7 +31,9 @@ class Material(NamedTuple):
         return min(max(round(wanted), 1), _MOST_REAL_WEIGHT)
 
 
-def gather(reference: Reference, made_up_rows: int | None, rng: np.random.Generator) -> Material:
+def gather(
+    reference: Reference, made_up_rows: int | None, rng: np.random.Generator
+) -> TrainingRows:
     chosen = _real_rows(reference, rng)
     is_all = len(chosen) == len(reference.rows)
     real, labels = (
@@ -48,7 +50,7 @@ def gather(reference: Reference, made_up_rows: int | None, rng: np.random.Genera
             f"The search used {searched} alone, as {obstacle}. So a rule may cite a feature "
             "that only goes with what the model reads."
         )
-        return Material(real, labels, chosen, len(real), [note])
+        return TrainingRows(real, labels, chosen, len(real), [note])
 
     reference.made_up.check_room(
         made_up_rows + len(real) * (reference.made_up.parts is None), f"made_up_rows={made_up_rows}"
@@ -59,7 +61,7 @@ def gather(reference: Reference, made_up_rows: int | None, rng: np.random.Genera
         f"The search used {searched} and {len(made):,} made-up rows, labelled by the model. "
         "No figure counts made-up rows."
     )
-    return Material(
+    return TrainingRows(
         real.joined(made),
         np.concatenate([labels, reference.predict(made)]),
         np.concatenate([chosen, origins]),

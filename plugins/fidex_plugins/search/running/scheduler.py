@@ -1,4 +1,4 @@
-"""Running jobs on threads or on a cluster, a short leg at a time."""
+"""Running tasks on threads or on a cluster, a short time slice at a time."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,46 +10,46 @@ import numpy as np
 
 from fidex_core import Reference, require
 from fidex_plugins.search.running.checkpoints import Checkpoint
-from fidex_plugins.search.running.jobs import Job, Search, advance
+from fidex_plugins.search.running.tasks import Problem, Task, advance
 
 
 class Workers(NamedTuple):
-    """`check` is called while no job ends. It warns or raises if none can."""
+    """`check` is called while no task ends. It warns or raises if none can."""
 
-    submit: Callable[[Job], Future[Job]]
+    submit: Callable[[Task], Future[Task]]
     check: Callable[[], None] = lambda: None
 
 
-# Between legs the progress bar moves, a checkpoint is kept and Ctrl-C takes effect.
-_LEG_SECONDS = 0.1
+# Between time slices the progress bar moves, a checkpoint is kept and Ctrl-C takes effect.
+_TIME_SLICE = 0.1
 
 
 def run(
-    search: Search,
-    jobs: list[Job],
+    problem: Problem,
+    tasks: list[Task],
     reference: Reference,
     scheduler: Any,
     checkpoint: Checkpoint | None,
-) -> list[Job]:
-    """The same jobs, finished."""
-    jobs = list(jobs) if checkpoint is None else checkpoint.resume(jobs)
-    finished: SimpleQueue[tuple[int, Future[Job]]] = SimpleQueue()
+) -> list[Task]:
+    """The same tasks, finished."""
+    tasks = list(tasks) if checkpoint is None else checkpoint.resume(tasks)
+    finished: SimpleQueue[tuple[int, Future[Task]]] = SimpleQueue()
     # Several passes cover the same rows, but the bar counts each row once.
-    n_rows = int(np.isin(search.grid.labels, [job.label for job in jobs]).sum())
-    repeats = sum(job.size for job in jobs) // n_rows
+    n_rows = int(np.isin(problem.grid.labels, [task.label for task in tasks]).sum())
+    repeats = sum(task.size for task in tasks) // n_rows
     try:
         with (
             reference.progress(n_rows, "Searching") as move_bar,
-            _workers(search, reference.n_jobs, scheduler) as workers,
+            _workers(problem, reference.n_jobs, scheduler) as workers,
         ):
 
             def start(i: int) -> None:
-                workers.submit(jobs[i]).add_done_callback(lambda future: finished.put((i, future)))
+                workers.submit(tasks[i]).add_done_callback(lambda future: finished.put((i, future)))
 
-            for i in sorted(range(len(jobs)), key=lambda i: -len(jobs[i].left)):
-                if len(jobs[i].left):
+            for i in sorted(range(len(tasks)), key=lambda i: -len(tasks[i].left)):
+                if len(tasks[i].left):
                     start(i)
-            left, shown = sum(len(job.left) for job in jobs), 0
+            left, shown = sum(len(task.left) for task in tasks), 0
             while left:
                 try:
                     # With no timeout, Windows would not hear Ctrl-C.
@@ -57,31 +57,31 @@ def run(
                 except Empty:
                     workers.check()
                     continue
-                before, jobs[i] = jobs[i], future.result()
-                left -= len(before.left) - len(jobs[i].left)
-                if len(jobs[i].left):
+                before, tasks[i] = tasks[i], future.result()
+                left -= len(before.left) - len(tasks[i].left)
+                if len(tasks[i].left):
                     start(i)
                 move_bar(n_rows - left // repeats - shown)
                 shown = n_rows - left // repeats
                 if checkpoint is not None:
-                    checkpoint.save_if_due(jobs)
+                    checkpoint.save_if_due(tasks)
     finally:
         if checkpoint is not None:
-            checkpoint.save(jobs)
-    return jobs
+            checkpoint.save(tasks)
+    return tasks
 
 
 @contextmanager
-def _workers(search: Search, n_jobs: int, scheduler: Any) -> Iterator[Workers]:
+def _workers(problem: Problem, n_jobs: int, scheduler: Any) -> Iterator[Workers]:
     if scheduler is not None:
         require("distributed", install="fidex[dask]", purpose="Running on a cluster")
         from fidex_plugins.search.running.cluster import cluster_workers
 
-        with cluster_workers(search, scheduler) as (submit, check):
+        with cluster_workers(problem, scheduler) as (submit, check):
             yield Workers(submit, check)
         return
     with threads(n_jobs) as pool:
-        yield Workers(lambda job: pool.submit(advance, search, job, _LEG_SECONDS))
+        yield Workers(lambda task: pool.submit(advance, problem, task, _TIME_SLICE))
 
 
 @contextmanager

@@ -27,7 +27,7 @@ _LEVELS, _FEWEST_LEVELS, _MOST_LEVELS = 2048, 6, 48
 _SAMPLED = 4096
 
 
-class Sieve(NamedTuple):
+class BitsetIndex(NamedTuple):
     """The last five are scratch space for one box, so each thread needs `for_boxes`."""
 
     columns: Array
@@ -40,14 +40,14 @@ class Sieve(NamedTuple):
     near: Array
     inside: Array
 
-    def for_boxes(self, width: int) -> "Sieve":
+    def for_boxes(self, width: int) -> "BitsetIndex":
         words = self.at_most.shape[1]
         maybe, later = np.empty((2, width + 1, words), dtype=W)
         near, inside = np.empty((2, words), dtype=W)
-        return Sieve(*self[:4], maybe, np.zeros(width + 1, np.int64), later, near, inside)
+        return BitsetIndex(*self[:4], maybe, np.zeros(width + 1, np.int64), later, near, inside)
 
 
-def build_sieve(grid: Grid) -> Sieve:
+def build_bitsets(grid: Grid) -> BitsetIndex:
     most = min(max(_LEVELS // max(len(grid.tops), 1), _FEWEST_LEVELS), _MOST_LEVELS)
     counts = np.where(grid.is_set, grid.tops + 1, np.minimum(grid.tops + 1, most))
     starts = np.r_[0, np.cumsum(counts + 1)]
@@ -55,7 +55,7 @@ def build_sieve(grid: Grid) -> Sieve:
     last_bins = np.empty(starts[-1], dtype=np.int64)
     scratch = np.empty(grid.tops.max(initial=0) + 1, dtype=np.int64)
     _fill(grid.columns, grid.tops, starts, last_bins, at_most, scratch)
-    return Sieve(grid.columns, at_most, starts, last_bins, *(scratch,) * 5).for_boxes(0)
+    return BitsetIndex(grid.columns, at_most, starts, last_bins, *(scratch,) * 5).for_boxes(0)
 
 
 def bit_set(mask: Array) -> Array:
@@ -124,33 +124,33 @@ def level_of(starts: Array, last_bins: Array, column: int, bin_: int) -> int:
 
 
 @inner
-def load(sieve: Sieve, box: Array, t: int) -> None:
+def load(bitsets: BitsetIndex, box: Array, t: int) -> None:
     """Work out `maybe` and `doubts` of one test."""
-    load_words(sieve, box, t, int64(0), len(sieve.near))
+    load_words(bitsets, box, t, int64(0), len(bitsets.near))
 
 
 @inner
-def load_words(sieve: Sieve, box: Array, t: int, start: int, stop: int) -> None:
-    column, value, maybe = box[t, COLUMN], box[t, VALUE], sieve.maybe[t, start:stop]
-    sieve.doubts[t] = 0
+def load_words(bitsets: BitsetIndex, box: Array, t: int, start: int, stop: int) -> None:
+    column, value, maybe = box[t, COLUMN], box[t, VALUE], bitsets.maybe[t, start:stop]
+    bitsets.doubts[t] = 0
     if box[t, KIND] == AMONG:
-        first = sieve.level_starts[column] + 1
-        count = sieve.level_starts[column + 1] - first
+        first = bitsets.level_starts[column] + 1
+        count = bitsets.level_starts[column + 1] - first
         for w in range(len(maybe)):
             maybe[w] = 0
         # A run of allowed bins is the difference of the levels at its two ends.
         for bin_ in range(count):
             if (value >> bin_) & 1 != (value >> bin_ + 1) & int64(bin_ + 1 < count):
-                rows = sieve.at_most[first + bin_, start:stop]
+                rows = bitsets.at_most[first + bin_, start:stop]
                 for w in range(len(maybe)):
                     maybe[w] ^= rows[w]
         return
-    level = level_of(sieve.level_starts, sieve.last_bins, column, value)
-    is_above, is_edge = box[t, KIND] == ABOVE, sieve.last_bins[level] <= value
+    level = level_of(bitsets.level_starts, bitsets.last_bins, column, value)
+    is_above, is_edge = box[t, KIND] == ABOVE, bitsets.last_bins[level] <= value
     if not is_edge:
-        sieve.doubts[t] = level
+        bitsets.doubts[t] = level
     rows, flip = (
-        sieve.at_most[level - int64(is_above and not is_edge), start:stop],
+        bitsets.at_most[level - int64(is_above and not is_edge), start:stop],
         ALL * W(is_above),
     )
     for w in range(len(maybe)):
@@ -176,17 +176,17 @@ def fill(words: Array) -> None:
 
 
 @inner
-def settle(sieve: Sieve, box: Array, skipped: int, start: int, stop: int) -> None:
+def settle(bitsets: BitsetIndex, box: Array, skipped: int, start: int, stop: int) -> None:
     """In these words of `inside`, clear the rows in doubt that fail a test but the one skipped."""
-    inside = sieve.inside
+    inside = bitsets.inside
     for t in range(size_of(box)):
-        level = sieve.doubts[t]
+        level = bitsets.doubts[t]
         if t == skipped or not level:
             continue
         upper, lower, bins = (
-            sieve.at_most[level],
-            sieve.at_most[level - 1],
-            sieve.columns[box[t, COLUMN]],
+            bitsets.at_most[level],
+            bitsets.at_most[level - 1],
+            bitsets.columns[box[t, COLUMN]],
         )
         bound, is_above = box[t, VALUE], box[t, KIND] == ABOVE
         for w in range(W(start), W(stop)):
@@ -198,13 +198,13 @@ def settle(sieve: Sieve, box: Array, skipped: int, start: int, stop: int) -> Non
 
 
 @inner
-def find_inside(sieve: Sieve, box: Array, skipped: int) -> None:
+def find_inside(bitsets: BitsetIndex, box: Array, skipped: int) -> None:
     """Set `inside` to the rows that pass all loaded tests but the one skipped."""
-    fill(sieve.inside)
+    fill(bitsets.inside)
     for t in range(size_of(box)):
         if t != skipped:
-            keep(sieve.inside, sieve.maybe[t])
-    settle(sieve, box, skipped, int64(0), len(sieve.inside))
+            keep(bitsets.inside, bitsets.maybe[t])
+    settle(bitsets, box, skipped, int64(0), len(bitsets.inside))
 
 
 @inner

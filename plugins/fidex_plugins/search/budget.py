@@ -22,7 +22,7 @@ from fidex_plugins.search.kernels.boxes import (
 from fidex_plugins.search.kernels.gain import EVEN
 from fidex_plugins.search.kernels.refitting import TEST_SHARE, refit
 from fidex_plugins.search.kernels.sampling import roles_of
-from fidex_plugins.search.running.jobs import Search
+from fidex_plugins.search.running.tasks import Problem
 from fidex_plugins.search.strategies import compact
 
 _PURITIES = 0.9, 0.97, 0.8, 1.0, 0.65
@@ -58,7 +58,7 @@ class Verdicts(NamedTuple):
 
 
 def best_list(
-    search: Search,
+    problem: Problem,
     max_rules: int,
     workers: Executor,
     move_bar: Callable[[int], object],
@@ -69,11 +69,11 @@ def best_list(
     `fixed` are the only classes to get rules, and the default that stands for all others.
     """
     if fixed is not None:
-        labels = search.grid.labels
+        labels = problem.grid.labels
         merged = np.where(np.isin(labels, list(fixed[0])), labels, np.int32(fixed[1]))
-        search = search._replace(grid=search.grid._replace(labels=merged))
-    found = _RuleList(search, None if fixed is None else fixed[1])
-    n_rows = len(search.grid.labels)
+        problem = problem._replace(grid=problem.grid._replace(labels=merged))
+    found = _RuleList(problem, None if fixed is None else fixed[1])
+    n_rows = len(problem.grid.labels)
     max_rules = min(max_rules, n_rows)
     effort = min(max(n_rows / _LARGE_DATA, 1), _MOST_EFFORT)
     for stage, share in enumerate(_STAGES):
@@ -90,8 +90,8 @@ def best_list(
 
 
 class _RuleList:
-    def __init__(self, search: Search, default: int | None) -> None:
-        self.search, self.columns, self.labels = search, search.grid.columns, search.grid.labels
+    def __init__(self, problem: Problem, default: int | None) -> None:
+        self.problem, self.columns, self.labels = problem, problem.grid.columns, problem.grid.labels
         self.pool = Pool(empty_boxes(0, 1), np.empty(0, np.int32), np.empty(0, np.float32))
         self.chosen: list[int] = []
         sizes = np.bincount(self.labels)
@@ -103,7 +103,7 @@ class _RuleList:
         self.verdicts = self._by_default()
 
     def find_more(self, count: int, stage: int, workers: Executor) -> None:
-        rng = np.random.default_rng([self.search.random_state, stage])
+        rng = np.random.default_rng([self.problem.random_state, stage])
         is_barred = (self.labels == self.default) & self.is_fixed
         mistakes = rng.permutation(np.flatnonzero(~self.verdicts.is_right & ~is_barred))
         classes = self.labels[mistakes[:count]].tolist()
@@ -112,7 +112,7 @@ class _RuleList:
         def find(task: tuple[int, float], key: int) -> Pool:
             label, purity = task
             queue = np.roll(mistakes[self.labels[mistakes] == label], key)
-            return _rules_around(self.search, queue, purity, quotas[label, purity], key)
+            return _rules_around(self.problem, queue, purity, quotas[label, purity], key)
 
         keys = rng.integers(1 << 62, size=len(quotas)).tolist()
         found = [self.pool, *workers.map(find, quotas, keys)]
@@ -154,20 +154,20 @@ class _RuleList:
 
     def _refit(self, k: int) -> None:
         """Fit a rule of the pool to the rows that it would win or lose if it joined the list."""
-        grid, (ranks, is_right, _) = self.search.grid, self.verdicts
+        grid, (ranks, is_right, _) = self.problem.grid, self.verdicts
         is_own = self.labels == self.pool.labels[k]
-        at_stake = (is_own != is_right) & (ranks < self.pool.ranks[k])
-        stakes = np.where(is_own, np.int8(1), np.int8(-1)) * at_stake
+        is_contested = (is_own != is_right) & (ranks < self.pool.ranks[k])
+        gains = np.where(is_own, np.int8(1), np.int8(-1)) * is_contested
         trial = Pool(*(part[[k]] for part in self.pool))
         before = _mended(self.columns, self.labels, trial, 0, self.verdicts)
-        fails = np.zeros(len(stakes), dtype=np.uint16)
-        refit(grid, stakes, trial.boxes[0], fails, np.empty(grid.tops.max(initial=0) + 1, np.int64))
+        fails = np.zeros(len(gains), dtype=np.uint16)
+        refit(grid, gains, trial.boxes[0], fails, np.empty(grid.tops.max(initial=0) + 1, np.int64))
         covered = is_own[fails == 0]
         trial.ranks[0] = covered.sum() / (len(covered) + _DOUBT)
         after = _mended(self.columns, self.labels, trial, 0, self.verdicts)
         # A rule that becomes less pure reads worse on its own, so it must mend clearly more.
         margin = TEST_SHARE if trial.ranks[0] < self.pool.ranks[k] - _PURITY_SLACK else -TEST_SHARE
-        if after > before * (1 + margin) and len(covered) >= self.search.targets.covering:
+        if after > before * (1 + margin) and len(covered) >= self.problem.targets.covering:
             self.pool.boxes[k], self.pool.ranks[k] = trial.boxes[0], trial.ranks[0]
 
     def _settle(self, keep_default: bool = False) -> Array:
@@ -191,14 +191,14 @@ class _RuleList:
         return Verdicts(ranks, self.labels == self.default, marks)
 
 
-def _rules_around(search: Search, queue: Array, purity: float, count: int, key: int) -> Pool:
-    grid, label = search.grid, search.grid.labels[queue[0]]
+def _rules_around(problem: Problem, queue: Array, purity: float, count: int, key: int) -> Pool:
+    grid, label = problem.grid, problem.grid.labels[queue[0]]
     roles = roles_of(grid.labels == label, queue)
-    targets = search.targets._replace(fidelity=purity)
-    grower = compact.new_grower(search.sieve, search.fine, targets, _SAMPLE, _DONE_WEIGHT, EVEN)
+    targets = problem.targets._replace(fidelity=purity)
+    grower = compact.new_grower(problem.bitsets, problem.fine, targets, _SAMPLE, _DONE_WEIGHT, EVEN)
     boxes, counts = empty_boxes(count, len(grower.trial)), np.empty((count, 2), dtype=np.int64)
     count = compact.cover_rows(
-        grid, search.coarse, search.fine, roles, queue, key, grower, boxes, counts
+        grid, problem.coarse, problem.fine, roles, queue, key, grower, boxes, counts
     )
     wide = np.flatnonzero(counts[:count, 1] >= targets.covering)
     ranks = counts[wide, 0] / (counts[wide, 1] + _DOUBT)
