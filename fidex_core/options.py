@@ -1,13 +1,24 @@
 """Checks of the options that users give."""
 
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Collection, Mapping, Sequence, Set
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
 from fidex_core.errors import OptionError
 
-__all__ = ["call_text", "number", "one_of", "refusal", "settings", "whole"]
+__all__ = [
+    "call_text",
+    "distinct_names",
+    "number",
+    "one_of",
+    "refusal",
+    "seconds",
+    "settings",
+    "threads",
+    "whole",
+]
 
 Choice = TypeVar("Choice")
 
@@ -34,6 +45,30 @@ def one_of(name: str, value: Any, choices: Sequence[Choice]) -> Choice:
         if str(value).lower() == str(choice).lower():
             return choice
     raise refusal(name, value, " or ".join(map(repr, choices)))
+
+
+def seconds(name: str, value: Any) -> float:
+    """A time limit, which is infinite for None."""
+    if value is not None and not (isinstance(value, Real) and float(value) >= 0):
+        raise refusal(name, value, "seconds, or None for no limit")
+    return math.inf if value is None else float(value)
+
+
+def threads(n_jobs: Any) -> int:
+    """The number of threads for an `n_jobs`, where -1 is all cores and -2 all but one."""
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise refusal("n_jobs", n_jobs, "a number of threads, or -1 for all")
+    if int(n_jobs) > 0:
+        return int(n_jobs)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) + 1 + int(n_jobs))
+
+
+def distinct_names(name: str, value: Any) -> tuple[str, ...]:
+    is_list = isinstance(value, Collection) and not isinstance(value, str | Mapping | Set)
+    if not is_list or len(set(map(str, value))) < len(value):
+        raise refusal(name, value, "a list of different names, in the model's order")
+    return tuple(map(str, value))
 
 
 def refusal(name: str, value: Any, expected: str) -> OptionError:

@@ -123,19 +123,18 @@ class Job:
 
     def chosen(self, path: Path | None, numbers: Sequence[int] = ()) -> Table:
         """The rows of these numbers, or all, from `path` or else from the first file."""
-        large = None if path else self.explainer._large
         rows = self.rows if path is None else self.unlabelled(path)
-        count = large.n_rows if large else len(rows)
+        count = len(rows) if path else self.explainer._data.n_rows
         if max(numbers, default=0) >= count:
             raise OptionError(
                 f"There is no row {max(numbers)}: {path or self._data} has the rows 0 to "
                 f"{count - 1}."
             )
-        if large and not numbers:
+        if numbers:
+            return rows.take(list(numbers)) if path else self.explainer._data.rows_at(numbers)
+        if len(rows) < count:
             raise OptionError("Of a table in several files, choose rows with --row or --from.")
-        if large:
-            return self.rows.conform(large.partitions.rows_at(numbers))
-        return rows.take(list(numbers or range(count)))
+        return rows.take(list(range(count)))
 
     def _read_more(self, path: Path) -> Rows:
         expected = replace(self._expected, schema=self.rows.schema.raw, is_further_file=True)

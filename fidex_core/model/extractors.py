@@ -66,6 +66,29 @@ class LocalExtractor(RuleExtractor):
         return found[0] if found else None
 
 
+def extractor_for(
+    reference: Reference, extractor: str | RuleExtractor, options: Mapping[str, Any]
+) -> RuleExtractor:
+    """The extractor that a user asks for, which is refused if it cannot take this model."""
+    options = dict(options)
+    postprocessors = options.pop("postprocessors", None) or ()
+    built = build_extractor(extractor, options, postprocessors)
+    _check_needs(built, reference)
+    return built
+
+
+def local_extractor_for(
+    reference: Reference, extractor: str | RuleExtractor, options: Mapping[str, Any]
+) -> LocalExtractor:
+    built = extractor_for(reference, extractor, options)
+    if not isinstance(built, LocalExtractor):
+        raise OptionError(
+            f"{type(built).__name__} describes the whole model, not single rows. "
+            "Pass it to extract(), and its rules to explain_with()."
+        )
+    return built
+
+
 def build_extractor(
     extractor: str | RuleExtractor, options: Mapping[str, Any], postprocessors: Postprocessors = ()
 ) -> RuleExtractor:
@@ -106,7 +129,7 @@ def _innermost(extractor: str | RuleExtractor, options: Mapping[str, Any]) -> Ru
     return _build(registry().find("extractor", extractor), (), options)
 
 
-def check_needs(extractor: RuleExtractor, reference: Reference) -> None:
+def _check_needs(extractor: RuleExtractor, reference: Reference) -> None:
     """Explain, before any work, why an extractor cannot take this model."""
     predictor = reference.predictor
     if reference.rows.raw is not None:  # its features get cuts from the data, and nothing else

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fidex_core.data.table import Table
-from fidex_core.errors import FidexWarning, ModelError
+from fidex_core.errors import FidexWarning, ModelError, OptionError
 from fidex_core.evaluation.report import Report, Sums, as_report
 from fidex_core.model import scoring
+from fidex_core.model.extractors import LocalExtractor, RuleExtractor
 from fidex_core.model.labelling import blaming, positions_among
 from fidex_core.model.predictor import Predictor
 from fidex_core.model.reference import Reference
@@ -33,14 +34,14 @@ _PROGRESS = 0.05
 
 
 class LargeTable:
-    """`reference` is of the sample. `refer` makes the reference of a model and any rows."""
+    """The `Dataset` of a Dask frame. Its `reference` is of a sample."""
 
     def __init__(
         self,
         partitions: Partitions,
         predictor: Predictor,
         read: Callable[[Any], Table],
-        refer: Callable[[Predictor, Table], Reference],
+        refer: Callable[[Predictor, Table, Any], Reference],
         seed: int,
     ) -> None:
         if not predictor.is_live:
@@ -53,14 +54,15 @@ class LargeTable:
         self._size = min(max(_CELLS // len(rows.schema), _FEWEST_ROWS), MOST_ROWS)
         self._sample = partitions.label(self._labeller, self._size, seed)
         sampled = read(self._sample.rows)
-        self.reference = reference = refer(predictor, sampled)
+        self.reference = reference = refer(predictor, sampled, None)
         # Rows may settle a question, such as the edges of bands. The first sample does, for good.
         self._model = predictor if reference.basis.question is None else reference.predictor
         if reference.basis.question != self._labeller.bound.question:
             self._labeller = Labeller(self._model, self._model, sampled.take([]))
             self._sample = partitions.label(self._labeller, self._size, seed)
-            self.reference = reference = refer(self._model, read(self._sample.rows))
-        self.n_rows = sum(partitions.sizes)
+            self.reference = reference = refer(self._model, read(self._sample.rows), None)
+        self.n_rows, self.digests = sum(partitions.sizes), partitions.digests
+        self.given: Any = reference.rows
         self._true_classes = partitions.true_classes(reference)
         differing = positions_among(reference.classes, self._sample.said) != reference.labels
         if differing.any():
@@ -69,10 +71,27 @@ class LargeTable:
                 "their partitions, so no figure here can be trusted. If it reads categories by "
                 "their codes, give each column one categorical type, as in training."
             )
-            warnings.warn(doubt, FidexWarning, stacklevel=3)
+            warnings.warn(doubt, FidexWarning, stacklevel=4)
             reference.notes.append(doubt)
 
-    def search(self, find: Callable[[Reference], RuleSet], explained: Table | None) -> RuleSet:
+    def extract(self, extractor: RuleExtractor) -> RuleSet:
+        innermost: Any = extractor
+        while hasattr(innermost, "extractor"):
+            innermost = innermost.extractor
+        if getattr(innermost, "checkpoint", None):
+            raise OptionError(
+                "A Dask frame is searched in several rounds, and takes no checkpoint."
+            )
+        return self._search(extractor.extract, None)
+
+    def explain(self, extractor: LocalExtractor, rows: Table) -> RuleSet:
+        # Each round's sample has categories of its own.
+        return self._search(lambda r: extractor.explain(r, r.rows.conform(rows.native())), rows)
+
+    def rows_at(self, numbers: Sequence[int]) -> Table:
+        return self.reference.rows.conform(self.partitions.rows_at(numbers))
+
+    def _search(self, find: Callable[[Reference], RuleSet], explained: Table | None) -> RuleSet:
         """The best of a few rounds of `find`, with figures that are counted on all rows."""
         rules, tally, seen = self._best_round(find, explained is not None)
         note = f"The search saw {seen:,} of the {self.n_rows:,} rows. The figures count them all."
@@ -110,14 +129,15 @@ class LargeTable:
             ):
                 break
             sample, fewest = larger, wrong
-            reference = self._refer(self._model, self._read(larger.rows))
+            reference = self._refer(self._model, self._read(larger.rows), None)
         return min(rounds)[2]
 
     def scored(self, rules: RuleSet) -> RuleSet:
-        """Rules that are scored on the sample, with figures that are counted on all rows."""
         return self._scored(rules, self._count(rules, 0, False, 0), None)
 
-    def evaluate(self, rules: RuleSet) -> Report:
+    def evaluate(self, rules: RuleSet, y: Any) -> Report:
+        if y is not None:
+            raise OptionError("Give y for a Dask frame to the Explainer, or pass the frame too.")
         if self._counted is not None and self._counted[0] is rules:
             return as_report(rules, self.reference, self._counted[1], True)
         asked = _question(rules, self.reference, self._true_classes)
@@ -156,16 +176,15 @@ class LargeTable:
 
 
 def evaluate(
-    rules: RuleSet, reference: Reference, partitions: Partitions, large: LargeTable | None
+    rules: RuleSet, reference: Reference, partitions: Partitions, digests: frozenset[str]
 ) -> Report:
-    """On another frame, which may still hold the rows of `large`."""
+    """On another frame, which may still hold the reference rows: those with these `digests`."""
     reference.need_live_model("A report on a Dask frame")
     raw = reference.rows if reference.rows.raw is None else reference.rows.raw
     labeller = Labeller(reference.predictor, reference.predictor, raw.take([]))
     asked = _question(rules, reference, partitions.true_classes(reference))
     tally = partitions.count(labeller, asked)
-    is_reference = large is not None and tally.digests == large.partitions.digests
-    return as_report(rules, reference, tally.sums, is_reference)
+    return as_report(rules, reference, tally.sums, tally.digests == digests)
 
 
 def _question(rules: RuleSet, reference: Reference, true_classes: Any) -> Question:

@@ -37,7 +37,7 @@ def plot_fidelity(
         raise OptionError(f"sizes is {sizes!r}. Expected numbers of rules, such as (5, 10, 20).")
     if "max_rules" in options:
         raise OptionError("The plot sets max_rules itself. Pass the values to try as sizes.")
-    rows = explainer._rows(X_test)
+    rows = explainer.reference.rows.conform(X_test)
     reports = {}
     for budget in sorted(set(budgets)):
         rules = explainer.extract(max_rules=budget, **options)

@@ -161,7 +161,7 @@ def test_true_labels_are_read_as_a_whole():
 
 
 def test_a_report_knows_the_reference_rows_and_an_audit_samples_other_ones(monkeypatch):
-    monkeypatch.setattr("fidex_core.explainer.MOST_ROWS", 600)
+    monkeypatch.setattr(search, "MOST_ROWS", 600)
     explainer = Explainer(decide, in_parts(table()), "truth")
     rules, other = explainer.summarize(3, made_up_rows=0), in_parts(table(seed=1))
     assert explainer.evaluate(rules, in_parts(table())).on_reference_rows

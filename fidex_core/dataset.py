@@ -1,0 +1,127 @@
+"""The rows that figures are counted on, whether they are in memory or in a Dask frame."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from fidex_core.data.containers import is_partitioned
+from fidex_core.data.table import Table
+from fidex_core.errors import DataError, FidexWarning
+from fidex_core.evaluation.report import Report, measure
+from fidex_core.model.extractors import LocalExtractor, RuleExtractor
+from fidex_core.model.predictor import Predictor
+from fidex_core.model.reference import Reference
+from fidex_core.partitioned import search
+from fidex_core.partitioned.frames import Partitions, sample_of
+from fidex_core.rules.ruleset import RuleSet
+
+
+class Dataset(Protocol):
+    """`reference` holds all `n_rows` rows, or a sample of them.
+
+    `given` are the reference rows as they came, and `digests` identify a frame's partitions.
+    """
+
+    reference: Reference
+    given: Any
+    n_rows: int
+    digests: frozenset[str]
+
+    def extract(self, extractor: RuleExtractor) -> RuleSet: ...
+
+    def explain(self, extractor: LocalExtractor, rows: Table) -> RuleSet: ...
+
+    def scored(self, rules: RuleSet) -> RuleSet:
+        """Rules that are scored on `reference`, with figures that are counted on all rows."""
+
+    def evaluate(self, rules: RuleSet, y: Any) -> Report:
+        """The report on all rows, with other true labels if `y` is given."""
+
+    def rows_at(self, numbers: Sequence[int]) -> Table: ...
+
+
+class InMemory:
+    """A `Dataset` whose rows are all in its reference."""
+
+    digests: frozenset[str] = frozenset()
+
+    def __init__(self, reference: Reference, given: Any) -> None:
+        self.reference, self.given, self.n_rows = reference, given, len(reference.rows)
+
+    def extract(self, extractor: RuleExtractor) -> RuleSet:
+        return extractor.extract(self.reference)
+
+    def explain(self, extractor: LocalExtractor, rows: Table) -> RuleSet:
+        return extractor.explain(self.reference, rows)
+
+    def scored(self, rules: RuleSet) -> RuleSet:
+        return rules
+
+    def evaluate(self, rules: RuleSet, y: Any) -> Report:
+        reference = self.reference
+        answers = reference.answers if y is None else reference._answers_for(reference.rows, y)
+        return measure(rules, reference, answers)
+
+    def rows_at(self, numbers: Sequence[int]) -> Table:
+        return self.reference.rows.take(list(numbers))
+
+
+def open_dataset(
+    predictor: Predictor,
+    X: Any,
+    y: Any,
+    read: Callable[[Any], Table],
+    refer: Callable[[Predictor, Table, Any], Reference],
+    n_jobs: int,
+    seed: int,
+) -> Dataset:
+    """`read` makes a table of rows like `X`, and `refer` the reference of a model and a table."""
+    if is_partitioned(X):
+        return search.LargeTable(Partitions(X, y, n_jobs), predictor, read, refer, seed)
+    return InMemory(refer(predictor, read(X), y), X)
+
+
+def report(data: Dataset, rules: RuleSet, X: Any, y: Any) -> Report:
+    """The report on the rows `X`, or else on those of `data`."""
+    reference = data.reference
+    if X is None:
+        return data.evaluate(rules, y)
+    if is_partitioned(X):
+        return search.evaluate(rules, reference, Partitions(X, y, reference.n_jobs), data.digests)
+    return measure(rules, reference, reference._answers_for(rows_like(data, X), y))
+
+
+def rows_like(data: Dataset, X: Any) -> Table:
+    rows = data.reference.rows.conform(X)
+    if not len(rows):
+        raise DataError("The data has no rows.")
+    return rows
+
+
+def row_like(data: Dataset, row: Any) -> Table:
+    table = rows_like(data, row)
+    if len(table) != 1:
+        raise DataError(f"Expected one row, but got {len(table)}. Use explain_rows for many.")
+    return table
+
+
+def sampled(data: Dataset, method: str) -> Reference:
+    """The reference, for a method of `Explainer` that does not go through all of a Dask frame."""
+    _warn_of_sample(method, len(data.reference.rows), data.n_rows, "for its reference rows")
+    return data.reference
+
+
+def held_out(data: Dataset, method: str, X: Any) -> Table:
+    """The rows of `X`, or a sample if they are a Dask frame."""
+    if is_partitioned(X):
+        X, count = sample_of(X, search.MOST_ROWS, data.reference.random_state)
+        _warn_of_sample(method, len(X), count, "of X_test")
+    return rows_like(data, X)
+
+
+def _warn_of_sample(method: str, size: int, count: int, which: str) -> None:
+    if size < count:
+        message = f"{method} takes a sample of {size:,} of the {count:,} rows {which}."
+        warnings.warn(message, FidexWarning, stacklevel=4)

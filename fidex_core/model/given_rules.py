@@ -1,0 +1,85 @@
+"""Rules that a user passes in: written by hand, or made for other rows or another model."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from fidex_core._util.wording import listing
+from fidex_core.data.schema import Schema, sort_key
+from fidex_core.errors import FidexWarning, OptionError, RuleError
+from fidex_core.model.labelling import class_called
+from fidex_core.model.reference import Reference
+from fidex_core.rules.matching import check_fit
+from fidex_core.rules.rule import Rule
+from fidex_core.rules.ruleset import RuleSet
+
+
+def check_ruleset(reference: Reference, rules: Any) -> None:
+    """Refuse what is no `RuleSet`, or answers another question than the reference's."""
+    if not isinstance(rules, RuleSet):
+        raise OptionError(
+            f"Expected a RuleSet, but got a {type(rules).__name__}. Read a file with "
+            "RuleSet.load(path), or make one from your own with explainer.score([rule, ...])."
+        )
+    if rules.basis.question != reference.basis.question:
+        raise RuleError(
+            f"{_other_question(reference, rules.basis.question)} Ask the model the same question, "
+            "or count them anew with explainer.score(rules)."
+        )
+
+
+def scored_on(reference: Reference, rules: Any) -> RuleSet:
+    """One rule or several, as a set that is scored on the reference rows, if it is not yet."""
+    basis = reference.basis
+    if isinstance(rules, RuleSet):
+        check_ruleset(reference, rules)
+        return rules if rules.basis is basis else rescored(reference, rules)
+    if isinstance(rules, Rule) and rules.basis is basis and rules._counted is not None:
+        return RuleSet([rules], basis, rules.label)
+    return rescored(reference, [rules] if isinstance(rules, Rule) else rules)
+
+
+def rescored(reference: Reference, rules: Iterable[Rule]) -> RuleSet:
+    """The conditions and labels of `rules`, with figures counted anew on the reference rows."""
+    given = list(rules) if isinstance(rules, Iterable) else [rules]
+    if not all(isinstance(rule, Rule) for rule in given):
+        raise OptionError(
+            "Expected a Rule or several, such as Rule([Condition('age', low=40)], 'yes'). "
+            "Rule text is never parsed."
+        )
+    asked = {rule.basis.question for rule in given if rule.basis}
+    for question in asked - {reference.basis.question}:
+        warnings.warn(_other_question(reference, question), FidexWarning, stacklevel=3)
+    bare = [_bare(reference, rule) for rule in given]
+    reference = reference._speaking_of(given)
+    if isinstance(rules, RuleSet):
+        return reference.ruleset(bare, default=rules.default, vote=rules.vote)
+    return reference.ruleset(bare)
+
+
+def _other_question(reference: Reference, theirs: str | None) -> str:
+    asked, now = (q or "the model's own decision" for q in (theirs, reference.basis.question))
+    return f"The rules were made for another question ({asked}) than this one ({now})."
+
+
+def _bare(reference: Reference, rule: Rule) -> Rule:
+    """A rule without its misses and verdicts, which were about other rows or another model."""
+    basis = reference.basis
+    if rule.basis is None:
+        _warn_of_unknown_categories(rule, basis.schema)
+    return Rule(rule.conditions, class_called(rule.label, basis.classes, basis.class_names))
+
+
+def _warn_of_unknown_categories(rule: Rule, schema: Schema) -> None:
+    for condition in rule.conditions:
+        feature = schema.features[check_fit(condition, schema)]
+        unknown = sorted(set(condition.categories or ()) - set(feature.codes), key=sort_key)
+        if unknown:
+            warnings.warn(
+                f"A rule lists {listing(unknown)}, which no reference row has in {feature.name!r}. "
+                f"Its categories are {listing(feature.categories)}.",
+                FidexWarning,
+                stacklevel=6,
+            )
