@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # Of a wider table, the sorted values of all features would take too much memory to keep.
 _NARROW = 100
+_MOST_NAMES = 6
 _SIGN_BIT = np.uint64(1 << 63)
 
 
@@ -53,6 +54,40 @@ class Hyperplanes:
                 middles = middles[np.linspace(0, len(middles) - 1, max_cuts).astype(int)]
             cuts.append(middles)
         return cls(cuts, own=False)
+
+    @classmethod
+    def from_splits(
+        cls, rows: Table, cuts: Mapping[int, ArrayLike], hidden: Mapping[int, str] | str = ""
+    ) -> Hyperplanes:
+        """The hyperplanes of a model that reads only the features in `cuts` and `hidden`.
+
+        `hidden` names the part of the model that hides a feature's cuts, or one that hides them
+        all. Those are drawn from the data instead, and a note says so.
+        """
+        kinds = [feature.kind for feature in rows.schema.features]
+        if isinstance(hidden, str):
+            hidden = dict.fromkeys(range(len(kinds)) if hidden else (), hidden)
+        dates = (j for j in cuts if kinds[j] not in ("number", "category"))
+        hidden = {j: f"a model that takes {kinds[j]}s as numbers" for j in dates} | dict(hidden)
+        ignored = set(range(len(kinds))) - set(cuts) - set(hidden)
+        hidden = {j: part for j, part in sorted(hidden.items()) if kinds[j] != "category"}
+        found = [np.array(cuts.get(j, ()) if k == "number" else ()) for j, k in enumerate(kinds)]
+        if not hidden:
+            return cls(found, ignored=ignored)
+        drawn = cls.from_data(rows).cuts
+        for j in hidden:
+            found[j] = np.concatenate([found[j], drawn[j]])
+        return cls(found, own=False, ignored=ignored, notes=[_note_on(hidden, rows.schema.names)])
+
+
+def _note_on(hidden: Mapping[int, str], names: Sequence[str]) -> str:
+    shown = ", ".join(names[j] for j in list(hidden)[:_MOST_NAMES])
+    more = f" and {len(hidden) - _MOST_NAMES} more" if len(hidden) > _MOST_NAMES else ""
+    subject = "The cuts" if len(hidden) == len(names) else f"The cuts on {shown}{more}"
+    return (
+        f"{subject} are drawn from the data and are not the model's own: "
+        f"none can be read from {' or '.join(dict.fromkeys(hidden.values()))}."
+    )
 
 
 def _tidy(given: ArrayLike) -> NDArray[np.float64]:

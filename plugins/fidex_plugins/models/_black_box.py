@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from fidex_core import (
@@ -23,7 +24,6 @@ from fidex_plugins.models._estimator import (
     several_outputs,
     unnamed_columns_allowed,
 )
-from fidex_plugins.models._splits import gather
 
 Capability = TypeVar("Capability")
 
@@ -56,7 +56,7 @@ def adapt_anything(model: Any, classes: Sequence[Any] | None = None) -> Predicto
 
 class BlackBox(EstimatorPredictor):
     def hyperplanes(self, rows: Table) -> Hyperplanes:
-        return _drawn(rows, self.name)
+        return Hyperplanes.from_splits(rows, {}, self.name)
 
 
 class FunctionPredictor(Predictor, HyperplaneSource, RawOutput):
@@ -130,7 +130,8 @@ class FunctionPredictor(Predictor, HyperplaneSource, RawOutput):
         return labels, answer if are_probabilities else None
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
-        return _drawn(rows, self.name if self.name != "function" else "a function")
+        name = "a function" if self.name == "function" else self.name
+        return Hyperplanes.from_splits(rows, {}, name)
 
     def _answer(self, rows: Table) -> NDArray[Any]:
         with unnamed_columns_allowed():
@@ -140,7 +141,7 @@ class FunctionPredictor(Predictor, HyperplaneSource, RawOutput):
                 f"{self.name} answered {len(rows)} rows with shape {answer.shape}. "
                 "Expected one label a row, or one score a row for each class."
             )
-        if answer.dtype.kind in "fO" and _has_gaps(answer):
+        if answer.dtype.kind in "fO" and pd.isna(answer).any():
             raise ModelError(
                 f"{self.name} returned NaN or another missing value for some rows. "
                 "Expected labels or scores."
@@ -163,13 +164,3 @@ class FunctionPredictor(Predictor, HyperplaneSource, RawOutput):
 
 def _fractions(answer: NDArray[Any]) -> NDArray[Any]:
     return answer[answer % 1 != 0] if answer.dtype.kind == "f" and answer.ndim == 1 else answer[:0]
-
-
-def _has_gaps(answer: NDArray[Any]) -> bool:
-    import pandas as pd
-
-    return bool(pd.isna(answer).any())
-
-
-def _drawn(rows: Table, name: str) -> Hyperplanes:
-    return gather(rows, {}, dict.fromkeys(range(len(rows.schema)), name))

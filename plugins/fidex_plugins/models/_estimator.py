@@ -105,8 +105,11 @@ def check_fitted(model: Any) -> None:
         try:
             check_is_fitted(model)
         except NotFittedError:
-            name = type(model).__name__
-            raise ModelError(f"This {name} is not fitted. Call its fit method first.") from None
+            raise not_fitted(model) from None
+
+
+def not_fitted(model: Any) -> ModelError:
+    return ModelError(f"This {type(model).__name__} is not fitted. Call its fit method first.")
 
 
 def check_classifier(model: Any) -> None:

@@ -27,7 +27,6 @@ from fidex_core import (
     listing,
 )
 from fidex_core.capabilities import Outcome, TreeEnsemble, Trees
-from fidex_plugins.models._splits import Cuts, gather
 
 Capability = TypeVar("Capability")
 Index = NDArray[np.intp]
@@ -120,13 +119,13 @@ class Disagreement(Predictor, HyperplaneSource, TreeEnsemble):
         return {"old model right": old, "new model right": new}
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
-        cuts: dict[int, Cuts] = {}
+        cuts: dict[int, NDArray[np.float64]] = {}
         hidden: dict[int, str] = {}
         for side in self._sides:
             found, hiders = side.cuts()
             cuts |= {j: np.union1d(cuts.get(j, ()), own) for j, own in found.items()}
             hidden |= hiders
-        return gather(rows, cuts, hidden)
+        return Hyperplanes.from_splits(rows, cuts, hidden)
 
     def capability(self, kind: type[Capability]) -> Capability | None:
         return None if self.why_not(kind) else super().capability(kind)
@@ -180,7 +179,7 @@ class _Side:
         codes, labels = pd.factorize(np.ravel(self.model.predict(own)))
         return np.array([self._places[_plain(label)] for label in labels])[codes]
 
-    def cuts(self) -> tuple[dict[int, Cuts], dict[int, str]]:
+    def cuts(self) -> tuple[dict[int, NDArray[np.float64]], dict[int, str]]:
         features = [column.features[0] for column in self._columns.columns]
         source = self.model.capability(HyperplaneSource)
         if source is None:

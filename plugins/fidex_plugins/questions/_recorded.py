@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from fidex_core import DataError, Hyperplanes, HyperplaneSource, ModelError, Predictor, Table
 from fidex_core.capabilities import RawOutput, Regressor
-from fidex_plugins.models._splits import gather
 
 Capability = TypeVar("Capability")
 
@@ -83,7 +82,7 @@ class Recorded(Predictor, HyperplaneSource, RawOutput):
         return None if kind is RawOutput and not is_number else super().capability(kind)
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
-        return gather(rows, {}, dict.fromkeys(range(len(rows.schema)), self.name))
+        return Hyperplanes.from_splits(rows, {}, self.name)
 
 
 def _keys(rows: Table) -> NDArray[np.uint64]:

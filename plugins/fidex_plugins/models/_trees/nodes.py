@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from fidex_core import Feature, Table
 from fidex_core.capabilities import Trees
-from fidex_plugins.models._splits import Cuts, by_feature
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -59,7 +58,7 @@ def set_bits(words: ArrayLike) -> Flags:
 
 
 def on_categories(
-    trees: Trees, rows: Table, seen: Mapping[int, Floats] | None = None, gaps: Iterable[Cuts] = ()
+    trees: Trees, rows: Table, seen: Mapping[int, Floats] | None = None, gaps: Iterable[Floats] = ()
 ) -> Trees:
     """The trees with each test of a categorical feature as a set of the codes of `rows`.
 
@@ -91,7 +90,7 @@ def on_categories(
     )
 
 
-def with_gap(trees: Trees, ends: Cuts, among: Flags | bool = True) -> Trees:
+def with_gap(trees: Trees, ends: Floats, among: Flags | bool = True) -> Trees:
     """The trees in which `ends[0] < x <= ends[1]` counts as missing, at the nodes `among`.
 
     A node that sends such values the other way gets two more tests, which share its children.
@@ -122,11 +121,18 @@ def with_gap(trees: Trees, ends: Cuts, among: Flags | bool = True) -> Trees:
     )
 
 
-def cuts_of(trees: Trees) -> dict[int, Cuts]:
-    """The cuts of each feature that the trees read. `gather` makes them `Hyperplanes`."""
+def cuts_of(trees: Trees) -> dict[int, Floats]:
+    """The cuts of each feature that the trees read, for `Hyperplanes.from_splits`."""
     splits = trees.feature != NONE
     cuts = np.where(trees.category_set == NONE, trees.cut, np.nan)
-    return by_feature(trees.feature[splits], cuts[splits])
+    order = np.argsort(trees.feature[splits], kind="stable")
+    features, starts = np.unique(trees.feature[splits][order], return_index=True)
+    return dict(zip(features.tolist(), np.split(cuts[splits][order], starts)[1:], strict=True))
+
+
+def around(low: float, high: float) -> Floats:
+    """The two cuts that set the values from `low` to `high` apart."""
+    return np.array([np.nextafter(low, -np.inf), high])
 
 
 def codes_among(feature: Feature, known: Iterable[object]) -> Floats:

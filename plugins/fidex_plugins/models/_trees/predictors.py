@@ -1,7 +1,6 @@
 """Predictors over the reader of a tree library, which gives them their cuts and their trees."""
 
 import copy
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fidex_core import (
-    FidexWarning,
     Hyperplanes,
     HyperplaneSource,
     Inputs,
@@ -21,7 +19,6 @@ from fidex_core import (
 )
 from fidex_core.capabilities import Regressor, TreeEnsemble, Trees
 from fidex_plugins.models._estimator import EstimatorPredictor, flat, unnamed_columns_allowed
-from fidex_plugins.models._splits import gather
 from fidex_plugins.models._trees.nodes import cuts_of
 from fidex_plugins.models._trees.sums import Sums, summed
 
@@ -43,11 +40,6 @@ class TreeReader(ABC):
         """A copy that has learnt from the reference rows how to feed the model."""
         return self
 
-    def doubt(self, note: str) -> None:
-        """Say of a guess about the model's input, at once and with the rules, that it is one."""
-        self.notes = [*self.notes, note]
-        warnings.warn(note, FidexWarning, stacklevel=2)
-
     def native(self, rows: Table) -> Any:
         """The rows as the library takes them."""
         return flat(rows)
@@ -61,7 +53,7 @@ class TreeReader(ABC):
         """The values of the nodes, in the order of `splits`."""
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
-        return gather(rows, cuts_of(self.splits(rows)))
+        return Hyperplanes.from_splits(rows, cuts_of(self.splits(rows)))
 
 
 class TreePredictor(Predictor, HyperplaneSource, TreeEnsemble):
@@ -159,10 +151,6 @@ class BareClassifier(_Answering):
         if scores.ndim == 1:
             scores = np.column_stack([1 - scores, scores])
         return scores.argmax(axis=1), scores
-
-
-def not_fitted(model: Any) -> ModelError:
-    return ModelError(f"This {type(model).__name__} is not fitted. Call its fit method first.")
 
 
 def overriding(model: Any, library: str) -> str | None:

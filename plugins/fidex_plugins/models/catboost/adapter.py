@@ -8,13 +8,8 @@ from typing import Any
 import catboost
 
 from fidex_core import ModelError, Predictor
-from fidex_plugins.models._estimator import several_outputs
-from fidex_plugins.models._trees.predictors import (
-    TreeClassifier,
-    TreeRegressor,
-    not_fitted,
-    overriding,
-)
+from fidex_plugins.models._estimator import not_fitted, several_outputs
+from fidex_plugins.models._trees.predictors import TreeClassifier, TreeRegressor, overriding
 from fidex_plugins.models.catboost.reader import Reader
 
 _CLASSIFYING = ("Logloss", "CrossEntropy", "MultiClass", "Focal")

@@ -16,7 +16,6 @@ from scipy.special import expit, logit
 from fidex_core import DataError, Hyperplanes, Inputs, Table, float32_cuts
 from fidex_core.capabilities import Trees
 from fidex_plugins.models._estimator import flat
-from fidex_plugins.models._splits import NO_CUTS, gather
 from fidex_plugins.models._trees.nodes import Floats, joined, on_categories
 from fidex_plugins.models._trees.predictors import TreeReader
 from fidex_plugins.models._trees.sums import Link, Sums, identity
@@ -82,8 +81,7 @@ class Reader(TreeReader):
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
         if self._is_opaque:
-            hidden = dict.fromkeys(range(len(self._names)), "a CatBoost model of text")
-            return gather(rows, {}, hidden)
+            return Hyperplanes.from_splits(rows, {}, "a CatBoost model of text")
         cuts = {}
         for feature in self._features.get("float_features", ()):
             if len(borders := np.array(feature.get("borders") or (), dtype=np.float32)):
@@ -93,8 +91,8 @@ class Reader(TreeReader):
         counted = {part.get("cat_feature_index") for part in parts}
         for feature in self._features.get("categorical_features", ()):
             if feature.get("values") or feature["feature_index"] in counted:
-                cuts[feature["flat_feature_index"]] = NO_CUTS
-        return gather(rows, cuts)
+                cuts[feature["flat_feature_index"]] = np.empty(0)
+        return Hyperplanes.from_splits(rows, cuts)
 
     @cached_property
     def _trees(self) -> list[list[Node]]:
@@ -161,9 +159,9 @@ class Reader(TreeReader):
 
 
 def _spelt(rows: Table, j: int) -> Any:
-    """A feature's categories as CatBoost hashes them: as text, and 3.0 as the 3 that it was."""
+    """A feature's categories as CatBoost hashes them: as text, with 3 for 3.0 and 1 for True."""
     categories = rows.schema.features[j].categories
-    whole = (int(c) if isinstance(c, float) and c.is_integer() else c for c in categories)
+    whole = (int(c) if isinstance(c, int | float) and c % 1 == 0 else c for c in categories)
     return np.array(list(map(str, whole)), dtype=object)
 
 

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
 
 from fidex_core import ModelError, OptionError, Predictor, Table
+from fidex_plugins.models._estimator import not_fitted
 from fidex_plugins.models._trees.predictors import (
     BareClassifier,
     TreeClassifier,
     TreeRegressor,
-    not_fitted,
     overriding,
 )
 from fidex_plugins.models.lightgbm.reader import Reader

@@ -14,11 +14,11 @@ from scipy.special import expit
 
 from fidex_core import DataError, Hyperplanes, Inputs, OptionError, Table, float32_cuts
 from fidex_core.capabilities import Trees
-from fidex_plugins.models._splits import around, gather
 from fidex_plugins.models._trees import categories as cats
 from fidex_plugins.models._trees.nodes import (
     Flags,
     Floats,
+    around,
     cuts_of,
     joined,
     on_categories,
@@ -115,10 +115,10 @@ class Reader(TreeReader):
             del self._known[j]
         for k, other in rivals(scores).items():
             if not _are_codes(self._lists[k]):
-                self.doubt(
+                raise DataError(
                     f"The model does not store which column has the categories "
-                    f"{self._lists[k][:4].tolist()}. They are taken for those of "
-                    f"{names[columns[k]]!r}, but fit {names[other]!r} too. {_WAY_OUT}"
+                    f"{self._lists[k][:4].tolist()}. They fit both "
+                    f"{names[columns[k]]!r} and {names[other]!r}. {_WAY_OUT}"
                 )
 
     def native(self, rows: Table) -> Any:
@@ -136,7 +136,9 @@ class Reader(TreeReader):
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
         cuts = cuts_of(self.splits(rows))
-        return gather(rows, cuts, dict.fromkeys(cuts if self._is_linear else (), _LINEAR))
+        return Hyperplanes.from_splits(
+            rows, cuts, dict.fromkeys(cuts if self._is_linear else (), _LINEAR)
+        )
 
     def splits(self, rows: Table) -> Trees:
         """In each tree the splits come first, and then the leaves."""

@@ -12,7 +12,12 @@ def fidex_adapters() -> list[AdapterSpec]:
             summary="LightGBM estimators, boosters and model files",
             requires=("lightgbm",),
             install="fidex[lightgbm]",
-            model_classes=("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor", "lightgbm.Booster"),
+            model_classes=(
+                "lightgbm.LGBMClassifier",
+                "lightgbm.LGBMRegressor",
+                "lightgbm.LGBMRanker",
+                "lightgbm.Booster",
+            ),
             suffixes=(".txt", ".lgb"),
         ),
     ]

@@ -29,7 +29,6 @@ from fidex_plugins.models._network.chain import Unreadable
 from fidex_plugins.models._network.grid import Grid
 from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
 from fidex_plugins.models._network.reading import Outputs
-from fidex_plugins.models._splits import gather
 from fidex_plugins.models._trees.nodes import cuts_of
 from fidex_plugins.models.onnx._dense import read_layers
 from fidex_plugins.models.onnx._front import Front, Tracer
@@ -225,7 +224,9 @@ class ONNXPredictor(NetworkPredictor):
             found, hiders = columns.raw_cuts(cuts_of(Operator(node).splits()), {})
             cuts |= {j: np.union1d(cuts.get(j, ()), own) for j, own in found.items()}
             hidden |= hiders
-        return replace(gather(rows, cuts, hidden), details={"staircase": {"grafted": False}})
+        return replace(
+            Hyperplanes.from_splits(rows, cuts, hidden), details={"staircase": {"grafted": False}}
+        )
 
     @property
     def _tree_nodes(self) -> list[onnx.NodeProto]:

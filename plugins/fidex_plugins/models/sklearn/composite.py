@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 from fidex_core import ColumnMap, Hyperplanes, HyperplaneSource, ModelError, Predictor, Table
 from fidex_plugins.models._black_box import BlackBox
 from fidex_plugins.models._estimator import EstimatorPredictor
-from fidex_plugins.models._splits import Cuts, gather
+from fidex_plugins.models._trees.nodes import Floats
 
 Capability = TypeVar("Capability")
 # The cuts of each feature that is read, and the parts that hide those of some.
-Reading = tuple[dict[int, Cuts], dict[int, str]]
+Reading = tuple[dict[int, Floats], dict[int, str]]
 
 
 class Composite(EstimatorPredictor):
@@ -20,7 +20,7 @@ class Composite(EstimatorPredictor):
     def reading(self, rows: Table) -> Reading: ...
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
-        return gather(rows, *self.reading(rows))
+        return Hyperplanes.from_splits(rows, *self.reading(rows))
 
 
 def reading_of(predictor: Predictor, width: int, get_rows: Callable[[], Table]) -> Reading:

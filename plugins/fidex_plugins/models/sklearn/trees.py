@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn import ensemble
@@ -12,19 +13,19 @@ from sklearn.base import is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import get_tags
 
-from fidex_core import Hyperplanes, Predictor, Table, capabilities, float32_cuts
+from fidex_core import Hyperplanes, Predictor, Table, float32_cuts
+from fidex_core.capabilities import Trees
 from fidex_plugins.models._estimator import (
     declared_inputs,
+    not_fitted,
     several_outputs,
     unnamed_columns_allowed,
 )
-from fidex_plugins.models._splits import gather
 from fidex_plugins.models._trees.nodes import Floats, joined, on_categories, set_bits
 from fidex_plugins.models._trees.predictors import (
     TreeClassifier,
     TreeReader,
     TreeRegressor,
-    not_fitted,
     overriding,
 )
 from fidex_plugins.models._trees.sums import Sums, by_class, identity, scaled
@@ -38,17 +39,12 @@ _EXACT_DENOMINATOR = 2**20
 def adapt_trees(model: Any) -> Predictor:
     """It also takes AdaBoost and bagging classifiers whose members are all trees."""
     if not is_regressor(model):
-        return Trees(model)
+        return TreeClassifier(model, _read)
     if not hasattr(model, "n_features_in_"):
         raise not_fitted(model)
     if getattr(model, "n_outputs_", 1) > 1:
         raise several_outputs(type(model).__name__)
     return TreeRegressor(type(model).__name__, _read(model), model.predict)
-
-
-class Trees(TreeClassifier):
-    def __init__(self, model: Any) -> None:
-        super().__init__(model, _read)
 
 
 def _read(model: Any) -> TreeReader:
@@ -73,7 +69,7 @@ class _Forest(TreeReader):
         self._sizes = [member.tree_.node_count for member in self._members]
         self.inputs = replace(declared_inputs(model), numeric=range(model.n_features_in_))
 
-    def splits(self, rows: Table) -> capabilities.Trees:
+    def splits(self, rows: Table) -> Trees:
         features = [member.tree_.feature for member in self._members]
         for k, subset in enumerate(getattr(self._model, "estimators_features_", ())):
             features[k] = np.where(features[k] < 0, -1, subset[features[k].clip(0)])
@@ -142,7 +138,7 @@ class _Boosting(_Forest):
     def hyperplanes(self, rows: Table) -> Hyperplanes:
         if isinstance(self._model.init_, str | DummyClassifier | DummyRegressor):
             return super().hyperplanes(rows)
-        return gather(rows, {}, dict.fromkeys(range(len(rows.schema)), type(self._model).__name__))
+        return Hyperplanes.from_splits(rows, {}, type(self._model).__name__)
 
     def sums(self) -> Sums:
         model = self._model
@@ -166,11 +162,12 @@ class _Histograms(TreeReader):
         # The trees count the categorical columns first.
         self._columns = np.argsort(~flags, kind="stable")
         known = model._preprocessor.named_transformers_["encoder"].categories_ if any(flags) else ()
-        categories = dict(zip(np.flatnonzero(flags).tolist(), map(present, known), strict=True))
+        present = (values[~pd.isna(values)].tolist() for values in known)
+        categories = dict(zip(np.flatnonzero(flags).tolist(), present, strict=True))
         numeric = np.flatnonzero(~flags).tolist()
         self.inputs = replace(declared_inputs(model), categories=categories, numeric=numeric)
 
-    def splits(self, rows: Table) -> capabilities.Trees:
+    def splits(self, rows: Table) -> Trees:
         nodes = np.concatenate([tree.nodes for tree in self._trees])
         owners = np.repeat(np.arange(len(self._trees)), self._sizes)
         trees = joined(
@@ -205,10 +202,3 @@ class _Histograms(TreeReader):
         with unnamed_columns_allowed():
             codes = self._model._preprocess_X(self.native(rows.with_values(values)), reset=False)
         return {j: codes[: count + 1, k] for k, (j, count) in enumerate(counts.items())}
-
-
-def present(categories: NDArray[Any]) -> list[Any]:
-    """An encoder's categories, without those that stand for a missing value."""
-    import pandas as pd
-
-    return categories[~pd.isna(categories)].tolist()

@@ -27,7 +27,6 @@ from fidex_plugins.models._estimator import (
     declared_inputs,
     is_regressor,
 )
-from fidex_plugins.models._splits import NO_CUTS
 from fidex_plugins.models.sklearn.composite import Behind, Composite, Reading, reading_of
 from fidex_plugins.models.sklearn.kinds import Kinds
 from fidex_plugins.models.sklearn.regressors import BlackBoxRegressor
@@ -110,7 +109,7 @@ class Wrapper(Composite):
         else:
             found = [behind.reading() for behind in self._behind_subsets(rows)]
         read = {j for cuts, _ in found for j in cuts}
-        cuts = {j: np.concatenate([cuts.get(j, NO_CUTS) for cuts, _ in found]) for j in read}
+        cuts = {j: np.concatenate([cuts.get(j, np.empty(0)) for cuts, _ in found]) for j in read}
         return cuts, {j: name for _, hidden in reversed(found) for j, name in hidden.items()}
 
     def capability(self, kind: type[Capability]) -> Capability | None:

@@ -11,11 +11,11 @@ import xgboost
 from scipy.special import expit, softmax
 
 from fidex_core import OptionError, Predictor
+from fidex_plugins.models._estimator import not_fitted
 from fidex_plugins.models._trees.predictors import (
     BareClassifier,
     TreeClassifier,
     TreeRegressor,
-    not_fitted,
     overriding,
 )
 from fidex_plugins.models._trees.sums import identity

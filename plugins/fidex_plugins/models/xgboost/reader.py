@@ -3,6 +3,7 @@
 import copy
 import json
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
@@ -14,12 +15,21 @@ import xgboost
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
-from fidex_core import DataError, Hyperplanes, Inputs, ModelError, OptionError, Table, float32_cuts
+from fidex_core import (
+    DataError,
+    FidexWarning,
+    Hyperplanes,
+    Inputs,
+    ModelError,
+    OptionError,
+    Table,
+    float32_cuts,
+    listing,
+)
 from fidex_core.capabilities import Trees
 from fidex_plugins.models._estimator import several_outputs
-from fidex_plugins.models._splits import Cuts, around, gather
 from fidex_plugins.models._trees import categories as cats
-from fidex_plugins.models._trees.nodes import Flags, Floats, joined, on_categories, with_gap
+from fidex_plugins.models._trees.nodes import Flags, Floats, around, joined, on_categories, with_gap
 from fidex_plugins.models._trees.predictors import TreeReader
 from fidex_plugins.models._trees.sums import Link, Sums, by_class, identity
 from fidex_plugins.models.xgboost.categories import read_stored, recognise
@@ -68,10 +78,11 @@ class Reader(TreeReader):
                 "all": f"all {total} rounds, as Booster.predict does",
             }
             if best < total:
-                self.doubt(
+                self.notes = [
                     f"The model has rounds after its best_iteration. fidex uses {ways[rounds]}. "
                     f'To use {ways[other]}, pass the adapter option rounds="{other}".'
-                )
+                ]
+                warnings.warn(self.notes[0], FidexWarning, stacklevel=2)
         if rounds in ("best", "all"):
             return total if rounds == "all" else best
         if isinstance(rounds, bool) or rounds not in range(1, total + 1):
@@ -107,42 +118,35 @@ class Reader(TreeReader):
             if j in self._stored and j not in self._known:
                 bound._known[j] = recognise(rows, j, self._stored[j])
             elif j not in self._known:
-                bound._guess_codes(rows, j)
+                bound._check_codes(rows, j)
         cats.check_categories(rows, bound._known)
         return bound
 
-    def _guess_codes(self, rows: Table, j: int) -> None:
+    def _check_codes(self, rows: Table, j: int) -> None:
         """Before version 3.1, and for arrays, XGBoost stores only the codes of categories."""
-        feature = rows.schema.features[j]
+        name, values = rows.schema.names[j], rows.schema.features[j].categories
+        used = {code for k, codes in self._listed().values() if k == j for code in codes}
         is_typed = j in cats.typed_as_categories(rows)
-        are_codes = not is_typed and not any(isinstance(c, str) for c in feature.categories)
-        if not are_codes:
-            self._known[j] = pd.Index(feature.categories)
-        used = [code for k, codes in self._listed().values() if k == j for code in codes]
-        if not used or (are_codes and self.inputs.names is None):
+        if not is_typed and not any(isinstance(value, str) for value in values):
+            # Numbers are the codes if an array held them, or if they count up from 0 as codes do.
+            codes = {value for value in values if value not in (-1, self.missing)}
+            if self.inputs.names is None or not used or codes == set(range(len(codes))):
+                return
+        elif not used:
+            self._known[j] = pd.Index(values)
             return
-        finding = f"The model stores only the codes of the categories of {feature.name!r}"
-        way_out = (
-            "list its categories in the order of training, with the adapter option "
-            f"categories={{{feature.name!r}: [...]}}."
+        raise DataError(
+            f"The model stores only the codes of the categories of {name!r}, not which is which. "
+            "List them in the order of training, so that the first has the code 0, with the "
+            f"adapter option categories={{{name!r}: [...]}}. The rows hold {listing(values, 6)}."
         )
-        if not are_codes and max(used) >= len(feature.categories):
-            raise DataError(
-                f"{finding}. It knows at least {max(used) + 1}, but the column has "
-                f"{len(feature.categories)}. To match them, {way_out}"
-            )
-        order = ", ".join(map(repr, feature.categories[:4])) + ", ..." * (len(feature.codes) > 4)
-        taken = (
-            "Its numbers are taken as those codes" if are_codes else f"0, 1, ... are {order} here"
-        )
-        self.doubt(f"{finding}. {taken}. If training had other codes, {way_out}")
 
     def native(self, rows: Table) -> Any:
         return cats.with_categories(rows, self._known)
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
         if self._is_linear:
-            return gather(rows, {}, dict.fromkeys(range(len(rows.schema)), "a linear booster"))
+            return Hyperplanes.from_splits(rows, {}, "a linear booster")
         return super().hyperplanes(rows)
 
     def splits(self, rows: Table) -> Trees:
@@ -228,10 +232,10 @@ def _logistic(sums: Floats) -> Floats:
     return (1 / (1 + _exp(np.negative(sums)).astype(np.float32))).astype(np.float64)
 
 
-def _below(thresholds: ArrayLike) -> Cuts:
+def _below(thresholds: ArrayLike) -> Floats:
     """The cuts of `float32(x) < threshold`."""
     return float32_cuts(np.nextafter(np.asarray(thresholds, np.float32), np.float32(-np.inf)))
 
 
-def _up_to(threshold: float) -> Cuts:
+def _up_to(threshold: float) -> Floats:
     return float32_cuts(np.array([threshold], np.float32))

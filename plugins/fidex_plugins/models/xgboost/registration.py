@@ -12,7 +12,12 @@ def fidex_adapters() -> list[AdapterSpec]:
             summary="XGBoost estimators, boosters and model files",
             requires=("xgboost",),
             install="fidex[xgboost]",
-            model_classes=("xgboost.XGBClassifier", "xgboost.XGBRegressor", "xgboost.Booster"),
+            model_classes=(
+                "xgboost.XGBClassifier",
+                "xgboost.XGBRegressor",
+                "xgboost.XGBRanker",
+                "xgboost.Booster",
+            ),
             suffixes=(".json", ".ubj"),
         ),
     ]
