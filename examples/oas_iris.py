@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from fidex_plugins._dense.gradients import train
 from matplotlib.figure import Figure
 from sklearn.datasets import load_iris
 from tqdm import tqdm
 
 from fidex import CDRP, OAS, BinnedMLPClassifier, Clarification, plot_hidden_outputs
 from fidex_core import Explainer, RuleExtractor
-from fidex_plugins.capabilities import DenseLayers, Retrainable
+from fidex_core.capabilities import DenseLayers, Retrainable
+from fidex_plugins.oas.dense.gradients import train
 
 CUTS = [(5.4, 6.3), (2.8, 3.1), (2.7, 5.0), (0.7, 1.6)]
 FORMS = ("literal", "set")

@@ -49,17 +49,14 @@ def test_verdicts_on_binned_inputs_equal_enumeration(sizes, activation, ending):
     for seed in range(4):
         network = OneHotNetwork(random_layers(seed, sizes, activation, ending))
         explainer = Explainer(network, np.random.default_rng(seed).permutation(grid)[:30])
-        said = answers(explainer, grid)
+        said, inputs = answers(explainer, grid), explainer.reference.rows.conform(grid)
         for options in ({"strategy": "paper"}, {"strategy": "rows"}, {"relax": False}):
             for rule in explainer.extract("oas", **options):
-                holds = (said[rule.covers(grid)] == rule.label).all()
+                breaking = grid[rule.covers(inputs) & (said != rule.label)].tolist()
                 seen[rule.details.get("proof")] += 1
-                assert (rule.status == "refuted") == (not holds)
-                assert holds or "relax" not in options
-                if not holds:
-                    witness = list(rule.details["counterexample"].values())
-                    assert rule.covers(witness)[0]
-                    assert answers(explainer, witness)[0] != rule.label
+                assert (rule.status == "refuted") == bool(breaking)
+                assert not breaking or "relax" not in options
+                assert not breaking or list(rule.details["counterexample"].values()) in breaking
     assert seen["bounds"]
 
 
