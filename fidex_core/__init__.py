@@ -35,6 +35,7 @@ from fidex_core.evaluation.audit import Audit
 from fidex_core.evaluation.check import Check, Checks
 from fidex_core.evaluation.contrast import Contrast
 from fidex_core.evaluation.intervals import exact_interval
+from fidex_core.evaluation.marking import marked
 from fidex_core.evaluation.proof import Proof, Proofs
 from fidex_core.evaluation.report import Report
 from fidex_core.explainer import Explainer
@@ -46,6 +47,7 @@ from fidex_core.model.predictor import HyperplaneSource, Predictor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.decided import Decided, measure_texts
+from fidex_core.rules.mark import Mark
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
 from fidex_core.sampling.domains import Domain
@@ -78,6 +80,7 @@ __all__ = [
     "Inputs",
     "LocalExtractor",
     "MadeUpRows",
+    "Mark",
     "MissingExtraError",
     "ModelError",
     "OptionError",
@@ -107,6 +110,7 @@ __all__ = [
     "float32_cuts",
     "hookimpl",
     "listing",
+    "marked",
     "measure_texts",
     "percent",
     "printable",

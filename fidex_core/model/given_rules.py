@@ -55,7 +55,8 @@ def rescored(reference: Reference, rules: Iterable[Rule]) -> RuleSet:
     bare = [_bare(reference, rule) for rule in given]
     reference = reference._speaking_of(given)
     if isinstance(rules, RuleSet):
-        return reference.ruleset(bare, default=rules.default, vote=rules.vote)
+        settings = {"ranges": rules.ranges} if rules.ranges else {}
+        return reference.ruleset(bare, default=rules.default, vote=rules.vote, settings=settings)
     return reference.ruleset(bare)
 
 
@@ -69,7 +70,9 @@ def _bare(reference: Reference, rule: Rule) -> Rule:
     basis = reference.basis
     if rule.basis is None:
         _warn_of_unknown_categories(rule, basis.schema)
-    return Rule(rule.conditions, class_called(rule.label, basis.classes, basis.class_names))
+    schema = (rule.basis or basis).schema
+    typed = [c.as_typed(schema.features[schema.position(c.feature)].kind) for c in rule.conditions]
+    return Rule(typed, class_called(rule.label, basis.classes, basis.class_names), name=rule.name)
 
 
 def _warn_of_unknown_categories(rule: Rule, schema: Schema) -> None:

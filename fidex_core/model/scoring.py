@@ -3,23 +3,34 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from fidex_core.data.table import Table
-from fidex_core.rules.bounds import Printed, print_clock, print_number
+from fidex_core.model.labelling import Answers
+from fidex_core.rules.bounds import Printed, print_clock, print_in_full, print_number
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.decided import Counts
 from fidex_core.rules.examples import examples
+from fidex_core.rules.mark import Mark
 from fidex_core.rules.matching import Index, Matcher, Pairs
 from fidex_core.rules.rule import Basis, Rule
 
-if TYPE_CHECKING:
-    from fidex_core.model.labelling import Answers
-    from fidex_core.model.reference import Reference
+
+class Labelled(Protocol):
+    """What scoring needs of a `Reference`."""
+
+    rows: Table
+    basis: Basis
+    n_jobs: int
+
+    @property
+    def answers(self) -> Answers: ...
+    def class_positions(self, labels: Sequence[Any]) -> Index: ...
+    def cached(self, key: Hashable, build: Callable[[], Any]) -> Any: ...
 
 
 class BoundPrinter:
@@ -28,27 +39,71 @@ class BoundPrinter:
     def __init__(self, rows: Table) -> None:
         self.rows = rows
         self._whole: dict[int, bool] = {}
-        self._known: dict[tuple[int, float], tuple[Printed, float, float]] = {}
+        self._known: dict[tuple[int, float], tuple[float, float, Printed, Printed]] = {}
 
-    def shorten(self, condition: Condition, also: np.ndarray | None = None) -> Condition:
-        """`also` is one more encoded row that must stay on its side."""
+    def shorten(
+        self, condition: Condition, also: np.ndarray | None = None, mark: Mark | None = None
+    ) -> Condition:
+        """`also` is one more encoded row that must stay on its side.
+
+        The printed condition keeps a `mark` true: it is no wider if proved, no narrower if refuted.
+        """
+        if mark and mark.earlier is not None:
+            return condition
         j = self.rows.schema.position(condition.feature)
+        low, high = condition.low, condition.high
+        # Each printed bound stays between two stops.
+        stops = [[-math.inf, math.inf], [-math.inf, math.inf]]
+        if mark and mark.is_guarantee:
+            middle = low / 2 + high / 2 if math.isfinite(high - low) else None
+            stops = [
+                [low, high if middle is None else middle],
+                [low if middle is None else middle, high],
+            ]
+        elif mark and mark.status == "refuted":
+            stops = [[-math.inf, low], [high, math.inf]]
         value = math.nan if also is None else float(also[j])
-        return condition._with_printed(
-            self._print(j, condition.low, value), self._print(j, condition.high, value)
+        ends = zip((low, high), condition._printed, stops, strict=True)
+        return condition._with_printed(*(self._print(j, value, *end) for end in ends))
+
+    def in_full(self, condition: Condition, whole: bool) -> Condition:
+        """With bounds that mean just what the exact ones do, for `whole` numbers or for any."""
+        feature = self.rows.schema.features[self.rows.schema.position(condition.feature)]
+        exact = condition._with_printed(None, None).as_typed(feature.kind)
+        if not whole or feature.kind != "number":
+            return exact
+        ends = zip((exact.low, exact.high), exact._printed, condition._printed, strict=True)
+        return exact._with_printed(
+            *(
+                full if full in (None, old) else print_number(b, b // 1, b // 1 + 1, True)
+                for b, full, old in ends
+            )
         )
 
-    def _print(self, j: int, bound: float, value: float) -> Printed | None:
+    def _print(
+        self, j: int, value: float, bound: float, old: Printed | None, stops: Sequence[float]
+    ) -> Printed | None:
         if not math.isfinite(bound):
             return None
+        feature = self.rows.schema.features[j]
+        if feature.statement and 0 <= bound < 1:
+            return Printed("")
         if (j, bound) not in self._known:
-            below, above = self._neighbours(j, bound)
-            self._known[j, bound] = self._between(j, bound, below, above, True), below, above
-        printed, below, above = self._known[j, bound]
+            near = self._neighbours(j, bound)
+            forms = self._between(j, bound, *near, True), print_in_full(feature.kind, bound)
+            self._known[j, bound] = (*near, *forms)
+        below, above, short, full = self._known[j, bound]
+        if old == full:  # as a person typed it, and right on any rows
+            return old
+        first, last, whole = max(below, stops[0]), min(above, stops[1]), True
         if below < value < above:
-            below, above = (value, above) if value <= bound else (below, value)
-            return self._between(j, bound, below, above, value.is_integer())
-        return printed
+            first, last = (max(first, value), last) if value <= bound else (first, min(last, value))
+            whole = value.is_integer()
+        return (
+            short
+            if (first, last) == (below, above)
+            else self._between(j, bound, first, last, whole)
+        )
 
     def _neighbours(self, j: int, bound: float) -> tuple[float, float]:
         if not self.rows.is_sparse and self.rows.values.dtype == np.uint8:
@@ -63,11 +118,10 @@ class BoundPrinter:
 
     def _between(self, j: int, bound: float, below: float, above: float, whole: bool) -> Printed:
         feature = self.rows.schema.features[j]
-        if feature.statement and 0 <= bound < 1:
-            return Printed("")
         if feature.kind != "number":
             return print_clock(feature.kind, bound, below, above)
-        return print_number(bound, below, above, whole and self._whole[j])
+        has_whole = math.floor(bound) >= below or math.ceil(bound) <= above
+        return print_number(bound, below, above, whole and has_whole and self._whole[j])
 
 
 def count_covered(
@@ -97,15 +151,26 @@ def count_covered(
     return total
 
 
-def score(reference: Reference, rules: Sequence[Rule], explained: Table | None) -> list[Rule]:
+def printer_for(reference: Labelled) -> BoundPrinter:
+    return reference.cached(BoundPrinter, lambda: BoundPrinter(reference.rows))
+
+
+def score(reference: Labelled, rules: Sequence[Rule], explained: Table | None) -> list[Rule]:
+    basis = reference.basis
+    # Equal digests would not do: another model may answer these rows alike.
+    rules = [
+        rule.unmarked()
+        if rule.mark and rule.basis and rule.basis.digests is not basis.digests
+        else rule
+        for rule in rules
+    ]
     classes = reference.class_positions([rule.label for rule in rules])
     counts = count_covered(rules, classes, reference.answers, reference.n_jobs)
-    printer = reference.cached(BoundPrinter, lambda: BoundPrinter(reference.rows))
     shown = examples(rules, reference.rows, explained)
     settled = [
-        {"label": reference.classes[k], "example": e} for k, e in zip(classes, shown, strict=True)
+        {"label": basis.classes[k], "example": e} for k, e in zip(classes, shown, strict=True)
     ]
-    return with_figures(rules, counts, reference.basis, printer, explained, settled)
+    return with_figures(rules, counts, basis, printer_for(reference), explained, settled)
 
 
 def with_figures(
@@ -120,14 +185,14 @@ def with_figures(
     shortened: dict[int, Condition] = {}
     scored = []
     for i, draft in enumerate(rules):
-        if explained is None:
+        if explained is None and draft.mark is None:
             for condition in draft.conditions:
                 if id(condition) not in shortened:
                     shortened[id(condition)] = printer.shorten(condition)
             conditions = [shortened[id(condition)] for condition in draft.conditions]
         else:
-            own = explained.values_at([i])[0]
-            conditions = [printer.shorten(c, own) for c in draft.conditions]
+            own = None if explained is None else explained.values_at([i])[0]
+            conditions = [printer.shorten(c, own, draft.mark) for c in draft.conditions]
         # Not `replace`: the draft has passed the checks, which cost more than the counting.
         rule = object.__new__(Rule)
         rule.__dict__.update(

@@ -33,7 +33,8 @@ def print_number(bound: float, below: float, above: float, whole: bool) -> Print
     `whole` says that the feature holds only whole numbers.
     """
     if whole and abs(bound) < _LARGEST_PLAIN:
-        if 0 < math.ceil(bound) - bound < 1e-6 * max(1, abs(bound)) < 0.25:
+        is_just_under = 0 < math.ceil(bound) - bound < 1e-6 * max(1, abs(bound)) < 0.25
+        if math.floor(bound) < below or (is_just_under and math.ceil(bound) <= above):
             return Printed(str(math.ceil(bound)), goes_left=False)
         return Printed(str(math.floor(bound)))
     for short in _roundings(bound):
@@ -41,6 +42,18 @@ def print_number(bound: float, below: float, above: float, whole: bool) -> Print
             # Equality goes to the side on which the exact bound puts that number.
             return Printed(number_text(short), goes_left=short <= bound)
     return Printed(number_text(bound))
+
+
+def print_in_full(kind: str, bound: float) -> Printed:
+    """The shortest form that puts every possible value on the same side as `bound` does."""
+    if kind != "number":
+        return print_clock(kind, bound, math.floor(bound), math.floor(bound) + 1)
+    forms = (
+        Printed(number_text(bound)),
+        Printed(number_text(math.nextafter(bound, math.inf)), False),
+    )
+    # A last digit saved by chance is no reason to show another number.
+    return forms[len(forms[1].text) + 1 < len(forms[0].text) and forms[1].text != "inf"]
 
 
 def print_clock(kind: str, bound: float, below: float, above: float) -> Printed:

@@ -14,7 +14,7 @@ from fidex_core._util.wording import printable
 from fidex_core.data.clock import to_microseconds
 from fidex_core.data.schema import Plain, plain, sort_key
 from fidex_core.errors import RuleError
-from fidex_core.rules.bounds import Printed, number_text, print_clock
+from fidex_core.rules.bounds import Printed, print_in_full
 
 _NUMERAL = re.compile(r"\s*[-+]?[\d.][-+.:,/ \de]*")
 
@@ -63,13 +63,16 @@ class Condition:
         if type(bound) is float:
             return bound, None
         if clock := to_microseconds(bound):
-            return clock[1], print_clock(clock[0], clock[1], clock[1], clock[1])
+            return clock[1], print_in_full(*clock)
         if not isinstance(bound, float | int | np.number):
             raise RuleError(
                 f"A bound on {self.feature!r} must be a number or date, a time of day or a "
                 f"duration, not {bound!r}."
             )
-        return float(bound), None
+        try:
+            return float(bound), None
+        except OverflowError:
+            raise RuleError(f"A bound on {self.feature!r} is too large for a float.") from None
 
     @classmethod
     def is_missing(cls, feature: str) -> Condition:
@@ -86,6 +89,19 @@ class Condition:
     def listed(self) -> list[Plain]:
         """The categories, in the order in which they print."""
         return sorted(self.categories or (), key=sort_key)
+
+    @property
+    def terms(self) -> tuple[Any, ...]:
+        """All that decides which values satisfy it."""
+        return self.feature, self.low, self.high, self.listed, self.negated, self.missing
+
+    def as_typed(self, kind: str = "number") -> Condition:
+        """Itself, with bounds that scoring does not shorten. `kind` is that of its feature."""
+        low, high = (
+            printed or (print_in_full(kind, bound) if math.isfinite(bound) else None)
+            for bound, printed in zip((self.low, self.high), self._printed, strict=True)
+        )
+        return self._with_printed(low, high)
 
     def _with_printed(self, low: Printed | None, high: Printed | None) -> Condition:
         twin = object.__new__(Condition)
@@ -120,15 +136,15 @@ class Condition:
         return f"<Condition {self}>"
 
     def _interval_texts(self) -> tuple[str, str]:
-        low = self._printed[0] or Printed(number_text(self.low))
-        high = self._printed[1] or Printed(number_text(self.high))
-        if self.high == math.inf:
+        low, high = self.as_typed()._printed
+        upper = f" {'<=' if high.goes_left else '<'} {high.text}" if high else ""
+        if low is None:
+            return "", upper
+        if high is None:
             return "", f" {'>' if low.goes_left else '>='} {low.text}"
-        upper = f" {'<=' if high.goes_left else '<'} {high.text}"
-        return (
-            "" if self.low == -math.inf else f"{low.text} {'<' if low.goes_left else '<='} ",
-            upper,
-        )
+        if (low.text, low.goes_left, high.goes_left) == (high.text, False, True):
+            return "", f" = {low.text}"
+        return f"{low.text} {'<' if low.goes_left else '<='} ", upper
 
 
 def _category_text(category: Plain) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +17,7 @@ from fidex_core.discovery.registry import registry
 from fidex_core.errors import RuleError
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.decided import Measures, measure_texts
+from fidex_core.rules.mark import Mark
 from fidex_core.rules.matching import covered
 
 # What a changed rule loses, unless the change gave it new ones.
@@ -28,14 +29,16 @@ _BLANKS: list[dict[str, Any]] = [
     {"measures": {}},
     {"example": None},
 ]
+# The `details` that back a verdict, and go with it.
+_EVIDENCE = ("counterexample", "proof")
 
 
 @dataclass(frozen=True)
 class Basis:
     """What the figures of a rule were measured on: which model, and which rows.
 
-    `question` and `adapter_options` are the predictor's. `digests`, one of the rows and one of the
-    model's answers for them, tell apart two models of one name.
+    `question` and `adapter_options` are the predictor's. `digests` of the rows, of the model's
+    labels for them and of its scores tell whether two models are one.
     """
 
     schema: Schema
@@ -46,7 +49,7 @@ class Basis:
     _: KW_ONLY
     question: str | None = None
     adapter_options: Mapping[str, Any] = field(default_factory=dict, compare=False)
-    digests: tuple[str, str] | None = field(default=None, compare=False)
+    digests: tuple[str, ...] | None = field(default=None, compare=False)
 
     @property
     def subject(self) -> str:
@@ -67,10 +70,10 @@ class Rule:
     `support` counts the reference rows that the rule covers. Of those, `fidelity` is the share that
     the model gives `label`, `accuracy` the share whose true label it is, and `confidence` the mean
     score of `label`. Each is None where it is unknown. `missed` lists the targets that the search
-    could not meet, `status` is an extractor's one-word verdict, `notes` are its sentences on this
-    rule, and `details` its other findings. `measures` are the mean and the spread, on its rows, of
-    what the question measures. `cuts` is as in `RuleSet`. `example` is an image or a text to show
-    it on, and is not saved.
+    could not meet, `status` is a one-word verdict and `mark` its terms, `notes` are sentences on
+    this rule, and `details` other findings. `measures` are the mean and the spread, on its rows, of
+    what the question measures. `name` is what its author calls it. `cuts` is as in `RuleSet`.
+    `example` is an image or a text to show it on, and is not saved.
 
     A copy with other conditions or another label has no figures or verdict until it is scored.
     """
@@ -78,12 +81,14 @@ class Rule:
     conditions: Sequence[Condition]
     label: Any
     _: KW_ONLY
+    name: str = ""
     support: int | None = None
     fidelity: float | None = None
     accuracy: float | None = None
     confidence: float | None = None
     missed: Sequence[str] = ()
     status: str | None = None
+    mark: Mark | None = None
     details: Mapping[str, Any] = field(default_factory=dict, hash=False)
     notes: Sequence[str] = ()
     measures: Measures = field(default_factory=dict, hash=False)
@@ -113,6 +118,10 @@ class Rule:
             missed=tuple(self.missed),
             notes=tuple(self.notes),
         )
+        if self.mark and self.mark._claim != (conditions, self.label):
+            self.__dict__.update(self._without_verdict())
+        elif self.mark and self.mark.status != self.status:
+            self.__dict__["mark"] = None
         old = self._counted
         if old is not None and (old.conditions, old.label) != (conditions, self.label):
             for blank in _BLANKS:
@@ -121,6 +130,14 @@ class Rule:
             self.__dict__["_counted"] = None
         elif old is not None:
             self._as_counted()
+
+    def unmarked(self) -> Rule:
+        """This rule without its verdict, or the notes and details that back it."""
+        return replace(self, **self._without_verdict())
+
+    def _without_verdict(self) -> dict[str, Any]:
+        details = {key: value for key, value in self.details.items() if key not in _EVIDENCE}
+        return {"status": None, "mark": None, "notes": (), "details": details}
 
     def _as_counted(self) -> Rule:
         """Record, on a rule just made, that its figures are those of its conditions."""
@@ -155,11 +172,15 @@ class Rule:
         return Table.from_data(X, Inputs(categories=dict.fromkeys(listed, ())))
 
     @property
+    def premise(self) -> str:
+        """The text between IF and THEN."""
+        return " AND ".join(map(str, self.conditions)) or "TRUE"
+
+    @property
     def text(self) -> str:
         """The rule alone, without its figures."""
-        premise = " AND ".join(map(str, self.conditions)) or "TRUE"
         label = self.basis.class_name(self.label) if self.basis else self.label
-        return f"IF {premise} THEN {printable(label)}"
+        return f"IF {self.premise} THEN {printable(label)}"
 
     @property
     def votes(self) -> int:
@@ -172,11 +193,21 @@ class Rule:
             return 1
         return int(self.support or 1).bit_length()
 
+    @property
+    def verdict(self) -> str:
+        """Its status, with the inputs that it is about. Empty if it has none."""
+        return str(self.mark or self.status or "")
+
+    @property
+    def remarks(self) -> list[str]:
+        """Its name, its verdict, the targets that it missed, and its notes."""
+        missed = (f"missed: {miss}" for miss in self.missed)
+        return list(map(printable, filter(None, [self.name, self.verdict, *missed, *self.notes])))
+
     def figures(self, with_basis: bool = True) -> list[str]:
         """The lines that go under the rule's text. `with_basis` names the rows and the model."""
-        remarks = [*(f"missed: {miss}" for miss in self.missed), *self.notes]
         if self.support is None:
-            return list(map(printable, filter(None, [self.status, *remarks])))
+            return self.remarks
         parts = [f"support {self.support:,}", f"fidelity {percent(self.fidelity)}"]
         if with_basis and self.basis:
             parts[0] += f" of {self.basis.n_rows:,} reference rows"
@@ -192,9 +223,14 @@ class Rule:
             and not (self.basis and self.basis.schema.representation)
         ):
             parts.append("bounds not from the model's own cuts")
-        if self.status:
-            parts.append(printable(self.status))
-        return [", ".join(parts), *map(printable, remarks)]
+        return self._under(", ".join(parts))
+
+    def _under(self, figures: str) -> list[str]:
+        """A line of figures, then the remarks. A verdict of one word joins the figures."""
+        if self.status and self.verdict == self.status:
+            word = printable(self.status)
+            return [f"{figures}, {word}", *(line for line in self.remarks if line != word)]
+        return [figures, *self.remarks]
 
     def _marked_texts(self) -> list[str]:
         """The texts that it explains, with the words that it tests in square brackets."""

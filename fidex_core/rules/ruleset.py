@@ -7,37 +7,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
-from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._util.files import FilePath, digest, file_path, write_atomically
-from fidex_core._util.wording import counted, listing, printable
+from fidex_core._util.files import FilePath, file_path, write_atomically
+from fidex_core._util.wording import counted, printable
 from fidex_core.data.containers import is_partitioned
-from fidex_core.data.schema import Schema, plain
+from fidex_core.data.representation import Example
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
-from fidex_core.errors import OptionError, PluginError, RuleError
+from fidex_core.errors import OptionError, PluginError
 from fidex_core.rules import examples, storage
+from fidex_core.rules.contents import Contents
 from fidex_core.rules.decided import Decided
-from fidex_core.rules.rule import Basis, Rule
+from fidex_core.rules.rule import Rule
 from fidex_core.rules.voting import Voters
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fidex_core.data.representation import Example
-    from fidex_core.evaluation.audit import Audit
-    from fidex_core.evaluation.report import Report
-    from fidex_core.model.predictor import Predictor
-
 _RULES_PRINTED = 25
 
 
 @dataclass(frozen=True, repr=False)
-class RuleSet(Sequence[Rule]):
+class RuleSet(Contents, Sequence[Rule]):
     """Rules, with what they were measured on and how they were found.
 
     With `vote="support"`, the rules that fire vote by the logarithm of their support, and a tie
@@ -46,34 +41,14 @@ class RuleSet(Sequence[Rule]):
     from cuts. `notes` are sentences for the reader, `settings` and `details` JSON values.
 
     Two things are not saved. `artifacts` holds live objects that an extractor hands over.
-    `stand_in` is the model that the rules describe, when that is not the user's own.
+    `stand_in` is the `Predictor` that the rules describe, when that is not the user's own.
     """
 
-    rules: Sequence[Rule]
-    basis: Basis
-    default: Any
     _: KW_ONLY
-    vote: Literal["support", "first"] = "support"
-    cuts: Literal["model", "data"] | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
-    notes: Sequence[str] = ()
-    details: Mapping[str, Any] = field(default_factory=dict, hash=False)
     artifacts: Mapping[str, Any] = field(default_factory=dict, compare=False)
-    stand_in: Predictor | None = field(default=None, compare=False)
-    # The `_digest` of a list when its rows were counted, and those counts.
-    _decided: tuple[str, tuple[Decided, ...]] | None = field(default=None, compare=False)
+    stand_in: Any = field(default=None, compare=False)
     # The index of the rows that `explain_rows` was given.
     _row_index: Any = field(default=None, compare=False, init=False)
-
-    def __post_init__(self) -> None:
-        self.__dict__.update(
-            rules=tuple(self.rules), notes=tuple(self.notes), default=plain(self.default)
-        )
-        strange = {self.default, *(rule.label for rule in self.rules)} - set(self.classes)
-        if strange:
-            raise RuleError(f"{listing(strange)} is not among the classes {listing(self.classes)}.")
-        if self.vote not in ("support", "first"):
-            raise RuleError(f"vote is {self.vote!r}. Expected 'support' or 'first'.")
 
     def _marking_its_rules(self) -> RuleSet:
         """Let the rules of a set just made say whose cuts they use, and which list they are of."""
@@ -84,35 +59,8 @@ class RuleSet(Sequence[Rule]):
         self.__dict__["rules"] = tuple(rules)
         return self
 
-    @cached_property
-    def _digest(self) -> str:
-        """Of all that decides the answers."""
-        test = attrgetter("feature", "low", "high", "listed", "negated", "missing")
-        rules = [
-            (rule.label, self.vote == "first" or rule.votes, *map(test, rule.conditions))
-            for rule in self
-        ]
-        return digest(ascii((rules, self.vote, self.default)).encode())
-
     def _with_decided(self, counts: Sequence[Decided]) -> RuleSet:
         return replace(self, _decided=(self._digest, tuple(counts)))
-
-    @property
-    def decided(self) -> Sequence[Decided] | None:
-        """For a first-rule list, the reference rows that each rule decides, then the default.
-
-        It is None once the list is changed, until it is scored again.
-        """
-        is_current = self._decided is not None and self._decided[0] == self._digest
-        return self._decided[1] if self._decided and is_current else None
-
-    @property
-    def schema(self) -> Schema:
-        return self.basis.schema
-
-    @property
-    def classes(self) -> tuple[Any, ...]:
-        return self.basis.classes
 
     def __len__(self) -> int:
         return len(self.rules)
@@ -194,10 +142,8 @@ class RuleSet(Sequence[Rule]):
         width = len(str(len(shown)))
         for number, rule in enumerate(shown, 1):
             lines.append(f"{number:>{width}}. {rule.text}")
-            figures = rule.figures(with_basis=False)
-            if self.decided:
-                verdict = f", {printable(rule.status)}" if rule.status else ""
-                figures[0] = f"{self.decided[number - 1]}{verdict}"
+            decided = self.decided and self.decided[number - 1]
+            figures = rule._under(str(decided)) if decided else rule.figures(with_basis=False)
             lines += (" " * (width + 5) + line for line in [*figures, *rule._marked_texts()])
         if len(shown) < len(self):
             lines.append(f"... and {len(self) - len(shown):,} more")
@@ -274,8 +220,12 @@ class RuleSet(Sequence[Rule]):
             frame[name] = pd.Series(means, dtype=float)
             if any(spread is not None for spread in spreads):
                 frame[f"{name} spread"] = pd.Series(spreads, dtype=float)
-        if any(rule.notes for rule in self):
-            frame["notes"] = pd.Series([" ".join(rule.notes) for rule in self], dtype=str)
+        texts = {
+            "name": [rule.name for rule in self],
+            "verdict": [rule.verdict * (rule.verdict != rule.status) for rule in self],
+            "notes": [" ".join(rule.notes) for rule in self],
+        }
+        frame = frame.assign(**{key: pd.Series(v, dtype=str) for key, v in texts.items() if any(v)})
         return frame if self._row_index is None else frame.set_axis(self._row_index)
 
     def to_csv(self, path: FilePath | None = None) -> str:
@@ -297,13 +247,13 @@ class RuleSet(Sequence[Rule]):
         self,
         path: FilePath | None = None,
         *,
-        report: Report | None = None,
+        report: Any = None,
         images: Any = None,
-        audit: Audit | None = None,
+        audit: Any = None,
     ) -> str:
         """One self-contained page, also written to `path` if one is given.
 
-        `report` is a held-out report to lead with, and `audit` compares the use of features.
+        `report` is a held-out `Report` to lead with, and `audit` an `Audit` of the use of features.
         `images` are the rows to picture rules with.
         """
         if images is not None and self.schema.raw.image_shape is None:

@@ -2,31 +2,33 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 import numpy as np
 
-from fidex_core._util.files import FilePath, file_path, write_atomically
+from fidex_core._util.files import FilePath, digest, file_path, write_atomically
 from fidex_core.data.representation import represent
 from fidex_core.data.schema import MAX_CELLS, Feature, Kind, Plain, Schema, image_schema, sort_key
 from fidex_core.errors import FidexError, MissingExtraError, PluginError, RuleError
 from fidex_core.rules.bounds import Printed, read_printed
 from fidex_core.rules.condition import Condition
+from fidex_core.rules.contents import Contents
 from fidex_core.rules.decided import Decided
+from fidex_core.rules.mark import GUARANTEES, Mark, list_digests
 from fidex_core.rules.matching import check_fit
 from fidex_core.rules.rule import Basis, Rule
 
-if TYPE_CHECKING:
-    from fidex_core.rules.ruleset import RuleSet
-
 FORMAT = "fidex-rules"
-VERSION = 2
+VERSION = 3
 MAX_FILE_BYTES = 256 * 2**20
 # A column of names or ids is not copied into the file: only the values that rules list are.
 _MOST_CATEGORIES_KEPT = 100
 
+Loaded = TypeVar("Loaded", bound=Contents)
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
@@ -70,6 +72,13 @@ class _Condition(_Record):
     missing: bool = False
 
 
+class _Mark(_Record):
+    model: str
+    domain: str = ""
+    ranges: dict[str, list[Any]] = {}
+    earlier: str | None = None
+
+
 class _Rule(_Record):
     conditions: list[_Condition]
     label: Plain
@@ -82,6 +91,9 @@ class _Rule(_Record):
     details: dict[str, Any] = {}
     notes: tuple[str, ...] = ()
     measures: Measures = {}
+    name: str = ""
+    mark: _Mark | None = None
+    seal: str = ""
 
 
 class _File(_Record):
@@ -104,7 +116,7 @@ class _File(_Record):
     rules: list[_Rule]
     question: str | None = None
     adapter_options: dict[str, Any] = {}
-    digests: tuple[str, str] | None = None
+    digests: tuple[str, ...] | None = None
     decided: list[tuple[Count, Count, Count | None, Measures]] | None = None
     decided_of: str | None = None
     absent_is_missing: bool = False
@@ -112,11 +124,11 @@ class _File(_Record):
     representation: _Representation | None = None
 
 
-def to_json(rules: "RuleSet") -> bytes:
+def to_json(rules: Contents) -> bytes:
     basis, schema, used = rules.basis, rules.schema, rules.schema.representation
     stored = None
     if used is not None:
-        names = {condition.feature for rule in rules for condition in rule.conditions}
+        names = {condition.feature for rule in rules.rules for condition in rule.conditions}
         schema, stored = used.raw, _Representation(used.name, dict(used.narrow(names)))
     document = _File(
         format=FORMAT,
@@ -135,7 +147,7 @@ def to_json(rules: "RuleSet") -> bytes:
         image_shape=schema.image_shape,
         channel_axis=schema.channel_axis,  # type: ignore[arg-type]
         features=[] if stored and schema.image_shape else _feature_records(rules, schema),
-        rules=[_rule_record(rule) for rule in rules],
+        rules=[_rule_record(rule) for rule in rules.rules],
         question=basis.question,
         adapter_options=dict(basis.adapter_options),
         digests=basis.digests,
@@ -147,15 +159,17 @@ def to_json(rules: "RuleSet") -> bytes:
         representation=stored,
     )
     try:
+        for record, seal in zip(document.rules, _seals(document), strict=True):
+            record.seal = seal
         content = msgspec.json.encode(document, enc_hook=_from_numpy)
         # Never write what would not load, such as an infinite category.
-        _ruleset(msgspec.json.decode(content, type=_File), type(rules))
+        _ruleset(msgspec.json.decode(content, type=_File), Contents)
     except (TypeError, ValueError, msgspec.DecodeError) as error:
         raise RuleError(f"These rules cannot be saved as JSON: {error}") from error
     return msgspec.json.format(content, indent=1)
 
 
-def save(rules: "RuleSet", path: FilePath) -> None:
+def save(rules: Contents, path: FilePath) -> None:
     content = to_json(rules) + b"\n"
     _check_size(len(content), path)
     write_atomically(path, content)
@@ -175,7 +189,7 @@ def read_bytes(path: FilePath) -> bytes:
         raise RuleError(f"{path} is not a rule file: it is not UTF-8 text.") from error
 
 
-def load(path: FilePath, make: type["RuleSet"]) -> "RuleSet":
+def load(path: FilePath, make: type[Loaded]) -> Loaded:
     content = read_bytes(path)
     try:
         header = msgspec.json.decode(content, type=_Header)
@@ -207,10 +221,10 @@ def _from_numpy(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} is not a JSON value")
 
 
-def _feature_records(rules: "RuleSet", schema: Schema) -> list[_Feature]:
+def _feature_records(rules: Contents, schema: Schema) -> list[_Feature]:
     listed: dict[str, set[Plain]] = defaultdict(set)
     names = set(rules.schema.names)  # which leaves out the texts that words come from
-    for rule in rules:
+    for rule in rules.rules:
         for condition in rule.conditions:
             listed[condition.feature].update(condition.categories or ())
     return [
@@ -227,19 +241,31 @@ def _feature_records(rules: "RuleSet", schema: Schema) -> list[_Feature]:
 
 
 def _rule_record(rule: Rule) -> _Rule:
-    return _Rule(
-        [_condition_record(condition) for condition in rule.conditions],
-        rule.label,
-        rule.support,
-        rule.fidelity,
-        rule.accuracy,
-        rule.confidence,
-        tuple(rule.missed),
-        rule.status,
-        dict(rule.details),
-        tuple(rule.notes),
-        dict(rule.measures),
-    )
+    """Each field of the record is the rule's field of that name."""
+    fields = {name: getattr(rule, name, "") for name in _Rule.__struct_fields__}
+    fields["conditions"] = list(map(_condition_record, rule.conditions))
+    if mark := rule.mark:
+        fields["mark"] = _Mark(*(getattr(mark, name) for name in _Mark.__struct_fields__))
+    return _Rule(**fields | {"details": dict(rule.details), "measures": dict(rule.measures)})
+
+
+def _seals(document: _File) -> Iterator[str]:
+    """For each rule with a mark, a digest of all that the mark speaks of, to show any edit."""
+
+    def sealed(*parts: Any) -> str:
+        return digest(msgspec.json.encode(parts, enc_hook=_from_numpy, order="sorted"))
+
+    if not any(record.mark for record in document.rules):
+        yield from [""] * len(document.rules)
+        return
+    kinds = [feature.kind for feature in document.features]
+    about = sealed(document.model, document.question, document.classes, document.class_names, kinds)
+    earlier = ""
+    for record in document.rules:
+        claim = record.conditions, record.label, record.status, record.mark
+        is_behind = record.mark and record.mark.earlier
+        yield sealed(about, claim, earlier if is_behind else "") if record.mark else ""
+        earlier = sealed(earlier, record.conditions) if document.vote == "first" else ""
 
 
 def _condition_record(condition: Condition) -> _Condition:
@@ -265,7 +291,7 @@ def _schema(document: _File) -> Schema:
     return represent(stored.name, schema, stored.settings).schema if stored else schema
 
 
-def _ruleset(document: _File, make: type["RuleSet"]) -> "RuleSet":
+def _ruleset(document: _File, make: type[Loaded]) -> Loaded:
     classes, names = document.classes, document.class_names
     if len(set(classes)) < len(classes) or (names is not None and len(names) != len(classes)):
         raise RuleError("classes repeat, or differ in number from class_names.")
@@ -277,7 +303,7 @@ def _ruleset(document: _File, make: type["RuleSet"]) -> "RuleSet":
         max(entry.agreeing, entry.right or 0) <= entry.rows for entry in decided
     )
     return make(
-        [_rule(record, basis) for record in document.rules],
+        _rules(document, basis),
         basis,
         document.default,
         vote=document.vote,
@@ -289,11 +315,36 @@ def _ruleset(document: _File, make: type["RuleSet"]) -> "RuleSet":
     )
 
 
+def _rules(document: _File, basis: Basis) -> list[Rule]:
+    rules = [_rule(record, basis) for record in document.rules]
+    if not any(record.mark for record in document.rules):
+        return rules
+    places = list_digests(rule.conditions for rule in rules)
+    for k, (record, seal) in enumerate(zip(document.rules, _seals(document), strict=True)):
+        if record.mark and record.status and record.seal == seal:
+            mark = Mark(
+                **msgspec.structs.asdict(record.mark),
+                status=record.status,
+                _claim=(rules[k].conditions, rules[k].label),
+                _place=places[k] if record.mark.earlier else "",
+            )
+            rules[k] = replace(rules[k], status=mark.status, mark=mark)
+        elif record.mark:
+            rules[k] = replace(
+                rules[k].unmarked(), notes=["An edit of its file ended its verdict."]
+            )
+    return rules
+
+
 def _rule(record: _Rule, basis: Basis) -> Rule:
+    """The rule, as yet without its mark."""
     if (record.support or 0) > basis.n_rows:
         raise RuleError(f"a rule has support {record.support} among {basis.n_rows} rows.")
-    conditions = [_condition(condition, basis.schema) for condition in record.conditions]
-    fields: dict[str, Any] = msgspec.structs.asdict(record) | {"conditions": conditions}
+    fields: dict[str, Any] = msgspec.structs.asdict(record)
+    del fields["mark"], fields["seal"]
+    fields["conditions"] = [_condition(condition, basis.schema) for condition in record.conditions]
+    if record.status in GUARANTEES:
+        fields["status"] = f"{record.status} (unverified)"
     return Rule(**fields, basis=basis)._as_counted()
 
 

@@ -1,17 +1,13 @@
 """What a rule set answers when several of its rules fire, or none."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core.data.table import Table
+from fidex_core.rules.contents import Contents
 from fidex_core.rules.matching import Matcher
-
-if TYPE_CHECKING:
-    from fidex_core.rules.ruleset import RuleSet
 
 
 class Tally(NamedTuple):
@@ -22,14 +18,15 @@ class Tally(NamedTuple):
 class Voters:
     """A rule set, ready to answer: built once, as one row costs less than reading the rules."""
 
-    def __init__(self, rules: RuleSet) -> None:
-        positions = {label: k for k, label in enumerate(rules.classes)}
-        self.matcher = Matcher([rule.conditions for rule in rules], rules.schema)
+    def __init__(self, contents: Contents) -> None:
+        rules, labels = contents.rules, contents.classes
+        self.matcher = Matcher([rule.conditions for rule in rules], contents.schema)
+        positions = {label: k for k, label in enumerate(labels)}
         # The default comes last, so that the position -1 finds it.
-        self.classes = np.array([*(positions[r.label] for r in rules), positions[rules.default]])
-        is_mixed = len({type(label) for label in rules.classes}) > 1
-        self.labels = np.array(rules.classes, dtype=object if is_mixed else None)
-        self._is_list = rules.vote == "first"
+        self.classes = np.array([*(positions[r.label] for r in rules), positions[contents.default]])
+        is_mixed = len({type(label) for label in labels}) > 1
+        self.labels = np.array(labels, dtype=object if is_mixed else None)
+        self._is_list = contents.vote == "first"
         weights = range(len(rules), 0, -1) if self._is_list else [rule.votes for rule in rules]
         self._weights = np.array(weights, dtype=np.int64)
 

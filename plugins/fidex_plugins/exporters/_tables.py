@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from fidex_core import RuleSet, printable
-from fidex_plugins.exporters._wording import figure_columns, premise, remarks
+from fidex_plugins.exporters._wording import figure_columns, remarks
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 # What Markdown could read as markup. `<` before a space or `=` opens no tag, and `_` inside a
@@ -37,7 +37,7 @@ def to_markdown(rules: RuleSet) -> str:
     figures, positions = figure_columns(rules), range(len(rules))
     columns = {
         "#": [str(position + 1) for position in positions],
-        "If": [premise(rule) for rule in rules],
+        "If": [rule.premise for rule in rules],
         "Then": [rules.basis.class_name(rule.label) for rule in rules],
         **{column.name.capitalize(): list(map(column.text, positions)) for column in figures},
     }

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fidex_core import Rule, RuleSet, measure_texts, percent
+from fidex_core import RuleSet, measure_texts, percent
 
 
 class Figures(NamedTuple):
@@ -44,15 +44,7 @@ def figure_columns(rules: RuleSet) -> list[Figures]:
     return [column for column in columns if any(value is not None for value in column.values)]
 
 
-def premise(rule: Rule) -> str:
-    return " AND ".join(map(str, rule.conditions)) or "TRUE"
-
-
 def remarks(rules: RuleSet, position: int) -> list[str]:
-    """What the question measures, the rule's verdict, the targets that it missed, and its notes."""
+    """What the question measures, then the remarks of the rule. The default has none."""
     measured = measure_texts((rules.decided or rules)[position].measures)
-    if position == len(rules):
-        return measured
-    rule = rules[position]
-    verdict = [rule.status] if rule.status else []
-    return [*measured, *verdict, *(f"missed: {miss}" for miss in rule.missed), *rule.notes]
+    return measured if position == len(rules) else [*measured, *rules[position].remarks]

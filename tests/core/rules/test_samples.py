@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from fidex_core import RuleSet
-from fidex_core.rules.storage import VERSION
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 # What makes each sample one of its kind.
@@ -24,12 +23,10 @@ KINDS = {
     "regions": lambda rules: rules.schema.representation.name == "regions",
     "words": lambda rules: rules.schema.representation.name == "words",
 }
-SINCE = {"regions": 2, "words": 2}
 
 
 @pytest.mark.parametrize(
-    ("kind", "version"),
-    [(kind, version) for kind in KINDS for version in range(SINCE.get(kind, 1), VERSION + 1)],
+    ("kind", "version"), sorted(path.stem.rsplit("-v") for path in SAMPLES.glob("*-v?.json"))
 )
 def test_a_sample_loads_and_answers_as_it_did(kind, version, tmp_path):
     rules = RuleSet.load(SAMPLES / f"{kind}-v{version}.json")

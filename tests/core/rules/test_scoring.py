@@ -63,6 +63,8 @@ def test_float32_rows_meet_bounds_in_float64():
 def printed_holds(condition, value, parse=float):
     """What a person who reads the condition on x makes of a value."""
     words = re.split(r" ([<>]=?) ", str(condition))
+    if " = " in str(condition):
+        return value == parse(str(condition).partition(" = ")[2])
     terms = [value if word == "x" else parse(word) for word in words[::2]]
     return all(COMPARISONS[sign](terms[i], terms[i + 1]) for i, sign in enumerate(words[1::2]))
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core import Reference, Rule
+from fidex_core import Reference, Rule, marked
 from fidex_plugins.oas.dense.bins import members
 from fidex_plugins.oas.dense.network import forward, margins
 from fidex_plugins.oas.search.bounds import Prover
@@ -46,15 +46,19 @@ def judged(reference: Reference, space: Space, drafts: Sequence[Draft]) -> list[
         for i, row, answer in zip(suspects, rows.values, reference.predict(rows), strict=True):
             if answer != drafts[i].label:
                 verdicts[i] = _Verdict("refuted", {"counterexample": space.describe(row)})
-    return [
-        Rule(
-            space.conditions(draft.region, open_ended=draft.is_empirical and status != "certified"),
-            reference.classes[draft.label],
-            status=status,
-            details={**draft.details, **evidence},
+    has_categories = not all(group.is_ordered for group in space.groups)
+    domain = "only the categories that the reference rows have" * has_categories
+    rules = []
+    for draft, (status, evidence) in zip(drafts, verdicts, strict=True):
+        is_certified = status == "certified"
+        conditions = space.conditions(
+            draft.region, open_ended=draft.is_empirical and not is_certified
         )
-        for draft, (status, evidence) in zip(drafts, verdicts, strict=True)
-    ]
+        rule = Rule(
+            conditions, reference.classes[draft.label], details={**draft.details, **evidence}
+        )
+        rules.append(marked(reference, rule, status, domain=domain * is_certified))
+    return rules
 
 
 def _all_cells(space: Space, draft: Draft) -> NDArray[np.intp] | None:

@@ -1,0 +1,124 @@
+"""Verdicts that are bound to one rule and one model."""
+
+import hashlib
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fidex_core.capabilities import DenseLayers, TreeEnsemble
+from fidex_core.data.schema import plain
+from fidex_core.errors import FidexError
+from fidex_core.model.reference import Reference
+from fidex_core.model.scoring import printer_for
+from fidex_core.rules.mark import GUARANTEES, Mark, list_digests
+from fidex_core.rules.rule import Rule
+
+_EARLIER_QUOTED = 5
+
+
+def marked(
+    reference: Reference,
+    rule: Rule,
+    status: str,
+    *,
+    domain: str = "",
+    ranges: Mapping[str, Sequence[Any]] | None = None,
+    earlier: Sequence[Rule] | None = None,
+    whole: Collection[str] = (),
+) -> Rule:
+    """`rule` with a verdict on the model of `reference`, and printed bounds that keep it true.
+
+    `domain` completes "every input with", and `ranges` are among its terms. In a first-rule list,
+    pass the `earlier` rules, and the features that are `whole` numbers throughout the domain.
+    """
+    mark = Mark(
+        status=status,
+        model=fingerprint(reference),
+        domain=domain,
+        ranges={name: list(map(_end, ends)) for name, ends in (ranges or {}).items()},
+        _claim=(rule.conditions, rule.label),
+    )
+    printer = printer_for(reference)
+    if earlier is None:
+        conditions = [printer.shorten(condition, mark=mark) for condition in rule.conditions]
+    else:
+        # What one rule of a list leaves out falls to the next, so no bound may move either way.
+        *before, conditions = (
+            [printer.in_full(c, c.feature in whole) for c in each.conditions]
+            for each in (*earlier, rule)
+        )
+        quoted = [Rule(each, None).premise for each in before[:_EARLIER_QUOTED]]
+        quoted += [f"and {len(before) - len(quoted):,} more"] * (len(before) > len(quoted))
+        mark = replace(mark, earlier="; ".join(quoted), _place=list_digests(before)[-1])
+    basis = rule.basis or reference.basis
+    return replace(rule, conditions=conditions, status=status, mark=mark, basis=basis)
+
+
+def confirmed(reference: Reference, rule: Rule) -> Rule:
+    """`rule`, without its verdict unless that is known to be about the model of `reference`."""
+    if rule.basis is reference.basis:
+        return rule
+    if rule.mark is None:
+        return rule.unmarked() if (rule.status or "").startswith(GUARANTEES) else rule
+    is_own = rule.mark.model and rule.mark.model == fingerprint(reference)
+    return rule if is_own else rule.unmarked()
+
+
+def fingerprint(reference: Reference) -> str:
+    """A digest of the model's trees or layers, which saving and loading do not change.
+
+    It is empty for a model that offers neither.
+    """
+
+    def work_out() -> str:
+        for parts in _parts_of_trees, _parts_of_layers:
+            with suppress(FidexError):
+                found = hashlib.sha256(ascii(reference.classes).encode())
+                for part in parts(reference):
+                    is_array = isinstance(part, np.ndarray)
+                    found.update((part + 0.0).astype("<f8").tobytes() if is_array else b"")
+                    found.update(ascii(part.shape if is_array else part).encode())
+                return found.hexdigest()[:24]
+        return ""
+
+    return reference.cached(fingerprint, work_out)
+
+
+def _parts_of_trees(reference: Reference) -> Iterator[Any]:
+    """Features and categories go by name, since their numbers depend on the reference rows."""
+    trees = reference.capability(TreeEnsemble).trees(reference.rows)
+    features, is_split = reference.rows.schema.features, trees.feature != trees.NONE
+    tested, ranks = np.unique(trees.feature[is_split], return_inverse=True)
+    yield from ([features[j].name for j in tested], ranks, is_split, trees.roots)
+    yield from (part[is_split] for part in (trees.left, trees.right, trees.missing_left))
+    yield from (trees.cut[is_split & (trees.category_set == trees.NONE)], trees.values[~is_split])
+    for node in np.flatnonzero(is_split & (trees.category_set != trees.NONE)):
+        left = trees.category_sets[trees.category_set[node]]
+        names = features[trees.feature[node]].categories
+        yield bool(left[-1]), sorted(str(names[k]) for k in np.flatnonzero(left != left[-1]))
+    yield trees.base
+    for outcome in trees.outcomes:
+        yield from (plain(outcome.label), outcome.weights, outcome.limits, outcome.strict)
+
+
+def _parts_of_layers(reference: Reference) -> Iterator[Any]:
+    """The steps before a network are known only by what they make of the reference rows."""
+    network, rows = reference.capability(DenseLayers), reference.rows
+    for layer in network.layers():
+        yield from (layer.weights, layer.bias, layer.activation, layer.slope)
+    wiring = network.wiring(rows)
+    yield [rows.schema.names[j] for j in wiring.sources]
+    yield from (np.asarray(wiring.cuts[j]) for j in sorted(wiring.cuts))
+    yield np.asarray(network.encode(rows))
+
+
+def _end(end: Any) -> Any:
+    """The end of a range as a JSON value."""
+    if isinstance(end, Real):
+        return plain(end) if math.isfinite(end) else None
+    return None if end is None else str(end)
