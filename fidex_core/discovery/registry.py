@@ -13,11 +13,10 @@ import pluggy
 
 from fidex_core._util.wording import listing
 from fidex_core.discovery.extras import absent, require
-from fidex_core.discovery.specs import KINDS, PLUGIN_API_VERSION, FileSpec, Hooks, Spec
+from fidex_core.discovery.specs import HOOKS, KINDS, PLUGIN_API_VERSION, FileSpec, Spec
 from fidex_core.errors import FidexWarning, OptionError, PluginError
 
 _REGISTERED = "register()"
-_HOOKS = [name for name in vars(Hooks) if name.startswith("fidex_")]
 # A module may call sys.exit() when it misses something. That must not end the user's program.
 _IMPORT_FAILURES = (Exception, SystemExit)
 
@@ -190,15 +189,14 @@ def _reason(error: BaseException) -> str:
 def _specs_of(plugin: Any) -> list[Spec]:
     _check_version(getattr(plugin, "FIDEX_API_VERSION", 1))
     manager = pluggy.PluginManager("fidex")
-    manager.add_hookspecs(Hooks)
     manager.register(plugin)
     hooks = {hook.name: hook for hook in manager.get_hookcallers(plugin) or ()}
-    if unknown := [name for name in hooks if name not in _HOOKS]:
-        raise PluginError(f"There is no hook {listing(unknown)}. The hooks are {listing(_HOOKS)}.")
-    if unmarked := [name for name in _HOOKS if hasattr(plugin, name) and name not in hooks]:
+    if unknown := [name for name in hooks if name not in HOOKS]:
+        raise PluginError(f"There is no hook {listing(unknown)}. The hooks are {listing(HOOKS)}.")
+    if unmarked := [name for name in HOOKS if hasattr(plugin, name) and name not in hooks]:
         raise PluginError(f"Mark {listing(unmarked)} with @fidex_core.hookimpl.")
     if not hooks:
-        raise PluginError(f"It implements none of the hooks {listing(_HOOKS)}.")
+        raise PluginError(f"It implements none of the hooks {listing(HOOKS)}.")
     specs: list[Spec] = []
     for name, hook in hooks.items():
         (answer,) = hook() or [None]

@@ -10,10 +10,9 @@ import pluggy
 from fidex_core.errors import PluginError
 
 # A plugin's entry module sets FIDEX_API_VERSION to the oldest version that it works with.
-PLUGIN_API_VERSION = 2
+PLUGIN_API_VERSION = 3
 
 hookimpl = pluggy.HookimplMarker("fidex")
-_hookspec = pluggy.HookspecMarker("fidex")
 
 
 @dataclass(frozen=True)
@@ -147,6 +146,11 @@ class SolverSpec(Spec):
 
 
 @dataclass(frozen=True)
+class PlotSpec(Spec):
+    """`target` is a function that draws. Users import it by its name from `fidex_core.plots`."""
+
+
+@dataclass(frozen=True)
 class CommandSpec(Spec):
     """`target` is a click command, run as `fidex NAME`."""
 
@@ -159,53 +163,7 @@ def _dotted(kind: Any) -> Any:
     return f"{kind.__module__}.{kind.__name__}" if isinstance(kind, type) else kind
 
 
-class Hooks:
-    @_hookspec
-    def fidex_adapters(self) -> Iterable[AdapterSpec]:
-        """The models and model files that the plugin takes."""
-        return ()
-
-    @_hookspec
-    def fidex_extractors(self) -> Iterable[ExtractorSpec]:
-        """The plugin's extractors."""
-        return ()
-
-    @_hookspec
-    def fidex_postprocessors(self) -> Iterable[PostprocessorSpec]:
-        """The plugin's post-processors."""
-        return ()
-
-    @_hookspec
-    def fidex_readers(self) -> Iterable[ReaderSpec]:
-        """The data files that the plugin reads."""
-        return ()
-
-    @_hookspec
-    def fidex_exporters(self) -> Iterable[ExporterSpec]:
-        """The formats that the plugin writes rules in."""
-        return ()
-
-    @_hookspec
-    def fidex_representations(self) -> Iterable[RepresentationSpec]:
-        """The plugin's ways to turn raw input into features."""
-        return ()
-
-    @_hookspec
-    def fidex_questions(self) -> Iterable[QuestionSpec]:
-        """The questions that the plugin lets the command line put to a model."""
-        return ()
-
-    @_hookspec
-    def fidex_solvers(self) -> Iterable[SolverSpec]:
-        """The plugin's searches for proofs and contrasts."""
-        return ()
-
-    @_hookspec
-    def fidex_commands(self) -> Iterable[CommandSpec]:
-        """The plugin's sub-commands."""
-        return ()
-
-
+# The hook of a kind, such as `fidex_adapters`, returns a list of its specs.
 KINDS: dict[type[Spec], str] = {
     AdapterSpec: "adapter",
     ExtractorSpec: "extractor",
@@ -215,5 +173,7 @@ KINDS: dict[type[Spec], str] = {
     RepresentationSpec: "representation",
     QuestionSpec: "question",
     SolverSpec: "solver",
+    PlotSpec: "plot",
     CommandSpec: "command",
 }
+HOOKS = [f"fidex_{kind}s" for kind in KINDS.values()]

@@ -19,11 +19,6 @@ from fidex_core import (
     RuleError as RuleError,
     RuleSet as RuleSet,
 )
-from fidex_core.plots import (
-    plot_fidelity as plot_fidelity,
-    plot_pixel_heatmaps as plot_pixel_heatmaps,
-    plot_rule_images as plot_rule_images,
-)
 from fidex_plugins.cross_validation import (
     CrossValidation as CrossValidation,
     cross_validate as cross_validate,
@@ -47,6 +42,11 @@ from fidex_plugins.oas.cdrp import CDRP as CDRP
 from fidex_plugins.oas.clarification import Clarification as Clarification
 from fidex_plugins.oas.extractor import OAS as OAS
 from fidex_plugins.oas.plots import plot_hidden_outputs as plot_hidden_outputs
+from fidex_plugins.plots.fidelity import plot_fidelity as plot_fidelity
+from fidex_plugins.plots.images import (
+    plot_pixel_heatmaps as plot_pixel_heatmaps,
+    plot_rule_images as plot_rule_images,
+)
 from fidex_plugins.proofs.proved import Proved as Proved
 from fidex_plugins.questions import (
     Bands as Bands,

@@ -1,6 +1,6 @@
 """Registers OAS, its two post-processors and the networks that they read."""
 
-from fidex_core import AdapterSpec, ExtractorSpec, PostprocessorSpec, hookimpl
+from fidex_core import AdapterSpec, ExtractorSpec, PlotSpec, PostprocessorSpec, hookimpl
 
 
 @hookimpl
@@ -43,4 +43,15 @@ def fidex_postprocessors() -> list[PostprocessorSpec]:
             requires=["torch"],
             install="fidex[torch]",
         ),
+    ]
+
+
+@hookimpl
+def fidex_plots() -> list[PlotSpec]:
+    return [
+        PlotSpec(
+            "plot_hidden_outputs",
+            "fidex_plugins.oas.plots:plot_hidden_outputs",
+            summary="How far a network's hidden outputs are from off and on",
+        )
     ]

@@ -6,16 +6,12 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from fidex_core._util.wording import counted, percent, printable
-from fidex_core.discovery.extras import require
-from fidex_core.errors import OptionError
+from fidex_core import Explainer, OptionError, Report, counted, percent, printable, require
+from fidex_plugins.plots._axes import figure_of, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from fidex_core.evaluation.report import Report
-    from fidex_core.explainer import Explainer
 
 
 def plot_fidelity(
@@ -44,13 +40,9 @@ def plot_fidelity(
         reports[len(rules)] = explainer.evaluate(rules, rows), explainer.evaluate(rules)
     tested, fitted = zip(*(reports[count] for count in sorted(reports)), strict=True)
 
-    if ax is None:
-        from matplotlib import pyplot
-
-        _, ax = pyplot.subplots(figsize=(6.6, 4), layout="constrained")
+    ax = ax or new_axes(6.6, 4)
     _draw(ax, tested, fitted)
-    figure: Any = ax.figure
-    return figure.figure
+    return figure_of(ax)
 
 
 def _draw(ax: Axes, tested: tuple[Report, ...], fitted: tuple[Report, ...]) -> None:

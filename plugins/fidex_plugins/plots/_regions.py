@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from fidex_core._util.wording import printable
-from fidex_core.data.representation import Representation
-from fidex_core.rules.rule import Rule
+from fidex_core import Representation, Rule, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from math import ceil
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._util.wording import counted, listing, percent, printable
-from fidex_core.data.schema import Schema, plain
-from fidex_core.data.table import Table
-from fidex_core.discovery.extras import require
-from fidex_core.errors import DataError, OptionError
-from fidex_core.plots._regions import draw_regions, figure_size
-from fidex_core.rules.examples import attention
-from fidex_core.rules.rule import Rule
-from fidex_core.rules.ruleset import RuleSet
+from fidex_core import (
+    DataError,
+    OptionError,
+    Rule,
+    RuleSet,
+    Schema,
+    Table,
+    counted,
+    listing,
+    percent,
+    printable,
+    require,
+)
+from fidex_core.options import one_of, whole
+from fidex_plugins.plots._axes import figure_of, new_axes
+from fidex_plugins.plots._regions import draw_regions, figure_size
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,6 +37,7 @@ _MARKS = {
     "below": ("v", "#1f78d1", "at most a bound (<=)"),
     "between": ("D", "#2ca25f", "between two bounds"),
 }
+_SIDES: tuple[Literal["above", "below"] | None, ...] = ("above", "below", None)
 _MOST_PANELS = 100
 _MOST_CELLS_A_SIDE = 64
 _PANELS_A_ROW = 5
@@ -46,18 +54,17 @@ def plot_rule_images(
     require("matplotlib", install="fidex[plot]", purpose="Plotting")
     if not isinstance(rule, Rule):
         raise OptionError(f"Expected one rule, such as rules[0], but got a {type(rule).__name__}.")
-    if not isinstance(examples, Integral) or not 0 <= examples < _MOST_PANELS:
-        raise OptionError(f"examples is {examples!r}. Expected 0 to {_MOST_PANELS - 1}.")
+    examples = whole("examples", examples, 0, _MOST_PANELS - 1)
     if images is None and (rule.example is None or rule.example.image is None):
         raise OptionError("This rule has no image of its own. Pass the images to draw it on.")
     schema = rule.basis.schema if rule.basis else Table.from_data(images).schema
     size = _size(schema)
-    shown, titles = _panels(rule, schema, images, int(examples))
+    shown, titles = _panels(rule, schema, images, examples)
     if schema.representation is not None:
-        ax = ax or _new_axes(*figure_size(rule, len(shown), size))
+        ax = ax or new_axes(*figure_size(rule, len(shown), size))
         draw_regions(ax, rule, schema.representation, shown, titles)
         ax.set_title(_heading(rule), loc="left", fontsize="medium", parse_math=False)
-        return _figure(ax)
+        return figure_of(ax)
     ax = _axes(ax, len(shown))
     corners = _tile(ax, shown, titles, cmap="gray", vmin=0, vmax=1)
     for side, (marker, colour, meaning) in _MARKS.items():
@@ -68,7 +75,7 @@ def plot_rule_images(
     if rule.conditions:
         ax.legend(loc="upper left", bbox_to_anchor=(0, 0), ncols=3, frameon=False, fontsize="small")
     ax.set_title(_heading(rule), loc="left", fontsize="medium", parse_math=False)
-    return _figure(ax)
+    return figure_of(ax)
 
 
 def plot_pixel_heatmaps(
@@ -89,15 +96,14 @@ def plot_pixel_heatmaps(
 
     if not isinstance(rules, RuleSet):
         raise OptionError(f"Expected a RuleSet, but got a {type(rules).__name__}.")
-    if side not in (None, "above", "below"):
-        raise OptionError(f"side is {side!r}. Expected 'above', 'below' or None.")
+    side = one_of("side", side, _SIDES)
     size = _size(rules.schema)
     labels = _chosen(rules, classes)
     sides = [side, "between"] if side else list(_MARKS)
     heat, titles = np.zeros((len(labels), *size)), []
     for panel, label in zip(heat, labels, strict=True):
-        members = [rule for rule in rules if rule.label == label]
-        panel[:] = attention(members, rules.schema, sides)
+        members = [_only(rule, sides) for rule in rules if rule.label == label]
+        panel[:] = replace(rules, rules=members).attention()
         titles.append(
             f"{printable(rules.basis.class_name(label))}: {counted(len(members), 'rule')}"
         )
@@ -119,7 +125,11 @@ def plot_pixel_heatmaps(
     )
     pooled = f"\n(the highest of each {block} × {block} block)" * (block > 1)
     ax.set_title(f"Pixels that the rules {wanted}{pooled}", loc="left", fontsize="medium")
-    return _figure(ax)
+    return figure_of(ax)
+
+
+def _only(rule: Rule, sides: Sequence[str]) -> Rule:
+    return Rule([c for c in rule.conditions if c.side in sides], rule.label, support=rule.support)
 
 
 def _panels(rule: Rule, schema: Schema, images: Any, count: int) -> tuple[NDArray[Any], list[str]]:
@@ -170,7 +180,7 @@ def _chosen(rules: RuleSet, classes: Iterable[Any] | None) -> list[Any]:
     else:
         several = isinstance(classes, Iterable) and not isinstance(classes, str)
         by_name = {rules.basis.class_name(label): label for label in rules.classes}
-        asked = map(plain, classes if several else [classes])
+        asked = classes if several else [classes]
         labels = [c if c in rules.classes else by_name.get(str(c), c) for c in asked]
     if not labels or not set(labels) <= set(rules.classes):
         raise OptionError(f"classes is {classes!r}. Expected some of {listing(rules.classes)}.")
@@ -192,13 +202,7 @@ def _axes(ax: Axes | None, n_panels: int, margin: float = 0) -> Axes:
         return ax
     width = max(2.5, min(n_panels, _PANELS_A_ROW)) * _PANEL_INCHES + margin
     height = ceil(n_panels / _PANELS_A_ROW) * _PANEL_INCHES + 0.8
-    return _new_axes(width, height)
-
-
-def _new_axes(width: float, height: float) -> Axes:
-    from matplotlib import pyplot
-
-    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    return new_axes(width, height)
 
 
 def _tile(ax: Axes, panels: NDArray[Any], titles: Sequence[str], **style: Any) -> NDArray[Any]:
@@ -215,9 +219,3 @@ def _tile(ax: Axes, panels: NDArray[Any], titles: Sequence[str], **style: Any) -
     ax.set(xlim=(-0.5 - gap / 2, right + gap / 2), ylim=(bottom + gap / 2, -0.5 - 2.5 * gap))
     ax.set_axis_off()
     return corners
-
-
-def _figure(ax: Axes) -> Figure:
-    # An axes may lie in a subfigure, whose own `figure` is the whole one.
-    figure: Any = ax.figure
-    return figure.figure
