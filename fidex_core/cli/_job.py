@@ -20,7 +20,7 @@ from fidex_core.discovery.registry import registry
 from fidex_core.errors import DataError, ModelError, OptionError
 from fidex_core.explainer import Explainer
 from fidex_core.model.adapting import CONSENT, adapt, adapter_for
-from fidex_core.model.labelling import blaming
+from fidex_core.model.labelling import as_model_error
 from fidex_core.model.predictor import Predictor
 from fidex_core.partitioned.frames import Partitions
 from fidex_core.rules.ruleset import RuleSet
@@ -199,7 +199,7 @@ def _fitting_class_names(file: Rows, predictor: Predictor) -> Sequence[str] | No
     classes = predictor.classes
     if not len(classes):  # a network or a function learns its classes from rows
         rows = Table.from_data(file.X, predictor.inputs, file.feature_names)
-        with blaming(predictor.name, "take these rows"):
+        with as_model_error(predictor.name, "take these rows"):
             classes = predictor.bind(rows).classes
     count = len(file.class_names or ())
     if count == len(classes):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fidex_core._util.wording import counted, percent, printable
 from fidex_core.data.table import Table
 from fidex_core.errors import DataError, OptionError
+from fidex_core.model.matching import aligned
 from fidex_core.model.reference import Reference
 from fidex_core.rules.ruleset import RuleSet
 
@@ -211,12 +212,7 @@ def _groupings(
             raise OptionError("Expected groups to be names of features, or one value for each row.")
         if len(column) != len(rows):
             raise DataError(f"groups has {len(column):,} values, but there are {len(rows):,} rows.")
-        if (
-            isinstance(column, pd.Series)
-            and rows.index is not None
-            and not column.index.equals(rows.index)
-        ):
-            raise DataError("groups has another index than the rows. Align it, or pass its values.")
+        column = aligned("groups", column, rows.index)
         yield str(name), _binned(Table.from_data(pd.Series(column).to_frame("group")), 0, _RANGES)
 
 

@@ -13,10 +13,11 @@ from fidex_core._util.wording import listing
 from fidex_core.discovery.registry import Entry, best, registry
 from fidex_core.discovery.specs import AdapterSpec
 from fidex_core.errors import ModelError, OptionError, PluginError
-from fidex_core.model.labelling import blaming
+from fidex_core.model.labelling import as_model_error
 from fidex_core.model.predictor import Predictor
 
 CONSENT = ("allow_pickle", "trust")
+_SOURCE = "_source_model"
 
 
 def adapt(
@@ -52,7 +53,7 @@ def _adapt(model: Any, adapter: str | None, left: dict[str, Any]) -> Predictor:
         load = loader.load()
         known = loader.option_names(positional=1)
         taken = {name: left.pop(name) for name in list(left) if known is None or name in known}
-        with blaming(f"The {loader.spec.name} adapter", f"read {path}"):
+        with as_model_error(f"The {loader.spec.name} adapter", f"read {path}"):
             model = load(path, **taken)
         if isinstance(model, Predictor) and chosen is None:
             loader.check_options(left, positional=1)
@@ -63,14 +64,24 @@ def _adapt(model: Any, adapter: str | None, left: dict[str, Any]) -> Predictor:
     entry = chosen or _for_object(model)
     build = entry.load()
     entry.check_options(left, positional=1)
-    with blaming(f"The {entry.spec.name} adapter", f"read this {type(model).__name__}"):
+    with as_model_error(f"The {entry.spec.name} adapter", f"read this {type(model).__name__}"):
         predictor = build(model, **left)
     if not isinstance(predictor, Predictor):
         raise PluginError(
             f"The {entry.spec.name} adapter returned a {type(predictor).__name__} for this "
             f"{type(model).__name__}. Expected a Predictor."
         )
+    if chosen is None and not left:
+        vars(predictor)[_SOURCE] = model
     return predictor
+
+
+def take_source(predictor: Predictor) -> Any:
+    """The object whose answers the predictor must give: None if the user chose how to read it.
+
+    The predictor does not keep it, for it may be sent to other processes.
+    """
+    return vars(predictor).pop(_SOURCE, None)
 
 
 def adapter_for(model: Any) -> Entry:

@@ -17,6 +17,10 @@ from fidex_core.model.predictor import Predictor
 
 # Rows go to the model in batches, so that memory is bounded and Ctrl-C is heard.
 _BATCH_CELLS = 1 << 21
+# A sample is a fiftieth of the rows, within these counts, and has at most this many cells.
+_FEWEST, _MOST, _SAMPLE_CELLS = 32, 256, 1 << 19
+# Another batch may round otherwise, so a row whose two best scores are this close proves nothing.
+_TIE = 1e-4
 UNKNOWN = -1
 
 
@@ -29,9 +33,19 @@ class Answers(NamedTuple):
     truth: NDArray[np.intp] | None
     measures: Mapping[str, NDArray[Any]]
 
+    def clear_sample(self) -> NDArray[np.intp]:
+        """The positions of a few rows, the same each time, whose class is no matter of rounding."""
+        n_rows, width = len(self.rows), len(self.rows.schema.raw)
+        size = min(np.clip(n_rows // 50, _FEWEST, _MOST), max(4, _SAMPLE_CELLS // width), n_rows)
+        chosen = np.random.default_rng(0).choice(n_rows, size, replace=False)
+        if self.scores is not None and self.scores.shape[1] > 1:
+            second, best = np.sort(self.scores[chosen])[:, -2:].T
+            chosen = chosen[best - second > _TIE]
+        return chosen
+
 
 @contextmanager
-def blaming(model: str, task: str) -> Iterator[None]:
+def as_model_error(model: str, task: str) -> Iterator[None]:
     """Turn whatever a model's library raises into an error that names the model and the cause."""
     try:
         yield
@@ -90,7 +104,7 @@ def _ask_batch(
     if not len(rows):
         return np.empty(0, dtype=np.intp), None
     name = predictor.name
-    with blaming(name, "predict on these rows"):
+    with as_model_error(name, "predict on these rows"):
         answer = predictor.predict_and_score(rows) if with_scores else (predictor.predict(rows),)
         labels = np.asarray(answer[0])
         scores = None if not with_scores or answer[-1] is None else np.asarray(answer[-1], float)
@@ -117,7 +131,7 @@ def _ask_batch(
 
 
 def measures_of(predictor: Predictor, rows: Table, y: Any) -> dict[str, NDArray[Any]]:
-    with blaming(predictor.name, "measure these rows"):
+    with as_model_error(predictor.name, "measure these rows"):
         found = predictor.measures(rows if rows.raw is None else rows.raw, y)
     arrays = {name: np.asarray(column) for name, column in found.items()}
     return {name: a if a.dtype == bool else a.astype(np.float64) for name, a in arrays.items()}

@@ -18,19 +18,21 @@ from fidex_core._util.wording import listing
 from fidex_core.data.representation import Representation, represent
 from fidex_core.data.schema import plain
 from fidex_core.data.table import Table
-from fidex_core.errors import FidexWarning, ModelError, OptionError, RuleError
-from fidex_core.model import guard, scoring
+from fidex_core.errors import FidexWarning, ModelError, RuleError
+from fidex_core.model import scoring
+from fidex_core.model.cut_check import doubt_of_cuts
 from fidex_core.model.cuts import Hyperplanes
 from fidex_core.model.labelling import (
     UNKNOWN,
     Answers,
+    as_model_error,
     ask,
-    blaming,
     class_called,
     measures_of,
     positions_among,
     read_truth,
 )
+from fidex_core.model.matching import aligned, in_class_order
 from fidex_core.model.predictor import (
     HyperplaneSource,
     Predictor,
@@ -74,20 +76,18 @@ class Reference:
         self.random_state = random_state
         self._show_progress = show_progress
         self._adapter_options = dict(predictor.adapter_options)
-        with blaming(predictor.name, "take these rows"):
+        with as_model_error(predictor.name, "take these rows"):
             predictor = predictor.bind(rows if rows.raw is None else rows.raw)
             self.classes = tuple(plain(label) for label in predictor.classes)
+        if class_names is not None:
+            class_names = in_class_order("class_names", class_names, self.classes)
         self._class_names = None if class_names is None else tuple(map(str, class_names))
-        if self._class_names is not None and len(self._class_names) != len(self.classes):
-            raise OptionError(
-                f"class_names has {len(self._class_names)} names, but the model has "
-                f"{len(self.classes)} classes: {listing(self.classes)}."
-            )
         self.predictor = predictor
         self._learn_truth(y)
         self._label_with(predictor)
 
     def _learn_truth(self, y: Any) -> None:
+        y = aligned("y", y, self.rows.index)
         self.truth = self.read_truth(y, len(self.rows))
         self._measures = measures_of(self.predictor, self.rows, y)
 
@@ -97,6 +97,7 @@ class Reference:
         return Answers(self.rows, self.labels, self.scores, self.truth, self._measures)
 
     def _answers_for(self, rows: Table, y: Any) -> Answers:
+        y = aligned("y", y, rows.index)
         truth = self.read_truth(y, len(rows))
         return Answers(rows, self.predict(rows), None, truth, measures_of(self.predictor, rows, y))
 
@@ -240,7 +241,7 @@ class Reference:
 
     def _guarded_hyperplanes(self) -> Hyperplanes:
         found = self._declared_hyperplanes()
-        if found.own and (doubt := guard.doubt_of_cuts(self, found)):
+        if found.own and (doubt := doubt_of_cuts(found, self.answers, self.predict)):
             warnings.warn(doubt, FidexWarning, stacklevel=2)
             return replace(found, own=False, ignored=(), notes=(*found.notes, doubt))
         return found
@@ -266,7 +267,7 @@ class Reference:
         return Hyperplanes(cuts, own=False, ignored=ignored, notes=notes)
 
     def _hyperplanes_of(self, rows: Table) -> Hyperplanes:
-        with blaming(self.predictor.name, "give its cuts"):
+        with as_model_error(self.predictor.name, "give its cuts"):
             found = self.capability(HyperplaneSource).hyperplanes(rows)
         if len(found.cuts) != len(rows.schema):
             raise ModelError(

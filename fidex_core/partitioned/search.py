@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from fidex_core.data.table import Table
-from fidex_core.errors import FidexWarning, ModelError, OptionError
+from fidex_core.errors import ModelError, OptionError
 from fidex_core.evaluation.report import Report, Sums, as_report
 from fidex_core.model import scoring
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor
-from fidex_core.model.labelling import blaming, positions_among
+from fidex_core.model.labelling import as_model_error, positions_among
 from fidex_core.model.predictor import Predictor
 from fidex_core.model.reference import Reference
 from fidex_core.partitioned.frames import Partitions
@@ -49,7 +48,7 @@ class LargeTable:
         self.partitions, self._read, self._refer, self._seed = partitions, read, refer, seed
         self._counted: tuple[RuleSet, Sums] | None = None  # the latest rules
         rows = read(partitions.first(_FIRST_ROWS))
-        with blaming(predictor.name, "take these rows"):
+        with as_model_error(predictor.name, "take these rows"):
             self._labeller = Labeller(predictor, predictor.bind(rows), rows.take([]))
         self._size = min(max(_CELLS // len(rows.schema), _FEWEST_ROWS), MOST_ROWS)
         self._sample = partitions.label(self._labeller, self._size, seed)
@@ -66,13 +65,11 @@ class LargeTable:
         self._true_classes = partitions.true_classes(reference)
         differing = positions_among(reference.classes, self._sample.said) != reference.labels
         if differing.any():
-            doubt = (
+            raise ModelError(
                 f"The model labelled {differing.sum():,} rows of the sample otherwise than in "
-                "their partitions, so no figure here can be trusted. If it reads categories by "
+                "their partitions, so its answers vary. If it reads categories by "
                 "their codes, give each column one categorical type, as in training."
             )
-            warnings.warn(doubt, FidexWarning, stacklevel=4)
-            reference.notes.append(doubt)
 
     def extract(self, extractor: RuleExtractor) -> RuleSet:
         innermost: Any = extractor

@@ -18,8 +18,8 @@ from fidex_core.evaluation.report import Sums, sum_up
 from fidex_core.model.labelling import (
     UNKNOWN,
     Answers,
+    as_model_error,
     ask,
-    blaming,
     measures_of,
     positions_among,
 )
@@ -59,7 +59,7 @@ class Labeller(NamedTuple):
                 try:
                     predictor, found = self.bound, ask(self.bound, rows, False, False)[0]
                 except ModelError:  # a function may have a class that it did not show before
-                    with blaming(self.model.name, "take these rows"):
+                    with as_model_error(self.model.name, "take these rows"):
                         predictor = self.model.bind(rows)
                     found = ask(predictor, rows, False, False)[0]
             own = [known.setdefault(plain(label), len(known)) for label in predictor.classes]

@@ -14,6 +14,7 @@ from fidex_core import (
     FidexWarning,
     Hyperplanes,
     HyperplaneSource,
+    ModelError,
     Predictor,
     register,
 )
@@ -46,12 +47,15 @@ def test_a_sound_model_raises_no_doubt():
     assert (rules.cuts, len(rules)) == ("model", 2)
 
 
-def test_inverted_labels_are_noticed_and_every_result_says_so():
-    with own_registry(), pytest.warns(FidexWarning, match="differ from those of Stump.predict"):
+def test_inverted_labels_are_refused_until_an_adapter_is_named():
+    with own_registry():
         register(AdapterSpec("bad", lambda model: Adapter(model, 1), model_classes=[Stump]))
-        explainer = Explainer(Stump(), X)
-    rules = explainer.extract()
-    assert "labels differ" in str(rules) and "labels differ" in str(explainer.evaluate(rules))
+        for given in [Stump()]:  # the command line adapts the model first
+            with pytest.raises(ModelError, match=r'Stump.predict.*"black-box".*adapter="bad"'):
+                Explainer(given, X)
+        for adapter, is_flipped in ("black-box", False), ("bad", True):
+            labels = Explainer(Stump(), X, adapter=adapter).reference.labels
+            assert (labels == (X.a > 0.5) ^ is_flipped).all()
 
 
 @pytest.mark.parametrize(
@@ -64,7 +68,7 @@ def test_inverted_labels_are_noticed_and_every_result_says_so():
     ids=["random", "batch", "order"],
 )
 def test_answers_that_vary(model):
-    with pytest.warns(FidexWarning, match="answers vary"):
+    with pytest.raises(ModelError, match=r"answers vary.*Recorded"):
         Explainer(model, X)
 
 
@@ -72,6 +76,13 @@ def test_answers_that_vary(model):
 def test_cuts_that_do_not_explain_the_answers_are_not_called_the_models(planes):
     with pytest.warns(FidexWarning, match="cuts do not explain"):
         assert Explainer(Adapter(Stump(), **planes), X).extract().cuts == "data"
+
+
+def test_another_doubt_does_not_switch_off_the_check_of_cuts():
+    with pytest.warns(FidexWarning, match="above 2\\^53"):
+        explainer = Explainer(Adapter(Stump(), cuts=([0.8], [])), X.assign(b=2**60 + X.index))
+    with pytest.warns(FidexWarning, match="cuts do not explain"):
+        assert not explainer.reference.hyperplanes().own
 
 
 @pytest.mark.parametrize("model", [DecisionTreeClassifier(), LogisticRegression()])

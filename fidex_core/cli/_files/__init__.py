@@ -29,7 +29,7 @@ def read(path: Path, reading: Reading, expected: Expected, prefer_test: bool = F
         given = dict(reading.reader_options)
         if expected.is_further_file and reader.option_names(1) is not None:
             given = {name: given[name] for name in named if name in given}  # it may be another kind
-        with _blaming_the_file(reader):
+        with _as_model_error_the_file(reader):
             found = reader.call(path, **options | given)
         file = found if isinstance(found, FileRows) else FileRows(found)
         if file.X is None:
@@ -45,7 +45,7 @@ def _reader(path: Path, name: str | None) -> Entry:
 
 
 @contextmanager
-def _blaming_the_file(reader: Entry) -> Iterator[None]:
+def _as_model_error_the_file(reader: Entry) -> Iterator[None]:
     """Libraries raise many things for a damaged file. Make them one."""
     try:
         yield

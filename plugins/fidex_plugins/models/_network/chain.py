@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core.capabilities import Layer
-from fidex_core.capabilities._layers import Activation
+from fidex_core.capabilities import Activation, Layer
 
 Floats = NDArray[np.float64]
 

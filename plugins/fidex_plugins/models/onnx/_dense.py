@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from fidex_core.capabilities import DenseLayers, Layer
-from fidex_core.capabilities._layers import Activation
+from fidex_core.capabilities import Activation, DenseLayers, Layer
 from fidex_plugins.models._network.chain import Affine, Chain, Floats, foreign
 from fidex_plugins.models.onnx._graph import RESHAPING, Graph, attributes
 

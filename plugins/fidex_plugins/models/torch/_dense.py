@@ -10,8 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from fidex_core import Predictor, Table
-from fidex_core.capabilities import DenseLayers, Layer, Retrainable
-from fidex_core.capabilities._layers import Activation
+from fidex_core.capabilities import Activation, DenseLayers, Layer, Retrainable
 from fidex_plugins.models._network.chain import Affine, Chain, Floats, Stage, Unreadable, foreign
 
 # Keys are the names of modules, functions and methods, in lower case and without underscores.

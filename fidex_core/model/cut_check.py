@@ -1,0 +1,45 @@
+"""Checks, on a few rows, that the cuts which an adapter gives explain the model's answers."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core.data.table import Table
+from fidex_core.errors import FidexError
+from fidex_core.model.cuts import Hyperplanes
+from fidex_core.model.labelling import Answers
+
+_MOST_COLUMNS = 2000
+
+
+def doubt_of_cuts(
+    planes: Hyperplanes, answers: Answers, predict: Callable[[Table], NDArray[np.intp]]
+) -> str | None:
+    """Move rows as far as real values go without crossing a cut. No answer should change."""
+    chosen, rows, rng = answers.clear_sample(), answers.rows, np.random.default_rng(0)
+    some = rows.take(chosen)
+    donors = rows.values_at(rng.permutation(len(rows))[: 4 * len(chosen)])
+    moved = np.array(some.values)
+    ignored = sorted(planes.ignored)
+    moved[:, ignored] = np.roll(moved[:, ignored], 1, axis=0)
+    for j in rng.permutation(len(rows.schema))[:_MOST_COLUMNS].tolist():
+        if j not in planes.ignored and rows.schema.features[j].kind != "category":
+            known = np.flatnonzero(~np.isnan(moved[:, j]))
+            pool = np.sort(np.concatenate([moved[known, j], donors[~np.isnan(donors[:, j]), j]]))
+            cells, own = (
+                planes.cuts[j].searchsorted(pool),
+                planes.cuts[j].searchsorted(moved[known, j]),
+            )
+            ends = cells.searchsorted(own), cells.searchsorted(own, "right") - 1
+            moved[known, j] = pool[np.where(rng.random(len(known)) < 0.5, *ends)]
+    try:
+        changed = int((predict(some.with_values(moved)) != answers.labels[chosen]).sum())
+    except FidexError:  # a model may refuse a mixture of values that no real row has
+        return None
+    if not changed:
+        return None
+    return (
+        f"The adapter's cuts do not explain the model: {changed} of {len(chosen)} rows changed "
+        "their answer without crossing one. Bounds are therefore not called the model's own."
+    )
