@@ -3,9 +3,9 @@
 from fidex_core._util.files import write_atomically
 from fidex_core._util.wording import counted, listing, percent, printable
 from fidex_core.data.files import FileRows
-from fidex_core.data.representation import Example, Representation
+from fidex_core.data.representation import Example
 from fidex_core.data.schema import Feature, Inputs, Schema, check_size
-from fidex_core.data.table import Table
+from fidex_core.data.table import Representation, Table
 from fidex_core.discovery.extras import require
 from fidex_core.discovery.registry import register
 from fidex_core.discovery.specs import (

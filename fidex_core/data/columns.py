@@ -1,7 +1,7 @@
 """One pandas column into numbers, and numbers back into a column."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from fidex_core._util.wording import listing
 from fidex_core.data.casting import cast
-from fidex_core.data.clock import from_microseconds, to_microseconds
 from fidex_core.data.schema import Feature, Kind, Plain, Schema, holds_containers, plain, sort_key
+from fidex_core.data.times import from_microseconds, spellings, to_microseconds
 from fidex_core.errors import DataError
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_CLOCKS: dict[str, Kind] = {
+_TIME_KINDS: dict[str, Kind] = {
     **dict.fromkeys(["date", "datetime", "datetime64"], "date"),
     **dict.fromkeys(["timedelta", "timedelta64"], "duration"),
     "time": "time",
@@ -73,13 +73,13 @@ def describe(name: str, column: pd.Series, kind: Kind | None) -> Feature:
     content = pd.api.types.infer_dtype(column, skipna=True)
     # Times of day in different zones have no order.
     is_zoned = content == "time" and any(cell.tzinfo for cell in column.dropna())
-    if content in _CLOCKS and kind != "category" and not is_zoned:
+    if content in _TIME_KINDS and kind != "category" and not is_zoned:
         unit = (
             np.datetime_data(column.dtype)[0]
             if column.dtype.kind == "m" and isinstance(column.dtype, np.dtype)
             else None
         )
-        return Feature(name, _CLOCKS[content], unit=unit)
+        return Feature(name, _TIME_KINDS[content], unit=unit)
     if kind != "category" and content in _NUMBERS:
         return Feature(name)
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -95,7 +95,7 @@ def encode(feature: Feature, column: pd.Series) -> tuple[Feature, NDArray[np.flo
         return feature, _numbers(feature.name, column)
     if feature.kind != "category":
         return feature, _microseconds(feature, column)
-    positions, found = _factorize(feature.name, column)
+    positions, found = _factorize(feature.name, column, feature.codes)
     unseen = list(dict.fromkeys(value for value in found if value not in feature.codes))
     if unseen:
         _check_same_type(feature, unseen)
@@ -131,14 +131,21 @@ def decode(feature: Feature, values: NDArray[Any], layout: Layout) -> Any:
     return pd.Series(cells, dtype=dtype)
 
 
-def _factorize(name: str, column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
+def _factorize(
+    name: str, column: pd.Series, known: Collection[Plain] = ()
+) -> tuple[NDArray[np.intp], list[Any]]:
+    """A date gets the spelling that is among the `known` categories, whichever library holds it."""
     if column.dtype == np.float16:  # which no pandas index can hold
         column = column.astype(np.float32)
     try:
         positions, found = pd.factorize(column)
     except TypeError as error:
         raise holds_containers(name) from error
-    return positions, [plain(value) for value in found]
+    names = [plain(value) for value in found]
+    for k, value in enumerate(found if known else ()):
+        if names[k] not in known and not isinstance(value, str):
+            names[k] = next((text for text in spellings(value) if text in known), names[k])
+    return positions, names
 
 
 def _check_same_type(feature: Feature, unseen: list[Any]) -> None:

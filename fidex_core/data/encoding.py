@@ -58,20 +58,23 @@ def rounded_columns(schema: Schema, data: Any, values: NDArray[Any]) -> list[str
     if values.dtype.kind != "f" or not len(values):
         return []
     sizes = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))
-    rounded = []
+    rounded, is_pandas = [], is_a(data, "pandas", "DataFrame")
     for j in np.flatnonzero(sizes >= 2.0**53).tolist():
         if np.isinf(sizes[j]):
-            raise infinite(schema.names[j], np.isinf(values[:, j]).argmax())
+            row = np.isinf(values[:, j]).argmax()
+            raise infinite(schema.names[j], row, data.index[row] if is_pandas else row)
         if schema.features[j].kind == "number":
-            cells = data.iloc[:, j] if is_a(data, "pandas", "DataFrame") else data[:, j]
+            cells = data.iloc[:, j] if is_pandas else data[:, j]
             whole = (int(cell) for cell in cells if isinstance(cell, int | np.integer))
             rounded += [schema.names[j]] * any(cell != float(cell) for cell in whole)
     return rounded
 
 
-def infinite(name: str, row: Any) -> DataError:
+def infinite(name: str, row: Any, label: Any) -> DataError:
+    """A frame may be a part of the user's rows, so its own `label` for the row is the surer."""
+    where = f"row {row}" if str(label) == str(row) else f"the row with index {label}"
     return DataError(
-        f"Column {name!r} is infinite in row {row}. Expected finite numbers: "
+        f"Column {name!r} is infinite in {where}. Expected finite numbers: "
         "replace infinities with a large number, or with NaN for a missing value."
     )
 

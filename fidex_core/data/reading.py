@@ -15,6 +15,7 @@ from fidex_core.data import containers, encoding, files
 from fidex_core.data.containers import Given, as_pandas, is_a, is_numeric, is_sparse
 from fidex_core.data.forms import ArrayForm, Form, SparseForm, TextsForm, form_of
 from fidex_core.data.schema import Feature, Inputs, Kind, Schema, check_size, image_schema, plain
+from fidex_core.data.times import spellings
 from fidex_core.errors import DataError, FidexWarning, OptionError
 
 
@@ -48,7 +49,7 @@ def reference_rows(X: Any, inputs: Inputs, feature_names: Sequence[str] | None) 
     if inputs.container == "records" or (inputs.absent_is_missing and _stores_zeros(X)):
         schema = replace(schema, absent_is_missing=True)
     read = _read(given, schema, form_of(X, given.data, schema, inputs))
-    _warn_of_strangers(read, None)
+    _warn_of_unknown_categories(read, None)
     return read
 
 
@@ -63,7 +64,7 @@ def further_rows(X: Any, schema: Schema, form: Form) -> Read:
         X = files.images_at(X, wanted)
     read = _read(containers.aligned(X, schema), schema, form)
     if read.schema is not schema:
-        _warn_of_strangers(read, schema)
+        _warn_of_unknown_categories(read, schema)
     if read.rounded and read.own is None and form.inputs is not None:
         _warn(
             f"The whole numbers above 2^53 in {listing(read.rounded)} reach the model rounded. "
@@ -85,7 +86,7 @@ def _read(given: Given, schema: Schema, form: Form) -> Read:
         data.sum_duplicates()
         for place in np.flatnonzero(np.isinf(data.data))[:1]:
             row = data.indptr.searchsorted(place, side="right") - 1
-            raise encoding.infinite(schema.names[data.indices[place]], row)
+            raise encoding.infinite(schema.names[data.indices[place]], row, row)
         own = data.astype(form.dtype, copy=False) if _is_as_sparse(form, data) else None
         own = data if form.inputs is None and schema.all_numbers else own  # for rules alone
         if own is not None and schema.all_numbers:
@@ -155,7 +156,7 @@ def _describe(given: Given, inputs: Inputs) -> Schema:
     return Schema(tuple(features), names is not None)
 
 
-def _warn_of_strangers(read: Read, before: Schema | None) -> None:
+def _warn_of_unknown_categories(read: Read, before: Schema | None) -> None:
     """Of categories that the model does not know, or that look like known ones mistyped."""
     declared = {} if read.form.inputs is None else read.form.inputs.categories
     for j, feature in enumerate(() if read.schema.all_numbers else read.schema.features):
@@ -169,7 +170,8 @@ def _warn_of_strangers(read: Read, before: Schema | None) -> None:
             continue
         codes = np.unique(read.values[:, j])
         found = [feature.categories[int(code)] for code in codes[codes >= len(usual)]]
-        exact, folded = {*known, *map(str, known)}, {_folded(v): v for v in known or usual}
+        exact = {*known, *map(str, known), *(t for v in declared.get(j, ()) for t in spellings(v))}
+        folded = {_folded(v): v for v in known or usual}
         strange = [v for v in found if v not in exact and str(v) not in exact]
         meant = [folded[_folded(value)] for value in strange if _folded(value) in folded]
         if known and strange:

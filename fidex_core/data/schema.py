@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from math import prod
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core._util.wording import listing
-from fidex_core.data.clock import from_microseconds
+from fidex_core.data.times import from_microseconds
 from fidex_core.errors import DataError
-
-if TYPE_CHECKING:
-    from fidex_core.data.representation import Representation
 
 Kind = Literal["number", "category", "date", "duration", "time"]
 Plain = bool | int | float | str
@@ -111,7 +109,7 @@ class Schema:
     image_shape: tuple[int, ...] | None = None
     channel_axis: int | None = None
     absent_is_missing: bool = False
-    representation: Representation | None = field(default=None, compare=False)
+    representation: DerivedFeatures | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.features, _Pixels) and len(self._positions) < len(self.features):
@@ -170,6 +168,60 @@ class Schema:
             raise DataError(
                 f"There is no feature {name!r}. The features are {listing(self.names)}."
             ) from None
+
+
+class DerivedFeatures(ABC):
+    """The half of a `Representation` that needs no rows: what its features and parts are."""
+
+    name = ""  # as registered; set by fidex
+    # Ends the sentence "The rule holds on 97% of 500 ...", of the rows that `kept` makes.
+    manner = "made-up inputs that keep its parts"
+    legend = ""  # a sentence on how to read the features, for the notes of each rule set
+
+    def __init__(self, raw: Schema) -> None:
+        self.raw = raw
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """JSON values from which the same features can be built again, with no model."""
+        return {}
+
+    def narrow(self, names: Collection[str]) -> Mapping[str, Any]:
+        """The settings to save with rules that test only the features of these names."""
+        return self.settings
+
+    @property
+    @abstractmethod
+    def features(self) -> Sequence[Feature]:
+        """Features of the raw rows may be among them, with their values unchanged."""
+
+    @property
+    @abstractmethod
+    def parts(self) -> Sequence[str]:
+        """What to call each part."""
+
+    @property
+    @abstractmethod
+    def part_of(self) -> NDArray[np.intp]:
+        """For each feature, the position of the part that it describes."""
+
+    @property
+    def sizes(self) -> NDArray[np.float64]:
+        """The share of an input that each part is. Smaller parts make better explanations."""
+        return np.zeros(len(self.parts))
+
+    def window(self, part: int) -> tuple[int, int, int, int] | None:
+        """For pictures, a part's top, left, height and width in pixels."""
+        return None
+
+    def caption(self, feature: int, side: str) -> str:
+        """For pictures, a word or two on what a `Condition.side` of this feature asks for."""
+        return self.features[feature].name
+
+    @cached_property
+    def schema(self) -> Schema:
+        """The schema of the features."""
+        return Schema(tuple(self.features), representation=self)
 
 
 def image_schema(shape: tuple[int, ...], channel_axis: int | None) -> Schema:

@@ -1,12 +1,13 @@
-"""A batch of rows, seen both as numbers and as the user's own kind of data."""
+"""A batch of rows, seen both as numbers and as the user's own kind of data, or as features."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,11 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 from fidex_core.data import encoding, reading
 from fidex_core.data.containers import is_a, is_sparse
 from fidex_core.data.forms import ArrayForm, Form, TextsForm
-from fidex_core.data.schema import MAX_CELLS, Inputs, Schema, plain
+from fidex_core.data.schema import MAX_CELLS, DerivedFeatures, Inputs, Schema, plain
 from fidex_core.errors import DataError, PluginError
-
-if TYPE_CHECKING:
-    from fidex_core.data.representation import Representation
 
 _NUMBERS = ArrayForm(np.dtype(float))
 
@@ -84,6 +82,17 @@ class Table:
             return Table(schema, None, _NUMBERS, found.tocsr(), self.index, raw=self)
         values = found if found.dtype in (np.uint8, np.float32) else found.astype(np.float64)
         return Table(schema, values, _NUMBERS, None, self.index, raw=self)
+
+    @property
+    def representation(self) -> Representation | None:
+        """What computes these features from raw rows, unless the rows are raw themselves."""
+        used = self.schema.representation
+        return used if isinstance(used, Representation) else None
+
+    @property
+    def model_input(self) -> Table:
+        """The rows that the model gets: `raw`, or else these."""
+        return self if self.raw is None else self.raw
 
     @cached_property
     def values(self) -> NDArray[Any]:
@@ -156,11 +165,11 @@ class Table:
 
     def conform(self, X: Any) -> Table:
         """Other rows, or one row, read like these. New categories get the next free codes."""
-        own = self.schema.representation
+        own = self.representation
         if isinstance(X, Table):
             if X.schema.representation is own or (X.raw is None and X.schema.representation):
                 return X
-            X = X if X.raw is None else X.raw
+            X = X.model_input
             return X if own is None else X.represented(own)
         if own is not None:
             raw = Table.for_schema(own.raw, X) if self.raw is None else self.raw.conform(X)
@@ -259,6 +268,45 @@ class Table:
             self._distinct[feature] = found[~np.isnan(found)]
             return self._distinct[feature] if keep else self._distinct.pop(feature)
         return self._distinct[feature]
+
+
+class Representation(DerivedFeatures):
+    """Rules speak of its `features`, while the model still gets the raw input.
+
+    It is built as `target(raw, **settings)`, from the schema of the raw rows. Each feature
+    describes one *part* of an input, such as a window or a word. New inputs are made by changing
+    parts. Every `Table` that it gets or gives holds raw rows.
+    """
+
+    def learn(self, rows: Table, inputs: Inputs) -> Mapping[str, Any]:
+        """The settings for these reference rows, and for what the model says of its input."""
+        return self.settings
+
+    def widen(self, rows: Table) -> Mapping[str, Any]:
+        """The settings with features for parts that only these rows have, such as new words."""
+        return self.settings
+
+    @abstractmethod
+    def encode(self, rows: Table) -> Any:
+        """Rows × features, as an array or a sparse matrix. A row's values depend on it alone."""
+
+    def present(self, row: Table) -> NDArray[np.intp]:
+        """The positions of the parts that can be changed in this one row."""
+        return np.arange(len(self.parts))
+
+    @abstractmethod
+    def swapped(self, rows: Table, donors: Table, taken: Sequence[Collection[int]]) -> Table:
+        """Each row with the parts in its entry of `taken` as its donor has them, or lacks them."""
+
+    @abstractmethod
+    def kept(
+        self, rows: Table, donors: Table, kept: Sequence[Collection[int]], rng: np.random.Generator
+    ) -> Table:
+        """Each row with the parts in its entry of `kept` as they are, and the rest varied."""
+
+    def spans(self, row: Table, parts: Collection[int]) -> Mapping[str, Sequence[tuple[int, int]]]:
+        """For each column of text in one row, the start and end of each place of these parts."""
+        return {}
 
 
 def _positions(rows: ArrayLike, count: int) -> NDArray[np.intp]:

@@ -180,14 +180,14 @@ class ColumnMap:
 
         Shorter lists repeat. The code after a feature's last stands for a category unknown to all.
         """
-        rows, features, strangers = self._rows, self._rows.schema.features, {}
+        rows, features, unknown = self._rows, self._rows.schema.features, {}
         height = max(np.size(cells) for cells in values.values())
         matrix = np.repeat(rows.take(slice(1)).values.astype(np.float64), height, axis=0)
         for j, cells in values.items():
             matrix[:, j], known = np.resize(cells, height), features[j].categories
             if features[j].kind == "category" and len(known) in matrix[:, j]:
-                strangers[j] = [_stranger(known)]
-        return self.transform(rows.with_values(matrix).knowing(strangers))
+                unknown[j] = [_unknown_category(known)]
+        return self.transform(rows.with_values(matrix).knowing(unknown))
 
     @property
     def _rows(self) -> Table:
@@ -253,7 +253,7 @@ def _side_by_side(columns: Mapping[int, Floats], batch: Sequence[int]) -> Floats
     return np.column_stack([np.resize(columns[k], height) for k in batch])
 
 
-def _stranger(categories: Sequence[Any]) -> Any:
+def _unknown_category(categories: Sequence[Any]) -> Any:
     if any(isinstance(category, str) for category in categories):
         return max(map(str, categories), key=len) + " (unknown)"
     return max(categories, default=0) + 1_000_003

@@ -61,7 +61,7 @@ def _check_steady(reference: Reference, chosen: Index) -> None:
 
 def _of_known_categories(reference: Reference, chosen: Index) -> Index:
     """An adapter may pass a category that the model does not know as a gap, and that is told."""
-    rows = reference.rows if reference.rows.raw is None else reference.rows.raw
+    rows = reference.rows.model_input
     for j, known in reference.predictor.inputs.categories.items():
         codes = rows.schema.features[j].codes
         if known and (unknown := [codes[value] for value in codes.keys() - set(known)]):
@@ -72,7 +72,7 @@ def _of_known_categories(reference: Reference, chosen: Index) -> Index:
 def _check_like_its_own(reference: Reference, chosen: Index, model: Any, X: Any) -> None:
     if not len(chosen) or not callable(getattr(model, "predict", None)) or isinstance(X, Table):
         return
-    schema = (reference.rows if reference.rows.raw is None else reference.rows.raw).schema
+    schema = reference.rows.model_input.schema
     try:
         with warnings.catch_warnings(action="ignore"):
             rows: Any = (

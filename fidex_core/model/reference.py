@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from fidex_core._util.files import digest
 from fidex_core._util.progress import progress_bar
 from fidex_core._util.wording import listing
-from fidex_core.data.representation import Representation, represent
-from fidex_core.data.schema import plain
+from fidex_core.data.representation import represent
+from fidex_core.data.schema import DerivedFeatures, plain
 from fidex_core.data.table import Table
 from fidex_core.errors import FidexWarning, ModelError, RuleError
 from fidex_core.model import scoring
@@ -77,7 +77,7 @@ class Reference:
         self._show_progress = show_progress
         self._adapter_options = dict(predictor.adapter_options)
         with as_model_error(predictor.name, "take these rows"):
-            predictor = predictor.bind(rows if rows.raw is None else rows.raw)
+            predictor = predictor.bind(rows.model_input)
             self.classes = tuple(plain(label) for label in predictor.classes)
         if class_names is not None:
             class_names = in_class_order("class_names", class_names, self.classes)
@@ -127,12 +127,12 @@ class Reference:
     def with_predictor(self, predictor: Predictor) -> Reference:
         """The same rows labelled by another model of the same classes, such as a retrained one."""
         other = copy.copy(self)
-        other._label_with(predictor.bind(self.rows if self.rows.raw is None else self.rows.raw))
+        other._label_with(predictor.bind(self.rows.model_input))
         return other
 
     def widened(self, rows: Table) -> tuple[Reference, Table]:
         """This reference and `rows`, with features for parts that only they have, such as words."""
-        old = self.rows.schema.representation
+        old = self.rows.representation
         if old is None or rows.raw is None or self.rows.raw is None:
             return self, rows
         if (settings := old.widen(rows.raw)) == old.settings:
@@ -145,7 +145,7 @@ class Reference:
         own = self.rows.schema.representation
         if own is None:
             return self
-        cited: dict[int, tuple[Representation, set[str]]] = {}
+        cited: dict[int, tuple[DerivedFeatures, set[str]]] = {}
         for rule in rules:
             theirs = rule.basis.schema.representation if getattr(rule, "basis", None) else None
             if theirs is not None and theirs.name == own.name:
@@ -174,7 +174,7 @@ class Reference:
         return features[int(np.nan_to_num(abs(steps), nan=np.inf).argmax())]
 
     def _seen_as(self, name: str, settings: Mapping[str, Any]) -> Reference:
-        other, raw = copy.copy(self), self.rows.raw or self.rows
+        other, raw = copy.copy(self), self.rows.model_input
         other.rows = raw.represented(represent(name, self.rows.schema.raw, settings))
         other.basis = replace(self.basis, schema=other.rows.schema)
         other.made_up, other._cache = made_up_for(other.rows), {}

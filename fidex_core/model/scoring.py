@@ -11,7 +11,7 @@ import numpy as np
 
 from fidex_core.data.table import Table
 from fidex_core.model.labelling import Answers
-from fidex_core.rules.bounds import Printed, print_clock, print_in_full, print_number
+from fidex_core.rules.bounds import Printed, print_in_full, print_number, print_time
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.decided import Counts
 from fidex_core.rules.examples import examples
@@ -119,7 +119,7 @@ class BoundPrinter:
     def _between(self, j: int, bound: float, below: float, above: float, whole: bool) -> Printed:
         feature = self.rows.schema.features[j]
         if feature.kind != "number":
-            return print_clock(feature.kind, bound, below, above)
+            return print_time(feature.kind, bound, below, above)
         has_whole = math.floor(bound) >= below or math.ceil(bound) <= above
         return print_number(bound, below, above, whole and has_whole and self._whole[j])
 

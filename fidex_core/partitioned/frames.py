@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -76,9 +77,9 @@ class Partitions:
         from dask import delayed, persist
         from dask.base import get_scheduler
 
-        cargo, task = _shared(labeller), delayed(_label, nout=2)
+        shared, task = _shared(labeller), delayed(_label, nout=2)
         labels, samples = zip(
-            *(task(frame, k, cargo, size, seed) for k, frame in enumerate(self._frames)),
+            *(task(frame, k, shared, size, seed) for k, frame in enumerate(self._frames)),
             strict=True,
         )
         sizes = delayed(list)([(delayed(len)(own.codes), own.digest) for own in labels])
@@ -130,12 +131,23 @@ def _split(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series | None]:
     return (frame.drop(columns=_TRUTH), frame[_TRUTH]) if _TRUTH in frame else (frame, None)
 
 
-def _label(frame: pd.DataFrame, *others: Any) -> tuple[tasks.Labels, Sample]:
-    return tasks.label(_split(frame)[0], *others)
+def _label(frame: pd.DataFrame, place: int, *others: Any) -> tuple[tasks.Labels, Sample]:
+    with _in_partition(place):
+        return tasks.label(_split(frame)[0], place, *others)
 
 
-def _count(frame: pd.DataFrame, *others: Any) -> tasks.Tally | None:
-    return tasks.count(*_split(frame), *others)
+def _count(frame: pd.DataFrame, labels: Any, place: int, *others: Any) -> tasks.Tally | None:
+    with _in_partition(place):
+        return tasks.count(*_split(frame), labels, place, *others)
+
+
+@contextmanager
+def _in_partition(place: int) -> Iterator[None]:
+    """An index may start anew in each partition, so it does not tell a row alone."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"In partition {place}: {error}") from error
 
 
 def _shared(value: Any) -> Any:

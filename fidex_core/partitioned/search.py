@@ -177,7 +177,7 @@ def evaluate(
 ) -> Report:
     """On another frame, which may still hold the reference rows: those with these `digests`."""
     reference.need_live_model("A report on a Dask frame")
-    raw = reference.rows if reference.rows.raw is None else reference.rows.raw
+    raw = reference.rows.model_input
     labeller = Labeller(reference.predictor, reference.predictor, raw.take([]))
     asked = _question(rules, reference, partitions.true_classes(reference))
     tally = partitions.count(labeller, asked)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fidex_core.data.clock import DAY
+from fidex_core.data.times import DAY
 
 _FEWEST_DIGITS = 3
 _LARGEST_PLAIN = 1e15
@@ -47,7 +47,7 @@ def print_number(bound: float, below: float, above: float, whole: bool) -> Print
 def print_in_full(kind: str, bound: float) -> Printed:
     """The shortest form that puts every possible value on the same side as `bound` does."""
     if kind != "number":
-        return print_clock(kind, bound, math.floor(bound), math.floor(bound) + 1)
+        return print_time(kind, bound, math.floor(bound), math.floor(bound) + 1)
     forms = (
         Printed(number_text(bound)),
         Printed(number_text(math.nextafter(bound, math.inf)), False),
@@ -56,7 +56,7 @@ def print_in_full(kind: str, bound: float) -> Printed:
     return forms[len(forms[1].text) + 1 < len(forms[0].text) and forms[1].text != "inf"]
 
 
-def print_clock(kind: str, bound: float, below: float, above: float) -> Printed:
+def print_time(kind: str, bound: float, below: float, above: float) -> Printed:
     """The same for a date, a time of day or a duration, in the largest unit that will do."""
     for unit in _UNITS[kind]:
         count = math.floor(bound) // _SIZES[unit]
@@ -64,11 +64,11 @@ def print_clock(kind: str, bound: float, below: float, above: float) -> Printed:
             # A duration has no natural unit, so days would turn 11 hours into "0 days".
             is_near = kind != "duration" or abs(short - bound) <= abs(bound) / 10 + 1
             if below <= short <= above and is_near and (kind != "time" or 0 <= short < DAY):
-                return Printed(_clock_text(kind, short, unit), goes_left=short <= bound)
+                return Printed(_time_text(kind, short, unit), goes_left=short <= bound)
     return Printed(number_text(bound))
 
 
-def _clock_text(kind: str, microseconds: int, unit: str) -> str:
+def _time_text(kind: str, microseconds: int, unit: str) -> str:
     if kind == "duration":
         count = microseconds // _SIZES[unit]
         return f"{count} {unit.removesuffix('s') if (count, unit) == (1, 'days') else unit}"

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from fidex_core._util.wording import printable
-from fidex_core.data.clock import to_microseconds
 from fidex_core.data.schema import Plain, plain, sort_key
+from fidex_core.data.times import to_microseconds
 from fidex_core.errors import RuleError
 from fidex_core.rules.bounds import Printed, print_in_full
 

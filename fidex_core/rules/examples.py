@@ -88,7 +88,7 @@ def pictured(images: NDArray[Any], count: int = 1) -> NDArray[np.uint8]:
 
 
 def _marked(rule: Rule, row: Table) -> Example | None:
-    used, raw = row.schema.representation, row.raw
+    used, raw = row.representation, row.raw
     if used is None or raw is None:
         return None
     parts = {int(used.part_of[row.schema.position(c.feature)]) for c in rule.conditions}

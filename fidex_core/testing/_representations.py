@@ -11,8 +11,8 @@ from typing import Any, cast
 import numpy as np
 
 from fidex_core._util.wording import listing
-from fidex_core.data.representation import Representation, represent
-from fidex_core.data.table import Table
+from fidex_core.data.representation import represent
+from fidex_core.data.table import Representation, Table
 from fidex_core.explainer import Explainer
 from fidex_core.rules.ruleset import RuleSet
 from fidex_core.testing._cases import Case, CheckFailed
@@ -147,7 +147,7 @@ class RepresentationCase(Case):
 
     @property
     def _used(self) -> Representation:
-        return cast(Representation, self._explainer.reference.rows.schema.representation)
+        return cast(Representation, self._explainer.reference.rows.representation)
 
     @property
     def _raw(self) -> Table:

@@ -246,3 +246,12 @@ def test_the_commands_take_several_parquet_files(data, tmp_path, monkeypatch):
     )
     assert float(value[1]) == frame.a[row]
     assert "--row or --from" in run("reasons", 1)
+
+
+@pytest.mark.parametrize("in_reference", [True, False])
+def test_a_bad_value_is_named_by_its_partition_and_index(in_reference):
+    good = table(300).drop(columns="truth")
+    bad = dd.from_pandas(good.assign(a=good.a.mask(good.index == 250, np.inf)), npartitions=3)
+    with pytest.raises(DataError, match=r"In partition 2: .* the row with index 250\."):
+        explainer = Explainer(decide, bad if in_reference else good)
+        explainer.evaluate(explainer.score([]), bad)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fidex_core import (
     DataError,
     OptionError,
+    Representation,
     Rule,
     RuleSet,
     Schema,
@@ -60,7 +61,7 @@ def plot_rule_images(
     schema = rule.basis.schema if rule.basis else Table.from_data(images).schema
     size = _size(schema)
     shown, titles = _panels(rule, schema, images, examples)
-    if schema.representation is not None:
+    if isinstance(schema.representation, Representation):
         ax = ax or new_axes(*figure_size(rule, len(shown), size))
         draw_regions(ax, rule, schema.representation, shown, titles)
         ax.set_title(_heading(rule), loc="left", fontsize="medium", parse_math=False)

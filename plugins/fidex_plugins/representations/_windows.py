@@ -23,7 +23,7 @@ _PLACES = (
 )
 
 
-class Layer(NamedTuple):
+class Grid(NamedTuple):
     """The windows of one shape, in cells: every pair of a top and a left."""
 
     tops: list[int]
@@ -52,21 +52,21 @@ class Windows:
             np.arange(n + 1) * side // n for n, side in zip(cells, self._size, strict=True)
         ]
         levels = ("brightness", *_COLOURS * self._has_colour)
-        layers = {}
+        grids = {}
         for shape in _SHAPES:
             sides = tuple(max(1, round(s * n / 28)) for s, n in zip(shape, cells, strict=True))
             is_fine = shape == _FINE or sides == (1, 1)
             starts = (_starts(n, s, is_fine) for n, s in zip(cells, sides, strict=True))
             measures = levels if is_fine else (*levels, *_EDGES, *_SPREAD)
-            layers[sides] = Layer(*starts, *sides, measures)  # type: ignore[call-arg, arg-type]
-        self.layers = list(layers.values())
+            grids[sides] = Grid(*starts, *sides, measures)  # type: ignore[call-arg, arg-type]
+        self.grids = list(grids.values())
         ys, xs = (edges.tolist() for edges in self._edges)
         self.boxes = [
-            (ys[top], xs[left], ys[top + layer.height] - ys[top], xs[left + layer.width] - xs[left])
-            for layer in self.layers
-            for top, left in product(layer.tops, layer.lefts)
+            (ys[top], xs[left], ys[top + grid.height] - ys[top], xs[left + grid.width] - xs[left])
+            for grid in self.grids
+            for top, left in product(grid.tops, grid.lefts)
         ]
-        self.layer_of = [layer for layer in self.layers for _ in product(layer.tops, layer.lefts)]
+        self.grid_of = [grid for grid in self.grids for _ in product(grid.tops, grid.lefts)]
 
     def name(self, box: tuple[int, int, int, int]) -> str:
         top, left, height, width = box
@@ -78,7 +78,7 @@ class Windows:
         return f"{_PLACES[row][column]} ({ends})"
 
     def measure(self, images: Array, black: float, white: float) -> list[Array]:
-        """For each layer, windows × measures × images. Brightness goes from 0 to 1.
+        """For each grid, windows × measures × images. Brightness goes from 0 to 1.
 
         Images lie along the last axis, so that each is summed in one order, whatever the batch.
         """
@@ -106,13 +106,13 @@ class Windows:
             abs(wide[2:, :-2] - wide[:-2, 2:]),
         ]
         maps, found = np.stack([gray, *colours, *edges, gray * gray], axis=2), []
-        for layer in self.layers:
-            means = layer.over(maps, np.add) / np.float32(layer.height * layer.width)
-            if _SPREAD[0] in layer.measures:
+        for grid in self.grids:
+            means = grid.over(maps, np.add) / np.float32(grid.height * grid.width)
+            if _SPREAD[0] in grid.measures:
                 means[:, -1] = np.sqrt((means[:, -1] - means[:, 0] ** 2).clip(0))
-                ends = [layer.over(gray, combine)[:, None] for combine in (np.minimum, np.maximum)]
+                ends = [grid.over(gray, combine)[:, None] for combine in (np.minimum, np.maximum)]
                 means = np.concatenate([means, *ends], axis=1)
-            found.append(means[:, : len(layer.measures)])
+            found.append(means[:, : len(grid.measures)])
         return found
 
     def _reduced(self, images: Array) -> Array:

@@ -72,10 +72,10 @@ class Regions(Representation):
             some = rows.images[:: -(-len(rows) // _SAMPLE)]
             for batch in _batches(some):
                 found = self._windows.measure(some[batch], *levels)
-                for layer, values in zip(self._windows.layers, found, strict=True):
-                    for name, most in zip(layer.measures, values.max(axis=(0, 2)), strict=True):
+                for grid, values in zip(self._windows.grids, found, strict=True):
+                    for name, most in zip(grid.measures, values.max(axis=(0, 2)), strict=True):
                         if name != "brightness" and not name.endswith("level"):
-                            key = layer.key(name)
+                            key = grid.key(name)
                             strongest[key] = max(strongest.get(key, 0.01), round(float(most), 3))
         return {"levels": list(levels), "strongest": strongest}
 
@@ -83,8 +83,8 @@ class Regions(Representation):
     def features(self) -> Sequence[Feature]:
         return [
             Feature(f"{measure} {'of' if part == 'whole image' else 'at'} {part}")
-            for part, layer in zip(self.parts, self._windows.layer_of, strict=True)
-            for measure in layer.measures
+            for part, grid in zip(self.parts, self._windows.grid_of, strict=True)
+            for measure in grid.measures
         ]
 
     def encode(self, rows: Table) -> Array:
@@ -93,8 +93,8 @@ class Regions(Representation):
         _warn_of_other_units(images, black, white)
         for batch in _batches(images):
             found = self._windows.measure(images[batch], black, white)
-            for layer, measured in zip(self._windows.layers, found, strict=True):
-                scales = [_TOP / self._strongest.get(layer.key(name), 1) for name in layer.measures]
+            for grid, measured in zip(self._windows.grids, found, strict=True):
+                scales = [_TOP / self._strongest.get(grid.key(name), 1) for name in grid.measures]
                 measured *= np.array(scales, dtype=np.float32)[:, None]
             levels = np.concatenate([measured.reshape(-1, measured.shape[2]) for measured in found])
             values[batch] = np.rint(levels).clip(0, _TOP).T
@@ -106,7 +106,7 @@ class Regions(Representation):
 
     @cached_property
     def part_of(self) -> Array:
-        counts = [len(layer.measures) for layer in self._windows.layer_of]
+        counts = [len(grid.measures) for grid in self._windows.grid_of]
         return np.repeat(np.arange(len(counts)), counts)
 
     @cached_property
@@ -124,7 +124,7 @@ class Regions(Representation):
 
     def caption(self, feature: int, side: str) -> str:
         part = int(self.part_of[feature])
-        measure = self._windows.layer_of[part].measures[feature - self.part_of.searchsorted(part)]
+        measure = self._windows.grid_of[part].measures[feature - self.part_of.searchsorted(part)]
         colour = measure.removesuffix("ness")
         usual = f"more {colour}", f"{'fewer' if colour == measure else 'less'} {colour}"
         much, little = _CAPTIONS.get(measure, usual)

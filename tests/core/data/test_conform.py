@@ -1,5 +1,7 @@
 """Later rows are read like the reference rows, or refused."""
 
+from datetime import date, timedelta
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from fidex_core import DataError, Table
+from fidex_core import DataError, Inputs, Table
 from tests.core.naive import mixed_frame
 
 FRAME = mixed_frame(np.random.default_rng(0), 40)
@@ -114,3 +116,16 @@ def test_take_and_distinct():
     assert_frame_equal(older.native(), FRAME[FRAME["age"] > 40])
     assert older.distinct(0).tolist() == sorted(set(FRAME["size"][FRAME["age"] > 40].dropna()))
     assert not older.values.flags.writeable
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "cells", [[date(2024, 1, 1), date(2024, 3, 9)], [timedelta(1), timedelta(hours=5)]]
+)
+def test_a_date_or_a_duration_is_one_category_in_every_library(cells):
+    typed = pl.DataFrame({"when": cells})
+    frames = [typed, typed.to_pandas(), pd.DataFrame({"when": pd.Series(cells, dtype=object)})]
+    for reference in frames:
+        table = Table.from_data(reference, Inputs(categories={0: cells}))
+        for rows in frames:
+            assert_array_equal(table.conform(rows).values, table.values)

@@ -206,3 +206,22 @@ def test_the_commands_mention_accents_that_are_separate_marks(form, tmp_path, mo
     pd.DataFrame({"text": texts()}).text.str.normalize(form).to_csv("texts.csv", index=False)
     result = CliRunner().invoke(main, ["rules", "model.pkl", "texts.csv", "--allow-pickle"])
     assert result.exit_code == 0 and ("separate marks" in result.output) == (form == "NFD")
+
+
+@pytest.mark.parametrize(
+    ("fronts", "pair"),
+    [
+        ([{"lowercase": False}, {"lowercase": False, "min_df": 5}], ("US", "us")),
+        ([{}, {"lowercase": False}], ("US", "us")),
+        ([{"analyzer": "char", "lowercase": False}], ("US", "us")),
+        ([{}, {"token_pattern": r"\S+"}], ("$10", "#10")),
+        ([{"token_pattern": r"#\w+"}, {}], ("#win", "win")),
+        ([{"token_pattern": "[^;]+", "ngram_range": (2, 3)}], ("red wine", "red wire")),
+    ],
+)
+def test_words_tell_apart_what_any_vectorizer_does(fronts, pair):
+    X = [f"{a} ; {word} ; {b}" for a in FILLER[:3] for b in FILLER[:3] for word in pair]
+    front = make_union(*(CountVectorizer(**settings) for settings in fronts))
+    model = make_pipeline(front, DecisionTreeClassifier(random_state=0)).fit(X, [0, 1] * 9)
+    rows = Explainer(model, X).reference.rows.values
+    assert (rows[::2] != rows[1::2]).any(axis=1).all()

@@ -1,7 +1,9 @@
 """What the parts of a model say of the raw features that reach them: their types and gaps."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,9 @@ import pandas as pd
 
 from fidex_core import Column, Inputs
 from fidex_plugins.models.sklearn.arithmetic import Fill
+
+_USUAL_PATTERN = r"(?u)\b\w\w+\b"
+_FLAGS = re.compile(r"\(\?\w+\)")
 
 
 class Kinds:
@@ -27,20 +32,19 @@ class Kinds:
 
     def vectorized(self, step: Any, column: Column) -> None:
         """`step` splits this column into words. How, a rule file can state unless that is code."""
-        if len(column.features) != 1:
-            return
-        j, told = column.features[0], {}
-        is_stated = step.tokenizer is step.preprocessor is None and not callable(step.strip_accents)
-        if is_stated and step.analyzer == "word" and _follows_its_feature(column):
-            told = {
-                "pattern": step.token_pattern,
-                "lowercase": bool(step.lowercase),
-                "strip_accents": step.strip_accents,
-            }
-            if hasattr(step, "vocabulary_"):
-                grams = step.vocabulary_
-                told["words"] = sorted({w for gram in grams for w in (gram, *gram.split(" "))})
-        self._text[j] = told if self._text.get(j, told) == told else {}
+        told: dict[str, Any] = {}
+        if step.preprocessor is None and not callable(step.strip_accents):
+            told = {"lowercase": bool(step.lowercase), "strip_accents": step.strip_accents}
+            if step.tokenizer is None and step.analyzer == "word":
+                told["pattern"] = step.token_pattern
+            if "pattern" in told and hasattr(step, "vocabulary_"):
+                told["words"] = sorted({w for gram in step.vocabulary_ for w in _tokens_of(gram)})
+        if len(column.features) == 1:
+            self._split(column, told)
+
+    def _split(self, column: Column, told: Mapping[str, Any]) -> None:
+        j, own = column.features[0], dict(told) if _follows_its_feature(column) else {}
+        self._text[j] = _finer(self._text[j], own) if j in self._text else own
 
     def numbers(self, columns: Iterable[Column]) -> None:
         self._numeric.update(c.features[0] for c in columns if _follows_its_feature(c))
@@ -53,7 +57,12 @@ class Kinds:
         """A step reads this column as categories, and knows these, with any missing value."""
         if not _follows_its_feature(column):
             return
-        j, cells = column.features[0], np.array(known, dtype=object)
+        is_times = isinstance(known, np.ndarray) and known.dtype.kind in "mM"
+        # numpy would turn nanoseconds into plain numbers.
+        j, cells = (
+            column.features[0],
+            np.array(pd.Index(known) if is_times else known, dtype=object),
+        )
         values = cells[~pd.isna(cells)].tolist()
         for step in reversed(column.steps):
             values = _before_filling(step.function, step.key, values)
@@ -68,7 +77,9 @@ class Kinds:
     def read_by(self, inputs: Inputs, columns: Sequence[Column]) -> None:
         """A model with these `inputs` reads these columns."""
         self.numbers(columns[k] for k in inputs.numeric)
-        self._text |= {columns[k].features[0]: {} for k in inputs.text if columns[k].features}
+        for k, told in inputs.text.items():
+            if columns[k].features:
+                self._split(columns[k], told)
         for k, gap in inputs.gaps.items():
             self.imputed(columns[k], gap)
         for k, known in inputs.categories.items():
@@ -81,6 +92,31 @@ class Kinds:
 
 def _follows_its_feature(column: Column) -> bool:
     return not column.hidden_by and not column.is_stepped
+
+
+def _tokens_of(gram: str) -> Iterator[str]:
+    """All that may be a token of this n-gram: they are joined by spaces, and may hold some too."""
+    pieces = gram.split(" ")
+    return (" ".join(pieces[a:b]) for a, b in combinations(range(len(pieces) + 1), 2))
+
+
+def _finer(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, Any]:
+    """A way to split text that tells apart what either of two does, as far as that is known."""
+    if {**one, "words": None} == {**other, "words": None}:
+        known = [told.get("words") for told in (one, other)]
+        return {**one, "words": None if None in known else sorted({*one["words"], *other["words"]})}
+    patterns = {told["pattern"] for told in (one, other) if told.get("pattern")}
+    if len(patterns) > 1 and not any(re.compile(pattern).groups for pattern in patterns):
+        # The first that matches wins, and scikit-learn's own is the one that drops most.
+        ordered = sorted(patterns, key=lambda pattern: (pattern == _USUAL_PATTERN, pattern))
+        if not any(_FLAGS.match(pattern.removeprefix("(?u)")) for pattern in ordered):
+            patterns = {"|".join(pattern.removeprefix("(?u)") for pattern in ordered)}
+    accents = one.get("strip_accents")
+    return {
+        "pattern": patterns.pop() if len(patterns) == 1 else None,
+        "lowercase": one.get("lowercase", True) and other.get("lowercase", True),
+        "strip_accents": accents if accents == other.get("strip_accents") else None,
+    }
 
 
 def _before_filling(function: Any, key: int, values: list[Any]) -> list[Any]:
