@@ -13,6 +13,7 @@ from fidex_core._util.wording import printable
 from fidex_core.data.representation import represented
 from fidex_core.data.table import Table
 from fidex_core.dataset import held_out, open_dataset, report, row_like, rows_like, sampled
+from fidex_core.discovery.docstrings import lists_options
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import FidexWarning, OptionError
 from fidex_core.evaluation.audit import Audit, audit
@@ -94,11 +95,13 @@ class Explainer:
     def __repr__(self) -> str:
         return f"Explainer({printable(self.reference.basis.subject)}, {self.reference.rows})"
 
+    @lists_options("extractor", "fidex")
     def explain(self, row: Any, extractor: Extractor = "fidex", **options: Any) -> Rule:
         """Why the model gives this row its label: one rule that covers it."""
         local = local_extractor_for(self.reference, extractor, options)
         return self._data.explain(local, row_like(self._data, row))[0]
 
+    @lists_options("extractor", "fidex")
     def explain_rows(self, X: Any, extractor: Extractor = "fidex", **options: Any) -> RuleSet:
         """One rule for each row, in order."""
         rows = rows_like(self._data, X)
@@ -107,6 +110,7 @@ class Explainer:
             rules.__dict__["_row_index"] = rows.index
         return rules
 
+    @lists_options("extractor", "fidex")
     def explain_with(
         self, rules: RuleSet, row: Any, extractor: Extractor = "fidex", **options: Any
     ) -> RuleSet:
@@ -129,6 +133,7 @@ class Explainer:
         note = "No rule of the set fires on this row and agrees with the model; this one is new."
         return replace(found, notes=(note, *found.notes))
 
+    @lists_options("extractor", "summary")
     def summarize(self, max_rules: int | None = None, **options: Any) -> RuleSet:
         """What the whole model does, as a short list in which the first rule that fires decides.
 
@@ -136,6 +141,7 @@ class Explainer:
         """
         return self.extract("summary", max_rules=max_rules, **options)
 
+    @lists_options("extractor", "fidexglo")
     def extract(self, extractor: Extractor = "fidexglo", **options: Any) -> RuleSet:
         """What the whole model does: by default, rules that explain every reference row."""
         return self._data.extract(extractor_for(self.reference, extractor, options))
@@ -191,6 +197,7 @@ class Explainer:
     def prove(self, rule: Rule, timeout: float = ..., **options: Any) -> Proof: ...
     @overload
     def prove(self, rule: Iterable[Rule], timeout: float = ..., **options: Any) -> Proofs: ...
+    @lists_options("solver", "prove")
     def prove(self, rule: Any, timeout: float = 10, **options: Any) -> Proof | Proofs:
         """Whether a tree model gives a rule's label to every input that the rule covers.
 

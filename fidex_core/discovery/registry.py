@@ -3,11 +3,12 @@
 import inspect
 import pkgutil
 import warnings
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, is_dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import pluggy
 
@@ -19,6 +20,18 @@ from fidex_core.errors import FidexWarning, OptionError, PluginError
 _REGISTERED = "register()"
 # A module may call sys.exit() when it misses something. That must not end the user's program.
 _IMPORT_FAILURES = (Exception, SystemExit)
+
+
+@dataclass(frozen=True)
+class Option:
+    """A parameter `name: Annotated[kind, "Help."] = default` of a plugin's target."""
+
+    REQUIRED = inspect.Parameter.empty
+
+    name: str
+    kind: Any
+    default: Any
+    help: str | None
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,20 @@ class Entry:
             raise PluginError(
                 f"The {spec.name} {self.kind} from {self.origin} failed to import: {_reason(error)}"
             ) from error
+
+    def options(self, positional: int = 0) -> Iterator[Option]:
+        """The options that the target names after its arguments."""
+        target, hints = self.load(), {}
+        is_plain_class = inspect.isclass(target) and not is_dataclass(target)
+        with suppress(NameError, TypeError):  # annotations may name what only a checker imports
+            annotated = target.__init__ if is_plain_class else target
+            hints = get_type_hints(annotated, include_extras=True)
+        for parameter in list(inspect.signature(target).parameters.values())[positional:]:
+            if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+                hint = hints.get(parameter.name, Any)
+                kind, *extras = get_args(hint) if get_origin(hint) is Annotated else [hint]
+                text = next((extra for extra in extras if isinstance(extra, str)), None)
+                yield Option(parameter.name, kind, parameter.default, text)
 
     def option_names(self, positional: int) -> list[str] | None:
         """The options that the target takes after its arguments, or None if it takes any."""

@@ -1,5 +1,7 @@
 """The front door: what it refuses, and what just works."""
 
+import pydoc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -203,3 +205,19 @@ def test_a_contrast_is_the_same_at_any_scale(scale):
         return np.array([explainer.contrast(row, rules).row for row in X[:10]]) / scale
 
     assert changed(scale) == pytest.approx(changed(1))
+
+
+@pytest.mark.parametrize(
+    ("method", "option"),
+    [
+        ("summarize", "max_length=5"),
+        ("extract", "min_fidelity="),
+        ("explain", "'robust'"),
+        ("explain_rows", "exclude_features="),
+        ("prove", "ranges=None"),
+    ],
+)
+def test_help_lists_the_options_of_the_plugin(method, option):
+    for owner in Explainer, Explainer(TREE, X):
+        text = pydoc.plain(pydoc.render_doc(getattr(owner, method)))
+        assert option in text and f"{method}(" in text
