@@ -2,7 +2,7 @@
 
 from fidex_core._util.files import write_atomically
 from fidex_core._util.wording import counted, listing, percent, printable
-from fidex_core.data.files import FileRows
+from fidex_core.data.files import FileRows, list_files
 from fidex_core.data.representation import Example
 from fidex_core.data.schema import Feature, Inputs, Schema, check_size
 from fidex_core.data.table import Representation, Table
@@ -14,6 +14,7 @@ from fidex_core.discovery.specs import (
     CommandSpec,
     ExporterSpec,
     ExtractorSpec,
+    MatcherSpec,
     PlotSpec,
     PostprocessorSpec,
     QuestionSpec,
@@ -82,6 +83,7 @@ __all__ = [
     "LocalExtractor",
     "MadeUpRows",
     "Mark",
+    "MatcherSpec",
     "MissingExtraError",
     "ModelError",
     "OptionError",
@@ -111,6 +113,7 @@ __all__ = [
     "exact_interval",
     "float32_cuts",
     "hookimpl",
+    "list_files",
     "listing",
     "marked",
     "measure_texts",

@@ -36,7 +36,8 @@ class _Group(click.Group):
         with warnings.catch_warnings():
             warnings.simplefilter("always", FidexWarning)
             warnings.showwarning = say_once
-            return super().main(*args, **kwargs)
+            # On Windows, click would expand even a quoted pattern, which is for the reader.
+            return super().main(*args, **{"windows_expand_args": False, **kwargs})
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -22,6 +22,7 @@ from fidex_core.cli._flags import (
     OUTPUT,
     Flag,
     group,
+    refuse_repeats,
 )
 from fidex_core.cli._option_flags import PATH, option_flags
 from fidex_core.cli._results import check_outputs
@@ -58,7 +59,7 @@ def model_and_data(command: Any) -> Any:
     return click.argument("model", type=DATA)(data(model_flags(command)))
 
 
-class _Owned(Flag):
+class _PluginFlag(Flag):
     """The flag for one `option` of the plugin `owner`, or for its file if `option` is None."""
 
     def __init__(self, flag: str, owner: str, option: str | None, **settings: Any) -> None:
@@ -112,6 +113,7 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[f"{self.name}.flags"] = self._plugins_flags(ctx, args)
+        refuse_repeats(ctx, args)
         return super().parse_args(ctx, args)
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
@@ -129,7 +131,7 @@ class Command(click.Command):
                 with formatter.section(heading):
                     formatter.write_dl([(flag, printable(text)) for flag, text in records])
 
-    def _plugins_flags(self, ctx: click.Context, args: Sequence[str]) -> list[_Owned]:
+    def _plugins_flags(self, ctx: click.Context, args: Sequence[str]) -> list[_PluginFlag]:
         """An earlier flag keeps its name; --option and --export still reach the later one."""
         taken = {flag for known in super().get_params(ctx) for flag in known.opts}
         words = [word for arg in args for word in arg.split("=", 1)]
@@ -141,30 +143,27 @@ class Command(click.Command):
                 flags.append(flag)
         return flags
 
-    def _extractor_flags(self, words: Sequence[str]) -> Iterator[_Owned]:
+    def _extractor_flags(self, words: Sequence[str]) -> Iterator[_PluginFlag]:
         if self._extractor is None:
             return
         named = [name for flag, name in pairwise(words) if flag == "--extractor"]
         chosen = named[-1] if named else self._extractor
-        # The default one's flags are always taken: an extractor may accept any keyword.
-        usual = {f.name: f for f in option_flags(registry().find("extractor", self._extractor), 0)}
-        own = {f.name: f for f in option_flags(registry().find("extractor", chosen), 0)}
-        for name, flag in (usual | own).items():
-            if flag.settings is None and name in usual:
-                flag = flag._replace(settings=usual[name].settings)
-            shown = {"heading": _SEARCH, "help": flag.help, "hidden": name not in own}
-            yield _Owned(flag.spelt(), "", name, **shown, **(flag.settings or LITERAL))
+        for flag in option_flags(registry().find("extractor", chosen), 0):
+            shown = {"heading": _SEARCH, "help": flag.help}
+            yield _PluginFlag(flag.spelt(), "", flag.name, **shown, **(flag.settings or LITERAL))
 
-    def _exporter_flags(self, words: Sequence[str]) -> Iterator[_Owned]:
+    def _exporter_flags(self, words: Sequence[str]) -> Iterator[_PluginFlag]:
         for entry in registry().of_kind("exporter") if self._exports else ():
             name, text = entry.spec.name, entry.spec.summary
-            yield _Owned(f"--{name}", name, None, heading=_FILES, help=text, type=OUTPUT)
+            yield _PluginFlag(f"--{name}", name, None, heading=_FILES, help=text, type=OUTPUT)
             if {f"--{name}", name, "--help", "-h"}.isdisjoint(words):
                 continue
             with suppress(FidexError):  # a broken exporter says so when it is used
                 for flag in (flag for flag in option_flags(entry, 1) if flag.help):
                     shown = {"heading": _FILES, "help": f"For --{name}: {flag.help}"}
-                    yield _Owned(flag.spelt(), name, flag.name, **shown, **flag.settings or LITERAL)
+                    yield _PluginFlag(
+                        flag.spelt(), name, flag.name, **shown, **flag.settings or LITERAL
+                    )
 
     def invoke(self, ctx: click.Context) -> Any:
         given, parameters = ctx.params, self.get_params(ctx)
@@ -178,7 +177,7 @@ class Command(click.Command):
         }
         for parameter in parameters:
             value, flag = given.get(parameter.name or ""), parameter.opts[-1].lstrip("-")
-            if isinstance(parameter, _Owned) and parameter.owner != _QUESTION:
+            if isinstance(parameter, _PluginFlag) and parameter.owner != _QUESTION:
                 if parameter.type is PATH and value is None and parameter.option in options:
                     outputs[flag] = Path(str(options[parameter.option]))
                 _hand_over(parameter, given, options)
@@ -201,11 +200,11 @@ class Command(click.Command):
         return super().invoke(ctx)
 
 
-def _question_flags() -> Iterator[_Owned]:
+def _question_flags() -> Iterator[_PluginFlag]:
     for entry in registry().of_kind("question"):
         name, is_column = entry.spec.name, getattr(entry.spec, "takes_column", False)
         kind = {"metavar": "COLUMN"} if is_column else LITERAL
-        yield _Owned(
+        yield _PluginFlag(
             f"--{name}", _QUESTION, name, heading=_QUESTION, help=entry.spec.summary, **kind
         )
 
@@ -229,11 +228,13 @@ def _gather_questions(ctx: click.Context, parameters: Sequence[click.Parameter])
         raise click.UsageError("Missing argument 'DATA'.")
 
 
-def _hand_over(flag: _Owned, given: dict[str, Any], options: dict[str, Any]) -> None:
+def _hand_over(flag: _PluginFlag, given: dict[str, Any], options: dict[str, Any]) -> None:
     value = given.pop(flag.name or "")
     if value is None:
         return
     if flag.option is None:
+        if flag.owner in given["exports"]:
+            raise OptionError(f"{flag.owner} is given twice: by --export and by its own flag.")
         given["exports"] = {**given["exports"], flag.owner: value}
         return
     key = f"{flag.owner.replace('-', '_')}.{flag.option}".lstrip(".")

@@ -1,11 +1,13 @@
 """The flags that say how to read a data file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from string import punctuation
+from typing import Any
 
 import click
 
-from fidex_core.cli._flags import NAME, NAMES, OPTIONS, group
+from fidex_core.cli._flags import NAME, NAMES, TEXT_OPTIONS, group
+from fidex_core.errors import OptionError
 
 COLUMN_TYPES = ("number", "text", "category", "boolean", "date", "time", "duration")
 
@@ -40,13 +42,12 @@ def _encoding(_: click.Context, __: click.Parameter, given: str) -> str:
 
 _CHARACTER = {"callback": _character, "metavar": "CHAR"}
 
-data_flags = group(
-    "Data files",
+_FLAGS: Sequence[tuple[str, str, Any]] = (
     ("--target", "The column of true labels. It adds accuracies.", {"metavar": "COLUMN"}),
     ("--ignore", "Columns to leave out, for a model with no column names.", NAMES),
     ("--feature-names", "Names for the columns of a file that has none.", NAMES),
     ("--reader", "The reader to use, where the file's name does not tell.", NAME),
-    ("--reader-option reader_options", "An option of the reader. Repeatable.", OPTIONS),
+    ("--reader-option reader_options", "An option of the reader. Repeatable.", TEXT_OPTIONS),
     ("--separator", "Between cells, if the header does not show it.", _CHARACTER),
     ("--quote", 'The mark around cells ("), or none.', {"callback": _quote, "metavar": "CHAR"}),
     ("--decimal", "The decimal mark: '.' or ','.", {"type": click.Choice(".,"), "metavar": "CHAR"}),
@@ -66,3 +67,15 @@ data_flags = group(
         {"multiple": True, "callback": _column_types, "metavar": "COLUMN=TYPE"},
     ),
 )
+data_flags = group("Data files", *_FLAGS)
+
+
+def reading_flags(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of these flags that have a value."""
+    names = (str(click.Option(flag.split()).name) for flag, _, _ in _FLAGS)
+    flags = {name: given[name] for name in names if given[name] is not None}
+    if thousands := flags.get("thousands"):
+        decimal = flags.setdefault("decimal", "," if thousands == "." else ".")
+        if thousands == decimal or thousands.isalnum():
+            raise OptionError(f"--thousands cannot be {thousands!r} with --decimal {decimal!r}.")
+    return flags

@@ -1,6 +1,7 @@
 """The kinds of flag, and how their values are read."""
 
 import ast
+import copy
 import csv
 import glob
 from collections.abc import Callable, Sequence
@@ -45,6 +46,27 @@ def group(heading: str, *flags: tuple[str, str, dict[str, Any]]) -> Decorator:
     return decorate
 
 
+def refuse_repeats(ctx: click.Context, args: Sequence[str]) -> None:
+    """Of two values for one flag, or for one NAME=, click would keep the last in silence."""
+    flags = [flag for flag in ctx.command.get_params(ctx) if isinstance(flag, click.Option)]
+    collecting: list[Any] = list(map(copy.copy, ctx.command.get_params(ctx)))
+    for flag in collecting:
+        flag.multiple = True
+    parser = click.Command(None, params=collecting, add_help_option=False).make_parser(ctx)
+    given = parser.parse_args(list(args))[0]
+    for flag in flags:
+        form, first = flag.metavar or "", dict[str, Any]()
+        if flag.count or (flag.multiple and "=" not in form):
+            continue
+        for value in given.get(flag.name or "", ()):
+            # A column's name may hold the sign, as that of a dummy does. Elsewhere the value may.
+            split = str.rpartition if form.startswith("COLUMN") else str.partition
+            name = split(value, "=")[0].strip() if flag.multiple else ""
+            if first.setdefault(name.replace("-", "_"), value) != value:
+                subject = f"{flag.opts[-1]} {name}".strip()
+                raise click.UsageError(f"{subject} is given twice, with different values.", ctx)
+
+
 def _names(_: click.Context, __: click.Parameter, given: Sequence[str]) -> list[str] | None:
     """Names with commas between them. One that holds a comma goes in double quotes, as in CSV."""
     try:
@@ -53,14 +75,18 @@ def _names(_: click.Context, __: click.Parameter, given: Sequence[str]) -> list[
         raise click.BadParameter("Expected names with commas between them, on one line.") from error
 
 
-def _options(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
+def _text_options(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
     options = {}
     for pair in given:
         name, equals, value = pair.partition("=")
         if not name or not equals:
             raise click.BadParameter(f"Expected NAME=VALUE, but got {pair!r}.")
-        options[name.strip().replace("-", "_")] = literal(value)
+        options[name.strip().replace("-", "_")] = value
     return options
+
+
+def _options(ctx: click.Context, flag: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
+    return {name: literal(text) for name, text in _text_options(ctx, flag, given).items()}
 
 
 def literal(text: str) -> Any:
@@ -80,6 +106,7 @@ def _named_files(ctx: click.Context, flag: click.Parameter, given: Sequence[str]
 NAME = {"metavar": "NAME"}
 NAMES: dict[str, Any] = {"multiple": True, "callback": _names, "metavar": "A,B"}
 OPTIONS = {"multiple": True, "callback": _options, "metavar": "NAME=VALUE"}
+TEXT_OPTIONS = {**OPTIONS, "callback": _text_options}
 NAMED_FILES = {"multiple": True, "callback": _named_files, "metavar": "NAME=FILE"}
 COUNT = {"type": int, "metavar": "N"}
 LITERAL = {"type": literal, "metavar": "VALUE"}

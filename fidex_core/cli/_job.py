@@ -1,8 +1,8 @@
 """From a model file, data files and flags to an `Explainer`."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,20 +10,22 @@ from typing import Any
 import numpy as np
 
 from fidex_core._util.wording import listing
-from fidex_core.cli._files import read
-from fidex_core.cli._files.labels import as_classes, as_values
-from fidex_core.cli._files.request import Expected, Reading, Rows, naming, warn
+from fidex_core.cli._data_flags import reading_flags
+from fidex_core.cli._reading import naming, read
 from fidex_core.data.containers import is_partitioned
-from fidex_core.data.schema import Inputs
+from fidex_core.data.files import FileRows
+from fidex_core.data.schema import Inputs, Schema
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
-from fidex_core.errors import DataError, ModelError, OptionError
+from fidex_core.errors import DataError, FidexWarning, ModelError, OptionError
 from fidex_core.explainer import Explainer
 from fidex_core.model.adapting import CONSENT, adapt, adapter_for
 from fidex_core.model.labelling import as_model_error
 from fidex_core.model.predictor import Predictor
 from fidex_core.partitioned.frames import Partitions
 from fidex_core.rules.ruleset import RuleSet
+
+_TYPE_NAMES = {**dict.fromkeys("iuf", "number"), "b": "boolean", "M": "date", "m": "duration"}
 
 
 class Job:
@@ -43,7 +45,7 @@ class Job:
         prefer_test: bool = False,
     ) -> None:
         self._data = data
-        self._reading = Reading(**{field.name: given[field.name] for field in fields(Reading)})
+        self._flags = reading_flags(given)
         questions = dict(given.get("questions", {}))
         if model is None:
             name = next(iter(questions))
@@ -51,11 +53,11 @@ class Job:
             predictor = _asked(model, questions)
         else:
             predictor = model if isinstance(model, Predictor) else self.load(model, given, saved)
-        self._expected = _expected(predictor.inputs, saved)
-        file = read(data, self._reading, self._expected, prefer_test)
+        self._inputs = inputs = predictor.inputs
+        file = read(data, self._flags, inputs, _saved_schema(inputs, saved), False, prefer_test)
         self._has_test = file.has_test
         class_names = given["class_names"] or (None if saved is None else saved.basis.class_names)
-        with naming(data), _telling_types(file):
+        with naming(data), _telling_types(file, inputs):
             if class_names is None and file.class_names is not None:
                 class_names = _fitting_class_names(file, predictor)
             self._labels_fit = class_names is not None or file.class_names is None
@@ -89,13 +91,13 @@ class Job:
 
     def _column(self, name: str) -> Any:
         """A column of the data file, which is then no feature."""
-        reading, ignored = self._reading, list(self._reading.ignore or ())
-        self._reading = replace(reading, ignore=[*ignored, name])
-        others = [*ignored, *filter(None, [reading.target])]
-        found = read(self._data, replace(reading, target=name, ignore=others), Expected(Inputs()))
+        flags, ignored = self._flags, self._flags.get("ignore", [])
+        self._flags = flags | {"ignore": [*ignored, name]}
+        others = [*ignored, *filter(None, [flags.get("target")])]
+        found = read(self._data, flags | {"target": name, "ignore": others}, Inputs())
         if is_partitioned(found.X):
             raise DataError("Recorded predictions need a table in one file.")
-        return as_values(np.asarray(found.y), reading)
+        return self._match_labels(np.asarray(found.y))
 
     def held_out(self, path: Path | None) -> tuple[Any, Any]:
         """The rows and labels of `path`, or else the test rows of the first file, or else none.
@@ -136,19 +138,23 @@ class Job:
             raise OptionError("Of a table in several files, choose rows with --row or --from.")
         return rows.take(list(range(count)))
 
-    def _read_more(self, path: Path) -> Rows:
-        expected = replace(self._expected, schema=self.rows.schema.raw, is_further_file=True)
-        return read(path, self._reading, expected, prefer_test=True)
+    def _read_more(self, path: Path) -> FileRows:
+        schema = self.rows.schema.raw
+        return read(path, self._flags, self._inputs, schema, is_further_file=True, prefer_test=True)
 
-    def _labels(self, file: Rows) -> Any:
+    def _match_labels(self, labels: Any, *classes: Any) -> Any:
+        return registry().find("matcher", "labels").call(labels, self._flags, *classes)
+
+    def _labels(self, file: FileRows) -> Any:
         if file.y is None or not self._labels_fit:
             return None
         is_number = type(self._reference.predictor).true_labels is not Predictor.true_labels
+        basis = self._reference.basis
         if is_partitioned(file.X):
             if is_number:
                 return file.y
             found = file.y.drop_duplicates().compute().to_numpy(dtype=object)
-            classes = as_classes(found, self._reference.basis, self._reading)
+            classes = self._match_labels(found, basis.classes, basis.class_names)
             if classes is None:
                 return None
             return file.y.map(dict(zip(found, classes, strict=True)), meta=(file.y.name, object))
@@ -156,8 +162,8 @@ class Job:
         if labels.ndim != 1:
             raise DataError(f"The labels have shape {labels.shape}. Expected one label a row.")
         if is_number:
-            return as_values(labels, self._reading)
-        return as_classes(labels, self._reference.basis, self._reading)
+            return self._match_labels(labels)
+        return self._match_labels(labels, basis.classes, basis.class_names)
 
 
 def _first_rows(frame: Any) -> Any:
@@ -176,14 +182,14 @@ def _saved_options(saved: RuleSet) -> Mapping[str, Any]:
     return {name: value for name, value in options.items() if name not in CONSENT}
 
 
-def _expected(inputs: Inputs, saved: RuleSet | None) -> Expected:
+def _saved_schema(inputs: Inputs, saved: RuleSet | None) -> Schema | None:
     """Saved rules steer the reading too, unless they were made for a model of other columns."""
-    model = Expected(inputs)
-    if saved is None or model.count not in (None, len(saved.schema.raw)):
-        return model
+    if saved is None:
+        return None
     schema = saved.schema.raw
-    fits = not inputs.names or list(map(inputs.spelling, schema.names)) == list(inputs.names)
-    return Expected(inputs, schema) if fits else model
+    if inputs.names:
+        return schema if list(map(inputs.spelling, schema.names)) == list(inputs.names) else None
+    return schema if inputs.count in (None, len(schema)) else None
 
 
 def _representation(given: Mapping[str, Any], saved: RuleSet | None) -> dict[str, Any]:
@@ -194,7 +200,7 @@ def _representation(given: Mapping[str, Any], saved: RuleSet | None) -> dict[str
     return {"representation": name, "representation_options": options}
 
 
-def _fitting_class_names(file: Rows, predictor: Predictor) -> Sequence[str] | None:
+def _fitting_class_names(file: FileRows, predictor: Predictor) -> Sequence[str] | None:
     """The file's class names, unless the model was trained on other classes than the file's."""
     classes = predictor.classes
     if not len(classes):  # a network or a function learns its classes from rows
@@ -204,22 +210,29 @@ def _fitting_class_names(file: Rows, predictor: Predictor) -> Sequence[str] | No
     count = len(file.class_names or ())
     if count == len(classes):
         return file.class_names
-    warn(
+    warnings.warn(
         f"The data file names {count} classes, but the model has {len(classes)}, so the file's "
-        "labels and class names are left out."
+        "labels and class names are left out.",
+        FidexWarning,
+        stacklevel=2,
     )
     return None
 
 
 @contextmanager
-def _telling_types(file: Rows) -> Iterator[None]:
+def _telling_types(file: FileRows, inputs: Inputs) -> Iterator[None]:
     """When a model cannot take the rows, a column may have been read as the wrong type."""
     try:
         yield
     except ModelError as error:
-        if not file.inferred:
+        inferred = [
+            f"{name}={_TYPE_NAMES.get(dtype.kind, 'text')}"
+            for j, (name, dtype) in enumerate(file.X.dtypes.items() if file.is_text else ())
+            if j not in inputs.numeric and j not in inputs.categories
+        ]
+        if not inferred:
             raise
         raise ModelError(
             f"{error}\nThe types of these columns were taken from their cells: "
-            f"{listing(file.inferred, 20)}. If the model wants another, pass --column-type."
+            f"{listing(inferred, 20)}. If the model wants another, pass --column-type."
         ) from error

@@ -1,21 +1,20 @@
 """A plugin's options as flags: `name: Annotated[type, "Help."] = default` becomes `--name`."""
 
-import dataclasses
 import inspect
 import os
 import types
 import typing
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import click
 
-from fidex_core.cli._flags import COUNT, LITERAL, NAMES
+from fidex_core.cli._flags import COUNT, LITERAL, NAMES, literal
 from fidex_core.discovery.registry import Entry
 
 PATH = click.Path(readable=False, path_type=Path)
+_TEXT = {"metavar": "TEXT"}
 
 
 class OptionFlag(NamedTuple):
@@ -29,22 +28,19 @@ class OptionFlag(NamedTuple):
 
 
 def option_flags(entry: Entry, positional: int) -> Iterator[OptionFlag]:
-    target = entry.load()
-    hints: dict[str, Any] = {}
-    is_plain_class = inspect.isclass(target) and not dataclasses.is_dataclass(target)
-    with suppress(NameError, TypeError):  # annotations may name what only a type checker imports
-        annotated = target.__init__ if is_plain_class else target
-        hints = typing.get_type_hints(annotated, include_extras=True)
-    for parameter in list(inspect.signature(target).parameters.values())[positional:]:
-        if parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
-            continue
-        kind, text = hints.get(parameter.name, Any), None
-        if typing.get_origin(kind) is Annotated:
-            kind, *extras = typing.get_args(kind)
-            text = next((extra for extra in extras if isinstance(extra, str)), None)
-        if text and isinstance(parameter.default, int | float | str):
-            text = f"{text} [{parameter.default}]"
-        yield OptionFlag(parameter.name, text, _settings(kind))
+    for option in entry.options(positional):
+        is_plain = option.help and isinstance(option.default, int | float | str)
+        text = f"{option.help} [{option.default}]" if is_plain else option.help
+        yield OptionFlag(option.name, text, _settings(option.kind))
+
+
+def typed_options(entry: Entry, texts: Mapping[str, str]) -> dict[str, Any]:
+    """Each is a literal, but an option that takes text keeps it: 2024.10 is not 2024.1."""
+    options = {name: literal(text) for name, text in texts.items()}
+    for name, _, settings in option_flags(entry, 1):
+        if name in texts and settings is _TEXT and not isinstance(options[name], str | None):
+            options[name] = texts[name]
+    return options
 
 
 def _settings(kind: Any) -> dict[str, Any] | None:
@@ -63,7 +59,7 @@ def _settings(kind: Any) -> dict[str, Any] | None:
         bool: {"is_flag": True},
         int: COUNT,
         float: {"type": float, "metavar": "X"},
-        str: {"metavar": "TEXT"},
+        str: _TEXT,
     }
     is_list = inspect.isclass(origin) and issubclass(origin, Collection)
     takes_names = is_list and typing.get_args(members[0]) in ((str,), (Any,), (str, ...))

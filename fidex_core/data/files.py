@@ -1,8 +1,9 @@
 """What a reader hands back when a frame or an array does not say it all, and images by path."""
 
+import glob
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,8 @@ class FileRows:
 
     `has_test` says that the reader gives other rows when it is called with `prefer_test=True`.
 
-    `as_text` is for a format whose cells have no types. Given positions of columns, it returns a
-    frame of their cells as they are written. Such a file's frame is indexed by line number, and
-    the type of each column of text in it is worked out from the model or the cells.
+    `is_text` is for a format whose cells have no types. `X` is then a frame of strings, indexed by
+    line number, and the type of each column is worked out from the model or the cells.
     """
 
     X: Any
@@ -28,12 +28,33 @@ class FileRows:
     feature_names: Sequence[str] | None = None
     class_names: Sequence[str] | None = None
     has_test: bool = False
-    as_text: Callable[[Sequence[int]], Any] | None = None
+    is_text: bool = False
+
+
+def list_files(path: Path) -> dict[Path, tuple[str, ...]]:
+    """The files of a folder or a pattern, in order, each with the parts of its path below that.
+
+    Links are followed. Hidden files and folders are passed over.
+    """
+    if path.exists():
+        return {f: f.relative_to(path).parts for f in _files_below(path, ())}
+    depth = next((i for i, part in enumerate(path.parts) if glob.escape(part) != part), 0)
+    found = map(Path, glob.glob(str(path), recursive=True))
+    return {f: f.parts[depth:] for f in sorted({f for p in found for f in _files_below(p, ())})}
+
+
+def _files_below(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+    elif (real := path.resolve()) not in above:  # a link may lead back up
+        for child in sorted(path.iterdir()):
+            if not child.name.startswith("."):
+                yield from _files_below(child, (*above, real))
 
 
 def reader_for(path: Path) -> Entry | None:
-    """The reader that knows this file's ending, or most of those in this folder."""
-    files = (f for f in sorted(path.rglob("*")) if f.is_file()) if path.is_dir() else [path]
+    """The reader that knows this file's ending, or most of those in this folder or pattern."""
+    files = [path] if path.is_file() else list_files(path)
     readers = [reader for f in files if (reader := registry().for_file("reader", f.name))]
     counts = Counter(reader.spec.name for reader in readers)
     return max(readers, key=lambda reader: counts[reader.spec.name], default=None)

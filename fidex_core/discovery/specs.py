@@ -108,6 +108,14 @@ class ReaderSpec(FileSpec):
     of_images: bool = False
 
 
+@dataclass(frozen=True)
+class MatcherSpec(Spec):
+    """Brings what any reader returned into the model's terms: its "rows", or its "labels".
+
+    `fidex_plugins.readers` shows what each gets and returns.
+    """
+
+
 @dataclass(frozen=True, kw_only=True)
 class ExporterSpec(Spec):
     """`target(rules, **options)` returns the text or bytes of a `RuleSet` in one format.
@@ -169,6 +177,7 @@ KINDS: dict[type[Spec], str] = {
     ExtractorSpec: "extractor",
     PostprocessorSpec: "postprocessor",
     ReaderSpec: "reader",
+    MatcherSpec: "matcher",
     ExporterSpec: "exporter",
     RepresentationSpec: "representation",
     QuestionSpec: "question",

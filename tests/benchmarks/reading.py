@@ -1,4 +1,4 @@
-"""Time and memory of reading a CSV file for a model, against `pandas.read_csv` on the same file.
+"""Time and memory of reading a CSV file for a model, against `pandas.read_csv` with the same dates.
 
     python tests/benchmarks/reading.py [--rows N]
 
@@ -19,8 +19,7 @@ import numpy as np
 import pandas as pd
 
 from fidex_core import Inputs
-from fidex_core.cli._files import read
-from fidex_core.cli._files.request import Expected, Reading
+from fidex_core.cli._reading import read
 
 TOWNS = ["Rome", "New York", "Zürich", "Washington, D.C.", "Oslo", "Lima"]
 
@@ -45,16 +44,18 @@ def tables(count):
     yield "mixed, all quoted", mixed, {"quoting": csv.QUOTE_ALL, "lineterminator": "\r\n"}
     seconds = pd.to_timedelta(rng.integers(0, 10**8, count), "s")
     notes = [f"Order {i}, sent to {TOWNS[i % 6]}" for i in range(count)]
-    yield "mixed, dates, text", mixed.assign(sent=pd.Timestamp("2020") + seconds, note=notes), {}
+    dated = mixed.assign(sent=pd.Timestamp("2020") + seconds, note=notes)
+    yield "mixed, dates, text", dated, {}
+    yield "the same, day first, NA", dated, {"date_format": "%d.%m.%Y %H:%M:%S", "na_rep": "NA"}
 
 
 def kilobytes(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
-def measure(path, small, inputs):
+def measure(path, small, inputs, options):
     def run(path):
-        return pd.read_csv(path) if inputs is None else read(path, Reading(), Expected(inputs))
+        return pd.read_csv(path, **options) if inputs is None else read(path, {}, inputs)
 
     warnings.simplefilter("ignore")
     run(small)  # imports are no part of reading
@@ -73,7 +74,7 @@ def main():
     parser.add_argument("--rows", type=int, default=200_000)
     count = parser.parse_args().rows
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pandas", "fidex_core.cli._files"])
+    context.set_forkserver_preload(["pandas", "fidex_core.cli._reading"])
     print("| File | MB | pandas, s | pandas, MB | Time | Memory |\n| --- |" + " ---: |" * 5)
     with tempfile.TemporaryDirectory() as folder, context.Pool(1, maxtasksperchild=1) as pool:
         path, small = Path(folder, "rows.csv"), Path(folder, "small.csv")
@@ -81,8 +82,10 @@ def main():
             frame.to_csv(path, index=False, **options)
             frame[:50].to_csv(small, index=False, **options)
             # A model that tells no types leaves the most work.
+            dates = {"parse_dates": list(frame.select_dtypes("datetime"))}
+            dates |= {key: options[key] for key in options if key == "date_format"}
             theirs, ours = (
-                pool.apply(measure, (path, small, inputs))
+                pool.apply(measure, (path, small, inputs, dates))
                 for inputs in (None, Inputs(names=list(frame)))
             )
             print(

@@ -91,14 +91,6 @@ def onnx():
     explain("model.onnx", X)
 
 
-def parquet():
-    import joblib
-
-    joblib.dump(forest, "model.joblib")
-    frame.to_parquet("rows.parquet")
-    program("fidex", "rules", "model.joblib", "rows.parquet", "--allow-pickle", "--limit", "1")
-
-
 def plot():
     from fidex_core.plots import plot_fidelity
 

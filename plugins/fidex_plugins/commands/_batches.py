@@ -93,6 +93,14 @@ def _limit(text: str) -> tuple[str, Any]:
     return name, NAMES["callback"](None, None, [value]) or []
 
 
+def _records(frame: Any) -> list[dict[str, Any]]:
+    """pandas knows how to write each type as JSON, but rounds floats to ten decimals."""
+    records = json.loads(frame.to_json(orient="records", date_format="iso", default_handler=str))
+    for record, exact in zip(records, frame.to_dict("records"), strict=True):
+        record.update({name: exact[name] for name in record if isinstance(record[name], float)})
+    return records
+
+
 def _tabulate(given: dict[str, Any], find: Callable[[Explainer, Table], Any]) -> None:
     with redirect_stdout(sys.stderr):
         job = Job(given["model"], given["data"], given)
@@ -103,7 +111,7 @@ def _tabulate(given: dict[str, Any], find: Callable[[Explainer, Table], Any]) ->
     frame = frame.set_axis([numbers[i] for i in frame.index]).rename_axis("row").reset_index()
     output: Path | None = given["output"]
     if given["as_json"]:
-        echo_json({"rows": json.loads(frame.to_json(orient="records", date_format="iso"))})
+        echo_json({"rows": _records(frame)})
     try:
         if output is not None:
             write_atomically(output, frame_to_csv(frame))

@@ -77,7 +77,9 @@ def _check_header(stream: IO[bytes]) -> None:
             "An array holds Python objects, and loading those would run code. Save a table of "
             "mixed types as CSV or Parquet, and text arrays with .astype(str)."
         )
-    check_size((prod(shape[:1]), prod(shape[1:]) * len(dtype.names or "1")))
+    # A long text takes the memory of many numbers.
+    cells = max(len(dtype.names or "1"), dtype.itemsize // 8)
+    check_size((prod(shape[:1]), prod(shape[1:]) * cells))
 
 
 def _texts(array: NDArray[Any] | None) -> list[str] | None:

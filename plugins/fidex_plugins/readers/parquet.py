@@ -1,16 +1,23 @@
 """Parquet: one file, whose size is checked before it is loaded, or several as a Dask frame."""
 
-import glob
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
-from pyarrow import ArrowInvalid, parquet
+from pyarrow import ArrowException, parquet
 
-from fidex_core import DataError, check_size, listing, require
+from fidex_core import DataError, check_size, list_files, listing, require
+from fidex_plugins.readers._words import warn
+from fidex_plugins.readers.registration import PARQUET_SUFFIXES
 
-_SUFFIXES = ".parquet", ".parq", ".pq"
+_PARTITION_BYTES = 2**26
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_parquet(path: Path, scheduler: str | None = None) -> Any:
@@ -19,7 +26,7 @@ def read_parquet(path: Path, scheduler: str | None = None) -> Any:
         require("dask", install="fidex[dask]", purpose="A folder or a pattern of Parquet files")
         if scheduler is not None:
             _client(scheduler)
-        return _several(path.absolute())
+        return _several(path)
     with path.open("rb") as stream:
         metadata = parquet.read_metadata(stream)
         check_size((metadata.num_rows, metadata.num_columns))
@@ -35,33 +42,72 @@ def _client(address: str) -> Any:
 
 
 def _several(path: Path) -> Any:
+    """A column that is kept in the names of folders, as in year=2024, has known categories."""
+    import dask
     import dask.dataframe as dd
+    from dask.dataframe.utils import clear_known_categories
 
-    stored = _shared_columns(path)
-    frame = dd.read_parquet(str(path), blocksize="64MiB")
-    # A column that is kept in the names of folders, as in year=2024, is read as categories.
-    for name in frame.columns.difference(stored) if stored else ():
-        if isinstance(frame[name].dtype, pd.CategoricalDtype) and frame[name].cat.known:
-            numbers = pd.to_numeric(frame[name].cat.categories, errors="coerce")
-            if not numbers.hasnans:
-                frame[name] = frame[name].astype("float64")
-    return frame
+    files = _parts(path)
+    keys = [_folder_values(names) for names in files.values()]
+    pieces, first = [], None
+    for file, values in zip(files, keys, strict=True):
+        with _opened(file) as part:
+            stored = part.schema_arrow.names
+            sizes = [part.metadata.row_group(i).total_byte_size for i in range(part.num_row_groups)]
+        names = {name for name in [*stored, *values] if not name.startswith("__")}
+        if differing := sorted(names ^ (first := first or names)):
+            raise DataError(f"{file} differs from the first file in {listing(differing)}.")
+        blocks = np.cumsum(sizes) // _PARTITION_BYTES
+        added = {name: value for name, value in values.items() if name not in stored}
+        for _, groups in groupby(range(len(sizes)), blocks.__getitem__):
+            pieces.append((file.absolute(), list(groups), added))
+    if not pieces:
+        raise DataError("There are no rows in Parquet files here.")
+    types = {n: pd.CategoricalDtype(sorted({p[2][n] for p in pieces})) for n in pieces[0][2]}
+    read = partial(_read_piece, types=types)
+    empty = read((pieces[0][0], [], pieces[0][2]))
+    own = [name for name in empty.select_dtypes("category") if name not in types]
+    empty = clear_known_categories(empty, own)  # each part has its own
+    # Dask would make text of any column of objects, booleans with a gap included.
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_map(read, pieces, meta=empty, enforce_metadata=False)
 
 
-def _shared_columns(path: Path) -> list[str]:
-    """Dask looks at the first file alone, and would fail on a later one in the midst of a run."""
-    found = path.rglob("*") if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))
-    first: list[str] = []
-    for file in sorted(f for f in found if f.suffix in _SUFFIXES and f.is_file()):
-        if file.name.startswith((".", "_")):
-            continue
-        try:
-            names = parquet.read_schema(file).names
-        except ArrowInvalid as error:
-            raise DataError(f"{file} is damaged, or is not Parquet: {error}") from error
-        first = first or names
-        if differing := sorted(n for n in {*first} ^ {*names} if not n.startswith("__")):
-            raise DataError(
-                f"{file} differs from the first file in the columns {listing(differing)}."
-            )
-    return first
+def _parts(path: Path) -> dict[Path, Sequence[str]]:
+    """Spark and Hive keep drafts under names with '_' in front, and may give parts no ending."""
+    found = list_files(path)
+    shown = [f for f in found if not any(n[0] == "_" and "=" not in n for n in found[f])]
+    if others := {f for f in shown if f.suffix.lower() not in PARQUET_SUFFIXES and not _is_part(f)}:
+        warn(f"Left out {listing(sorted(map(str, others)), 3)}: not Parquet.")
+    return {file: found[file] for file in shown if file not in others}
+
+
+def _is_part(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(4) == b"PAR1"
+
+
+def _folder_values(names: Sequence[str]) -> dict[str, str]:
+    pairs = (name.split("=", 1) for name in names[:-1] if "=" in name)
+    return {unquote(name): "" if value == _NO_VALUE else unquote(value) for name, value in pairs}
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[Any]:
+    try:
+        with parquet.ParquetFile(file) as part:
+            yield part
+    except (ArrowException, OSError) as error:
+        raise DataError(f"{file} is damaged, or is not Parquet: {error}") from error
+
+
+def _read_piece(
+    piece: Any, types: Mapping[str, Any], columns: Sequence[str] | None = None
+) -> pd.DataFrame:
+    file, groups, added = piece
+    with _opened(file) as part:
+        stored = None if columns is None else [name for name in columns if name not in added]
+        frame = part.read_row_groups(groups, stored, use_pandas_metadata=True).to_pandas()
+    for name, value in added.items():
+        frame[name] = pd.Series(value, frame.index, types[name])
+    return frame if columns is None else frame[list(columns)]

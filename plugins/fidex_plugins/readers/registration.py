@@ -1,9 +1,20 @@
 """The data files that the command line reads."""
 
-from fidex_core import ReaderSpec, hookimpl
+from fidex_core import MatcherSpec, ReaderSpec, hookimpl
 
 _READERS = "fidex_plugins.readers"
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif")
+IMAGE_SUFFIXES: tuple[str, ...] = (
+    ".jpg",
+    ".jpeg",
+    ".png",
+    ".bmp",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".gif",
+)
+IMAGE_SUFFIXES += (".jfif", ".jpe", ".avif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm", ".tga")
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 
 
 @hookimpl
@@ -29,9 +40,7 @@ def fidex_readers() -> list[ReaderSpec]:
             "parquet",
             f"{_READERS}.parquet:read_parquet",
             summary="A Parquet table",
-            suffixes=[".parquet", ".pq"],
-            requires=["pyarrow"],
-            install="fidex[parquet]",
+            suffixes=PARQUET_SUFFIXES,
             priority=-1,
         ),
         ReaderSpec(
@@ -56,4 +65,15 @@ def fidex_readers() -> list[ReaderSpec]:
             suffixes=[".npz"],
             priority=-1,
         ),
+    ]
+
+
+@hookimpl
+def fidex_matchers() -> list[MatcherSpec]:
+    return [
+        MatcherSpec(name, f"{_READERS}._matching.{name}:match_{name}", summary=summary)
+        for name, summary in (
+            ("rows", "A file's columns, types and categories as the model knows them"),
+            ("labels", "A file's labels as the model's classes"),
+        )
     ]

@@ -1,4 +1,4 @@
-"""CSV and TSV. pandas reads the columns of plain numbers; the core types the other columns."""
+"""CSV and TSV: one parse by Arrow, which leaves every cell as text for the model to type."""
 
 import bz2
 import csv
@@ -6,216 +6,210 @@ import gzip
 import io
 import lzma
 import re
-import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import partial
-from itertools import islice
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow
 
-from fidex_core import DataError, FileRows, Inputs, listing
-from fidex_plugins.readers._text.layout import Layout, find_layout, key
-from fidex_plugins.readers._text.lines import MAX_TEXT_BYTES, Lines
+from fidex_core import DataError, FileRows, Inputs, counted, listing
+from fidex_plugins.readers._grid import TITLE_LINES, as_rows, check_text_size, find_header
+from fidex_plugins.readers._words import warn
 
-_HEAD_LINES = 100
-_SAMPLE_ROWS = 200
-_SAMPLE_CELLS = 20_000
 _UNPACKERS: Mapping[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_OTHER_FORMATS = (".xls", ".ods", ".json", ".jsonl", ".pkl")
-_GAPS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")
-_THOUSANDS_POINTS = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+")
-_FRACTION = re.compile(r"[+-]?(\d+\.\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
-# Before 3.1, pandas' default is off in the last digit. Since then, it warns of this option.
-_IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-_EXACT_FLOATS = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
+_OTHER_FORMATS = (".xls", ".xlsx", ".ods", ".json", ".jsonl", ".pkl", ".parquet")
+_NO_QUOTES = "If quotes are plain text in this file, pass --quote none."
 
 
 def read_text(
     path: Path,
     inputs: Inputs = Inputs(),  # noqa: B008 (it is frozen)
     separator: str | None = None,
-    quote: str | None = None,
-    decimal: str | None = None,
-    thousands: str | None = None,
+    quote: str = '"',
     encoding: str = "utf-8",
-    header: bool | None = None,
-    skip_rows: int | None = None,
-    missing: Sequence[str] | None = None,
-    target: str | None = None,
-    ignore: Sequence[str] | None = None,
+    header: bool = True,
+    skip_rows: int = 0,
 ) -> FileRows:
-    if path.suffix.lower() in _OTHER_FORMATS:
-        raise DataError(
-            "No reader takes this kind of file. Save the rows as CSV, .xlsx, Parquet, .npy or "
-            ".npz, or pass --reader text if they are CSV."
+    text, quote = _as_utf8(path, encoding), "" if quote == "none" else quote
+    head = re.match(rb"(?:.*\n?){0,%d}" % (skip_rows + TITLE_LINES), text)[0]  # type: ignore[index]
+    lines = io.StringIO(head.decode()).readlines()
+    ways = [(i, mark) for i in range(skip_rows, len(lines)) for mark in separator or ",;\t|"]
+    splits = [(i + 1, _first_row(lines[i:], mark, quote)) for i, mark in ways]
+    best = find_header(splits, inputs if header else Inputs())
+    (skipped, separator), names = ways[best], splits[best][1]
+    del text[: len("".join(lines[:skipped]).encode())]
+    if _has_spaces_after_separators(lines[skipped].split(separator), inputs):
+        quoted = f"{re.escape(quote)}[^{quote}]*{re.escape(quote)}" if quote else ""
+        pattern = rf"(?m)(^|{re.escape(separator)}) *((?:{quoted})*)"
+        text = bytearray(re.sub(pattern.encode(), rb"\1\2", text))
+
+    mark = separator if separator.isascii() else "\x1f"  # Arrow takes only one byte
+    text = text if mark == separator else text.replace(separator.encode(), mark.encode())
+    table, numbers = _parse(text, mark, quote, len(names), skipped + 1)
+    if mark != separator:
+        table = pa.table(
+            [pc.replace_substring(c, mark, separator) for c in table], table.schema.names
         )
+    names = [column[0].as_py() or "" for column in table.columns]
+    rows = as_rows(table[int(header) :], numbers[int(header) :], names if header else None)
+    rows.X.attrs["separator"] = separator
+    if len(rows.X) + header < len(table):
+        _tell_of_empty_rows(np.setdiff1d(numbers, rows.X.index), text, skipped + 1, mark)
+    return rows
+
+
+def _as_utf8(path: Path, encoding: str) -> bytearray:
+    """The text, with one kind of line end. Its size is checked before any of it is parsed."""
+    text = bytearray()
     try:
-        with _unpacked(path) as packed:
-            stream = io.TextIOWrapper(packed, encoding, newline="")
-            point = decimal or ("," if thousands == "." else ".")
-            rows, layout = read_stream(
-                stream, inputs, separator, quote, point, header, skip_rows, missing
-            )
+        with io.TextIOWrapper(_unpacked(path), encoding) as stream:
+            check_text_size(path.stat().st_size)
+            while block := stream.read(2**20):
+                text += (block if text else block.removeprefix("\ufeff")).encode()
+                check_text_size(len(text))
     except UnicodeError as error:
         raise DataError(
             f"The file is not {encoding} text. Say what it is with --encoding: Excel on "
             "Windows often writes cp1252, and its 'Unicode text' is utf-16."
         ) from error
-    if layout.separator == ";" and decimal is None and thousands is None:
-        _check_points(rows, _features(rows.X, inputs, [target or "", *(ignore or ())]))
-    return rows
-
-
-def read_stream(
-    stream: IO[str],
-    inputs: Inputs,
-    separator: str | None,
-    quote: str | None,
-    point: str,
-    header: bool | None,
-    skip_rows: int | None,
-    missing: Sequence[str] | None,
-) -> tuple[FileRows, Layout]:
-    start, has_header = skip_rows or 0, header is not False
-    all_numbers = inputs.count is not None and len(inputs.numeric) == inputs.count
-    if not has_header:
-        inputs = Inputs(count=inputs.count, categories=inputs.categories)
-    with _cells_of_any_length():
-        _rewind(stream)
-        head = list(islice(iter(partial(stream.readline, 2**26), ""), start + _HEAD_LINES))
-        if head and "\0" in head[0]:
-            raise UnicodeError
-        layout = find_layout(head, start, inputs, separator, quote)
-        _rewind(stream)
-        lines = Lines(stream, layout, has_header)
-    numbers = lines.numbers()
-    if not len(numbers):
-        raise DataError("The file has a header, but no rows.")
-
-    parse = partial(_parse, lines.text, layout, point)
-
-    def as_text(positions: Sequence[int]) -> pd.DataFrame:
-        return parse(dtype=object, usecols=positions).set_axis(numbers)
-
-    gaps = [*_GAPS, *(mark for mark in missing or () if not re.search(r"\d", mark))]
-    sample = parse(dtype=object, nrows=min(_SAMPLE_ROWS, 1 + _SAMPLE_CELLS // len(layout.first)))
-    texts = _text_types(sample, point, gaps, lines.has_codes and not all_numbers)
-    frame = parse(dtype=texts, na_values={j: gaps for j in sample if j not in texts})
-    frame.index = numbers
-    if unfit := [j for j in frame if j not in texts and not _are_exact_numbers(frame[j])]:
-        frame[unfit] = as_text(unfit)
-    if has_header:
-        frame.columns = list(layout.first)
-    return FileRows(frame, as_text=as_text), layout
-
-
-def _parse(text: IO[bytes], layout: Layout, point: str, **options: Any) -> pd.DataFrame:
-    text.seek(0)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are read as text
-        return pd.read_csv(
-            text,
-            # The C engine takes only separators of one byte.
-            **{"engine": "c", **_EXACT_FLOATS}
-            if layout.separator.isascii()
-            else {"engine": "python"},
-            header=None,
-            decimal=point,
-            keep_default_na=False,
-            skip_blank_lines=False,
-            **layout.dialect,
-            **options,
-        )
-
-
-def _text_types(
-    sample: pd.DataFrame, point: str, gaps: Sequence[str], has_codes: bool
-) -> dict[int, Any]:
-    """The dtype of each column that its first cells do not show to hold plain numbers."""
-    number = re.compile(rf" *[+-]?(\d+[{point}]?\d*|[{point}]\d+)([eE][+-]?\d+)? *")
-    types = {}
-    for j, column in enumerate(sample.to_numpy().T):
-        cells = set(column).difference(gaps)
-        may_be_codes = has_codes and all(cell.strip().isdecimal() for cell in cells)
-        if may_be_codes or not all(map(number.fullmatch, cells)):
-            types[j] = str
-    return types
-
-
-def _are_exact_numbers(column: pd.Series) -> bool:
-    """From 2**53 on, a float may be a rounded whole number. Gaps alone may be words."""
-    if column.dtype.kind == "f":
-        return bool(np.fmax.reduce(np.abs(column.to_numpy())) < 2**53)
-    return column.dtype.kind in "iu"
-
-
-def _features(frame: pd.DataFrame, inputs: Inputs, others: Sequence[str]) -> list[int]:
-    """The positions of the columns that the model may get."""
-    width = frame.shape[1]
-    if isinstance(frame.columns[0], str):
-        wanted, unwanted = ({key(name, inputs) for name in n} for n in (inputs.names or (), others))
-        keys = [key(name, inputs) for name in frame]
-        return [j for j in range(width) if keys[j] in (wanted or set(keys) - unwanted)]
-    return [j for j in range(width) if str(j) not in others and str(j - width) not in others]
-
-
-def _check_points(rows: FileRows, features: Sequence[int]) -> None:
-    """Semicolons come from places that write 1.234 for 1234. Refuse if nothing settles it."""
-    columns = {j: rows.X.iloc[:, j] for j in features if rows.X.dtypes.iloc[j].kind not in "iu"}
-    floats = (column.dropna() for column in columns.values() if column.dtype.kind == "f")
-    if not columns or any(((x != x.round(3)) | ((x > 0) & (x < 1))).any() for x in floats):
-        return
-    as_text: Callable[[Sequence[int]], Any] = rows.as_text  # type: ignore[assignment]
-    example = None
-    for _, column in as_text(list(columns)).items():
-        for cell in map(str.strip, column.unique()):
-            if _THOUSANDS_POINTS.fullmatch(cell):
-                example = example or cell
-            elif _FRACTION.fullmatch(cell):
-                return
-    if example:
+    if (zero := text.find(0)) >= 0:
+        line = text.count(b"\n", 0, zero) + 1
         raise DataError(
-            f"In a file with semicolons, the point in {example} could be a decimal mark or "
-            "stand between thousands. Pass --decimal '.', or --thousands '.'."
+            f"Line {line} holds a zero byte. The file is damaged, or needs another --encoding, "
+            "such as utf-16."
         )
+    text += b"" if text.endswith(b"\n") else b"\n"
+    return text
 
 
-@contextmanager
-def _unpacked(path: Path) -> Iterator[Any]:
-    if path.is_dir():
-        raise DataError("No reader takes a folder of such files. Pass one file, or --reader.")
+def _unpacked(path: Path) -> IO[bytes]:
+    if not path.is_file() or path.suffix.lower() in _OTHER_FORMATS:
+        raise DataError(
+            "No reader takes this. Save the rows as CSV, .xlsx or Parquet, in one file."
+        )
     if path.suffix.lower() != ".zip":
-        with _UNPACKERS.get(path.suffix.lower(), open)(path, "rb") as stream:
-            yield stream
-        return
+        return _UNPACKERS.get(path.suffix.lower(), open)(path, "rb")
     with zipfile.ZipFile(path) as archive:
         # macOS adds hidden files of its own.
         names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)\.[^/]*$", n)]
-        if len(names) != 1 or names[0].lower().endswith((".xlsx", ".parquet", *_OTHER_FORMATS)):
+        if len(names) != 1 or names[0].lower().endswith(_OTHER_FORMATS):
             raise DataError(
                 f"Expected one CSV or TSV file in the zip file, but it holds "
                 f"{listing(names) or 'nothing'}. Unpack the one with the rows."
             )
-        with archive.open(names[0]) as stream:
-            yield stream
+        check_text_size(archive.getinfo(names[0]).file_size)
+        return archive.open(names[0])
 
 
-def _rewind(stream: IO[str]) -> None:
-    """Go to the start, but past a byte-order mark."""
-    stream.seek(0)
-    if stream.read(1) != "\ufeff":
-        stream.seek(0)
-
-
-@contextmanager
-def _cells_of_any_length() -> Iterator[None]:
-    limit = csv.field_size_limit(MAX_TEXT_BYTES)
+def _first_row(lines: list[str], separator: str, quote: str) -> list[str]:
+    marks: Any = {"quotechar": quote} if quote else {"quoting": csv.QUOTE_NONE}
     try:
-        yield
-    finally:
-        csv.field_size_limit(limit)
+        return next(
+            csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", **marks)
+        )
+    except csv.Error:  # a cell too long to be a name
+        return lines[:1]
+
+
+def _has_spaces_after_separators(cells: list[str], inputs: Inputs) -> bool:
+    """They are kept for a model that learnt them."""
+    learnt = [*(inputs.names or ()), *(v for known in inputs.categories.values() for v in known)]
+    is_spaced = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
+    return is_spaced and not any(str(text).startswith(" ") for text in learnt)
+
+
+def _parse(text: bytearray, separator: str, quote: str, width: int, first: int) -> tuple[Any, Any]:
+    """The cells, with null for an empty one, and the line in which each row starts."""
+    has_quotes = bool(quote) and quote.encode() in text
+    if has_quotes:
+        _check_quotes(text, separator, quote, first)
+    uneven = []
+
+    def set_aside(row: Any) -> str:
+        uneven.append(row)
+        return "skip"
+
+    names = list(map(str, range(width)))
+    table = arrow.read_csv(
+        pa.py_buffer(text),
+        # A row must fit in a block. Only one thread can tell the numbers of rows.
+        arrow.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        arrow.ParseOptions(
+            delimiter=separator,
+            quote_char=quote or False,
+            newlines_in_values=has_quotes,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        arrow.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    )
+    heights = np.ones(len(table) + len(uneven), np.int64)
+    is_even = np.ones(len(heights), bool)
+    is_even[[row.number - 1 for row in uneven]] = False
+    if has_quotes and len(heights) < text.count(b"\n"):
+        heights[is_even] += _count_in_rows(table, "\n")
+    lines = first + heights.cumsum() - heights
+    if row := next((row for row in uneven if row.text.replace(separator, "").strip()), None):
+        advice = (
+            "Every line needs a cell for each column. Put cells that hold the separator in double "
+            "quotes; pass --separator or --quote if the file has other marks, or --skip-rows N if "
+            "a title stands above the header."
+        )
+        raise DataError(
+            f"Expected {width} fields in line {lines[row.number - 1]}, saw {row.actual_columns}. "
+            + (f"A quote runs on into the next line. {_NO_QUOTES}" if "\n" in row.text else advice)
+        )
+    if heights.max() > 1:
+        _check_swallowed_rows(table, lines[is_even], heights[is_even] - 1, separator)
+    return table, lines[is_even]
+
+
+def _check_quotes(text: bytearray, separator: str, quote: str, first: int) -> None:
+    """Arrow would drop the quotes of `"Big" Ben`, and let an open one run to the file's end."""
+    mark, end = re.escape(quote), re.escape(separator) + r"\n"
+    cell = f"{mark}(?:[^{mark}]|{mark}{mark})*{mark} *|[^{mark}{end}][^{end}]*|"
+    offsets = pa.py_buffer(np.array([0, len(text)], np.int32))
+    whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(text)])
+    if rest := pc.replace_substring_regex(whole, rf"\A(?:(?:{cell})[{end}])*", "")[0].as_py():
+        line = first + text.count(b"\n") - rest.count(b"\n")
+        raise DataError(
+            f"In line {line}, a quote is not closed, or text follows the closing one. Inside a "
+            f"quoted cell, write a quote twice. {_NO_QUOTES}"
+        )
+
+
+def _check_swallowed_rows(table: Any, lines: Any, breaks: Any, separator: str) -> None:
+    """Two stray quotes in one column make one cell of the rows between them."""
+    marks = _count_in_rows(table, separator)
+    for row in np.flatnonzero((breaks > 0) & (marks == breaks * (table.num_columns - 1)))[:1]:
+        doubt = (
+            f"A quote in line {lines[row]} makes one cell run to line {lines[row] + breaks[row]}, "
+            f"though each of those lines could be a row. {_NO_QUOTES}"
+        )
+        if separator == "\t":  # prose holds commas, but no tabs
+            raise DataError(doubt)
+        warn(doubt)
+
+
+def _count_in_rows(table: Any, mark: str) -> Any:
+    return sum(pc.count_substring(column, mark).fill_null(0).to_numpy() for column in table.columns)
+
+
+def _tell_of_empty_rows(left_out: Any, text: bytearray, first: int, separator: str) -> None:
+    """A blank line is no row, but one of separators alone may have been a row of gaps."""
+    lines, marks = text.split(b"\n"), f' "{separator}'.encode()
+    written = ((n, lines[n - first]) for n in left_out.tolist())
+    if empty := [n for n, line in written if line.strip(b" ") and not line.strip(marks)]:
+        warn(
+            f"Left out {counted(len(empty), 'row')} of nothing but empty cells (line "
+            f"{listing(empty, 3)}). To keep such a row, write NA in one of its cells."
+        )

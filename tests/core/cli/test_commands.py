@@ -31,6 +31,7 @@ from fidex_core import (
     ExporterSpec,
     ExtractorSpec,
     PostprocessorSpec,
+    ReaderSpec,
     RuleExtractor,
     RuleSet,
     register,
@@ -228,9 +229,9 @@ def test_options_reach_their_owners_in_order(folder):
     register(ExtractorSpec("spy", Spy), PostprocessorSpec("a", Spy), PostprocessorSpec("b", Spy))
     line = f"rules {FILES} --extractor spy --postprocessor a --postprocessor b --json"
     options = ["n=1e-3", "code=007", "a.on=false", "b.pair=1,2"]
-    more = ["--include-features", '"pixel[1, 2]",x', "--artifact", "model=m.pkl"]
+    more = ["--artifact", "model=m.pkl"]
     result = fidex(line, *more, *(f"--option={option}" for option in options))
-    spy = {"inner": None, "n": 0.001, "code": "007", "include_features": ["pixel[1, 2]", "x"]}
+    spy = {"inner": None, "n": 0.001, "code": "007"}
     settings = {"pair": [1, 2], "inner": {"on": False, "inner": spy}}
     assert json.loads(result.stdout)["settings"] == settings
     assert result.stderr.count("Warning: a doubt\\x1b[2J\n") == 1
@@ -246,13 +247,45 @@ def test_options_reach_their_owners_in_order(folder):
         ("--min-fidelity 2", "min_fidelity"),
         ("--extractor nothing", "no extractor 'nothing'"),
         ("--adapter-option colour=1", "'colour'"),
-        ("--target outcome", "no column 'outcome'"),
+        ("--ignore outcome", "no column 'outcome'"),
+        ("--csv a --export csv=b", "twice"),
+        ("--thousands , --decimal ,", "--thousands cannot"),
         ("--class-names one", "2 classes"),
         ("--test model.pkl", "model.pkl: "),
     ],
 )
 def test_errors_are_one_line(flags, message):
     assert message in error_of(f"rules {FILES} {flags}")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "rules --target age",
+        "rules --progress --no-progress",
+        "rules --option max-rules=1 --option max_rules=2",
+        "rules --column-type age=text --column-type age=number",
+        "contrast --limits age=0..50 --limits age=increase",
+    ],
+)
+def test_a_second_value_does_not_replace_the_first(line):
+    assert "given twice" in fidex(f"{line} {FILES}", status=2).stderr
+
+
+def test_reasons_as_json_keep_every_digit(trained):
+    trained.X[:1].assign(pay=1 / 3e12).to_csv("new.csv", index=False)
+    rows = as_json(f"reasons {FILES} --from new.csv --top 3")["rows"]
+    assert all(row["value"] == 1 / 3e12 for row in rows if row["feature"] == "pay")
+    expected = trained.explainer.reasons(trained.X[:1].assign(pay=1 / 3e12), 3)
+    assert [row["effect"] for row in rows] == expected.effect.tolist() != []
+
+
+def test_a_third_partys_reader_gets_its_columns_and_categories_matched(trained, folder):
+    odd = trained.X[:120].iloc[:, ::-1].rename(columns=str.upper).replace({"CODE": {"NA": "na"}})
+    register(ReaderSpec("odd", lambda path: odd, suffixes=[".odd"]))
+    (folder / "rows.odd").write_text("-")
+    line = "explain model.pkl {} --allow-pickle --row 5"
+    assert fidex(line.format("rows.odd")).stdout == fidex(line.format("train.csv")).stdout
 
 
 def test_a_pickle_needs_its_flag():
@@ -345,7 +378,7 @@ def test_an_extractors_flags_and_help_are_its_own_options():
     text = fidex("rules --extractor picky --help").stdout
     assert "How deep. [3]" in text and "--strategy" not in text
     assert "--strategy" in fidex("rules --help").stdout
-    assert "no option 'strategy'" in error_of(f"rules {FILES} --extractor picky --strategy paper")
+    assert "--strategy" in fidex(f"rules {FILES} --extractor picky --strategy a", status=2).stderr
 
 
 def test_a_plugins_format_gets_a_flag_its_options_and_the_report(folder):

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import warnings
 import zipfile
 
 import numpy as np
@@ -10,9 +9,8 @@ import pandas as pd
 import pytest
 
 from fidex_core import DataError, FidexWarning, Inputs, Table
-from fidex_core.cli._files import read
-from fidex_core.cli._files.request import Expected, Reading
-from fidex_plugins.readers._text import lines
+from fidex_core.cli._reading import read
+from fidex_plugins.readers import _grid
 
 CLEAN = """age,income,city,code,member,class
 41,1234.5,New York,007,True,yes
@@ -40,15 +38,13 @@ SILENT_MODEL = Inputs(names=["a"])
 
 
 @pytest.fixture
-def load(tmp_path):
+def load(tmp_path, read_as):
     def load(content, inputs=MODEL, name="rows.csv", **flags):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read(path, Reading(**flags), Expected(inputs))
+        return read_as(path, inputs, **flags)
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        yield load
+    return load
 
 
 @pytest.fixture
@@ -85,7 +81,11 @@ SAME = {
     "tabs": (CLEAN.replace(",", "\t"), {"name": "rows.tsv"}),
     "semicolons": (SEMICOLONS, {}),
     "another separator": (CLEAN.replace(",", ":"), {"separator": ":"}),
-    "decimal commas": (SEMICOLONS.replace(".", ","), {"decimal": ","}),
+    "a separator of two bytes": (CLEAN.replace(",", "§"), {"separator": "§"}),
+    "decimal commas": (SEMICOLONS.replace(".", ","), {}),
+    "single quotes": (CLEAN.replace("NA", "'NA'"), {"quote": "'"}),
+    "old line ends": (CLEAN.replace("\n", "\r").rstrip(), {}),
+    "padded numbers": (CLEAN.replace("41,1234.5", " +41 ,1.2345E+3 "), {}),
     "thousands": (CLEAN.replace("22000.25", '"22,000.25"'), {"thousands": ","}),
     "byte-order mark": ("\ufeff" + CLEAN, {}),
     "byte-order mark and quotes": ("\ufeff" + CLEAN.replace("age", '"age"'), {}),
@@ -114,7 +114,16 @@ def test_same_as_the_clean_file(load, content, flags):
 
 
 REFUSED = {
-    "decimal commas": (SEMICOLONS.replace(".", ","), r"'1234,5' in line 2\. Pass --decimal ','"),
+    "commas or thousands": (f'{HEADER}\n41,"1,234",NA,007,True,no', "--decimal ',', or --decimal"),
+    "points among commas": (SEMICOLONS.replace(".", ",").replace("55", "5.5"), "'5.5' in line 4"),
+    "hexadecimal": (CLEAN.replace("55", "0x37"), "'0x37' in line 4"),
+    "zero byte": (CLEAN.replace("55", "5\x005"), "Line 4 holds a zero byte"),
+    "text after a quote": (CLEAN.replace("NA", '"N"A'), "line 3, a quote"),
+    "open quote at a line's end": (CLEAN.replace("False,no", 'False,"no'), "line 3, a quote"),
+    "below a cell of two lines": (
+        CLEAN.replace("New York", '"New\n\nYork"').replace("55", "x"),
+        "'x' in line 6",
+    ),
     "thousands": (CLEAN.replace("22000.25", '"22,000.25"'), "line 3.*--thousands ','"),
     "points or thousands": (f"{HEADER}\n41,1.234,NA,007,True,no".replace(",", ";"), "--decimal"),
     "cp1252": (CLEAN.encode("cp1252"), "--encoding"),
@@ -151,11 +160,28 @@ def test_damaged_and_foreign_files(load):
 def test_size_limit_counts_the_unzipped_text(load, monkeypatch, name):
     text = (CLEAN + BODY * 50).encode()
     content = gzip.compress(text) if name.endswith("gz") else text
-    monkeypatch.setattr(lines, "MAX_TEXT_BYTES", len(text))
+    monkeypatch.setattr(_grid, "MAX_TEXT_BYTES", len(text))
     assert len(load(content, name=name).X) == 204
-    monkeypatch.setattr(lines, "MAX_TEXT_BYTES", len(text) - 1)
+    monkeypatch.setattr(_grid, "MAX_TEXT_BYTES", len(text) - 1)
     with pytest.raises(DataError, match="over the limit"):
         load(content, name=name)
+
+
+def test_two_stray_quotes_swallow_no_rows_in_silence(load):
+    content = CLEAN.replace("True,yes", 'True,"yes').replace("False,no", 'False,no"')
+    with pytest.warns(FidexWarning, match="quote in line 2 makes one cell run to line 3"):
+        load(content)
+    with pytest.raises(DataError, match="--quote none"):
+        load(content.replace(",", "\t"))
+    assert len(load(content, quote="none").X) == 4
+
+
+def test_quoted_cells_come_back_as_they_were_written(load):
+    rng = np.random.default_rng(0)
+    notes = ["x" + "".join(rng.choice(list('é,;" \n'), 6)) + "x" for _ in range(300)]
+    frame = pd.DataFrame({"n": range(300), "note": notes, "a": 1, "b": 2, "c": 3, "d": 4, "e": 5})
+    model = Inputs(names=["note", "n"], text={0: {}})
+    assert load(frame.to_csv(index=False), model).X.equals(frame[["note", "n"]])
 
 
 @pytest.mark.parametrize("content", ["Customers, 2024\n\n" + CLEAN, "sep=;\n\n" + SEMICOLONS])
@@ -234,7 +260,11 @@ def test_floats_and_big_integers_are_exact(column):
 
 def test_a_wrong_convention_is_not_applied(column):
     numeric = Inputs(names=["a"], numeric=(0,))
-    for cell, flags in [("1,5", {"thousands": ","}), ("1.5", {"decimal": ","}), ("1_0", {})]:
+    for cell, flags in [
+        ("1,5", {"thousands": ",", "decimal": "."}),
+        ("1.5", {"decimal": ","}),
+        ("1_0", {}),
+    ]:
         with pytest.raises(DataError, match="should hold numbers"):
             column([cell], numeric, **flags)
 
@@ -338,7 +368,7 @@ def test_a_further_file_takes_the_first_files_types(tmp_path):
     first = Table.from_data(pd.DataFrame({"a": ["x", "1"], "b": [1.0, 2.0]}))
     path = tmp_path / "more.csv"
     path.write_text("b,a\n007,1\n")
-    rows = read(path, Reading(target="class"), Expected(Inputs(count=2), first.schema, True))
+    rows = read(path, {"target": "class"}, Inputs(count=2), first.schema, is_further_file=True)
     assert rows.X.to_dict("list") == {"a": ["1"], "b": [7]}
     assert rows.y is None
 

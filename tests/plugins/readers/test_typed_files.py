@@ -8,18 +8,16 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from fidex_core import DataError, Feature, FidexWarning, Inputs, Schema
-from fidex_core.cli._files import read
-from fidex_core.cli._files.labels import as_classes
-from fidex_core.cli._files.request import Expected, Reading
-from fidex_core.rules.rule import Basis
+from fidex_core import DataError, FidexWarning, Inputs
+from fidex_core.cli._reading import read
+from fidex_plugins.readers._matching.labels import match_labels
 
 X = np.arange(6, dtype=np.float32).reshape(3, 2)
 TWO_COLUMNS = Inputs(count=2)
 
 
 def load(path, inputs=TWO_COLUMNS, prefer_test=False, **flags):
-    return read(path, Reading(**flags), Expected(inputs), prefer_test)
+    return read(path, flags, inputs, prefer_test=prefer_test)
 
 
 def test_parquet_keeps_its_types_and_gives_up_a_needed_index(tmp_path):
@@ -103,8 +101,7 @@ def test_damaged_files(tmp_path, name):
 
 
 def classes_of(labels, classes, names=None):
-    basis = Basis(Schema((Feature("a"),)), classes, "model", 1, names)
-    found = as_classes(np.array(labels, dtype=object), basis, Reading())
+    found = match_labels(np.array(labels, dtype=object), {}, classes, names)
     return found if found is None else found.tolist()
 
 
@@ -132,6 +129,11 @@ def test_labels_become_classes(labels, classes, names, meant):
 def test_the_order_of_encoded_labels_is_not_guessed(labels, advice):
     with pytest.warns(FidexWarning, match=f"--class-names {advice}$"):
         assert classes_of(labels, (0, 1)) is None
+
+
+def test_labels_without_classes_are_numbers_if_all_are():
+    assert classes_of(["1,5", "NA", " 2"], ()) == [1.5, None, 2]
+    assert classes_of(["1", "NA", "a ", ""], ()) == ["1", "NA", "a", None]
 
 
 def test_labels_that_cannot_be_right():

@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fidex_core._util.wording import listing
-from fidex_core.cli._files.request import Expected, Reading, warn
-from fidex_core.errors import DataError
+import pandas as pd
+import pyarrow as pa
+
+from fidex_core import DataError, listing
+from fidex_plugins.readers._matching.request import Request
+from fidex_plugins.readers._words import loose, warn
 
 # What pandas calls a column with no name. A model may have been trained on one.
-UNNAMED = "Unnamed: {}"
+_UNNAMED = "Unnamed: {}"
 
 
 @dataclass(frozen=True)
@@ -21,22 +24,44 @@ class Choice:
     target: int | None
     types: dict[int, str]
 
+    @property
+    def places(self) -> list[tuple[int, int]]:
+        """Each feature's position for the model, and in the file."""
+        return list(enumerate(self.features))
 
-def by_name(header: Sequence[str], reading: Reading, expected: Expected) -> Choice:
+
+def of_frame(frame: pd.DataFrame, is_text: bool, request: Request) -> tuple[list[str], Choice]:
+    """A separator at the end of each line makes an empty column, which is none of the table's."""
+    header = [str(n) if str(n).strip() else _UNNAMED.format(j) for j, n in enumerate(frame)]
+
+    def is_spare(j: int) -> bool:
+        return is_text and not "".join(frame.iloc[:, j].dropna().unique()).strip()
+
+    if frame.columns.tolist() == list(range(len(header))):
+        needed = (request.inputs.count or 1) + (request.target is not None) + len(request.ignore)
+        return header, by_position(len(header) - (len(header) > needed and is_spare(-1)), request)
+    while header[-1] == _UNNAMED.format(len(header) - 1) and is_spare(len(header) - 1):
+        header.pop()
+    if is_text and request.header is None and request.inputs.names is None:
+        _check_is_header(header, request)
+    return header, by_name(header, request)
+
+
+def by_name(header: Sequence[str], request: Request) -> Choice:
     """Choose among columns that have names."""
-    find = _finder(header, expected)
-    target, ignored, types = _flagged(find, _about(header), reading, expected)
-    if reading.feature_names is not None and not expected.is_further_file:
+    find = _finder(header, request)
+    target, ignored, types = _flagged(find, _about(header), request)
+    if request.feature_names is not None and not request.is_further_file:
         raise DataError(
             "--feature-names is for a file with no column names, but this one has "
             f"{listing(header)}. If those are data, add --no-header."
         )
-    if expected.names is None:
-        features = _the_rest(header, {target, *ignored}, expected)
+    if request.inputs.names is None:
+        features = _the_rest(header, {target, *ignored}, request)
         own = [header[j].strip() for j in features]
-        return Choice(features, expected.schema.names if expected.schema else own, target, types)
+        return Choice(features, request.schema.names if request.schema else own, target, types)
 
-    places = {name: find(name) for name in expected.names}
+    places = {name: find(name) for name in request.inputs.names}
     features = [j for j in places.values() if j is not None]
     if absent := [name for name, j in places.items() if j is None]:
         advice = "Columns are matched by name: add or rename them."
@@ -58,47 +83,47 @@ def by_name(header: Sequence[str], reading: Reading, expected: Expected) -> Choi
             "--ignore. To keep a feature out of the rules, use --exclude-features."
         )
     # Where a library rewrote a name, rules keep the user's own.
-    spelling = str if expected.schema else expected.inputs.spelling
-    pairs = zip(expected.names, features, strict=True)
+    spelling = str if request.schema else request.inputs.spelling
+    pairs = zip(request.inputs.names, features, strict=True)
     names = [header[j] if spelling(header[j]) == name else name for name, j in pairs]
     return Choice(features, names, target, types)
 
 
-def by_position(width: int, reading: Reading, expected: Expected) -> Choice:
+def by_position(width: int, request: Request) -> Choice:
     """Choose among columns that have no names. Flags give their positions, from 0."""
     places = {str(j): j % width for j in range(-width, width)}
     advice = f"The file's columns have no names: give a position from 0 to {width - 1}, or -1."
-    target, ignored, types = _flagged(places.get, advice, reading, expected)
+    target, ignored, types = _flagged(places.get, advice, request)
     features = [j for j in range(width) if j not in (target, *ignored)]
-    if expected.is_further_file and width == expected.count:
+    if request.is_further_file and width == request.inputs.count:
         features, target = list(range(width)), None
     _check_count(
         [str(j) for j in features],
-        expected,
+        request,
         "Give the position of the labels with --target (-1 is the last column), and of other "
         "columns with --ignore.",
     )
-    names = reading.feature_names or (expected.names if expected.schema else None)
+    names = request.feature_names or (request.inputs.names if request.schema else None)
     if names is not None and len(names) != len(features):
         raise DataError(f"--feature-names has {len(names)} names for {len(features)} features.")
     return Choice(features, names, target, types)
 
 
 def _about(header: Sequence[str]) -> str:
-    is_sparse = len(header) == 1 or header[-1] == UNNAMED.format(len(header) - 1)
+    is_sparse = len(header) == 1 or header[-1] == _UNNAMED.format(len(header) - 1)
     advice = " If that line is a title, pass --skip-rows N." if is_sparse else ""
     return f"The file has {listing(header)}.{advice}"
 
 
-def _finder(header: Sequence[str], expected: Expected) -> Callable[[str], int | None]:
+def _finder(header: Sequence[str], request: Request) -> Callable[[str], int | None]:
     """Finds a column by its exact name, or else whatever its case and spacing."""
-    exact, loose = defaultdict(list), defaultdict(list)
+    spelling, exact, alike = request.inputs.spelling, defaultdict(list), defaultdict(list)
     for j, name in enumerate(header):
-        exact[expected.inputs.spelling(name)].append(j)
-        loose[expected.key(name)].append(j)
+        exact[spelling(name)].append(j)
+        alike[spelling(loose(name))].append(j)
 
     def find(name: str) -> int | None:
-        found = exact.get(expected.inputs.spelling(name)) or loose.get(expected.key(name), [])
+        found = exact.get(spelling(name)) or alike.get(spelling(loose(name)), [])
         if len(found) > 1:
             raise DataError(
                 f"The header has {name!r} {len(found)} times. Rename or remove all but one."
@@ -109,63 +134,66 @@ def _finder(header: Sequence[str], expected: Expected) -> Callable[[str], int | 
 
 
 def _flagged(
-    find: Callable[[str], int | None], advice: str, reading: Reading, expected: Expected
+    find: Callable[[str], int | None], advice: str, request: Request
 ) -> tuple[int | None, list[int | None], dict[int, str]]:
     """The columns that --target, --ignore and --column-type name."""
 
     def place(flag: str, name: str) -> int | None:
         j = find(name)
-        if j is None and not expected.is_further_file:
+        if j is None and not request.is_further_file:
             raise DataError(f"There is no column {name!r} for {flag}. {advice}")
         return j
 
-    target = None if reading.target is None else place("--target", reading.target)
-    ignored = [place("--ignore", name) for name in reading.ignore or ()]
-    types = {place("--column-type", name): kind for name, kind in reading.column_types.items()}
+    target = None if request.target is None else place("--target", request.target)
+    ignored = [place("--ignore", name) for name in request.ignore]
+    types = {place("--column-type", n): kind for n, kind in (request.column_types or {}).items()}
     return target, ignored, {j: kind for j, kind in types.items() if j is not None}
 
 
-def _the_rest(header: Sequence[str], taken: set[int | None], expected: Expected) -> list[int]:
+def _the_rest(header: Sequence[str], taken: set[int | None], request: Request) -> list[int]:
     """The features of a model that knows its columns by position alone."""
     features = [j for j in range(len(header)) if j not in taken]
-    if features[:1] == [0] and header[0] == UNNAMED.format(0):
+    if features[:1] == [0] and header[0] == _UNNAMED.format(0):
         warn("The first column has no name, so it is taken for an index and left out.")
         del features[0]
-    if any(header[j] == UNNAMED.format(j) for j in features):
+    if any(header[j] == _UNNAMED.format(j) for j in features):
         raise DataError(
             f"The header leaves columns without a name: {listing(header)}. If that line is a "
             "title, pass --skip-rows N; if it is data, --no-header."
         )
     _check_count(
         [header[j] for j in features],
-        expected,
+        request,
         "Name the column of labels with --target, and others to leave out with --ignore.",
     )
-    if not expected.is_further_file:
+    if not request.is_further_file:
         order = listing((header[j] for j in features), 4)
         warn(f"The model has no column names, so it gets the columns in the file's order: {order}.")
     return features
 
 
-def _check_count(columns: Sequence[str], expected: Expected, if_too_many: str) -> None:
-    if expected.count is None or len(columns) == expected.count:
+def _check_count(columns: Sequence[str], request: Request, if_too_many: str) -> None:
+    if request.inputs.count is None or len(columns) == request.inputs.count:
         return
-    advice = if_too_many if len(columns) > expected.count else "Check the columns and --separator."
+    advice = (
+        if_too_many if len(columns) > request.inputs.count else "Check the columns and --separator."
+    )
     shown = columns if len(columns) <= 6 else [*columns[:3], "...", *columns[-2:]]
     raise DataError(
-        f"The model takes {expected.count} features, but the file gives {len(columns)}: "
+        f"The model takes {request.inputs.count} features, but the file gives {len(columns)}: "
         f"{', '.join(shown)}. {advice}"
     )
 
 
-def check_is_header(header: Sequence[str], reading: Reading, expected: Expected) -> None:
+def _check_is_header(header: Sequence[str], request: Request) -> None:
     """With no names to compare, a first row of data would pass for a header and be lost."""
-    named = [name for j, name in enumerate(header) if name != UNNAMED.format(j)]
-    width = expected.count or max(1, len(named) - 1)
+    named = [name for j, name in enumerate(header) if name != _UNNAMED.format(j)]
+    width = request.inputs.count or max(1, len(named) - 1)
     if named[:width] == [str(j) for j in range(width)]:
         return  # how pandas writes columns that have no names
-    known = {str(value) for values in expected.inputs.categories.values() for value in values}
-    if any(name in known or reading.numerals.could_be_number(name.strip()) for name in named):
+    known = {str(value) for values in request.inputs.categories.values() for value in values}
+    is_number = request.number_format.advice
+    if any(name in known or is_number(pa.array([name.strip()])) for name in named):
         raise DataError(
             f"The first line, {listing(named, 4)}, looks like data. Pass --no-header if it is, "
             "or --header if these are the columns' names."

@@ -1,0 +1,62 @@
+"""Numbers as a text file writes them. Cells are Arrow's arrays of text, with null for a gap."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_SPACES = " \u00a0\u202f"
+
+
+class NumberFormat(NamedTuple):
+    decimal: str = "."
+    thousands: str | None = None
+
+    def with_point(self, cells: Any) -> Any:
+        """Numbers in this format as Python writes them. Those in another format are spoilt."""
+        if self.thousands:
+            mark = f"[{_SPACES if self.thousands in _SPACES else re.escape(self.thousands)}]"
+            is_grouped = matches(cells, rf"^[+-]?\d{{1,3}}({mark}\d{{3}})+([{self.decimal}]\d*)?$")
+            cells = pc.if_else(is_grouped, pc.replace_substring_regex(cells, mark, ""), cells)
+        if self.decimal == ",":
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+        return cells
+
+    def only_numbers(self, cells: Any) -> Any:
+        """As `with_point`, but with null for whatever is no number."""
+        cells = self.with_point(cells)
+        return pc.if_else(matches(cells, _NUMBER), cells, None)
+
+    def parse(self, cells: Sequence[str]) -> list[Any]:
+        """Each cell's number, or None. A whole one keeps digits that a float would round."""
+        found = self.only_numbers(pc.utf8_trim_whitespace(pa.array(cells, "str"))).to_pylist()
+        return [n and (int(n) if re.fullmatch(r"[+-]?\d{1,308}", n) else float(n)) for n in found]
+
+    def fits(self, cells: Any) -> bool:
+        return bool(self.only_numbers(cells).null_count == cells.null_count)
+
+    def advice(self, cells: Any) -> str:
+        """The flags with which all of `cells` would be numbers, as a sentence, if there are any."""
+        flags: dict[str, str] = {}
+        for other in (other for other in _FORMATS if other.fits(cells)):
+            thousands = f" --thousands {other.thousands!r}" if other.thousands else ""
+            flags.setdefault(other.decimal, f"--decimal {other.decimal!r}{thousands}")
+        return f"Pass {', or '.join(flags.values())}." if flags else ""
+
+
+_FORMATS = [NumberFormat(*marks) for marks in (".", ",", ".,", ",.", ", ", ". ", ".'")]
+
+
+def matches(cells: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(cells, pattern).fill_null(False)
+
+
+def need_decimal_commas(cells: Any) -> bool:
+    """Whether these are numbers with a comma, and one at least cannot stand between thousands."""
+    has_commas = pc.any(pc.match_substring(cells, ",")).as_py()
+    return bool(
+        has_commas and NumberFormat(",").fits(cells) and not NumberFormat(".", ",").fits(cells)
+    )

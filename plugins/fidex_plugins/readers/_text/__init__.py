@@ -1,1 +1,0 @@
-"""The steps before pandas reads a text file."""
