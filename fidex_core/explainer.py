@@ -95,14 +95,19 @@ class Explainer:
     def __repr__(self) -> str:
         return f"Explainer({printable(self.reference.basis.subject)}, {self.reference.rows})"
 
-    @lists_options("extractor", "fidex")
-    def explain(self, row: Any, extractor: Extractor = "fidex", **options: Any) -> Rule:
-        """Why the model gives this row its label: one rule that covers it."""
+    @lists_options("extractor", "robust-fidex")
+    def explain(self, row: Any, extractor: Extractor = "robust-fidex", **options: Any) -> Rule:
+        """Why the model gives this row its label: one rule that covers it.
+
+        By default it holds on all the reference rows that it covers, and is tested on made-up ones.
+        """
         local = local_extractor_for(self.reference, extractor, options)
         return self._data.explain(local, row_like(self._data, row))[0]
 
-    @lists_options("extractor", "fidex")
-    def explain_rows(self, X: Any, extractor: Extractor = "fidex", **options: Any) -> RuleSet:
+    @lists_options("extractor", "robust-fidex")
+    def explain_rows(
+        self, X: Any, extractor: Extractor = "robust-fidex", **options: Any
+    ) -> RuleSet:
         """One rule for each row, in order."""
         rows = rows_like(self._data, X)
         rules = self._data.explain(local_extractor_for(self.reference, extractor, options), rows)
@@ -110,9 +115,9 @@ class Explainer:
             rules.__dict__["_row_index"] = rows.index
         return rules
 
-    @lists_options("extractor", "fidex")
+    @lists_options("extractor", "robust-fidex")
     def explain_with(
-        self, rules: RuleSet, row: Any, extractor: Extractor = "fidex", **options: Any
+        self, rules: RuleSet, row: Any, extractor: Extractor = "robust-fidex", **options: Any
     ) -> RuleSet:
         """Those of `rules` that fire on the row and agree with the model.
 
@@ -184,13 +189,13 @@ class Explainer:
     @overload
     def check(self, rule: Iterable[Rule], X_test: Any = ..., **options: Any) -> Checks: ...
     def check(  # type: ignore[misc]
-        self, rule: Any, X_test: Any = None, *, probes: int = 2000, extractor: Extractor = "fidex"
+        self, rule: Any, X_test: Any = None, *, probes: int = 2000
     ) -> Check | Checks:
         """Challenge a rule, or each of a set: on held-out rows, and on `probes` made-up ones."""
         rows = None if X_test is None else held_out(self._data, "check", X_test)
         reference = sampled(self._data, "check")
-        local, rules = local_extractor_for(reference, extractor, {}), scored_on(reference, rule)
-        found = check(reference._speaking_of(rules), local, rules, rows, probes)
+        rules = scored_on(reference, rule)
+        found = check(reference._speaking_of(rules), rules, rows, probes)
         return found[0] if isinstance(rule, Rule) else found
 
     @overload

@@ -13,10 +13,10 @@ from fidex_core._util.wording import counted, percent
 from fidex_core.data.table import Table
 from fidex_core.errors import OptionError
 from fidex_core.evaluation.intervals import exact_interval
-from fidex_core.model.extractors import LocalExtractor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
+from fidex_core.sampling import probing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -120,13 +120,7 @@ class Checks(Results[Check]):
     __repr__ = __str__
 
 
-def check(
-    reference: Reference,
-    extractor: LocalExtractor,
-    rules: RuleSet,
-    held_out: Table | None,
-    probes: int,
-) -> Checks:
+def check(reference: Reference, rules: RuleSet, held_out: Table | None, probes: int) -> Checks:
     if not isinstance(probes, Integral) or probes < 0:
         raise OptionError(f"probes is {probes!r}. Expected a number of rows, or 0 for none.")
     if probes:
@@ -140,7 +134,9 @@ def check(
     with reference.progress(len(rules), "Checking") as advance:
         for k, rule in enumerate(rules):
             wanted = reference.class_positions([rule.label])[0]
-            tried = extractor.probe(reference, rule, probes) if probes else reference.rows.take([])
+            tried, rng = reference.rows.take([]), np.random.default_rng(reference.random_state)
+            if probes:
+                tried = probing.probes(reference.made_up, rule.conditions, probes, rng)
             tried = tried.take(within(k, tried))
             said, figures = reference.predict(tried), {}
             if held_out is not None and answers is not None:

@@ -162,7 +162,10 @@ def towards_rules(
     fixed, target = _names(reference, fixed), _target_label(reference, target)
     label = reference.classes[reference.predict(row)[0]]
     rivals = [rule for rule in rules if rule.label != label and target in (None, rule.label)]
-    found = extractor.contrast(reference, row, rivals, fixed) if rivals else None
+    ((_, ways),) = (
+        registry().find("solver", "contrast").call(reference, row, fixed=fixed, rules=rivals)
+    )
+    found = ways[0] if ways else None
     if found is None:
         kind = _kind(reference, label, target)
         if target == label:

@@ -6,8 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from fidex_core._util.wording import listing
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import Entry, registry
@@ -19,7 +17,6 @@ from fidex_core.model.predictor import (
     reasons_against,
 )
 from fidex_core.model.reference import Reference
-from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
 
 Postprocessors = Sequence[str] | Mapping[str, Mapping[str, Any]]
@@ -45,25 +42,11 @@ class RuleExtractor(ABC):
 
 
 class LocalExtractor(RuleExtractor):
-    """An extractor that can also answer questions about single rows and single rules."""
+    """An extractor that can also explain single rows."""
 
     @abstractmethod
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
         """One rule for each of `rows`, in order. It covers the row and has the model's label."""
-
-    def probe(self, reference: Reference, rule: Rule, count: int) -> Table:
-        """Up to `count` plausible new rows inside `rule`, for `Explainer.check` to try."""
-        rng = np.random.default_rng(reference.random_state)
-        return reference.made_up.inside(rule.conditions, count, rng)
-
-    def contrast(
-        self, reference: Reference, row: Table, rules: Sequence[Rule], fixed: Collection[str]
-    ) -> tuple[Rule, Table] | None:
-        """The one of `rules` nearest to `row`, and the row changed so that the model agrees."""
-        ((_, found),) = (
-            registry().find("solver", "contrast").call(reference, row, fixed=fixed, rules=rules)
-        )
-        return found[0] if found else None
 
 
 def extractor_for(

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core.data.representation import Representation
 from fidex_core.data.schema import Feature
-from fidex_core.data.table import Table
+from fidex_core.data.table import Representation, Table
 
 
 class StoredCells(Representation):

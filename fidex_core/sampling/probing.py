@@ -1,10 +1,8 @@
 """New rows inside a rule, on which the model may disagree with it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +10,9 @@ from numpy.typing import NDArray
 from fidex_core.data.table import Table
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.matching import covered
+from fidex_core.sampling.inputs import MadeUpInputs
 from fidex_core.sampling.neighbours import nearest_rows
-
-if TYPE_CHECKING:
-    from fidex_core.sampling.source import MadeUpRows
+from fidex_core.sampling.source import MadeUpRows
 
 # Partners come from further away only while too few different rows have been made.
 _NEIGHBOURS_BY_ROUND = (10, 10, 40, 160)
@@ -23,13 +20,17 @@ _CELLS_AT_ONCE = 1 << 21
 _MOST_EVENED = 200
 
 
-def probe(
-    source: MadeUpRows,
-    rows: Table,
-    conditions: Sequence[Condition],
-    count: int,
-    rng: np.random.Generator,
+def probes(
+    source: MadeUpRows, conditions: Sequence[Condition], count: int, rng: np.random.Generator
 ) -> Table:
+    """Up to `count` new rows that meet `conditions`, made to find counterexamples.
+
+    They are no fair sample: rare values are much commoner in them than in real rows.
+    """
+    if isinstance(source, MadeUpInputs):
+        return _with_parts_kept(source, conditions, min(count, source.most_rows), rng)
+    source.check_room(count, f"probes={count}")
+    rows = source.rows
     failures = np.zeros(len(rows), dtype=np.intp)
     for condition in conditions:
         failures += ~covered([condition], rows)
@@ -40,7 +41,9 @@ def probe(
     step = max(16, min(2 * count, _CELLS_AT_ONCE // len(rows.schema)))
     near = rows.take(outside[: min(count, step)])
     parents = rows.take(real[: min(count, step)])
-    parents = parents if len(real) else source.moved_into(conditions, near, rng)
+    if not len(real):
+        moved = source.moved_into([conditions], near, int(rng.integers(2**63)))
+        parents = moved.take(covered(conditions, moved))
     if not len(parents):
         return rows.take([])
 
@@ -57,7 +60,7 @@ def probe(
             shares = rng.random((step, 1))
             made = _inside(source, conditions, parents.take(chosen), donors, shares, rng)
             # Every other row also takes a few choices from rows anywhere, rare values first.
-            donors = _far_donors(source, rows, step, rng)
+            donors = _far_donors(source, step, rng)
             shares = np.arange(step)[:, None] % 2 * rng.random((step, 1)) ** 2
             values = _inside(source, conditions, made, donors, shares, rng).values
             for key, row in zip(_keys(values), values, strict=True):
@@ -67,6 +70,18 @@ def probe(
             if size == count:
                 return rows.with_values(found)
     return rows.with_values(found[:size]) if size else rows.take([])
+
+
+def _with_parts_kept(
+    source: MadeUpInputs, conditions: Sequence[Condition], count: int, rng: np.random.Generator
+) -> Table:
+    """Covered reference inputs with the rule's parts kept, and the rest varied."""
+    parents, raw = np.flatnonzero(covered(conditions, source.rows)), source.rows.model_input
+    if not len(parents):
+        return source.rows.take([])
+    rows, donors = raw.take(rng.choice(parents, count)), raw.take(rng.choice(len(raw), count))
+    kept = [list(source.by_choice(conditions))] * count
+    return source.seen(source.parts.kept(rows, donors, kept, rng))
 
 
 def _inside(
@@ -85,8 +100,9 @@ def _inside(
     return source.swapped(rows, donors, taken)
 
 
-def _far_donors(source: MadeUpRows, rows: Table, count: int, rng: np.random.Generator) -> Table:
+def _far_donors(source: MadeUpRows, count: int, rng: np.random.Generator) -> Table:
     """Random rows, in which each distinct value of a choice is about as likely as any other."""
+    rows = source.rows
     values = rows.values_at(rng.integers(len(rows), size=count))
     if len(source.choices) <= _MOST_EVENED:
         for choice in source.choices:

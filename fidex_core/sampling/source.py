@@ -10,16 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fidex_core.data.representation import Representation
 from fidex_core.data.schema import Schema
-from fidex_core.data.table import Table
+from fidex_core.data.table import Representation, Table
 from fidex_core.errors import OptionError
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.matching import covered, satisfies
 from fidex_core.sampling.domains import Domain
 from fidex_core.sampling.dummies import common_prefix, dummy_groups
 from fidex_core.sampling.neighbours import Index, nearest_rows
-from fidex_core.sampling.probing import probe
 
 _NEIGHBOURS = 10
 MOST_DENSE_CELLS = 1 << 24
@@ -33,19 +31,18 @@ class MadeUpRows:
     stay valid. Label the rows with `reference.predict`.
     """
 
-    manner = "made-up rows moved into the rule"  # what `around` makes, for a rule's notes
     # Set where new rows are made by changing a few parts of an input: regions, words, or the stored
     # cells of wide sparse rows. The choices are then those parts.
     parts: Representation | None = None
 
     def __init__(self, rows: Table) -> None:
-        self._rows = rows
+        self.rows = rows
         self._domains: dict[int, Domain] = {}
 
     @cached_property
     def dummies(self) -> Sequence[tuple[int, ...]]:
         """The positions of each group of dummy columns. One of its levels may have no column."""
-        rows = self._rows
+        rows = self.rows
         is_large = rows.is_sparse and len(rows) * len(rows.schema) > MOST_DENSE_CELLS
         return () if is_large else tuple(dummy_groups(rows))
 
@@ -53,13 +50,13 @@ class MadeUpRows:
     def choices(self) -> Sequence[tuple[int, ...]]:
         """The positions of the features of each choice, in the table's order."""
         grouped = {j for group in self.dummies for j in group}
-        alone = [(j,) for j in range(len(self._rows.schema)) if j not in grouped]
+        alone = [(j,) for j in range(len(self.rows.schema)) if j not in grouped]
         return tuple(sorted([*self.dummies, *alone]))
 
     @cached_property
     def choice_of(self) -> Index:
         """For each feature, the position of its choice."""
-        numbers = np.empty(len(self._rows.schema), dtype=np.intp)
+        numbers = np.empty(len(self.rows.schema), dtype=np.intp)
         numbers[np.concatenate(self.choices)] = np.repeat(
             np.arange(len(self.choices)), list(map(len, self.choices))
         )
@@ -68,7 +65,7 @@ class MadeUpRows:
     @cached_property
     def names(self) -> Sequence[str]:
         """What to call each choice: "job" for the columns job_a and job_b, and else "a | b"."""
-        features = self._rows.schema.names
+        features = self.rows.schema.names
         names, taken = [], set(features)
         for choice in self.choices:
             own = [features[j] for j in choice]
@@ -80,26 +77,26 @@ class MadeUpRows:
     @property
     def most_rows(self) -> int:
         """The most rows that may be made at once."""
-        return Table.MAX_CELLS // len(self._rows.schema)
+        return Table.MAX_CELLS // len(self.rows.schema)
 
     def domain(self, position: int) -> Domain:
         """The values that the feature at this position takes."""
         if position not in self._domains:
-            feature = self._rows.schema.features[position]
-            self._domains[position] = Domain(feature, self._rows.columns([position])[:, 0])
+            feature = self.rows.schema.features[position]
+            self._domains[position] = Domain(feature, self.rows.columns([position])[:, 0])
         return self._domains[position]
 
     def positions(self, name: str) -> tuple[int, ...]:
         """The position of the feature of this name, or those of the choice."""
-        if name not in self._rows.schema.names and name in self.names:
+        if name not in self.rows.schema.names and name in self.names:
             return self.choices[self.names.index(name)]
-        return (self._rows.schema.position(name),)
+        return (self.rows.schema.position(name),)
 
     def switches(self, group: Sequence[int]) -> NDArray[np.float64]:
         """For a group of dummy columns, the encoded value of each when off, and then when on."""
         ends = []
         for j in group:
-            codes, values = self._rows.schema.features[j].codes, self._rows.distinct(j)
+            codes, values = self.rows.schema.features[j].codes, self.rows.distinct(j)
             numbers = values[0], values[-1] if values[-1] > 0 else 1
             ends.append((codes.get(False, 1), codes.get(True, 1)) if codes else numbers)
         return np.array(ends, dtype=np.float64).T
@@ -113,11 +110,11 @@ class MadeUpRows:
     def typical(self, choice: int, count: int) -> tuple[Index, NDArray[np.float64]]:
         """About `count` reference rows that stand for all in one choice, and the share of each."""
         members = self.choices[choice]
-        keys = self._rows.columns(members) @ np.arange(1.0, len(members) + 1)
+        keys = self.rows.columns(members) @ np.arange(1.0, len(members) + 1)
         values, rows, sizes = np.unique(keys, return_index=True, return_counts=True)
         if len(values) <= count:
             return rows, sizes / len(keys)
-        if len(members) > 1 or self._rows.schema.features[members[0]].kind == "category":
+        if len(members) > 1 or self.rows.schema.features[members[0]].kind == "category":
             common = np.argsort(-sizes, kind="stable")[: 3 * count]
             return rows[common], sizes[common] / sizes[common].sum()
         # Equally filled strata, each by the value nearest to its mean. A common value stands alone.
@@ -149,8 +146,8 @@ class MadeUpRows:
         Only the reference rows at the positions `among` are used, all about equally often.
         """
         self.check_room(count, f"Making {count:,} rows")
-        positions = np.arange(len(self._rows))
-        rows = self._rows
+        positions = np.arange(len(self.rows))
+        rows = self.rows
         if among is not None:
             positions, rows = positions[np.asarray(among)], rows.take(among)
         real, chances = rows.values, np.broadcast_to(swap, count)
@@ -195,78 +192,54 @@ class MadeUpRows:
             return np.arange(len(self.choices))
         return np.unique(self.choice_of[row.sparse.indices])
 
-    def around(
-        self, row: Table, rules: Sequence[Sequence[Condition]], count: int, rng: np.random.Generator
+    def moved_into(
+        self,
+        rules: Sequence[Sequence[Condition]],
+        rows: Table,
+        seed: int,
+        like: Table | None = None,
     ) -> Table:
-        """For each of `rules` in turn, a fair sample of `count` rows moved into it.
+        """For each of `rules` in turn, `rows` with each choice that fails it drawn anew.
 
-        The rules all cover `row`. Each sample starts from the same random reference rows and draws
-        alike, so that like rules get like rows. A choice that no real row fits comes from `row`.
+        It comes from a reference row that meets the rule there, and like rules get like draws. If
+        none does, it comes from the one row `like`, or is made up. Where no valid value fits, a
+        row stays outside the rule.
         """
-        real, seed = self._rows, int(rng.integers(2**63))
-        start = real.values_at(rng.integers(len(real), size=count))
-        made = np.empty((len(rules), *start.shape), dtype=np.result_type(start, row.values))
+        own, start = like or rows, rows.values
+        kind = np.result_type(start, own.values, self.rows.values_at([0]))
+        made = np.empty((len(rules), *start.shape), dtype=kind)
         made[:] = start
         moves: dict[tuple[Condition, ...], Any] = {}
         for sample, conditions in zip(made, rules, strict=True):
-            for choice, tests in self._by_choice(conditions).items():
+            for choice, tests in self.by_choice(conditions).items():
                 columns = list(self.choices[choice])
                 if tests not in moves:
-                    failing = np.flatnonzero(~_fit(tests, row.schema, start))[:, None]
-                    donors = self._donors(tests, count, np.random.default_rng([seed, choice]))
-                    new = (
-                        row.values[0, columns]
-                        if donors is None
-                        else real.values_at(donors[failing[:, 0]], columns)
-                    )
+                    failing = np.flatnonzero(~_fit(tests, own.schema, start))[:, None]
+                    donors = self._donors(tests, len(rows), np.random.default_rng([seed, choice]))
+                    if donors is not None:
+                        new = self.rows.values_at(donors[failing[:, 0]], columns)
+                    elif like is not None:
+                        new = like.values[0, columns]
+                    else:
+                        fit = self.domain(columns[0]).inside(tests[0])[0]
+                        new = fit[0] if len(fit) and len(columns) == 1 else start[failing, columns]
                     moves[tests] = failing, new
                 sample[moves[tests][0], columns] = moves[tests][1]
-        return row.with_values(made.reshape(-1, start.shape[1]))
-
-    def moved_into(
-        self, conditions: Sequence[Condition], rows: Table, rng: np.random.Generator
-    ) -> Table:
-        """`rows`, with each choice that fails `conditions` drawn from the real rows that meet them.
-
-        Where none does, a value is made up to fit. If no valid value fits, the result has no rows.
-        """
-        real = self._rows
-        moved = rows.values.astype(np.result_type(rows.values, real.values_at([0])))
-        for choice, tests in self._by_choice(conditions).items():
-            failing = np.flatnonzero(~_fit(tests, rows.schema, moved))[:, None]
-            if not len(failing):
-                continue
-            columns = list(self.choices[choice])
-            if (donors := self._donors(tests, len(failing), rng)) is not None:
-                moved[failing, columns] = real.values_at(donors, columns)
-            elif len(columns) == 1 and len(fit := self.domain(columns[0]).inside(tests[0])[0]):
-                moved[failing, columns] = fit[0]
-            else:
-                return rows.take([])
-        return rows.with_values(moved)
-
-    def inside(
-        self, conditions: Sequence[Condition], count: int, rng: np.random.Generator
-    ) -> Table:
-        """Up to `count` different new rows that meet `conditions`, made to find counterexamples.
-
-        They are no fair sample: rare values are much commoner in them than in real rows.
-        """
-        self.check_room(count, f"probes={count}")
-        return probe(self, self._rows, conditions, count, rng)
+        return own.with_values(made.reshape(-1, start.shape[1]))
 
     def check_room(self, count: int, option: str) -> None:
         """Refuse an `option` that would need `count` rows, if that is past the limit on cells."""
         if count > self.most_rows:
             raise OptionError(
                 f"{option} needs {count:,} rows, over the limit of {self.most_rows:,} for "
-                f"{len(self._rows.schema):,} features. Ask for fewer."
+                f"{len(self.rows.schema):,} features. Ask for fewer."
             )
 
-    def _by_choice(self, conditions: Sequence[Condition]) -> dict[int, tuple[Condition, ...]]:
+    def by_choice(self, conditions: Sequence[Condition]) -> dict[int, tuple[Condition, ...]]:
+        """The conditions on each choice that has any."""
         tests: dict[int, tuple[Condition, ...]] = {}
         for condition in conditions:
-            choice = int(self.choice_of[self._rows.schema.position(condition.feature)])
+            choice = int(self.choice_of[self.rows.schema.position(condition.feature)])
             tests[choice] = (*tests.get(choice, ()), condition)
         return tests
 
@@ -274,7 +247,7 @@ class MadeUpRows:
         self, tests: Sequence[Condition], count: int, rng: np.random.Generator
     ) -> Index | None:
         """The positions of `count` random reference rows that pass `tests`, if any does."""
-        fits = covered(tests, self._rows)
+        fits = covered(tests, self.rows)
         fitting = np.flatnonzero(fits)
         if not len(fitting):
             return None

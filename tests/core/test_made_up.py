@@ -6,6 +6,7 @@ import pytest
 
 from fidex_core import Condition, Explainer, OptionError, Table
 from fidex_core.sampling.neighbours import nearest_rows
+from fidex_core.sampling.probing import probes
 from tests.core import naive
 
 
@@ -97,7 +98,7 @@ def test_every_way_of_making_rows_keeps_one_dummy_on():
     reference, rng = reference_of(with_dummies(dtype=int)), np.random.default_rng(0)
     made_up, rows = reference.made_up, reference.rows
     conditions = [Condition("job_a", high=0.5), Condition("town_y", low=0.5)]
-    moved, inside = made_up.moved_into(conditions, rows, rng), made_up.inside(conditions, 99, rng)
+    moved, inside = made_up.moved_into([conditions], rows, 0), probes(made_up, conditions, 99, rng)
     swapped = made_up.swapped(rows, rows.take([0]), rng.random((len(rows), 5)) < 0.5)
     for made in (made_up.mixed(900, rng, swap=0.3)[0], moved, inside, swapped):
         assert (made.native().filter(like="job_").sum(axis=1) == 1).all()

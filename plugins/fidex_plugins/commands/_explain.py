@@ -21,7 +21,7 @@ from fidex_core.cli import (
 )
 
 
-@click.command(cls=Command, extractor="fidex")
+@click.command(cls=Command, extractor="robust-fidex")
 @model_and_data
 @click.option(
     "--row",
@@ -49,7 +49,7 @@ def explain(
     """Say why the model gives one row its label.
 
     MODEL is a model file. DATA holds the rows that the rule is found and scored on, usually the
-    training rows. `--extractor robust` gives a rule that also holds on made-up rows.
+    training rows. The rule is also tested on made-up rows, unless you pass `--extractor fidex`.
     """
     with redirect_stdout(sys.stderr):
         saved = None if rule_file is None else RuleSet.load(rule_file)
@@ -73,6 +73,7 @@ def explain(
 def _echo(found: RuleSet, row: Table, number: int, is_new: bool, as_json: bool) -> None:
     label = found[0].label
     used = dict.fromkeys(condition.feature for rule in found for condition in rule.conditions)
+    row = Table.for_schema(found.schema, row)  # the rule may cite a word that only this row has
     values = {name: row.cell(0, name) for name in used}
     if as_json:
         about = {"row": number, "label": label, "values": values, "new": is_new}

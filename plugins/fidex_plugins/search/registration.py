@@ -9,7 +9,7 @@ def fidex_extractors() -> list[ExtractorSpec]:
         ExtractorSpec(
             "fidex",
             "fidex_plugins.search.fidex:Fidex",
-            summary="one rule for one row",
+            summary="one rule for one row, true of the reference rows",
             requires=("numba",),
         ),
         ExtractorSpec(
@@ -22,6 +22,12 @@ def fidex_extractors() -> list[ExtractorSpec]:
             "robust",
             "fidex_plugins.search.robust.extractor:Robust",
             summary="one rule for one row, tested on made-up rows",
+        ),
+        ExtractorSpec(
+            "robust-fidex",
+            "fidex_plugins.search.robust.default:RobustFidex",
+            summary="one rule for one row, true of the reference rows and tested on made-up ones",
+            requires=("numba",),
         ),
         ExtractorSpec(
             "summary",

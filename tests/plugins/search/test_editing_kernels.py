@@ -20,8 +20,8 @@ def rules_of_every_search():
         explainer.extract(passes=1, min_fidelity=0.8, hyperplane_dropout=0.3, selection="ranked"),
         explainer.extract(strategy="paper"),
         explainer.extract(max_rules=2, include_features=["gappy", "colour"]),
-        explainer.explain_rows(new[:3]),
-        explainer.explain_rows(new[:3], strategy="paper", feature_dropout=0.3),
+        explainer.explain_rows(new[:3], "fidex"),
+        explainer.explain_rows(new[:3], "fidex", strategy="paper", feature_dropout=0.3),
     ]
     return [rule.text for rules in found for rule in rules]
 

@@ -38,4 +38,4 @@ def test_numpy_numbers_are_taken_and_the_settings_are_kept(tmp_path):
 
 def test_fidex_as_a_global_extractor_gives_each_row_its_rule():
     explainer, X, _ = numeric(0)
-    assert explainer.extract(Fidex()) == explainer.explain_rows(X)
+    assert explainer.extract(Fidex()) == explainer.explain_rows(X, "fidex")

@@ -53,7 +53,7 @@ def test_each_rule_covers_the_rows_that_a_naive_fidex_covers(seed):
         "min_fidelity": [1.0, 1.0, 1.0, 0.8, 0.93][seed % 5],
     }
     rows, said = np.concatenate([X[:15], new]), labels_of(explainer, X)
-    rules = explainer.explain_rows(rows, strategy="paper", **options)
+    rules = explainer.explain_rows(rows, "fidex", strategy="paper", **options)
     for rule, row in zip(rules, rows, strict=True):
         expected = naive_fidex(X, said == rule.label, explainer.predictor.cuts, row, **options)
         assert rule.covers(X).tolist() == expected.tolist()
@@ -67,7 +67,7 @@ def test_a_step_takes_the_best_of_all_sets_of_categories(seed):
     said, kinds = labels_of(explainer, X), X["kind"].to_numpy()
     options = {"include_features": ["kind"], "max_iterations": 1, "min_covering": 1}
     for rule, own in zip(
-        explainer.explain_rows(X[:8], strategy="paper", **options), kinds, strict=False
+        explainer.explain_rows(X[:8], "fidex", strategy="paper", **options), kinds, strict=False
     ):
         sets = ([own, *more] for n in range(7) for more in itertools.combinations("abcdef", n))
         assert rule.fidelity == max((said[np.isin(kinds, s)] == rule.label).mean() for s in sets)
@@ -76,7 +76,9 @@ def test_a_step_takes_the_best_of_all_sets_of_categories(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_ranked_selection_takes_the_widest_rules_that_add_a_row(seed):
     explainer, X, _ = numeric(seed)
-    local = {rule.covers(X).tobytes() for rule in explainer.explain_rows(X, strategy="paper")}
+    local = {
+        rule.covers(X).tobytes() for rule in explainer.explain_rows(X, "fidex", strategy="paper")
+    }
     covered = np.zeros(len(X), dtype=bool)
     chosen = [rule.covers(X) for rule in explainer.extract(strategy="paper", selection="ranked")]
     for inside in chosen:
@@ -93,7 +95,7 @@ def test_of_equal_cuts_the_middle_one_is_taken_unless_it_would_lose_the_row(stra
     model = CellModel([np.arange(1.0, 6)], 2, 0)
     model.predict = lambda rows: np.where(rows.values[:, 0] <= 5, "c0", "c1")
     explainer = Explainer(model, np.array([[0.0], [0.5], [6.0], [7.0]]))
-    (condition,) = explainer.explain([value], strategy=strategy).conditions
+    (condition,) = explainer.explain([value], "fidex", strategy=strategy).conditions
     assert condition.high == bound
 
 

@@ -75,7 +75,7 @@ def test_a_rule_set_is_small_and_faithful(
 )
 def test_local_rules_are_wide_and_hold_on_new_rows(make, least_support, least_precision):
     explainer, held_out = problem(make)
-    rules = explainer.explain_rows(held_out[:60])
+    rules = explainer.explain_rows(held_out[:60], "fidex")
     said = np.array(explainer.reference.classes)[explainer.reference.predict(conformed(make))]
     precisions = [(said[60:][r.covers(conformed(make))[60:]] == r.label).mean() for r in rules]
     assert np.mean([rule.support for rule in rules]) >= least_support

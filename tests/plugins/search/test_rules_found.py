@@ -38,7 +38,7 @@ def test_a_local_rule_covers_its_row_and_has_the_models_label(strategy, problem,
     explainer, X, new = problem(seed)
     options, said = OPTIONS[seed % len(OPTIONS)], labels_of(explainer, X)
     for rows in X[:8], new:
-        rules = explainer.explain_rows(rows, strategy=strategy, **options)
+        rules = explainer.explain_rows(rows, "fidex", strategy=strategy, **options)
         assert [rule.label for rule in rules] == labels_of(explainer, rows).tolist()
         for i, rule in enumerate(rules):
             assert slowly_covered(rule, rows)[i]
@@ -80,14 +80,17 @@ def test_threads_and_earlier_rows_change_nothing(strategy, options):
     (one, X, _), (many, _, _) = mixed(2, 1500, n_jobs=1), mixed(2, 1500, n_jobs=3)
     options = {"strategy": strategy, **options}
     assert one.extract(**options) == many.extract(**options)
-    together = many.explain_rows(X[:70], **options)
-    assert [one.explain(X.iloc[i], **options) for i in (69, 5)] == [together[69], together[5]]
+    together = many.explain_rows(X[:70], "fidex", **options)
+    assert [one.explain(X.iloc[i], "fidex", **options) for i in (69, 5)] == [
+        together[69],
+        together[5],
+    ]
 
 
 def test_dropout_follows_the_seed(strategy):
     def rules(random_state):
         explainer, X, _ = mixed(0, random_state=random_state)
-        return explainer.explain_rows(X[:20], strategy=strategy, feature_dropout=0.6).rules
+        return explainer.explain_rows(X[:20], "fidex", strategy=strategy, feature_dropout=0.6).rules
 
     assert rules(1) == rules(1) != rules(2)
 
@@ -109,7 +112,7 @@ def test_a_model_of_one_class_gets_one_empty_rule_and_a_reason(strategy, options
 def test_one_row_with_nothing_to_cut_is_explained(strategy):
     explainer = Explainer(Labelled(lambda v: v[:, 0] > 0), np.ones((1, 2)))
     assert explainer.extract(strategy=strategy)[0].missed == ("min_covering=2",)
-    other = explainer.explain([-1.0, 1.0], strategy=strategy)
+    other = explainer.explain([-1.0, 1.0], "fidex", strategy=strategy)
     assert (other.label, other.fidelity) == (0, 0) and "min_fidelity=1" in other.missed
 
 
@@ -138,7 +141,9 @@ def test_ids_are_listed_only_as_a_short_last_resort(strategy):
 def test_a_feature_with_more_cuts_than_two_bytes_count(strategy):
     x = np.random.default_rng(0).permutation(70_000).astype(float)[:, None]
     explainer = Explainer(Labelled(lambda v: (v[:, 0] > 100) & (v[:, 0] < 69_000)), x)
-    assert explainer.explain([500.0], strategy=strategy).text == "IF 100 < x0 <= 68999 THEN 1"
+    assert (
+        explainer.explain([500.0], "fidex", strategy=strategy).text == "IF 100 < x0 <= 68999 THEN 1"
+    )
 
 
 def test_rules_use_only_the_features_allowed_and_say_what_that_costs(strategy):
@@ -149,7 +154,7 @@ def test_rules_use_only_the_features_allowed_and_say_what_that_costs(strategy):
         ({"include_features": ["flag", "town"], "exclude_features": ["town"]}, {"flag"}),
     ]:
         rules = explainer.extract(strategy=strategy, **options)
-        local = explainer.explain(X.iloc[0], strategy=strategy, **options)
+        local = explainer.explain(X.iloc[0], "fidex", strategy=strategy, **options)
         assert {c.feature for rule in [*rules, local] for c in rule.conditions} <= allowed
         assert explainer.evaluate(rules).explained == 1
     assert any("min_fidelity=1 was missed" in note for note in rules.notes)
@@ -165,8 +170,8 @@ def test_a_new_row_gets_the_rules_that_agree_or_else_a_new_one(strategy):
     agreeing = [rule for rule in rules if rule.covers(X)[0]]
     assert list(explainer.explain_with(rules, X[0])) == agreeing
     others = replace(rules, rules=[rule for rule in rules if rule.label != label])
-    fresh = explainer.explain_with(others, X[0], strategy=strategy)
-    assert list(fresh) == [explainer.explain(X[0], strategy=strategy)]
+    fresh = explainer.explain_with(others, X[0], "fidex", strategy=strategy)
+    assert list(fresh) == [explainer.explain(X[0], "fidex", strategy=strategy)]
     assert "this one is new" in fresh.notes[0]
 
 
@@ -179,6 +184,8 @@ def test_where_no_cut_parts_two_classes_the_commoner_one_wins_the_vote(strategy)
 
 def test_a_lone_rule_says_when_its_bounds_come_from_the_data(strategy):
     X = np.arange(8.0).reshape(4, 2)
-    rule = Explainer(lambda rows: rows[:, 0] > 3, X).explain(X[0], strategy=strategy)
+    rule = Explainer(lambda rows: rows[:, 0] > 3, X).explain(X[0], "fidex", strategy=strategy)
     assert "not from the model's own cuts" in str(rule)
-    assert "own cuts" not in str(numeric(0)[0].explain(numeric(0)[1][0], strategy=strategy))
+    assert "own cuts" not in str(
+        numeric(0)[0].explain(numeric(0)[1][0], "fidex", strategy=strategy)
+    )

@@ -5,13 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from fidex_core import Reference, Representation, Table
+from fidex_core import Representation, Table
 from fidex_plugins.search.robust.bins import Floats, Mask
-from fidex_plugins.search.robust.trials import OutOfCalls
+from fidex_plugins.search.robust.queries import OutOfCalls, Steps
+from fidex_plugins.search.robust.request import Request
 
 Kept = tuple[int, ...]
 
-_MOST_PARTS = 6
+MOST_PARTS = 6
 # What one more part costs, beside its share of the input.
 _PRICE = 0.04
 # Odds past these are all alike: a sure answer needs no more help, and a lost one is lost.
@@ -22,59 +23,64 @@ _SURVIVING = 3
 class Anchors:
     """Every set of parts is tried with the same donors in turn, so that few trials compare them.
 
-    `left` is how many more inputs the model may be asked about. `best` is the set found so far.
+    The parts are kept in the row while the rest varies, or else are put into the raw `hosts`.
+    `best` is the set found so far.
     """
 
-    def __init__(self, reference: Reference, row: Table, label: int, size: int, aim: float) -> None:
+    def __init__(self, request: Request, size: int, aim: float, hosts: Table | None = None) -> None:
+        reference, self._queries = request.reference, request.queries
         assert reference.made_up.parts is not None
-        self._reference, self._parts = reference, reference.made_up.parts
-        self._row, self._real = row.raw or row, reference.rows.raw or reference.rows
-        self._label, self._size, self._aim = label, size, aim
+        self._parts, self._step = (
+            reference.made_up.parts,
+            min(reference.made_up.most_rows // 4, 4096),
+        )
+        self._row, self._hosts = request.row.model_input, hosts
+        self._real = hosts or reference.rows.model_input
+        self._label, self._size, self._aim = request.label, size, aim
         self._rng = np.random.default_rng(reference.random_state)
         self._donors = np.resize(self._rng.permutation(len(self._real)), size)
         self._answers: dict[Kept, Floats] = {}
         self.best: Kept = ()
-        self.left, self.asked = np.inf, 0
 
-    def find(self, allowed: Sequence[int], most: int) -> None:
-        sizes, budget = self._parts.sizes, self.left
+    def find(self, allowed: Sequence[int], most: int) -> Steps[None]:
+        sizes, budget = self._parts.sizes, self._queries.left
         candidates = [part for part in allowed if sizes[part] < 1]
         # Where the model is slow to ask, the smallest parts are left for the end.
         room = int(budget / 16)
         first = sorted(candidates, key=lambda part: -sizes[part])[:room]
-        most = min(most, _MOST_PARTS if sizes.any() else most)
-        while not self._holds(self.best):
+        most = min(most, MOST_PARTS if sizes.any() else most)
+        while not (yield from self._holds(self.best)):
             if len(self.best) == most or not first:
-                self._try_whole([(part,) for part in allowed if sizes[part] >= 1])
+                yield from self._take_first([(part,) for part in allowed if sizes[part] >= 1])
                 break
-            ranked = self._race(first, self.left / 4)
+            ranked = yield from self._race(first, self._queries.left / 4)
             self.best = (*self.best, ranked[0])
-            first = ranked[1 : 1 + max(int(self.left / 16), 8)]
+            first = ranked[1 : 1 + max(int(self._queries.left / 16), 8)]
         with suppress(OutOfCalls):  # what is found holds already
             for part in self.best:
-                if self._holds(fewer := _less(self.best, part)):
-                    self.best = fewer
+                yield from self._take_first([_less(self.best, part)])
             for part in self.best:
-                self._shrink(part, candidates)
+                yield from self._shrink(part, candidates)
 
-    def freed(self, part: int, count: int) -> tuple[Table, Mask]:
+    def freed(self, part: int, count: int) -> Steps[tuple[Table, Mask]]:
         """Inputs that keep all of `best` but this part, and which of them keep the answer."""
         made = self._made([(_less(self.best, part), i) for i in range(count)])
-        return made, self.is_right(made)
+        return made, (yield from self._ask(made))[0] > 0
 
-    def is_right(self, made: Table) -> Mask:
-        return self._ask(made)[0] > 0
+    def _take_first(self, sets: Iterable[Kept]) -> Steps[None]:
+        """Make the first of these that holds the best."""
+        for kept in sets:
+            if (yield from self._holds(kept)):
+                self.best = kept
+                return
 
-    def _try_whole(self, wholes: Iterable[Kept]) -> None:
-        self.best = next((kept for kept in wholes if self._holds(kept)), self.best)
-
-    def _race(self, parts: Sequence[int], calls: float) -> list[int]:
+    def _race(self, parts: Sequence[int], calls: float) -> Steps[list[int]]:
         """These parts, by what they add for their size. Only the better ones get more trials."""
         count = int(np.clip(calls / 3 / len(parts), 1, self._size // 4 + 1))
         running, ranked = list(parts), list[int]()
         while running:
             sets = [self.best, *((*self.best, part) for part in running)]
-            odds = [answers[1].mean() for answers in self._try(sets, count)]
+            odds = [answers[1].mean() for answers in (yield from self._try(sets, count))]
             gains = np.array(odds[1:]) - odds[0]
             costs = np.sqrt(self._parts.sizes[running] + _PRICE)
             order = [running[k] for k in np.argsort(-gains / costs, kind="stable")]
@@ -84,7 +90,7 @@ class Anchors:
             count = min(2 * count, self._size)
         return ranked
 
-    def _shrink(self, part: int, candidates: Sequence[int]) -> None:
+    def _shrink(self, part: int, candidates: Sequence[int]) -> Steps[None]:
         """Put the smallest part that does as well in this one's place."""
         if part not in self.best or (outer := self._parts.window(part)) is None:
             return
@@ -93,34 +99,35 @@ class Anchors:
             p for p in candidates if sizes[p] < sizes[part] and _lies_on(self._parts, p, outer)
         ]
         sets = [(*others, p) for p in sorted(inner, key=lambda p: sizes[p])]
-        sets = sets[-max(int(self.left / 4), 1) :]
+        sets = sets[-max(int(self._queries.left / 4), 1) :]
         for count in 1, 3, 8:
-            found = self._try(sets, count)
+            found = yield from self._try(sets, count)
             sets = [kept for kept, answers in zip(sets, found, strict=True) if answers[0].all()]
-        self.best = next((kept for kept in sets if self._holds(kept)), self.best)
+        yield from self._take_first(sets)
 
-    def _holds(self, kept: Kept) -> bool:
+    def _holds(self, kept: Kept) -> Steps[bool]:
         """A set that fails is soon seen to."""
         count = 8
         while True:
             count = min(count, self._size)
-            wrong = count - self._try([kept], count)[0][0].sum()
+            wrong = count - (yield from self._try([kept], count))[0][0].sum()
             if wrong > self._aim * min(self._size, 3 * count + 32):
                 return False
             if count == self._size:
                 return True
             count *= 2
 
-    def _try(self, sets: Sequence[Kept], count: int) -> list[Floats]:
+    def _try(self, sets: Sequence[Kept], count: int) -> Steps[list[Floats]]:
         """For each set and the first `count` donors: whether the answer stays, and its log odds."""
         keys, none = [tuple(sorted(kept)) for kept in sets], np.empty((2, 0))
         known = {key: self._answers.get(key, none).shape[1] for key in keys}
         wanted = [(key, i) for key, done in known.items() for i in range(done, count)]
-        if len(wanted) > self.left:
+        if len(wanted) > self._queries.left:
             raise OutOfCalls
-        step = min(self._reference.made_up.most_rows // 4, 4096)
-        batches = (self._made(wanted[i : i + step]) for i in range(0, len(wanted), step))
-        answers = np.hstack([none, *map(self._ask, batches)])
+        answers = none
+        for i in range(0, len(wanted), self._step):
+            more = yield from self._ask(self._made(wanted[i : i + self._step]))
+            answers = np.hstack([answers, more])
         ends = np.cumsum([max(count - done, 0) for done in known.values()], dtype=np.intp)
         for key, new in zip(known, np.split(answers, ends, axis=1), strict=False):
             self._answers[key] = np.hstack([self._answers.get(key, none), new])
@@ -129,11 +136,13 @@ class Anchors:
     def _made(self, trials: Sequence[tuple[Kept, int]]) -> Table:
         rows = self._row.take([0] * len(trials))
         donors = self._real.take([self._donors[i] for _, i in trials])
-        return self._parts.kept(rows, donors, [kept for kept, _ in trials], self._rng)
+        sets = [kept for kept, _ in trials]
+        if self._hosts is None:
+            return self._parts.kept(rows, donors, sets, self._rng)
+        return self._parts.swapped(donors, rows, sets)
 
-    def _ask(self, made: Table) -> Floats:
-        self.left, self.asked = self.left - len(made), self.asked + len(made)
-        labels, scores = self._reference.ask(made)
+    def _ask(self, made: Table) -> Steps[Floats]:
+        labels, scores = yield from self._queries.ask_once(made)
         is_right = (labels == self._label).astype(np.float64)
         if scores is None:
             return np.array([is_right, is_right])

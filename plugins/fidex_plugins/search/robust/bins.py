@@ -31,37 +31,38 @@ class Axis(NamedTuple):
     has_gaps: bool
 
 
-def axes_of(reference: Reference, positions: Sequence[int]) -> list[Axis]:
+def axis_of(reference: Reference, j: int) -> Axis:
     """Of the model's cuts between two neighbouring values, only the middle one is kept."""
-    rows, all_cuts, axes = reference.rows, reference.hyperplanes().cuts, []
-    for j in positions:
-        column = rows.values[:, j]
-        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-        if rows.schema.features[j].kind == "category":
-            common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-            if len(values) > _MOST_CATEGORIES:
-                common = common[counts[common] >= _FEWEST_ROWS]
-            points, spread = values[np.sort(common)], np.arange(len(common))
-        else:
-            below = values.astype(np.float64).searchsorted(all_cuts[j], side="right")
-            below, first, alike = np.unique(below, return_index=True, return_counts=True)
-            inner = (below > 0) & (below < len(values))
-            points = all_cuts[j][(first + (alike - 1) // 2)[inner]]
-            ranks = counts.cumsum()[below[inner] - 1]
-            by_rows = ranks.searchsorted(np.linspace(0, counts.sum(), _CUTS_BY_ROWS))
-            spread = np.r_[by_rows, np.linspace(0, len(points) - 1, _CUTS_BY_VALUES).astype(int)]
-        axes.append(Axis(j, points.astype(np.float64), spread, counts.sum() < len(column)))
-    return axes
+    rows, cuts = reference.rows, reference.hyperplanes().cuts[j]
+    column = rows.values[:, j]
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    if rows.schema.features[j].kind == "category":
+        common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+        if len(values) > _MOST_CATEGORIES:
+            common = common[counts[common] >= _FEWEST_ROWS]
+        points, spread = values[np.sort(common)], np.arange(len(common))
+    else:
+        below = values.astype(np.float64).searchsorted(cuts, side="right")
+        below, first, alike = np.unique(below, return_index=True, return_counts=True)
+        inner = (below > 0) & (below < len(values))
+        points = cuts[(first + (alike - 1) // 2)[inner]]
+        ranks = counts.cumsum()[below[inner] - 1]
+        by_rows = ranks.searchsorted(np.linspace(0, counts.sum(), _CUTS_BY_ROWS))
+        spread = np.r_[by_rows, np.linspace(0, len(points) - 1, _CUTS_BY_VALUES).astype(int)]
+    return Axis(j, points.astype(np.float64), spread, counts.sum() < len(column))
 
 
 class Bins:
     """Each axis in bins, which are finest around `row`. The last bin holds gaps.
 
     For categories, the bin after those of `points` holds all others. `real` is a sample of the
-    reference rows in bins, `own` the row, and `exists` says which bins each axis has.
+    reference rows in bins, `own` the row, and `exists` says which bins each axis has. The bins
+    can state the conditions of `start` exactly.
     """
 
-    def __init__(self, reference: Reference, axes: Sequence[Axis], row: Table) -> None:
+    def __init__(
+        self, reference: Reference, axes: Sequence[Axis], row: Table, start: Sequence[Condition]
+    ) -> None:
         self.positions = np.array([axis.position for axis in axes], dtype=np.intp)
         self._features = [row.schema.features[j] for j in self.positions]
         self.is_set = np.array([f.kind == "category" for f in self._features], dtype=bool)
@@ -72,6 +73,11 @@ class Bins:
             else _cuts_around(cell, axis, all_cuts[axis.position], reference.rows)
             for axis, is_set, cell in zip(axes, self.is_set, cells, strict=True)
         ]
+        self._axis_of = {feature.name: a for a, feature in enumerate(self._features)}
+        for condition in start:
+            a = self._axis_of[condition.feature]
+            ends = filter(math.isfinite, [condition.low, condition.high])
+            self._points[a] = np.union1d(self._points[a], [*ends, *self._codes(a, condition)])
         sizes = np.array([len(points) for points in self._points], dtype=np.intp)
         self.width = int(sizes.max(initial=0)) + 2
         self.exists = np.arange(self.width) <= sizes[:, None]
@@ -94,8 +100,8 @@ class Bins:
             places[a] = self.place_on(a, values)
         return places.T
 
-    def place_on(self, a: int, values: NDArray[Any]) -> Index:
-        points, column = self._points[a], values[:, self.positions[a]]
+    def place_on(self, a: int, values: NDArray[Any], rows: Any = slice(None)) -> Index:
+        points, column = self._points[a], values[:, self.positions[a]][rows]
         places = points.searchsorted(column)
         if self.is_set[a]:
             places[np.append(points, np.nan)[places] != column] = len(points)
@@ -116,6 +122,23 @@ class Bins:
     def changed(self, box: Box, masks: Box) -> Box:
         """`box` with other bins on some axes. An axis that allows all has no condition."""
         return {a: mask for a, mask in (box | masks).items() if (self.exists[a] & ~mask).any()}
+
+    def box_of(self, conditions: Sequence[Condition]) -> Box:
+        masks = {}
+        for c in conditions:
+            a, mask = self._axis_of[c.feature], np.zeros(self.width, dtype=bool)
+            # Each bin stands for its upper end, or for its category.
+            ends = np.append(self._points[a], np.inf)
+            if c.categories is None:
+                mask[: len(ends)] = (c.low < ends) & (ends <= c.high)
+            else:
+                mask[: len(ends)] = np.isin(ends, self._codes(a, c)) != c.negated
+            mask[GAP] = c.missing
+            masks[a] = mask & self.exists[a]
+        return self.changed({}, masks)
+
+    def _codes(self, a: int, condition: Condition) -> list[int]:
+        return [self._features[a].codes[category] for category in condition.categories or ()]
 
     def conditions(self, box: Box) -> list[Condition]:
         for a, mask in box.items():

@@ -1,47 +1,27 @@
 """Robust: one rule for one row, which holds on rows that are moved into it."""
 
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
-import numpy as np
-
-from fidex_core import (
-    Condition,
-    HyperplaneSource,
-    LocalExtractor,
-    Reference,
-    Rule,
-    RuleSet,
-    Table,
-    exact_interval,
-)
+from fidex_core import HyperplaneSource, LocalExtractor, Reference, Rule, RuleSet, Table
 from fidex_core.options import number, refusal, whole
-from fidex_plugins.search.binning.ignored import (
-    allowed_features,
-    ignored_for,
-    notes_on_ignored,
-)
+from fidex_plugins.search.binning.ignored import allowed_features, ignored_for, notes_on_ignored
 from fidex_plugins.search.options import feature_names
-from fidex_plugins.search.robust.anchors import Anchors
-from fidex_plugins.search.robust.bins import Axis, Bins, Mask, axes_of
-from fidex_plugins.search.robust.search import Search
-from fidex_plugins.search.robust.trials import OutOfCalls, Trials
-from fidex_plugins.search.robust.wording import described, tightened
+from fidex_plugins.search.robust.evidence import notes_on_misses, with_evidence
+from fidex_plugins.search.robust.guarantee import Guarantee
+from fidex_plugins.search.robust.parts import PartSearch
+from fidex_plugins.search.robust.queries import Queries, run_together
+from fidex_plugins.search.robust.request import Request
+from fidex_plugins.search.robust.tables import rule_of_cells
 
 __all__ = ["Robust"]
 
-# A rule that fails its test is tightened and tested anew. The risks of all tests add up to 5%.
-_RISKS = (0.03, 0.01, 0.005, 0.005)
-# Sizes of samples, as the wrong rows that they would hold at `min_precision`.
-_SEARCH_ERRORS, _TEST_ERRORS = 40, 120
-_LARGEST_SAMPLE, _LARGEST_CELLS = 50_000, 1 << 25
-# The share of the allowed errors that the search aims at, so that most rules pass at once.
-_AIM = 0.6
-# Unless told, a rule on parts asks about inputs of this many cells in all, within these counts.
-_PART_CELLS, _FEWEST_CALLS, _MOST_CALLS = 1 << 26, 1100, 12_000
+# Unless told, a rule asks about inputs of this many cells in all, within these counts.
+_CELLS, _FEWEST_CALLS, _MOST_CALLS_FOR_PARTS = 1 << 26, 1100, 12_000
+# Rows are explained together while their samples, of about this many rows, fit in these cells.
+_MOST_TOGETHER, _SAMPLE_ROWS, _CELLS_TOGETHER = 64, 5000, 1 << 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,8 +34,7 @@ class Robust(LocalExtractor):
     give it, and so do `details["precision"]` and, with 95% confidence, `details["lower_bound"]`.
     A rule whose bound is under `min_precision` says so in `missed`.
 
-    For images, the rule's regions are kept and the rest comes from other images. For text and for
-    wide sparse rows, the rule's words or cells are kept and others are dropped at random.
+    For images, a region is redrawn whole. For text, words are added to reference texts, or removed.
     """
 
     min_precision: Annotated[float, "The share of moved rows on which a rule should hold."] = 0.95
@@ -88,157 +67,60 @@ class Robust(LocalExtractor):
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
         reference.need_live_model("A robust rule")
         reference, rows = reference.widened(rows)
-        hyperplanes, labels = reference.hyperplanes(), reference.predict(rows)
-        allowed = allowed_features(reference, self.include_features, self.exclude_features, False)
-        ignored, drafts = ignored_for(reference, rows, labels), []
-        with reference.progress(len(rows), "Explaining") as advance:
-            for i, label in enumerate(labels.tolist()):
-                used = tuple(j for j in allowed if j not in ignored[i])
-                if reference.made_up.parts is None:
-                    axes = reference.cached((Axis, used), partial(axes_of, reference, used))
-                    drafts.append(self._rule(reference, axes, rows.take([i]), label))
-                else:
-                    drafts.append(self._rule_of_parts(reference, used, rows.take([i]), label))
-                advance(1)
-        notes = notes_on_ignored(reference, allowed, frozenset.intersection(*ignored))
-        missed = sum(bool(rule.missed) for rule in drafts)
-        note = (
-            f"min_precision={self.min_precision:g} was missed by {missed:,} of {len(rows):,} rules."
-        )
+        rules, ignored = self.rules(reference, rows)
         options = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
         return reference.ruleset(
-            reference.score(drafts, rows),
-            hyperplanes=hyperplanes,
+            rules,
+            hyperplanes=reference.hyperplanes(),
             settings={"extractor": "robust", **options, "random_state": reference.random_state},
-            notes=[note, *notes] if missed else notes,
+            notes=[*notes_on_misses(rules), *ignored],
         )
 
-    def _rule(self, reference: Reference, axes: Sequence[Axis], row: Table, label: int) -> Rule:
-        bins, slack = Bins(reference, axes, row), 1 - self.min_precision
-        trials = Trials(reference, bins, row, label)
-        largest = min(
-            _LARGEST_SAMPLE, reference.made_up.most_rows, _LARGEST_CELLS // len(row.schema)
-        )
-        size, test_size = (
-            min(round(errors / min(slack, 0.1)), largest)
-            for errors in (_SEARCH_ERRORS, _TEST_ERRORS)
-        )
-        calls = (self.max_model_calls or math.inf) - 1  # the row itself was one
-        is_capped = calls < 20 * size
-        if is_capped:
-            size, test_size = (
-                max(int(calls) // 20, min(20, int(calls) // 4)),
-                min(test_size, int(calls) // 4),
-            )
-        search = Search(bins, trials, _AIM * slack, size, self.max_conditions)
-
-        trials.left = calls - test_size
-        try:
-            if axes:
-                search.run()
-        except OutOfCalls:
-            is_capped = True
-        for risk in _RISKS:
-            trials.left += test_size
-            test = trials.fresh(search.best, test_size)
-            bound = _lower_bound(test.wrong, risk)
-            if bound >= self.min_precision or risk is _RISKS[-1] or not axes:
-                break
-            trials.left -= test_size
-            is_capped |= trials.left < 0
-            try:
-                search.grow(test, min(_AIM * slack * 1.1, test.error * 0.9))
-            except OutOfCalls:
-                is_capped = True
-            if search.best is test.box:
-                break
-        limit = self.max_model_calls if is_capped else None
-        conditions = bins.conditions(test.box)
-        return self._tested(reference, conditions, label, test.wrong, bound, trials.asked, limit)
-
-    def _rule_of_parts(
-        self, reference: Reference, used: Sequence[int], row: Table, label: int
-    ) -> Rule:
-        source, slack, raw = reference.made_up, 1 - self.min_precision, row.raw or row
-        assert source.parts is not None
-        width = 1 if raw.is_sparse else len(raw.schema)
-        calls = self.max_model_calls or min(max(_PART_CELLS // width, _FEWEST_CALLS), _MOST_CALLS)
-        test_size = min(round(_TEST_ERRORS / 4 / min(slack, 0.1)), calls // 5, source.most_rows)
-        size = max(test_size // 3, 1)
-        anchors = Anchors(reference, row, label, size, _AIM * slack / 2)
-        anchors.left = calls - 1 - test_size - calls // 16
-        features: dict[int, list[int]] = {}
-        for j in used:
-            features.setdefault(int(source.choice_of[j]), []).append(j)
-        present = source.parts.present(raw).tolist()
-        limit = None
-        try:
-            anchors.find([part for part in present if part in features], self.max_conditions)
-        except OutOfCalls:
-            limit = calls
-        count = min(size, int(anchors.left + calls // 16) // max(len(anchors.best), 1))
-        conditions = []
-        for part in anchors.best:
-            made, is_right = anchors.freed(part, count)
-            seen = made if row.raw is None else made.represented(source.parts)
-            conditions.append(described(reference, row, label, features[part], (seen, is_right)))
-        # Any word may narrow a rule to real texts of its class. An image's rule gets no new region.
-        steady = used if row.is_sparse else [j for part in anchors.best for j in features[part]]
-        most = min(self.max_conditions, len(conditions) + 3)
-        conditions = tightened(reference, row, label, conditions, steady, self.min_precision, most)
-        if not row.is_sparse:
-            conditions.sort(
-                key=lambda c: anchors.best.index(source.choice_of[row.schema.position(c.feature)])
-            )
-        rng = np.random.default_rng([reference.random_state, 1])
-        wrong = ~anchors.is_right(source.around(row, [conditions], test_size, rng))
-        bound = _lower_bound(wrong, sum(_RISKS))
-        rule = self._tested(reference, conditions, label, wrong, bound, anchors.asked, limit)
-        real = reference.labels[rule.covers(reference.rows)]
-        if 2 * (real == label).sum() >= len(real):
-            return rule
-        doubt = (
-            "Most reference rows that meet these conditions get another answer, so this one rests "
-            "on something that they do not state."
-        )
-        return replace(rule, notes=[*rule.notes, doubt])
-
-    def _tested(
+    def rules(
         self,
         reference: Reference,
-        conditions: Sequence[Condition],
-        label: int,
-        wrong: Mask,
-        bound: float,
-        asked: int,
-        limit: int | None,
-    ) -> Rule:
-        """`limit` is the number of calls that cut the search short, if any did."""
-        precision = 1 - float(wrong.mean())
-        notes = [
-            f"Holds on {_percent(precision)} of {len(wrong):,} {reference.made_up.manner}: "
-            f"at least {_percent(bound)}, with 95% confidence."
-        ]
-        if limit is not None:
-            notes.append(f"The search was cut short by max_model_calls={limit}.")
-        return Rule(
-            conditions,
-            reference.classes[label],
-            missed=[f"min_precision={self.min_precision:g}"] if bound < self.min_precision else [],
-            notes=notes,
-            details={
-                "precision": precision,
-                "lower_bound": bound,
-                "n_moved": len(wrong),
-                "model_calls": asked + 1,
-            },
-        )
+        rows: Table,
+        guarantee: Callable[[int], Guarantee | None] = lambda i: None,
+    ) -> tuple[list[Rule], list[str]]:
+        """One rule a row, within any `guarantee` for its place, and notes on ignored features."""
+        labels, is_table = reference.predict(rows), reference.made_up.parts is None
+        allowed = allowed_features(reference, self.include_features, self.exclude_features, False)
+        ignored = ignored_for(reference, rows, labels)
+        calls = self.max_model_calls or (None if is_table else calls_for(reference))
+        search = rule_of_cells if is_table else lambda request: PartSearch(request).run()
+
+        def request(i: int) -> Request:
+            features = [j for j in allowed if j not in ignored[i]]
+            about = reference, rows.take([i]), int(labels[i]), features
+            limits = self.min_precision, self.max_conditions, calls
+            return Request(*about, *limits, guarantee(i), Queries(math.inf))
+
+        cells = max(_width(reference) * _SAMPLE_ROWS, len(reference.rows) * 8)
+        step, rules = min(_CELLS_TOGETHER // cells + 1, _MOST_TOGETHER), []
+        with reference.progress(len(rows), "Explaining") as advance:
+            for start in range(0, len(rows), step):
+                places = range(start, min(start + step, len(rows)))
+                requests = list(map(request, places))
+                tests = run_together(reference, list(map(search, requests)))
+                drafts = [
+                    Rule(test.conditions, reference.classes[labels[i]])
+                    for i, test in zip(places, tests, strict=True)
+                ]
+                scored = reference.score(drafts, rows.take(places))
+                for rule, test, own in zip(scored, tests, requests, strict=True):
+                    rules.append(
+                        with_evidence(rule, test, self.min_precision, own.queries.asked + 1)
+                    )
+                advance(len(places))
+        return rules, notes_on_ignored(reference, allowed, frozenset.intersection(*ignored))
 
 
-def _lower_bound(is_wrong: Mask, risk: float) -> float:
-    return float(exact_interval((~is_wrong).sum(), len(is_wrong), risk)[0])
+def calls_for(reference: Reference) -> int:
+    """How many inputs a rule may cost: the larger they are, the fewer."""
+    calls = max(_CELLS // _width(reference), _FEWEST_CALLS)
+    return calls if reference.made_up.parts is None else min(calls, _MOST_CALLS_FOR_PARTS)
 
 
-def _percent(share: float) -> str:
-    """Rounded down, so that it never claims more than was found."""
-    return f"{math.floor(round(share * 10_000, 6)) / 100:.2f}".rstrip("0").rstrip(".") + "%"
+def _width(reference: Reference) -> int:
+    raw = reference.rows.model_input
+    return 1 if raw.is_sparse and reference.made_up.parts is not None else len(raw.schema)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fidex_core import Condition, Reference, Rule, Table
 from fidex_plugins.search.robust.bins import Floats, Mask
+from fidex_plugins.search.robust.request import Request
 
 Sample = tuple[Table, Mask]  # rows, and whether the model gives each the rule's label
 
@@ -16,32 +17,30 @@ _USEFUL = 0.15
 _PLAINER = 0.005
 
 
-def described(
-    reference: Reference, row: Table, label: int, features: Sequence[int], freed: Sample
-) -> Condition:
+def described(request: Request, features: Sequence[int], freed: Sample) -> Condition:
     """The condition on one of a part's `features` that best tells when the answer stays.
 
     `freed` are inputs in which that part came from elsewhere. The reference rows count too.
     """
-    samples = [freed, _real(reference, label)]
-    found = [_best(reference, row, j, samples) for j in features]
+    samples = [freed, real_sample(request.reference, request.label)]
+    found = [_best(request.reference, request.row, j, samples) for j in features]
     # A representation lists its plainest features first.
     return max(enumerate(found), key=lambda x: x[1][0] - _PLAINER * x[0])[1][1]
 
 
 def tightened(
-    reference: Reference,
-    row: Table,
-    label: int,
+    request: Request,
     conditions: Sequence[Condition],
     features: Collection[int],
+    sample: Sample,
     precision: float,
     most: int,
 ) -> list[Condition]:
-    """`conditions`, and more on `features` while too many covered rows have another class."""
-    conditions, (rows, is_right) = list(conditions), _real(reference, label)
+    """`conditions`, and more on `features` while too many sampled rows have another class."""
+    reference, row = request.reference, request.row
+    conditions, (rows, is_right) = list(conditions), sample
     while len(conditions) < most:
-        inside = Rule(conditions, label).covers(rows)
+        inside = Rule(conditions, None).covers(rows)
         rows, is_right = rows.take(inside), is_right[inside]
         if (~is_right).sum() <= (1 - precision) * len(is_right):
             break
@@ -58,9 +57,9 @@ def tightened(
     return conditions
 
 
-def _real(reference: Reference, label: int) -> Sample:
+def real_sample(reference: Reference, label: int) -> Sample:
     step = -(-len(reference.rows) // _MOST_REAL_ROWS)
-    rows = reference.cached(_real, lambda: reference.rows.take(slice(None, None, step)))
+    rows = reference.cached(real_sample, lambda: reference.rows.take(slice(None, None, step)))
     return rows, reference.labels[::step] == label
 
 

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fidex_plugins.search.robust.bins import GAP, Bins, Box, Floats, Index, Mask
+from fidex_plugins.search.robust.queries import Steps
+from fidex_plugins.search.robust.request import Request
 from fidex_plugins.search.robust.trials import Trial, Trials
 
 # Prices are in logarithms of coverage: a condition must be worth about this share of it.
@@ -21,6 +23,8 @@ _ERROR = 3.0
 _INDEPENDENT = 0.15
 _ERROR_PRICES = np.r_[0, np.geomspace(0.03, 30, 30)]
 _PROPOSALS, _ROUNDS, _FEW_ROWS = 6, 2, 5
+# So many covered reference rows are enough to see which cuts keep the guarantee's covering.
+_WITNESSES = 256
 
 
 class _Options(NamedTuple):
@@ -31,49 +35,52 @@ class _Options(NamedTuple):
     errors: Floats
 
 
-class Search:
-    """Looks for the widest short box whose error is at most `aim`. `best` is the one so far."""
+class BoxSearch:
+    """Looks for the widest short box whose error is at most `aim`. `best` is the one so far.
 
-    def __init__(
-        self, bins: Bins, trials: Trials, aim: float, size: int, most_conditions: int
-    ) -> None:
-        self._bins, self._trials = bins, trials
-        self._aim, self._size, self._most = aim, size, most_conditions
+    Where the request has a guarantee, every box that is tried keeps it.
+    """
+
+    def __init__(self, request: Request, bins: Bins, trials: Trials, aim: float, size: int) -> None:
+        self._bins, self._trials, self._guarantee = bins, trials, request.guarantee
+        self._aim, self._size, self._most = aim, size, request.max_conditions
         self.best: Box = {}
 
-    def run(self) -> None:
+    def run(self, start: Box) -> Steps[None]:
+        self.best = start
         # While many rows are wrong, a small sample shows why.
-        trial = self._trials.fresh({}, max(self._size // 4, min(self._size, 50)))
-        trial = self.grow(trial, min(4 * self._aim, 0.5))
-        trial = self.grow(self._trials.fresh(trial.box, self._size), self._aim)
+        trial = yield from self._trials.fresh(start, max(self._size // 4, min(self._size, 50)))
+        trial = yield from self.grow(trial, min(4 * self._aim, 0.5))
+        trial = yield from self._trials.fresh(trial.box, self._size)
+        trial = yield from self.grow(trial, self._aim)
         for _ in range(_ROUNDS):
-            better = self._refit(trial) if trial.box else trial
+            better = (yield from self._refit(trial)) if trial.box else trial
             gain = self._worth(better) - self._worth(trial)
             trial, self.best = better, better.box
             if gain < 0.05:
                 break
 
-    def grow(self, trial: Trial, aim: float, keep: bool = True) -> Trial:
+    def grow(self, trial: Trial, aim: float, keep: bool = True) -> Steps[Trial]:
         """Add or tighten conditions until the error is at most `aim`, or nothing helps."""
         for _ in range(2 * self._most + 5):
-            if trial.error <= aim or (narrower := self._step(trial)) is None:
+            if trial.error <= aim or (narrower := (yield from self._step(trial))) is None:
                 break
             trial = narrower
             if keep:
                 self.best = trial.box
         return trial
 
-    def _step(self, trial: Trial) -> Trial | None:
+    def _step(self, trial: Trial) -> Steps[Trial | None]:
         if (~trial.wrong).sum() >= _FEW_ROWS:
-            tried = self._trials.beside(trial, self._proposals(trial, _PROPOSALS))
+            tried = yield from self._trials.beside(trial, self._proposals(trial, _PROPOSALS))
             tried = [other for other in tried if _is_better(other, trial)]
             if tried:
-                return max(tried, key=lambda other: self._yield(trial, other))
+                return max(tried, key=lambda other: self._gain_for_cost(trial, other))
         # No one condition helps, as for a rare class. Rows like the explained one show the way.
-        boxes = self._proposals(self._trials.near(trial), 1)
-        return self._trials.beside(trial, boxes)[0] if boxes else None
+        boxes = self._proposals((yield from self._trials.near(trial)), 1)
+        return (yield from self._trials.beside(trial, boxes))[0] if boxes else None
 
-    def _yield(self, old: Trial, new: Trial) -> float:
+    def _gain_for_cost(self, old: Trial, new: Trial) -> float:
         gain = self._odds(new.wrong.sum(), len(new.wrong)) - self._odds(
             old.wrong.sum(), len(old.wrong)
         )
@@ -110,13 +117,20 @@ class Search:
         worth[~has_row | (wrong == n_wrong)] = 0
         if len(box) >= self._most:
             worth[:, is_new] = 0
+        if guarantee := self._guarantee:
+            inside = np.flatnonzero(guarantee.covered(bins.conditions(box)))
+            covered = bins.place(guarantee.rows.values[inside[: _WITNESSES * guarantee.covering]])
+            worth[bins.count(covered)[each, order].cumsum(axis=2) < guarantee.covering] = 0
         best, boxes = worth.max(axis=(0, 2)), []
         for a in np.argsort(-best, kind="stable")[: min(count, (best > 0).sum())].tolist():
             side, end = divmod(int(worth[:, a].argmax()), bins.width)
             mask = np.zeros(bins.width, dtype=bool)
             mask[order[side, a, : end + 1]] = True
             boxes.append(bins.changed(box, {a: mask & allowed[a]}))
-        return boxes
+        return list(filter(self._admits, boxes))
+
+    def _admits(self, box: Box) -> bool:
+        return not self._guarantee or self._guarantee.admits(self._bins.conditions(box))
 
     def _ranks(self, errors: Floats, usual: float, axes: Index) -> Floats:
         """Two orders in which a cut keeps bins: from below and from above, or the safest first."""
@@ -128,21 +142,20 @@ class Search:
         is_own = np.arange(bins.width) == own[:, None]
         return np.where(bins.is_set[axes, None], np.where(is_own, -np.inf, errors), ranks)
 
-    def _refit(self, trial: Trial) -> Trial:
+    def _refit(self, trial: Trial) -> Steps[Trial]:
         """Move, or drop, all conditions at once, so that each pays the same price for errors."""
         limit = max(self._aim, trial.error)
-        options = {
-            a: self._options(trial, a, *freed) for a, freed in self._trials.freed(trial).items()
-        }
+        freed = yield from self._trials.freed(trial)
+        options = {a: self._options(trial, a, *found) for a, found in freed.items()}
         boxes = [*self._balanced(trial, options, limit), *self._singles(trial, options, limit)]
-        distinct = {tuple(self._bins.conditions(box)): box for box in boxes}
+        distinct = {tuple(self._bins.conditions(box)): box for box in filter(self._admits, boxes)}
         distinct.pop(tuple(self._bins.conditions(trial.box)), None)
-        tried = [trial, *self._trials.beside(trial, list(distinct.values()))]
+        tried = [trial, *(yield from self._trials.beside(trial, list(distinct.values())))]
         best = max((other for other in tried if other.error <= limit), key=self._worth)
         hope = max((other for other in tried if other.error <= 2 * limit), key=self._worth)
         if self._worth(hope) - math.log(max(hope.error / limit, 1)) / 2 > self._worth(best) + 0.1:
             self.best = best.box
-            hope = self.grow(hope, limit, keep=False)
+            hope = yield from self.grow(hope, limit, keep=False)
             if hope.error <= limit:
                 return max(best, hope, key=self._worth)
         return best
@@ -152,6 +165,12 @@ class Search:
         rows, worse = (np.bincount(places, x, bins.width) for x in (None, change))
         masks = np.vstack([now, bins.exists[a], self._masks(a, now, worse / (rows + 2))])
         masks = masks[masks[:, bins.own[a]]]
+        if guarantee := self._guarantee:
+            others = bins.conditions({b: mask for b, mask in trial.box.items() if b != a})
+            inside = guarantee.covered(others)
+            cells = bins.place_on(a, guarantee.rows.values, inside)
+            counts = (np.bincount(cells, x, bins.width) for x in (None, guarantee.is_right[inside]))
+            masks = masks[guarantee.is_met(*(masks @ count for count in counts))]
         real = np.bincount(bins.real[bins.real_in(trial.box, but=a), a], minlength=bins.width)
         rows, worse, real, shares = (masks @ np.c_[rows, worse, real, bins.shares[a]]).T
         shift = worse / (rows + 1) - worse[0] / (rows[0] + 1)
@@ -186,7 +205,12 @@ class Search:
         expected = (trial.error + floor) * np.exp(total) - floor
         for share in 0.8, 1.0, 1.4:
             i = np.append(expected[:-1] <= share * limit, True).argmax()
-            yield self._bins.changed({}, {a: options[a].masks[picks[a][i]] for a in options})
+            box = trial.box
+            # Changes that each keep the guarantee may break it together, so the best go first.
+            for a in sorted(options, key=lambda a: -options[a].gains[picks[a][i]]):
+                new = self._bins.changed(box, {a: options[a].masks[picks[a][i]]})
+                box = new if self._admits(new) else box
+            yield box
 
     def _singles(self, trial: Trial, options: dict[int, _Options], limit: float) -> list[Box]:
         """The two best changes of one condition, for when conditions stand in for each other."""

@@ -1,0 +1,163 @@
+"""One robust rule for an image's regions, a text's words or a wide sparse row's cells."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_core import Condition, Rule, Table
+from fidex_plugins.search.robust.anchors import MOST_PARTS, Anchors
+from fidex_plugins.search.robust.bins import Mask
+from fidex_plugins.search.robust.evidence import AIM, Evidence, cut_short, rounded_down
+from fidex_plugins.search.robust.queries import OutOfCalls, Steps, input_keys
+from fidex_plugins.search.robust.request import Request
+from fidex_plugins.search.robust.wording import described, real_sample, tightened
+
+# The size of the test, as the wrong inputs that it would hold at `min_precision`.
+_TEST_ERRORS = 30
+_MORE_CONDITIONS, _FEWEST_DONORS = 3, 10
+
+
+class _Trial(NamedTuple):
+    """Reference inputs that were moved into a rule, and which of them get its label."""
+
+    conditions: Sequence[Condition]
+    inputs: Table
+    is_right: Mask
+
+    @property
+    def error(self) -> float:
+        return 1 - float(self.is_right.mean()) if len(self.is_right) else 1.0
+
+
+class PartSearch:
+    """Finds the parts that hold the answer, states them as conditions, and tests those."""
+
+    def __init__(self, request: Request) -> None:
+        source = request.reference.made_up
+        assert source.parts is not None and request.max_calls is not None
+        self._request, self._source, self._parts = request, source, source.parts
+        self._calls, slack = request.max_calls, 1 - request.min_precision
+        self._test_size = min(
+            round(_TEST_ERRORS / min(slack, 0.1)), self._calls // 5, source.most_rows
+        )
+        self._size, self._aim = max(self._test_size // 3, 1), AIM * slack
+        self._rng = np.random.default_rng([request.reference.random_state, 1])
+        self._features: dict[int, list[int]] = {}
+        for j in request.features:
+            self._features.setdefault(int(source.choice_of[j]), []).append(j)
+        self._notes: list[str] = []
+
+    def run(self) -> Steps[Evidence]:
+        request, queries = self._request, self._request.queries
+        queries.left = self._calls - 1 - self._test_size
+        conditions = request.guarantee.start if request.guarantee else ()
+        if not request.guarantee or (yield from self._trial(conditions)).error > self._aim:
+            anchors = Anchors(request, self._size, self._aim / 2)
+            found = yield from self._anchored(anchors, [], request.max_conditions)
+            real = real_sample(request.reference, request.label)
+            precision = request.guarantee.fidelity if request.guarantee else request.min_precision
+            conditions = self._admitted(self._tightened(found, real, precision), conditions)
+            conditions = yield from self._narrowed(conditions)
+        queries.left += self._test_size
+        test = yield from self._trial(conditions, self._test_size)
+        evidence = Evidence(conditions, ~test.is_right, self._distinct(test))
+        if evidence.bound < request.min_precision:
+            with suppress(OutOfCalls):
+                yield from self._note_own_parts(conditions)
+        return evidence._replace(notes=self._notes)
+
+    def _anchored(
+        self, anchors: Anchors, conditions: Sequence[Condition], most: int
+    ) -> Steps[list[Condition]]:
+        """`conditions`, and one for each of up to `most` further parts that hold the answer."""
+        request, queries, cited = self._request, self._request.queries, self._cited(conditions)
+        present = self._parts.present(request.row.model_input).tolist()
+        free = [part for part in present if part in self._features and part not in cited]
+        reserve = min(self._calls // 16, queries.left)
+        queries.left -= reserve
+        try:
+            yield from anchors.find(free, most)
+        except OutOfCalls:
+            self._notes = [cut_short(self._calls)]
+        queries.left += reserve
+        count, found = min(self._size, int(queries.left) // max(len(anchors.best), 1)), []
+        for part in anchors.best:
+            made, is_right = yield from anchors.freed(part, count)
+            seen = made if request.row.raw is None else made.represented(self._parts)
+            found.append(described(request, self._features[part], (seen, is_right)))
+        return [*conditions, *found]
+
+    def _narrowed(self, conditions: Sequence[Condition]) -> Steps[Sequence[Condition]]:
+        """A rule covers more than the row's own parts. Additions stay if they halve its errors."""
+        with suppress(OutOfCalls):
+            trial = yield from self._trial(conditions)
+            # A region brings all its pixels, but a word may owe its effect to those around it.
+            for adds_parts in (True, False) if self._request.row.is_sparse else (False,):
+                if trial.error <= self._aim or not len(trial.inputs):
+                    break
+                if adds_parts:
+                    anchors = Anchors(
+                        self._request, self._size, self._aim / 2, trial.inputs.model_input
+                    )
+                    room = min(self._request.max_conditions - len(conditions), MOST_PARTS)
+                    more = yield from self._anchored(anchors, conditions, room)
+                else:
+                    more = self._tightened(conditions, trial[1:], 1 - self._aim)
+                other = yield from self._trial(self._admitted(more, conditions))
+                if other.error <= trial.error / 2:
+                    trial, conditions = other, other.conditions
+        return conditions
+
+    def _tightened(
+        self, conditions: Sequence[Condition], sample: tuple[Table, Mask], precision: float
+    ) -> list[Condition]:
+        """Any word may narrow a rule. An image's rule gets no new region."""
+        request, cited = self._request, self._cited(conditions)
+        most = min(request.max_conditions, len(conditions) + _MORE_CONDITIONS)
+        if request.row.is_sparse:
+            return tightened(request, conditions, request.features, sample, precision, most)
+        features = [j for part in cited for j in self._features[part]]
+        found = tightened(request, conditions, features, sample, precision, most)
+        return sorted(found, key=lambda c: cited.index(self._cited([c])[0]))
+
+    def _admitted(self, new: Sequence[Condition], old: Sequence[Condition]) -> Sequence[Condition]:
+        return self._request.guarantee.nearest(new, old) if self._request.guarantee else new
+
+    def _trial(self, conditions: Sequence[Condition], count: int = 0) -> Steps[_Trial]:
+        request, real = self._request, self._request.reference.rows
+        starts = real.take(self._rng.integers(len(real), size=count or self._size))
+        seed = int(self._rng.integers(2**63))
+        made = self._source.moved_into([conditions], starts, seed, request.row)
+        made = made.take(Rule(conditions, None).covers(made))  # regions may spoil each other
+        labels, _ = yield from request.queries.ask_once(made.model_input)
+        return _Trial(conditions, made, labels == request.label)
+
+    def _distinct(self, test: _Trial) -> int:
+        """A region that few images can give is the same few again, whatever lies around it."""
+        counts = [len(set(input_keys(test.inputs.model_input)))]
+        for part in (p for p in self._cited(test.conditions) if len(self._source.choices[p]) > 1):
+            own = [c for c in test.conditions if self._cited([c]) == [part]]
+            donors = int(Rule(own, None).covers(self._request.reference.rows).sum())
+            counts += [max(donors, 1)] * (donors < _FEWEST_DONORS)
+        return min(counts)
+
+    def _note_own_parts(self, conditions: Sequence[Condition]) -> Steps[None]:
+        """Where the conditions fall short, the parts that they point at may still be the reason."""
+        request, real, cited = self._request, self._request.reference.rows, self._cited(conditions)
+        if not cited or self._parts.sizes[cited].max() >= 1:
+            return
+        rows = request.row.model_input.take([0] * self._size)
+        donors = real.model_input.take(self._rng.integers(len(real), size=self._size))
+        made = self._parts.kept(rows, donors, [cited] * self._size, self._rng)
+        made = made.take(list({key: i for i, key in enumerate(input_keys(made))}.values()))
+        labels, _ = yield from request.queries.ask_once(made)
+        share = rounded_down((labels == request.label).mean())
+        self._notes.append(
+            f"This input's own answer stays in {share} of {len(made):,} {self._parts.manner}."
+        )
+
+    def _cited(self, conditions: Sequence[Condition]) -> list[int]:
+        places = (self._request.row.schema.position(c.feature) for c in conditions)
+        return list(dict.fromkeys(int(self._source.choice_of[j]) for j in places))
