@@ -267,16 +267,20 @@ def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_row
 
 def other_model(theirs: Basis, ours: Basis) -> str | None:
     """A sentence, if rules were made for another model than the one that they now meet."""
+    their_rows, their_labels, *their_scores = theirs.digests or (None, None)
+    our_rows, our_labels, *our_scores = ours.digests or (None, None)
+    same_rows = their_rows and (their_rows, theirs.n_rows) == (our_rows, ours.n_rows)
+    if same_rows and their_labels != our_labels:
+        return "The rules describe a different model: it gave the same reference rows other labels."
     if theirs.model != ours.model:
-        return f"The rules describe {theirs.model}, a different model from {ours.model}."
-    if theirs.digests is None or ours.digests is None:
-        return None
-    if theirs.adapter_options != ours.adapter_options:
+        # A library may load a model as another class than it saved, so the answers must tell.
+        if not (same_rows and their_scores):
+            return f"The rules were made for {theirs.model}, and this model is {ours.model}."
+        if their_scores != our_scores:
+            return f"The rules describe {theirs.model}, a different model from {ours.model}."
+    elif their_rows and our_rows and theirs.adapter_options != ours.adapter_options:
         return (
             f"The rules were made with the adapter options {dict(theirs.adapter_options)}, "
             f"but this model has {dict(ours.adapter_options)}."
         )
-    same_rows = (theirs.digests[0], theirs.n_rows) == (ours.digests[0], ours.n_rows)
-    if same_rows and theirs.digests[1] != ours.digests[1]:
-        return "The rules describe a different model: it gave the same reference rows other labels."
     return None

@@ -45,7 +45,7 @@ from fidex_core.rules.ruleset import RuleSet
 from fidex_core.sampling.inputs import made_up_for
 
 Value = TypeVar("Value")
-_ROWS_DIGESTED, _REMEMBERED = 32, 8
+_ROWS_DIGESTED, _DIGITS_DIGESTED, _REMEMBERED = 32, 6, 8
 
 
 class Reference:
@@ -106,6 +106,8 @@ class Reference:
         self.labels, self.scores = ask(predictor, self.rows, True, self._show_progress)
         self.labels.flags.writeable = False
         some = self.rows.take(slice(None, None, -(-len(self.rows) // _ROWS_DIGESTED)))
+        scores = np.empty(0) if self.scores is None else self.scores.round(_DIGITS_DIGESTED)
+        digested = some.values.astype(float), self.labels, scores
         self.basis = Basis(
             self.rows.schema,
             self.classes,
@@ -114,7 +116,7 @@ class Reference:
             self._class_names,
             question=predictor.question,
             adapter_options=self._adapter_options,
-            digests=(digest(some.values.astype(float).tobytes()), digest(self.labels.tobytes())),
+            digests=tuple(digest(part.tobytes()) for part in digested),
         )
         self.notes: list[str] = []
         self._cache: dict[Hashable, Any] = {}

@@ -1,6 +1,6 @@
 """An image or a marked text to show each rule on."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -50,7 +50,7 @@ def backdrops(rules: Sequence[Rule], rows: Table) -> list[Example | None]:
     ]
 
 
-def attention(rules: Sequence[Rule], schema: Schema, sides: Collection[str] | None) -> NDArray[Any]:
+def attention(rules: Sequence[Rule], schema: Schema) -> NDArray[Any]:
     height, width, _ = schema.raw.image_size or (0, 0, 0)
     heat, used = np.zeros((height, width)), schema.representation
     pixel_of = np.empty(len(schema), dtype=np.intp)
@@ -58,9 +58,7 @@ def attention(rules: Sequence[Rule], schema: Schema, sides: Collection[str] | No
         pixel_of[grid] = np.arange(heat.size).reshape(height, width, 1)
     total = sum(rule.support or 1 for rule in rules)
     for rule in rules:
-        tested = [
-            schema.position(c.feature) for c in rule.conditions if not sides or c.side in sides
-        ]
+        tested = [schema.position(condition.feature) for condition in rule.conditions]
         if used is None:
             heat.flat[pixel_of[tested]] += (rule.support or 1) / total
             continue

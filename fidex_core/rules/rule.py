@@ -41,7 +41,7 @@ class Basis:
     labels for them and of its scores tell whether two models are one.
     """
 
-    schema: Schema
+    schema: Schema = field(compare=False)  # a file keeps only the categories that rules list
     classes: tuple[Plain, ...]
     model: str
     n_rows: int

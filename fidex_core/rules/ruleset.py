@@ -122,7 +122,7 @@ class RuleSet(Contents, Sequence[Rule]):
 
     def attention(self) -> NDArray[np.float64]:
         """For each pixel, the share of the rules that test it or a region on it, by support."""
-        return examples.attention(self, self.schema, None)
+        return examples.attention(self, self.schema)
 
     def save(self, path: FilePath) -> None:
         """Write the rules as JSON, exactly and atomically."""

@@ -25,8 +25,6 @@ from fidex_core.rules.rule import Basis, Rule
 FORMAT = "fidex-rules"
 VERSION = 3
 MAX_FILE_BYTES = 256 * 2**20
-# A column of names or ids is not copied into the file: only the values that rules list are.
-_MOST_CATEGORIES_KEPT = 100
 
 Loaded = TypeVar("Loaded", bound=Contents)
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
@@ -223,30 +221,28 @@ def _from_numpy(value: Any) -> Any:
 
 def _feature_records(rules: Contents, schema: Schema) -> list[_Feature]:
     listed: dict[str, set[Plain]] = defaultdict(set)
-    names = set(rules.schema.names)  # which leaves out the texts that words come from
-    for rule in rules.rules:
-        for condition in rule.conditions:
-            listed[condition.feature].update(condition.categories or ())
+    for condition in (condition for rule in rules.rules for condition in rule.conditions):
+        listed[condition.feature].update(condition.categories or ())
     return [
-        _Feature(
-            feature.name,
-            feature.kind,
-            feature.categories
-            if len(feature.categories) <= _MOST_CATEGORIES_KEPT and feature.name in names
-            else tuple(sorted(listed[feature.name], key=sort_key)),
-            feature.unit,  # type: ignore[arg-type]
-        )
-        for feature in schema.features
+        _Feature(f.name, f.kind, _shareable(f, listed[f.name]), f.unit)  # type: ignore[arg-type]
+        for f in schema.features
     ]
+
+
+def _shareable(feature: Feature, listed: set[Plain]) -> tuple[Plain, ...]:
+    """The categories that rules list, and a blank of each other type, by which rows are read."""
+    unlisted_types = set(map(type, feature.categories)) - set(map(type, listed))
+    return tuple(sorted(listed | {blank() for blank in unlisted_types}, key=sort_key))
 
 
 def _rule_record(rule: Rule) -> _Rule:
     """Each field of the record is the rule's field of that name."""
-    fields = {name: getattr(rule, name, "") for name in _Rule.__struct_fields__}
+    fields: dict[str, Any] = {name: getattr(rule, name, "") for name in _Rule.__struct_fields__}
     fields["conditions"] = list(map(_condition_record, rule.conditions))
     if mark := rule.mark:
         fields["mark"] = _Mark(*(getattr(mark, name) for name in _Mark.__struct_fields__))
-    return _Rule(**fields | {"details": dict(rule.details), "measures": dict(rule.measures)})
+    fields.update(details=dict(rule.details), measures=dict(rule.measures))
+    return _Rule(**fields)
 
 
 def _seals(document: _File) -> Iterator[str]:
@@ -255,11 +251,10 @@ def _seals(document: _File) -> Iterator[str]:
     def sealed(*parts: Any) -> str:
         return digest(msgspec.json.encode(parts, enc_hook=_from_numpy, order="sorted"))
 
-    if not any(record.mark for record in document.rules):
-        yield from [""] * len(document.rules)
-        return
-    kinds = [feature.kind for feature in document.features]
-    about = sealed(document.model, document.question, document.classes, document.class_names, kinds)
+    columns = [(feature.name, feature.kind) for feature in document.features]
+    about = sealed(
+        document.model, document.question, document.classes, document.class_names, columns
+    )
     earlier = ""
     for record in document.rules:
         claim = record.conditions, record.label, record.status, record.mark

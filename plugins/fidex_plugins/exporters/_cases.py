@@ -3,10 +3,7 @@
 import math
 from typing import Any
 
-from fidex_core import Condition, RuleSet
-
-# A column of names or ids is not copied into the page: only the values that rules list are.
-_MOST_CATEGORIES = 100
+from fidex_core import Condition, RuleSet, printable
 
 
 def case_form(rules: RuleSet, class_positions: dict[Any, int]) -> dict[str, Any] | None:
@@ -19,15 +16,18 @@ def case_form(rules: RuleSet, class_positions: dict[Any, int]) -> dict[str, Any]
         return None
     fields = {}
     for place, name in enumerate(sorted(tests, key=schema.position)):
-        feature = schema.features[schema.position(name)]
-        known = feature.categories if len(feature.categories) <= _MOST_CATEGORIES else ()
-        values = [*known, *(value for test in tests[name] for value in test.listed)]
+        # As in a rule file, values that no rule lists stay out: they may be names or addresses.
+        values = sorted((value for test in tests[name] for value in test.listed), key=str)
         codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
-        fields[name] = {"place": place, "kind": feature.kind, "codes": codes}
+        fields[name] = {
+            "place": place,
+            "kind": schema.features[schema.position(name)].kind,
+            "codes": codes,
+        }
     logic = {
         "isList": rules.vote == "first",
         "fallback": class_positions[rules.default],
-        "classes": [rules.basis.class_name(label) for label in rules.classes],
+        "classes": [printable(rules.basis.class_name(label)) for label in rules.classes],
         "rules": [
             [
                 class_positions[rule.label],

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Annotated, Any
 
-from fidex_core import OptionError, RuleError, RuleSet
+from fidex_core import OptionError, Rule, RuleError, RuleSet, printable
 from fidex_plugins.exporters._sql_values import (
     ALWAYS,
     Dialect,
@@ -84,9 +84,14 @@ def _tests(rules: RuleSet, dialect: Dialect) -> list[str]:
         for condition in dict.fromkeys(c for rule in rules for c in rule.conditions)
     }
     return [
-        grouped([written[condition] for condition in rule.conditions] or [ALWAYS], " AND ".join)
+        _name_of(rule) + grouped([written[c] for c in rule.conditions] or [ALWAYS], " AND ".join)
         for rule in rules
     ]
+
+
+def _name_of(rule: Rule) -> str:
+    """A comment that nothing in the name can end, or nest another in."""
+    return f"/* {printable(rule.name).replace('*', ' * ')} */ " if rule.name else ""
 
 
 def _votes(rules: RuleSet, tests: Sequence[str], contenders: Sequence[Any]) -> dict[Any, str]:

@@ -60,7 +60,8 @@ def condition_sql(condition: Condition, feature: Feature, dialect: Dialect) -> s
         value, test = _membership(condition, column, known, dialect)
     elif feature.kind == "number":
         value = _as_number(column)
-        test = _interval(condition, value, dialect)
+        bounds = condition.comparisons().items()
+        test = " AND ".join(f"{value} {sign} {_double(float(b), dialect)}" for sign, b in bounds)
     else:
         # pandas stores a missing duration as the lowest integer.
         is_duration = feature.kind == "duration"
@@ -104,18 +105,6 @@ def _double(number: float, dialect: Dialect = None) -> str:
 def _as_number(column: str) -> str:
     """The column as fidex reads it: in float64, with NaN missing. Engines rank NaN highest."""
     return f"NULLIF(CAST({column} AS DOUBLE PRECISION), 'NaN')"
-
-
-def _interval(condition: Condition, value: str, dialect: Dialect) -> str:
-    tests = []
-    for bound, operators in ((condition.low, (">", ">=")), (condition.high, ("<=", "<"))):
-        if math.isfinite(bound):
-            # `x < 30` is the same test as `x <= 29.999999999999996`.
-            above = math.nextafter(bound, math.inf)
-            is_shorter = math.isfinite(above) and len(repr(above)) < len(repr(bound))
-            number = _double(above + 0.0 if is_shorter else bound, dialect)
-            tests.append(f"{value} {operators[is_shorter]} {number}")
-    return " AND ".join(tests)
 
 
 def _membership(

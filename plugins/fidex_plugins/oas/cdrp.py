@@ -83,7 +83,7 @@ class CDRP(RuleExtractor):
         if lost:
             note += f", which left {lost:,} more of the reference rows unexplained"
             note += f"; repair restored {len(restored):,} to explain them" * self.repair
-        names = _input_names(bins)
+        names = _input_names(bins, [rules[i] for i in kept + restored])
         findings = {
             "pruned": pruned,
             "restored": len(restored),
@@ -140,17 +140,21 @@ def _inputs_behind(condition: Condition, bins: Bins) -> list[int]:
     return inputs.tolist()
 
 
-def _input_names(bins: Bins) -> list[str]:
-    """A one-hot input is named by its bin, and any other by its feature."""
+def _input_names(bins: Bins, rules: Sequence[Rule]) -> list[str]:
+    """A one-hot input is named by its bin, and any other by its feature.
+
+    The names go into rule files, so they give away no category that the `rules` do not list.
+    """
+    listed = {(c.feature, value) for rule in rules for c in rule.conditions for value in c.listed}
     names = {}
     for j, (group, encoding) in enumerate(zip(bins.groups, bins.encodings, strict=True)):
         inputs = bins.network.inputs_of(j).tolist()
         for place, i in enumerate(inputs):
             on = np.flatnonzero(encoding[:, place]).tolist()
-            if len(inputs) == 1:
-                names[i] = group.feature.name
-            elif group.is_exact and len(on) == 1 and np.count_nonzero(encoding[on]) == 1:
-                names[i] = str(group.condition(1 << on[0]))
-            else:
-                names[i] = f"{group.feature.name} [input {i}]"
+            names[i] = group.feature.name + f" [input {i}]" * (len(inputs) > 1)
+            is_one_hot = len(on) == 1 and np.count_nonzero(encoding[on]) == 1
+            if len(inputs) > 1 and group.is_exact and is_one_hot:
+                own = group.condition(1 << on[0])
+                if all((own.feature, value) in listed for value in own.listed):
+                    names[i] = str(own)
     return [names[i] for i in sorted(names)]

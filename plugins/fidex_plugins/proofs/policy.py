@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,17 +31,21 @@ def to_policy(rules: RuleSet) -> str:
     features = dict(zip(rules.schema.names, rules.schema.features, strict=True))
     records = [
         {
+            **({"name": rule.name} if rule.name else {}),
             "if": {c.feature: _written(c, features[c.feature]) for c in rule.conditions},
             "then": rule.label,
         }
         for rule in rules
     ]
-    lines = ",\n".join(f"  {json.dumps(record, default=str)}" for record in records)
-    about = {
-        "first_rule_decides": rules.vote == "first",
-        "ranges": rules.settings.get("ranges", {}),
-    }
-    return f'{json.dumps(about)[:-1]}, "rules": [\n{lines}\n]}}\n'
+    if any(rule.mark and rule.mark.ranges != rules.ranges for rule in rules):
+        raise RuleError(
+            "These rules were judged within different ranges, but a policy has one set of them. "
+            "Prove them together, or export each group by itself."
+        )
+    about = {"first_rule_decides": rules.vote == "first", "ranges": rules.ranges}
+    as_json = partial(json.dumps, default=str)
+    lines = ",\n".join(f"  {as_json(record)}" for record in records)
+    return f'{as_json(about)[:-1]}, "rules": [\n{lines}\n]}}\n'
 
 
 def _written(condition: Condition, feature: Feature) -> Any:
@@ -49,11 +54,8 @@ def _written(condition: Condition, feature: Feature) -> Any:
     tests: dict[str, Any] = {"missing": True} if condition.missing else {}
     if condition.categories is not None:
         return {"not in" if condition.negated else "in": condition.listed} | tests
-    for operator, bound in (">", condition.low), ("<=", condition.high):
-        if math.isfinite(bound):
-            tests[operator] = (
-                bound if feature.kind == "number" else feature.decode(math.floor(bound))
-            )
+    for operator, text in condition.comparisons(feature.kind).items():
+        tests[operator] = json.loads(text) if feature.kind == "number" else text
     return tests
 
 
@@ -83,7 +85,7 @@ def load(content: bytes, path: Path, reference: Reference) -> RuleSet:
             ]
         except FidexError as error:
             raise RuleError(f"{path}, rule {number}: {error}") from error
-        rules.append(Rule(conditions, label, notes=[record.name] if record.name else []))
+        rules.append(Rule(conditions, label, name=record.name))
     settings = (
         {"ranges": {name: list(ends) for name, ends in policy.ranges.items()}}
         if policy.ranges
@@ -135,4 +137,4 @@ def _read(feature: Feature, tests: Any) -> Condition:
         under = math.nextafter(bound, -math.inf)
         low = max(low, {">": bound, ">=": under, "=": under}.get(operator, low))
         high = min(high, {"<=": bound, "<": under, "=": bound}.get(operator, high))
-    return Condition(name, low, high, missing=missing)
+    return Condition(name, low, high, missing=missing).as_typed(feature.kind)

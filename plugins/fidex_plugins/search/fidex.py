@@ -1,7 +1,7 @@
 """Fidex: one rule for one row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -54,8 +54,6 @@ class Fidex(SearchOptions, LocalExtractor):
         if places:
             binned = binned_for(reference, self, frozenset.intersection(*places))
         rules = with_misses(rules, self.min_covering, self.min_fidelity)
-        if not binned.hyperplanes.own:  # programs read this key; we read `rule.cuts`
-            rules = [replace(rule, details={"cuts": "data"}) for rule in rules]
         return reference.ruleset(
             rules,
             hyperplanes=binned.hyperplanes,

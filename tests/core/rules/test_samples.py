@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from fidex_core import RuleSet
+from fidex_core.rules.storage import VERSION
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 # What makes each sample one of its kind.
@@ -39,3 +40,15 @@ def test_a_sample_loads_and_answers_as_it_did(kind, version, tmp_path):
     assert rules.to_text().count(" THEN ") == len(rules)
     rules.save(tmp_path / "again.json")
     assert RuleSet.load(tmp_path / "again.json") == rules
+
+
+def test_each_kind_has_a_sample_of_the_present_version():
+    assert all((SAMPLES / f"{kind}-v{VERSION}.json").exists() for kind in KINDS)
+
+
+def test_an_older_file_opens_with_its_certificates_unverified(tmp_path):
+    document = json.loads((SAMPLES / "oas-v2.json").read_text())
+    document["rules"][0]["status"] = "certified"
+    (tmp_path / "rules.json").write_text(json.dumps(document))
+    assert RuleSet.load(tmp_path / "rules.json")[0].status == "certified (unverified)"
+    assert RuleSet.load(SAMPLES / "oas-v3.json")[0].status == "certified"

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fidex_core import Condition, Explainer, FidexError, Rule, RuleError, RuleSet
+from fidex_core import Condition, DataError, Explainer, FidexError, Rule, RuleError, RuleSet
 from fidex_core.rules import storage
 from tests.core import naive
 
@@ -77,13 +78,26 @@ def test_labels_keep_their_type(classes, path):
     assert repr(RuleSet.load(path).predict([[0], [1]]).tolist()) == repr(list(classes))
 
 
-def test_a_column_of_names_is_not_copied_into_the_file(path):
-    frame = pd.DataFrame({"name": [f"person {i}" for i in range(500)]})
-    explainer = Explainer(naive.Toy(lambda rows: [0] * len(rows)), frame)
-    rules = explainer.score([Rule([Condition("name", categories={"person 7"})], 1)])
+def test_shared_files_hold_only_the_categories_that_rules_list(path):
+    names = [f"person {i}" for i in range(20)]
+    frame = pd.DataFrame(
+        {"name": names, "mail": [f"{n}@x" for n in names], "id": range(9100, 9120)}
+    )
+    frame = frame.astype({"id": "category"})
+    explainer = Explainer(naive.Toy(lambda rows: np.arange(len(rows)) * 0), frame)
+    conditions = [
+        Condition("name", categories={"person 7"}),
+        Condition("id", categories=(), negated=True),
+    ]
+    rules = explainer.score([Rule(conditions, 1)])
     rules.save(path)
-    assert "person 8" not in path.read_text()
-    assert np.flatnonzero(RuleSet.load(path).predict(frame)).tolist() == [7]
+    for shared in path.read_text(), rules.to_html():
+        assert "person 7" in shared and not re.search("person [^7]|@x|911[0-9]", shared)
+    loaded = RuleSet.load(path)
+    assert np.flatnonzero(loaded.predict(frame)).tolist() == [7]
+    assert loaded.to_sql() == rules.to_sql()
+    with pytest.raises(DataError, match="not text"):
+        loaded.predict(frame.astype(str))
 
 
 def test_loading_and_predicting_import_no_model_library(path):

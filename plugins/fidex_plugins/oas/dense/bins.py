@@ -136,7 +136,9 @@ class Bins:
         return self.rows.with_values(np.column_stack(columns))
 
     def describe(self, row: NDArray[Any]) -> dict[str, Any]:
-        return {g.feature.name: g.value(x) for g, x in zip(self.groups, row, strict=True)}
+        """Its values in the features that the network reads. The others may name a person."""
+        read = (j for j in range(len(self.groups)) if len(self.network.inputs_of(j)))
+        return {self.groups[j].feature.name: self.groups[j].value(row[j]) for j in read}
 
     def constrained(self, region: Region) -> list[int]:
         return [j for j, mask in enumerate(region) if mask != self.everything[j]]
