@@ -96,7 +96,7 @@ class Condition:
         return self.feature, self.low, self.high, self.listed, self.negated, self.missing
 
     def comparisons(self, kind: str = "number") -> dict[str, str]:
-        """Its exact bounds in their shortest text, such as `{">=": "18"}`, for a feature of `kind`."""
+        """Its exact bounds in their shortest text, such as `{">=": "18"}`, for this `kind`."""
         ends = zip((self.low, self.high), ((">=", ">"), ("<", "<=")), strict=True)
         exact = ((print_in_full(kind, b), signs) for b, signs in ends if math.isfinite(b))
         return {signs[printed.goes_left]: printed.text for printed, signs in exact}

@@ -16,7 +16,9 @@ HOSTILE = (
 
 
 class Cycling(Predictor):
-    """Gives the rows of a batch its classes in turn."""
+    """Gives the reference rows its classes in turn, as a log of answers might."""
+
+    is_live = False
 
     def __init__(self, classes, name="Cycling"):
         self._classes, self._name = classes, name
