@@ -35,6 +35,13 @@ class Cycling(Predictor):
         return [self._classes[i % len(self._classes)] for i in range(len(rows))]
 
 
+class ByFirstColumn(Cycling):
+    is_live = True
+
+    def predict(self, rows):
+        return [rows.cell(i, 0) for i in range(len(rows))]
+
+
 class Lender(Predictor):
     """Grants a loan to those over 30 who earn more than 50."""
 
@@ -68,7 +75,7 @@ def loans():
 def hostile():
     """An explainer, its rows, and rules with each hostile text as name, category and label."""
     X = pd.DataFrame({name: np.roll(HOSTILE, j) for j, name in enumerate(HOSTILE)})
-    explainer = Explainer(Cycling(HOSTILE, name=HOSTILE[0]), X)
+    explainer = Explainer(ByFirstColumn(HOSTILE, name=HOSTILE[0]), X)
     rules = [Rule([Condition(text, categories={text})], text) for text in HOSTILE]
     return explainer, X, explainer.score(rules)
 

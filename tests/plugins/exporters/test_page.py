@@ -304,7 +304,7 @@ def test_a_typed_case_gets_the_answer_of_predict(show, vote):
     page, answers = show(rules), []
     for size, job, day in cases.itertuples(index=False):
         page.get_by_label("size").fill("" if np.isnan(size) else repr(size))
-        job = "" if pd.isna(job) else "(another value)" if job == "new" else job
+        job = "" if pd.isna(job) else job if job in ("a", "c") else "(another value)"
         page.locator("#case select").select_option(label=job)
         page.get_by_label("day (UTC)").fill(day.strftime("%Y-%m-%dT%H:%M"))
         marked = page.locator(".decides th").all_inner_texts()
