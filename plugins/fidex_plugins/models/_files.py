@@ -61,5 +61,10 @@ def load_pickle(path: Path, allow_pickle: bool = False) -> Any:
 
 
 def load_json(path: Path, **options: Any) -> Predictor:
-    is_catboost = b'"features_info"' in path.read_bytes()
-    return adapt(path, "catboost" if is_catboost else "xgboost", options)
+    content = path.read_bytes()
+    if b'"tree_structure"' in content and b'"max_feature_idx"' in content:
+        raise ModelError(
+            f"{path.name} is what LightGBM's dump_model gives, and LightGBM cannot load that. "
+            'Write the model with save_model("model.txt").'
+        )
+    return adapt(path, "catboost" if b'"features_info"' in content else "xgboost", options)

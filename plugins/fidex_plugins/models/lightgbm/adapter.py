@@ -18,6 +18,7 @@ from fidex_plugins.models._trees.predictors import (
     TreeRegressor,
     overriding,
 )
+from fidex_plugins.models.lightgbm.files import load
 from fidex_plugins.models.lightgbm.reader import Reader
 
 _CLASSIFYING = ("binary", "multiclass", "multiclassova", "cross_entropy")
@@ -31,7 +32,7 @@ def adapt_lightgbm(
     `task` is "classification" or "regression", for a booster with a custom objective.
     """
     if isinstance(model, Path):
-        model = _load(model)
+        model = load(model)
     if isinstance(model, lightgbm.Booster):
         return _bare(model, Reader(model, categories), task)
     name = type(model).__name__
@@ -85,15 +86,3 @@ def _bare(booster: Any, reader: Reader, task: str | None) -> Predictor:
 def _probabilities(booster: Any, data: Any) -> Any:
     raw = booster.predict(data)
     return softmax(raw, axis=1) if raw.ndim == 2 else expit(raw)
-
-
-def _load(path: Path) -> Any:
-    text = path.read_text(encoding="utf-8", errors="replace")
-    # LightGBM reads past the end of a file that was cut short.
-    if not text.startswith("tree\n") or "\nend of trees" not in text:
-        raise ModelError(
-            f"{path.name} is damaged or is not a LightGBM model. "
-            "Expected a file that save_model wrote."
-        )
-    # With the sizes, trees are parsed in threads, where an error ends the process.
-    return lightgbm.Booster(model_str=re.sub("\ntree_sizes=.*", "", text, count=1))
