@@ -21,7 +21,7 @@ def adapt_catboost(model: Any) -> Predictor:
         model = _load(model)
     if not model.is_fitted():
         raise not_fitted(model)
-    loss = str(model.get_all_params().get("loss_function", ""))
+    loss = _loss(model)
     if loss.startswith(_SEVERAL):
         raise several_outputs("CatBoost model")
     reader = Reader(model, loss)
@@ -34,6 +34,13 @@ def adapt_catboost(model: Any) -> Predictor:
     if isinstance(model, catboost.CatBoostClassifier):
         return _Classifier(model, lambda _: reader, scores=loss != "MultiClassOneVsAll")
     return TreeRegressor(type(model).__name__, reader, model.predict)
+
+
+def _loss(model: Any) -> str:
+    """A sum of models has no training parameters, only the loss that its parts share."""
+    told = dict(model.get_metadata())
+    trained = json.loads(told.get("params", "{}")).get("loss_function")
+    return str((trained or json.loads(told.get("loss_function", "{}"))).get("type", ""))
 
 
 class _Classifier(TreeClassifier):

@@ -28,6 +28,8 @@ _LARGEST_BORDER = 3.4e38
 
 
 class Reader(TreeReader):
+    _opaque = ""
+
     def __init__(self, model: Any, loss: str) -> None:
         self._model, self._loss = model, loss
         self._names = list(model.feature_names_)
@@ -41,10 +43,13 @@ class Reader(TreeReader):
             [j for j in range(len(self._names)) if j not in others],
             text={j: {} for j in model.get_text_feature_indices()},
         )
-        # CatBoost cannot write such a model as JSON.
-        self._is_opaque = len(others) > len(model.get_cat_feature_indices())
-        if self._is_opaque:
-            self.obstacle = "has text or embedding features"
+        # CatBoost cannot write these as JSON. With no leaf weights, as from ONNX, it would crash.
+        if len(others) > len(model.get_cat_feature_indices()):
+            self._opaque = "text or embedding features"
+        elif not model._object._has_leaf_weights_in_model():
+            self._opaque = "no leaf weights"
+        if self._opaque:
+            self.obstacle = f"has {self._opaque}"
             return
         self._json = self._dump(None)
         self._features = self._json["features_info"]
@@ -80,8 +85,8 @@ class Reader(TreeReader):
         return data.set_axis(self._names, axis=1)
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
-        if self._is_opaque:
-            return Hyperplanes.from_splits(rows, {}, "a CatBoost model of text")
+        if self._opaque:
+            return Hyperplanes.from_splits(rows, {}, f"a CatBoost model with {self._opaque}")
         cuts = {}
         for feature in self._features.get("float_features", ()):
             if len(borders := np.array(feature.get("borders") or (), dtype=np.float32)):

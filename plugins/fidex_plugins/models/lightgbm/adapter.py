@@ -1,6 +1,5 @@
 """LightGBM: the scikit-learn wrappers, a bare booster, and model files."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
