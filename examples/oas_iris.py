@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_iris
 from tqdm import tqdm
 
-from fidex import CDRP, OAS, BinnedMLPClassifier, Clarification, plot_hidden_outputs
-from fidex_core import Explainer, RuleExtractor
+from fidex import CDRP, OAS, BinnedMLPClassifier, Clarification, Explainer, plot_hidden_outputs
+from fidex_core import RuleExtractor
 from fidex_core.capabilities import DenseLayers, Retrainable
 from fidex_plugins.oas.dense.gradients import train
 

@@ -1,25 +1,4 @@
 """The documented path to `fidex_core.capabilities`."""
 
-from fidex_core.capabilities import (
-    DenseLayers,
-    Layer,
-    Outcome,
-    RawOutput,
-    Regressor,
-    Retrainable,
-    TreeEnsemble,
-    Trees,
-    Wiring,
-)
-
-__all__ = [
-    "DenseLayers",
-    "Layer",
-    "Outcome",
-    "RawOutput",
-    "Regressor",
-    "Retrainable",
-    "TreeEnsemble",
-    "Trees",
-    "Wiring",
-]
+from fidex_core.capabilities import *  # noqa: F403
+from fidex_core.capabilities import __all__ as __all__

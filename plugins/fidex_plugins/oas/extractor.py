@@ -162,7 +162,7 @@ class OAS(RuleExtractor):
         drafts = fewest(space, start.drafts + large)
         limit = limit or ("max_rules" if len(drafts) > self.max_rules else None)
         if (room := _SHORT - len(drafts)) > 0:
-            drafts += gap_fillers(space, drafts, large, reference.random_state)[:room]
+            drafts += gap_fillers(reference, space, drafts, large)[:room]
         return _Found(start.strategy, space, drafts[: self.max_rules], start.limit or limit)
 
     def _with_misses(self, rule: Rule, draft: Draft) -> Rule:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core import ModelError, Reference
-from fidex_plugins.oas.dense.bins import Bins, Region, members
+from fidex_core import ModelError, Reference, Table
+from fidex_plugins.oas.dense.bins import Bins, Group, Region, members
 from fidex_plugins.oas.dense.cover import as_bits
 from fidex_plugins.oas.dense.network import Floats, Network, forward
 
@@ -55,23 +55,12 @@ class Space(Bins):
         self.effects = [x @ w for x, w in zip(self.encodings, self.weights, strict=True)]
         self._index(self.codes, reference.labels)
 
-    def blends(self, count: int, seed: int) -> Space:
-        """This space over made-up rows that the network labels.
-
-        Each takes its bins from two rows of one class, and a few from any row.
-        """
-        random = np.random.default_rng(seed)
-        one = random.integers(len(self.codes), size=count)
-        other = one.copy()
-        for label in np.unique(self.labels[one]):
-            is_alike = self.labels[one] == label
-            other[is_alike] = random.permutation(one[is_alike])
-        anyone = random.integers(len(self.codes), size=count)
-        parents = random.choice(3, (count, len(self.groups)), p=(0.4, 0.4, 0.2))
-        cells = np.choose(parents, [self.codes[rows] for rows in (one, other, anyone)])
-        blended = copy.copy(self)
-        blended._index(cells, forward(self.layers, self.first_sums(cells))[1].argmax(axis=1))
-        return blended
+    def over(self, rows: Table) -> Space:
+        """This space over other rows, which the network labels by their bins."""
+        cells = np.column_stack(list(map(Group.locate, self.groups, rows.values.T)))
+        other = copy.copy(self)
+        other._index(cells, forward(self.layers, self.first_sums(cells))[1].argmax(axis=1))
+        return other
 
     def _index(self, codes: NDArray[np.intp], labels: NDArray[np.intp]) -> None:
         self.codes, self.labels = codes, labels
