@@ -6,11 +6,13 @@ An adapter returns an implementation from `Predictor.capability(kind)`, or inher
 from fidex_core.capabilities._dense import DenseLayers, Retrainable, Wiring
 from fidex_core.capabilities._layers import Activation, Layer
 from fidex_core.capabilities._outputs import RawOutput, Regressor
+from fidex_core.capabilities._tree_check import CheckedTrees, checked_trees
 from fidex_core.capabilities._tree_ensemble import TreeEnsemble
 from fidex_core.capabilities._trees import Outcome, Trees
 
 __all__ = [
     "Activation",
+    "CheckedTrees",
     "DenseLayers",
     "Layer",
     "Outcome",
@@ -20,4 +22,5 @@ __all__ = [
     "TreeEnsemble",
     "Trees",
     "Wiring",
+    "checked_trees",
 ]

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,11 +21,25 @@ _MOST_PROBES = 500
 class TreeEnsemble(ABC):
     """The capability of being a plain sum of trees, which proofs and exact contrasts need."""
 
-    description = "a plain sum of trees"
+    description = "plain sum of trees"
 
     @abstractmethod
     def trees(self, rows: Table) -> Trees:
         """The trees, for the features and category codes of `rows`, the reference rows."""
+
+    def read(self, rows: Table, declared: Mapping[int, Sequence[Any]]) -> tuple[Table, Trees]:
+        """The rows with every category that the model knows, and the trees for their codes.
+
+        `declared` are the categories of its `Inputs`.
+        """
+        rows = rows.completed(declared)
+        trees = self.trees(rows)
+        wider = rows.completed(trees.categories)
+        trees = trees if wider.schema == rows.schema else self.trees(wider)
+        silent = {j for j in declared if not len(declared[j]) and j not in trees.categories}
+        tested = trees.feature[trees.category_set != NONE].tolist()
+        unlisted = silent.union(trees.unlisted, trees.unnamed).intersection(tested)
+        return wider, replace(trees, unlisted=unlisted)
 
     def through(self, columns: ColumnMap) -> Any:
         """The same trees, reading the raw features of a pipeline."""
@@ -34,8 +48,19 @@ class TreeEnsemble(ABC):
 
 class CarriedTrees(TreeEnsemble):
     def __init__(self, last: TreeEnsemble, columns: ColumnMap) -> None:
-        self._last, self._columns = last, columns
-        self._inner = last.trees(columns.sample)
+        self._last = last
+        # The columns that still hold a raw feature's own categories.
+        features = () if columns.rows is None else columns.rows.schema.features
+        self._kept = {
+            k: column.features[0]
+            for k, column in enumerate(columns.columns)
+            if not column.hidden_by and not column.is_stepped
+        }
+        sample = columns.sample.completed(
+            {k: features[j].categories for k, j in self._kept.items()}
+        )
+        sample, self._inner = last.read(sample, columns.inputs.categories)
+        self._columns = columns.with_sample(sample)
         self._features = {
             k: columns.feature(k) for k in np.unique(self._inner.feature).tolist() if k != NONE
         }
@@ -46,8 +71,24 @@ class CarriedTrees(TreeEnsemble):
         if known is None or rows.schema != known.schema:
             return CarriedTrees(self._last, replace(self._columns, rows=rows)).trees(rows)
         if self._raw is None:
-            self._raw = _Rewriter(self._inner, self._columns, rows, self._features).rewritten()
+            self._raw = replace(
+                _Rewriter(self._inner, self._columns, rows, self._features).rewritten(),
+                categories=self._categories(),
+                unlisted={self._kept[k] for k in self._inner.unlisted if k in self._kept},
+                unnamed={self._features[k] for k in self._inner.unnamed},
+            )
         return self._raw
+
+    def _categories(self) -> dict[int, list[Any]]:
+        found: dict[int, list[Any]] = {}
+        for k, column in enumerate(self._columns.columns):
+            known = list(column.categories)
+            if k in self._kept:
+                known += self._inner.categories.get(k, ())
+                known += () if column.steps else self._columns.inputs.categories.get(k, ())
+            if known:
+                found.setdefault(column.features[0], []).extend(known)
+        return found
 
 
 class _Sides(NamedTuple):
@@ -119,12 +160,7 @@ class _Rewriter:
 
     def _goes_left(self, nodes: Index, values: Floats) -> Mask:
         """Nodes × values of their column."""
-        trees = self._trees
-        left = values <= trees.cut[nodes, None]
-        for n in np.flatnonzero(trees.category_set[nodes] != NONE):
-            flags = trees.category_sets[trees.category_set[nodes[n]]]
-            left[n] = flags[np.nan_to_num(values).clip(0, len(flags) - 1).astype(np.intp)]
-        return np.where(np.isnan(values), trees.missing_left[nodes, None], left)
+        return self._trees.goes_left(nodes[:, None], values)
 
     def _is_tabulated(self, k: int) -> bool:
         kind = self._rows.schema.features[self._features[k]].kind

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +20,7 @@ Index = NDArray[np.intp]
 # The `feature` of a leaf, and the `category_set` of any node that does not test categories.
 NONE = -1
 _FAR = 1e30
+_LEAVES_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,11 @@ class Trees:
     regressor, or a model of two classes, has one sum, and the rising function `link` takes it to
     the prediction or to the probability of the second class, if the model gives one. A regressor
     has no outcomes. `refuses_missing` holds the features in which the model takes no missing value.
+    With `fixed_order`, the library adds in one order, so it settles a tie alike in every batch.
+
+    `categories` lists those that the model knows for a feature, if `Inputs` and the rows lack any.
+    It may know yet more for the features `unlisted`. For those that are `unnamed`, the trees test
+    some of these, which have no code.
     """
 
     NONE: ClassVar[int] = NONE
@@ -91,26 +98,44 @@ class Trees:
     rounding: float
     link: Callable[[Floats], Floats] | None = None
     refuses_missing: Collection[int] = ()
+    fixed_order: bool = False
+    categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    unlisted: Collection[int] = ()
+    unnamed: Collection[int] = ()
+
+    @cached_property
+    def _flat_sets(self) -> tuple[Index, Index, NDArray[np.bool_]]:
+        sizes = np.array([*map(len, self.category_sets), 1])
+        return sizes, sizes.cumsum() - sizes, np.concatenate([*self.category_sets, [False]])
+
+    def goes_left(self, nodes: Index, cells: Floats) -> NDArray[np.bool_]:
+        """Whether each value goes left at its node. The two broadcast."""
+        left, chosen = cells <= self.cut[nodes], self.category_set[nodes]
+        if (chosen != NONE).any():
+            sizes, starts, sets = self._flat_sets
+            codes = np.nan_to_num(cells).clip(0, sizes[chosen] - 1).astype(np.intp)
+            left = np.where(chosen == NONE, left, sets[starts[chosen] + codes])
+        return np.where(np.isnan(cells), self.missing_left[nodes], left)
 
     def sums(self, rows: Table) -> Floats:
         """Rows × sums."""
-        sizes = np.array([*map(len, self.category_sets), 1])
-        starts, sets = sizes.cumsum() - sizes, np.concatenate([*self.category_sets, [False]])
         total = np.tile(self.base, (len(rows), 1)).astype(np.float64)
-        for root in self.roots:
-            at, moving = np.full(len(rows), root), np.arange(len(rows))
+        step = max(1, _LEAVES_AT_ONCE // max(len(rows), 1))
+        for start in range(0, len(self.roots), step):
+            roots = self.roots[start : start + step]
+            at, moving = roots.repeat(len(rows)), np.arange(len(roots) * len(rows))
             while len(moving := moving[self.feature[at[moving]] != NONE]):
                 nodes = at[moving]
-                cells = rows.values[moving, self.feature[nodes]].astype(np.float64)
-                chosen = self.category_set[nodes]
-                codes = np.nan_to_num(cells).clip(0, sizes[chosen] - 1).astype(np.intp)
-                left = np.where(
-                    chosen == NONE, cells <= self.cut[nodes], sets[starts[chosen] + codes]
-                )
-                left = np.where(np.isnan(cells), self.missing_left[nodes], left)
-                at[moving] = np.where(left, self.left[nodes], self.right[nodes])
-            total += self.values[at]
+                cells = rows.values[moving % len(rows), self.feature[nodes]].astype(np.float64)
+                is_left = self.goes_left(nodes, cells)
+                at[moving] = np.where(is_left, self.left[nodes], self.right[nodes])
+            for leaves in at.reshape(len(roots), len(rows)):
+                total += self.values[leaves]
         return total
+
+    def tolerances(self, weights: Floats) -> Floats:
+        """How far rounding can move each of the weighted sums `weights @ sums`."""
+        return (self.rounding + 1e-12) * abs(weights).sum(axis=1)
 
     def divided(self, labels: Sequence[Any], levels: Sequence[float], blur: float) -> Trees:
         """These trees with one label for each `levels[k - 1] < link(sum) <= levels[k]`.

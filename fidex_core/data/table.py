@@ -105,6 +105,12 @@ class Table:
         values.flags.writeable = False
         return values
 
+    @cached_property
+    def dtypes(self) -> Sequence[Any]:
+        """Each feature's type in the user's container. For numbers, that is a numpy type."""
+        own = getattr(self._form, "dtypes", None) or [self._form.dtype] * len(self.schema)
+        return [getattr(dtype, "numpy_dtype", dtype) for dtype in own]
+
     @property
     def is_sparse(self) -> bool:
         """Whether the rows are held as a sparse matrix, so that `values` is costly."""
@@ -198,6 +204,17 @@ class Table:
             features[j] = replace(features[j], categories=tuple(known))
         twin.schema = replace(self.schema, features=tuple(features))
         return twin
+
+    def completed(self, known: Mapping[int, Iterable[Any]]) -> Table:
+        """`knowing` what a model says of the categorical features, and both values of booleans."""
+        more = {
+            j: [False, True]
+            if feature.categories and all(type(value) is bool for value in feature.categories)
+            else [value for value in known.get(j, ()) if value is not None and value == value]
+            for j, feature in enumerate(() if self.schema.all_numbers else self.schema.features)
+            if feature.kind == "category"
+        }
+        return self.knowing(more) if more else self
 
     def take(self, rows: slice | ArrayLike) -> Table:
         """The rows at these positions, or those that a mask picks."""

@@ -37,7 +37,7 @@ class Contrast:
     to loop over a contrast gives it and them.
 
     If nothing was found, the contrast is false, `rule` and `row` are None, and `reason` says why.
-    `proved` says that no way has fewer or smaller changes, or else that there is none at all.
+    `proved` says that no way has fewer changes, or else that there is none at all.
     """
 
     label: Any
@@ -76,7 +76,7 @@ class Contrast:
             count = counted(len(way.changes), "change")
             lines += [f"{start} {count} it says {printable(name(way.new_label))}:", *way._lines()]
         if self.proved:
-            lines.append("Proved: no way within the limits has fewer or smaller changes.")
+            lines.append("Proved: no way within the limits has fewer changes.")
         if self.alternatives:
             return "\n".join([*lines, *fixed])
         return "\n".join([*lines, *fixed, "The changed row falls under:", str(self.rule)])

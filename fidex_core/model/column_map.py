@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -35,11 +37,13 @@ class Column:
     """One column of a model. Start from `Column((j,))`, the raw feature `j`, and add each step.
 
     It comes from one of the `features` alone, unless `hidden_by` names a step that is opaque.
+    `categories` are values of that feature which a step knows, and `Inputs` could not state.
     """
 
     features: tuple[int, ...]
     hidden_by: str | None = None
     steps: tuple[_Step, ...] = ()
+    categories: Sequence[Any] = ()
 
     @classmethod
     def opaque(cls, step: str, inputs: Iterable[Column]) -> Column:
@@ -126,6 +130,12 @@ class ColumnMap:
                 some = np.union1d(some, np.unique(rows.values[:, j], return_index=True)[1])
         return Table.from_data(self.run_steps(rows.take(some)), self.inputs)
 
+    def with_sample(self, sample: Table) -> ColumnMap:
+        """This map with its `sample` in another schema, which knows further categories."""
+        twin = copy.copy(self)
+        twin.__dict__["sample"] = sample
+        return twin
+
     @cached_property
     def breaks(self) -> Mapping[int, Floats]:
         """For each traced column of a number, the raw cuts at which it jumps or turns."""
@@ -186,7 +196,7 @@ class ColumnMap:
         for j, cells in values.items():
             matrix[:, j], known = np.resize(cells, height), features[j].categories
             if features[j].kind == "category" and len(known) in matrix[:, j]:
-                unknown[j] = [_unknown_category(known)]
+                unknown[j] = [unknown_category(known)]
         return self.transform(rows.with_values(matrix).knowing(unknown))
 
     @property
@@ -253,7 +263,8 @@ def _side_by_side(columns: Mapping[int, Floats], batch: Sequence[int]) -> Floats
     return np.column_stack([np.resize(columns[k], height) for k in batch])
 
 
-def _unknown_category(categories: Sequence[Any]) -> Any:
+def unknown_category(categories: Sequence[Any]) -> Any:
+    """A value of the type of these categories, which no model will know."""
     if any(isinstance(category, str) for category in categories):
-        return max(map(str, categories), key=len) + " (unknown)"
+        return next(text for n in count(1) if (text := "(other)" * n) not in categories)
     return max(categories, default=0) + 1_000_003

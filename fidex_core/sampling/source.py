@@ -82,8 +82,7 @@ class MadeUpRows:
     def domain(self, position: int) -> Domain:
         """The values that the feature at this position takes."""
         if position not in self._domains:
-            feature = self.rows.schema.features[position]
-            self._domains[position] = Domain(feature, self.rows.columns([position])[:, 0])
+            self._domains[position] = Domain(self.rows, position)
         return self._domains[position]
 
     def positions(self, name: str) -> tuple[int, ...]:

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from fidex_core._util.wording import listing
+from fidex_core.capabilities import TreeEnsemble, checked_trees
 from fidex_core.data.schema import plain
 from fidex_core.data.table import Table
+from fidex_core.errors import ModelError
 from fidex_core.explainer import Explainer
 from fidex_core.model.adapting import adapter_for
 from fidex_core.model.labelling import ask
@@ -124,6 +126,18 @@ def check_ignored_features_are_unread(case: "AdapterCase") -> None:
         )
 
 
+def check_trees_give_the_answers(case: "AdapterCase") -> None:
+    if case._reference.predictor.capability(TreeEnsemble) is None:
+        return
+    try:
+        checked_trees(case._reference)
+    except ModelError as error:
+        raise CheckFailed(
+            f"{error} Each cut is the largest float64 that still goes left; see also "
+            "missing_left, category_sets, the order of the outcomes, and rounding."
+        ) from error
+
+
 def check_model_and_data_are_unchanged(case: "AdapterCase") -> None:
     if _has_cuts(case._reference):
         case._reference._declared_hyperplanes()
@@ -174,6 +188,7 @@ class AdapterCase(Case):
         check_rows_are_independent,
         check_cuts_are_exact,
         check_ignored_features_are_unread,
+        check_trees_give_the_answers,
         check_model_and_data_are_unchanged,
     )
 

@@ -3,64 +3,178 @@
 import datetime
 import math
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fidex_core import Condition, DataError, OptionError, Reference, RuleError, listing
+from fidex_core import Condition, DataError, OptionError, Reference, RuleError, Table, listing
+from fidex_core.capabilities import checked_trees
 from fidex_core.options import refusal
-from fidex_plugins.proofs._cells.space import Region, Space
+from fidex_plugins.proofs._values import Array, Group, Region, values_of
+
+# True for all that the option can mean, False for none, or names. None leaves it to the model.
+Names = bool | Collection[Any] | None
 
 
-class Inputs:
-    """Valid rows, within `ranges`. With `gaps=None`, gaps are where reference rows have any."""
+@dataclass(frozen=True, eq=False)
+class ProofDomain:
+    """All that the model takes, less what the types of the columns and these options rule out."""
 
-    def __init__(
-        self, reference: Reference, space: Space, ranges: Any, gaps: bool | None, whole: bool
-    ) -> None:
-        if not isinstance(ranges, Mapping | None):
-            raise refusal("ranges", ranges, "a dict such as {'age': (18, 100)}")
-        if gaps not in (None, True, False) or whole not in (True, False):
-            raise OptionError("Expected gaps to be True, False or None, and whole True or False.")
-        self._values, self._asked, self._whole = space.values, gaps, whole
-        self._schema = schema = space.values.rows.schema
-        self._ranges = {
-            name: between(reference, name, ends) for name, ends in (ranges or {}).items()
-        }
-        self._stated = dict(ranges or {})
-        grouped = {j for group in reference.made_up.dummies for j in group}
-        self._takes_gaps = set(range(len(schema))) - set(space.trees.refuses_missing) - grouped
-        self._gaps = {None: set(space.values.with_gaps), True: self._takes_gaps, False: set()}[gaps]
+    reference: Reference
+    ranges: Mapping[str, Any] | None = None
+    gaps: Names = None
+    whole: Names = None
+    dummies: Names = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.ranges, Mapping | None):
+            raise refusal("ranges", self.ranges, "a dict such as {'age': (18, 100)}")
+        for name in "gaps", "whole", "dummies":
+            value = getattr(self, name)
+            if isinstance(value, str) or not isinstance(value, bool | Collection | None):
+                raise refusal(name, value, "True, False or a list of names")
+
+    @cached_property
+    def groups(self) -> tuple[Group, ...]:
+        """The groups of dummy columns, of which at most one is on."""
+        if not isinstance(self.dummies, Collection):
+            return tuple(self.reference.made_up.dummies) if self.dummies else ()
+        groups = sorted(map(self._group, self.dummies))
+        if len(set().union(*groups)) < sum(map(len, groups)):
+            raise refusal("dummies", self.dummies, "groups that share no column")
+        return tuple(groups)
+
+    def _group(self, given: Any) -> Group:
+        values, schema = values_of(self.reference), self.reference.rows.schema
+        names = given if isinstance(given, Collection) else ()
+        if isinstance(given, str):
+            starts = tuple(given + separator for separator in "_=:. ")
+            names = [name for name in schema.names if name.startswith(starts)]
+        group = tuple(sorted(set(map(schema.position, names))))
+        if len(group) < 2:
+            expected = "the start of the columns' names, as 'job' of job_a and job_b, or their list"
+            raise refusal("A group in dummies", given, expected)
+        if not self.are_choices(group, values.rows.columns(group)):
+            raise OptionError(
+                f"dummies takes {listing(names)} for one choice, but a reference row has more "
+                "than one of them on, or a value that is neither on nor off."
+            )
+        return group
+
+    def are_choices(self, group: Group, cells: Array) -> bool:
+        """Whether each row has at most one of these dummy columns on, and the others off."""
+        off, on = self.reference.made_up.switches(group)
+        return bool(((cells == off) | (cells == on)).all() and (cells != off).sum(axis=1).max() < 2)
+
+    @cached_property
+    def _whole(self) -> list[int]:
+        values, names = values_of(self.reference), self.reference.rows.schema.names
+        found = set() if self.whole is False else set(values.integers)
+        if self.whole is True:
+            found |= {j for j in values.numbers if values.domain(j).is_whole}
+        for j in self._named(self.whole):
+            if j not in values.numbers or not values.domain(j).is_whole:
+                raise OptionError(
+                    f"whole names {names[j]!r}, but the rows hold other values there."
+                )
+            found.add(j)
+        return sorted(found.difference(*self.groups))
+
+    @cached_property
+    def _gaps(self) -> set[int]:
+        """A group of dummy columns has its gap, in which all are off, at its first column."""
+        every = range(len(self.reference.rows.schema))
+        allowed = set(every if self.gaps in (None, True) else self._named(self.gaps))
+        taken = allowed.difference(checked_trees(self.reference).trees.refuses_missing)
+        return taken.difference(*self.groups) | {g[0] for g in self.groups if allowed & set(g)}
+
+    def _named(self, option: Names) -> list[int]:
+        names = option if isinstance(option, Collection) else ()
+        return [j for name in names for j in self.reference.made_up.positions(name)]
+
+    @cached_property
+    def _ranges(self) -> list[Condition]:
+        schema, found = values_of(self.reference).rows.schema, []
+        for name, ends in (self.ranges or {}).items():
+            known = schema.features[schema.position(name)].categories
+            if known and isinstance(ends, Collection) and not isinstance(ends, str) and len(ends):
+                listed = [category_called(name, value, known) for value in ends]
+                found.append(Condition(name, categories=listed, missing=True))
+            else:
+                found.append(between(self.reference, name, ends))
+        return found
 
     def region(self, conditions: Sequence[Condition]) -> Region:
+        values = values_of(self.reference)
         found: dict[int, list[Condition]] = {}
-        for condition in (*conditions, *self._ranges.values()):
-            found.setdefault(self._schema.position(condition.feature), []).append(condition)
-        # A rule that speaks of a gap is about gaps, though no reference row has one.
-        cited = {self._schema.position(c.feature) for c in conditions if c.missing}
-        gaps = self._gaps | (cited & self._takes_gaps if self._asked is None else set())
-        return Region(self._values, found, gaps, self._whole)
+        for condition in (*conditions, *self._ranges):
+            found.setdefault(values.rows.schema.position(condition.feature), []).append(condition)
+        return Region(values, found, self._gaps, set(self._whole))
 
-    def __str__(self) -> str:
-        """It ends the sentence "The verdict is ..."."""
-        values, names = self._values, self._schema.names
-        alone = [choice[0] for choice in values.source.choices if len(choice) == 1]
-        numbers = [j for j in alone if self._schema.features[j].kind == "number"]
-        whole = [names[j] for j in numbers if self._whole and values.is_whole(j)]
-        groups = [values.source.names[values.source.choice_of[g[0]]] for g in values.source.dummies]
-        gaps = [names[j] for j in sorted(self._gaps)]
-        parts = [
-            *([f"whole numbers in {listing(whole)}"] if whole else []),
-            *(
-                ["known categories only"]
-                if any(f.categories for f in self._schema.features)
-                else []
-            ),
-            *([f"one valid choice among the dummy columns of {listing(groups)}"] if groups else []),
-            f"missing values in {listing(gaps)} only" if gaps else "no missing values",
-            *(f"{name!r} from {ends[0]} to {ends[1]}" for name, ends in self._stated.items()),
-        ]
-        return f"about every input with {'; '.join(parts)}."
+    def holds(self, row: Table) -> bool:
+        """Whether this one row is in the domain."""
+        region, cells = self.region(()), row.values_at([0]).astype(np.float64)
+        doubted = {*np.flatnonzero(np.isnan(cells[0])).tolist(), *region.conditions}
+        return (
+            not (cells[0, self._whole] % 1 > 0).any()
+            and all(self.are_choices(group, cells[:, group]) for group in self.groups)
+            and all(region.admits(c, cells[:, c])[0] for c in (*self.groups, *zip(doubted)))
+        )
+
+    @cached_property
+    def narrowings(self) -> dict[str, dict[str, Any]]:
+        """Options that would rule out inputs which the rows do not show, by what those hold."""
+        values, schema = values_of(self.reference), self.reference.rows.schema
+        listed = {schema.names[j]: schema.features[j].categories for j in values.others}
+        options: dict[str, dict[str, Any]] = {
+            "a missing value": {"gaps": False},
+            "a fraction": {"whole": True},
+            "dummy columns that are no valid choice": {"dummies": self.dummies or True},
+            "a category that no row has": {"ranges": {**listed, **(self.ranges or {})}},
+        }
+        return {what: o for what, o in options.items() if replace(self, **o).text != self.text}
+
+    @cached_property
+    def terms(self) -> dict[str, Any]:
+        """What a mark records of it."""
+        names = self.reference.rows.schema.names
+        whole = [names[j] for j in self._whole]
+        return {"domain": self.text, "ranges": self.ranges or {}, "whole": whole}
+
+    @cached_property
+    def text(self) -> str:
+        """It completes "every input with"."""
+        values, names = values_of(self.reference), self.reference.rows.schema.names
+        parts = [f"whole numbers in {listing(names[j] for j in self._whole)}"] * bool(self._whole)
+        typed = set(values.numbers).difference(values.integers, *self.groups).union(self._whole)
+        narrow: dict[str, list[str]] = {}
+        for j in sorted(typed):
+            if (dtype := values.domain(j).dtype).itemsize < 8:
+                narrow.setdefault(dtype.name, []).append(names[j])
+        parts += [f"{dtype} values in {listing(held)}" for dtype, held in narrow.items()]
+        if any(
+            f.categories and j not in values.others
+            for j, f in enumerate(values.rows.schema.features)
+        ):
+            but = f", except in {listing(names[j] for j in values.others)}" * bool(values.others)
+            parts.append(f"known categories only{but}")
+        for group in self.groups:
+            has_none = group[0] in self._gaps or values.are_off(group).any()
+            count = "at most" if has_none else "exactly"
+            parts.append(f"{count} one of the dummy columns {listing(names[j] for j in group)} on")
+        gaps = [names[j] for j in sorted(self._gaps.difference(*self.groups))]
+        if gaps and self.gaps in (None, True):
+            parts.append("missing values wherever the model takes them")
+        else:
+            parts.append(f"missing values in {listing(gaps)} only" if gaps else "no missing values")
+        for (name, ends), c in zip((self.ranges or {}).items(), self._ranges, strict=True):
+            sides = zip(("from", "up to" if c.side == "below" else "to"), ends, strict=False)
+            words = " ".join(f"{word} {end}" for word, end in sides if end is not None)
+            if words or c.categories:
+                parts.append(f"{name!r} {f'among {listing(c.listed)}' if c.categories else words}")
+        return "; ".join(parts)
 
 
 def between(reference: Reference, name: str, ends: Any) -> Condition:

@@ -8,9 +8,8 @@ import numpy as np
 
 from fidex_core import Condition, Reference, RuleError
 from fidex_core.options import refusal
-from fidex_plugins.proofs._cells.space import Region
 from fidex_plugins.proofs._domain import between, category_called, number_of
-from fidex_plugins.proofs._values import Array, values_of
+from fidex_plugins.proofs._values import Array, Group, Region, values_of
 
 _EXPECTED = "'increase', 'decrease', a range (low, high), or a list of values"
 
@@ -26,8 +25,9 @@ class Limits:
         self._fixed = {self._schema.position(name) for name in fixed}
         self._directions: dict[int, str] = {}
         self._conditions: dict[int, list[Condition]] = {}
-        # For numbers that may take a few values only.
+        # The numbers that may take a few values only, and the dummy groups that a limit names.
         self.listed: dict[int, Array] = {}
+        self.groups: list[Group] = []
         for name, limit in (limits or {}).items():
             self._read(name, reference.made_up.positions(name), limit)
 
@@ -68,19 +68,19 @@ class Limits:
         levels = {names[j].removeprefix(name).lstrip("_=:. "): j for j in columns}
         levels |= {names[j]: j for j in columns}
         chosen = {levels[category_called(name, value, levels)] for value in listed}
-        self.listed[columns[0]] = np.array([j in chosen for j in columns])
+        self.groups.append(columns)
+        for j, (off, on) in zip(columns, self._values.source.switches(columns).T, strict=True):
+            self.listed[j] = np.array([off, on] if j in chosen else [off])
 
     def region(self, row: Array) -> Region:
+        """It is like the data."""
         found = {j: list(conditions) for j, conditions in self._conditions.items()}
         for j in self._fixed:
-            name = self._schema.names[j]
-            is_dummy = len(self._values.source.choices[self._values.source.choice_of[j]]) > 1
             # No gap is ever allowed, so "is missing" leaves no other value at all.
-            same = (self._side(j, row[j], way) for way in ("increase", "decrease"))
-            found.setdefault(j, []).extend(same if is_dummy else [Condition.is_missing(name)])
+            found.setdefault(j, []).append(Condition.is_missing(self._schema.names[j]))
         for j, direction in self._directions.items():
             found.setdefault(j, []).append(self._side(j, row[j], direction))
-        return Region(self._values, found, gaps=())
+        return Region(self._values, found, listed=self.listed, kept=row)
 
     def _side(self, j: int, value: float, direction: str) -> Condition:
         feature, rises = self._schema.features[j], direction == "increase"
@@ -100,7 +100,9 @@ class Limits:
 
     def levels(self, columns: tuple[int, ...], region: Region) -> Array | None:
         """The values that a choice may take, one row each, or None if they are a range."""
-        levels, listed = self._values.levels(columns), self.listed.get(columns[0])
-        if listed is not None:
-            levels = listed[:, None] if levels is None else levels[np.flatnonzero(listed)]
+        levels = self._values.levels(columns)
+        if levels is None and columns[0] in self.listed:
+            levels = self.listed[columns[0]][:, None]
+        elif levels is not None and columns in self.groups:
+            levels = levels[:-1]
         return None if levels is None else levels[region.admits(columns, levels)]

@@ -11,6 +11,8 @@ import click
 from fidex_core import FidexError, RuleError, RuleSet
 from fidex_core.cli import INPUT, Command, Job, json_flag, model_and_data, put_out
 
+_TYPED_FILES = (".parquet", ".feather", ".arrow", ".npy", ".npz")
+
 
 @click.command(cls=Command, exports=True)
 @model_and_data
@@ -21,9 +23,14 @@ from fidex_core.cli import INPUT, Command, Job, json_flag, model_and_data, put_o
 @click.option(
     "--gaps/--no-gaps",
     default=None,
-    help="Let all features be missing, or none. By default, those that are in DATA.",
+    help="Let values be missing wherever the model takes that, as by default, or nowhere.",
 )
-@click.option("--fractions", is_flag=True, help="Let features of whole numbers take fractions.")
+@click.option(
+    "--whole/--fractions",
+    default=None,
+    help="Keep features whole if they are in DATA, or none. By default, those stored as integers.",
+)
+@click.option("--dummies", is_flag=True, help="Take the dummy columns in DATA for one choice each.")
 @json_flag
 def prove(model: Path, data: Path, rule_file: Path, timeout: float, **given: Any) -> None:
     """Prove that a tree model follows each rule on every input. Exits with 1 unless all are proved.
@@ -36,7 +43,10 @@ def prove(model: Path, data: Path, rule_file: Path, timeout: float, **given: Any
         rules = explainer.load_rules("policy", rule_file) if saved is None else saved
         if not len(rules):
             raise RuleError(f"{rule_file} holds no rules.")
-        proofs = explainer.prove(rules, timeout, gaps=given["gaps"], whole=not given["fractions"])
+        options = {name: given[name] for name in ("gaps", "whole", "dummies")}
+        if options["whole"] is None and not data.is_dir() and data.suffix not in _TYPED_FILES:
+            options["whole"] = False  # The types of a text file are guessed from its rows.
+        proofs = explainer.prove(rules, timeout, **options)
     put_out(proofs.rules, given)
     if failed := [f"{k} ({p.status})" for k, p in enumerate(proofs, 1) if not p]:
         more = " and more" * (len(failed) > 10)

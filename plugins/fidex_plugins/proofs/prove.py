@@ -3,18 +3,27 @@
 import math
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fidex_core import Proof, Reference, Rule, RuleSet, Table
+from fidex_core import Proof, Reference, Rule, RuleSet, Table, listing
 from fidex_plugins.proofs._cells.kernel import Array, Goal
-from fidex_plugins.proofs._cells.searching import Search, compile_kernel
-from fidex_plugins.proofs._cells.space import Region, Space, space_of
-from fidex_plugins.proofs._domain import Inputs
+from fidex_plugins.proofs._cells.searching import BranchAndBound, compile_kernel
+from fidex_plugins.proofs._cells.space import Space, space_of
+from fidex_plugins.proofs._domain import Names, ProofDomain
+from fidex_plugins.proofs._values import Group, Region
 
 _FIRST_TURN, _NEARING = 200_000, 300_000
 _MOST_COMPARED = 256
+TIED = "Undecided: the trees tie on a covered input, and the model settles ties by batch."
+_WAYS_OUT = {
+    "gaps": "gaps=False (--no-gaps)",
+    "whole": "whole=True (--whole)",
+    "dummies": "dummies=True (--dummies)",
+    "ranges": "ranges that list the categories",
+}
 
 
 def prove(
@@ -23,20 +32,65 @@ def prove(
     timeout: float,
     *,
     ranges: Mapping[str, Any] | None = None,
-    gaps: bool | None = None,
-    whole: bool = True,
+    gaps: Names = None,
+    whole: Names = None,
+    dummies: Names = None,
 ) -> Iterator[Proof]:
-    is_list = rules.vote == "first"
-    space = space_of(reference, [rule.conditions for rule in rules[:-1]] if is_list else ())
-    inputs = Inputs(reference, space, ranges or rules.settings.get("ranges"), gaps, whole)
-    compile_kernel(space)
-    deciding, domain = rules.deciding(reference.rows) if is_list else None, str(inputs)
+    domain = ProofDomain(reference, ranges or rules.ranges, gaps, whole, dummies)
+    prover = _Prover(reference, rules)
+    compile_kernel(prover.space(domain))
     with reference.progress(len(rules), "Proving") as advance:
-        for k, rule in enumerate(rules):
-            covered = rule.covers(reference.rows) if deciding is None else deciding == k
-            claim = Claim(reference, space, rule.label, inputs.region(rule.conditions), k * is_list)
-            yield _verdict(claim, rule, domain, covered, time.monotonic() + timeout)
+        for k in range(len(rules)):
+            yield replace(prover.explained(k, domain, time.monotonic() + timeout), **domain.terms)
             advance(1)
+
+
+class _Prover:
+    """Gives the verdicts on the rules of one set."""
+
+    def __init__(self, reference: Reference, rules: RuleSet) -> None:
+        self._reference, self._rules, self._is_list = reference, rules, rules.vote == "first"
+        self._deciding = rules.deciding(reference.rows) if self._is_list else None
+        self._spaces: dict[tuple[Group, ...], Space] = {}
+
+    def space(self, domain: ProofDomain) -> Space:
+        if domain.groups not in self._spaces:
+            earlier = [rule.conditions for rule in self._rules][:-1] if self._is_list else ()
+            self._spaces[domain.groups] = space_of(self._reference, domain.groups, earlier)
+        return self._spaces[domain.groups]
+
+    def explained(self, k: int, domain: ProofDomain, deadline: float) -> Proof:
+        """A refutation needs no gap, fraction or the like, or else says that it does."""
+
+        def within(narrowings: Mapping[str, Any]) -> ProofDomain:
+            return replace(domain, **{n: v for o in narrowings.values() for n, v in o.items()})
+
+        proof = self._verdict(k, domain, deadline)
+        if proof.status != "refuted" or not (needed := domain.narrowings):
+            return proof
+        if within(needed).holds(proof.counterexample):
+            return proof
+        plain = self._verdict(k, within(needed), deadline)
+        if not plain:
+            return plain if plain.status == "refuted" else proof
+        for what in list(needed):
+            fewer = {other: option for other, option in needed.items() if other != what}
+            needed = fewer if fewer and self._verdict(k, within(fewer), deadline) else needed
+        options = " and ".join(_WAYS_OUT[name] for option in needed.values() for name in option)
+        note = f"Only inputs with {' or '.join(needed)} break it. It is proved with {options}."
+        return replace(proof, notes=[note])
+
+    def _verdict(self, k: int, domain: ProofDomain, deadline: float) -> Proof:
+        reference, rule = self._reference, self._rules[k]
+        region, earlier = domain.region(rule.conditions), k * self._is_list
+        claim = Claim(reference, self.space(domain), rule.label, region, earlier)
+        covered = rule.covers(reference.rows) if self._deciding is None else self._deciding == k
+        proof = _searched(claim, rule, covered, deadline)
+        if proof.status == "refuted":
+            return proof
+        if doubt := _doubt_of_categories(claim, rule):
+            return Proof(rule, "unknown", "", notes=[doubt])
+        return _unless_empty(claim, proof, covered, deadline) if proof else proof
 
 
 def rivals(space: Space, label: Any) -> list[tuple[Array, Array]]:
@@ -50,84 +104,70 @@ def rivals(space: Space, label: Any) -> list[tuple[Array, Array]]:
 
 
 class Claim:
-    """That the model gives `label` throughout a region, where none of the first `shields` fires."""
+    """That the model gives `label` throughout a region, where no `earlier` rule of a list fires."""
 
     def __init__(
-        self, reference: Reference, space: Space, label: Any, region: Region, shields: int
+        self, reference: Reference, space: Space, label: Any, region: Region, earlier: int
     ) -> None:
-        self.reference, self.space, self.region, self._shields = reference, space, region, shields
+        self.reference, self.space, self.region, self.earlier = reference, space, region, earlier
         self.label, self.wanted = label, reference.class_positions([label])[0]
         self.box = space.box(region)
 
     def goals(self) -> Iterator[Goal]:
-        return (self.space.goal(*way, self._shields) for way in rivals(self.space, self.label))
+        return (self.space.goal(*way, self.earlier) for way in rivals(self.space, self.label))
 
     def table(self, point: Array, near: Array) -> Table:
         return self.space.values.rows.with_values(self.space.row_of(point, self.region, near))
 
-    def search(self, goal: Goal, near: Array, own: Array, **options: Any) -> Search:
+    def search(self, goal: Goal, near: Array, own: Array, **options: Any) -> BranchAndBound:
         def is_refuted(point: Array) -> bool:
             return bool(self.reference.predict(self.table(point, near))[0] != self.wanted)
 
-        return Search(self.space, goal, self.box, own, is_refuted, **options)
+        return BranchAndBound(self.space, goal, self.box, own, is_refuted, **options)
 
-    def holds(self, points: Array, rows: Array) -> Array:
+    def holds(self, rows: Array) -> Array:
         """Which of these rows lie in the region: their cells may only overlap it."""
-        inside = np.asarray(self.box[points].all(axis=1))
+        inside = np.asarray(self.box[self.space.point_of(rows)].all(axis=1))
         for j in self.region.conditions:
-            inside &= self.region.admits([j], rows[:, [j]])
+            inside &= self.region.admits([j], rows[:, [j]].astype(np.float64))
         return inside
 
 
-def _verdict(claim: Claim, rule: Rule, domain: str, covered: Array, deadline: float) -> Proof:
+def _searched(claim: Claim, rule: Rule, covered: Array, deadline: float) -> Proof:
+    """It is "proved" if there is no counterexample. The caller words the domain."""
     reference, space = claim.reference, claim.space
     wrong = np.flatnonzero(covered & (reference.labels != claim.wanted))[:_MOST_COMPARED]
-    if len(wrong):
-        values = reference.rows.values_at(wrong)
-        for i in wrong[claim.holds(space.point_of(values), values)][:1]:
-            return Proof(
-                rule,
-                "refuted",
-                domain,
-                reference.rows.take([i]),
-                reference.classes[reference.labels[i]],
-            )
-    if not np.logical_or.reduceat(claim.box, space.forest.cell_starts[:-1]).all():
-        return Proof(rule, "proved", domain, notes=["It covers no input of the domain."])
+    for i in wrong[claim.holds(reference.rows.values_at(wrong))][:1] if len(wrong) else ():
+        said = reference.classes[reference.labels[i]]
+        return Proof(rule, "refuted", "", reference.rows.take([i]), said)
 
     pool = np.flatnonzero(covered) if covered.any() else np.arange(len(covered))
     real = reference.rows.values_at(pool[:: -(-len(pool) // _MOST_COMPARED)]).astype(np.float64)
     points = space.point_of(real)
     # The rivals take turns, so that a hard one does not hide an easy counterexample.
     searches = [(goal, claim.search(goal, real[0], points[0])) for goal in claim.goals()]
-    turn, lowest = _FIRST_TURN, -math.inf
+    turn, lowest, tied = _FIRST_TURN, -math.inf, False
     while searches:
         results = []
         for goal, search in searches:
             results.append(search.run(deadline, turn))
             if (point := results[-1].point) is not None:
-                return _refuted(claim, rule, domain, goal, point, real, points, deadline)
+                return _refuted(claim, rule, goal, point, real, points, deadline)
         searches = [
             each for each, result in zip(searches, results, strict=True) if not result.complete
         ]
         lowest, turn = max(lowest, *(result.bounds[0] for result in results)), 2 * turn
+        tied = tied or any(result.tied for result in results)
         if searches and time.monotonic() >= deadline:
             highest = max(result.bounds[1] for result in results)
-            low, high = -highest, math.inf if claim._shields else -lowest
+            low, high = -highest, math.inf if claim.earlier else -lowest
             note = f"Undecided: time ran out. The narrowest margin is {low:.3g} to {high:.3g}."
-            return Proof(rule, "unknown", domain, bounds=(low, high), notes=[note])
-    return Proof(rule, "proved", domain)
+            return Proof(rule, "unknown", "", bounds=(low, high), notes=[note])
+    return Proof(rule, "unknown", "", notes=[TIED]) if tied else Proof(rule, "proved", "")
 
 
 def _refuted(
-    claim: Claim,
-    rule: Rule,
-    domain: str,
-    goal: Goal,
-    point: Array,
-    real: Array,
-    points: Array,
-    deadline: float,
+    claim: Claim, rule: Rule, goal: Goal, point: Array, real: Array, points: Array, deadline: float
 ) -> Proof:
     """The counterexample, moved back towards the most alike real row while it stays one."""
     alike = int((points == point).sum(axis=1).argmax())
@@ -137,10 +177,45 @@ def _refuted(
     nearer = search.run(deadline, _NEARING).point
     for each in [point] if nearer is None else [nearer, point]:
         row = claim.table(each, near)
-        # Read back from the user's own types, which may be narrower than ours.
-        row = claim.space.values.rows.conform(row.native())
-        said = claim.reference.predict(row)[0]
-        if said != claim.wanted and rule.covers(row)[0]:
-            return Proof(rule, "refuted", domain, row, claim.reference.classes[said])
+        if (said := claim.reference.predict(row)[0]) != claim.wanted:
+            return Proof(rule, "refuted", "", row, claim.reference.classes[said])
     note = "Undecided: the trees give a counterexample that the model itself does not confirm."
-    return Proof(rule, "unknown", domain, notes=[note])
+    return Proof(rule, "unknown", "", notes=[note])
+
+
+def _doubt_of_categories(claim: Claim, rule: Rule) -> str | None:
+    """A category that nobody knows is likely mistyped. One that has no name cannot be tried."""
+    schema = claim.space.values.rows.schema
+    for c in rule.conditions:
+        known = schema.features[schema.position(c.feature)].codes
+        if unknown := [value for value in c.listed if value not in known]:
+            return (
+                f"Undecided: neither the model nor the rows list {listing(unknown)} among the "
+                f"categories of {c.feature!r}."
+            )
+    for j in claim.space.trees.unnamed:
+        if all(c.categories is None or c.negated for c in claim.region.conditions.get(j, ())):
+            return (
+                f"Undecided: the model tests a category of {schema.names[j]!r} that no row has, "
+                "and does not name it. Add a row with it, or list the categories in ranges."
+            )
+    return None
+
+
+def _unless_empty(claim: Claim, proof: Proof, covered: Array, deadline: float) -> Proof:
+    """A rule that covers nothing holds, but says nothing of the model."""
+    space, rows = claim.space, claim.reference.rows
+    if space.is_empty(claim.box):
+        return Proof(proof.rule, "empty", "", notes=["It covers no input of the domain."])
+    some = np.flatnonzero(covered)[:_MOST_COMPARED]
+    if not claim.earlier or (len(some) and claim.holds(rows.values_at(some)).any()):
+        return proof
+    goal = space.goal(np.empty((0, len(space.trees.base))), np.empty(0), claim.earlier)
+    own = space.point_of(rows.values_at([0])[0])
+    found = BranchAndBound(space, goal, claim.box, own, bool).run(deadline)
+    if found.point is not None:
+        return proof
+    if found.complete:
+        return Proof(proof.rule, "empty", "", notes=["It covers no input that reaches it."])
+    note = "Undecided: time ran out before any input was found to reach it."
+    return Proof(proof.rule, "unknown", "", notes=[note])

@@ -8,14 +8,14 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from fidex_core import Condition, LocalExtractor, Reference, Rule, RuleSet, Table
+from fidex_core import Condition, DataError, LocalExtractor, Reference, Rule, RuleSet, Table, marked
 from fidex_core.capabilities import TreeEnsemble
 from fidex_core.options import number
 from fidex_plugins.proofs._cells.kernel import Array
-from fidex_plugins.proofs._cells.searching import Search, compile_kernel
+from fidex_plugins.proofs._cells.searching import BranchAndBound, compile_kernel
 from fidex_plugins.proofs._cells.space import Axis, space_of
-from fidex_plugins.proofs._domain import Inputs
-from fidex_plugins.proofs.prove import Claim
+from fidex_plugins.proofs._domain import Names, ProofDomain
+from fidex_plugins.proofs.prove import TIED, Claim, rivals
 
 __all__ = ["Proved"]
 
@@ -31,13 +31,14 @@ _CONDITION = 0.05
 class Proved(LocalExtractor):
     """Widens a rule around a row for as long as it can be proved. The rule is always sound.
 
-    `ranges`, `gaps` and `whole` set the domain, as in `Explainer.prove`.
+    `ranges`, `gaps`, `whole` and `dummies` set the domain, as in `Explainer.prove`.
     """
 
     timeout: Annotated[float, "The seconds to spend on one rule."] = 10
     ranges: Mapping[str, Any] | None = None
-    gaps: bool | None = None
-    whole: bool = True
+    gaps: Names = None
+    whole: Names = None
+    dummies: Names = None
 
     needs = (TreeEnsemble,)
 
@@ -49,28 +50,25 @@ class Proved(LocalExtractor):
         return self.explain(reference, reference.rows)
 
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
-        space = space_of(reference)
+        domain = ProofDomain(reference, self.ranges, self.gaps, self.whole, self.dummies)
+        space, region = space_of(reference, domain.groups), domain.region(())
         compile_kernel(space)
-        inputs = Inputs(reference, space, self.ranges, self.gaps, self.whole)
         step = -(-len(reference.rows) // _MOST_ROWS)
         real = space.point_of(reference.rows.values_at(np.arange(0, len(reference.rows), step)))
         rules = []
         with reference.progress(len(rows), "Proving") as advance:
             for i, k in enumerate(reference.predict(rows).tolist()):
-                claim = Claim(reference, space, reference.classes[k], inputs.region(()), 0)
+                claim = Claim(reference, space, reference.classes[k], region, 0)
                 row = space.values.rows.conform(rows.take([i]).native())
-                rules.append(_Widening(claim, row, real, self.timeout).rule())
+                if not all(domain.are_choices(g, row.columns(g)) for g in domain.groups):
+                    raise DataError(f"Row {i} is no valid choice among the columns of `dummies`.")
+                rule = _Widening(claim, row, real, self.timeout).rule()
+                rules.append(marked(reference, rule, rule.status or "", **domain.terms))
                 advance(1)
         return reference.ruleset(
             reference.score(rules, rows),
             cuts="model",
-            settings={
-                "extractor": "proved",
-                "timeout": self.timeout,
-                "gaps": self.gaps,
-                "whole": self.whole,
-            },
-            notes=[f"Verdicts are {inputs}"],
+            settings={"extractor": "proved", "timeout": self.timeout},
         )
 
 
@@ -83,26 +81,42 @@ class _Widening:
         self.own, self.goals = self.space.point_of(self.start), list(claim.goals())
         self.domain = claim.box.copy()
         # An axis on which the row lies outside the domain stays as it is.
-        self.strange = ~self.domain[self.own]
+        self.outside = ~self.domain[self.own]
         for a, axis in enumerate(self.space.axes):
             if axis.levels is not None:
                 level = axis.levels[self.own[a] - axis.start]
-                self.strange[a] |= not np.array_equal(level, self.start[list(axis.columns)], True)
-        self.shares = (np.bincount(real.ravel(), minlength=self.space.n_cells) + 1e-3) / len(real)
+                self.outside[a] |= not np.array_equal(level, self.start[list(axis.columns)], True)
+        # Where the trees test categories that have no name, no cell stands for all the others.
+        self.provable, others = self.domain.copy(), self.space.values.others
+        for j in others.keys() & self.space.trees.unnamed:
+            self.provable[self.space.axes[self.space.axis_of[j]].start + others[j]] = False
+        self.counts = np.bincount(real.ravel(), minlength=self.space.n_cells)
+        self.shares = (self.counts + 1e-3) / len(real)
         self.deadline = time.monotonic() + timeout
         self.effort = min(timeout * _EFFORT_A_SECOND, _MOST_EFFORT)
 
     def rule(self) -> Rule:
-        box = max(map(self._widened, _SCHEDULES), key=self._worth)
+        box = max(map(self._widened, _SCHEDULES), key=self._value)
         late = ["The time ran out, so a wider rule may be provable."] * (
             time.monotonic() > self.deadline
         )
         conditions = [
             c for a, axis in enumerate(self.space.axes) for c in self._conditions(a, axis, box)
         ]
+        if not self._is_settled():
+            return Rule(conditions, self.claim.label, status="unknown", notes=[TIED])
         return Rule(conditions, self.claim.label, status="proved", notes=late)
 
-    def _worth(self, box: Array) -> float:
+    def _is_settled(self) -> bool:
+        """Whether the row's own answer is no tie that another batch may settle otherwise."""
+        trees = self.space.trees
+        if trees.fixed_order:
+            return True
+        sums = trees.sums(self.row)[0]
+        ways = rivals(self.space, self.claim.label)
+        return all((w @ sums - limits < -trees.tolerances(w)).any() for w, limits in ways)
+
+    def _value(self, box: Array) -> float:
         starts = self.space.forest.cell_starts[:-1]
         size = np.log(np.add.reduceat(self.shares * box, starts)).sum()
         length = np.logical_or.reduceat(self.domain & ~box, starts).sum()
@@ -118,20 +132,22 @@ class _Widening:
 
         if time.monotonic() > self.deadline:
             return False
-        searches = (Search(self.space, goal, box, self.own, is_refuted) for goal in self.goals)
+        searches = (
+            BranchAndBound(self.space, goal, box, self.own, is_refuted) for goal in self.goals
+        )
         results = (search.run(self.deadline, self.effort) for search in searches)
-        return all(result.complete and result.point is None for result in results)
+        return all(result.is_none for result in results)
 
     def _widened(self, schedule: tuple[float, ...]) -> Array:
         box, forest = np.zeros_like(self.domain), self.space.forest
         box[self.own] = True
         tests = np.diff(forest.test_starts)
-        axes = [self.space.axes[a] for a in np.argsort(tests, kind="stable") if not self.strange[a]]
+        axes = [self.space.axes[a] for a in np.argsort(tests, kind="stable") if not self.outside[a]]
         for axis in (
-            axis for axis, n in zip(self.space.axes, tests * 1 + self.strange, strict=True) if not n
+            axis for axis, n in zip(self.space.axes, tests * 1 + self.outside, strict=True) if not n
         ):
             box[axis.cells] |= self.domain[axis.cells]
-        if (self.strange & forest.is_set & (tests > 0)).any():
+        if (self.outside & forest.is_set & (tests > 0)).any():
             return box  # no cell stands for an unknown category, so nothing can be proved around it
         for share in schedule:
             for axis in axes:
@@ -151,18 +167,21 @@ class _Widening:
     def _ways(self, axis: Axis, box: Array, singly: bool = False) -> Iterator[Array]:
         """Runs of cells that could join the box, each in the order in which they would."""
         cells = np.arange(axis.start, axis.start + axis.size)
-        out = cells[self.domain[cells] & ~box[cells]]
+        out = cells[self.provable[cells] & ~box[cells]]
+        # Where no row has a gap, "or missing" is worth trying only if it ends the condition.
+        is_rare = len(axis.columns) == 1 and not self.counts[cells[-1]]
+        gap = out[out == cells[-1]] if is_rare or axis.levels is None else out[:0]
+        out = out[: len(out) - len(gap)]
         if axis.levels is not None:
             out = out[np.argsort(-self.shares[out], kind="stable")]
             runs = list(out[:, None]) if singly else [out]
         else:
-            inside, gap = cells[:-1][box[cells[:-1]]], out[out == cells[-1]]
-            out = out[out != cells[-1]]
+            inside = cells[:-1][box[cells[:-1]]]
             # Numbers join a lone gap only all together: a rule cannot leave holes among them.
-            runs = (
-                [out[out < inside[0]][::-1], out[out > inside[-1]], gap] if len(inside) else [out]
-            )
-        return (run for run in runs if len(run))
+            runs = [out[out < inside[0]][::-1], out[out > inside[-1]]] if len(inside) else [out]
+        yield from (run for run in runs if len(run))
+        if len(gap) and (not is_rare or box[out].all()):
+            yield gap
 
     def _take(self, box: Array, order: Array, bisect: bool) -> None:
         low, high, count = 0, len(order), len(order)
@@ -176,33 +195,33 @@ class _Widening:
     def _conditions(self, a: int, axis: Axis, box: Array) -> list[Condition]:
         inside, domain = box[axis.cells], self.domain[axis.cells]
         feature = self.row.schema.features[axis.columns[0]]
-        if not (domain & ~inside).any() and not self.strange[a]:
+        if not (domain & ~inside).any() and not self.outside[a]:
             return []
         if len(axis.columns) > 1:
-            return self._on_dummies(a, axis, inside)
+            return self._on_dummies(axis, inside, domain)
         missing = bool(inside[-1])
         if axis.levels is not None:
             own = self.row.cell(0, axis.columns[0])
-            listed = [feature.categories[k] for k in np.flatnonzero(inside[:-1])]
-            if self.strange[a]:
+            other = self.space.values.others.get(axis.columns[0])
+            negated = other is not None and bool(inside[other]) and not self.outside[a]
+            listed = [feature.categories[k] for k in np.flatnonzero(inside[:-1] != negated)]
+            if self.outside[a]:
                 listed, missing = [] if own is None else [own], own is None
-            return [Condition(feature.name, categories=listed, missing=missing)]
+            return [Condition(feature.name, categories=listed, negated=negated, missing=missing)]
         kept, valid = np.flatnonzero(inside[:-1]), np.flatnonzero(domain[:-1])
         if not len(kept):
             return [Condition.is_missing(feature.name)]
-        is_open = not self.strange[a]
+        is_open = not self.outside[a]
         low = -math.inf if is_open and kept[0] == valid[0] else axis.edges[kept[0]]
         high = math.inf if is_open and kept[-1] == valid[-1] else axis.edges[kept[-1] + 1]
         return [Condition(feature.name, low, high, missing=missing)]
 
-    def _on_dummies(self, a: int, axis: Axis, inside: Array) -> list[Condition]:
+    def _on_dummies(self, axis: Axis, inside: Array, domain: Array) -> list[Condition]:
         off, on = self.space.values.source.switches(axis.columns)
         own, allowed = self.start[list(axis.columns)] == on, inside[: len(on)]
-        if self.strange[a] or inside.sum() == 1 or (len(inside) > len(on) and not inside[-1]):
-            # "One of these, but not none" is no conjunction, so the row's own level must do.
-            cited = own | self.strange[a] | ~own.any()
-        else:
-            cited = ~allowed
+        # "One of these, but not none" is no conjunction, so the row's own level must do.
+        is_own = inside.sum() == 1 or (domain[-1] and not inside[-1])
+        cited = own | ~own.any() if is_own else ~allowed
         conditions = []
         for k in np.flatnonzero(cited):
             feature, middle = self.row.schema.features[axis.columns[k]], (off[k] + on[k]) / 2

@@ -275,4 +275,11 @@ def _side_by_side(old: Trees, new: Trees) -> Trees:
         base=np.r_[old.base, new.base],
         rounding=max(old.rounding, new.rounding),
         refuses_missing={*old.refuses_missing, *new.refuses_missing},
+        fixed_order=old.fixed_order and new.fixed_order,
+        categories={
+            j: [*old.categories.get(j, ()), *new.categories.get(j, ())]
+            for j in (*old.categories, *new.categories)
+        },
+        unlisted={*old.unlisted, *new.unlisted},
+        unnamed={*old.unnamed, *new.unnamed},
     )

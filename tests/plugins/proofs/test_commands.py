@@ -43,8 +43,14 @@ def test_a_policy_gates_a_model(fidex):
     assert failed.exit_code == 1 and "age = 29, job = a" in failed.stdout
     assert [rule.status for rule in RuleSet.load("verdicts.json")] == ["proved", "refuted"]
     young = {"if": {"age": {"<": 30}}, "then": "no"}
-    for more in {"ranges": {"age": [30, 99]}}, {"first_rule_decides": True}:
-        assert fidex("prove", policy={"rules": [young, TOO_WIDE], **more}).exit_code == 0
+    listed = {"rules": [young, TOO_WIDE], "first_rule_decides": True}
+    # A CSV file has no types, so an age may be 29.9.
+    assert "(--whole)" in fidex("prove", policy=listed).stdout
+    assert fidex("prove", "--whole", policy=listed).exit_code == 0
+    adults = {"rules": [TOO_WIDE], "ranges": {"age": [30, 99]}}
+    assert fidex("prove", policy=adults).exit_code == 0
+    empty = fidex("prove", policy=adults | {"rules": [young]})
+    assert empty.exit_code == 1 and "1 (empty)" in empty.stderr
 
 
 @pytest.mark.parametrize(

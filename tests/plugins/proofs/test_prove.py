@@ -1,4 +1,4 @@
-"""Proofs against brute force over every cell of small models, and against a MILP on larger ones."""
+"""Proofs against a MILP, their domains, and the models that get none."""
 
 import itertools
 from dataclasses import replace
@@ -7,130 +7,32 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
+import skl2onnx
+from catboost import CatBoostClassifier
 from scipy.optimize import Bounds, LinearConstraint, milp
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import (
-    GradientBoostingClassifier,
-    HistGradientBoostingClassifier,
-    RandomForestClassifier,
-)
-from sklearn.impute import SimpleImputer
+from sklearn.ensemble import BaggingClassifier, GradientBoostingClassifier, RandomForestClassifier
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from fidex_core import Condition, Explainer, ModelError, OptionError, Rule, RuleSet
+from fidex_core import (
+    Condition,
+    Explainer,
+    FidexWarning,
+    ModelError,
+    OptionError,
+    Predictor,
+    Rule,
+    RuleSet,
+    adapt,
+)
+from fidex_core.capabilities import TreeEnsemble
+
+pytestmark = pytest.mark.filterwarnings("ignore:The model gives one class")
 
 JOBS = ["a", "b", "c"]
-# Every cell that a model of these rows can tell apart.
-EVERYTHING = pd.DataFrame(
-    itertools.product(range(-1, 8), [*range(-1, 6), np.nan], JOBS, range(-1, 3)),
-    columns=["age", "debt", "job", "flag"],
-).astype({"job": "category"})
-
-
-def encoded(last):
-    numbers = make_pipeline(SimpleImputer(), StandardScaler())
-    front = make_column_transformer((OneHotEncoder(), ["job"]), remainder=numbers)
-    return make_pipeline(front, last)
-
-
-MODELS = {
-    "tree": lambda: encoded(DecisionTreeClassifier(max_depth=5, random_state=0)),
-    "forest with ties": lambda: encoded(RandomForestClassifier(4, random_state=0)),
-    "boosting": lambda: encoded(GradientBoostingClassifier(n_estimators=15, random_state=0)),
-    "histograms": lambda: HistGradientBoostingClassifier(max_iter=12, min_samples_leaf=5),
-    "xgboost": lambda: xgboost.XGBClassifier(n_estimators=10, max_depth=3, enable_categorical=True),
-    "lightgbm": lambda: lightgbm.LGBMClassifier(n_estimators=12, min_child_samples=5, verbose=-1),
-}
-
-
-@pytest.fixture(scope="module", params=list(itertools.product(MODELS, [2, 3])), ids=str)
-def world(request):
-    """An explainer, and the model's answer in every cell."""
-    name, n_classes = request.param
-    rng = np.random.default_rng(0)
-    inner = EVERYTHING.query("0 <= age < 7 and not debt < 0 and not debt > 4 and 0 <= flag < 2")
-    X = inner.sample(200, replace=True, random_state=0).reset_index(drop=True)
-    score = X.age - X.debt.fillna(4) + 2 * (X.job == "b") + X.flag + rng.normal(size=len(X))
-    model = MODELS[name]().fit(X, pd.qcut(score, n_classes, labels=False))
-    return Explainer(model, X), model.predict(EVERYTHING)
-
-
-def random_rule(rng, said):
-    row = EVERYTHING.iloc[i := rng.integers(len(EVERYTHING))]
-    conditions = [
-        Condition("age", row.age - rng.choice([0.5, 1, 2, 9]), row.age + rng.choice([0, 1.5, 9])),
-        Condition.is_missing("debt")
-        if np.isnan(row.debt)
-        else Condition(
-            "debt", row.debt - rng.integers(1, 4), row.debt + 1, missing=rng.random() < 0.3
-        ),
-        Condition("job", categories={row.job, rng.choice(JOBS)}),
-        Condition("flag", row.flag - 1, row.flag),
-    ]
-    return Rule([c for c in conditions if rng.random() < 0.85], said[i])
-
-
-def test_verdicts_equal_brute_force(world):
-    explainer, said = world
-    rng, seen = np.random.default_rng(1), set()
-    for rule in (random_rule(rng, said) for _ in range(25)):
-        proof = explainer.prove(rule)
-        holds = (said[proof.rule.covers(EVERYTHING)] == rule.label).all()
-        assert proof.status == proof.rule.status == ("proved" if holds else "refuted")
-        seen.add(proof.status)
-        if not holds:
-            assert proof.rule.covers(proof.counterexample).all()
-            assert (
-                explainer.predictor.predict(explainer.reference.rows.conform(proof.counterexample))[
-                    0
-                ]
-                == proof.counterexample_label
-                != rule.label
-            )
-    assert seen == {"proved", "refuted"}
-
-
-def test_an_earlier_rule_of_a_list_shields_a_later_one(world):
-    explainer, said = world
-    rng = np.random.default_rng(2)
-    rules = explainer.score(
-        replace(explainer.score([random_rule(rng, said) for _ in range(12)]), vote="first")
-    )
-    deciding = rules.deciding(EVERYTHING)
-    expected = [(said[deciding == k] == rule.label).all() for k, rule in enumerate(rules)]
-    assert list(map(bool, explainer.prove(rules))) == expected
-
-
-def test_proved_rules_cover_their_rows_and_hold_everywhere(world):
-    explainer, said = world
-    rows = explainer.reference.rows.native()[:5]
-    for i, rule in enumerate(explainer.explain_rows(rows, "proved")):
-        assert rule.status == "proved" and rule.covers(rows)[i]
-        assert (said[rule.covers(EVERYTHING)] == rule.label).all()
-        for k in range(len(rule.conditions)):
-            shorter = Rule(rule.conditions[:k] + rule.conditions[k + 1 :], rule.label)
-            assert not explainer.prove(shorter)
-
-
-def test_contrasts_have_the_fewest_changes_within_the_limits(world):
-    explainer, said = world
-    limits = {"age": "increase", "debt": (1, 3), "job": ["a", "b"]}
-    for i in range(0, len(EVERYTHING), 97):
-        row = EVERYTHING.iloc[[i]]
-        same = EVERYTHING.astype(str).fillna("nan") == row.astype(str).fillna("nan").iloc[0]
-        fits = (EVERYTHING.age >= row.age.item()) & same.flag & (said != said[i])
-        fits &= (same.debt | EVERYTHING.debt.between(1, 3)) & (same.job | (EVERYTHING.job != "c"))
-        found = explainer.contrast(row, fixed=["flag"], limits=limits, n=3)
-        assert found.proved and bool(found) == fits.any()
-        ways = [set(way.changes) for way in found]
-        assert not any(one <= other for one, other in itertools.permutations(ways, 2))
-        if found:
-            assert len(found.changes) == (~same[fits]).sum(axis=1).min()
-            assert all(len(way.row.merge(EVERYTHING[fits])) == 1 for way in found)
 
 
 def narrowest_margin(model, rule):
@@ -206,31 +108,178 @@ def test_a_proof_that_runs_out_of_time_gives_its_bounds():
     assert unknown and all(p.bounds[0] <= 0 < p.bounds[1] and "ran out" in str(p) for p in unknown)
 
 
-def test_the_domain_is_stated_and_can_be_changed():
-    X = pd.DataFrame({"x": [0.0, 1, 2, 3, 10] * 4})
-    explainer = Explainer(DecisionTreeClassifier().fit(X, X.x.isin([2, 3])), X)
-    rule = Rule([Condition("x", 1, 5)], True)
-    assert (
-        explainer.prove(rule) and "whole numbers in 'x'; no missing" in explainer.prove(rule).domain
-    )
-    assert 1 < explainer.prove(rule, whole=False).counterexample.x.item() <= 1.5
-    wide = Rule([Condition("x", low=1)], True)
-    assert not explainer.prove(wide) and explainer.prove(wide, ranges={"x": (0, 6)})
-    assert explainer.prove(wide, ranges={"x": (0, 7)}).counterexample.x.item() == 7
-    with pytest.raises(OptionError, match="low, high"):
-        explainer.prove(rule, ranges={"x": (3, 1)})
+def explained(X, y):
+    return Explainer(DecisionTreeClassifier(random_state=0).fit(X, y), X)
+
+
+def test_numbers_are_whole_only_by_their_type_or_on_request():
+    X = pd.DataFrame({"age": [16, 17, 18, 19] * 4})
+    minors = Rule([Condition("age", high=np.nextafter(18, 0))], False)
+    typed, untyped = explained(X, X.age > 17), explained(X * 1.0, X.age > 17)
+    assert "whole numbers in 'age'" in typed.prove(minors).domain and typed.prove(minors)
+    for proof in untyped.prove(minors), typed.prove(minors, whole=False):
+        assert 17.5 < proof.counterexample.age.item() < 18
+        assert "Only inputs with a fraction break it. It is proved with whole=True" in str(proof)
+    assert untyped.prove(minors, whole=True) and untyped.prove(minors, whole=["age"])
+
+
+def test_a_gap_is_possible_wherever_the_model_takes_one():
+    X = pd.DataFrame({"age": [12, 12, 30, 12], "income": [1.5, 9, 9, np.nan]})
+    model = DecisionTreeClassifier(random_state=0).fit(X, [0, 0, 1, 1])
+    explainer, minors = Explainer(model, X.dropna()), Rule([Condition("age", high=17)], 0)
+    proof = explainer.prove(minors)
+    assert proof.counterexample.income.isna().all() and "with gaps=False" in str(proof)
+    assert "no missing values" in explainer.prove(minors, gaps=False).domain
+    assert explainer.prove(minors, gaps=False) and explainer.prove(minors, gaps=["age"])
+    # A rule that plain rows break too is refuted by one of those.
+    wider = explainer.prove(Rule([Condition("age", high=25)], 0))
+    assert wider.counterexample.notna().all().all() and "Only" not in str(wider)
+
+
+def test_ranges_narrow_the_domain_and_are_stated():
+    X = pd.DataFrame({"x": [0, 1, 2, 3, 10] * 4})
+    explainer, rule = explained(X, X.x.isin([2, 3])), Rule([Condition("x", low=1)], True)
+    assert not explainer.prove(rule)
+    assert "proved for every input" in str(proof := explainer.prove(rule, ranges={"x": (0, 6)}))
+    assert "'x' from 0 to 6" in str(proof)
+    assert explainer.prove(rule, ranges={"x": (0, 7)}).counterexample.x.item() == 7
+    for bad in {"ranges": {"x": (3, 1)}}, {"whole": "x"}, {"dummies": ["x"]}:
+        with pytest.raises(OptionError):
+            explainer.prove(rule, **bad)
+
+
+def test_a_typed_bound_takes_in_what_float32_stores_for_it():
+    X = pd.DataFrame({"rate": [0.05, 0.09, 0.1, 0.2] * 4}, dtype=np.float32)
+    explainer = explained(X, X.rate > 0.095)
+    proof = explainer.prove(Rule([Condition("rate", 0.095, 0.1)], True), ranges={"rate": (0.1, 1)})
+    assert proof and "float32 values in 'rate'" in proof.domain
 
 
 @pytest.mark.parametrize("dtype", [float, bool])
-def test_dummy_columns_are_one_choice(dtype):
+def test_dummy_columns_are_one_choice_where_the_user_says_so(dtype):
     X = pd.get_dummies(pd.DataFrame({"job": JOBS * 20}), dtype=dtype)
-    explainer = Explainer(RandomForestClassifier(9, random_state=0).fit(X, X.job_b), X)
-    rule = explainer.explain(X.iloc[0], "proved")
-    assert explainer.prove(rule) and rule.support == 40
+    explainer = explained(X, X.job_b)
+    on = {"categories": [True]} if dtype is bool else {"low": 0.5}
+    rule = Rule([Condition("job_a", **on)], False)
+    assert "dummies=True" in str(explainer.prove(rule))
+    for dummies in True, ["job"], [list(X)]:
+        proof = explainer.prove(rule, dummies=dummies)
+        assert proof and "at most one of the dummy columns" in proof.domain
+    assert explainer.explain(X.iloc[0], "proved", dummies=True).support == 40
     assert explainer.reasons(X[1:2]).iloc[0].tolist()[1:3] == ["job", "b"]
     found = explainer.contrast(X.iloc[0], limits={"job": ["b"]})
-    assert found.changes == {"job_a": (1, 0), "job_b": (0, 1)}
-    assert not explainer.contrast(X.iloc[0], limits={"job": ["c"]})
+    assert found.changes == {"job_a": (1, 0), "job_b": (0, 1)} and found.proved
+    # Unless the user names the group, job_b alone would do.
+    assert not explainer.contrast(X.iloc[0]).proved
+    assert explainer.contrast(X.iloc[0], limits={"job_a": [False, True]})
+    for limits in {"job": ["c"]}, {"job_b": [False]}:
+        assert not explainer.contrast(X.iloc[0], limits=limits)
+
+
+def test_codes_that_only_lightgbm_knows_are_in_the_domain():
+    X = pd.DataFrame({"job": [1, 2, 3] * 40})
+    model = lightgbm.LGBMClassifier(n_estimators=5, learning_rate=1, verbose=-1)
+    model.fit(X, X.job == 3, categorical_feature=["job"])
+    assert Explainer(model, X[X.job < 3]).prove(Rule([], False)).counterexample.job.item() == 3
+
+
+def test_a_category_that_catboost_does_not_name_leaves_a_rule_open():
+    X = pd.DataFrame({"job": JOBS * 20})
+    model = CatBoostClassifier(5, 1, 1, one_hot_max_size=3, verbose=0, allow_writing_files=False)
+    explainer = Explainer(model.fit(X, (X.job == "c") * 1, cat_features=["job"]), X[X.job != "c"])
+    assert "does not name it" in str(explainer.prove(Rule([], 0)))
+    assert explainer.prove(Rule([], 0), ranges={"job": ["a", "b"]})
+    assert not explainer.contrast(X[:1]).proved
+
+
+def test_a_rule_that_says_nothing_of_the_model_is_not_proved():
+    X = pd.DataFrame({"age": [16, 17, 18, 19] * 4, "new": [True, False] * 8})
+    explainer = explained(X, X.age > 17)
+    young, younger = (Rule([Condition("age", high=age)], False) for age in (17, 15))
+    assert explainer.prove(young, ranges={"age": (18, 99)}).status == "empty"
+    proofs = explainer.prove(replace(explainer.score([young, younger]), vote="first"))
+    assert [proof.status for proof in proofs] == ["proved", "empty"] and not proofs
+    assert "age <= 17" in proofs[1].domain and not explainer.prove([])
+    mistyped = Rule([*young.conditions, Condition("new", categories=[True, "Yes"])], False)
+    with pytest.warns(FidexWarning):
+        assert explainer.prove(mistyped).status == "unknown"
+
+
+def test_a_tie_that_depends_on_the_batch_is_not_proved():
+    X = np.random.default_rng(0).normal(size=(60, 1)).astype(np.float32)
+    model = RandomForestClassifier(10, random_state=0).fit(X, np.arange(60) % 2)
+    grid = np.linspace(-2, 2, 2000, dtype=np.float32)[:, None]
+    explainer = Explainer(skl2onnx.to_onnx(model, X[:1], options={"zipmap": False}), X)
+    row = grid[model.predict_proba(grid)[:, 1] == 0.5][0]
+    rules = [Rule([Condition("x0", np.nextafter(row[0], -9), row[0])], label) for label in (0, 1)]
+    assert {proof.status for proof in explainer.prove(rules)} == {"refuted", "unknown"}
+    assert explainer.explain(row, "proved").status == "unknown"
+
+
+class OwnPipeline(Pipeline):
+    def predict(self, X):
+        return super().predict(X) * (X[:, 0] < 1e6)
+
+
+class OwnTree(DecisionTreeClassifier):
+    def _validate_X_predict(self, X, check_input):
+        return super()._validate_X_predict(X % 1e6, check_input)
+
+
+class OwnSelector(VarianceThreshold):
+    def transform(self, X):
+        return super().transform(X % 1e6)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        OwnPipeline([("tree", DecisionTreeClassifier())]),
+        make_pipeline(VarianceThreshold(), BaggingClassifier(OwnTree(), 2)),
+        make_pipeline(OwnSelector(), DecisionTreeClassifier()),
+    ],
+    ids=["pipeline", "member", "step"],
+)
+def test_a_part_that_answers_in_its_own_way_gets_no_proof(model):
+    X = np.arange(40.0)[:, None]
+    explainer = Explainer(FrozenEstimator(model.fit(X, (X[:, 0] > 20) * 1)), X)
+    with pytest.raises(ModelError, match=r"of its own|OwnSelector"):
+        explainer.prove(Rule([Condition("x0", low=30)], 1))
+
+
+class Misread(Predictor, TreeEnsemble):
+    """Right about the reference rows, whatever `fault` does to its trees."""
+
+    classes = (0, 1)
+
+    def __init__(self, model, fault):
+        self.inner, self.fault = adapt(model), fault
+
+    def predict(self, rows):
+        return self.inner.predict(rows)
+
+    def trees(self, rows):
+        trees = self.inner.trees(rows)
+        return replace(trees, **self.fault(trees))
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda trees: {"cut": np.nextafter(trees.cut, 99)},
+        lambda trees: {"missing_left": ~trees.missing_left},
+        lambda trees: {"missing_left": ~trees.missing_left, "refuses_missing": [0]},
+    ],
+    ids=["cuts", "gaps", "gaps said to be refused"],
+)
+def test_misread_trees_give_no_proof_and_no_proved_contrast(fault):
+    X = np.arange(40.0)[:, None]
+    explainer = Explainer(Misread(DecisionTreeClassifier().fit(X, (X[:, 0] > 20) * 1), fault), X)
+    with pytest.raises(ModelError, match="another answer than it does for a row with 'x0'"):
+        explainer.prove(Rule([Condition("x0", low=30)], 1))
+    with pytest.warns(FidexWarning, match="ask the model instead"):
+        found = explainer.contrast_rows(X[:1])
+    assert found.found.all() and not found.proved.any()
 
 
 def test_verdicts_are_saved_and_exported(larger, tmp_path):
@@ -248,5 +297,5 @@ def test_verdicts_are_saved_and_exported(larger, tmp_path):
 
 def test_a_model_that_is_no_sum_of_trees_is_refused(larger):
     X = larger[2]
-    with pytest.raises(ModelError, match="sum of trees"):
+    with pytest.raises(ModelError, match="has no plain sum of trees"):
         Explainer(LogisticRegression().fit(X, X[:, 0] > 0), X).prove(Rule([], True))

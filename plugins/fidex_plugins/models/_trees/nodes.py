@@ -70,12 +70,15 @@ def on_categories(
     cut, missing_left = trees.cut.copy(), trees.missing_left.copy()
     category_set = np.full_like(trees.category_set, NONE)
     sets: list[Flags] = []
+    lacking: dict[int, list[int]] = {}
     for j, feature in enumerate(rows.schema.features):
         if feature.kind != "category":
             continue
         nodes = np.flatnonzero(trees.feature == j)
         *known, gap = seen[j] if j in seen else _themselves(feature)
         numbers = np.array([*known, np.nan, gap])
+        if codes := _tested_codes(trees, nodes).difference(numbers.tolist()):
+            lacking[j] = sorted(codes)
         for low, high in gaps:
             numbers[(low < numbers) & (numbers <= high)] = np.nan
         sides = _goes_left(trees, nodes, numbers)
@@ -86,7 +89,14 @@ def on_categories(
                 sets.append(side.copy())
         cut[nodes], missing_left[nodes] = np.nan, sides[:, -1]
     return replace(
-        trees, cut=cut, missing_left=missing_left, category_set=category_set, category_sets=sets
+        trees,
+        cut=cut,
+        missing_left=missing_left,
+        category_set=category_set,
+        category_sets=sets,
+        categories={j: codes for j, codes in lacking.items() if j not in seen},
+        unlisted=lacking.keys() - seen.keys(),
+        unnamed=lacking.keys() & seen.keys(),
     )
 
 
@@ -139,6 +149,12 @@ def codes_among(feature: Feature, known: Iterable[object]) -> Floats:
     """For `on_categories`: each category's place in `known`. Others count as missing."""
     places = {category: code for code, category in enumerate(known)}
     return np.array([*(places.get(value, np.nan) for value in feature.categories), np.nan])
+
+
+def _tested_codes(trees: Trees, nodes: NDArray[np.intp]) -> set[int]:
+    """The library's codes that any of these nodes tells from an unknown one."""
+    sets = (trees.category_sets[k] for k in trees.category_set[nodes].tolist() if k != NONE)
+    return {code for members in sets for code in np.flatnonzero(members != members[-1]).tolist()}
 
 
 def _themselves(feature: Feature) -> Floats:

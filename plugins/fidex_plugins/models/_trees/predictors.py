@@ -1,6 +1,7 @@
 """Predictors over the reader of a tree library, which gives them their cuts and their trees."""
 
 import copy
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -24,6 +25,13 @@ from fidex_plugins.models._trees.sums import Sums, summed
 
 Capability = TypeVar("Capability")
 Answer = Callable[[Any], Any]
+
+_LIBRARIES = ("builtins", "abc", "sklearn", "imblearn", "xgboost", "lightgbm", "catboost")
+_ANSWERING = ("predict", "predict_proba", "decision_function", "transform", "__getattr__")
+# Methods that train, describe or store a model, or choose its columns, and make no answer.
+_HARMLESS = re.compile(
+    r"fit|^score$|param|tags|request|search|support|importance|repr|^__(?!getattr)"
+)
 
 
 class TreeReader(ABC):
@@ -79,7 +87,7 @@ class TreePredictor(Predictor, HyperplaneSource, TreeEnsemble):
 
     def trees(self, rows: Table) -> Trees:
         if why := self.why_not(TreeEnsemble):
-            raise ModelError(f"{self.name} is not {TreeEnsemble.description}. {why}")
+            raise ModelError(f"{self.name} is no {TreeEnsemble.description}. {why}")
         return summed(self.reader.splits(rows), self.reader.sums(), self.classes)
 
     def capability(self, kind: type[Capability]) -> Capability | None:
@@ -153,12 +161,18 @@ class BareClassifier(_Answering):
         return scores.argmax(axis=1), scores
 
 
-def overriding(model: Any, library: str) -> str | None:
-    """The obstacle of a user's subclass that may answer otherwise than the library's trees do."""
-    for name in ("predict", "predict_proba", "decision_function"):
-        if name in vars(model) or any(
-            name in vars(kind) and kind.__module__.partition(".")[0] not in (library, "sklearn")
-            for kind in type(model).__mro__
-        ):
-            return f"has a {name} method of its own"
+def overriding(model: Any, *_: str) -> str | None:
+    """The obstacle of a model, or a member of it, whose user has changed how it answers."""
+    members = getattr(model, "__dict__", {}).get("estimators_", ())
+    members = members.ravel() if isinstance(members, np.ndarray) else members
+    for each in (model, getattr(model, "_Booster", None), *members):
+        kinds = type(each).__mro__
+        theirs = [kind for kind in kinds if kind.__module__.partition(".")[0] in _LIBRARIES]
+        for scope in (each, *(kind for kind in kinds if kind not in theirs)):
+            for name, value in getattr(scope, "__dict__", {}).items():
+                if not (callable(value) or hasattr(value, "__get__")) or _HARMLESS.search(name):
+                    continue
+                if name in _ANSWERING or any(name in vars(kind) for kind in theirs):
+                    owner = "has" if each is model else f"holds a {type(each).__name__} that has"
+                    return f"{owner} a {name} method of its own"
     return None

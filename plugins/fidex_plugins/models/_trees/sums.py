@@ -19,7 +19,7 @@ class Sums:
 
     `precision` is None where nothing is rounded, and `slack` is any further error in the decision.
     Of two classes, the second wins above `edge`. If each has a sum, `edge` and `link` apply to the
-    second less the first.
+    second less the first. `fixed_order` is as in `Trees`.
     """
 
     values: Floats
@@ -28,6 +28,7 @@ class Sums:
     precision: type[np.floating[Any]] | None = np.float64
     edge: float = 0.0
     slack: float = 0.0
+    fixed_order: bool = True
 
 
 def summed(splits: Trees, sums: Sums, labels: Sequence[Any]) -> Trees:
@@ -43,9 +44,8 @@ def summed(splits: Trees, sums: Sums, labels: Sequence[Any]) -> Trees:
         Outcome.of_ranges(labels, [sums.edge]) if len(labels) == 2 else Outcome.of_largest(labels)
     )
     link = sums.link if len(labels) in (0, 2) else None
-    return replace(
-        splits, values=values, base=base, outcomes=outcomes, rounding=rounding, link=link
-    )
+    whole = replace(splits, values=values, base=base, outcomes=outcomes, link=link)
+    return replace(whole, rounding=rounding, fixed_order=sums.fixed_order or not rounding)
 
 
 def by_class(values: ArrayLike, sizes: ArrayLike, classes: ArrayLike, n_sums: int) -> Floats:

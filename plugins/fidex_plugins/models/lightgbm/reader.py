@@ -166,7 +166,10 @@ class Reader(TreeReader):
             sets=self._sets(is_set),
         )
         trees = with_gap(trees, zero, decisions & _MISSING_TYPE == _ZERO_IS_MISSING)
-        return on_categories(trees, rows, cats.codes(rows, self._known))
+        known = {j: _listed_codes(self._infos[j]) for j in self.inputs.categories}
+        known |= {j: categories.tolist() for j, categories in self._known.items()}
+        trees = on_categories(trees, rows, cats.codes(rows, self._known))
+        return replace(trees, categories=known, unlisted=())
 
     def sums(self) -> Sums:
         leaves = [
@@ -210,6 +213,11 @@ def _fields(text: str) -> dict[str, str]:
 
 def _numbers(words: str, kind: type = float) -> NDArray[Any]:
     return np.array(words.split(), dtype=kind)
+
+
+def _listed_codes(info: str) -> list[int]:
+    """Those that training saw in a categorical column, from text such as "-1:0:2"."""
+    return [int(word) for word in info.split(":") if word.isdigit()]
 
 
 def _are_codes(known: pd.Index) -> bool:

@@ -115,7 +115,9 @@ class Operator:
             values, base = values[:, [scored]], base[[min(scored, len(base) - 1)]]
             edge = 0.5 if is_lone and (weights >= 0).all() else 0.0
         sums = Sums(values, base, None, np.float64 if is_double else np.float32, edge)
-        return summed(splits, sums, classes)
+        # The order of the trees depends on the batch and the threads. Coarse weights add exactly.
+        is_exact = not (np.r_[weights, base] * 256 % 1).any() and abs(weights).sum() < 2**15
+        return summed(splits, replace(sums, fixed_order=is_exact), classes)
 
 
 def with_link(trees: Trees, rows: Table, number: NDArray[Any] | None) -> Trees:

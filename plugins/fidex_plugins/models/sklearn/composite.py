@@ -9,6 +9,7 @@ from fidex_core import ColumnMap, Hyperplanes, HyperplaneSource, ModelError, Pre
 from fidex_plugins.models._black_box import BlackBox
 from fidex_plugins.models._estimator import EstimatorPredictor
 from fidex_plugins.models._trees.nodes import Floats
+from fidex_plugins.models._trees.predictors import overriding
 
 Capability = TypeVar("Capability")
 # The cuts of each feature that is read, and the parts that hide those of some.
@@ -18,6 +19,20 @@ Reading = tuple[dict[int, Floats], dict[int, str]]
 class Composite(EstimatorPredictor):
     @abstractmethod
     def reading(self, rows: Table) -> Reading: ...
+
+    @abstractmethod
+    def _offer(self, kind: type[Capability]) -> tuple[Capability | None, str | None]:
+        """The capability of the model inside, or else the reason why there is none."""
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        return super().capability(kind) or (None if self._obstacle else self._offer(kind)[0])
+
+    def why_not(self, kind: type) -> str | None:
+        return f"It {self._obstacle}." if self._obstacle else self._offer(kind)[1]
+
+    @cached_property
+    def _obstacle(self) -> str | None:
+        return overriding(self.model)
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
         return Hyperplanes.from_splits(rows, *self.reading(rows))

@@ -76,11 +76,8 @@ class PipelinePredictor(Composite):
     def reading(self, rows: Table) -> Reading:
         return self.bind(rows)._behind.reading()
 
-    def capability(self, kind: type[Capability]) -> Capability | None:
-        return super().capability(kind) or self._behind.offer(kind)[0]
-
-    def why_not(self, kind: type) -> str | None:
-        return self._behind.offer(kind)[1]
+    def _offer(self, kind: type[Capability]) -> tuple[Capability | None, str | None]:
+        return self._behind.offer(kind)
 
     def _column_map(self) -> ColumnMap:
         rows, last = self._rows, self._last.inputs

@@ -25,6 +25,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import _safe_indexing
 
 from fidex_core import Column, Schema
+from fidex_plugins.models._trees.predictors import overriding
 from fidex_plugins.models.sklearn.arithmetic import (
     Cast,
     Fill,
@@ -89,7 +90,11 @@ class Tracer:
         follow = _FOLLOWERS.get(type(step))
         if isinstance(step, SelectorMixin):
             follow = Tracer._selector
-        if follow is None or getattr(step, "n_features_in_", len(columns)) != len(columns):
+        if (
+            follow is None
+            or overriding(step)
+            or getattr(step, "n_features_in_", len(columns)) != len(columns)
+        ):
             return _opaque(step, columns)
         return follow(self, step, columns, sample)
 
@@ -231,7 +236,9 @@ class Tracer:
             elif feature.kind == "category":
                 start = feature.name + step.separator
                 names = [name for name in step.feature_names_ if name.startswith(start)]
-                made |= dict.fromkeys([feature.name, *names], column.stepped())
+                known = [name.removeprefix(start) for name in names]
+                encoded = replace(column.stepped(), categories=known)
+                made |= dict.fromkeys([feature.name, *names], encoded)
         hidden = _opaque(step, columns)[0]
         if np.dtype(step.dtype).kind != "f":
             return [hidden]

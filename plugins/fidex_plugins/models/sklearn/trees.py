@@ -55,7 +55,7 @@ def _read(model: Any) -> TreeReader:
         reader = _Boosting(model)
     else:
         reader = _Votes(model) if isinstance(model, ensemble.AdaBoostClassifier) else _Forest(model)
-    reader.obstacle = reader.obstacle or overriding(model, "sklearn")
+    reader.obstacle = reader.obstacle or overriding(model)
     return reader
 
 
@@ -91,6 +91,11 @@ class _Forest(TreeReader):
         return replace(on_categories(trees, rows), refuses_missing=refused)
 
     def sums(self) -> Sums:
+        # Threads add their trees as they finish.
+        is_serial = getattr(self._model, "n_jobs", None) in (None, 1)
+        return replace(self._mean(), fixed_order=is_serial)
+
+    def _mean(self) -> Sums:
         count = len(self._members)
         mean = partial(scaled, identity, 1, count)
         if is_regressor(self._model):

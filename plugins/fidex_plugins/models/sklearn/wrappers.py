@@ -112,12 +112,6 @@ class Wrapper(Composite):
         cuts = {j: np.concatenate([cuts.get(j, np.empty(0)) for cuts, _ in found]) for j in read}
         return cuts, {j: name for _, hidden in reversed(found) for j, name in hidden.items()}
 
-    def capability(self, kind: type[Capability]) -> Capability | None:
-        return super().capability(kind) or self._offer(kind)[0]
-
-    def why_not(self, kind: type) -> str | None:
-        return self._offer(kind)[1]
-
     def _offer(self, kind: type[Capability]) -> tuple[Capability | None, str | None]:
         model, first = self.model, self._members[0]
         if self._behind:

@@ -1,4 +1,4 @@
-"""Running the kernel in short legs, so that Ctrl-C and the clock are heard."""
+"""Running the kernel in short turns, so that Ctrl-C and the clock are heard."""
 
 import math
 import time
@@ -11,20 +11,29 @@ from fidex_plugins.proofs._cells import kernel
 from fidex_plugins.proofs._cells.kernel import Array, Goal, Work
 from fidex_plugins.proofs._cells.space import Space
 
-_LEG = 2_000_000
+_TURN = 2_000_000
 _NO_COSTS = np.empty(0)
 
 
 class Result(NamedTuple):
-    """If not `complete`, the first sum's highest margin lies between the `bounds`."""
+    """If not `complete`, the first sum's highest margin lies between the `bounds`.
+
+    With `tied`, it passed over a tie that the model may settle otherwise in another batch.
+    """
 
     point: Array | None
     cost: float
     complete: bool
     bounds: tuple[float, float]
+    tied: bool
+
+    @property
+    def is_none(self) -> bool:
+        """Whether it is proved that no point meets the goal."""
+        return self.complete and self.point is None and not self.tied
 
 
-class Search:
+class BranchAndBound:
     """One goal within one box. `confirm` asks the model about a point that ties."""
 
     def __init__(
@@ -60,8 +69,9 @@ class Search:
             figures=np.array([cap, -math.inf]),
         )
         self._with_ties, self._cost = False, math.inf
+        self._fixed_order, self._tied = space.trees.fixed_order, False
         self._best: Array | None = None
-        self._is_done = not np.logical_or.reduceat(box, space.forest.cell_starts[:-1]).all()
+        self._is_done = space.is_empty(box)
 
     @property
     def effort(self) -> int:
@@ -72,14 +82,16 @@ class Search:
         """It may be called again, to go on."""
         work, counts, last = self._work, self._work.counts, self.effort + effort
         while not self._is_done:
-            leg = int(min(self.effort + _LEG, last))
-            state = kernel.search(self._forest, self._goal, work, self._with_ties, leg)
+            until = int(min(self.effort + _TURN, last))
+            state = kernel.search(self._forest, self._goal, work, self._with_ties, until)
             if state == kernel.TIE:
-                counts[kernel.EFFORT] += _LEG // 20
+                counts[kernel.EFFORT] += _TURN // 20
             if state == kernel.FOUND or (state == kernel.TIE and self._confirm(work.point)):
                 self._best, self._is_done = work.point.copy(), not len(work.costs)
                 self._cost = 0.0 if self._is_done else work.costs[work.point].sum()
                 work.figures[kernel.CAP] = self._cost - 1e-12
+            elif state == kernel.TIE:
+                self._tied = not self._fixed_order
             elif state == kernel.DONE:
                 self._is_done = self._with_ties or not counts[kernel.NEAR]
                 # Ties cost a call of the model each, so they wait until nothing else is left.
@@ -88,7 +100,7 @@ class Search:
                 continue
             if self.effort > last or time.monotonic() >= deadline:
                 break
-        return Result(self._best, self._cost, self._is_done, self._bounds())
+        return Result(self._best, self._cost, self._is_done, self._bounds(), self._tied)
 
     def _bounds(self) -> tuple[float, float]:
         work, depth = self._work, self._work.counts[kernel.DEPTH]
@@ -104,4 +116,4 @@ def compile_kernel(space: Space) -> None:
     """Before any clock starts: the first use on a machine takes some seconds."""
     goal = Goal(np.zeros((1, len(space.forest.test))), np.ones(1), np.zeros(1))
     own = space.forest.cell_starts[:-1].copy()
-    Search(space, goal, np.ones(space.n_cells, dtype=bool), own, bool).run(math.inf, -1)
+    BranchAndBound(space, goal, np.ones(space.n_cells, dtype=bool), own, bool).run(math.inf, -1)

@@ -1,18 +1,18 @@
 """The cells of a model's trees, and the boxes and rows that they stand for."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from fidex_core import Condition, ModelError, Reference, Table
-from fidex_core.capabilities import TreeEnsemble, Trees
+from fidex_core import Condition, Reference
+from fidex_core.capabilities import Trees, checked_trees
+from fidex_plugins.proofs._cells.earlier_rules import with_rules
 from fidex_plugins.proofs._cells.kernel import LEAF, Array, Forest, Goal
-from fidex_plugins.proofs._cells.shields import with_shields
-from fidex_plugins.proofs._values import Values, values_of
+from fidex_plugins.proofs._values import Group, Region, Values, values_of
 
-_ROWS_COMPARED, _GOALS_KEPT = 64, 4
+_GOALS_KEPT = 4
 
 
 class Axis(NamedTuple):
@@ -29,49 +29,32 @@ class Axis(NamedTuple):
         return slice(self.start, self.start + self.size)
 
 
-def space_of(reference: Reference, shields: Sequence[Sequence[Condition]] = ()) -> "Space":
-    """`shields` are rules that a goal may ask not to fire."""
-    values = values_of(reference)
-    trees = reference.cached(Trees, lambda: _checked_trees(reference, values.rows))
-    if shields:
-        return Space(values, with_shields(trees, shields, values.rows.schema), len(shields))
-    return reference.cached(Space, lambda: Space(values, trees, 0))
-
-
-def _checked_trees(reference: Reference, rows: Table) -> Trees:
-    trees = reference.capability(TreeEnsemble).trees(rows)
-    some = np.unique(np.linspace(0, len(rows) - 1, _ROWS_COMPARED).astype(np.intp))
-    sums, fits = trees.sums(rows.take(some)), np.zeros(len(some), dtype=bool)
-    for outcome in trees.outcomes:
-        margins = sums @ outcome.weights.T - outcome.limits + _tolerances(trees, outcome.weights)
-        is_said = reference.labels[some] == reference.class_positions([outcome.label])[0]
-        fits |= is_said & (margins >= 0).all(axis=1)
-    if not fits.all():
-        raise ModelError(
-            f"The trees that were read from {reference.predictor.name} do not give its answers for "
-            "the reference rows, so nothing can be proved from them."
-        )
-    return trees
-
-
-def _tolerances(trees: Trees, weights: Array) -> Array:
-    return (trees.rounding + 1e-12) * abs(weights).sum(axis=1)
+def space_of(
+    reference: Reference, groups: Sequence[Group] = (), rules: Sequence[Sequence[Condition]] = ()
+) -> "Space":
+    """Each of the `groups` of dummy columns is one axis. A goal may ask `rules` not to fire."""
+    values, trees, groups = values_of(reference), checked_trees(reference).trees, tuple(groups)
+    if rules:
+        return Space(values, with_rules(trees, rules, values.rows.schema), groups, len(rules))
+    return reference.cached((Space, groups), lambda: Space(values, trees, groups, 0))
 
 
 class Space:
-    def __init__(self, values: Values, trees: Trees, n_shields: int) -> None:
-        self.values, self.trees, self._n_shields = values, trees, n_shields
+    def __init__(self, values: Values, trees: Trees, groups: Sequence[Group], n_rules: int) -> None:
+        self.values, self.trees, self._n_rules = values, trees, n_rules
         self.axes: list[Axis] = []
-        self.axis_of = values.source.choice_of
+        self.axis_of = np.full(len(values.rows.schema), -1)
+        alone = set(range(len(self.axis_of))).difference(*groups)
+        choices = sorted([*groups, *((j,) for j in alone)])
+        for a, columns in enumerate(choices):
+            self.axis_of[list(columns)] = a
         test = np.full(len(trees.feature), LEAF, dtype=np.int32)
         splits = np.flatnonzero(trees.feature != Trees.NONE)
         splits = splits[np.argsort(self.axis_of[trees.feature[splits]], kind="stable")]
-        ends = self.axis_of[trees.feature[splits]].searchsorted(
-            range(1, len(values.source.choices))
-        )
+        ends = self.axis_of[trees.feature[splits]].searchsorted(range(1, len(choices)))
         cuts, gaps_left, sides, test_starts = [], [], [np.empty(0, dtype=bool)], [0]
         start = n_sides = 0
-        for columns, nodes in zip(values.source.choices, np.split(splits, ends), strict=True):
+        for columns, nodes in zip(choices, np.split(splits, ends), strict=True):
             levels = values.levels(columns)
             if levels is None:
                 edges = np.unique([-math.inf, *trees.cut[nodes], math.inf])
@@ -116,29 +99,22 @@ class Space:
         """The distinct tests of these nodes, as tests × cells, and which one each node has."""
         trees = self.trees
         parts = trees.feature, trees.category_set, trees.missing_left, np.nan_to_num(trees.cut)
-        keys, places = np.unique(
-            np.column_stack([p[nodes] for p in parts]), axis=0, return_inverse=True
-        )
-        found = np.empty((len(keys), axis.size), dtype=bool)
-        for side, (j, chosen, missing_left, cut) in zip(found, keys, strict=True):
-            cells = np.asarray(axis.levels)[:, axis.columns.index(int(j))]
-            side[:] = cells <= cut
-            if chosen != Trees.NONE:
-                members = trees.category_sets[int(chosen)]
-                side[:] = members[np.nan_to_num(cells).astype(np.intp).clip(0, len(members) - 1)]
-            side[np.isnan(cells)] = missing_left
+        keys = np.column_stack([p[nodes] for p in parts])
+        _, firsts, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        columns = np.searchsorted(axis.columns, trees.feature[nodes[firsts]])
+        found = trees.goes_left(nodes[firsts, None], np.asarray(axis.levels).T[columns])
         found, alike = np.unique(found, axis=0, return_inverse=True)
         return found, alike.ravel()[places.ravel()]
 
-    def goal(self, weights: Array, limits: Array, shields: int = 0) -> Goal:
-        """`weights @ sums > limits` in each row, and none of the first `shields` fires."""
-        trees, tolerances = self.trees, _tolerances(self.trees, weights)
+    def goal(self, weights: Array, limits: Array, earlier: int = 0) -> Goal:
+        """`weights @ sums > limits` in each row, and none of the first `earlier` rules fires."""
+        trees, tolerances = self.trees, self.trees.tolerances(weights)
         limits = limits - weights @ trees.base
         tops = [self._top(row) for row in weights]
-        if shields:
-            # A shield's leaves are in the order of the shields, at the end of the nodes.
+        if earlier:
+            # The leaves at which the rules fire are the last nodes, in the order of the rules.
             leaves = np.zeros(len(trees.feature))
-            leaves[len(leaves) - self._n_shields :][:shields] = -1
+            leaves[len(leaves) - self._n_rules :][:earlier] = -1
             tops.append(self._raised(leaves))
             limits, tolerances = np.append(limits, -0.5), np.append(tolerances, 0)
         return Goal(tops[0][None] if len(tops) == 1 else np.array(tops), limits, tolerances)
@@ -171,20 +147,23 @@ class Space:
             point[:, a] = axis.start + place
         return point if row.ndim > 1 else point[0]
 
-    def box(self, region: "Region") -> Array:
+    def box(self, region: Region) -> Array:
         """Which cells hold some value of the region."""
         allowed = np.empty(self.n_cells, dtype=bool)
         for axis in self.axes:
             allowed[axis.cells] = self.cells_in(axis, region)
         return allowed
 
-    def cells_in(self, axis: Axis, region: "Region") -> Array:
+    def is_empty(self, box: Array) -> bool:
+        return not np.logical_or.reduceat(box, self.forest.cell_starts[:-1]).all()
+
+    def cells_in(self, axis: Axis, region: Region) -> Array:
         if axis.levels is not None:
             return region.admits(axis.columns, axis.levels)
         j = axis.columns[0]
         return np.append(region.any_between(j, axis.edges[:-1], axis.edges[1:]), region.has_gap(j))
 
-    def row_of(self, point: Array, region: "Region", near: Array) -> Array:
+    def row_of(self, point: Array, region: Region, near: Array) -> Array:
         """An encoded row of the region in these cells, as like the row `near` as can be."""
         row = near.astype(np.float64)
         for axis, cell in zip(
@@ -201,61 +180,16 @@ class Space:
                 )[0]
         return row
 
-    def costs(self, region: "Region", row: Array, own: Array) -> Array:
-        """For each cell, one change and a little for its size. All sizes add up to less than 1."""
-        costs = np.full(self.n_cells, 0.5)
+    def costs(self, region: Region, row: Array, own: Array) -> Array:
+        """For each cell, the columns that change, and less than 1 in all for the changes' size."""
+        counts, sizes = np.ones(self.n_cells), np.full(self.n_cells, 0.5)
         for axis in self.axes:
             j = axis.columns[0]
-            if axis.levels is None and axis.size > 2:
+            if len(axis.columns) > 1:
+                counts[axis.cells] = np.sum(axis.levels != row[list(axis.columns)], axis=1)
+            elif axis.levels is None and axis.size > 2:
                 ends = region.nearest(j, axis.edges[:-1], axis.edges[1:], row[j])
-                costs[axis.cells][:-1] = self.values.distances(j, row[j], ends)
-        costs = 1 + np.nan_to_num(costs, nan=1) / (2 * len(self.axes))
+                sizes[axis.cells][:-1] = self.values.distances(j, row[j], ends)
+        costs = counts + np.nan_to_num(sizes, nan=1) / (2 * len(self.axes))
         costs[own] = 0
         return costs
-
-
-class Region:
-    """The inputs that meet some `conditions`, by position, and are in the model's domain.
-
-    That has whole numbers where the reference rows do, if `whole`, and gaps in the features `gaps`.
-    """
-
-    def __init__(
-        self,
-        values: Values,
-        conditions: Mapping[int, Sequence[Condition]],
-        gaps: Any,
-        whole: bool = True,
-    ) -> None:
-        self._values, self.conditions, self._gaps, self._whole = values, conditions, gaps, whole
-
-    def has_gap(self, j: int) -> bool:
-        return j in self._gaps and all(c.missing for c in self.conditions.get(j, ()))
-
-    def admits(self, columns: Sequence[int], levels: Array) -> Array:
-        fits = np.ones(len(levels), dtype=bool)
-        for j, cells in zip(columns, levels.T, strict=True):
-            codes = self._values.rows.schema.features[j].codes
-            for c in self.conditions.get(j, ()):
-                listed = [codes.get(value, -1) for value in c.categories or ()]
-                inside = (c.low < cells) & (cells <= c.high)
-                inside = inside if c.categories is None else np.isin(cells, listed) != c.negated
-                fits &= inside | np.isnan(cells)
-            fits &= ~np.isnan(cells) | self.has_gap(j)
-        return fits
-
-    def any_between(self, j: int, lows: Array, highs: Array) -> Array:
-        first, last = self._values.ends(j, *self._clipped(j, lows, highs), self._whole)
-        return first <= last
-
-    def nearest(self, j: int, lows: Array, highs: Array, start: float) -> Array:
-        return self._values.nearest(j, *self._clipped(j, lows, highs), start, self._whole)
-
-    def _clipped(self, j: int, lows: Array, highs: Array) -> tuple[Array, Array]:
-        for c in self.conditions.get(j, ()):
-            is_empty = c.categories is not None and not c.negated
-            lows, highs = (
-                np.maximum(lows, c.low),
-                np.minimum(highs, -math.inf if is_empty else c.high),
-            )
-        return lows, highs

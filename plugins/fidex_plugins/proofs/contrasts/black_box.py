@@ -51,12 +51,13 @@ class BlackBoxSearch:
         return found
 
     def sizes(self, rows: Array) -> Array:
-        """The number of changes, and after the point their size."""
+        """The number of columns that change, and after the point their size."""
         changed, total = self.changed(rows), np.zeros(len(rows))
         for c in np.flatnonzero(changed.any(axis=0)).tolist():
             j, *others = self._choices[c]
             size = 0.5 if others else self.values.distances(j, self.start[j], rows[:, j])
-            total += changed[:, c] * (1 + np.nan_to_num(size) / (2 * len(self._choices)))
+            count = (rows[:, [j, *others]] != self.start[[j, *others]]).sum(axis=1)
+            total += changed[:, c] * (count + np.nan_to_num(size) / (2 * len(self._choices)))
         return total
 
     def in_order(self, ways: Sequence[Array]) -> list[Array]:
@@ -251,7 +252,7 @@ class BlackBoxSearch:
         return found[(found - failed) * (fits - found) > 0]
 
     def _rounded(self, j: int, values: Array) -> Array:
-        found = np.unique(self.values.rounded(j, values))
+        found = np.unique(self.values.domain(j).rounded(values))
         return found[self.region.admits([j], found[:, None])]
 
 

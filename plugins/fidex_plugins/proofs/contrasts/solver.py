@@ -1,12 +1,13 @@
 """The "contrast" solver, which picks the search for a model and its rows."""
 
 import math
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from fidex_core import Reference, Rule, Table
+from fidex_core import FidexWarning, ModelError, Reference, Rule, Table
 from fidex_core.capabilities import TreeEnsemble
 from fidex_plugins.proofs._cells.searching import compile_kernel
 from fidex_plugins.proofs._cells.space import space_of
@@ -36,9 +37,7 @@ def contrast(
         yield False, [found] if found else []
         return
     bounds = Limits(reference, fixed, limits) if reference.made_up.parts is None else None
-    has_trees = bounds is not None and reference.predictor.capability(TreeEnsemble) is not None
-    if has_trees:
-        compile_kernel(space_of(reference))
+    has_trees = bounds is not None and _has_sound_trees(reference)
     classes = np.arange(len(reference.classes))
     wanted = classes >= 0 if target is None else classes == reference.class_positions([target])[0]
     with reference.progress(len(rows), "Contrasting") as advance:
@@ -57,3 +56,14 @@ def contrast(
                 ways += [] if complete else black_box.ways(n - len(ways), ways)
                 yield proved, [(None, black_box.table(way)) for way in black_box.in_order(ways)]
             advance(1)
+
+
+def _has_sound_trees(reference: Reference) -> bool:
+    if reference.predictor.capability(TreeEnsemble) is None:
+        return False
+    try:
+        compile_kernel(space_of(reference, reference.made_up.dummies))
+    except ModelError as error:
+        warnings.warn(f"{error} Contrasts ask the model instead.", FidexWarning, stacklevel=2)
+        return False
+    return True

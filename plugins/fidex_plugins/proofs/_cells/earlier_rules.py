@@ -13,7 +13,7 @@ from fidex_core.capabilities import Trees
 NONE = Trees.NONE
 
 
-def with_shields(trees: Trees, rules: Sequence[Sequence[Condition]], schema: Schema) -> Trees:
+def with_rules(trees: Trees, rules: Sequence[Sequence[Condition]], schema: Schema) -> Trees:
     """Each rule is a chain of tests. The last nodes are the leaves at which the rules fire."""
     sets, chains = list(trees.category_sets), []
     for conditions in rules:

@@ -1,0 +1,261 @@
+"""Every kind of claim, on small models of every library, against all inputs of a small domain.
+
+A new model joins `MODELS`, and a new claim is one more test that takes a `world`.
+"""
+
+import itertools
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import catboost
+import lightgbm
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import skl2onnx
+import xgboost
+from sklearn import ensemble, preprocessing
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+from fidex import Bands, Condition, Disagreement, Explainer, Rule, Threshold
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+JOBS = ["a", "b", "c"]
+# `age` has an integer type. `debt` has not, though training sees only whole numbers there.
+EVERYTHING = pd.DataFrame(
+    itertools.product(range(-1, 6), [*np.arange(-1, 4.5, 0.25), np.nan], JOBS, [False, True]),
+    columns=["age", "debt", "job", "flag"],
+)
+
+
+def typed(rows):
+    return rows.astype({"job": pd.CategoricalDtype(JOBS)})
+
+
+def coded(rows):
+    return rows.assign(job=rows.job.map(JOBS.index))
+
+
+def records(rows):
+    return [{k: v for k, v in row.items() if v == v} for row in rows.to_dict("records")]
+
+
+def front(job, numbers, last):
+    numbers = make_pipeline(SimpleImputer(), numbers)
+    steps = make_column_transformer(
+        (job, ["job"]), (numbers, ["age", "debt"]), remainder="passthrough"
+    )
+    return make_pipeline(steps, last)
+
+
+def one_hot(last, **options):
+    encoder = preprocessing.OneHotEncoder(sparse_output=False, **options)
+    return front(encoder, preprocessing.StandardScaler(), last)
+
+
+def ordinal(last):
+    return front(preprocessing.OrdinalEncoder(), preprocessing.PowerTransformer(), last)
+
+
+def binned(last):
+    bins = preprocessing.KBinsDiscretizer(4, encode="ordinal", strategy="uniform")
+    return front(preprocessing.TargetEncoder(), bins, last)
+
+
+def tree():
+    return DecisionTreeClassifier(max_depth=5, random_state=0)
+
+
+def forest(count=4):
+    return ensemble.RandomForestClassifier(count, random_state=0)
+
+
+def histograms(**options):
+    return ensemble.HistGradientBoostingClassifier(
+        max_iter=6, learning_rate=0.5, min_samples_leaf=5, **options
+    )
+
+
+def xgb():
+    return xgboost.XGBClassifier(n_estimators=6, max_depth=3, enable_categorical=True, n_jobs=1)
+
+
+def lgbm():
+    sizes = {"min_child_samples": 5, "min_data_per_group": 5}
+    return lightgbm.LGBMClassifier(n_estimators=6, learning_rate=0.5, n_jobs=1, verbose=-1, **sizes)
+
+
+def cat(**options):
+    quiet = {"thread_count": 1, "verbose": 0, "allow_writing_files": False}
+    return catboost.CatBoostClassifier(8, 0.5, 3, one_hot_max_size=3, **quiet, **options)
+
+
+def fitted(model, form=lambda rows: rows, **options):
+    """Makes what the Explainer gets, and the library's own answers for rows like `EVERYTHING`."""
+
+    def make(X, y):
+        model.fit(form(X), y, **options)
+        return model, lambda rows: np.ravel(model.predict(form(rows)))
+
+    return make
+
+
+def in_onnx(X, y):
+    model = one_hot(forest()).fit(X := X.astype({"age": "f4", "debt": "f4", "flag": "f4"}), y)
+    graph = skl2onnx.to_onnx(model, X[:1], options={"zipmap": False})
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+
+    def predict(rows):
+        types = {name: object if name == "job" else "f4" for name in rows}
+        return session.run(None, {n: rows[[n]].to_numpy(t) for n, t in types.items()})[0]
+
+    return graph, predict
+
+
+def at_a_threshold(X, y):
+    model = one_hot(xgb()).fit(X, y)
+    return Threshold(model, 0.3), lambda rows: (model.predict_proba(rows)[:, 1] >= 0.3) * 1
+
+
+def in_bands(X, y):
+    model = one_hot(ensemble.GradientBoostingRegressor(n_estimators=8)).fit(X, y)
+    return Bands(model, [0.5]), lambda r: np.where(model.predict(r) > 0.5, "over 0.5", "up to 0.5")
+
+
+def two_models(X, y):
+    old, new = histograms().fit(typed(X), y), ordinal(tree()).fit(X, y)
+
+    def predict(rows):
+        pairs = zip(old.predict(typed(rows)), new.predict(rows), strict=True)
+        return np.array(["same" if a == b else f"{a} -> {b}" for a, b in pairs])
+
+    return Disagreement(old, new), predict
+
+
+# What makes the model, and its number of classes.
+MODELS = {
+    "one-hot tree": (fitted(one_hot(tree())), 3),
+    "forest with ties": (fitted(one_hot(forest(), drop="first")), 2),
+    "boolean frames": (fitted(one_hot(tree(), dtype=bool).set_output(transform="pandas")), 2),
+    "binned boosting": (fitted(binned(ensemble.GradientBoostingClassifier(n_estimators=8))), 3),
+    "bagging": (fitted(ordinal(ensemble.BaggingClassifier(tree(), 3, max_features=3))), 2),
+    "adaboost": (fitted(one_hot(ensemble.AdaBoostClassifier(n_estimators=6))), 2),
+    "dicts": (fitted(make_pipeline(DictVectorizer(), tree()), records), 2),
+    "histograms": (fitted(histograms(), typed), 3),
+    "ordinal histograms": (fitted(ordinal(histograms(categorical_features=[0]))), 2),
+    "xgboost": (fitted(xgb(), typed), 3),
+    "searched xgboost": (fitted(GridSearchCV(one_hot(xgb()), {}, cv=2)), 2),
+    "lightgbm": (fitted(lgbm(), typed), 3),
+    "ordinal lightgbm": (fitted(ordinal(lgbm()), lgbmclassifier__categorical_feature=[0]), 2),
+    "catboost": (fitted(cat(cat_features=["job"])), 2),
+    "one-hot catboost": (fitted(one_hot(cat())), 3),
+    "moved threshold": (fitted(FixedThresholdClassifier(one_hot(lgbm()), threshold=0.7)), 2),
+    "onnx": (in_onnx, 2),
+    "threshold": (at_a_threshold, 2),
+    "bands": (in_bands, 2),
+    "disagreement": (two_models, 2),
+}
+
+
+class World(NamedTuple):
+    explainer: Explainer
+    predict: Any
+    said: np.ndarray
+    rng: np.random.Generator
+    # Whether the model lists its categories, so that every claim can be decided.
+    is_listed: bool
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def world(request):
+    """The reference rows have no gap and no fraction, and lack a job and a value of the flag."""
+    make, n_classes = MODELS[request.param]
+    rng = np.random.default_rng(list(MODELS).index(request.param))
+    np.random.seed(0)
+    usual = EVERYTHING.query("0 <= age < 5 and (debt in [0, 1, 2, 3] or debt != debt)")
+    X = usual.sample(200, replace=True, random_state=rng).reset_index(drop=True)
+    score = X.age - X.debt.fillna(4) + 2 * (X.job == "b") - 3 * (X.job == "c") + X.flag
+    model, predict = make(X, pd.qcut(score + rng.normal(size=len(X)), n_classes, labels=False))
+    rows = X[(X.job != "c") & ~X.flag].dropna()
+    explainer = Explainer(model, records(rows) if request.param == "dicts" else rows, n_jobs=1)
+    return World(explainer, predict, predict(EVERYTHING), rng, request.param != "catboost")
+
+
+def random_rule(world):
+    rng = world.rng
+    row = EVERYTHING.iloc[i := rng.integers(len(EVERYTHING))]
+    low, high = row.debt - rng.choice([0.25, 1, 3]), row.debt + rng.choice([0, 1])
+    conditions = [
+        Condition("age", row.age - rng.choice([0.5, 1, 2, 9]), row.age + rng.choice([0, 1.5, 9])),
+        Condition.is_missing("debt")
+        if np.isnan(row.debt)
+        else Condition("debt", low, high, missing=rng.random() < 0.3),
+        Condition("job", categories={row.job, rng.choice(JOBS)}),
+        Condition("flag", categories={row.flag}),
+    ]
+    return Rule([c for c in conditions if rng.random() < 0.8], world.said[i])
+
+
+def assert_is_right(world, proof, inside):
+    """`inside` says which rows the verdict is about."""
+    wrong = world.said[inside(EVERYTHING)] != proof.rule.label
+    if proof.status == "refuted":
+        row = pd.DataFrame(proof.counterexample).reindex(columns=EVERYTHING.columns)
+        assert inside(row).all()
+        assert world.predict(row)[0] == proof.counterexample_label != proof.rule.label
+    elif proof.status == "unknown":
+        assert not world.is_listed
+    else:
+        assert not wrong.any() and (proof.status == "proved" or not len(wrong))
+
+
+def test_verdicts(world):
+    rules = [random_rule(world) for _ in range(8)]
+    for proof in world.explainer.prove(rules):
+        assert_is_right(world, proof, proof.rule.covers)
+        assert proof.status != "empty"
+    for proof in world.explainer.prove(rules, whole=True, gaps=False, ranges={"age": (1, 4)}):
+
+        def inside(rows, rule=proof.rule):
+            return rule.covers(rows) & (rows.debt % 1 == 0) & rows.age.between(1, 4)
+
+        assert_is_right(world, proof, inside)
+
+
+def test_verdicts_in_a_first_rule_list(world):
+    rules = world.explainer.score([random_rule(world) for _ in range(5)])
+    rules = world.explainer.score(replace(rules, vote="first"))
+    for k, proof in enumerate(world.explainer.prove(rules)):
+        assert_is_right(world, proof, lambda rows, k=k: rules.deciding(rows) == k)
+
+
+def test_proved_rules_cover_their_rows_and_hold_everywhere(world):
+    rows = world.explainer.reference.rows.native()[:2]
+    for i, rule in enumerate(world.explainer.explain_rows(rows, "proved")):
+        assert rule.status == "proved" and rule.covers(rows)[i]
+        assert (world.said[rule.covers(EVERYTHING)] == rule.label).all()
+        assert world.explainer.prove(rule)
+
+
+def test_contrasts_have_the_fewest_changes_within_the_limits(world):
+    limits, cells = {"age": "increase", "debt": (1, 3), "job": ["a", "b"]}, EVERYTHING.fillna(99)
+    for i in world.rng.choice(np.flatnonzero((cells.debt % 1 == 0) & (cells.job != "c")), 2):
+        same = cells == cells.iloc[i]
+        fits = (cells.age >= cells.age[i]) & (world.said != world.said[i])
+        fits &= (same.debt | cells.debt.between(1, 3)) & (same.job | (cells.job != "c"))
+        counts = (~same).sum(axis=1).where(fits, np.inf)
+        found = world.explainer.contrast(EVERYTHING.iloc[[i]], limits=limits, n=2)
+        count = len(found.changes) if found else np.inf
+        assert count == counts[cells.debt % 1 == 0].min()
+        assert found.proved == (count == counts.min()) or (not found.proved and count > 1)
+        for way in found:
+            assert (
+                world.predict(pd.DataFrame(way.row).reindex(columns=cells.columns)) != found.label
+            )
