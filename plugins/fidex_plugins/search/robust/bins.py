@@ -91,7 +91,7 @@ class Bins:
         self.real = self.place(reference.rows.values[picked])
         self.own = self.place(row.values)[0]
         self.shares = (self.count(self.real) + self.count(self.own[None])) / (len(picked) + 1)
-        self._conditions: dict[tuple[int, bytes], Condition] = {}
+        self._known: dict[tuple[int, bytes], tuple[Condition, Mask]] = {}
 
     def place(self, values: NDArray[Any]) -> Index:
         """The bin of each row on each axis."""
@@ -116,12 +116,13 @@ class Bins:
     def real_in(self, box: Box, but: int | None = None) -> Mask:
         inside = np.ones(len(self.real), dtype=bool)
         for a in box.keys() - {but}:
-            inside &= box[a][self.real[:, a]]
+            inside &= self._about(a, box[a])[1]
         return inside
 
     def changed(self, box: Box, masks: Box) -> Box:
         """`box` with other bins on some axes. An axis that allows all has no condition."""
-        return {a: mask for a, mask in (box | masks).items() if (self.exists[a] & ~mask).any()}
+        free = {a for a, mask in masks.items() if not (self.exists[a] & ~mask).any()}
+        return {a: mask for a, mask in (box | masks).items() if a not in free}
 
     def box_of(self, conditions: Sequence[Condition]) -> Box:
         masks = {}
@@ -141,10 +142,13 @@ class Bins:
         return [self._features[a].codes[category] for category in condition.categories or ()]
 
     def conditions(self, box: Box) -> list[Condition]:
-        for a, mask in box.items():
-            if (a, mask.tobytes()) not in self._conditions:
-                self._conditions[a, mask.tobytes()] = self._condition(a, mask)
-        return [self._conditions[a, mask.tobytes()] for a, mask in box.items()]
+        return [self._about(a, mask)[0] for a, mask in box.items()]
+
+    def _about(self, a: int, mask: Mask) -> tuple[Condition, Mask]:
+        """The condition that these bins are, and which of the `real` rows meet it."""
+        if (key := (a, mask.tobytes())) not in self._known:
+            self._known[key] = self._condition(a, mask), mask[self.real[:, a]]
+        return self._known[key]
 
     def _condition(self, a: int, mask: Mask) -> Condition:
         feature, points, missing = self._features[a], self._points[a], bool(mask[GAP])
@@ -152,7 +156,7 @@ class Bins:
         if not len(allowed):
             return Condition.is_missing(feature.name)
         if not self.is_set[a]:
-            edges = np.r_[-np.inf, points, np.inf]
+            edges = [-math.inf, *points.tolist(), math.inf]
             return Condition(
                 feature.name, edges[allowed[0]], edges[allowed[-1] + 1], missing=missing
             )

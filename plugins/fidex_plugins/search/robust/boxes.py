@@ -22,9 +22,23 @@ _ERROR = 3.0
 # Coverage is part the real rows in the box, part its size if the features were independent.
 _INDEPENDENT = 0.15
 _ERROR_PRICES = np.r_[0, np.geomspace(0.03, 30, 30)]
-_PROPOSALS, _ROUNDS, _FEW_ROWS = 6, 2, 5
+_FEW_ROWS = 5
 # So many covered reference rows are enough to see which cuts keep the guarantee's covering.
 _WITNESSES = 256
+
+
+class Effort(NamedTuple):
+    """Sizes of samples are the wrong rows that they would hold at `min_precision`."""
+
+    search_errors: int
+    test_errors: int
+    proposals: int
+    refits: int
+
+
+def effort_for(request: Request) -> Effort:
+    """A search that starts from Fidex's rule has less far to go."""
+    return Effort(25, 75, 3, 1) if request.guarantee else Effort(40, 120, 6, 2)
 
 
 class _Options(NamedTuple):
@@ -44,6 +58,7 @@ class BoxSearch:
     def __init__(self, request: Request, bins: Bins, trials: Trials, aim: float, size: int) -> None:
         self._bins, self._trials, self._guarantee = bins, trials, request.guarantee
         self._aim, self._size, self._most = aim, size, request.max_conditions
+        self._effort = effort_for(request)
         self.best: Box = {}
 
     def run(self, start: Box) -> Steps[None]:
@@ -53,7 +68,9 @@ class BoxSearch:
         trial = yield from self.grow(trial, min(4 * self._aim, 0.5))
         trial = yield from self._trials.fresh(trial.box, self._size)
         trial = yield from self.grow(trial, self._aim)
-        for _ in range(_ROUNDS):
+        if trial.box is start:  # which is as wide as the reference rows allow
+            return
+        for _ in range(self._effort.refits):
             better = (yield from self._refit(trial)) if trial.box else trial
             gain = self._worth(better) - self._worth(trial)
             trial, self.best = better, better.box
@@ -72,7 +89,7 @@ class BoxSearch:
 
     def _step(self, trial: Trial) -> Steps[Trial | None]:
         if (~trial.wrong).sum() >= _FEW_ROWS:
-            tried = yield from self._trials.beside(trial, self._proposals(trial, _PROPOSALS))
+            tried = yield from self._trials.beside(trial, self._proposals(trial, self._effort.proposals))
             tried = [other for other in tried if _is_better(other, trial)]
             if tried:
                 return max(tried, key=lambda other: self._gain_for_cost(trial, other))
@@ -225,9 +242,11 @@ class BoxSearch:
 
     def _width(self, box: Box) -> float:
         """The logarithm of the coverage, less the price of the conditions."""
-        size = sum(math.log(self._bins.shares[a] @ mask) for a, mask in box.items())
-        price = sum(self._price(a, mask) for a, mask in box.items())
-        return float(_coverage(self._bins.real_in(box).sum(), size) - price)
+        bins, size, price = self._bins, 0.0, 0.0
+        for a, mask in box.items():
+            size += math.log(bins.shares[a] @ mask)
+            price += self._price(a, mask) if bins.is_set[a] else _CONDITION
+        return float(_coverage(np.count_nonzero(bins.real_in(box)), size) - price)
 
     def _price(self, a: int, masks: Mask) -> Any:
         kept, barred = masks.sum(axis=-1), (self._bins.exists[a] & ~masks).sum(axis=-1)

@@ -9,6 +9,7 @@ from fidex_core import HyperplaneSource, LocalExtractor, Reference, Rule, RuleSe
 from fidex_core.options import number, refusal, whole
 from fidex_plugins.search.binning.ignored import allowed_features, ignored_for, notes_on_ignored
 from fidex_plugins.search.options import feature_names
+from fidex_plugins.search.robust.bins import Index
 from fidex_plugins.search.robust.evidence import notes_on_misses, with_evidence
 from fidex_plugins.search.robust.guarantee import Guarantee
 from fidex_plugins.search.robust.parts import PartSearch
@@ -67,7 +68,7 @@ class Robust(LocalExtractor):
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
         reference.need_live_model("A robust rule")
         reference, rows = reference.widened(rows)
-        rules, ignored = self.rules(reference, rows)
+        rules, ignored = self.rules(reference, rows, reference.predict(rows))
         options = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
         return reference.ruleset(
             rules,
@@ -80,10 +81,11 @@ class Robust(LocalExtractor):
         self,
         reference: Reference,
         rows: Table,
+        labels: Index,
         guarantee: Callable[[int], Guarantee | None] = lambda i: None,
     ) -> tuple[list[Rule], list[str]]:
         """One rule a row, within any `guarantee` for its place, and notes on ignored features."""
-        labels, is_table = reference.predict(rows), reference.made_up.parts is None
+        is_table = reference.made_up.parts is None
         allowed = allowed_features(reference, self.include_features, self.exclude_features, False)
         ignored = ignored_for(reference, rows, labels)
         calls = self.max_model_calls or (None if is_table else calls_for(reference))

@@ -8,7 +8,7 @@ import numpy as np
 
 from fidex_core import Reference, Table
 from fidex_plugins.search.robust.bins import Axis, Bins, axis_of
-from fidex_plugins.search.robust.boxes import BoxSearch
+from fidex_plugins.search.robust.boxes import BoxSearch, effort_for
 from fidex_plugins.search.robust.evidence import AIM, Evidence, cut_short
 from fidex_plugins.search.robust.queries import OutOfCalls, Steps
 from fidex_plugins.search.robust.request import Request
@@ -16,8 +16,6 @@ from fidex_plugins.search.robust.trials import Trials
 
 # A rule that fails its test is tightened and tested anew. The risks of all tests add up to 5%.
 _RISKS = (0.03, 0.01, 0.005, 0.005)
-# Sizes of samples, as the wrong rows that they would hold at `min_precision`.
-_SEARCH_ERRORS, _TEST_ERRORS = 40, 120
 _LARGEST_SAMPLE, _LARGEST_CELLS = 50_000, 1 << 25
 _MOST_AXES, _SCREENED_CELLS = 1024, 1 << 23
 
@@ -30,7 +28,7 @@ def rule_of_cells(request: Request) -> Steps[Evidence]:
     trials = Trials(request, bins)
     largest = min(_LARGEST_SAMPLE, reference.made_up.most_rows, _LARGEST_CELLS // len(row.schema))
     size, test_size = (
-        min(round(errors / min(slack, 0.1)), largest) for errors in (_SEARCH_ERRORS, _TEST_ERRORS)
+        min(round(errors / min(slack, 0.1)), largest) for errors in effort_for(request)[:2]
     )
     calls = (request.max_calls or math.inf) - 1  # the row itself was one
     is_capped = calls < 20 * size
