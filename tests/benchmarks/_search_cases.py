@@ -88,7 +88,7 @@ def compile_kernels():
     X = np.random.default_rng(0).normal(size=(200, 3))
     explainer = Explainer(RandomForestClassifier(5).fit(X, X.sum(axis=1) > 0), X)
     for strategy in "compact", "paper":
-        explainer.explain(X[0], strategy=strategy)
+        explainer.explain(X[0], "fidex", strategy=strategy)
         explainer.extract(strategy=strategy)
     explainer.extract(strategy="paper", selection="ranked")
     explainer.extract(max_rules=3)

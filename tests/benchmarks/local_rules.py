@@ -1,4 +1,4 @@
-"""How well local rules hold on rows moved into them: "robust", "fidex" and anchor-exp.
+"""How well local rules hold on rows moved into them: our three extractors, and anchor-exp.
 
     python tests/benchmarks/local_rules.py DATA_FOLDER [--parts quality anchors] [--rows N]
 
@@ -25,6 +25,7 @@ TABLES = [
     *("divorce", "iris", "skin_segmentation", "flights", "letter"),
 ]
 MODELS = {"forest": RandomForestClassifier, "xgboost": XGBClassifier}
+EXTRACTORS = "fidex", "robust-fidex", "robust"
 # Its default, and one at which its precision is nearer to ours.
 THRESHOLDS = 0.95, 0.99
 
@@ -66,25 +67,41 @@ def summed_up(figures):
 
 
 def quality(folder, tables, n_rows):
-    print_head("Table", "Extractor", "Precision", "Under 90%", "Coverage", "Conditions")
-    totals, claims = {"fidex": [], "robust": []}, []
+    figures = "Precision", "Under 90%", "Coverage", "Conditions", "Missed", "Rows asked", "Seconds"
+    print_head("Table", "Extractor", *figures, "Seconds in a batch")
+    totals = {name: [] for name in EXTRACTORS}
     for table in tables or TABLES:
-        found = {name: [] for name in totals}
         for kind in MODELS:
             model, X, X_test, _ = fitted(table, kind, folder)
             explainer, rows = Explainer(model, X, progress=False), X_test[: n_rows or 3]
-            for name in totals:
-                for rule, row in zip(explainer.explain_rows(rows, name), rows, strict=True):
-                    found[name].append(judged(box_of(rule), row, model, X, X_test))
-                    if name == "robust":
-                        claims.append((bool(rule.missed), rule.details["model_calls"]))
-        for name, figures in found.items():
-            print_row(table, name, *summed_up(figures))
-            totals[name] += figures
-    for name, figures in totals.items():
-        print_row(f"all {len(figures)} rules", name, *summed_up(figures))
-    missed, calls = np.mean(claims, axis=0)
-    print(f"\n{missed:.1%} of robust rules missed min_precision. Rows asked a rule: {calls:,.0f}")
+            for name, total in totals.items():
+                explainer.explain(X[0], "fidex")
+                rules, alone = timed(list, (explainer.explain(row, name) for row in rows))
+                together = timed(explainer.explain_rows, rows, name)[1]
+                found = [
+                    [
+                        *judged(box_of(rule), row, model, X, X_test),
+                        *(bool(rule.missed), rule.details.get("model_calls", 1)),
+                        *(alone / len(rows), together / len(rows)),
+                    ]
+                    for rule, row in zip(rules, rows, strict=True)
+                ]
+                print_row(f"{table}, {kind}", name, *with_costs(found))
+                total += found
+    for name, total in totals.items():
+        print_row(f"all {len(total)} rules", name, *with_costs(total))
+
+
+def timed(function, *arguments):
+    started = time.perf_counter()
+    return function(*arguments), time.perf_counter() - started
+
+
+def with_costs(found):
+    found = np.array(found)
+    missed, calls = found[:, 3:5].mean(axis=0)
+    seconds = (f"{each:.3f}" for each in np.median(found[:, 5:], axis=0))
+    return *summed_up(found[:, :3]), f"{missed:.1%}", f"{calls:,.0f}", *seconds
 
 
 def anchor_box(anchors, row, model, threshold):

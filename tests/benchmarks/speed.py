@@ -146,8 +146,8 @@ def local(folder):
 
     model, X, X_test, _ = case("spambase", folder, "boosting")
     explainer, rows = Explainer(model, X), iter(X_test)
-    explainer.explain(X[0])
-    ours = median_seconds(lambda: explainer.explain(next(rows)), 300)
+    explainer.explain(X[0], "fidex")
+    ours = median_seconds(lambda: explainer.explain(next(rows), "fidex"), 300)
     own = median_seconds(lambda: model.predict(X[:1]), 300)
     print_row(
         "One rule, spambase, boosting",
@@ -158,13 +158,13 @@ def local(folder):
 
     model, X, X_test, _ = case("spambase", folder, "forest")
     explainer, said = Explainer(model, X), model.predict(X_test)
-    explainer.explain(X[0])
+    explainer.explain(X[0], "fidex")
     np.random.seed(0)
     anchors = Anchors(model.classes_, [f"x{j}" for j in range(X.shape[1])], X)
     levels = anchors.disc.discretize(X_test)
 
     def our_rule(row):
-        return explainer.explain(row).covers
+        return explainer.explain(row, "fidex").covers
 
     def their_rule(row):
         anchors.explain_instance(row, lambda x: model.predict_proba(x).argmax(axis=1))
@@ -242,7 +242,7 @@ def wide(folder):
         for name, work in {
             "`extract`": lambda explainer: explainer.extract(),
             "`summarize`": lambda explainer: explainer.summarize(5),
-            "`explain`, `check`": lambda e, X=X: e.check(e.explain(X[0]), X[:1000]),
+            "`explain`, `check`": lambda e, X=X: e.check(e.explain(X[0], "fidex"), X[:1000]),
         }.items():
             tracemalloc.start()
             work(Explainer(model, X, n_jobs=THREADS))

@@ -1,7 +1,7 @@
 """Fidex: one rule for one row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from fidex_plugins.search.strategies import compact, paper
 
 __all__ = ["Fidex"]
 
+_UNTESTED = "The fidelity is of these reference rows only. Elsewhere the rule may hold less often."
 _BATCH = 32
 _SAMPLE, _TRIES = 256, 3
 
@@ -50,7 +51,7 @@ class Fidex(SearchOptions, LocalExtractor):
         for ignored, own in places.items():
             part = rows if len(own) == len(rows) else rows.take(own)
             found.update(zip(own, self._rules(reference, ignored, part, labels[own]), strict=True))
-        rules = [found[i] for i in range(len(rows))]
+        rules = [replace(found[i], notes=[_UNTESTED]) for i in range(len(rows))]
         if places:
             binned = binned_for(reference, self, frozenset.intersection(*places))
         rules = with_misses(rules, self.min_covering, self.min_fidelity)

@@ -89,7 +89,9 @@ class BoxSearch:
 
     def _step(self, trial: Trial) -> Steps[Trial | None]:
         if (~trial.wrong).sum() >= _FEW_ROWS:
-            tried = yield from self._trials.beside(trial, self._proposals(trial, self._effort.proposals))
+            tried = yield from self._trials.beside(
+                trial, self._proposals(trial, self._effort.proposals)
+            )
             tried = [other for other in tried if _is_better(other, trial)]
             if tried:
                 return max(tried, key=lambda other: self._gain_for_cost(trial, other))

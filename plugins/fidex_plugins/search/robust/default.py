@@ -40,7 +40,9 @@ class RobustFidex(Fidex):
         robust = self._robust(self.max_model_calls or calls_for(wider))
         labels = reference.class_positions([rule.label for rule in starts])
         try:
-            found, _ = robust.rules(wider, rows, labels, lambda i: Guarantee(wider, starts[i], self))
+            found, _ = robust.rules(
+                wider, rows, labels, lambda i: Guarantee(wider, starts[i], self)
+            )
             rules = [
                 replace(new, missed=sorted({*new.missed, *old.missed}))
                 for old in found

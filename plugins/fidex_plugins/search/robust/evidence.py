@@ -45,7 +45,8 @@ def with_evidence(rule: Rule, evidence: Evidence, min_precision: float, asked: i
     precision = 1 - float(evidence.wrong.mean()) if count else None
     note = "No made-up row could be moved into the rule, so it is untested."
     if precision is not None:
-        few = f", from only {evidence.distinct:,} different ones" * (bound < evidence.sampled_bound)
+        is_capped = bound < evidence.sampled_bound
+        few = f", from only {evidence.distinct:,} different ones" if is_capped else ""
         note = (
             f"Holds on {rounded_down(precision)} of {count:,} made-up rows moved into the rule"
             f"{few}: at least {rounded_down(bound)}, with {1 - RISK:.0%} confidence."

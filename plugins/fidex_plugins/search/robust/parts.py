@@ -16,7 +16,11 @@ from fidex_plugins.search.robust.wording import described, real_sample, tightene
 
 # The size of the test, as the wrong inputs that it would hold at `min_precision`.
 _TEST_ERRORS = 30
-_MORE_CONDITIONS, _FEWEST_DONORS = 3, 10
+_MORE_CONDITIONS = 3
+# Conditions can single out fewer images than this that all get the label by chance.
+_FEWEST_DONORS = 30
+# Added conditions must halve a rule's errors, or take away this share of all inputs from them.
+_CLEAR_GAIN = 0.1
 
 
 class _Trial(NamedTuple):
@@ -90,7 +94,7 @@ class PartSearch:
         return [*conditions, *found]
 
     def _narrowed(self, conditions: Sequence[Condition]) -> Steps[Sequence[Condition]]:
-        """A rule covers more than the row's own parts. Additions stay if they halve its errors."""
+        """A rule covers more than the row's own parts. Add to it, where that clearly helps."""
         with suppress(OutOfCalls):
             trial = yield from self._trial(conditions)
             # A region brings all its pixels, but a word may owe its effect to those around it.
@@ -106,7 +110,7 @@ class PartSearch:
                 else:
                     more = self._tightened(conditions, trial[1:], 1 - self._aim)
                 other = yield from self._trial(self._admitted(more, conditions))
-                if other.error <= trial.error / 2:
+                if other.error <= max(trial.error / 2, trial.error - _CLEAR_GAIN):
                     trial, conditions = other, other.conditions
         return conditions
 
