@@ -45,6 +45,7 @@ from fidex_core.model.adapting import adapt
 from fidex_core.model.column_map import Column, ColumnMap
 from fidex_core.model.cuts import Hyperplanes, bisect_cuts, float32_cuts
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor
+from fidex_core.model.labelling import as_model_error
 from fidex_core.model.predictor import HyperplaneSource, Predictor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.condition import Condition
@@ -107,6 +108,7 @@ __all__ = [
     "SolverSpec",
     "Table",
     "adapt",
+    "as_model_error",
     "bisect_cuts",
     "check_size",
     "counted",

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 import fidex
-from tests.user_code import ROOT
+from fidex_core import PlotSpec, register
+from tests.user_code import ROOT, own_registry
 
 MANUAL = (ROOT / "docs" / "api.md").read_text()
 MODULES = ["fidex_core", *re.findall(r"^\| `(fidex_\w+\.[\w.]+)`", MANUAL, re.MULTILINE)]
@@ -17,6 +18,7 @@ DOCUMENTED = [
     "fidex_core.plots:plot_fidelity",
     "fidex_core.plots:plot_rule_images",
     "fidex_core.plots:plot_pixel_heatmaps",
+    "fidex_core.plots:plot_hidden_outputs",
     "fidex_plugins.diagnosis:plot_hidden_outputs",
     "fidex_plugins.extractors.fidex:Fidex",
     "fidex_plugins.extractors.fidexglo:FidexGlo",
@@ -56,6 +58,22 @@ def test_plugins_import_only_the_public_modules_of_the_core():
 def test_a_documented_path_gives_what_fidex_gives(path):
     module, name = path.split(":")
     assert getattr(importlib.import_module(module), name) is getattr(fidex, name)
+
+
+def test_the_job_pages_import_from_fidex_alone():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        imports = re.findall(r"^(?:from|import) fidex_\w+", page.read_text(), re.MULTILINE)
+        assert not imports or page.name == "plugins.md", page
+
+
+def test_a_plugin_can_add_a_plot():
+    with own_registry():
+        register(PlotSpec("plot_mine", len))
+        from fidex_core.plots import plot_mine
+
+    assert plot_mine is len
+    with pytest.raises(ImportError):
+        from fidex_core.plots import plot_mine
 
 
 def test_every_name_of_fidex_loads_and_no_other():

@@ -52,6 +52,6 @@ class Regressor(Predictor, RawOutput):
         """The error for a model that gives numbers, with the way to explain it."""
         return ModelError(
             f"{finding}, but rules need classes. Give it some with "
-            "fidex_plugins.questions.Bands(model, [edge, ...]) or Bands(model, 3), or on the "
+            "fidex.Bands(model, [edge, ...]) or fidex.Bands(model, 3), or on the "
             "command line with --bands."
         )

@@ -62,8 +62,8 @@ class Condition:
     def _bound(self, bound: Any) -> tuple[float, Printed | None]:
         if type(bound) is float:
             return bound, None
-        if clock := to_microseconds(bound):
-            return clock[1], print_in_full(*clock)
+        if time := to_microseconds(bound):
+            return time[1], print_in_full(*time)
         if not isinstance(bound, float | int | np.number):
             raise RuleError(
                 f"A bound on {self.feature!r} must be a number or date, a time of day or a "

@@ -59,5 +59,6 @@ from fidex_plugins.representations.regions import Regions as Regions
 from fidex_plugins.representations.words import Words as Words
 from fidex_plugins.search.fidex import Fidex as Fidex
 from fidex_plugins.search.fidexglo import FidexGlo as FidexGlo
+from fidex_plugins.search.robust.default import RobustFidex as RobustFidex
 from fidex_plugins.search.robust.extractor import Robust as Robust
 from fidex_plugins.search.summary.extractor import Summary as Summary

@@ -11,7 +11,7 @@ import click
 
 from fidex_core import Explainer, OptionError, Table, printable, write_atomically
 from fidex_core.cli import DATA, NAMES, OUTPUT, Command, Job, echo_json, json_flag, model_and_data
-from fidex_plugins.exporters._tables import frame_to_csv
+from fidex_plugins.exporters.tables import frame_to_csv
 
 
 def _batch_flags(command: Any) -> Any:

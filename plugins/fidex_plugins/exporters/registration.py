@@ -9,9 +9,9 @@ _AT = "fidex_plugins.exporters"
 def fidex_exporters() -> list[ExporterSpec]:
     return [
         ExporterSpec("html", f"{_AT}._page:to_html", summary="One self-contained page."),
-        ExporterSpec("csv", f"{_AT}._tables:to_csv", summary="The rules as a CSV table."),
+        ExporterSpec("csv", f"{_AT}.tables:to_csv", summary="The rules as a CSV table."),
         ExporterSpec(
-            "markdown", f"{_AT}._tables:to_markdown", summary="The rules as a Markdown table."
+            "markdown", f"{_AT}.tables:to_markdown", summary="The rules as a Markdown table."
         ),
         ExporterSpec("sql", f"{_AT}._sql:to_sql", summary="One SQL CASE expression."),
         ExporterSpec(

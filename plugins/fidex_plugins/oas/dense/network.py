@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from fidex_core import FidexError, ModelError, Reference, Table
+from fidex_core import ModelError, Reference, Table, as_model_error
 from fidex_core.capabilities import DenseLayers, Layer, Wiring
 
 Floats = NDArray[np.float64]
@@ -97,10 +96,10 @@ def _read(reference: Reference) -> Network:
     name, rows = reference.predictor.name, reference.rows
 
     def encode(table: Table) -> Floats:
-        with _blaming(name):
+        with as_model_error(name, "give its dense layers"):
             return np.asarray(offer.encode(table), dtype=np.float64)
 
-    with _blaming(name):
+    with as_model_error(name, "give its dense layers"):
         layers = tuple(offer.layers())
         widest = max(max(layer.weights.shape) for layer in layers)
         if len(rows) * widest > _MAX_CELLS:
@@ -134,13 +133,3 @@ def _check_agreement(name: str, last: Layer, logits: Floats, labels: NDArray[np.
             f"The layers of {name} give another class than the model does for {differing:,} of "
             f"{len(labels):,} rows, so it does more than apply them. Use the fidexglo extractor."
         )
-
-
-@contextmanager
-def _blaming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except FidexError:
-        raise
-    except Exception as error:
-        raise ModelError(f"The dense layers of {name} cannot be used: {error}") from error
