@@ -42,6 +42,7 @@ def tables(count):
     )
     yield "mixed", mixed, {}
     yield "mixed, all quoted", mixed, {"quoting": csv.QUOTE_ALL, "lineterminator": "\r\n"}
+    yield "mixed, decimal commas", mixed, {"sep": ";", "decimal": ","}
     seconds = pd.to_timedelta(rng.integers(0, 10**8, count), "s")
     notes = [f"Order {i}, sent to {TOWNS[i % 6]}" for i in range(count)]
     dated = mixed.assign(sent=pd.Timestamp("2020") + seconds, note=notes)
@@ -54,8 +55,10 @@ def kilobytes(field):
 
 
 def measure(path, small, inputs, options):
+    flags = {key: options[key] for key in options if key == "decimal"}
+
     def run(path):
-        return pd.read_csv(path, **options) if inputs is None else read(path, {}, inputs)
+        return pd.read_csv(path, **options) if inputs is None else read(path, flags, inputs)
 
     warnings.simplefilter("ignore")
     run(small)  # imports are no part of reading
@@ -82,10 +85,12 @@ def main():
             frame.to_csv(path, index=False, **options)
             frame[:50].to_csv(small, index=False, **options)
             # A model that tells no types leaves the most work.
-            dates = {"parse_dates": list(frame.select_dtypes("datetime"))}
-            dates |= {key: options[key] for key in options if key == "date_format"}
+            alike = {"parse_dates": list(frame.select_dtypes("datetime"))}
+            alike |= {
+                key: options[key] for key in options if key in ("sep", "decimal", "date_format")
+            }
             theirs, ours = (
-                pool.apply(measure, (path, small, inputs, dates))
+                pool.apply(measure, (path, small, inputs, alike))
                 for inputs in (None, Inputs(names=list(frame)))
             )
             print(

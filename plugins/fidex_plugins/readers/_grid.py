@@ -29,11 +29,13 @@ def find_header(lines: Sequence[tuple[int, Sequence[str]]], inputs: Inputs) -> i
     Of equals, it is the first line, and of several ways to split one, that with the most cells.
     """
     wanted = {inputs.spelling(loose(name)) for name in inputs.names or ()}
-    ranks = {
-        i: (len(wanted & {inputs.spelling(loose(cell)) for cell in cells}), -number, len(cells))
-        for i, (number, cells) in enumerate(lines)
-        if "".join(cells).strip(' ,;|\t"')
-    }
+    ranks: dict[int, tuple[int, int, int]] = {}
+    for i, (number, cells) in enumerate(lines):
+        if "".join(cells).strip(' ,;|\t"'):
+            shown = wanted.intersection(map(inputs.spelling, map(loose, cells)))
+            ranks[i] = len(shown), -number, len(cells)
+            if len(wanted) > 1 and shown == wanted:
+                break
     if not ranks:
         raise DataError("No table was found. Check the file, and --skip-rows if you gave it.")
     best = max(ranks, key=ranks.__getitem__)
@@ -57,10 +59,11 @@ def as_rows(table: pa.Table, lines: Any, header: Sequence[str] | None) -> FileRo
 
 
 def _rows_like(table: pa.Table, cells: Sequence[str]) -> Any:
-    rows = np.arange(len(table))
-    for column, cell in zip(table.columns, cells, strict=True):
+    rows = None
+    for column, cell in zip(table.columns, map(str.strip, cells), strict=True):
+        found = pc.ascii_trim_whitespace(column if rows is None else column.take(rows))
         # A file that was joined to another brings its byte-order mark along.
-        found = pc.utf8_trim(column.take(rows), " \t\u00a0\ufeff").fill_null("")
-        if not len(rows := rows[pc.equal(found, cell.strip()).to_numpy()]):
+        is_like = pc.is_in(found, pa.array([cell or None, cell, f"\ufeff{cell}"])).to_numpy()
+        if not len(rows := np.flatnonzero(is_like) if rows is None else rows[is_like]):
             break
     return rows

@@ -47,10 +47,9 @@ def _several(path: Path) -> Any:
     import dask.dataframe as dd
     from dask.dataframe.utils import clear_known_categories
 
-    files = _parts(path)
-    keys = [_folder_values(names) for names in files.values()]
-    pieces, first = [], None
-    for file, values in zip(files, keys, strict=True):
+    files, pieces, first = _parts(path), [], None
+    for file in sorted(files, key=lambda file: dask.utils.natural_sort_key(str(file))):
+        values = _folder_values(files[file])
         with _opened(file) as part:
             stored = part.schema_arrow.names
             sizes = [part.metadata.row_group(i).total_byte_size for i in range(part.num_row_groups)]

@@ -1,6 +1,7 @@
 """CSV and TSV: one parse by Arrow, which leaves every cell as text for the model to type."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -17,7 +18,13 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow
 
 from fidex_core import DataError, FileRows, Inputs, counted, listing
-from fidex_plugins.readers._grid import TITLE_LINES, as_rows, check_text_size, find_header
+from fidex_plugins.readers._grid import (
+    MAX_TEXT_BYTES,
+    TITLE_LINES,
+    as_rows,
+    check_text_size,
+    find_header,
+)
 from fidex_plugins.readers._words import warn
 
 _UNPACKERS: Mapping[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -41,11 +48,11 @@ def read_text(
     splits = [(i + 1, _first_row(lines[i:], mark, quote)) for i, mark in ways]
     best = find_header(splits, inputs if header else Inputs())
     (skipped, separator), names = ways[best], splits[best][1]
-    del text[: len("".join(lines[:skipped]).encode())]
+    text = text[len("".join(lines[:skipped]).encode()) :]
     if _has_spaces_after_separators(lines[skipped].split(separator), inputs):
         quoted = f"{re.escape(quote)}[^{quote}]*{re.escape(quote)}" if quote else ""
         pattern = rf"(?m)(^|{re.escape(separator)}) *((?:{quoted})*)"
-        text = bytearray(re.sub(pattern.encode(), rb"\1\2", text))
+        text = re.sub(pattern.encode(), rb"\1\2", text)
 
     mark = separator if separator.isascii() else "\x1f"  # Arrow takes only one byte
     text = text if mark == separator else text.replace(separator.encode(), mark.encode())
@@ -62,28 +69,36 @@ def read_text(
     return rows
 
 
-def _as_utf8(path: Path, encoding: str) -> bytearray:
+def _as_utf8(path: Path, encoding: str) -> bytes:
     """The text, with one kind of line end. Its size is checked before any of it is parsed."""
-    text = bytearray()
+    with _unpacked(path) as stream:
+        check_text_size(path.stat().st_size)
+        text = stream.read(MAX_TEXT_BYTES + 1)
+    check_text_size(len(text))
     try:
-        with io.TextIOWrapper(_unpacked(path), encoding) as stream:
-            check_text_size(path.stat().st_size)
-            while block := stream.read(2**20):
-                text += (block if text else block.removeprefix("\ufeff")).encode()
-                check_text_size(len(text))
-    except UnicodeError as error:
+        if encoding != "utf-8":
+            text = text.decode(encoding).encode()
+        _as_one_cell(text).cast("large_string")
+    except (UnicodeError, pa.ArrowInvalid) as error:
         raise DataError(
             f"The file is not {encoding} text. Say what it is with --encoding: Excel on "
             "Windows often writes cp1252, and its 'Unicode text' is utf-16."
         ) from error
+    text = text.removeprefix(codecs.BOM_UTF8)
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if (zero := text.find(0)) >= 0:
         line = text.count(b"\n", 0, zero) + 1
         raise DataError(
             f"Line {line} holds a zero byte. The file is damaged, or needs another --encoding, "
             "such as utf-16."
         )
-    text += b"" if text.endswith(b"\n") else b"\n"
-    return text
+    return text if text.endswith(b"\n") else text + b"\n"
+
+
+def _as_one_cell(text: bytes) -> Any:
+    offsets = pa.py_buffer(np.array([0, len(text)], np.int64))
+    return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(text)])
 
 
 def _unpacked(path: Path) -> IO[bytes]:
@@ -122,7 +137,7 @@ def _has_spaces_after_separators(cells: list[str], inputs: Inputs) -> bool:
     return is_spaced and not any(str(text).startswith(" ") for text in learnt)
 
 
-def _parse(text: bytearray, separator: str, quote: str, width: int, first: int) -> tuple[Any, Any]:
+def _parse(text: bytes, separator: str, quote: str, width: int, first: int) -> tuple[Any, Any]:
     """The cells, with null for an empty one, and the line in which each row starts."""
     has_quotes = bool(quote) and quote.encode() in text
     if has_quotes:
@@ -133,11 +148,13 @@ def _parse(text: bytearray, separator: str, quote: str, width: int, first: int) 
         uneven.append(row)
         return "skip"
 
-    names = list(map(str, range(width)))
+    # Small blocks are quicker, but a row must fit in one.
+    is_short = all(text.find(b"\n", i, i + 2**19) >= 0 for i in range(0, len(text), 2**19))
+    block, names = 2**20 if is_short and not has_quotes else 2**26, list(map(str, range(width)))
     table = arrow.read_csv(
         pa.py_buffer(text),
-        # A row must fit in a block. Only one thread can tell the numbers of rows.
-        arrow.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        # Only one thread can tell the numbers of rows.
+        arrow.ReadOptions(column_names=names, use_threads=False, block_size=block),
         arrow.ParseOptions(
             delimiter=separator,
             quote_char=quote or False,
@@ -173,13 +190,17 @@ def _parse(text: bytearray, separator: str, quote: str, width: int, first: int) 
     return table, lines[is_even]
 
 
-def _check_quotes(text: bytearray, separator: str, quote: str, first: int) -> None:
+def _check_quotes(text: bytes, separator: str, quote: str, first: int) -> None:
     """Arrow would drop the quotes of `"Big" Ben`, and let an open one run to the file's end."""
+    codes = np.frombuffer(text, np.uint8)
+    places, bounds = np.flatnonzero(codes == ord(quote)), list(f"{separator}\n{quote}".encode())
+    outside = np.concatenate([codes[places[::2] - 1], codes[places[1::2] + 1]])
+    if len(places) % 2 == 0 and np.isin(outside, bounds, kind="table").all():
+        return  # no quote stands inside a plain cell, as that of 5" does
     mark, end = re.escape(quote), re.escape(separator) + r"\n"
     cell = f"{mark}(?:[^{mark}]|{mark}{mark})*{mark} *|[^{mark}{end}][^{end}]*|"
-    offsets = pa.py_buffer(np.array([0, len(text)], np.int32))
-    whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(text)])
-    if rest := pc.replace_substring_regex(whole, rf"\A(?:(?:{cell})[{end}])*", "")[0].as_py():
+    sound = rf"\A(?:(?:{cell})[{end}])*"
+    if rest := pc.replace_substring_regex(_as_one_cell(text), sound, "")[0].as_py():
         line = first + text.count(b"\n") - rest.count(b"\n")
         raise DataError(
             f"In line {line}, a quote is not closed, or text follows the closing one. Inside a "
@@ -204,7 +225,7 @@ def _count_in_rows(table: Any, mark: str) -> Any:
     return sum(pc.count_substring(column, mark).fill_null(0).to_numpy() for column in table.columns)
 
 
-def _tell_of_empty_rows(left_out: Any, text: bytearray, first: int, separator: str) -> None:
+def _tell_of_empty_rows(left_out: Any, text: bytes, first: int, separator: str) -> None:
     """A blank line is no row, but one of separators alone may have been a row of gaps."""
     lines, marks = text.split(b"\n"), f' "{separator}'.encode()
     written = ((n, lines[n - first]) for n in left_out.tolist())

@@ -32,11 +32,11 @@ def test_names_of_folders_are_the_models_categories(read_as, tmp_path, shops, pa
 
 def test_a_parquet_folder_gives_its_parts_and_no_others(read_as, tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "_PARTITION_BYTES", 1)
-    ROWS[:4].to_parquet(tmp_path / "0.parquet", row_group_size=2)
-    ROWS[4:].to_parquet(tmp_path / "1_without_ending", index=False)
+    ROWS[:4].to_parquet(tmp_path / "9.parquet", row_group_size=2)
+    ROWS[4:].to_parquet(tmp_path / "10_without_ending", index=False)
     for hidden in ("_temporary", ".trash"):
         (tmp_path / hidden).mkdir()
-        shutil.copy(tmp_path / "0.parquet", tmp_path / hidden)
+        shutil.copy(tmp_path / "9.parquet", tmp_path / hidden)
     for other in ("._0.parquet", "_SUCCESS", "notes.md"):
         (tmp_path / other).write_text("-")
     with pytest.warns(FidexWarning, match=r"Left out '[^']*notes\.md':"):

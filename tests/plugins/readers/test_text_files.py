@@ -176,6 +176,11 @@ def test_two_stray_quotes_swallow_no_rows_in_silence(load):
     assert len(load(content, quote="none").X) == 4
 
 
+def test_long_cells_and_quotes_inside_plain_ones(column):
+    cells = ["x" * 2**22, '5" nail']
+    assert column(cells[:1]).tolist() == cells[:1] and column(cells).tolist() == cells
+
+
 def test_quoted_cells_come_back_as_they_were_written(load):
     rng = np.random.default_rng(0)
     notes = ["x" + "".join(rng.choice(list('é,;" \n'), 6)) + "x" for _ in range(300)]

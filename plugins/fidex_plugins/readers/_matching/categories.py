@@ -72,7 +72,7 @@ def as_categories(cells: Cells, known: list[Any]) -> pd.Series:
 
     pairs = zip(values, originals, strict=True)
     if not cells.is_text and all(v is np.nan if o is None else v == o for v, o in pairs):
-        return cells.values
+        return cells.values.reset_index(drop=True)
     # pandas would make floats of a column of gaps, which an encoder of text refuses.
     is_objects = gap is None or (vocabulary.has_text and all(map(pd.isna, values)))
     matched = cells.spread(values, object if is_objects else None)

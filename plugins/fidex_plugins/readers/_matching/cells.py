@@ -1,6 +1,5 @@
 """One column of a file, in the forms that typing it needs, each made when it is first used."""
 
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fidex_core import DataError
-from fidex_plugins.readers._matching.numbers import matches
+from fidex_plugins.readers._matching.numbers import Numbers, matches
 from fidex_plugins.readers._matching.request import Request
 from fidex_plugins.readers._words import LOWER_GAPS
 
-CODE = r"^0\d+$"
+_CODE = r"^0\d+$"
 _SAMPLE = 1000
 
 
@@ -23,7 +22,7 @@ class Cells:
 
     def __init__(self, name: str, values: pd.Series, request: Request, is_text: bool) -> None:
         self.name, self.request, self.is_text = name, request, is_text
-        self._lines, self.values = values.index, values.reset_index(drop=True)
+        self.values = values
         if request.missing and (is_missing := self._are_missing()).any():
             self.values = self.values.mask(is_missing)
             for stale in ("text", "distinct"):
@@ -35,7 +34,7 @@ class Cells:
             return are_marks(self.values.to_numpy(dtype, na_value=0), self.request)
         cells = pc.utf8_trim_whitespace(self.text)
         numbers = self.request.number_format.only_numbers(
-            pc.if_else(matches(cells, CODE), None, cells)
+            pc.if_else(matches(cells, _CODE), None, cells)
         )
         is_word = np.asarray(pc.is_in(cells, pa.array(self.request.missing)))
         return is_word | are_marks(np.asarray(numbers.cast("float64")), self.request)
@@ -67,7 +66,7 @@ class Cells:
     @cached_property
     def text(self) -> Any:
         """All cells, as Arrow's array of text."""
-        return pa.array(self.values if self.is_text else self.spread(self.spellings), "str")
+        return pa.array((self.values if self.is_text else self.spread(self.spellings)).array, "str")
 
     @cached_property
     def filled(self) -> Any:
@@ -81,16 +80,18 @@ class Cells:
         return first if len(first) else self.filled.drop_null()[:_SAMPLE]
 
     @cached_property
-    def numbers(self) -> tuple[Any, Any]:
-        """The numbers as Python writes them, and as floats. Null stands for any other cell."""
-        number_format = self.request.number_format
-        for form in ("text", "filled"):  # most columns need neither stripping nor a pattern
-            with suppress(pa.ArrowInvalid):
-                written = number_format.with_point(getattr(self, form))
-                written[:100].cast("float64")  # Arrow goes on after a cell that fails
-                return written, written.cast("float64")
-        written = number_format.only_numbers(self.filled)
-        return written, written.cast("float64")
+    def numbers(self) -> Numbers | None:
+        """The cells as numbers, if each is one or a gap."""
+        read, plain = self.request.number_format.read, self.text
+        # Most columns need no stripping. Arrow goes on after a failure, so a few cells go first.
+        if read(plain[:20]) and (numbers := read(plain)):
+            return numbers
+        return read(self.sample[:20]) and read(self.filled)
+
+    def strays(self) -> list[str]:
+        """Some cells that are neither numbers nor gaps."""
+        numbers = self.request.number_format.only_numbers(self.filled)
+        return self.where(pc.and_(numbers.is_null(), self.filled.is_valid()))
 
     def where(self, holds: Any) -> list[str]:
         """The first few distinct cells for which `holds` is true."""
@@ -99,7 +100,9 @@ class Cells:
     def quote(self, cell: str) -> str:
         """A cell and where it is, for a message."""
         row = pc.index(pc.utf8_trim_whitespace(self.text), cell.strip()).as_py()
-        return f"{cell[:60]!r} in " + (f"line {self._lines[row]}" if self.is_text else f"row {row}")
+        return f"{cell[:60]!r} in " + (
+            f"line {self.values.index[row]}" if self.is_text else f"row {row}"
+        )
 
     def flag(self, kind: str) -> str:
         return f"--column-type {f'{self.name}={kind}'!r}"

@@ -2,11 +2,13 @@
 
 import re
 import warnings
+from contextlib import suppress
 from datetime import time
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
@@ -25,18 +27,24 @@ _DAYS = (
 _DATE = rf"(?i)^({'|'.join(_DAYS)})([T ]\d\d?:\d\d.*)?$"
 _OFFSET = r":\d\d(?:\.\d+)? ?(?P<offset>Z|[+-]\d\d(?::?\d\d)?)$"
 _DURATION = r"^-?\d+ days? \+?\d\d:\d\d:\d\d(\.\d+)?$"  # as pandas writes one
-TIME = re.compile(r"\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
+TIME = r"(?i)^\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?$"
 
 
 def kind_of(sample: Any, spelling: str | None) -> str | None:
     """Whether most of these cells are dates, or all are durations."""
-    if np.mean(matches(sample, _DATE)) > 0.5 or (spelling and _share(sample, spelling) > 0.5):
+    if np.sum(matches(sample, _DATE)) > len(sample) / 2 or (
+        spelling and _share(sample, spelling) > 0.5
+    ):
         return "date"
-    return "duration" if np.all(matches(sample, _DURATION)) else None
+    return "duration" if len(sample) and matches(sample, _DURATION).all() else None
 
 
 def as_dates(cells: Cells) -> pd.Series:
-    given, distinct = cells.request.date_format, pc.unique(cells.filled).drop_null()
+    if not (given := cells.request.date_format):
+        with suppress(pa.ArrowInvalid):  # Arrow is quick with plain ISO 8601
+            cells.sample.cast("timestamp[us]")
+            return pd.Series(np.array(cells.filled.cast("timestamp[us]")))
+    distinct = pc.unique(cells.filled).drop_null()
     spellings = [*([given] if given else _guesses(cells.sample[:20])), "ISO8601"]
     shares = {each: _share(distinct[:1000], each) for each in spellings}
     readings = {s: _parse(distinct, s) for s in spellings if shares[s] == max(shares.values())}
@@ -60,7 +68,7 @@ def as_dates(cells: Cells) -> pd.Series:
 
 
 def as_time(cell: str) -> time | None:
-    moment = pd.to_datetime(f"2000-01-01 {cell}", errors="coerce") if TIME.fullmatch(cell) else None
+    moment = pd.to_datetime(f"2000-01-01 {cell}", errors="coerce") if re.match(TIME, cell) else None
     return None if moment is None or pd.isna(moment) else moment.time()
 
 

@@ -2,13 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_ONE = pa.scalar(1, "int32")
 _SPACES = " \u00a0\u202f"
+
+
+class Numbers(NamedTuple):
+    """Cells as Python writes them, their values, and whole ones with a zero in front."""
+
+    written: Any
+    values: Any
+    codes: Sequence[str] = ()
 
 
 class NumberFormat(NamedTuple):
@@ -24,6 +35,22 @@ class NumberFormat(NamedTuple):
         if self.decimal == ",":
             cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
         return cells
+
+    def read(self, cells: Any) -> Numbers | None:
+        """Whole numbers, or else the nearest floats. None if a cell is no number."""
+        written = self.with_point(cells)
+        with suppress(pa.ArrowInvalid):
+            written[:20].cast("int64")
+            values = written.cast("int64")
+            is_code = pc.and_(
+                pc.starts_with(written, "0"), pc.greater(pc.binary_length(written), _ONE)
+            )
+            codes = written.filter(is_code).to_pylist() if pc.any(is_code).as_py() else []
+            # Arrow takes 0x1F for a number.
+            return Numbers(written, values, codes) if all(map(str.isdecimal, codes)) else None
+        with suppress(pa.ArrowInvalid):
+            return Numbers(written, written.cast("float64"))
+        return None
 
     def only_numbers(self, cells: Any) -> Any:
         """As `with_point`, but with null for whatever is no number."""
@@ -41,7 +68,8 @@ class NumberFormat(NamedTuple):
     def advice(self, cells: Any) -> str:
         """The flags with which all of `cells` would be numbers, as a sentence, if there are any."""
         flags: dict[str, str] = {}
-        for other in (other for other in _FORMATS if other.fits(cells)):
+        have_digits = np.all(matches(cells.drop_null(), r"^[-+\d.,]"))
+        for other in (other for other in _FORMATS if have_digits and other.fits(cells)):
             thousands = f" --thousands {other.thousands!r}" if other.thousands else ""
             flags.setdefault(other.decimal, f"--decimal {other.decimal!r}{thousands}")
         return f"Pass {', or '.join(flags.values())}." if flags else ""
@@ -51,12 +79,9 @@ _FORMATS = [NumberFormat(*marks) for marks in (".", ",", ".,", ",.", ", ", ". ",
 
 
 def matches(cells: Any, pattern: str) -> Any:
-    return pc.match_substring_regex(cells, pattern).fill_null(False)
+    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
 
 
 def need_decimal_commas(cells: Any) -> bool:
     """Whether these are numbers with a comma, and one at least cannot stand between thousands."""
-    has_commas = pc.any(pc.match_substring(cells, ",")).as_py()
-    return bool(
-        has_commas and NumberFormat(",").fits(cells) and not NumberFormat(".", ",").fits(cells)
-    )
+    return NumberFormat(",").fits(cells) and not NumberFormat(".", ",").fits(cells)

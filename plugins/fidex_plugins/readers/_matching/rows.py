@@ -73,6 +73,7 @@ def _from_frame(file: FileRows, request: Request) -> FileRows:
     wanted = {request.target, *(request.inputs.names or ())} - {None, *frame.columns}
     if in_index := [name for name in frame.index.names if name in wanted]:
         frame = frame.reset_index(in_index)
+    separator = frame.attrs.pop("separator", None)
     header, choice = of_frame(frame, file.is_text, request)
     columns = [column for _, column in frame.items()]
 
@@ -82,11 +83,16 @@ def _from_frame(file: FileRows, request: Request) -> FileRows:
     if file.is_text and request.decimal is None:
         kinds = [choice.types.get(j) or expected_type(i, request) for i, j in choice.places]
         numeric = (cells(j) for i, j in choice.places if kinds[i] == "number")
-        if any(need_decimal_commas(column.sample) for column in numeric):
+        others = (
+            column for column in numeric if not request.number_format.read(column.text[:1000])
+        )
+        if any(need_decimal_commas(column.sample) for column in others):
             request = replace(request, decimal=",")
     values = [typed(cells(j), i, choice.types.get(j)) for i, j in choice.places]
-    if frame.attrs.get("separator") == ";" and request.decimal is None:
-        _check_points([cells(j) for i, j in choice.places if values[i].dtype.kind == "f"])
+    if separator == ";" and request.decimal is None:
+        _check_points(
+            [cells(j) for i, j in choice.places if values[i][:0].to_numpy().dtype == float]
+        )
     X = pd.DataFrame(dict(enumerate(values)), copy=False)
     if choice.names is not None:
         X.columns = list(choice.names)
@@ -98,8 +104,8 @@ def _check_points(columns: Sequence[Cells]) -> None:
     """Semicolons come from places that write 1.234 for 1234. Refuse if nothing settles it."""
     doubtful = None
     for cells in columns:
-        could_be_grouped = np.asarray(matches(cells.text, r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"))
-        if (np.asarray(matches(cells.text, r"\.")) & ~could_be_grouped).any():
+        could_be_grouped = matches(cells.text, r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$")
+        if (matches(cells.text, r"\.") & ~could_be_grouped).any():
             return
         doubtful = doubtful or next(map(cells.quote, cells.where(could_be_grouped)), None)
     if doubtful:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from fidex_plugins.readers._matching import dates
 from fidex_plugins.readers._matching.categories import BOOLEANS, as_categories
-from fidex_plugins.readers._matching.cells import CODE, Cells
+from fidex_plugins.readers._matching.cells import Cells
 from fidex_plugins.readers._matching.numbers import matches
 from fidex_plugins.readers._matching.request import Request
 from fidex_plugins.readers._words import GAPS, LOWER_GAPS, warn
@@ -50,16 +50,16 @@ def typed(cells: Cells, place: int, asked: str | None) -> pd.Series:
         is_string = pd.api.types.infer_dtype(values, skipna=True) == "string"
         is_kept = asked is None and not (is_string and place in inputs.numeric)
         if is_kept or values.dtype.kind in {"number": "iuf", "date": "M"}.get(kind or "", ""):
-            return values
+            return values.reset_index(drop=True)
     match kind or _own_type(cells, may_be_dates=place not in inputs.categories):
-        case "number" if not _are_booleans(cells):
+        case "number" if cells.numbers or not _are_booleans(cells):
             return _numbers(cells, may_round=asked is not None)
         case "number" | "boolean":
             return _each(cells, lambda cell: _BOOLEANS_AND_BITS.get(cell.lower()), "true or false")
         case "date":
             return dates.as_dates(cells)
         case "time":
-            return _each(cells, dates.as_time, "times such as 09:30:00")
+            return _each(cells, dates.as_time, "times such as 09:30:00").astype(object)
         case "duration":
             return pd.to_timedelta(_each(cells, dates.as_duration, "durations such as 02:30:00"))
     for text in cells.spellings if place in inputs.text else ():
@@ -69,34 +69,33 @@ def typed(cells: Cells, place: int, asked: str | None) -> pd.Series:
                 "They are kept. If the model learnt whole letters, save the file in Unicode NFC."
             )
             break
-    is_blank = pc.equal(pc.utf8_trim_whitespace(cells.text), "")
-    texts = pc.if_else(is_blank, None, cells.text).to_pandas()
-    return texts.where(texts.notna(), np.nan)
+    is_blank = pc.or_(pc.utf8_is_space(cells.text), pc.equal(cells.text, ""))
+    texts = cells.text.to_pandas()
+    texts = texts.mask(np.asarray(is_blank.fill_null(False))) if pc.any(is_blank).as_py() else texts
+    return texts.where(texts.notna(), np.nan) if texts.dtype == object else texts
 
 
 def _own_type(cells: Cells, may_be_dates: bool) -> str:
     """The type of a column that the model says little of. Doubts are told to the user."""
-    name, sample, number_format = cells.name, cells.sample, cells.request.number_format
+    name, number_format = cells.name, cells.request.number_format
     settle = f"Settle it with {cells.flag('number')} or {name + '=text'!r}."
-    if not len(sample):
-        return "text" if "".join(cells.spellings).strip() else "number"
-    numbers = number_format.only_numbers(sample[:100])
-    if numbers.null_count or cells.request.date_format:
+    if cells.numbers and cells.numbers.values.null_count == len(cells.values):
+        return "text" if "".join(cells.spellings).strip() else "number"  # NA may be a category
+    if cells.request.date_format or not cells.numbers:
         if _are_booleans(cells):
             return "boolean"
-        if may_be_dates and (kind := dates.kind_of(sample, cells.request.date_format)):
+        if may_be_dates and (kind := dates.kind_of(cells.sample, cells.request.date_format)):
             return kind
-    is_mostly_numbers = numbers.null_count < len(numbers) / 2
-    if is_mostly_numbers and not _strays(cells):
-        if not (codes := _codes(cells)):
+    if cells.numbers:
+        if not (codes := cells.numbers.codes):
             return "number"
         warn(f"Column {name!r} has the code {cells.quote(codes[0])}, so it is text. {settle}")
-    elif number_format.advice(sample) and (advice := number_format.advice(cells.filled)):
+    elif number_format.advice(cells.sample) and (advice := number_format.advice(cells.filled)):
         advice += f" For text, pass {cells.flag('text')}."
-        raise cells.refusal("numbers, it seems", _strays(cells)[0], advice)
-    elif is_mostly_numbers:
-        warn(f"Column {name!r} is text only because of {cells.quote(_strays(cells)[0])}. {settle}")
-    elif all(map(dates.TIME.fullmatch, sample.to_pylist())):
+        raise cells.refusal("numbers, it seems", cells.strays()[0], advice)
+    elif number_format.only_numbers(cells.sample).null_count < len(cells.sample) / 2:
+        warn(f"Column {name!r} is text only because of {cells.quote(cells.strays()[0])}. {settle}")
+    elif np.all(matches(cells.sample, dates.TIME)):
         warn(
             f"Column {name!r} is read as text, which has no order. If the model takes times of "
             f"day or durations, pass {cells.flag('time')} or {name + '=duration'!r}."
@@ -109,21 +108,6 @@ def _own_type(cells: Cells, may_be_dates: bool) -> str:
     elif padded := cells.text[:1000].filter(matches(cells.text[:1000], _PADDED)):
         warn(f"Column {name!r} keeps the spaces or marks around {cells.quote(padded[0].as_py())}.")
     return "text"
-
-
-def _strays(cells: Cells) -> list[str]:
-    """Some cells that are neither numbers nor gaps."""
-    written = cells.numbers[0]
-    if written.null_count == cells.text.null_count:
-        return []
-    return cells.where(pc.and_(written.is_null(), cells.filled.is_valid()))
-
-
-def _codes(cells: Cells) -> list[str]:
-    """Some cells such as 007, which a number would not keep."""
-    written, floats = cells.numbers
-    suspects = written.filter(pc.and_(pc.starts_with(written, "0"), pc.greater_equal(floats, 1)))
-    return suspects.filter(matches(suspects, CODE))[:1].to_pylist() if len(suspects) else []
 
 
 def _are_booleans(cells: Cells) -> bool:
@@ -145,24 +129,28 @@ def _each(cells: Cells, read: Callable[[str], Any], kind: str) -> pd.Series:
 def _numbers(cells: Cells, may_round: bool) -> pd.Series:
     """Whole numbers if all are written so, and else the nearest floats."""
     advise = cells.request.number_format.advice
-    if strays := _strays(cells):
-        advice = advise(cells.filled) or advise(pa.array([strays[0].strip()]))
-        raise cells.refusal("numbers", strays[0], advice)
-    written, floats = cells.numbers[0], np.array(cells.numbers[1])
-    for dtype in ("int64", "uint64") if (floats == np.rint(floats)).all() else ():
+    if not cells.numbers:
+        stray = cells.strays()[0]
+        raise cells.refusal(
+            "numbers", stray, advise(cells.filled) or advise(pa.array([stray.strip()]))
+        )
+    written, values = cells.numbers.written, np.array(cells.numbers.values)
+    if values.dtype.kind == "i":
+        return pd.Series(values, copy=False)
+    for dtype in ("int64", "uint64") if (values == np.rint(values)).all() else ():
         with suppress(pa.ArrowInvalid):
             digits = pc.ascii_ltrim(written, "+")
-            digits[:100].cast(dtype)
-            return pd.Series(np.array(digits.cast(dtype)), copy=False)
-    for row in np.flatnonzero(np.abs(floats) >= 2**53).tolist():
+            digits[:20].cast(dtype)
+            return pd.Series(np.array(digits.cast(dtype)))
+    for row in np.flatnonzero(np.abs(values) >= 2**53).tolist():
         number = written[row].as_py()
-        if np.isinf(floats[row]):
+        if np.isinf(values[row]):
             raise cells.refusal("finite numbers", cells.text[row].as_py())
-        if number.lstrip("+-").isdecimal() and int(number) != int(floats[row]) and not may_round:
+        if number.lstrip("+-").isdecimal() and int(number) != int(values[row]) and not may_round:
             raise cells.refusal(
                 "floats",
                 cells.text[row].as_py(),
                 "That whole number is above 2**53, and would be rounded. If the model learnt it "
                 f"so, pass {cells.flag('number')}; for text, {cells.name + '=text'!r}.",
             )
-    return pd.Series(floats, copy=False)
+    return pd.Series(values, copy=False)
