@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -67,6 +67,13 @@ def confirmed(reference: Reference, rule: Rule) -> Rule:
         return rule.unmarked() if (rule.status or "").startswith(GUARANTEES) else rule
     is_own = rule.mark.model and rule.mark.model == fingerprint(reference)
     return rule if is_own else rule.unmarked()
+
+
+def doubt_of_verdicts(reference: Reference, rules: Iterable[Rule]) -> str | None:
+    """A sentence, if some of these rules have verdicts that may be about another model."""
+    if all(confirmed(reference, rule) is rule for rule in rules):
+        return None
+    return "The rules' verdicts are not known to hold for this model. Prove or extract them again."
 
 
 def fingerprint(reference: Reference) -> str:

@@ -13,6 +13,7 @@ from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError
 from fidex_core.evaluation.intervals import exact_interval
+from fidex_core.evaluation.marking import doubt_of_verdicts
 from fidex_core.model.labelling import UNKNOWN, Answers, ask, class_called, positions_among
 from fidex_core.model.reference import Reference
 from fidex_core.rules.decided import Counts, Decided, count_decided
@@ -251,6 +252,9 @@ def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_row
         )
         for k, label in enumerate(reference.classes)
     )
+    doubts = [other_model(rules.basis, reference.basis)]
+    if rules.stand_in is None:  # or else the rules already say that they describe a copy
+        doubts.append(doubt_of_verdicts(reference, rules))
     return Report(
         model=reference.basis.subject,
         n_rows=n_rows,
@@ -258,7 +262,7 @@ def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_row
         n_rules=len(rules),
         mean_conditions=sum(len(rule.conditions) for rule in rules) / max(1, len(rules)),
         per_class=per_class,
-        notes=(*reference.notes, *filter(None, [other_model(rules.basis, reference.basis)])),
+        notes=(*reference.notes, *filter(None, doubts)),
         _rules=replace(rules, artifacts={}, stand_in=None),
         _decided=sums.decided.decided(),
         **shares,

@@ -325,7 +325,7 @@ class Reference:
             fields["notes"] = [*notes, *fields.get("notes", ())]
             fields["details"] = {**hyperplanes.details, **fields.get("details", {})}
         fields["notes"] = list(dict.fromkeys([*self.notes, *fields.get("notes", ())]))
-        made = RuleSet(rules, self.basis, default, **fields)._marking_its_rules()
+        made = RuleSet(rules, self.basis, default, **fields)._telling_its_rules()
         if made.vote != "first":
             return made
         deciding = made.deciding(self.rows)

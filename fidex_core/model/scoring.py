@@ -55,11 +55,8 @@ class BoundPrinter:
         # Each printed bound stays between two stops.
         stops = [[-math.inf, math.inf], [-math.inf, math.inf]]
         if mark and mark.is_guarantee:
-            middle = low / 2 + high / 2 if math.isfinite(high - low) else None
-            stops = [
-                [low, high if middle is None else middle],
-                [low if middle is None else middle, high],
-            ]
+            middle = low / 2 + high / 2  # so that the two cannot cross
+            stops = [[low, middle], [middle, high]]
         elif mark and mark.status == "refuted":
             stops = [[-math.inf, low], [high, math.inf]]
         value = math.nan if also is None else float(also[j])

@@ -26,7 +26,7 @@ def examples(rules: Sequence[Rule], rows: Table, explained: Table | None) -> lis
     if rows.raw.schema.image_shape is None:
         if explained is None:
             return [None] * len(rules)
-        return [_marked(rule, explained.take([i])) for i, rule in enumerate(rules)]
+        return [_highlighted(rule, explained.take([i])) for i, rule in enumerate(rules)]
     if explained is not None:
         return [Example(image, {}, True) for image in pictured(explained.images, len(rules))]
     return backdrops(rules, rows.take(slice(_MOST_SEARCHED)))
@@ -85,7 +85,7 @@ def pictured(images: NDArray[Any], count: int = 1) -> NDArray[np.uint8]:
     return levels.round().astype(np.uint8)
 
 
-def _marked(rule: Rule, row: Table) -> Example | None:
+def _highlighted(rule: Rule, row: Table) -> Example | None:
     used, raw = row.representation, row.raw
     if used is None or raw is None:
         return None

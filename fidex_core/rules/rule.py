@@ -232,7 +232,7 @@ class Rule:
             return [f"{figures}, {word}", *(line for line in self.remarks if line != word)]
         return [figures, *self.remarks]
 
-    def _marked_texts(self) -> list[str]:
+    def _highlighted_texts(self) -> list[str]:
         """The texts that it explains, with the words that it tests in square brackets."""
         return [
             printable(f"{name}: " + "".join(f"[{p}]" if k % 2 else p for k, p in enumerate(pieces)))
@@ -240,7 +240,7 @@ class Rule:
         ]
 
     def __str__(self) -> str:
-        return "\n   ".join([self.text, *self.figures(), *self._marked_texts()])
+        return "\n   ".join([self.text, *self.figures(), *self._highlighted_texts()])
 
     __repr__ = __str__
 

@@ -50,7 +50,7 @@ class RuleSet(Contents, Sequence[Rule]):
     # The index of the rows that `explain_rows` was given.
     _row_index: Any = field(default=None, compare=False, init=False)
 
-    def _marking_its_rules(self) -> RuleSet:
+    def _telling_its_rules(self) -> RuleSet:
         """Let the rules of a set just made say whose cuts they use, and which list they are of."""
         default = self.default if self.vote == "first" else None
         rules = [copy.copy(rule) for rule in self]
@@ -131,7 +131,7 @@ class RuleSet(Contents, Sequence[Rule]):
     @classmethod
     def load(cls, path: FilePath) -> RuleSet:
         """Read a file that `save` wrote. No code in it is run."""
-        return storage.load(path, cls)._marking_its_rules()
+        return storage.load(path, cls)._telling_its_rules()
 
     def to_text(self, limit: int | None = None) -> str:
         """The rules as people read them: all, or the first `limit`."""
@@ -144,7 +144,7 @@ class RuleSet(Contents, Sequence[Rule]):
             lines.append(f"{number:>{width}}. {rule.text}")
             decided = self.decided and self.decided[number - 1]
             figures = rule._under(str(decided)) if decided else rule.figures(with_basis=False)
-            lines += (" " * (width + 5) + line for line in [*figures, *rule._marked_texts()])
+            lines += (" " * (width + 5) + line for line in [*figures, *rule._highlighted_texts()])
         if len(shown) < len(self):
             lines.append(f"... and {len(self) - len(shown):,} more")
         return "\n".join([*lines, *self.closing_lines])

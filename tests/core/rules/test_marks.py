@@ -127,6 +127,7 @@ def test_a_mark_is_of_one_model_though_another_answers_alike(model, nudge, tmp_p
     other = Explainer(twin, NUMBERS)
     assert (other.reference.labels == own.labels).all()
     assert statuses(other.explain_with(saved, ROW)) == [None]
+    assert "not known to hold" in str(other.evaluate(saved))
     assert statuses(other.reference.ruleset(own.ruleset([marked(own, PAID, "proved")]))) == [None]
 
 

@@ -21,6 +21,7 @@ KINDS = {
     "images": lambda rules: rules.schema.image_shape == (2, 4, 3),
     "first-rule": lambda rules: rules.vote == "first",
     "oas": lambda rules: all(rule.status for rule in rules),
+    "proved": lambda rules: rules[1].mark.earlier and rules.ranges and rules[0].name,
     "regions": lambda rules: rules.schema.representation.name == "regions",
     "words": lambda rules: rules.schema.representation.name == "words",
 }
