@@ -19,7 +19,7 @@ from fidex_core.errors import FidexWarning, OptionError
 from fidex_core.evaluation.audit import Audit, audit
 from fidex_core.evaluation.check import Check, Checks, check
 from fidex_core.evaluation.contrast import Contrast, as_frame, contrasts, towards_rules
-from fidex_core.evaluation.marking import confirmed
+from fidex_core.evaluation.marking import confirmed, doubt_of_verdicts
 from fidex_core.evaluation.proof import Proof, Proofs, prove
 from fidex_core.evaluation.reasons import reasons
 from fidex_core.evaluation.report import Report, other_model
@@ -131,9 +131,11 @@ class Explainer:
         label = self.reference.classes[self.reference.predict(table)[0]]
         own = [rule for rule in rules if rule.label == label]
         pairs = Matcher([rule.conditions for rule in own], table.schema).pairs(table)
-        agreeing = [confirmed(self.reference, own[i]) for fired, _ in pairs for i in fired]
+        agreeing = [own[i] for fired, _ in pairs for i in fired]
         if agreeing:
-            return replace(rules, rules=agreeing)
+            notes = filter(None, [*rules.notes, doubt_of_verdicts(self.reference, agreeing)])
+            checked = [confirmed(self.reference, rule) for rule in agreeing]
+            return replace(rules, rules=checked, notes=list(notes))
         found = self._data.explain(local, table)
         note = "No rule of the set fires on this row and agrees with the model; this one is new."
         return replace(found, notes=(note, *found.notes))
