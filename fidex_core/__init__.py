@@ -46,6 +46,7 @@ from fidex_core.model.column_map import Column, ColumnMap
 from fidex_core.model.cuts import Hyperplanes, bisect_cuts, float32_cuts
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor
 from fidex_core.model.labelling import as_model_error
+from fidex_core.model.matching import aligned, in_class_order
 from fidex_core.model.predictor import HyperplaneSource, Predictor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.condition import Condition
@@ -108,6 +109,7 @@ __all__ = [
     "SolverSpec",
     "Table",
     "adapt",
+    "aligned",
     "as_model_error",
     "bisect_cuts",
     "check_size",
@@ -115,6 +117,7 @@ __all__ = [
     "exact_interval",
     "float32_cuts",
     "hookimpl",
+    "in_class_order",
     "list_files",
     "listing",
     "marked",

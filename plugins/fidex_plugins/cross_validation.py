@@ -1,8 +1,7 @@
 """Cross-validation of a model together with its rules, as in the Fidex paper (section 4.2)."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -15,7 +14,15 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.utils import _safe_indexing, indexable
 from tqdm import tqdm
 
-from fidex_core import DataError, Explainer, FidexError, ModelError, OptionError, RuleExtractor
+from fidex_core import (
+    DataError,
+    Explainer,
+    ModelError,
+    OptionError,
+    RuleExtractor,
+    aligned,
+    as_model_error,
+)
 from fidex_core.options import whole
 
 __all__ = ["CrossValidation", "cross_validate"]
@@ -86,6 +93,8 @@ def cross_validate(
     if memory is not None and not is_estimator:
         raise OptionError("memory keeps scikit-learn estimators only. Leave it out.")
     splitter = _splitter(cv, repeats, groups, random_state)
+    index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
+    y, groups = aligned("y", y, index), aligned("groups", groups, index)
     try:
         X, y, groups = indexable(X, y, groups)
         splits = list(splitter.split(X, y, groups))
@@ -98,7 +107,7 @@ def cross_validate(
     for fold, (train, test) in enumerate(tqdm(splits, unit="fold", leave=False, disable=hidden)):
         seed = random_state + fold
         taught = _safe_indexing(X, train), _safe_indexing(y, train)
-        with _naming(fold):
+        with as_model_error("The model", f"be trained on fold {fold}"):
             fitted = fit(_seeded(model, seed), *taught) if is_estimator else model(*taught)
         settings = {"random_state": seed, "progress": False, **(explainer_options or {})}
         explainer = Explainer(fitted, *taught, **settings)
@@ -133,15 +142,3 @@ def _seeded(estimator: Any, seed: int) -> Any:
 def _fit(estimator: Any, X: Any, y: Any) -> Any:
     estimator.fit(X, y)
     return estimator
-
-
-@contextmanager
-def _naming(fold: int) -> Iterator[None]:
-    try:
-        yield
-    except FidexError:
-        raise
-    except Exception as error:
-        raise ModelError(
-            f"The model could not be trained on fold {fold}: {type(error).__name__}: {error}"
-        ) from error

@@ -1,4 +1,5 @@
 import itertools
+import pickle
 
 import joblib
 import numpy as np
@@ -115,7 +116,7 @@ def test_equally_filled_bands_of_a_probability():
         (lambda: Bands(FOREST, 100_000), OptionError, "a single"),
         (lambda: Bands(lambda rows: rows.a % 2, 3), DataError, "too few"),
         (lambda: Recorded(Y[:5]), DataError, "5 predictions"),
-        (lambda: Recorded(pd.Series(Y)[::-1]), DataError, "another order"),
+        (lambda: Recorded(Y[:, None].repeat(2, 1)), DataError, "one for each row"),
         (lambda: Recorded(NUMBER), ModelError, "Bands"),
         (lambda: Disagreement(FOREST, lambda rows: rows.a + 5), ModelError, "share no class"),
     ],
@@ -143,8 +144,11 @@ def test_models_of_other_libraries_and_columns_are_compared():
         old, now = FOREST.predict(rows), np.where(new.predict(rows[["b c", "a"]]), "yes", "no")
         return np.where(old == now, "same", old + " -> " + now.astype(object))
 
-    with pytest.warns(UserWarning, match="taken to mean 'no', 'yes'"):
-        explainer = Explainer(Disagreement(FOREST, new), X, Y)
+    with pytest.raises(ModelError, match="class_names"):
+        Explainer(Disagreement(FOREST, new), X)
+    explainer = pickle.loads(
+        pickle.dumps(Explainer(Disagreement(FOREST, new, ["no", "yes"]), X, Y))
+    )
     rules = explainer.extract()
     assert rules.cuts == "model" and (rules.predict(X) == said(X)).all()
     right = (FOREST.predict(X) == Y)[rules[-1].covers(X)].mean()
@@ -202,3 +206,25 @@ def test_questions_on_the_command_line(tmp_path):
         "rules @prices.csv --recorded y --bands 9.0 --max-rules 2": "up to 9",
     }.items():
         assert expected in run(tmp_path, line)
+
+
+def test_numbered_classes_are_named_for_a_diff(tmp_path):
+    tree = DecisionTreeClassifier(random_state=0)
+    joblib.dump(tree.fit(X, 1 + (X.a > 4)), tmp_path / "old.pkl")
+    joblib.dump(tree.fit(X, 0 + (X.a > 4)), tmp_path / "new.pkl")
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    with pytest.raises(ModelError, match="--class-names"):
+        Explainer(Disagreement(*(joblib.load(tmp_path / f"{n}.pkl") for n in ("old", "new"))), X)
+    line = "diff @old.pkl @new.pkl @rows.csv --allow-pickle --class-names 1,2"
+    assert "changes for 0 of" in run(tmp_path, line)
+
+
+def test_recorded_predictions_follow_the_index():
+    reference = Explainer(Recorded((X.a > 4)[::-1]), X).reference
+    assert (reference.labels == (X.a > 4)).all()
+
+
+def test_a_threshold_can_be_pickled_and_infinity_has_no_band():
+    assert pickle.loads(pickle.dumps(Threshold(FOREST, 0.3))).threshold == 0.3
+    with pytest.raises(ModelError, match="infinity"):
+        Explainer(Bands(lambda rows: np.where(rows.a > 4, np.inf, 0.5), [1]), X)

@@ -15,6 +15,7 @@ from fidex_core import (
     OptionError,
     Predictor,
     Table,
+    in_class_order,
 )
 from fidex_core.capabilities import RawOutput, Regressor
 from fidex_plugins.models._estimator import (
@@ -46,10 +47,10 @@ def adapt_anything(model: Any, classes: Sequence[Any] | None = None) -> Predicto
     function = getattr(model, "predict", model)
     # A method such as `model.predict_proba` brings its model's classes and columns with it.
     owner = getattr(function, "__self__", None)
-    if classes is None:
-        classes = getattr(owner, "classes_", None)
-    elif isinstance(classes, str) or len(set(classes)) != len(classes):
+    if classes is not None and (isinstance(classes, str) or len(set(classes)) != len(classes)):
         raise OptionError(f"classes is {classes!r}. Expected a list of distinct labels.")
+    if (own := getattr(owner, "classes_", None)) is not None:
+        classes = own if classes is None else in_class_order("classes", classes, list(own))
     name = getattr(model, "__name__", name).replace("<lambda>", "function")
     return FunctionPredictor(function, name, declared_inputs(owner), classes)
 
@@ -163,4 +164,6 @@ class FunctionPredictor(Predictor, HyperplaneSource, RawOutput):
 
 
 def _fractions(answer: NDArray[Any]) -> NDArray[Any]:
-    return answer[answer % 1 != 0] if answer.dtype.kind == "f" and answer.ndim == 1 else answer[:0]
+    if answer.dtype.kind != "f" or answer.ndim > 1:
+        return answer[:0]
+    return answer[np.isinf(answer) | (answer != answer.round())]

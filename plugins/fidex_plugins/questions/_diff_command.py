@@ -27,10 +27,11 @@ def diff(old: Path, new: Path, data: Path, test: Path | None, **given: Any) -> N
     """Count the rows whose answer differs between two models, and say where they are.
 
     OLD and NEW are model files, of any libraries. With --target, each rule also says how often
-    either model is right on its rows.
+    either model is right on its rows. --class-names says what the classes 0, 1, ... stand for.
     """
     with redirect_stdout(sys.stderr):
-        job = Job(Disagreement(Job.load(old, given), Job.load(new, given)), data, given)
+        both = Disagreement(Job.load(old, given), Job.load(new, given), given["class_names"])
+        job = Job(both, data, given | {"class_names": None})
         rows, labels = job.held_out(test)
         found = job.explainer.extract(given["extractor"])
     report = None

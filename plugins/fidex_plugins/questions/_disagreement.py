@@ -2,9 +2,9 @@
 
 import copy
 import itertools
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -16,7 +16,6 @@ from fidex_core import (
     Column,
     ColumnMap,
     DataError,
-    FidexWarning,
     Hyperplanes,
     HyperplaneSource,
     Inputs,
@@ -24,9 +23,11 @@ from fidex_core import (
     Predictor,
     Table,
     adapt,
+    in_class_order,
     listing,
 )
 from fidex_core.capabilities import Outcome, TreeEnsemble, Trees
+from fidex_core.options import distinct_names
 
 Capability = TypeVar("Capability")
 Index = NDArray[np.intp]
@@ -39,13 +40,15 @@ class Disagreement(Predictor, HyperplaneSource, TreeEnsemble):
     """The class "same" where two models agree, and elsewhere one such as "no -> yes".
 
     They may be models, model files or questions, of different libraries and columns. With true
-    labels, each rule says how often either model is right on its rows.
+    labels, each rule says how often either model is right on its rows. For a model that knows
+    its classes only as 0, 1, ..., `class_names` says what those stand for.
     """
 
     SAME = "same"
 
-    def __init__(self, old: Any, new: Any) -> None:
+    def __init__(self, old: Any, new: Any, class_names: Sequence[Any] | None = None) -> None:
         self._models = adapt(old), adapt(new)
+        self._names = None if class_names is None else distinct_names("class_names", class_names)
         self.is_live = all(model.is_live for model in self._models)
         self._sides: Sequence[_Side] = ()
         self._changes: dict[tuple[int, int], str] = {}
@@ -72,7 +75,7 @@ class Disagreement(Predictor, HyperplaneSource, TreeEnsemble):
     def bind(self, rows: Table) -> Self:
         bound = copy.copy(self)
         old, new = bound._sides = [_Side(model, rows) for model in self._models]
-        _match_labels(old, new)
+        _match_labels(old, new, self._names)
         bound._labels = labels = list(dict.fromkeys([*old.labels, *new.labels]))
         pairs = list(itertools.permutations(range(min(len(labels), _MOST_CHANGES)), 2))
         if len(pairs) > _MOST_CHANGES:
@@ -106,9 +109,10 @@ class Disagreement(Predictor, HyperplaneSource, TreeEnsemble):
         if len(cells) != len(rows):
             raise DataError(f"y has {len(cells):,} labels for {len(rows):,} rows.")
         places: dict[Any, int] = {}
-        for side in self._sides:
-            for own, label in zip(side.model.classes, side.labels, strict=True):
-                places |= dict.fromkeys([own, str(own).casefold()], self._labels.index(label))
+        pairs = [pair for s in self._sides for pair in zip(s.model.classes, s.labels, strict=True)]
+        # A label that both models share outranks the number that one of them has for another.
+        for spelt, label in (*pairs, *zip(self._labels, self._labels, strict=True)):
+            places |= dict.fromkeys([spelt, str(spelt).casefold()], self._labels.index(label))
         truth = np.array([places.get(x, places.get(str(x).strip().casefold(), -1)) for x in cells])
         if (truth < 0).any():
             raise DataError(
@@ -197,24 +201,27 @@ def _plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
-def _match_labels(old: _Side, new: _Side) -> None:
-    """Some libraries know classes only as 0, 1, ..., which encoders give in sorted order."""
-    if not set(old.labels).isdisjoint(new.labels):
-        return
-    for numbered, named in (old, new), (new, old):
-        if numbered.labels == list(range(len(named.labels))):
-            numbered.labels = sorted(named.labels)
-            warnings.warn(
-                f"{numbered.model.name} knows its classes as 0, 1, ..., which are taken to mean "
-                f"{listing(numbered.labels)}, in that order.",
-                FidexWarning,
-                stacklevel=5,
+def _match_labels(old: _Side, new: _Side, names: Sequence[str] | None) -> None:
+    """Some libraries know classes only as 0, 1, ..., and which is which is never guessed."""
+    numbered = [side for side in (old, new) if side.labels == list(range(len(side.labels)))]
+    spelt = {str(x): x for side in (old, new) if side not in numbered for x in side.labels}
+    for side in numbered:
+        given = in_class_order("class_names", names, side.labels) if names else side.labels
+        side.labels = [spelt.get(str(name), name) for name in given]
+        other = new if side is old else old
+        is_other = len(side.labels) == len(other.labels) and set(side.labels) != set(other.labels)
+        if is_other and not names and other not in numbered:
+            raise ModelError(
+                f"{side.model.name} knows its classes as 0, 1, ..., and {other.model.name} as "
+                f"{listing(other.labels)}. Say what 0, 1, ... stand for, in that order, with "
+                "Disagreement(old, new, class_names=[...]), or with --class-names."
             )
-            return
-    raise ModelError(
-        f"The models share no class: the old one has {listing(old.labels)}, and the new one "
-        f"{listing(new.labels)}. For Bands, give both the same edges."
-    )
+    if set(old.labels).isdisjoint(new.labels):
+        raise ModelError(
+            f"The models share no class: the old one has {listing(old.labels)}, and the new one "
+            f"{listing(new.labels)}. For Bands, give both the same edges. class_names "
+            "(--class-names) names classes that a model knows as 0, 1, ..."
+        )
 
 
 def _joined_inputs(old: Inputs, new: Inputs) -> Inputs:
@@ -235,11 +242,7 @@ def _joined_inputs(old: Inputs, new: Inputs) -> Inputs:
             )
             places.append(next(same, len(names)))
             names += [name] * (places[-1] == len(names))
-
-        def spelling(column: str) -> str:
-            spelt = column, old.spelling(column), new.spelling(column)
-            return next((name for name in spelt if name in names), column)
-
+        spelling = partial(_spelling, names, old, new)
         joined = replace(old, names=names, count=len(names), spelling=spelling)
         place = places.__getitem__  # type: ignore[assignment]
     categories = dict(old.categories)
@@ -253,6 +256,11 @@ def _joined_inputs(old: Inputs, new: Inputs) -> Inputs:
         gaps={**{place(k): gap for k, gap in new.gaps.items()}, **old.gaps},
         channel_axis=new.channel_axis if old.channel_axis is None else old.channel_axis,
     )
+
+
+def _spelling(names: Sequence[str], old: Inputs, new: Inputs, column: str) -> str:
+    spelt = column, old.spelling(column), new.spelling(column)
+    return next((name for name in spelt if name in names), column)
 
 
 def _side_by_side(old: Trees, new: Trees) -> Trees:

@@ -32,7 +32,7 @@ class _OfNumber(Predictor, TreeEnsemble):
 
     def __init__(self, model: Any, options: Mapping[str, Any]) -> None:
         self._model = adapt(model, options=options)
-        self.adapter_options, self.is_live = self._model.adapter_options, self._model.is_live
+        self.adapter_options, self.is_live = dict(self._model.adapter_options), self._model.is_live
 
     @abstractmethod
     def _number(self, rows: Table) -> NDArray[Any]: ...
@@ -197,8 +197,8 @@ class Bands(_OfNumber):
             return self._probabilities(rows)[:, 1]
         source: Any = self._model.capability(RawOutput)
         numbers = np.asarray(source.raw_output(rows), dtype=np.float64)
-        if np.isnan(numbers).any():
-            raise ModelError(f"{self.name} predicts NaN for some of these rows.")
+        if not np.isfinite(numbers).all():
+            raise ModelError(f"{self.name} predicts NaN or infinity for some of these rows.")
         return numbers
 
     def _levels(self) -> Sequence[float]:

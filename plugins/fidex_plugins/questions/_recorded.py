@@ -9,14 +9,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fidex_core import DataError, Hyperplanes, HyperplaneSource, ModelError, Predictor, Table
+from fidex_core import (
+    DataError,
+    Hyperplanes,
+    HyperplaneSource,
+    ModelError,
+    Predictor,
+    Table,
+    aligned,
+)
 from fidex_core.capabilities import RawOutput, Regressor
 
 Capability = TypeVar("Capability")
 
 
 class Recorded(Predictor, HyperplaneSource, RawOutput):
-    """Logged `predictions`, one for each reference row and in their order.
+    """Logged `predictions`, one for each reference row: by their pandas index, or in order.
 
     Whatever needs an answer for another row is refused. To see where a model errs, pass whether
     each of its answers was wrong. Numbers go inside `Bands`.
@@ -26,7 +34,9 @@ class Recorded(Predictor, HyperplaneSource, RawOutput):
     name = "recorded predictions"
 
     def __init__(self, predictions: ArrayLike) -> None:
-        self._index = predictions.index if isinstance(predictions, pd.Series) else None
+        self._index = (
+            predictions.index if isinstance(predictions, pd.Series | pd.DataFrame) else None
+        )
         cells = np.array(predictions, dtype=object)
         if cells.ndim not in (1, 2) or cells.shape[1:] not in ((), (1,)):
             raise DataError(f"The predictions have shape {cells.shape}. Expected one for each row.")
@@ -44,14 +54,11 @@ class Recorded(Predictor, HyperplaneSource, RawOutput):
     def bind(self, rows: Table) -> Self:
         if len(rows) != len(self._said):
             raise DataError(f"There are {len(self._said):,} predictions for {len(rows):,} rows.")
-        index = self._index
-        is_comparable = rows.index is not None and index is not None
-        if is_comparable and not rows.index.equals(index) and rows.index.isin(index).all():
-            raise DataError(
-                "The predictions have the rows' index in another order. Pass "
-                "predictions.loc[X.index], or predictions.to_numpy() to match them by position."
-            )
         bound = copy.copy(self)
+        if self._index is not None:
+            said = pd.Series(self._said, self._index, self._said.dtype)
+            bound._said = aligned("predictions", said, rows.index).to_numpy()
+            bound._index = rows.index
         bound._rows = rows
         return bound
 

@@ -127,9 +127,12 @@ def test_a_note_says_when_pixels_went_in_unscaled():
     assert "from 0 to 255" not in notes(scale="1/255")
 
 
-def test_a_note_says_how_colour_images_were_flattened():
+def test_colour_images_are_flattened_as_they_are_or_as_told():
     notes = explainer(linear((90,)), COLOUR).reference.hyperplanes().notes
     assert "flattened from (5, 6, 3)" in notes[-1]
+    for shape, fed in ((5, 6, 3), COLOUR), ((3, 5, 6), COLOUR.transpose(0, 3, 1, 2)):
+        found = explainer(linear((90,)), COLOUR, input_shape=shape)
+        np.testing.assert_array_equal(labels_of(found), logits(fed).argmax(1))
 
 
 def test_a_uint8_network_takes_scaled_floats_rounded(tmp_path):

@@ -231,3 +231,13 @@ def test_an_exported_staircase_is_recognised(dynamo, per_pixel, tmp_path):
     assert exported.hyperplanes().own
     np.testing.assert_array_equal(exported.hyperplanes().cuts, original.hyperplanes().cuts)
     np.testing.assert_allclose(run(path, COLOUR.astype("f")), answer(module, COLOUR), atol=1e-5)
+
+
+def test_channels_first_or_last_is_asked_only_where_it_matters():
+    flattening = nn.Sequential(nn.Flatten(), nn.Linear(90, 3))
+    with pytest.raises(DataError, match="first or last"):
+        Explainer(flattening, COLOUR)
+    told = Explainer(flattening, COLOUR, adapter_options={"input_shape": (3, 5, 6)})
+    expected = answer(flattening, COLOUR.transpose(0, 3, 1, 2)).argmax(1)
+    np.testing.assert_array_equal(told.reference.labels, expected)
+    assert Explainer(Then(lambda x: x.mean((1, 2, 3)) - 128), COLOUR).reference.labels.any()

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core import (
+    DataError,
+    FidexError,
     FidexWarning,
     Hyperplanes,
     HyperplaneSource,
@@ -20,6 +22,7 @@ from fidex_core import (
     OptionError,
     Predictor,
     Table,
+    in_class_order,
 )
 from fidex_core.capabilities import RawOutput, Regressor
 from fidex_core.options import one_of, refusal, whole
@@ -31,6 +34,7 @@ from fidex_plugins.models._network.reading import (
     OUTPUT_KINDS,
     Outputs,
     Reading,
+    are_close,
     choose,
     joined,
     kind_of,
@@ -90,8 +94,8 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
         """Take the user's model."""
 
     @abstractmethod
-    def _connect(self, rows: Table) -> None:
-        """Call `_see`, and settle how a row is laid out for the network."""
+    def _lay_out(self, order: NDArray[np.intp]) -> None:
+        """From now on put a row's features in this `order`. Raise if the network refuses it."""
 
     @abstractmethod
     def _forward(self, rows: Table, names: Sequence[str] | None, grid: Grid | None) -> Outputs:
@@ -157,9 +161,50 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
     def bind(self, rows: Table) -> Self:
         bound = copy.copy(self)
         bound._bound_rows = rows
-        bound._connect(rows)
+        bound._connect()
         bound._reading = bound._find_reading()
         return bound
+
+    def _connect(self) -> None:
+        """Find a layout that the network takes. Where it leaves sizes open, only running tells."""
+        wanted = self._input_shape or self._declared_shape
+        self._see(wanted)
+        orders, failures = self._view.arrangements(wanted), {}
+        for order in orders + [order.ravel() for order in orders if self._input_shape]:
+            try:
+                self._lay_out(order)
+            except FidexError:
+                raise
+            except Exception as error:  # the libraries' errors share no other base
+                failures[order.shape] = str(error).strip().partition("\n")[0]
+            else:
+                return self._check_channels(order)
+        tried = "".join(f"\n  as {shape}: {reason}" for shape, reason in failures.items())
+        raise DataError(
+            f"{self.name} cannot take rows of shape {self._view.shape}. Pass rows like those "
+            f"that it was trained on, or their shape as the adapter option `input_shape`.{tried}"
+        )
+
+    def _check_channels(self, order: NDArray[np.intp]) -> None:
+        """Files give channels last, and a network that flattens images takes that in silence."""
+        view, is_told = self._view, self._input_shape or self._layout
+        is_last = view.channel_axis == 2 and order.shape == view.shape
+        if is_told or not is_last or view.shape[2] == 1:
+            return
+        first = np.moveaxis(order, 2, 0)
+        other, sample = copy.copy(self), self._sample(16)
+        try:
+            other._lay_out(first)
+            said = other._run(sample, None)
+        except Exception:  # It takes the channels last only.
+            return
+        own = self._run(sample, list(said))
+        if said and not all(are_close(said[name], own[name]) for name in said):
+            raise DataError(
+                f"{self.name} takes the channels first or last, and answers differently. Give the "
+                f"shape that it was trained on, with the adapter option input_shape={first.shape} "
+                f"or input_shape={view.shape}."
+            )
 
     def _see(self, wanted: Shape | None) -> None:
         """Settle what a row is and how it is scaled, given the shape that the network takes."""
@@ -197,7 +242,9 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
     def _find_reading(self) -> Reading:
         outputs = self._run(self._sample(64), None)
         labels, scores = choose(outputs, self._output)
-        classes = self._classes or self._stored_classes([n for n in (labels, scores) if n])
+        classes = self._stored_classes([name for name in (labels, scores) if name])
+        if self._classes:
+            classes = in_class_order("classes", self._classes, classes or self._classes)
         if scores is not None:
             values = outputs[scores]
             if self._is_regressor:

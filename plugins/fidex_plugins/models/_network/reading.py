@@ -26,6 +26,13 @@ def as_matrix(output: Any, n_rows: int) -> NDArray[Any] | None:
     return array.reshape(n_rows, -1)
 
 
+def are_close(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    """Whether two outputs are equal but for rounding."""
+    if one.shape != other.shape or one.dtype.kind != "f":
+        return np.array_equal(one, other)
+    return np.allclose(one, other, rtol=1e-3, atol=1e-4, equal_nan=True)
+
+
 def joined(batches: Sequence[Outputs]) -> Outputs:
     """The outputs that every batch has, end to end."""
     common = [name for name in batches[0] if all(name in batch for batch in batches)]

@@ -18,7 +18,9 @@ Floats = NDArray[np.float64]
 _MONOTONE = {"Scaler", "Binarizer", "Add", "Sub", "Mul", "Div", "Clip", "Floor", "Min", "Max"}
 _MONOTONE |= {"Round", "Sigmoid", "Tanh", "Relu", "Exp", "Neg", "BatchNormalization"}
 _ELEMENTWISE = {*_MONOTONE, "LabelEncoder", "CategoryMapper", "Equal", "Where", "Not", "IsNaN"}
-_GAPS = {"nan", "None", ""}
+_WHOLE = {code for name, code in onnx.TensorProto.DataType.items() if "INT" in name}
+# skl2onnx writes a gap as text. "None" may as well be a category's real name.
+_GAPS = {"nan", ""}
 
 
 class Origin(NamedTuple):
@@ -28,6 +30,7 @@ class Origin(NamedTuple):
     hidden_by: str | None = None
     is_raw: bool = True
     breaks: tuple[float, ...] = ()
+    is_clipped: bool = False
 
 
 class Tracer:
@@ -72,6 +75,8 @@ class Tracer:
 
     def _made(self, node: onnx.NodeProto, given: list[list[Origin]]) -> list[Origin] | None:
         kind, settings, first = node.op_type, attributes(node), given[0]
+        if kind == "Cast" and settings["to"] in _WHOLE and self._widths is not None:
+            return [self._made_whole(origin, settings["to"]) for origin in first]
         if kind in RESHAPING or (kind == "Cast" and settings["to"] != onnx.TensorProto.BOOL):
             return first
         if kind in ("Concat", "FeatureVectorizer") and len(given) == len(node.input):
@@ -95,11 +100,22 @@ class Tracer:
             and len(given) == 1
             and (kind != "Div" or node.input[0] in self.origins)
         ):
-            return [origin._replace(is_raw=False) for origin in first]
+            clips = kind == "Clip" and len([*filter(None, node.input), *settings]) == 3
+            return [o._replace(is_raw=False, is_clipped=o.is_clipped or clips) for o in first]
         if kind in _ELEMENTWISE:
             rows = [row * max(map(len, given)) if len(row) == 1 else row for row in given]
             return [self._encoded(kind, origins) for origins in zip(*rows, strict=True)]
         return None
+
+    def _made_whole(self, origin: Origin, to: int) -> Origin:
+        """Such a cast keeps the order of numbers only within the range of its type."""
+        if origin.is_clipped or origin.features <= set(self._categorical):
+            return origin
+        if not origin.is_raw or to != onnx.TensorProto.INT64:  # Narrower types wrap around.
+            return _hidden("Cast", [origin])
+        # Halfway from the largest float32 below it, numbers round to 2^63.
+        edge = np.nextafter(2.0**63 - 2.0**38, 0)
+        return origin._replace(breaks=(*origin.breaks, -edge, edge))
 
     def _imputed(self, origin: Origin, gap: float) -> Origin:
         if np.isnan(gap) or origin.features <= set(self._categorical):

@@ -110,33 +110,21 @@ class ONNXPredictor(NetworkPredictor):
         grid = None if self._own_cuts() is not None else self._graft()[0]
         write_atomically(path, self._with_front(grid).SerializeToString())
 
-    def _connect(self, rows: Table) -> None:
-        self._orders: dict[str, NDArray[np.intp]]
+    def _connect(self) -> None:
         self._offers: dict[type, object] = {}
-        if len(self._ports) > 1:
-            self._see(None)
-            ranks = {port.name: len(port.shape or ()) for port in self._ports}
-            choices = [{name: np.full((1,) * n, j) for j, (name, n) in enumerate(ranks.items())}]
-        else:
-            port = self._ports[0]
-            wanted = self._input_shape or port.shape
-            self._see(wanted)
-            choices = [{port.name: order} for order in self._view.arrangements(wanted)]
-        failure = None
-        # Where the file leaves sizes open, only running it tells which layout it takes.
-        for orders in choices:
-            self._orders = orders
-            self._check_whole_numbers(rows)
-            pair = self._feeds(rows.take([0, -1]), self._session, self._scaling)
-            try:
-                self._batch = self._session.batch_for(pair)
-                return
-            except Exception as error:  # onnxruntime's errors share no other base
-                failure = failure or error
-        raise DataError(
-            f"{self.name} cannot take rows of shape {self._view.shape}. Pass rows like those that "
-            f"it was trained on, or their shape as the adapter option `input_shape`. {failure}"
-        ) from failure
+        if len(self._ports) == 1:
+            return super()._connect()
+        self._see(None)
+        self._lay_out(np.arange(len(self._ports)))
+
+    def _lay_out(self, order: NDArray[np.intp]) -> None:
+        """One input takes the whole row. Several take a column each."""
+        columns = (np.full((1,) * len(p.shape or ()), j) for j, p in enumerate(self._ports))
+        parts = [order] if len(self._ports) == 1 else columns
+        self._orders = {port.name: part for port, part in zip(self._ports, parts, strict=True)}
+        self._check_whole_numbers(self._rows)
+        pair = self._feeds(self._rows.take([0, -1]), self._session, self._scaling)
+        self._batch = self._session.batch_for(pair)
 
     def _check_whole_numbers(self, rows: Table) -> None:
         """Rounding would turn images from 0 to 1 black, without a word."""
@@ -280,10 +268,11 @@ class ONNXPredictor(NetworkPredictor):
 
     def _assumptions(self, cuts: Cuts, is_own: bool) -> list[str]:
         notes = super()._assumptions(cuts, is_own)
-        if self._view.channels.any() and self._orders[self._ports[0].name].ndim == 1:
+        is_flat = self._orders[self._ports[0].name].ndim == 1
+        if is_flat and self._view.channels.any() and not self._input_shape:
             notes.append(
                 f"The model takes flat rows, so images were flattened from {self._view.shape} as "
-                "they are. If it was trained with the channels elsewhere, move them there first."
+                "they are. If it was trained on another shape, give that as `input_shape`."
             )
         return notes
 

@@ -11,7 +11,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from fidex_core import ModelError
-from fidex_plugins.models._network.reading import Outputs, as_matrix
+from fidex_plugins.models._network.reading import Outputs, are_close, as_matrix
 from fidex_plugins.models.onnx._graph import Graph
 
 Feeds = Mapping[str, NDArray[Any]]
@@ -30,7 +30,7 @@ class Session:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             self._runtime = onnxruntime.InferenceSession(
-                model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+                model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
             )
         except Exception as error:  # onnxruntime's errors share no other base
             raise ModelError(
@@ -55,7 +55,7 @@ class Session:
         except Exception:
             return 1
         is_same = all(
-            name in together and _close(together[name], expected[name]) for name in expected
+            name in together and are_close(together[name], expected[name]) for name in expected
         )
         return None if is_same else 1
 
@@ -84,9 +84,3 @@ class Session:
             return output
         labels = self.graph.class_labels(name) or list(output[0])
         return [[scores[label] for label in labels] for scores in output]
-
-
-def _close(one: NDArray[Any], other: NDArray[Any]) -> bool:
-    if one.shape != other.shape or one.dtype.kind != "f":
-        return np.array_equal(one, other)
-    return np.allclose(one, other, rtol=1e-3, atol=1e-4, equal_nan=True)

@@ -24,18 +24,22 @@ from fidex_plugins.models.sklearn.steps import VECTORIZERS, Tracer, active, raw_
 Capability = TypeVar("Capability")
 
 
-def adapt_pipeline(model: Any) -> Predictor:
+def adapt_pipeline(model: Any, categories: Any = None) -> Predictor:
+    """`categories` is the option of a last step that stores only their codes."""
+    options = {} if categories is None else {"categories": categories}
     if is_regressor(model):
-        return PipelineRegressor(model)
+        return PipelineRegressor(model, options)
     check_classifier(model)
-    return PipelinePredictor(model) if hasattr(model, "classes_") else adapt_anything(model)
+    if not hasattr(model, "classes_"):
+        return adapt_anything(model)
+    return PipelinePredictor(model, options)
 
 
 class PipelinePredictor(Composite):
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, options: dict[str, Any]) -> None:
         super().__init__(model)
         self._steps = active(model.steps[:-1])
-        self._last = adapt(model.steps[-1][1])
+        self._last = adapt(model.steps[-1][1], options=options)
         self._inputs = _taken_by(self._steps[0]) if self._steps else self._last.inputs
         tracer, last = Tracer(), self._last.inputs
         if self._inputs.count:

@@ -42,7 +42,9 @@ _THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 _TRANSPARENT = (FrozenEstimator, RFE, SelfTrainingClassifier)
 
 
-def adapt_wrapper(model: Any) -> Predictor:
+def adapt_wrapper(model: Any, categories: Any = None) -> Predictor:
+    """`categories` is the option of members that store only their codes."""
+    options = {} if categories is None else {"categories": categories}
     regresses = is_regressor(model)
     (check_fitted if regresses else check_classifier)(model)
     if hasattr(model, "cv_results_") and not getattr(model, "refit", True):
@@ -60,7 +62,8 @@ def adapt_wrapper(model: Any) -> Predictor:
     # A stack may show raw columns to its last model too.
     if getattr(model, "passthrough", False) or not members or not is_known:
         return (BlackBoxRegressor if regresses else BlackBox)(model)
-    return (WrapperRegressor if regresses else Wrapper)(model, [adapt(m) for m in members])
+    adapted = [adapt(member, options=options) for member in members]
+    return (WrapperRegressor if regresses else Wrapper)(model, adapted)
 
 
 class Wrapper(Composite):

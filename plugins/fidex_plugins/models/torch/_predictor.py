@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import itertools
-import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from fidex_core import DataError, FidexWarning, ModelError, Predictor, Table
+from fidex_core import ModelError, Predictor, Table
 from fidex_core.capabilities import DenseLayers, Retrainable
 from fidex_plugins.models._network.arithmetic import Step, apply, exact_cuts
 from fidex_plugins.models._network.chain import Unreadable
@@ -21,8 +20,8 @@ from fidex_plugins.models._network.feeding import arranged
 from fidex_plugins.models._network.grid import Grid
 from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
 from fidex_plugins.models._network.reading import Outputs, as_matrix, joined
-from fidex_plugins.models.torch._borrowing import BORROWING, evaluating
 from fidex_plugins.models.torch._dense import ModuleLayers
+from fidex_plugins.models.torch._evaluation_mode import MODULE_LOCK, evaluating
 from fidex_plugins.models.torch._exported import Sizes
 from fidex_plugins.models.torch._layer import StaircaseLayer
 
@@ -43,6 +42,8 @@ class TorchPredictor(NetworkPredictor):
         # What torch.compile wraps gives the same answers, and needs no compiling for each batch.
         self._module = getattr(model, "_orig_mod", model)
         self._sizes = Sizes.of(self._module)
+        self._declared_shape = self._sizes.row
+        self._float = np.float64 if self._weight().dtype == torch.float64 else np.float32
 
     @property
     def name(self) -> str:
@@ -61,50 +62,15 @@ class TorchPredictor(NetworkPredictor):
         other._module = module
         return other
 
-    def _connect(self, rows: Table) -> None:
-        wanted = self._input_shape or self._sizes.row
-        self._see(wanted)
-        self._float = np.float64 if self._weight().dtype == torch.float64 else np.float32
-        # A module declares no shape. Two rows, because torch takes one gray image for a batch.
-        pair = self._numbers(rows.take([0, -1]))
-        failures = {}
-        for order in self._view.arrangements(wanted):
-            self._order = order
-            try:
-                if self._call_steadily(pair):
-                    return self._doubt_layout(pair)
-                failures[order.shape] = "it does not give one label or vector of scores a row"
-            except ModelError:
-                raise
-            except (RuntimeError, ValueError, IndexError, AssertionError) as error:
-                failures[order.shape] = str(error).strip().partition("\n")[0]
-        tried = "".join(f"\n  as {shape}: {reason}" for shape, reason in failures.items())
-        raise DataError(
-            f"{self.name} cannot classify rows of shape {self._view.shape}. Pass rows like those "
-            f"that it was trained on, or their shape as the adapter option `input_shape`.{tried}"
-        )
-
-    def _doubt_layout(self, pair: NDArray[Any]) -> None:
-        """Files give channels last, and a module that flattens images takes that without a word."""
-        is_told = self._input_shape or "layout" in self.adapter_options
-        is_last = self._view.channel_axis == 2 and self._order.shape == self._view.shape
-        if is_told or not is_last or self._view.shape[2] == 1:
-            return
-        other = copy.copy(self)
-        other._order = np.moveaxis(self._order, 2, 0)
-        with suppress(RuntimeError, ValueError, IndexError, AssertionError, ModelError):
-            other._call(pair)
-            warnings.warn(
-                f"{self.name} takes the channels first or last, and gets them last. Give the shape "
-                f"that it was trained on as the adapter option input_shape: {other._order.shape} "
-                f"or {self._order.shape}.",
-                FidexWarning,
-                stacklevel=2,
-            )
+    def _lay_out(self, order: NDArray[np.intp]) -> None:
+        self._order = order
+        # Two rows, because torch takes one gray image for a batch.
+        if not self._call_steadily(self._numbers(self._rows.take([0, -1]))):
+            raise ValueError("it does not give one label or vector of scores a row")
 
     def _call_steadily(self, pair: NDArray[Any]) -> Outputs:
         """The outputs for two rows, unless the module answers at random."""
-        with BORROWING, torch.random.fork_rng(devices=[]):
+        with MODULE_LOCK, torch.random.fork_rng(devices=[]):
             outputs = self._call(pair)
             sample = self._numbers(self._sample(64))
             once, again = self._call(sample), self._call(sample)
@@ -184,7 +150,7 @@ class TorchPredictor(NetworkPredictor):
             seen.append(_array(layer._normalise(arguments[0])))
             raise _Reached
 
-        with BORROWING, layer.register_forward_pre_hook(stop), suppress(_Reached):
+        with MODULE_LOCK, layer.register_forward_pre_hook(stop), suppress(_Reached):
             self._call(numbers)
         return seen[-1].reshape(len(numbers), -1)
 

@@ -8,8 +8,8 @@ import torch
 
 from fidex_core import ModelError
 
-# Modes and hooks are borrowed from the user's module, so only one thread may run it at a time.
-BORROWING = threading.RLock()
+# Modes and hooks are set on the user's own module, so only one thread may run it at a time.
+MODULE_LOCK = threading.RLock()
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def evaluating(module: torch.nn.Module, name: str) -> Iterator[None]:
 
     No flag reaches a traced or exported graph, which may write to its buffers on each run.
     """
-    with BORROWING:
+    with MODULE_LOCK:
         modes = [(part, part.training) for part in module.modules() if hasattr(part, "training")]
         buffers = [
             (part, key, buffer, buffer.detach().clone())
