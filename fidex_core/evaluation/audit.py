@@ -163,7 +163,7 @@ def _use(
 ) -> list[tuple[float, float]]:
     """Every feature is shuffled alike, so that the shares can be compared."""
     source, rng = reference.made_up, np.random.default_rng(reference.random_state)
-    width = len((rows if rows.raw is None else rows.raw).schema)
+    width = len(rows.model_input.schema)
     size = min(_TRIALS, max(_MOST_CELLS // (width * max(len(choices), 1)), 50), source.most_rows)
     size = size if source.parts is None else min(size, _TRIALS // 5)
     places = np.resize(rng.permutation(len(rows)), size)

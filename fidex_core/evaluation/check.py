@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 
 from fidex_core._util.wording import counted, percent
 from fidex_core.data.table import Table
-from fidex_core.errors import OptionError
 from fidex_core.evaluation.intervals import exact_interval
 from fidex_core.model.reference import Reference
+from fidex_core.options import whole
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
 from fidex_core.sampling import probing
@@ -121,9 +120,7 @@ class Checks(Results[Check]):
 
 
 def check(reference: Reference, rules: RuleSet, held_out: Table | None, probes: int) -> Checks:
-    if not isinstance(probes, Integral) or probes < 0:
-        raise OptionError(f"probes is {probes!r}. Expected a number of rows, or 0 for none.")
-    if probes:
+    if whole("probes", probes, 0):
         reference.need_live_model("A check with probes above 0")
     answers = None if held_out is None else reference.predict(held_out)
     found = []

@@ -154,7 +154,7 @@ class _Asker:
         self, rows: Table, places: Index, donors: Table, picked: Index, choices: Index
     ) -> tuple[Index, Floats | None]:
         step = max(1, min(self.source.most_rows, 2 * _CELLS_AT_ONCE // self._width))
-        rows, donors = (table if table.raw is None else table.raw for table in (rows, donors))
+        rows, donors = rows.model_input, donors.model_input
         answers = []
         for part in (slice(start, start + step) for start in range(0, len(places), step)):
             pair = rows.take(places[part]), donors.take(picked[part])

@@ -132,7 +132,7 @@ def _ask_batch(
 
 def measures_of(predictor: Predictor, rows: Table, y: Any) -> dict[str, NDArray[Any]]:
     with as_model_error(predictor.name, "measure these rows"):
-        found = predictor.measures(rows if rows.raw is None else rows.raw, y)
+        found = predictor.measures(rows.model_input, y)
     arrays = {name: np.asarray(column) for name, column in found.items()}
     return {name: a if a.dtype == bool else a.astype(np.float64) for name, a in arrays.items()}
 
