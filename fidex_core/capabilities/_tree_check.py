@@ -2,7 +2,7 @@
 
 import warnings
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ from fidex_core.sampling.domains import typed_ends
 # Rows of each kind, fewer for wide tables and for many trees, and calls for rows that are refused.
 _ROWS, _CELLS, _LEAVES, _CALLS = 512, 1 << 20, 1 << 16, 200
 _ASKED_ALONE, _FAR = 3, 1e30
+# The reference rows have their answers already, so this many times as many are compared.
+_KNOWN = 8
 _REFUSED, _UNASKED = -1, -2
 
 
@@ -56,16 +58,19 @@ class _Comparison:
         self._rows, self._trees = rows, trees
         room = min(_ROWS, _CELLS // len(features), _LEAVES // max(len(trees.roots), 1))
         self._count = max(room, 16)
-        self._some = self._random.permutation(len(rows))[: self._count]
+        self._some = self._random.permutation(len(rows))[: _KNOWN * self._count]
         self._real = rows.values_at(self._some).astype(np.float64)
         self._compares_scores = reference.scores is not None and trees.link is not None
 
     def run(self) -> CheckedTrees:
         reference, some, trees = self._reference, self._some, self._trees
         scores = None if reference.scores is None else reference.scores[some]
-        if self._compares_scores and self._scores_differ(self._sums(self._real), scores).any():
-            self._compares_scores = False  # A score may be no probability. Only labels are proved.
-        self._compare(self._real, reference.labels[some], scores, "a reference row")
+        sums = self._sums(self._real)
+        # A score may be no probability of the trees, and only labels are proved.
+        self._compares_scores = (
+            self._compares_scores and not self._scores_differ(sums, scores).any()
+        )
+        self._compare(sums, reference.labels[some], scores, lambda _: "a reference row")
 
         claimed = self._random.permutation(sorted(trees.refuses_missing))[:_ASKED_ALONE]
         if any(self._ask(self._changed([j], [np.nan]))[0][0] >= 0 for j in claimed):
@@ -165,38 +170,34 @@ class _Comparison:
 
     def _check(self, values: Floats, features: Index) -> Index:
         labels, scores = self._ask(values)
-        said = labels >= 0
-        alone = ", asked alone," * (len(values) == 1)
-        self._compare(values[said], labels[said], scores[said], f"a row{alone}", features[said])
+        said = np.flatnonzero(labels >= 0)
+
+        def describe(i: int) -> str:
+            feature = self._rows.schema.features[j := features[said[i]]]
+            value = feature.decode(values[said[i], j])
+            told = "missing" if value is None else f"= {value!r}"
+            return f"a row with {feature.name!r} {told}{', asked alone' * (len(values) == 1)}"
+
+        self._compare(self._sums(values[said]), labels[said], scores[said], describe)
         return labels
 
     def _sums(self, values: Floats) -> Floats:
         return self._trees.sums(self._rows.with_values(values))
 
     def _compare(
-        self,
-        values: Floats,
-        labels: Index,
-        scores: Floats | None,
-        what: str,
-        features: Index | None = None,
+        self, sums: Floats, labels: Index, scores: Floats | None, describe: Callable[[int], str]
     ) -> None:
-        reference, trees = self._reference, self._trees
-        sums, fits = self._sums(values), np.zeros(len(values), dtype=bool)
+        reference, trees, fits = self._reference, self._trees, np.zeros(len(sums), dtype=bool)
         for outcome in trees.outcomes:
             margins = sums @ outcome.weights.T - outcome.limits + trees.tolerances(outcome.weights)
             is_said = labels == reference.class_positions([outcome.label])[0]
             fits |= is_said & (margins >= 0).all(axis=1)
         differs = ~fits | (self._compares_scores and self._scores_differ(sums, scores))
-        for i in np.flatnonzero(differs)[:1]:
-            if features is not None:
-                feature = self._rows.schema.features[features[i]]
-                value = feature.decode(values[i, features[i]])
-                what += f" with {feature.name!r} {'missing' if value is None else f'= {value!r}'}"
+        for i in np.flatnonzero(differs)[:1].tolist():
             raise ModelError(
                 f"The trees that were read from {reference.predictor.name} give another "
-                f"{'probability' if fits[i] else 'answer'} than it does for {what}, so nothing can "
-                "be proved from them."
+                f"{'probability' if fits[i] else 'answer'} than it does for {describe(i)}, so "
+                "nothing can be proved from them."
             )
 
     def _scores_differ(self, sums: Floats, scores: Floats | None) -> Mask:

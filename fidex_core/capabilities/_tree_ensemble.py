@@ -32,13 +32,22 @@ class TreeEnsemble(ABC):
 
         `declared` are the categories of its `Inputs`.
         """
+        kinds = type(self).__mro__
+        *later, reader = kinds[: 1 + next(k for k, c in enumerate(kinds) if "trees" in vars(c))]
+        for kind in later:
+            is_foreign = kind.__module__.partition(".")[0] != reader.__module__.partition(".")[0]
+            if is_foreign and {"predict", "predict_and_score"} & vars(kind).keys():
+                raise ModelError(f"{kind.__name__} has answers of its own, but no trees for them.")
         rows = rows.completed(declared)
         trees = self.trees(rows)
         wider = rows.completed(trees.categories)
         trees = trees if wider.schema == rows.schema else self.trees(wider)
-        silent = {j for j in declared if not len(declared[j]) and j not in trees.categories}
-        tested = trees.feature[trees.category_set != NONE].tolist()
-        unlisted = silent.union(trees.unlisted, trees.unnamed).intersection(tested)
+        unlisted = {
+            j
+            for j in set(trees.feature[trees.category_set != NONE].tolist())
+            if j in (*trees.unlisted, *trees.unnamed)
+            or not (len(declared.get(j, ())) or j in trees.categories or _is_flag(wider, j))
+        }
         return wider, replace(trees, unlisted=unlisted)
 
     def through(self, columns: ColumnMap) -> Any:
@@ -238,6 +247,10 @@ class _Rewriter:
                 return self._columns.probe(values).values.astype(np.float64)
         except Exception:  # Each library has its own errors.
             return None
+
+
+def _is_flag(rows: Table, j: int) -> bool:
+    return all(type(value) is bool for value in rows.schema.features[j].categories)
 
 
 def _nearest(is_taken: Mask) -> Index:

@@ -96,7 +96,7 @@ class MadeUpRows:
         ends = []
         for j in group:
             codes, values = self.rows.schema.features[j].codes, self.rows.distinct(j)
-            numbers = values[0], values[-1] if values[-1] > 0 else 1
+            numbers = values.min(initial=0), values.max(initial=0) or 1
             ends.append((codes.get(False, 1), codes.get(True, 1)) if codes else numbers)
         return np.array(ends, dtype=np.float64).T
 

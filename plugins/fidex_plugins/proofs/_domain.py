@@ -16,6 +16,7 @@ from fidex_plugins.proofs._values import Array, Group, Region, values_of
 
 # True for all that the option can mean, False for none, or names. None leaves it to the model.
 Names = bool | Collection[Any] | None
+OPTIONS = ("gaps", "whole", "dummies")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class ProofDomain:
     def __post_init__(self) -> None:
         if not isinstance(self.ranges, Mapping | None):
             raise refusal("ranges", self.ranges, "a dict such as {'age': (18, 100)}")
-        for name in "gaps", "whole", "dummies":
+        for name in OPTIONS:
             value = getattr(self, name)
             if isinstance(value, str) or not isinstance(value, bool | Collection | None):
                 raise refusal(name, value, "True, False or a list of names")

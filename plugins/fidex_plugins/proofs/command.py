@@ -10,6 +10,7 @@ import click
 
 from fidex_core import FidexError, RuleError, RuleSet
 from fidex_core.cli import INPUT, Command, Job, json_flag, model_and_data, put_out
+from fidex_plugins.proofs._domain import OPTIONS
 
 _TYPED_FILES = (".parquet", ".feather", ".arrow", ".npy", ".npz")
 
@@ -30,7 +31,12 @@ _TYPED_FILES = (".parquet", ".feather", ".arrow", ".npy", ".npz")
     default=None,
     help="Keep features whole if they are in DATA, or none. By default, those stored as integers.",
 )
-@click.option("--dummies", is_flag=True, help="Take the dummy columns in DATA for one choice each.")
+@click.option(
+    "--dummies",
+    is_flag=True,
+    default=None,
+    help="Take the dummy columns in DATA for one choice each.",
+)
 @json_flag
 def prove(model: Path, data: Path, rule_file: Path, timeout: float, **given: Any) -> None:
     """Prove that a tree model follows each rule on every input. Exits with 1 unless all are proved.
@@ -43,8 +49,9 @@ def prove(model: Path, data: Path, rule_file: Path, timeout: float, **given: Any
         rules = explainer.load_rules("policy", rule_file) if saved is None else saved
         if not len(rules):
             raise RuleError(f"{rule_file} holds no rules.")
-        options = {name: given[name] for name in ("gaps", "whole", "dummies")}
-        if options["whole"] is None and not data.is_dir() and data.suffix not in _TYPED_FILES:
+        options = {name: given[name] for name in OPTIONS}
+        is_text = not data.is_dir() and data.suffix not in _TYPED_FILES
+        if is_text and options["whole"] is None and "whole" not in rules.settings:
             options["whole"] = False  # The types of a text file are guessed from its rows.
         proofs = explainer.prove(rules, timeout, **options)
     put_out(proofs.rules, given)

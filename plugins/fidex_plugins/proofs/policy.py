@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from fidex_core import Condition, Feature, FidexError, Reference, Rule, RuleError, RuleSet, listing
-from fidex_plugins.proofs._domain import category_called, number_of
+from fidex_plugins.proofs._domain import OPTIONS, category_called, number_of
 from fidex_plugins.proofs._values import values_of
 
 _OPERATORS = (">", ">=", "<", "<=", "=", "in", "not in", "missing")
@@ -23,7 +23,10 @@ class _Rule(msgspec.Struct, forbid_unknown_fields=True):
 
 class _Policy(msgspec.Struct, forbid_unknown_fields=True):
     rules: list[_Rule]
-    ranges: dict[str, tuple[Any, Any]] = {}
+    ranges: dict[str, list[Any]] = {}
+    gaps: bool | list[str] | None = None
+    whole: bool | list[str] | None = None
+    dummies: bool | list[str | list[str]] | None = None
     first_rule_decides: bool = False
 
 
@@ -43,6 +46,7 @@ def to_policy(rules: RuleSet) -> str:
             "Prove them together, or export each group by itself."
         )
     about = {"first_rule_decides": rules.vote == "first", "ranges": rules.ranges}
+    about |= {name: rules.settings[name] for name in OPTIONS if name in rules.settings}
     as_json = partial(json.dumps, default=str)
     lines = ",\n".join(f"  {as_json(record)}" for record in records)
     return f'{as_json(about)[:-1]}, "rules": [\n{lines}\n]}}\n'
@@ -86,11 +90,8 @@ def load(content: bytes, path: Path, reference: Reference) -> RuleSet:
         except FidexError as error:
             raise RuleError(f"{path}, rule {number}: {error}") from error
         rules.append(Rule(conditions, label, name=record.name))
-    settings = (
-        {"ranges": {name: list(ends) for name, ends in policy.ranges.items()}}
-        if policy.ranges
-        else {}
-    )
+    given = {"ranges": policy.ranges or None} | {name: getattr(policy, name) for name in OPTIONS}
+    settings = {name: value for name, value in given.items() if value is not None}
     return reference.ruleset(
         rules, vote="first" if policy.first_rule_decides else "support", settings=settings
     )

@@ -12,7 +12,7 @@ from fidex_core import Proof, Reference, Rule, RuleSet, Table, listing
 from fidex_plugins.proofs._cells.kernel import Array, Goal
 from fidex_plugins.proofs._cells.searching import BranchAndBound, compile_kernel
 from fidex_plugins.proofs._cells.space import Space, space_of
-from fidex_plugins.proofs._domain import Names, ProofDomain
+from fidex_plugins.proofs._domain import OPTIONS, Names, ProofDomain
 from fidex_plugins.proofs._values import Group, Region
 
 _FIRST_TURN, _NEARING = 200_000, 300_000
@@ -36,7 +36,10 @@ def prove(
     whole: Names = None,
     dummies: Names = None,
 ) -> Iterator[Proof]:
-    domain = ProofDomain(reference, ranges or rules.ranges, gaps, whole, dummies)
+    given = zip(OPTIONS, (gaps, whole, dummies), strict=True)
+    # A policy may set the options too.
+    options = (rules.settings.get(name) if value is None else value for name, value in given)
+    domain = ProofDomain(reference, ranges or rules.ranges, *options)
     prover = _Prover(reference, rules)
     compile_kernel(prover.space(domain))
     with reference.progress(len(rules), "Proving") as advance:

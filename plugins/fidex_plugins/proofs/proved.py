@@ -14,7 +14,7 @@ from fidex_core.options import number
 from fidex_plugins.proofs._cells.kernel import Array
 from fidex_plugins.proofs._cells.searching import BranchAndBound, compile_kernel
 from fidex_plugins.proofs._cells.space import Axis, space_of
-from fidex_plugins.proofs._domain import Names, ProofDomain
+from fidex_plugins.proofs._domain import OPTIONS, Names, ProofDomain
 from fidex_plugins.proofs.prove import TIED, Claim, rivals
 
 __all__ = ["Proved"]
@@ -65,10 +65,11 @@ class Proved(LocalExtractor):
                 rule = _Widening(claim, row, real, self.timeout).rule()
                 rules.append(marked(reference, rule, rule.status or "", **domain.terms))
                 advance(1)
+        given = {name: value for name in OPTIONS if (value := getattr(self, name)) is not None}
         return reference.ruleset(
             reference.score(rules, rows),
             cuts="model",
-            settings={"extractor": "proved", "timeout": self.timeout},
+            settings={"extractor": "proved", "timeout": self.timeout} | given,
         )
 
 

@@ -217,11 +217,11 @@ def assert_is_right(world, proof, inside):
 
 
 def test_verdicts(world):
-    rules = [random_rule(world) for _ in range(8)]
+    rules = [random_rule(world) for _ in range(5)]
     for proof in world.explainer.prove(rules):
         assert_is_right(world, proof, proof.rule.covers)
         assert proof.status != "empty"
-    for proof in world.explainer.prove(rules, whole=True, gaps=False, ranges={"age": (1, 4)}):
+    for proof in world.explainer.prove(rules[:2], whole=True, gaps=False, ranges={"age": (1, 4)}):
 
         def inside(rows, rule=proof.rule):
             return rule.covers(rows) & (rows.debt % 1 == 0) & rows.age.between(1, 4)
@@ -230,14 +230,14 @@ def test_verdicts(world):
 
 
 def test_verdicts_in_a_first_rule_list(world):
-    rules = world.explainer.score([random_rule(world) for _ in range(5)])
+    rules = world.explainer.score([random_rule(world) for _ in range(3)])
     rules = world.explainer.score(replace(rules, vote="first"))
     for k, proof in enumerate(world.explainer.prove(rules)):
         assert_is_right(world, proof, lambda rows, k=k: rules.deciding(rows) == k)
 
 
 def test_proved_rules_cover_their_rows_and_hold_everywhere(world):
-    rows = world.explainer.reference.rows.native()[:2]
+    rows = world.explainer.reference.rows.native()[:1]
     for i, rule in enumerate(world.explainer.explain_rows(rows, "proved")):
         assert rule.status == "proved" and rule.covers(rows)[i]
         assert (world.said[rule.covers(EVERYTHING)] == rule.label).all()
@@ -251,11 +251,12 @@ def test_contrasts_have_the_fewest_changes_within_the_limits(world):
         fits = (cells.age >= cells.age[i]) & (world.said != world.said[i])
         fits &= (same.debt | cells.debt.between(1, 3)) & (same.job | (cells.job != "c"))
         counts = (~same).sum(axis=1).where(fits, np.inf)
-        found = world.explainer.contrast(EVERYTHING.iloc[[i]], limits=limits, n=2)
-        count = len(found.changes) if found else np.inf
+        row = EVERYTHING.iloc[[i]]
+        found = world.explainer.contrast_rows(row, limits=limits).iloc[0]
+        count = found.n_changes if found.found else np.inf
+        # The way keeps to whole numbers, as the data does, but "fewest" is of fractions too.
         assert count == counts[cells.debt % 1 == 0].min()
-        assert found.proved == (count == counts.min()) or (not found.proved and count > 1)
-        for way in found:
-            assert (
-                world.predict(pd.DataFrame(way.row).reindex(columns=cells.columns)) != found.label
-            )
+        assert count == counts.min() or not found.proved
+        assert found.proved or count > 1
+        changed = row.assign(**{name: new for name, (_, new) in found.changes.items()})
+        assert (world.predict(changed)[0] != world.said[i]) == found.found

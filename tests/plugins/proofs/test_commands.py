@@ -47,6 +47,11 @@ def test_a_policy_gates_a_model(fidex):
     # A CSV file has no types, so an age may be 29.9.
     assert "(--whole)" in fidex("prove", policy=listed).stdout
     assert fidex("prove", "--whole", policy=listed).exit_code == 0
+    assert fidex("prove", policy=listed | {"whole": ["age"]}).exit_code == 0
+    anyone = {"rules": [SOUND | {"if": {"age": {">=": 30}}}]}
+    assert fidex("prove", policy=anyone).exit_code == 1
+    assert fidex("prove", "-o", "a.json", policy=anyone | {"ranges": {"job": ["a"]}}).exit_code == 0
+    assert RuleSet.load("a.json")[0].mark.ranges == {"job": ["a"]}
     adults = {"rules": [TOO_WIDE], "ranges": {"age": [30, 99]}}
     assert fidex("prove", policy=adults).exit_code == 0
     empty = fidex("prove", policy=adults | {"rules": [young]})

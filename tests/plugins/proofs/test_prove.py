@@ -29,6 +29,7 @@ from fidex_core import (
     adapt,
 )
 from fidex_core.capabilities import TreeEnsemble
+from fidex_plugins.questions import Threshold
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model gives one class")
 
@@ -245,6 +246,17 @@ def test_a_part_that_answers_in_its_own_way_gets_no_proof(model):
     explainer = Explainer(FrozenEstimator(model.fit(X, (X[:, 0] > 20) * 1)), X)
     with pytest.raises(ModelError, match=r"of its own|OwnSelector"):
         explainer.prove(Rule([Condition("x0", low=30)], 1))
+
+
+class OwnThreshold(Threshold):
+    def predict_and_score(self, rows):
+        return super().predict_and_score(rows)
+
+
+def test_a_question_that_answers_in_its_own_way_gets_no_proof(larger):
+    model, _, X = larger
+    with pytest.raises(ModelError, match="OwnThreshold has answers of its own"):
+        Explainer(OwnThreshold(model, 0.3), X).prove(Rule([], 1))
 
 
 class Misread(Predictor, TreeEnsemble):

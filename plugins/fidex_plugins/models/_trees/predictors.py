@@ -161,7 +161,7 @@ class BareClassifier(_Answering):
         return scores.argmax(axis=1), scores
 
 
-def overriding(model: Any, *_: str) -> str | None:
+def overriding(model: Any) -> str | None:
     """The obstacle of a model, or a member of it, whose user has changed how it answers."""
     members = getattr(model, "__dict__", {}).get("estimators_", ())
     members = members.ravel() if isinstance(members, np.ndarray) else members

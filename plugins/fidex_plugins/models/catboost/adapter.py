@@ -25,7 +25,7 @@ def adapt_catboost(model: Any) -> Predictor:
     if loss.startswith(_SEVERAL):
         raise several_outputs("CatBoost model")
     reader = Reader(model, loss)
-    reader.obstacle = reader.obstacle or overriding(model, "catboost")
+    reader.obstacle = reader.obstacle or overriding(model)
     if type(model) is catboost.CatBoost:  # Its own predict gives margins.
         is_classifier = loss.startswith(_CLASSIFYING) or len(model.classes_)
         kind = catboost.CatBoostClassifier if is_classifier else catboost.CatBoostRegressor

@@ -40,7 +40,7 @@ def adapt_lightgbm(
     if not model.__sklearn_is_fitted__():
         raise not_fitted(model)
     reader = Reader(model.booster_, categories)
-    reader.obstacle = reader.obstacle or overriding(model, "lightgbm")
+    reader.obstacle = reader.obstacle or overriding(model)
     if model.get_params().get("pred_early_stop"):
         reader.obstacle = "leaves out trees once it is sure (pred_early_stop)"
     if not isinstance(model, lightgbm.LGBMClassifier):

@@ -49,7 +49,7 @@ def adapt_xgboost(
     if not model.__sklearn_is_fitted__():
         raise not_fitted(model)
     reader = Reader(model.get_booster(), model.missing, "best", categories)
-    reader.obstacle = reader.obstacle or overriding(model, "xgboost")
+    reader.obstacle = reader.obstacle or overriding(model)
     if reader.objective == "binary:logitraw":
         # The wrapper takes this margin for a probability.
         reader.edge, reader.link = 0.5, identity
