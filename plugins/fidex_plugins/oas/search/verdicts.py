@@ -47,7 +47,7 @@ def judged(reference: Reference, space: Space, drafts: Sequence[Draft]) -> list[
             if answer != drafts[i].label:
                 verdicts[i] = _Verdict("refuted", {"counterexample": space.describe(row)})
     has_categories = not all(group.is_ordered for group in space.groups)
-    domain = "only the categories that the reference rows have" * has_categories
+    domain = f"no {'categories or ' * has_categories}gaps that the reference rows lack"
     rules = []
     for draft, (status, evidence) in zip(drafts, verdicts, strict=True):
         is_certified = status == "certified"
