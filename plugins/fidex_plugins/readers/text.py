@@ -9,6 +9,7 @@ import lzma
 import re
 import zipfile
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,13 +19,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow
 
 from fidex_core import DataError, FileRows, Inputs, counted, listing
-from fidex_plugins.readers._grid import (
-    MAX_TEXT_BYTES,
-    TITLE_LINES,
-    as_rows,
-    check_text_size,
-    find_header,
-)
+from fidex_plugins.readers._grid import TITLE_LINES, as_rows, check_text_size, find_header
 from fidex_plugins.readers._words import warn
 
 _UNPACKERS: Mapping[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -42,8 +37,7 @@ def read_text(
     skip_rows: int = 0,
 ) -> FileRows:
     text, quote = _as_utf8(path, encoding), "" if quote == "none" else quote
-    head = re.match(rb"(?:.*\n?){0,%d}" % (skip_rows + TITLE_LINES), text)[0]  # type: ignore[index]
-    lines = io.StringIO(head.decode()).readlines()
+    lines = [line.decode() for line in islice(io.BytesIO(text), skip_rows + TITLE_LINES)]
     ways = [(i, mark) for i in range(skip_rows, len(lines)) for mark in separator or ",;\t|"]
     splits = [(i + 1, _first_row(lines[i:], mark, quote)) for i, mark in ways]
     best = find_header(splits, inputs if header else Inputs())
@@ -58,9 +52,8 @@ def read_text(
     text = text if mark == separator else text.replace(separator.encode(), mark.encode())
     table, numbers = _parse(text, mark, quote, len(names), skipped + 1)
     if mark != separator:
-        table = pa.table(
-            [pc.replace_substring(c, mark, separator) for c in table], table.schema.names
-        )
+        restored = [pc.replace_substring(column, mark, separator) for column in table]
+        table = pa.table(restored, table.column_names)
     names = [column[0].as_py() or "" for column in table.columns]
     rows = as_rows(table[int(header) :], numbers[int(header) :], names if header else None)
     rows.X.attrs["separator"] = separator
@@ -71,10 +64,14 @@ def read_text(
 
 def _as_utf8(path: Path, encoding: str) -> bytes:
     """The text, with one kind of line end. Its size is checked before any of it is parsed."""
+    blocks = []
     with _unpacked(path) as stream:
         check_text_size(path.stat().st_size)
-        text = stream.read(MAX_TEXT_BYTES + 1)
-    check_text_size(len(text))
+        while block := stream.read(2**27):
+            blocks.append(block)
+            check_text_size(sum(map(len, blocks)))
+    text = b"".join(blocks)
+    del blocks
     try:
         if encoding != "utf-8":
             text = text.decode(encoding).encode()

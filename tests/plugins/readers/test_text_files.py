@@ -263,6 +263,10 @@ def test_floats_and_big_integers_are_exact(column):
     assert column([2**53 + 1]).tolist() == [2**53 + 1]
 
 
+def test_a_date_format_leaves_other_columns_alone(column):
+    assert column(["12", "7"], date_format="%Y%m%d").tolist() == [12, 7]
+
+
 def test_a_wrong_convention_is_not_applied(column):
     numeric = Inputs(names=["a"], numeric=(0,))
     for cell, flags in [

@@ -173,14 +173,13 @@ def _the_rest(header: Sequence[str], taken: set[int | None], request: Request) -
 
 
 def _check_count(columns: Sequence[str], request: Request, if_too_many: str) -> None:
-    if request.inputs.count is None or len(columns) == request.inputs.count:
+    count = request.inputs.count
+    if count is None or len(columns) == count:
         return
-    advice = (
-        if_too_many if len(columns) > request.inputs.count else "Check the columns and --separator."
-    )
+    advice = if_too_many if len(columns) > count else "Check the columns and --separator."
     shown = columns if len(columns) <= 6 else [*columns[:3], "...", *columns[-2:]]
     raise DataError(
-        f"The model takes {request.inputs.count} features, but the file gives {len(columns)}: "
+        f"The model takes {count} features, but the file gives {len(columns)}: "
         f"{', '.join(shown)}. {advice}"
     )
 

@@ -33,7 +33,11 @@ class NumberFormat(NamedTuple):
             is_grouped = matches(cells, rf"^[+-]?\d{{1,3}}({mark}\d{{3}})+([{self.decimal}]\d*)?$")
             cells = pc.if_else(is_grouped, pc.replace_substring_regex(cells, mark, ""), cells)
         if self.decimal == ",":
-            cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+            # Swapping bytes is several times as quick as Arrow's replacing.
+            cells = pa.concat_arrays([pa.array([], "str"), *getattr(cells, "chunks", [cells])])
+            *layout, text = cells.buffers()
+            text = pa.py_buffer(text.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+            cells = pa.Array.from_buffers(cells.type, len(cells), [*layout, text])
         return cells
 
     def read(self, cells: Any) -> Numbers | None:

@@ -1,6 +1,6 @@
 """What any reader returned, as the model's features and the labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -83,16 +83,13 @@ def _from_frame(file: FileRows, request: Request) -> FileRows:
     if file.is_text and request.decimal is None:
         kinds = [choice.types.get(j) or expected_type(i, request) for i, j in choice.places]
         numeric = (cells(j) for i, j in choice.places if kinds[i] == "number")
-        others = (
-            column for column in numeric if not request.number_format.read(column.text[:1000])
-        )
-        if any(need_decimal_commas(column.sample) for column in others):
+        read = request.number_format.read
+        if any(not read(each.text[:1000]) and need_decimal_commas(each.sample) for each in numeric):
             request = replace(request, decimal=",")
     values = [typed(cells(j), i, choice.types.get(j)) for i, j in choice.places]
     if separator == ";" and request.decimal is None:
-        _check_points(
-            [cells(j) for i, j in choice.places if values[i][:0].to_numpy().dtype == float]
-        )
+        floats = (j for i, j in choice.places if values[i][:0].to_numpy().dtype == float)
+        _check_points(map(cells, floats))
     X = pd.DataFrame(dict(enumerate(values)), copy=False)
     if choice.names is not None:
         X.columns = list(choice.names)
@@ -100,7 +97,7 @@ def _from_frame(file: FileRows, request: Request) -> FileRows:
     return replace(file, X=X, y=labels, feature_names=None)
 
 
-def _check_points(columns: Sequence[Cells]) -> None:
+def _check_points(columns: Iterable[Cells]) -> None:
     """Semicolons come from places that write 1.234 for 1234. Refuse if nothing settles it."""
     doubtful = None
     for cells in columns:

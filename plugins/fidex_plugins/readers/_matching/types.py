@@ -62,7 +62,11 @@ def typed(cells: Cells, place: int, asked: str | None) -> pd.Series:
             return _each(cells, dates.as_time, "times such as 09:30:00").astype(object)
         case "duration":
             return pd.to_timedelta(_each(cells, dates.as_duration, "durations such as 02:30:00"))
-    for text in cells.spellings if place in inputs.text else ():
+    return _texts(cells, is_prose=place in inputs.text)
+
+
+def _texts(cells: Cells, is_prose: bool) -> pd.Series:
+    for text in cells.spellings if is_prose else ():
         if not unicodedata.is_normalized("NFC", text):
             warn(
                 f"Column {cells.name!r} has accents as separate marks, as in {cells.quote(text)}. "
@@ -131,9 +135,8 @@ def _numbers(cells: Cells, may_round: bool) -> pd.Series:
     advise = cells.request.number_format.advice
     if not cells.numbers:
         stray = cells.strays()[0]
-        raise cells.refusal(
-            "numbers", stray, advise(cells.filled) or advise(pa.array([stray.strip()]))
-        )
+        advice = advise(cells.filled) or advise(pa.array([stray.strip()]))
+        raise cells.refusal("numbers", stray, advice)
     written, values = cells.numbers.written, np.array(cells.numbers.values)
     if values.dtype.kind == "i":
         return pd.Series(values, copy=False)
