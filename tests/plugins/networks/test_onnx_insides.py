@@ -201,3 +201,26 @@ def test_another_layer_is_refused_by_name():
     exported = exported_module(nn.Linear(4, 6), nn.Softplus(), nn.Linear(6, 2))
     with pytest.raises(ModelError, match="Softplus"):
         Explainer(exported, numbers()[0]).extract("oas")
+
+
+@pytest.mark.parametrize("whole", [onnx.TensorProto.INT64, onnx.TensorProto.INT8])
+def test_trees_behind_a_cast_to_whole_numbers(whole):
+    X = np.arange(0, 20, 0.25, dtype=np.float32)[:, None]
+    model = converted(e.RandomForestClassifier(**SMALL).fit(X // 1, X[:, 0] >= 7), X)
+    given = model.graph.input[0].name
+    model.graph.node[0].input[0] = "real"
+    model.graph.node.insert(0, helper.make_node("Cast", ["whole"], ["real"], to=1))
+    model.graph.node.insert(0, helper.make_node("Cast", [given], ["whole"], to=whole))
+    rules = Explainer(model, X).extract()
+    assert (rules.predict(X) == (X[:, 0] >= 7)).all()
+    assert rules.cuts == ("model" if whole == onnx.TensorProto.INT64 else "data")
+
+
+@pytest.mark.filterwarnings("error::fidex_core.FidexWarning")
+def test_none_may_be_the_name_of_a_category():
+    X = people()[0][["job"]].fillna("None")
+    model = make_pipeline(
+        make_column_transformer((OneHotEncoder(), ["job"])), e.ExtraTreesClassifier(**SMALL)
+    )
+    exported = to_onnx(model.fit(X, (X.job == "None") * 1), X[:1])
+    assert "None" in Explainer(exported, X).predictor.inputs.categories[0]

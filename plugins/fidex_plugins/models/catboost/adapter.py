@@ -7,9 +7,10 @@ from typing import Any
 
 import catboost
 
-from fidex_core import ModelError, Predictor
+from fidex_core import Predictor
 from fidex_plugins.models._estimator import not_fitted, several_outputs
 from fidex_plugins.models._trees.predictors import TreeClassifier, TreeRegressor, overriding
+from fidex_plugins.models.catboost.files import load
 from fidex_plugins.models.catboost.reader import Reader
 
 _CLASSIFYING = ("Logloss", "CrossEntropy", "MultiClass", "Focal")
@@ -18,7 +19,7 @@ _SEVERAL = ("MultiLogloss", "MultiCrossEntropy", "MultiRMSE", "MultiQuantile", "
 
 def adapt_catboost(model: Any) -> Predictor:
     if isinstance(model, Path):
-        model = _load(model)
+        model = load(model)
     if not model.is_fitted():
         raise not_fitted(model)
     loss = _loss(model)
@@ -39,8 +40,8 @@ def adapt_catboost(model: Any) -> Predictor:
 def _loss(model: Any) -> str:
     """A sum of models has no training parameters, only the loss that its parts share."""
     told = dict(model.get_metadata())
-    trained = json.loads(told.get("params", "{}")).get("loss_function")
-    return str((trained or json.loads(told.get("loss_function", "{}"))).get("type", ""))
+    trained = json.loads(told.get("params") or "{}").get("loss_function")
+    return str((trained or json.loads(told.get("loss_function") or "{}")).get("type", ""))
 
 
 class _Classifier(TreeClassifier):
@@ -48,19 +49,3 @@ class _Classifier(TreeClassifier):
     def classes(self) -> Sequence[Any]:
         # A model that was trained on probabilities lists none.
         return list(self.model.classes_) or [0, 1]
-
-
-def _load(path: Path) -> Any:
-    content = path.read_bytes()
-    try:
-        if content.startswith(b"CBM1"):
-            return catboost.CatBoost().load_model(path)
-        # CatBoost's own parser has no limit on nesting, and trusts that these parts are there.
-        if {"features_info", "model_info"} <= set(json.loads(content)):
-            return catboost.CatBoost().load_model(path, format="json")
-        raise ValueError("it has no features_info")
-    except (catboost.CatBoostError, ValueError, TypeError, RecursionError) as error:
-        raise ModelError(
-            f"{path.name} is damaged or is not a CatBoost model. Expected a file that save_model "
-            "wrote in the format cbm or json."
-        ) from error

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import expit
 
 from fidex_core import DataError, Hyperplanes, Inputs, OptionError, Table, float32_cuts
@@ -28,6 +27,7 @@ from fidex_plugins.models._trees.nodes import (
 from fidex_plugins.models._trees.predictors import TreeReader
 from fidex_plugins.models._trees.sums import Link, Sums, by_class, identity, scaled
 from fidex_plugins.models.lightgbm.categories import best_columns, evidence, possible, rivals
+from fidex_plugins.models.lightgbm.files import numbers, sections
 
 # LightGBM reads every value from -_ZERO to _ZERO as zero, and writes _INFINITY for no bound.
 _ZERO = float(np.float32(1e-35))
@@ -43,8 +43,8 @@ _WAY_OUT = (
 
 class Reader(TreeReader):
     def __init__(self, booster: Any, categories: Any) -> None:
-        body, _, settings = booster.model_to_string().partition("\nend of trees")
-        self._head, *self._trees = map(_fields, re.split(r"\nTree=\d+", body))
+        text = booster.model_to_string()
+        self._head, *self._trees = sections(text)
         self._sizes = [2 * int(tree["num_leaves"]) - 1 for tree in self._trees]
         self._n_sums = int(self._head["num_tree_per_iteration"])
         self.objective, *words = self._head.get("objective", "custom").split()
@@ -54,7 +54,7 @@ class Reader(TreeReader):
         self._is_linear = any(tree.get("is_linear") == "1" for tree in self._trees)
         if self._is_linear:
             self.obstacle = f"has {_LINEAR}"
-        self._read_columns(booster, settings, categories)
+        self._read_columns(booster, text.partition("\nend of trees")[2], categories)
 
     def _read_columns(self, booster: Any, settings: str, option: Any) -> None:
         names = booster.feature_name()
@@ -173,7 +173,7 @@ class Reader(TreeReader):
 
     def sums(self) -> Sums:
         leaves = [
-            np.concatenate([np.zeros(size // 2), _numbers(tree["leaf_value"])])
+            np.concatenate([np.zeros(size // 2), numbers(tree, "leaf_value")])
             for tree, size in zip(self._trees, self._sizes, strict=True)
         ]
         classes = np.arange(len(leaves)) % self._n_sums
@@ -191,7 +191,7 @@ class Reader(TreeReader):
         owners = np.repeat(np.arange(len(self._trees)), self._sizes)
         places = self._nodes("threshold", 0)
         bitsets = {
-            k: np.split(_numbers(tree["cat_threshold"]), _numbers(tree["cat_boundaries"], int)[1:])
+            k: np.split(numbers(tree, "cat_threshold"), numbers(tree, "cat_boundaries", int)[1:])
             for k, tree in enumerate(self._trees)
             if "cat_threshold" in tree
         }
@@ -202,17 +202,9 @@ class Reader(TreeReader):
         parts = [
             part
             for tree, size in zip(self._trees, self._sizes, strict=True)
-            for part in (_numbers(tree.get(field, "")), np.full(size // 2 + 1, at_leaves))
+            for part in (numbers(tree, field), np.full(size // 2 + 1, at_leaves))
         ]
         return np.concatenate([[], *parts])
-
-
-def _fields(text: str) -> dict[str, str]:
-    return dict(line.partition("=")[::2] for line in text.split("\n"))
-
-
-def _numbers(words: str, kind: type = float) -> NDArray[Any]:
-    return np.array(words.split(), dtype=kind)
 
 
 def _listed_codes(info: str) -> list[int]:

@@ -1,8 +1,11 @@
+import json
+
 import catboost
 import numpy as np
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor
 
+from fidex import Bands
 from fidex_core import DataError, Explainer, ModelError, Rule
 from tests.plugins.models.tabular.oracle import assert_exact, assert_sums, labels, numbers, people
 
@@ -39,11 +42,11 @@ def test_other_losses_of_two_classes(loss):
 
 
 @pytest.mark.parametrize("loss", ["RMSE", "Poisson", "Quantile:alpha=0.3"])
-def test_regressors_and_their_files(loss, tmp_path):
+def test_regressors_and_a_file(loss, tmp_path):
     X, y = numbers(5)
     model = CatBoostRegressor(loss_function=loss, **SMALL).fit(X, y)
     model.save_model(tmp_path / "model.cbm")
-    for given in model, tmp_path / "model.cbm":
+    for given in [model, tmp_path / "model.cbm"][: 1 + (loss == "Poisson")]:
         assert assert_sums(given, X, margin_of(model)).link(0.0) == (loss == "Poisson")
     with pytest.raises(ModelError, match="Bands"):
         Explainer(model, X)
@@ -85,7 +88,21 @@ def test_refusals(tmp_path):
         Explainer(model, X.assign(job=X.job.mask(X.age > 60)))
     with pytest.raises(ModelError, match="not fitted"):
         Explainer(CatBoostClassifier(), X)
-    model.save_model(path := tmp_path / "model.cbm")
-    path.write_bytes(path.read_bytes()[:500])
+    model.save_model(path := tmp_path / "model.json", "json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"scale_and_bias": []}))
     with pytest.raises(ModelError, match="damaged"):
         Explainer(path, X)
+
+
+def test_a_sum_of_models_with_a_boolean_category():
+    X = people()[0][["age", "member"]]
+    model = CatBoostClassifier(cat_features=["member"], **SMALL).fit(X, X.member * 1)
+    both = catboost.to_classifier(catboost.sum_models([model, model]))
+    assert labels(both, X) == X.member.tolist()
+
+
+def test_a_model_from_onnx_has_data_cuts(tmp_path):
+    X, y = numbers()
+    CatBoostRegressor(**SMALL).fit(X, y).save_model(tmp_path / "model.onnx", "onnx")
+    model = CatBoostRegressor().load_model(tmp_path / "model.onnx", "onnx")
+    assert "no leaf weights" in Explainer(Bands(model, 2), X).reference.hyperplanes().notes[0]

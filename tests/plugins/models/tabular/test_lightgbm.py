@@ -1,3 +1,6 @@
+import json
+import re
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -118,3 +121,35 @@ def test_files_with_other_line_ends_or_cut_short(tmp_path):
         path.write_text(content)
         with pytest.raises(ModelError, match="not a LightGBM model"):
             adapt(path)
+
+
+@pytest.mark.parametrize("field", ["left_child", "right_child", "split_feature", "num_class"])
+@pytest.mark.parametrize("value", [0, 99])
+def test_a_file_with_positions_out_of_place_is_refused(field, value, tmp_path):
+    text = LGBMClassifier(**SMALL).fit(*numbers()).booster_.model_to_string()
+    value -= field == "split_feature"
+    (tmp_path / "model.txt").write_text(re.sub(rf"\n{field}=-?\d+", f"\n{field}={value}", text))
+    with pytest.raises(ModelError, match="damaged"):
+        adapt(tmp_path / "model.txt")
+
+
+@pytest.mark.parametrize("options", [{"linear_tree": True}, {"min_child_samples": 500}])
+def test_files_of_unusual_trees_are_read_but_a_dump_is_not(options, tmp_path):
+    X, y = numbers()
+    model = LGBMClassifier(**SMALL | options).fit(X, y)
+    model.booster_.save_model(tmp_path / "model.txt")
+    assert labels(tmp_path / "model.txt", X) == model.predict(X).tolist()
+    (tmp_path / "model.json").write_text(json.dumps(model.booster_.dump_model()))
+    with pytest.raises(ModelError, match="LightGBM's dump_model"):
+        adapt(tmp_path / "model.json")
+
+
+def test_which_column_has_the_categories_is_not_guessed():
+    rng = np.random.default_rng(0)
+    plain = pd.DataFrame(rng.integers(0, 3, (90, 2)), columns=["grade", "rooms"])
+    X = plain.astype({"grade": pd.CategoricalDtype([2, 1, 0], ordered=True)})
+    model = LGBMClassifier(**SMALL).fit(X, plain.grade + plain.rooms > 2)
+    with pytest.raises(DataError, match="categories="):
+        Explainer(model.booster_, plain)
+    told = labels(model.booster_, plain, adapter_options={"categories": {"grade": [2, 1, 0]}})
+    assert told == labels(model.booster_, X) == model.predict(X).tolist()

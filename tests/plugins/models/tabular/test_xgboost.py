@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -6,6 +8,7 @@ import xgboost
 from scipy.sparse import csr_matrix
 from xgboost import XGBClassifier
 
+from fidex import Bands
 from fidex_core import DataError, Explainer, FidexWarning, ModelError, OptionError, adapt
 from tests.plugins.models.tabular.oracle import assert_exact, hyperplanes, labels, numbers, people
 
@@ -177,3 +180,52 @@ def test_a_model_fitted_on_one_class_gets_one_empty_rule():
     X = np.arange(20.0).reshape(10, 2)
     (rule,) = Explainer(XGBClassifier(**SMALL).fit(X, np.zeros(10, dtype=int)), X).extract()
     assert rule.text == "IF TRUE THEN 0" and rule.confidence > 0.5
+
+
+def test_categories_that_are_stored_as_codes_are_asked_for():
+    order = ["small", "medium", "large"]
+    codes = np.arange(60) % 3
+    rows = xgboost.DMatrix(codes[:, None], codes == 0, feature_names=["size"], feature_types=["c"])
+    booster = xgboost.train({"objective": "binary:logistic", "nthread": 1}, rows, 3)
+    text = pd.DataFrame({"size": np.array(order)[codes]})
+    for X in text, text.astype("category"), pd.DataFrame({"size": codes + 1}):
+        with pytest.raises(DataError, match=r"categories=.'size'"):
+            Explainer(booster, X)
+    told = labels(booster, text, adapter_options={"categories": {"size": order}})
+    assert told == labels(booster, pd.DataFrame({"size": codes})) == (codes == 0).tolist()
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("left_children", 0), ("right_children", 99), ("split_indices", 6), ("categories", -1)],
+)
+def test_a_file_with_positions_out_of_place_is_refused(field, value, tmp_path):
+    document = json.loads(with_categories()[0].get_booster().save_raw("json"))
+    for tree in document["learner"]["gradient_booster"]["model"]["trees"]:
+        tree[field] = [value] * len(tree[field])
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    with pytest.raises(ModelError, match="damaged"):
+        adapt(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("suffix", ["json", "ubj"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"tree_method": "exact", "gamma": 3},
+        {"booster": "dart"},
+        {"booster": "gblinear"},
+        {"multi_strategy": "multi_output_tree"},
+        {"num_parallel_tree": 2},
+    ],
+)
+def test_sound_files_of_every_kind_are_read(options, suffix, tmp_path):
+    X, y = numbers(3)
+    model = XGBClassifier(**SMALL, **options).fit(X, y)
+    model.save_model(tmp_path / f"model.{suffix}")
+    assert labels(tmp_path / f"model.{suffix}", X) == model.predict(X).tolist()
+
+
+def test_a_ranker_has_its_own_cuts():
+    X, y = numbers()
+    assert hyperplanes(Bands(xgboost.XGBRanker(**SMALL).fit(X, y, group=[60, 60]), 2), X).own
