@@ -12,6 +12,7 @@ from fidex_core.data.times import DAY
 
 _FEWEST_DIGITS = 3
 _LARGEST_PLAIN = 1e15
+_LATEST = 2.0**62  # microseconds that numpy can surely print
 # Microseconds in each unit that a bound may be rounded to.
 _SIZES = {"days": DAY, "h": 3_600_000_000, "min": 60_000_000, "s": 1_000_000, "ms": 1000, "us": 1}
 _UNITS = {"date": ("days", "min", "s", "us"), "time": ("h", "min", "s", "us"), "duration": _SIZES}
@@ -58,7 +59,7 @@ def print_in_full(kind: str, bound: float) -> Printed:
 
 def print_time(kind: str, bound: float, below: float, above: float) -> Printed:
     """The same for a date, a time of day or a duration, in the largest unit that will do."""
-    for unit in _UNITS[kind]:
+    for unit in _UNITS[kind] if abs(bound) < _LATEST else ():
         count = math.floor(bound) // _SIZES[unit]
         for short in (count * _SIZES[unit], (count + 1) * _SIZES[unit]):
             # A duration has no natural unit, so days would turn 11 hours into "0 days".

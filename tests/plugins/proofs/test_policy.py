@@ -31,7 +31,7 @@ def test_a_policy_comes_back_as_it_was_typed(explainer, tmp_path):
     tests = {"pay": {">=": 1234.56, "<": 3000}, "age": {">": 17.5}, "day": {">=": "1970-01-09"}}
     policy = {
         "first_rule_decides": True,
-        "ranges": {"age": [0, 120]},
+        "ranges": {"age": [0, 120], "job": ["a", "b", "c"]},
         "rules": [{"name": "Adults", "if": tests, "then": 1}],
     }
     rules = loaded(explainer, tmp_path, policy)
@@ -52,6 +52,8 @@ def test_a_policy_has_the_ranges_of_its_verdicts(explainer, tmp_path):
         replace(rules, rules=[one, other]).export("policy")
 
 
-def test_a_bound_past_the_largest_float_is_refused(explainer, tmp_path):
+def test_a_bound_past_the_last_date_prints_and_one_past_floats_is_refused(explainer, tmp_path):
+    far = loaded(explainer, tmp_path, [{"if": {"day": {"<=": 1e300}}, "then": 1}])
+    assert far[0].premise == "day <= 1e+300"
     with pytest.raises(RuleError, match=r"rule 1.*too large"):
         loaded(explainer, tmp_path, [{"if": {"pay": {"<": 10**400}}, "then": 1}])
