@@ -2,7 +2,7 @@
 
     python tests/benchmarks/reading.py [--rows N]
 
-Each reading runs in a process of its own. Time is the best of three. Memory is how far the first
+Each reading runs in a process of its own. Time is the best of five. Memory is how far the first
 raises the process's peak, so this needs Linux.
 """
 
@@ -63,7 +63,7 @@ def measure(path, small, inputs, options):
     warnings.simplefilter("ignore")
     run(small)  # imports are no part of reading
     before, seconds = kilobytes("VmRSS"), []
-    for _ in range(3):
+    for _ in range(5):
         start = time.process_time()
         run(path)
         seconds.append(time.process_time() - start)

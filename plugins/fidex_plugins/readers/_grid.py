@@ -46,9 +46,9 @@ def find_header(lines: Sequence[tuple[int, Sequence[str]]], inputs: Inputs) -> i
 
 def as_rows(table: pa.Table, lines: Any, header: Sequence[str] | None) -> FileRows:
     """The rows that start in these `lines`, without empty ones and repeats of the header."""
-    is_kept = np.ones(len(table), bool)
-    is_kept[_rows_like(table, [""] * table.num_columns)] = False
-    if header and len(repeats := _rows_like(table, header)):
+    is_kept, first = np.ones(len(table), bool), pc.ascii_trim_whitespace(table[0])
+    is_kept[_rows_like(table, first, [""] * table.num_columns)] = False
+    if header and len(repeats := _rows_like(table, first, header)):
         is_kept[repeats] = False
         warn(f"The header comes again in line {listing(lines[repeats].tolist(), 3)}, left out.")
     if not is_kept.all():
@@ -58,10 +58,11 @@ def as_rows(table: pa.Table, lines: Any, header: Sequence[str] | None) -> FileRo
     return FileRows(frame, is_text=True)
 
 
-def _rows_like(table: pa.Table, cells: Sequence[str]) -> Any:
+def _rows_like(table: pa.Table, first: Any, cells: Sequence[str]) -> Any:
+    """The stripped `first` column rules out nearly all rows, so others are hardly looked at."""
     rows = None
     for column, cell in zip(table.columns, map(str.strip, cells), strict=True):
-        found = pc.ascii_trim_whitespace(column if rows is None else column.take(rows))
+        found = first if rows is None else pc.ascii_trim_whitespace(column.take(rows))
         # A file that was joined to another brings its byte-order mark along.
         is_like = pc.is_in(found, pa.array([cell or None, cell, f"\ufeff{cell}"])).to_numpy()
         if not len(rows := np.flatnonzero(is_like) if rows is None else rows[is_like]):

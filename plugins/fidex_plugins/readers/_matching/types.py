@@ -73,7 +73,9 @@ def _texts(cells: Cells, is_prose: bool) -> pd.Series:
                 "They are kept. If the model learnt whole letters, save the file in Unicode NFC."
             )
             break
-    is_blank = pc.or_(pc.utf8_is_space(cells.text), pc.equal(cells.text, ""))
+    is_blank = pc.or_(
+        pc.utf8_is_space(cells.text), pc.invert(pc.binary_length(cells.text).cast("bool"))
+    )
     texts = cells.text.to_pandas()
     texts = texts.mask(np.asarray(is_blank.fill_null(False))) if pc.any(is_blank).as_py() else texts
     return texts.where(texts.notna(), np.nan) if texts.dtype == object else texts
