@@ -18,7 +18,7 @@ from fidex_core.discovery.registry import registry
 from fidex_core.errors import FidexWarning, OptionError
 from fidex_core.evaluation.audit import Audit, audit
 from fidex_core.evaluation.check import Check, Checks, check
-from fidex_core.evaluation.contrast import Contrast, as_frame, contrasts, towards_rules
+from fidex_core.evaluation.contrast import Contrast, as_frame, contrasts
 from fidex_core.evaluation.marking import confirmed, doubt_of_verdicts
 from fidex_core.evaluation.proof import Proof, Proofs, prove
 from fidex_core.evaluation.reasons import reasons
@@ -237,12 +237,9 @@ class Explainer:
         table, local = row_like(self._data, row), local_extractor_for(self.reference, extractor, {})
         reference = sampled(self._data, "contrast")
         options = {"limits": limits, "n": whole("n", n), "timeout": seconds("timeout", timeout)}
-        if rules is None:
-            return next(contrasts(reference, table, local, target, fixed, **options))
-        check_ruleset(self.reference, rules)
-        if limits or n != 1:
-            raise OptionError("limits and n are for a search of the model itself. Leave out rules.")
-        return towards_rules(reference, local, table, rules, target, fixed)
+        if rules is not None:
+            check_ruleset(self.reference, rules)
+        return next(contrasts(reference, table, local, target, fixed, rules, **options))
 
     def contrast_rows(
         self,

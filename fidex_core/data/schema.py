@@ -39,6 +39,7 @@ class Inputs:
     `text` maps each position of free text to what the model says of its words, as settings for the
     representation of text. `container` is for a model that takes a list of dicts or of strings.
     `image_size` is the height, width and number of channels to which image files are brought.
+    `gap_codes` maps a position to a value that the model takes for a gap there, such as -999.
     """
 
     names: Sequence[str] | None = None
@@ -52,6 +53,7 @@ class Inputs:
     text: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
     container: Literal["records", "texts"] | None = None
     image_size: tuple[int, int, int] | None = None
+    gap_codes: Mapping[int, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

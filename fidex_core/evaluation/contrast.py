@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fidex_core._util.wording import counted, listing, printable
+from fidex_core.capabilities import TreeEnsemble
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError, PluginError
@@ -18,7 +19,7 @@ from fidex_core.model.labelling import class_called
 from fidex_core.model.reference import Reference
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.matching import covered
-from fidex_core.rules.rule import Rule
+from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.ruleset import RuleSet
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Contrast:
 
     If nothing was found, the contrast is false, `rule` and `row` are None, and `reason` says why.
     `proved` says that no way has fewer changes, or else that there is none at all.
+    `timed_out` says that the search was stopped. A model that is too slow for it gets no `rule`.
     """
 
     label: Any
@@ -50,6 +52,8 @@ class Contrast:
     new_label: Any = None
     proved: bool = False
     alternatives: Sequence[Contrast] = ()
+    timed_out: bool = False
+    _basis: Basis | None = None
     # Where the model set the changes, the rule only describes the result: to meet it may not do.
     _set_by_model: bool = False
 
@@ -67,9 +71,9 @@ class Contrast:
 
     def __str__(self) -> str:
         fixed = [f"Held fixed: {listing(self.fixed, 4)}"] if self.fixed else []
-        if self.rule is None or self.rule.basis is None:
+        if self._basis is None:
             return "\n".join([f"No contrast found: {self.reason}", *fixed])
-        name = self.rule.basis.class_name
+        name = self._basis.class_name
         lines: list[str] = []
         for way in self:
             start = "Or with" if lines else f"The model says {printable(name(self.label))}. With"
@@ -77,7 +81,9 @@ class Contrast:
             lines += [f"{start} {count} it says {printable(name(way.new_label))}:", *way._lines()]
         if self.proved:
             lines.append("Proved: no way within the limits has fewer changes.")
-        if self.alternatives:
+        if self.timed_out:
+            lines.append("The time ran out, so fewer or smaller changes may do.")
+        if self.alternatives or self.rule is None:
             return "\n".join([*lines, *fixed])
         return "\n".join([*lines, *fixed, "The changed row falls under:", str(self.rule)])
 
@@ -103,34 +109,71 @@ def contrasts(
     extractor: LocalExtractor | None,
     target: Any,
     fixed: Any,
+    rules: RuleSet | None = None,
     **options: Any,
 ) -> Iterator[Contrast]:
-    """The solver's answer for each row. With an `extractor`, the best way gets a rule."""
+    """The solver's answer for each row. With an `extractor`, the best way gets a rule.
+
+    With `rules`, each way meets one of them instead.
+    """
     reference.need_live_model("A contrast")
     reference, rows = reference._remembering().widened(rows)
     fixed, target = _names(reference, fixed), _target_label(reference, target)
+    if _is_too_slow_for_a_rule(reference, options["timeout"]):
+        extractor = None
     solver = registry().find("solver", "contrast")
-    answers = solver.call(reference, rows, target=target, fixed=fixed, **options)
+    answers = solver.call(reference, rows, target=target, fixed=fixed, rules=rules, **options)
     labels = [reference.classes[k] for k in reference.predict(rows)]
-    for i, (label, (proved, found)) in enumerate(zip(labels, answers, strict=True)):
+    for i, (label, (proved, timed_out, found)) in enumerate(zip(labels, answers, strict=True)):
         ways: list[Contrast] = []
-        for rule, changed, *taken in found:
-            if extractor is not None and not ways:
+        row = rows.take([i])
+        for changed, *taken in found:
+            rule = None
+            if rules is not None:
+                rule = _rule_met(reference, rules, row, changed)
+            elif extractor is not None and not ways and not timed_out:
                 rule = extractor.explain(reference, changed)[0]
-            way = _way(reference, rows.take([i]), label, rule, changed, fixed, *taken)
-            ways.append(replace(way, _set_by_model=True))
+            way = _way(reference, row, label, rule, changed, fixed, *taken)
+            ways.append(replace(way, _set_by_model=rules is None))
         if ways:
-            yield replace(ways[0], proved=proved, alternatives=tuple(ways[1:]))
+            yield replace(ways[0], proved=proved, timed_out=timed_out, alternatives=tuple(ways[1:]))
             continue
         kind = _kind(reference, label, target)
-        reason = (
-            f"the model confirmed no change within the limits that gives {kind}. One may exist."
-        )
+        aim = f"gives {kind}" if rules is None else f"meets a rule of {kind}"
+        reason = f"the model confirmed no change within the limits that {aim}. One may exist."
         if target == label:
             reason = f"the model already gives this row {kind}."
+        elif rules is not None and not any(
+            r.label != label and target in (None, r.label) for r in rules
+        ):
+            reason = f"there is no rule of {kind}."
         elif proved:
-            reason = f"it is proved that no change within the limits gives {kind}."
-        yield Contrast(label, None, (), None, {}, fixed, reason, proved=proved and target != label)
+            reason = f"it is proved that no change within the limits {aim}."
+        elif timed_out:
+            reason = f"the time ran out before a change was found that {aim}. Raise timeout."
+        proved = proved and target != label
+        yield Contrast(label, None, (), None, {}, fixed, reason, proved=proved, timed_out=timed_out)
+
+
+def _is_too_slow_for_a_rule(reference: Reference, timeout: float) -> bool:
+    """To learn which of its features a black box ignores, it is asked about all rows again."""
+    is_slow = reference._seconds_to_label > max(timeout, 1) / 3
+    is_table = reference.made_up.parts is None
+    return is_slow and is_table and reference.predictor.capability(TreeEnsemble) is None
+
+
+def _rule_met(reference: Reference, rules: RuleSet, row: Table, changed: Table) -> Rule:
+    """Of the rules that the changed row meets, the one that accounts for most of its changes."""
+    label = reference.classes[reference.predict(changed)[0]]
+    met = [rules[k] for fired, _ in rules.matches(changed) for k in sorted(fired.tolist())]
+    return max(
+        (rule for rule in met if rule.label == label),
+        key=lambda rule: (len(_unmet(rule, row)), rule.support or 0),
+    )
+
+
+def _unmet(rule: Rule | None, row: Table) -> tuple[Condition, ...]:
+    return tuple(c for c in (rule.conditions if rule else ()) if not covered([c], row)[0])
 
 
 def as_frame(reference: Reference, rows: Table, found: Iterable[Contrast]) -> pd.DataFrame:
@@ -149,41 +192,6 @@ def as_frame(reference: Reference, rows: Table, found: Iterable[Contrast]) -> pd
     return pd.DataFrame(records, index[places], columns)
 
 
-def towards_rules(
-    reference: Reference,
-    extractor: LocalExtractor,
-    row: Table,
-    rules: RuleSet,
-    target: Any,
-    fixed: Any,
-) -> Contrast:
-    """The nearest of `rules` that has another class, as the extractor finds it."""
-    reference.need_live_model("A contrast")
-    fixed, target = _names(reference, fixed), _target_label(reference, target)
-    label = reference.classes[reference.predict(row)[0]]
-    rivals = [rule for rule in rules if rule.label != label and target in (None, rule.label)]
-    ((_, ways),) = (
-        registry().find("solver", "contrast").call(reference, row, fixed=fixed, rules=rivals)
-    )
-    found = ways[0] if ways else None
-    if found is None:
-        kind = _kind(reference, label, target)
-        if target == label:
-            reason = f"the model already gives this row {kind}."
-        elif not rivals:
-            reason = f"there is no rule of {kind}."
-        else:
-            reason = (
-                f"the model confirmed no change that meets a rule of {kind}. Another may exist."
-            )
-        return Contrast(label, None, (), None, {}, fixed, reason)
-    rule, changed, *_ = found
-    way = _way(reference, row, label, rule, changed, fixed)
-    if way.new_label != rule.label or not rule.covers(changed)[0]:
-        raise PluginError(f"{type(extractor).__name__} gave a contrast that does not hold.")
-    return way
-
-
 def _way(
     reference: Reference,
     row: Table,
@@ -195,10 +203,12 @@ def _way(
 ) -> Contrast:
     if rule is not None and rule.basis is not reference.basis:
         (rule,) = reference.score([Rule(rule.conditions, rule.label)])
-    unmet = tuple(c for c in (rule.conditions if rule else ()) if not covered([c], row)[0])
+    unmet = _unmet(rule, row)
     new = int(reference.predict(changed)[0])
     if taken is None:
-        changes = reference.made_up.differences(row, changed)
+        # The model gets a typed number in its column's type, and that rounding is no change.
+        moved = reference.made_up.differences(changed.conform(row.native()), changed)
+        changes = {name: (row.cell(0, name), after) for name, (_, after) in moved.items()}
     else:  # each part is told by one of its features
         moves = changed.values[0].astype(np.float64) - row.values[0]
         parts = (list(reference.made_up.choices[choice]) for choice in taken)
@@ -209,7 +219,9 @@ def _way(
     said = reference.classes[new]
     if said == label:
         raise PluginError("The search gave a contrast that the model does not confirm.")
-    return Contrast(label, rule, unmet, changed.native(), changes, fixed, new_label=said)
+    return Contrast(
+        label, rule, unmet, changed.native(), changes, fixed, new_label=said, _basis=reference.basis
+    )
 
 
 def _names(reference: Reference, fixed: Any) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import time
 import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -103,7 +104,9 @@ class Reference:
 
     def _label_with(self, predictor: Predictor) -> None:
         self.predictor = predictor
+        started = time.monotonic()
         self.labels, self.scores = ask(predictor, self.rows, True, self._show_progress)
+        self._seconds_to_label = time.monotonic() - started
         self.labels.flags.writeable = False
         some = self.rows.take(slice(None, None, -(-len(self.rows) // _ROWS_DIGESTED)))
         scores = np.empty(0) if self.scores is None else self.scores.round(_DIGITS_DIGESTED)

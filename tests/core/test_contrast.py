@@ -29,24 +29,29 @@ ROW = {"income": 20, "debt": 4, "job": "b"}
 def test_the_fewest_conditions_win_and_values_move_no_further_than_needed():
     result = LENDER.contrast(ROW, RULES)
     assert (result.label, result.rule, result.unmet) == (0, RULES[1], RICH.conditions)
-    assert result.changes == {"income": (20, 80)}
-    assert result.row.to_dict("records") == [ROW | {"income": 80}]
+    assert result.changes == {"income": (20, 76)}
+    assert result.row.to_dict("records") == [ROW | {"income": 76}]
     assert str(result).splitlines()[:2] == [
         "The model says refused. With 1 change it says granted:",
-        "   income: 20 -> 80, to meet income > 75",
+        "   income: 20 -> 76, to meet income > 75",
     ]
 
 
 def test_a_tie_goes_to_the_smaller_change():
     near_debt, near_income = ({"income": i, "debt": d, "job": "a"} for i, d in ((20, 2), (70, 4)))
     assert LENDER.contrast(near_debt, RULES).changes == {"debt": (2, 1)}
-    assert LENDER.contrast(near_income, RULES).changes == {"income": (70, 80)}
+    assert LENDER.contrast(near_income, RULES).changes == {"income": (70, 76)}
 
 
 def test_fixed_features_stay():
     result = LENDER.contrast(ROW, RULES, fixed="income")
     assert result.changes == {"debt": (4, 1), "job": ("b", "a")}
     assert "Held fixed: 'income'" in str(result)
+
+
+def test_rules_go_with_limits_and_further_ways():
+    assert [way.rule for way in LENDER.contrast(ROW, RULES, n=2)] == [RULES[1], RULES[0]]
+    assert LENDER.contrast(ROW, RULES, limits={"income": (0, 75)}).rule == RULES[0]
 
 
 def test_a_nearer_rule_that_the_model_denies_is_passed_over():
@@ -56,7 +61,7 @@ def test_a_nearer_rule_that_the_model_denies_is_passed_over():
 
 def test_a_loose_rule_is_entered_as_far_as_the_model_needs():
     result = LENDER.contrast(ROW, LENDER.score([Rule([Condition("income", low=30)], 1)]))
-    assert result.changes == {"income": (20, 80)}
+    assert result.changes == {"income": (20, 71)}
 
 
 def test_a_value_goes_only_as_far_as_the_model_needs():
@@ -104,7 +109,7 @@ def test_gaps_and_dates_change_and_print():
     row = {"size": 0.0, "age": 50, "colour": "blue", "member": False, "since": None}
     late = Rule([Condition("since", low=datetime.date(2024, 3, 1))], "low")
     rules = explainer.score([late, Rule([Condition.is_missing("colour")], "high")])
-    assert explainer.contrast(row, rules, target="high").changes == {"colour": ("blue", None)}
+    assert not explainer.contrast(row, rules, target="high")  # no value is made missing
     assert "since: missing -> 2024-03-" in str(explainer.contrast(row, rules, target="low"))
 
 

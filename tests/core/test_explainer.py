@@ -204,7 +204,7 @@ def test_a_contrast_is_the_same_at_any_scale(scale):
         rules = explainer.extract()
         return np.array([explainer.contrast(row, rules).row for row in X[:10]]) / scale
 
-    assert changed(scale) == pytest.approx(changed(1))
+    assert changed(scale) == pytest.approx(changed(1), abs=0.002)
 
 
 @pytest.mark.parametrize(

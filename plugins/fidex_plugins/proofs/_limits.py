@@ -1,12 +1,13 @@
 """What a contrast may do to each feature."""
 
 import math
-from collections.abc import Collection, Mapping
+import warnings
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from fidex_core import Condition, Reference, RuleError
+from fidex_core import Condition, FidexWarning, Reference, RuleError
 from fidex_core.options import refusal
 from fidex_plugins.proofs._domain import between, category_called, number_of
 from fidex_plugins.proofs._values import Array, Group, Region, values_of
@@ -28,6 +29,11 @@ class Limits:
         # The numbers that may take a few values only, and the dummy groups that a limit names.
         self.listed: dict[int, Array] = {}
         self.groups: list[Group] = []
+        self._gap_codes = {}
+        for j, code in reference.predictor.inputs.gap_codes.items():
+            codes = self._schema.features[j].codes
+            if code in codes or not (codes or isinstance(code, str)):
+                self._gap_codes[j] = float(codes.get(code, code))
         for name, limit in (limits or {}).items():
             self._read(name, reference.made_up.positions(name), limit)
 
@@ -57,11 +63,24 @@ class Limits:
                 )
             except RuleError:
                 raise refusal(f"The limit on {name!r}", limit, _EXPECTED) from None
+            if isinstance(limit, Sequence) and len(limit) == 2:
+                self._warn_if_like_a_range(j, *limit)
         elif len(columns) == 1:
             known = [category_called(name, value, feature.categories) for value in listed]
             self._conditions[j] = [Condition(name, categories=known)]
         else:
             self._read_dummies(name, columns, listed)
+
+    def _warn_if_like_a_range(self, j: int, one: Any, other: Any) -> None:
+        known, ends = self._values.rows.distinct(j), self.listed[j]
+        if ((ends[0] < known) & (known < ends[-1])).any():
+            warnings.warn(
+                f"The limit on {self._schema.names[j]!r} is a list, so it allows only those two "
+                f"values. Write ({one!r}, {other!r}) for a range, or {{{one!r}, {other!r}}} for "
+                "the two.",
+                FidexWarning,
+                stacklevel=2,
+            )
 
     def _read_dummies(self, name: str, columns: tuple[int, ...], listed: list[Any]) -> None:
         names = self._schema.names
@@ -80,7 +99,7 @@ class Limits:
             found.setdefault(j, []).append(Condition.is_missing(self._schema.names[j]))
         for j, direction in self._directions.items():
             found.setdefault(j, []).append(self._side(j, row[j], direction))
-        return Region(self._values, found, listed=self.listed, kept=row)
+        return Region(self._values, found, listed=self.listed, kept=row, gap_codes=self._gap_codes)
 
     def _side(self, j: int, value: float, direction: str) -> Condition:
         feature, rises = self._schema.features[j], direction == "increase"

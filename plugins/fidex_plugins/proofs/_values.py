@@ -68,7 +68,8 @@ class Region:
 
     `whole` holds the features of whole numbers. If it is None, the region is like the data: it has
     whole numbers where the rows do, and no made-up category. A category or a dummy column may keep
-    its value in the row `kept`, and is otherwise one of the values `listed` for it.
+    its value in the row `kept`, and is otherwise one of the values `listed` for it. No feature
+    takes its value in `gap_codes`.
     """
 
     values: Values
@@ -77,6 +78,7 @@ class Region:
     whole: Collection[int] | None = None
     listed: Mapping[int, Array] = field(default_factory=dict)
     kept: Array | None = None
+    gap_codes: Mapping[int, float] = field(default_factory=dict)
 
     def has_gap(self, j: int) -> bool:
         return j in self.gaps and all(c.missing for c in self.conditions.get(j, ()))
@@ -88,6 +90,7 @@ class Region:
             codes = values.rows.schema.features[j].codes
             barred = [code for k, code in values.refused if k == j]
             barred += [values.others[j]] if self.whole is None and j in values.others else []
+            barred += [self.gap_codes[j]] if j in self.gap_codes else []
             inside = np.isin(cells, self.listed.get(j, cells)) & ~np.isin(cells, barred)
             for c in self.conditions.get(j, ()):
                 if c.categories is None:
@@ -118,6 +121,12 @@ class Region:
             low, high = self._bounds(j, c)
             is_empty = c.categories is not None and not c.negated
             lows, highs = np.maximum(lows, low), np.minimum(highs, -math.inf if is_empty else high)
+        if (code := self.gap_codes.get(j)) is not None:
+            # A model of single floats takes the numbers just beside the code for it too.
+            below, above = code - abs(code) * 1e-6 - 1e-30, code + abs(code) * 1e-6 + 1e-30
+            first, last = self.values.domain(j).ends(lows, highs, self.is_whole(j))
+            lows = np.where((below < first) & (first <= above), above, lows)
+            highs = np.where((below < last) & (last <= above), below, highs)
         return lows, highs
 
     def _bounds(self, j: int, c: Condition) -> tuple[float, float]:

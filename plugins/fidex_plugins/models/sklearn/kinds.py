@@ -21,6 +21,7 @@ class Kinds:
         self._numeric: set[int] = set()
         self._categories: dict[int, list[Any]] = {}
         self._gaps: dict[int, Any] = {}
+        self._gap_codes: dict[int, Any] = {}
         self._text: dict[int, dict[str, Any]] = {}
         # The features that reach a model as they are, in the categorical type of training.
         self.typed: dict[int, list[Any]] = {}
@@ -28,7 +29,7 @@ class Kinds:
     def added_to(self, inputs: Inputs) -> Inputs:
         numeric = sorted(self._numeric - set(self._categories))
         found: Any = {"categories": self._categories, "gaps": self._gaps, "text": self._text}
-        return replace(inputs, numeric=numeric, **found)
+        return replace(inputs, numeric=numeric, gap_codes=self._gap_codes, **found)
 
     def vectorized(self, step: Any, column: Column) -> None:
         """`step` splits this column into words. How, a rule file can state unless that is code."""
@@ -50,8 +51,8 @@ class Kinds:
         self._numeric.update(c.features[0] for c in columns if _follows_its_feature(c))
 
     def imputed(self, column: Column, gap: Any) -> None:
-        if _follows_its_feature(column) and not column.steps and gap is not pd.NA and pd.isna(gap):
-            self._gaps.setdefault(column.features[0], gap)
+        if _follows_its_feature(column) and not column.steps and gap is not pd.NA:
+            (self._gaps if pd.isna(gap) else self._gap_codes).setdefault(column.features[0], gap)
 
     def encoded(self, column: Column, known: Sequence[Any]) -> None:
         """A step reads this column as categories, and knows these, with any missing value."""
@@ -80,7 +81,7 @@ class Kinds:
         for k, told in inputs.text.items():
             if columns[k].features:
                 self._split(columns[k], told)
-        for k, gap in inputs.gaps.items():
+        for k, gap in (*inputs.gaps.items(), *inputs.gap_codes.items()):
             self.imputed(columns[k], gap)
         for k, known in inputs.categories.items():
             column = columns[k]

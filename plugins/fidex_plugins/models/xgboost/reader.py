@@ -108,7 +108,11 @@ class Reader(TreeReader):
         categories |= {j: known.tolist() for j, known in self._known.items()}
         numeric = [j for j in range(width) if j not in categories]
         self.inputs = replace(
-            inputs, categories=categories, numeric=numeric, absent_is_missing=not self._is_linear
+            inputs,
+            categories=categories,
+            numeric=numeric,
+            absent_is_missing=not self._is_linear,
+            gap_codes={} if math.isnan(self.missing) else dict.fromkeys(numeric, self.missing),
         )
 
     def bind(self, rows: Table) -> Self:

@@ -1,28 +1,33 @@
-"""Contrasts for any model, found by asking it about changed rows."""
+"""Contrasts for any model, found by querying it about changed rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from fidex_core import HyperplaneSource, Reference, Table
+from fidex_core import HyperplaneSource, Rule, Table
 from fidex_plugins.proofs._limits import Limits
 from fidex_plugins.proofs._values import Array, values_of
+from fidex_plugins.proofs.contrasts.oracle import Oracle
 
 _SINGLES, _MOST_VALUES, _COARSE = 20_000, 512, 6
 _PAIRS, _BEAM, _LONGEST, _REAL_ROWS = 20_000, 4, 12, 200
 _SLIDE, _MOST_SLID, _MOST_IN_SUBSETS = 32, 12, 8
+# How often the row is moved into each rule, each time with other values.
+_DRAWS = 8
 _CELLS_AT_ONCE = 1 << 23
 
 
 class BlackBoxSearch:
-    """One row, the classes that are `wanted` for it, and its limits."""
+    """The changes of one row, within its limits, that fit the `oracle`."""
 
-    def __init__(self, reference: Reference, row: Table, wanted: Array, limits: Limits) -> None:
-        self.reference, self.wanted, self.limits = reference, wanted, limits
+    def __init__(self, oracle: Oracle, row: Table, limits: Limits) -> None:
+        reference, self._oracle = oracle.reference, oracle
+        self.reference, self.wanted, self.limits = reference, oracle.wanted, limits
         self.values = values_of(reference)
         self._like = self.values.rows.conform(row.native())
         self.start = self._like.values[0].astype(np.float64)
@@ -40,6 +45,7 @@ class BlackBoxSearch:
         return self._like.with_values(rows)
 
     def confirmed(self, rows: Array) -> Array:
+        """It ignores the clock, so a proof may rest on its no."""
         return self.wanted[self.reference.predict(self.table(rows))]
 
     def changed(self, rows: Array) -> Array:
@@ -73,16 +79,12 @@ class BlackBoxSearch:
                     rows = rows[~self.changed(rows)[:, self.changed(way)[0]].all(axis=1)]
                 if not len(rows):
                     break
-                for new in self.tidied(rows[0]):
-                    own = self.changed(new)[0]
-                    found = [
-                        w
-                        for k, w in enumerate(found)
-                        if k < len(known) or not self.changed(w)[0][own].all()
-                    ]
-                    found.append(new)
+                new = self.tidied(rows[0])[0]
+                own = self.changed(new)[0]
+                others = (w for w in found[len(known) :] if not self.changed(w)[0][own].all())
+                found = [*known, *others, new]
                 rows = rows[1:]
-            if len(found) - len(known) >= n:
+            if len(found) - len(known) >= n or self._oracle.timed_out:
                 break
         return self.in_order(found[len(known) :])[:n]
 
@@ -134,12 +136,11 @@ class BlackBoxSearch:
         return rows
 
     def _ask(self, rows: Array) -> tuple[Array, Array | None]:
-        """Whether each row gets a wanted class, and how near it comes."""
-        labels, scores = self.reference.ask(self.table(rows))
-        return self.wanted[labels], None if scores is None else scores[:, self.wanted].max(axis=1)
+        return self._oracle.ask(len(rows), lambda batch: self.table(rows[batch]))
 
     def _candidates(self) -> Iterator[Array]:
-        """Confirmed rows: with one change, with two, with more, and then near real rows."""
+        """Rows that fit: moved into rules, with one change, two, more, and near real rows."""
+        yield from self._moved_into(self._oracle.rules or ())
         if not self._options:
             return
         singles = self._with(self.start, self._options)
@@ -160,10 +161,31 @@ class BlackBoxSearch:
                 for c in coarse
                 for row in self._with(self.start, {c: coarse[c]})
             ])  # fmt: skip
-            yield pairs[self.confirmed(pairs)]
+            yield pairs[self._ask(pairs)[0]]
         if nearness is not None and count <= self._room:
             yield from self._climbing(coarse)
         yield self._near_real_rows(alone)
+
+    def _moved_into(self, rules: Iterable[Rule]) -> Iterator[Array]:
+        """The row in each rule that the limits allow, those with fewest unmet conditions first."""
+        conditions = {c for rule in rules for c in rule.conditions}
+        unmet = {c for c in conditions if not Rule([c], None).covers(self._like)[0]}
+        ranked = sorted(
+            ((len(unmet.intersection(r.conditions)), r) for r in rules), key=itemgetter(0)
+        )
+        copies, step = self.table(np.tile(self.start, (_DRAWS, 1))), self._room // _DRAWS
+        for _, group in groupby(ranked, itemgetter(0)):
+            alike = [rule.conditions for _, rule in group]
+            for i in range(0, len(alike), step):
+                rows = self.values.source.moved_into(
+                    alike[i : i + step], copies, self.reference.random_state
+                ).values
+                for c in np.flatnonzero(self.changed(rows).any(axis=0)).tolist():
+                    columns = list(self._choices[c])
+                    rows = rows[
+                        self.region.admits(columns, rows[:, columns]) | ~self.changed(rows)[:, c]
+                    ]
+                yield rows[self._ask(rows)[0]]
 
     def _climbing(self, options: dict[int, Array]) -> Iterator[Array]:
         beam = self.start[None]
@@ -185,7 +207,7 @@ class BlackBoxSearch:
     def _near_real_rows(self, left_alone: set[int]) -> Array:
         """Real rows of a wanted class, brought within the limits."""
         reference = self.reference
-        pool = np.flatnonzero(self.wanted[reference.labels])
+        pool = np.flatnonzero(self._oracle.fitting(reference.rows, reference.labels))
         real = reference.rows.values_at(_spread(pool, min(10 * _REAL_ROWS, self._room)))
         rows = np.tile(self.start, (len(real), 1))
         for c in self._options.keys() - left_alone:
@@ -197,7 +219,7 @@ class BlackBoxSearch:
                 known = np.append(self.start[columns], levels)
                 apart = np.nan_to_num(abs(real[:, columns] - known), nan=math.inf)
                 rows[:, columns[0]] = known[apart.argmin(axis=1)]
-        return rows[self.confirmed(rows)] if len(rows) else rows
+        return rows[self._ask(rows)[0]]
 
     def tidied(self, row: Array) -> list[Array]:
         """A confirmed row, with no change that is needless or larger than needed."""
@@ -218,7 +240,7 @@ class BlackBoxSearch:
             trials = np.array(
                 [np.where(np.isin(self._choice_of, g), self.start, row) for g in groups]
             )
-            fits = self.confirmed(trials)
+            fits = self._ask(trials)[0]
             if fits.any():
                 row, parts = trials[fits.argmax()], max(2, parts - 1)
             elif is_few or parts >= min(len(changed), self._room):
@@ -234,12 +256,12 @@ class BlackBoxSearch:
             if j in self.sets or math.isnan(self.start[j]):
                 continue
             known = np.append(self._options.get(c, []), row[j])
-            tried, failed = known[(known - self.start[j]) * (row[j] - known) >= 0], self.start[j]
+            tried, failed = known[np.sign(known - self.start[j]) * (row[j] - known) >= 0], self.start[j]
             for _ in range(6):
                 tried = np.append(tried[np.argsort(abs(tried - failed), kind="stable")], row[j])
                 trials = np.tile(row, (len(tried), 1))
                 trials[:, j] = tried
-                best = int(np.append(self.confirmed(trials[:-1]), True).argmax())
+                best = int(np.append(self._ask(trials[:-1])[0], True).argmax())
                 row, failed = trials[best], tried[best - 1] if best else failed
                 tried = self._between(j, failed, row[j])
                 if not len(tried) or j in self.limits.listed:
@@ -249,7 +271,7 @@ class BlackBoxSearch:
     def _between(self, j: int, failed: float, fits: float) -> Array:
         """Round values strictly between the two, within the limits."""
         found = self._rounded(j, np.linspace(failed, fits, _SLIDE))
-        return found[(found - failed) * (fits - found) > 0]
+        return found[np.sign(found - failed) * (fits - found) > 0]
 
     def _rounded(self, j: int, values: Array) -> Array:
         found = np.unique(self.values.domain(j).rounded(values))

@@ -1,12 +1,12 @@
 """Contrasts for images, texts and wide sparse rows: a few parts are replaced, added or removed."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
-from fidex_core import OptionError, Reference, Rule, Table
+from fidex_core import Table
 from fidex_plugins.proofs._values import Array
+from fidex_plugins.proofs.contrasts.oracle import Oracle
 
 # A donor's position among the reference rows, and the parts that it gives.
 Way = tuple[int, tuple[int, ...]]
@@ -15,25 +15,16 @@ _MOST_DONORS, _DONOR_CELLS, _LONGEST, _TRIALS = 6, 1 << 18, 10, 400
 
 
 def change_parts(
-    reference: Reference,
-    row: Table,
-    wanted: Array,
-    fixed: Collection[str],
-    limits: Any,
-    n: int,
-    rules: Sequence[Rule] | None,
-) -> Iterator[tuple[None, Table, tuple[int, ...]]]:
+    oracle: Oracle, row: Table, fixed: Collection[str], n: int
+) -> Iterator[tuple[Table, tuple[int, ...]]]:
     """Each way takes its parts from one reference row, of a wanted class if there is any."""
+    reference = oracle.reference
     source, rng = reference.made_up, np.random.default_rng(reference.random_state)
     parts = source.parts
-    if parts is None or limits or rules is not None:
-        raise OptionError(
-            "For regions, words and wide sparse rows, a contrast takes `fixed`, but no limits or "
-            "rules."
-        )
+    assert parts is not None
     barred = {int(source.choice_of[row.schema.position(name)]) for name in fixed}
-    raw, real = row.raw or row, reference.rows.raw or reference.rows
-    pool = np.flatnonzero(wanted[reference.labels])
+    raw, real = row.model_input, reference.rows.model_input
+    pool = np.flatnonzero(oracle.fitting(reference.rows, reference.labels))
     count = np.clip(_DONOR_CELLS // (1 if real.is_sparse else len(real.schema)), 1, _MOST_DONORS)
     donors = rng.permutation(pool if len(pool) else len(real))[:count].tolist()
     own = source.present(row)
@@ -46,11 +37,8 @@ def change_parts(
     def ask(ways: Sequence[Way]) -> tuple[Array, Array]:
         """Whether each way gives a wanted class, and how near it comes."""
         step = min(source.most_rows // 4, _TRIALS)
-        answers = [reference.ask(made(ways[i : i + step])) for i in range(0, len(ways), step)]
-        fits = np.concatenate([wanted[labels] for labels, _ in answers])
-        if answers[0][1] is None:
-            return fits, sizes(ways) + rng.random(len(ways)) / 100
-        return fits, np.concatenate([np.asarray(s)[:, wanted].max(axis=1) for _, s in answers])
+        fits, nearness = oracle.ask(len(ways), lambda batch: made(ways[batch]), step)
+        return fits, sizes(ways) + rng.random(len(ways)) / 100 if nearness is None else nearness
 
     def sizes(ways: Sequence[Way]) -> Array:
         return np.array([parts.sizes[list(taken)].sum() for _, taken in ways])
@@ -58,7 +46,7 @@ def change_parts(
     for _ in range(n):
         ways: list[Way] = [(d, (p,)) for d in donors for p in offered[d] if p not in barred]
         for _ in range(_LONGEST):
-            if not ways:
+            if not ways or oracle.timed_out:
                 return
             fits, nearness = ask(ways)
             if fits.any():
@@ -77,4 +65,4 @@ def change_parts(
             taken = shorter[fits.argmax()][1]
         barred.add(taken[0])
         changed = made([(donor, taken)])
-        yield None, changed if row.raw is None else changed.represented(parts), taken
+        yield changed if row.raw is None else changed.represented(parts), taken
