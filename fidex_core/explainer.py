@@ -255,7 +255,7 @@ class Explainer:
         rows = rows_like(self._data, X)
         options = {"limits": limits, "n": whole("n", n), "timeout": seconds("timeout", timeout)}
         reference = sampled(self._data, "contrast_rows")
-        found = contrasts(reference, rows, None, target, fixed, **options)
+        found = contrasts(reference, rows, None, target, fixed, None, **options)
         return as_frame(self.reference, rows, found)
 
     def load_dimlpfidex(self, path: FilePath) -> RuleSet:

@@ -88,7 +88,7 @@ class Region:
         values, fits = self.values, np.ones(len(levels), dtype=bool)
         for j, cells in zip(columns, levels.T, strict=True):
             codes = values.rows.schema.features[j].codes
-            barred = [code for k, code in values.refused if k == j]
+            barred: list[float] = [code for k, code in values.refused if k == j]
             barred += [values.others[j]] if self.whole is None and j in values.others else []
             barred += [self.gap_codes[j]] if j in self.gap_codes else []
             inside = np.isin(cells, self.listed.get(j, cells)) & ~np.isin(cells, barred)

@@ -256,7 +256,8 @@ class BlackBoxSearch:
             if j in self.sets or math.isnan(self.start[j]):
                 continue
             known = np.append(self._options.get(c, []), row[j])
-            tried, failed = known[np.sign(known - self.start[j]) * (row[j] - known) >= 0], self.start[j]
+            failed = self.start[j]
+            tried = known[np.sign(known - failed) * (row[j] - known) >= 0]
             for _ in range(6):
                 tried = np.append(tried[np.argsort(abs(tried - failed), kind="stable")], row[j])
                 trials = np.tile(row, (len(tried), 1))

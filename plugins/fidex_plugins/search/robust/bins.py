@@ -82,7 +82,7 @@ class Bins:
         self.width = int(sizes.max(initial=0)) + 2
         self.exists = np.arange(self.width) <= sizes[:, None]
         self.exists[:, GAP] = np.isnan(cells) | np.array([a.has_gaps for a in axes], dtype=bool)
-        for a in np.flatnonzero(self.is_set):
+        for a in np.flatnonzero(self.is_set).tolist():
             codes = reference.rows.distinct(int(self.positions[a]))
             self.exists[a, sizes[a]] = not np.isin(codes, self._points[a]).all()
         most = min(_MOST_REAL_ROWS, _MOST_REAL_CELLS // len(row.schema) + 1)

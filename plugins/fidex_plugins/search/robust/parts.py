@@ -66,11 +66,10 @@ class PartSearch:
             conditions = yield from self._narrowed(conditions)
         queries.left += self._test_size
         test = yield from self._trial(conditions, self._test_size)
-        evidence = Evidence(conditions, ~test.is_right, self._distinct(test))
-        if evidence.bound < request.min_precision:
+        if test.error > self._aim:
             with suppress(OutOfCalls):
                 yield from self._note_own_parts(conditions)
-        return evidence._replace(notes=self._notes)
+        return Evidence(conditions, ~test.is_right, self._distinct(test), notes=self._notes)
 
     def _anchored(
         self, anchors: Anchors, conditions: Sequence[Condition], most: int

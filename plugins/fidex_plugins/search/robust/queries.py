@@ -80,8 +80,8 @@ def input_keys(inputs: Table) -> list[int]:
     """Equal for equal inputs, also across tables that give one text different codes."""
     if inputs.is_sparse:
         cells = inputs.sparse.sorted_indices()
-        rows = (slice(*ends) for ends in pairwise(cells.indptr))
-        return [hash((cells.indices[i].tobytes(), cells.data[i].tobytes())) for i in rows]
+        spans = (slice(*ends) for ends in pairwise(cells.indptr))
+        return [hash((cells.indices[i].tobytes(), cells.data[i].tobytes())) for i in spans]
     coded = _categories([inputs])
     numbers = np.delete(inputs.values, list(coded), axis=1) if coded else inputs.values
     rows = zip(numbers, *coded.values(), strict=True)
