@@ -14,6 +14,7 @@ from fidex_core.capabilities import TreeEnsemble
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError, PluginError
+from fidex_core.evaluation.marking import confirmed
 from fidex_core.model.extractors import LocalExtractor
 from fidex_core.model.labelling import class_called
 from fidex_core.model.reference import Reference
@@ -133,7 +134,7 @@ def contrasts(
                 rule = _rule_met(reference, rules, row, changed)
             elif extractor is not None and not ways and not timed_out:
                 rule = extractor.explain(reference, changed)[0]
-            way = _way(reference, row, label, rule, changed, fixed, *taken)
+            way = _way(reference, row, label, confirmed(reference, rule), changed, fixed, *taken)
             ways.append(replace(way, _set_by_model=rules is None))
         if ways:
             yield replace(ways[0], proved=proved, timed_out=timed_out, alternatives=tuple(ways[1:]))
