@@ -134,7 +134,8 @@ def contrasts(
                 rule = _rule_met(reference, rules, row, changed)
             elif extractor is not None and not ways and not timed_out:
                 rule = extractor.explain(reference, changed)[0]
-            way = _way(reference, row, label, confirmed(reference, rule), changed, fixed, *taken)
+            rule = rule and confirmed(reference, rule)
+            way = _way(reference, row, label, rule, changed, fixed, *taken)
             ways.append(replace(way, _set_by_model=rules is None))
         if ways:
             yield replace(ways[0], proved=proved, timed_out=timed_out, alternatives=tuple(ways[1:]))
