@@ -1,10 +1,12 @@
-"""VGG-16 and ResNet-18 behind a staircase, started from ImageNet weights that the user supplies.
+"""VGG-16 and ResNet-18 behind a staircase, started from ImageNet weights on the Hugging Face hub.
 
 Layers are named as in torchvision and timm, so the weight files of either one load.
 """
 
 from collections import OrderedDict
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,8 +18,12 @@ from fidex import StaircaseLayer
 class ToColour(nn.Module):
     """Turns the staircase's output into what ImageNet networks expect: three channels around 0."""
 
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        x = nn.functional.interpolate(5 * (x - 0.5), size=64, mode="bilinear")
+        x = nn.functional.interpolate(5 * (x - 0.5), size=self.size, mode="bilinear")
         return x.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
 
 
@@ -37,7 +43,7 @@ class Residual(nn.Module):
         return (branch + self.downsample(x)).relu()
 
 
-def vgg16() -> nn.Module:
+def vgg16() -> nn.Sequential:
     layers: list[nn.Module] = []
     before = 3
     for width, depth in ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3)):
@@ -48,7 +54,7 @@ def vgg16() -> nn.Module:
     return nn.Sequential(OrderedDict(features=nn.Sequential(*layers)))
 
 
-def resnet18() -> nn.Module:
+def resnet18() -> nn.Sequential:
     layers = OrderedDict(
         conv1=nn.Conv2d(3, 64, 7, 2, 3, bias=False),
         bn1=nn.BatchNorm2d(64),
@@ -70,21 +76,41 @@ def imagenet_resnet18(weights: Path) -> nn.Module:
     return network.eval().to(memory_format=torch.channels_last)
 
 
-# Each backbone, and the peak learning rate that fine-tunes it.
-BACKBONES = {"vgg16": (vgg16, 1e-4), "resnet18": (resnet18, 1e-3)}
+class Backbone(NamedTuple):
+    build: Callable[[], nn.Sequential]
+    name_on_hub: str
+    block_ends: tuple[int, ...]
+    peak_rate: float
 
 
-def with_head(backbone: nn.Module, images: np.ndarray, n_classes: int) -> nn.Module:
-    """The paper's arrangement: the staircase, the backbone, then two dense layers."""
+BACKBONES = {
+    "vgg16": Backbone(vgg16, "timm/vgg16.tv_in1k", (0, 5, 10, 17, 24, 31), 2e-4),
+    "resnet18": Backbone(resnet18, "timm/resnet18.a1_in1k", (0, 4, 5, 6, 7, 8), 1e-3),
+}
+
+
+def pretrained(
+    backbone: Backbone, weights: Path | None, X: np.ndarray, n_classes: int, size: int, frozen: int
+) -> nn.Sequential:
+    """The paper's arrangement: the staircase, the backbone, then two dense layers.
+
+    It comes in two parts: all up to the end of `frozen` blocks, and the rest, which is to learn.
+    """
+    network = backbone.build()
+    load_weights(network, weights or from_hub(backbone.name_on_hub))
+    layers, end = list(getattr(network, "features", network)), backbone.block_ends[frozen]
+    front = StaircaseLayer.from_data(X[:, None]), ToColour(size)
+    head = nn.Linear(512 * (size // 32) ** 2, 256), nn.ReLU(), nn.Linear(256, n_classes)
     return nn.Sequential(
-        StaircaseLayer.from_data(images[:, None]),
-        ToColour(),
-        backbone,
-        nn.Flatten(),
-        nn.Linear(512 * 2 * 2, 256),
-        nn.ReLU(),
-        nn.Linear(256, n_classes),
+        nn.Sequential(*front, *layers[:end]), nn.Sequential(*layers[end:], nn.Flatten(), *head)
     ).to(memory_format=torch.channels_last)
+
+
+def from_hub(name: str) -> Path:
+    """The weights of this model, fetched once and then found in the hub's cache."""
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(name, "model.safetensors"))
 
 
 def load_weights(backbone: nn.Module, path: Path) -> None:

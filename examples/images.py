@@ -1,55 +1,80 @@
-"""The image experiments of "Fidex and FidexGlo": train a CNN, extract its rules, picture them.
+"""The image experiments of "Fidex and FidexGlo": train a CNN, export it, and extract its rules.
 
+    pip install ".[torch,onnx,plot]" huggingface_hub safetensors
     python examples/images.py mnist --representation regions
-    python examples/images.py cracks --data FOLDER --network vgg16 --weights vgg16.pth
-    python examples/images.py fer --data FOLDER --network resnet18 --weights model.safetensors
+    python examples/images.py cracks --data FOLDER --network vgg16 --strategy paper
 
-A trained network is kept under --out and reused. docs/results/images.md has the results.
+The network and its answers are kept under --out, so a run that was stopped resumes, and another
+search of the same network costs only the search. docs/results/images.md has the results.
 """
 
 import argparse
+import hashlib
+import pickle
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from _networks import load_or_train, small_cnn, train
-from _pretrained import BACKBONES, load_weights, with_head
 from _tables import fetch_mnist
 from sklearn.datasets import load_digits
 
-from fidex import Explainer, RuleSet, plot_pixel_heatmaps, plot_rule_images
+from fidex import Explainer, ONNXPredictor, RuleSet, plot_pixel_heatmaps, plot_rule_images
+from fidex_core import Table, write_atomically
 
 
 class Experiment(NamedTuple):
     file: str
     source: str
     class_names: list[str]
-    epochs: int
+    dropout: float  # the paper's p and q
 
 
 EXPERIMENTS = {
-    "mnist": Experiment("mnist.npz", "OpenML's mnist_784", list("0123456789"), 5),
-    "fer": Experiment("fer2013.npz", "FER-2013, by Carrier and Courville", ["other", "happy"], 3),
+    "mnist": Experiment("mnist", "OpenML's mnist_784", list("0123456789"), 0.8),
+    "fer": Experiment("fer2013", "FER-2013, by Carrier and Courville", ["other", "happy"], 0.9),
     "cracks": Experiment(
-        "concrete_cracks_64.npz", "doi:10.17632/5y9wdsg2zt.2", ["no crack", "crack"], 2
+        "concrete_cracks_64", "doi:10.17632/5y9wdsg2zt.2", ["no crack", "crack"], 0.95
     ),
 }
+ARRAYS = "x_train", "y_train", "x_test", "y_test"
 FER_HAPPY = 3
 
 
+class Remembered(ONNXPredictor):
+    """An ONNX file that is run once for each image. Its answers are kept in a file beside it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.file = path.with_suffix(".answers")
+        self.known = pickle.loads(self.file.read_bytes()) if self.file.exists() else {}
+
+    def predict_and_score(self, rows: Table) -> tuple[np.ndarray, np.ndarray]:
+        keys = fingerprints(rows.values)
+        if new := [i for i, key in enumerate(keys) if key not in self.known]:
+            _, scores = super().predict_and_score(rows.take(new))
+            self.known.update(zip((keys[i] for i in new), scores.tolist(), strict=True))
+            write_atomically(self.file, pickle.dumps(self.known))
+        scores = np.array([self.known[key] for key in keys])
+        return scores.argmax(axis=1), scores
+
+
+def fingerprints(images: np.ndarray) -> list[bytes]:
+    return [hashlib.sha1(image.astype(np.float32).tobytes()).digest() for image in images]
+
+
 def load(name: str, folder: Path | None) -> list[np.ndarray]:
-    """Training images and labels, then test images and labels."""
+    """Training images and labels, then test images and labels. A set may be in several files."""
     experiment = EXPERIMENTS[name]
     if folder is None and name == "mnist":
         return fetch_mnist()
-    if folder is None or not (folder / "images" / experiment.file).is_file():
+    paths = sorted(folder.glob(f"images/{experiment.file}*.npz")) if folder else []
+    if not paths:
         raise SystemExit(
-            f"Pass --data FOLDER, where FOLDER/images/{experiment.file} holds x_train, y_train, "
-            f"x_test and y_test, with gray uint8 images. The source is {experiment.source}."
+            f"Pass --data FOLDER, where FOLDER/images/{experiment.file}.npz holds x_train, y_train,"
+            f" x_test and y_test, with gray uint8 images. The source is {experiment.source}."
         )
-    with np.load(folder / "images" / experiment.file) as arrays:
-        X, y, X_test, y_test = (arrays[key] for key in ("x_train", "y_train", "x_test", "y_test"))
+    X, y, X_test, y_test = (np.concatenate([np.load(p)[key] for p in paths]) for key in ARRAYS)
     if name == "fer":
         y, y_test = (y == FER_HAPPY).astype(int), (y_test == FER_HAPPY).astype(int)
     return [X, y, X_test, y_test]
@@ -62,25 +87,26 @@ def stand_in_digits() -> list[np.ndarray]:
     return [X[:600], digits.target[:600], X[600:900], digits.target[600:900]]
 
 
-def trained(args: argparse.Namespace, X: np.ndarray, y: np.ndarray, stem: str) -> torch.nn.Module:
-    experiment = EXPERIMENTS[args.experiment]
-    n_classes, epochs = len(experiment.class_names), args.epochs or experiment.epochs
-    path = args.out / f"{stem}.pt"
+def make_network(args: argparse.Namespace, X: np.ndarray, y: np.ndarray, path: Path) -> None:
+    """Train the network, and write it to `path` as ONNX."""
+    import torch
+    from _networks import export, kept_outputs, small_cnn, train
+    from _pretrained import BACKBONES, pretrained
+
+    n_classes = len(EXPERIMENTS[args.experiment].class_names)
+    (unfinished := path.parent / "training").mkdir(parents=True, exist_ok=True)
+    checkpoint = unfinished / "checkpoint.pt"
     torch.manual_seed(0)
     if args.network == "small":
-        network = small_cnn(X, n_classes)
-        return load_or_train(network, path, lambda: train(network, X, y, epochs))
-    build, rate = BACKBONES[args.network]
-    backbone = build()
-    network = with_head(backbone, X, n_classes)
-
-    def fine_tune() -> None:
-        if args.weights is None:
-            raise SystemExit(f"Pass --weights: a state dict of {args.network} trained on ImageNet.")
-        load_weights(backbone, args.weights)
-        train(network, X, y, epochs, rate)
-
-    return load_or_train(network, path, fine_tune)
+        network = train(small_cnn(X, n_classes), X, y, args.epochs, checkpoint=checkpoint)
+    else:
+        backbone = BACKBONES[args.network]
+        network = pretrained(backbone, args.weights, X, n_classes, args.size, args.frozen)
+        frozen, rest = network
+        kept = kept_outputs(frozen, X, unfinished)
+        train(rest, kept, y, args.epochs, backbone.peak_rate, checkpoint)
+    export(network, X, path)
+    shutil.rmtree(unfinished)
 
 
 def draw(rules: RuleSet, X: np.ndarray, stem: Path, has_faces: bool) -> None:
@@ -101,9 +127,13 @@ def arguments() -> argparse.Namespace:
     add("experiment", nargs="?", choices=list(EXPERIMENTS), default="mnist")
     add("--data", type=Path, help="the folder that holds images/; without it, MNIST is fetched")
     add("--out", type=Path, default=Path("images-out"), help="for networks, rules and pictures")
-    add("--network", choices=["small", *BACKBONES], default="small")
-    add("--weights", type=Path, help="ImageNet weights to start from: .pth or .safetensors")
-    add("--epochs", type=int)
+    add("--network", choices=["small", "vgg16", "resnet18"], default="small")
+    add("--weights", type=Path, help="a .pth or .safetensors file, in place of the hub's weights")
+    add("--size", type=int, choices=[32, 64, 128, 224], default=64, help="what a backbone sees")
+    add("--frozen", type=int, choices=range(6), default=3, help="its blocks that do not learn")
+    add("--epochs", type=int, help="by default 5 for the small CNN, and 2 for a backbone")
+    add("--train-on", type=int, metavar="N", help="train on the first N training images only")
+    add("--rules-on", type=int, metavar="N", help="find rules on the first N only")
     add("--strategy", choices=["compact", "paper"], default="compact")
     add("--representation", choices=["regions"], help="what rules speak of; by default, pixels")
     add("--max-rules", type=int, help="find a list of at most this many rules instead")
@@ -114,6 +144,7 @@ def arguments() -> argparse.Namespace:
         parser.error("--weights needs --network vgg16 or --network resnet18")
     if args.quick and args.experiment != "mnist":
         parser.error("--quick has only digits to offer")
+    args.epochs = args.epochs or (5 if args.network == "small" else 2)
     return args
 
 
@@ -121,24 +152,40 @@ def main() -> None:
     args = arguments()
     experiment = EXPERIMENTS[args.experiment]
     X, y, X_test, y_test = stand_in_digits() if args.quick else load(args.experiment, args.data)
-    args.out.mkdir(parents=True, exist_ok=True)
-    stem = f"{'digits' if args.quick else args.experiment}-{args.network}"
-    network = trained(args, X, y, stem)
+    name = "digits" if args.quick else args.experiment
+    layout = "" if args.network == "small" else f"-{args.size}px-{args.frozen}frozen"
+    folder = args.out / f"{name}-{args.network}{layout}-{len(X[: args.train_on])}x{args.epochs}"
+    if not (path := folder / f"{args.network}.onnx").exists():
+        make_network(args, X[: args.train_on], y[: args.train_on], path)
 
+    copies = np.isin(fingerprints(X_test), fingerprints(X))
+    X, y = X[: args.rules_on], y[: args.rules_on]
     explainer = Explainer(
-        network, X, y, class_names=experiment.class_names, representation=args.representation
+        Remembered(path),
+        X,
+        y,
+        class_names=experiment.class_names,
+        representation=args.representation,
     )
-    rules = explainer.extract(strategy=args.strategy, max_rules=args.max_rules)
+    dropout = experiment.dropout if args.strategy == "paper" and not args.representation else 0
+    rules = explainer.extract(
+        strategy=args.strategy,
+        feature_dropout=dropout,
+        hyperplane_dropout=dropout,
+        max_rules=args.max_rules,
+    )
+    result = folder / f"{args.representation or 'pixels'}-{args.strategy}-{len(X)}"
+    rules.save(f"{result}.json")
     print(rules.to_text(limit=3), explainer.evaluate(rules, X_test, y_test), sep="\n\n")
-
+    if copies.any():
+        print(f"\nWithout the {copies.sum():,} test images that copy a training image:")
+        print(explainer.evaluate(rules, X_test[~copies], y_test[~copies]))
     if args.summary:
         summary = explainer.summarize(args.summary)
         print(summary, explainer.evaluate(summary, X_test, y_test), sep="\n\n")
 
-    result = args.out / f"{stem}-{args.representation or args.strategy}"
-    rules.save(f"{result}.json")
     draw(rules[:2] if args.quick else rules, X, result, has_faces=args.experiment == "fer")
-    print(f"Rules and pictures are in {args.out}.")
+    print(f"The network, rules and pictures are in {folder}.")
 
 
 if __name__ == "__main__":
