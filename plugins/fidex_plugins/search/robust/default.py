@@ -22,6 +22,8 @@ class RobustFidex(Fidex):
     cannot be asked about new rows gets Fidex's rule as it is.
     """
 
+    # A robust rule often bounds a feature on both sides.
+    max_iterations: Annotated[int, "The most cuts in one rule."] = 40
     min_precision: Annotated[float, "The share of moved rows on which a rule should hold."] = 0.95
     max_model_calls: Annotated[int | None, "The most rows to ask the model about, a rule."] = None
 
