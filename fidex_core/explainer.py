@@ -209,8 +209,8 @@ class Explainer:
         """Whether a tree model gives a rule's label to every input that the rule covers.
 
         Each rule of a set gets `timeout` seconds, and in a first-rule list only the inputs that
-        reach it. `ranges={"age": (18, 100)}` narrows the inputs. `gaps=True` lets every feature be
-        missing, and `whole=False` lets features of whole numbers take fractions.
+        reach it. `ranges={"age": (18, 100)}` narrows the inputs. So do `gaps=False`, `whole=True`
+        and `dummies=True`, each of which also takes a list of names.
         """
         reference = sampled(self._data, "prove")
         found = prove(reference, scored_on(reference, rule), seconds("timeout", timeout), options)

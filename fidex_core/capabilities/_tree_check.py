@@ -18,7 +18,7 @@ from fidex_core.model.reference import Reference
 from fidex_core.sampling.domains import typed_ends
 
 # Rows of each kind, fewer for wide tables and for many trees, and calls for rows that are refused.
-_ROWS, _CELLS, _LEAVES, _CALLS = 512, 1 << 20, 1 << 16, 200
+_ROWS, _CELLS, _LEAVES, _CALLS = 256, 1 << 20, 1 << 15, 200
 _ASKED_ALONE, _FAR = 3, 1e30
 # The reference rows have their answers already, so this many times as many are compared.
 _KNOWN = 8

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fidex_core.capabilities import DenseLayers, TreeEnsemble
+from fidex_core.capabilities import DenseLayers, checked_trees
 from fidex_core.data.schema import plain
 from fidex_core.errors import FidexError
 from fidex_core.model.reference import Reference
@@ -98,8 +98,8 @@ def fingerprint(reference: Reference) -> str:
 
 def _parts_of_trees(reference: Reference) -> Iterator[Any]:
     """Features and categories go by name, since their numbers depend on the reference rows."""
-    trees = reference.capability(TreeEnsemble).trees(reference.rows)
-    features, is_split = reference.rows.schema.features, trees.feature != trees.NONE
+    rows, trees, *_ = checked_trees(reference)
+    features, is_split = rows.schema.features, trees.feature != trees.NONE
     tested, ranks = np.unique(trees.feature[is_split], return_inverse=True)
     yield from ([features[j].name for j in tested], ranks, is_split, trees.roots)
     yield from (part[is_split] for part in (trees.left, trees.right, trees.missing_left))

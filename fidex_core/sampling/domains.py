@@ -106,12 +106,12 @@ class Domain:
         is_open = (exact != start) & (first <= last)
         for scale in (float(parts) / unit * 10.0**k for k in range(4)):
             for shift in (0, 1):
+                if not is_open.any():
+                    return found
                 steps = np.round(exact * scale) + shift * np.sign(exact - start)
                 short = self._as_stored(steps / scale if scale >= 1 else steps * round(1 / scale))
                 fits = is_open & (first <= short) & (short <= last)
                 found[fits], is_open[fits] = short[fits], False
-            if not is_open.any():
-                break
         return found
 
     def inside(self, condition: Condition) -> tuple[Values, Values]:

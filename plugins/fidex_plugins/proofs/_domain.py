@@ -162,7 +162,7 @@ class ProofDomain:
             but = f", except in {listing(names[j] for j in values.others)}" * bool(values.others)
             parts.append(f"known categories only{but}")
         for group in self.groups:
-            has_none = group[0] in self._gaps or values.are_off(group).any()
+            has_none = group[0] in self._gaps or values.shows_none(group)
             count = "at most" if has_none else "exactly"
             parts.append(f"{count} one of the dummy columns {listing(names[j] for j in group)} on")
         gaps = [names[j] for j in sorted(self._gaps.difference(*self.groups))]

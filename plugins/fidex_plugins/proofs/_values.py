@@ -28,6 +28,7 @@ class Values:
         known = reference.predictor.inputs.categories if reference.rows.raw is None else {}
         self.rows = reference.rows.completed(known)
         self.others: Mapping[int, int] = {}
+        self._shows_none: dict[Group, bool] = {}
         self.refused: Collection[tuple[int, int]] = ()
         with suppress(ModelError):  # Whoever needs the trees asks for them again, and hears why.
             self.rows, _, self.others, self.refused = checked_trees(reference)
@@ -48,10 +49,15 @@ class Values:
             return None
         return np.append(np.arange(len(feature.categories)), np.nan)[:, None]
 
-    def are_off(self, group: Sequence[int], cells: Array | None = None) -> Array:
-        """For each reference row, or row of `cells`, whether no column of a dummy group is on."""
-        cells = self.rows.columns(group) if cells is None else cells
+    def are_off(self, group: Sequence[int], cells: Array) -> Array:
+        """For each row of `cells`, whether no column of a dummy group is on."""
         return np.asarray((cells == self.source.switches(group)[0]).all(axis=1))
+
+    def shows_none(self, group: Group) -> bool:
+        """Whether a reference row has no column of a dummy group on."""
+        if group not in self._shows_none:
+            self._shows_none[group] = bool(self.are_off(group, self.rows.columns(group)).any())
+        return self._shows_none[group]
 
     def distances(self, j: int, start: float, ends: Array) -> Array:
         """How big changes are. Beyond the data no row is passed, but nearer is still better."""
@@ -91,7 +97,8 @@ class Region:
             barred: list[float] = [code for k, code in values.refused if k == j]
             barred += [values.others[j]] if self.whole is None and j in values.others else []
             barred += [self.gap_codes[j]] if j in self.gap_codes else []
-            inside = np.isin(cells, self.listed.get(j, cells)) & ~np.isin(cells, barred)
+            inside = (cells[:, None] != barred).all(axis=1)
+            inside &= j not in self.listed or np.isin(cells, self.listed[j])
             for c in self.conditions.get(j, ()):
                 if c.categories is None:
                     low, high = self._bounds(j, c)
@@ -101,7 +108,7 @@ class Region:
                     inside &= bool(codes) or c.negated
             inside |= self.kept is not None and cells == self.kept[j]
             fits &= np.where(np.isnan(cells), self.has_gap(j), inside)
-        if len(columns) > 1 and columns[0] not in self.gaps and not values.are_off(columns).any():
+        if len(columns) > 1 and columns[0] not in self.gaps and not values.shows_none(tuple(columns)):
             fits &= ~values.are_off(columns, levels)
         return fits
 

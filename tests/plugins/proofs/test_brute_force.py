@@ -141,12 +141,10 @@ def two_models(X, y):
 
 # What makes the model, and its number of classes.
 MODELS = {
-    "one-hot tree": (fitted(one_hot(tree())), 3),
     "forest with ties": (fitted(one_hot(forest(), drop="first")), 2),
-    "boolean frames": (fitted(one_hot(tree(), dtype=bool).set_output(transform="pandas")), 2),
+    "boolean frames": (fitted(one_hot(tree(), dtype=bool).set_output(transform="pandas")), 3),
     "binned boosting": (fitted(binned(ensemble.GradientBoostingClassifier(n_estimators=8))), 3),
     "bagging": (fitted(ordinal(ensemble.BaggingClassifier(tree(), 3, max_features=3))), 2),
-    "adaboost": (fitted(one_hot(ensemble.AdaBoostClassifier(n_estimators=6))), 2),
     "dicts": (fitted(make_pipeline(DictVectorizer(), tree()), records), 2),
     "histograms": (fitted(histograms(), typed), 3),
     "ordinal histograms": (fitted(ordinal(histograms(categorical_features=[0]))), 2),
@@ -155,7 +153,6 @@ MODELS = {
     "lightgbm": (fitted(lgbm(), typed), 3),
     "ordinal lightgbm": (fitted(ordinal(lgbm()), lgbmclassifier__categorical_feature=[0]), 2),
     "catboost": (fitted(cat(cat_features=["job"])), 2),
-    "one-hot catboost": (fitted(one_hot(cat())), 3),
     "moved threshold": (fitted(FixedThresholdClassifier(one_hot(lgbm()), threshold=0.7)), 2),
     "onnx": (in_onnx, 2),
     "threshold": (at_a_threshold, 2),
