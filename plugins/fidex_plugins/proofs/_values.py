@@ -108,7 +108,8 @@ class Region:
                     inside &= bool(codes) or c.negated
             inside |= self.kept is not None and cells == self.kept[j]
             fits &= np.where(np.isnan(cells), self.has_gap(j), inside)
-        if len(columns) > 1 and columns[0] not in self.gaps and not values.shows_none(tuple(columns)):
+        needs_one = len(columns) > 1 and columns[0] not in self.gaps
+        if needs_one and not values.shows_none(tuple(columns)):
             fits &= ~values.are_off(columns, levels)
         return fits
 
