@@ -13,10 +13,8 @@ import numpy as np
 from fidex_core import (
     FidexWarning,
     HyperplaneSource,
-    OptionError,
     Reference,
     Rule,
-    RuleError,
     RuleExtractor,
     RuleSet,
     listing,
@@ -30,22 +28,27 @@ from fidex_plugins.search.binning.decoding import (
     with_misses,
 )
 from fidex_plugins.search.binning.rare import with_rare_categories
-from fidex_plugins.search.budget import best_list
 from fidex_plugins.search.kernels.boxes import Array, joined
 from fidex_plugins.search.options import (
     LARGEST_COUNT,
     MOST_ROUNDS,
     SearchOptions,
     class_labels,
+    class_positions,
 )
 from fidex_plugins.search.running.checkpoints import Checkpoint
 from fidex_plugins.search.running.scheduler import run, threads
 from fidex_plugins.search.running.tasks import Problem, Task, advance, distinct, plan
 from fidex_plugins.search.strategies.selection import select
+from fidex_plugins.search.summary.planning import Sides, best_list
+from fidex_plugins.search.summary.search import Limits
 
 __all__ = ["FidexGlo"]
 
-_NOT_FOR_A_LIST = "strategy", "min_fidelity", "selection", "passes", "scheduler", "checkpoint"
+_NOT_FOR_A_LIST = (
+    *("strategy", "min_fidelity", "feature_dropout", "hyperplane_dropout"),
+    *("selection", "passes", "scheduler", "checkpoint"),
+)
 _MOST_READ = 50
 # Selection leaves at least one in this many rules of a pass.
 _SHRINKING = 2
@@ -74,7 +77,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
         None
     )
     classes: Annotated[Collection[Any] | None, "Find rules for these classes only."] = None
-    scheduler: Annotated[Any, "Problem on the Dask cluster at this address."] = field(
+    scheduler: Annotated[Any, "Search on the Dask cluster at this address."] = field(
         default=None, compare=False
     )
     checkpoint: Annotated[
@@ -96,7 +99,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
             raise refusal("checkpoint", self.checkpoint, "the path of a file")
 
     def extract(self, reference: Reference) -> RuleSet:
-        wanted = self._wanted(reference)
+        wanted = class_positions(reference, self.classes)
         binned = binned_for(reference, self)
         is_one_class = binned.grid.labels.min() == binned.grid.labels.max()
         if self.max_rules is None or is_one_class:
@@ -107,24 +110,8 @@ class FidexGlo(SearchOptions, RuleExtractor):
         used = replace(self, **{name: getattr(FidexGlo, name) for name in unused})
         return used._best_list(reference, binned, wanted, self.max_rules)
 
-    def _wanted(self, reference: Reference) -> list[int] | None:
-        """The positions of `classes`."""
-        if self.classes is None:
-            return None
-        try:
-            wanted = sorted(set(reference.class_positions(list(self.classes)).tolist()))
-        except RuleError:
-            known = listing(map(reference.basis.class_name, reference.classes))
-            raise refusal("classes", list(self.classes), f"some of {known}") from None
-        if not np.isin(wanted, reference.labels).any():
-            raise OptionError(
-                f"The model gives no reference row the class {listing(self.classes)}, so there is "
-                "nothing to find rules for. Pass rows that hold some."
-            )
-        return wanted
-
     def _problem(self, reference: Reference, binned: Binned) -> Problem:
-        is_paper = self.strategy == "paper" and self.max_rules is None
+        is_paper = self.strategy == "paper"
         binned.prepare(not is_paper, reference.n_jobs)
         coarse = binned.fine if is_paper else binned.coarse
         return Problem(
@@ -169,21 +156,13 @@ class FidexGlo(SearchOptions, RuleExtractor):
     def _best_list(
         self, reference: Reference, binned: Binned, wanted: list[int] | None, max_rules: int
     ) -> RuleSet:
-        problem = self._problem(reference, binned)
-        sizes = np.bincount(problem.grid.labels)
-        others = np.setdiff1d(np.flatnonzero(sizes), wanted or [])
-        default = int(others[sizes[others].argmax()] if len(others) else sizes.argmax())
-        classes = set(wanted or np.flatnonzero(sizes).tolist())
-        rules = self._cover_within(reference, binned, problem, classes, max_rules)
+        sides = Sides.of(reference, wanted)
+        rules = self._cover_within(reference, binned, set(sides.classes), max_rules)
         if rules is None:
-            with (
-                reference.progress(len(binned.order), "Searching") as move_bar,
-                threads(reference.n_jobs) as pool,
-            ):
-                fixed = (classes, default) if wanted and len(others) else None
-                boxes, labels, default = best_list(problem, max_rules, pool, move_bar, fixed)
-            rules = scored_rules(reference, binned, boxes, labels)
+            limits = Limits(max_rules, np.inf, np.inf, self.max_iterations, self.min_covering)
+            rules, default = best_list(reference, binned, sides, limits)
         else:
+            default = sides.defaults[0]
             rules = _without_needless(rules, reference.classes[default])
         rules = with_misses([rule for rule in rules if rule.support], self.min_covering, 0)
         notes = [
@@ -208,11 +187,12 @@ class FidexGlo(SearchOptions, RuleExtractor):
         )
 
     def _cover_within(
-        self, reference: Reference, binned: Binned, problem: Problem, classes: set[int], most: int
+        self, reference: Reference, binned: Binned, classes: set[int], most: int
     ) -> list[Rule] | None:
         """Rules for all rows of these classes, if `most` will do."""
         if most <= _MOST_READ:  # the search for a short list is quick, whatever it finds
             return None
+        problem = self._problem(reference, binned)
         tasks, room = plan(problem, None, classes), _SHRINKING * most
         # One pass tells, at a cost that goes with `max_rules`, whether the rest is worth running.
         for i in [

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
-from fidex_core import Reference
+from fidex_core import OptionError, Reference, RuleError, listing
 from fidex_core.options import number, one_of, refusal, whole
 
 MOST_ROUNDS, LARGEST_COUNT = 10_000, 10**9
@@ -78,6 +78,23 @@ def class_labels(value: Any) -> tuple[Any, ...] | None:
     if not labels or not all(isinstance(label, str | int | float) for label in labels):
         raise refusal("classes", value, "a class, or a list of classes")
     return tuple(sorted(set(labels), key=repr))
+
+
+def class_positions(reference: Reference, classes: Collection[Any] | None) -> list[int] | None:
+    """The positions of the `classes` that rules are asked for, in order."""
+    if classes is None:
+        return None
+    try:
+        wanted = sorted(set(reference.class_positions(list(classes)).tolist()))
+    except RuleError:
+        known = listing(map(reference.basis.class_name, reference.classes))
+        raise refusal("classes", list(classes), f"some of {known}") from None
+    if not np.isin(wanted, reference.labels).any():
+        raise OptionError(
+            f"The model gives no reference row the class {listing(classes)}, so there is "
+            "nothing to find rules for. Pass rows that hold some."
+        )
+    return wanted
 
 
 def feature_names(option: str, value: Any) -> tuple[str, ...]:

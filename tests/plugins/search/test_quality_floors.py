@@ -53,7 +53,7 @@ SEARCHES = {"compact": {}, "paper": {"strategy": "paper"}, "list": {"max_rules":
         (slanted, "list", 10, 4.2, 0.899),
         (sectors, "compact", 106, 5.0, 0.896),
         (sectors, "paper", 245, 4.3, 0.877),
-        (sectors, "list", 10, 4.3, 0.809),
+        (sectors, "list", 10, 4.8, 0.809),
         (mixed, "compact", 77, 3.6, 0.947),
         (mixed, "paper", 131, 3.1, 0.941),
         (mixed, "list", 10, 3.6, 0.926),

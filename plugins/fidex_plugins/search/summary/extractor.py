@@ -6,19 +6,29 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from fidex_core import HyperplaneSource, OptionError, Reference, RuleExtractor, RuleSet
-from fidex_core.options import refusal, whole
+from fidex_core import HyperplaneSource, Reference, RuleExtractor, RuleSet
+from fidex_core.options import whole
 from fidex_plugins.search.binning.binned import Binned
-from fidex_plugins.search.binning.decoding import lumping_notes, scored_rules
+from fidex_plugins.search.binning.decoding import lumping_notes
 from fidex_plugins.search.binning.ignored import usable_features
-from fidex_plugins.search.kernels.boxes import Array, empty_boxes
-from fidex_plugins.search.options import LARGEST_COUNT, feature_names
+from fidex_plugins.search.options import (
+    LARGEST_COUNT,
+    class_labels,
+    class_positions,
+    feature_names,
+)
 from fidex_plugins.search.summary.lists import RuleList
-from fidex_plugins.search.summary.planning import Plan, best_list, list_of_best_size
-from fidex_plugins.search.summary.rows import Rows
+from fidex_plugins.search.summary.planning import Sides, as_rules, checked_list
+from fidex_plugins.search.summary.search import Limits, Style
 from fidex_plugins.search.summary.training import gather
 
 __all__ = ["Summary"]
+
+# The share of a class that a condition must mend, if the list picks its size and if that is given.
+_PRICE, _PRICE_WITHIN_LIMIT = 0.001, 0.001
+_ALONE, _EXCHANGES = (0.0, 0.0), 200
+# The longest list that is tried unasked: so many rules a class, within these limits.
+_RULES_A_CLASS, _PAGE, _MOST_UNASKED = 3, 20, 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,15 +66,11 @@ class Summary(RuleExtractor):
         settled["exclude_features"] = feature_names("exclude_features", self.exclude_features)
         if self.include_features is not None:
             settled["include_features"] = feature_names("include_features", self.include_features)
-        if self.classes is not None:
-            is_one = isinstance(self.classes, str) or not isinstance(self.classes, Collection)
-            settled["classes"] = (self.classes,) if is_one else tuple(self.classes)
-            if not settled["classes"]:
-                raise refusal("classes", [], "at least one class")
+        settled["classes"] = class_labels(self.classes)
 
     def extract(self, reference: Reference) -> RuleSet:
         features, notes = usable_features(reference, self.include_features, self.exclude_features)
-        wanted = self._wanted(reference)
+        wanted = class_positions(reference, self.classes)
         settings = self._settings(reference, wanted)
         commonest = int(np.bincount(reference.labels).argmax())
         if (reference.labels == commonest).all():
@@ -74,16 +80,14 @@ class Summary(RuleExtractor):
         rng = np.random.default_rng(reference.random_state)
         training = gather(reference, self.made_up_rows, rng)
         binned = Binned(reference, features, training.rows, training.labels)
-        labels, defaults = _merged(reference, training.labels[binned.order], wanted)
-        rows = Rows(binned, labels, binned.order < training.n_real, training.real_weight)
-        classes = [k for k in wanted if k < len(rows.of_class)] if binned.axes else []
-        plan = Plan(classes, defaults, self.max_conditions, self.max_length, self.min_covering)
+        sides = Sides.of(reference, wanted)
+        limits = self._limits(len(sides.classes))
+        price = _PRICE if self.max_rules is None else _PRICE_WITHIN_LIMIT
+        found = checked_list(
+            reference, binned, training, sides, limits, Style(price, _ALONE, _EXCHANGES), rng
+        )
         if self.max_rules is None:
-            origins = training.origins[binned.order]
-            found, verdict = list_of_best_size(reference, rows, origins, plan, rng)
-            notes = [verdict, *notes]
-        else:
-            found = best_list(reference, rows, self.max_rules, plan, rng)
+            notes = [_note_on_size(len(found), limits.rules), *notes]
         if not len(found):
             notes = [
                 f"No rule decides min_covering={self.min_covering} reference rows and does "
@@ -91,7 +95,7 @@ class Summary(RuleExtractor):
                 *notes[self.max_rules is None :],
             ]
         return reference.ruleset(
-            scored_rules(reference, binned, _boxes(found), [e.label for e in found.entries]),
+            as_rules(reference, binned, found),
             default=reference.classes[found.default],
             vote="first",
             hyperplanes=binned.hyperplanes,
@@ -99,36 +103,28 @@ class Summary(RuleExtractor):
             notes=[
                 *notes,
                 *training.notes,
-                *_class_notes(reference, wanted, found),
+                *_class_notes(reference, sides.classes, found),
                 *lumping_notes(binned),
             ],
         )
 
-    def _wanted(self, reference: Reference) -> list[int]:
-        if self.classes is None:
-            return list(range(len(reference.classes)))
-        wanted = sorted(set(reference.class_positions(list(self.classes)).tolist()))
-        if not np.isin(wanted, reference.labels).any():
-            names = " or ".join(repr(_name(reference, k)) for k in wanted)
-            raise OptionError(f"The model gives no reference row the class {names}.")
-        return wanted
+    def _limits(self, n_classes: int) -> Limits:
+        size = self.max_rules or min(max(_RULES_A_CLASS * n_classes, _PAGE), _MOST_UNASKED)
+        conditions = self.max_conditions or max(3 * size, 4 * size - 10, self.max_length)
+        return Limits(size, conditions, np.inf, self.max_length, self.min_covering)
 
-    def _settings(self, reference: Reference, wanted: Sequence[int]) -> dict[str, Any]:
+    def _settings(self, reference: Reference, wanted: Sequence[int] | None) -> dict[str, Any]:
         options = {field.name: getattr(self, field.name) for field in fields(self)}
-        if self.classes is not None:
+        if wanted is not None:
             options["classes"] = [reference.classes[k] for k in wanted]
         values = {"extractor": "summary", **options, "random_state": reference.random_state}
         return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
 
-def _merged(reference: Reference, labels: Array, wanted: Sequence[int]) -> tuple[Array, list[int]]:
-    """The labels with all unwanted classes as their commonest, and the defaults to choose from."""
-    sizes = np.bincount(reference.labels, minlength=len(reference.classes))
-    others = np.setdiff1d(np.flatnonzero(sizes), wanted)
-    if not len(others):
-        return labels, np.flatnonzero(sizes).tolist()
-    default = int(others[sizes[others].argmax()])
-    return np.where(np.isin(labels, wanted), labels, default), [default]
+def _note_on_size(size: int, most: int) -> str:
+    if size < most:
+        return "The list ends where more rules stopped helping, on rows set aside."
+    return "Every rule helped on rows set aside, and more might: for a longer list, set max_rules."
 
 
 def _class_notes(reference: Reference, wanted: Sequence[int], found: RuleList) -> list[str]:
@@ -150,10 +146,3 @@ def _class_notes(reference: Reference, wanted: Sequence[int], found: RuleList) -
 
 def _name(reference: Reference, label: int) -> str:
     return reference.basis.class_name(reference.classes[label])
-
-
-def _boxes(found: RuleList) -> Array:
-    boxes = empty_boxes(len(found), max((len(e.tests) for e in found.entries), default=1))
-    for box, entry in zip(boxes, found.entries, strict=True):
-        box[: len(entry.tests)] = entry.tests
-    return boxes

@@ -1,92 +1,130 @@
-"""Growing a list to its size, and choosing that size on rows set aside."""
+"""Running the search for a list, and checking its rules on rows set aside."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fidex_core import Reference
-from fidex_plugins.search.kernels.boxes import Array
-from fidex_plugins.search.summary.lists import RuleList
-from fidex_plugins.search.summary.rows import Rows
-from fidex_plugins.search.summary.search import Budget, ListSearch
+from fidex_core import Reference, Rule
+from fidex_plugins.search.binning.binned import Binned
+from fidex_plugins.search.binning.decoding import scored_rules
+from fidex_plugins.search.kernels.boxes import Array, joined
+from fidex_plugins.search.summary.fitting import BoxFitter, rows_in
+from fidex_plugins.search.summary.lists import Rows, RuleList
+from fidex_plugins.search.summary.search import Limits, ListSearch, Style
+from fidex_plugins.search.summary.training import TrainingRows
 
-_MOVES = 120
-# Growth ends when so many steps in a row have not helped.
-_PATIENCE = 6
-# The longest list that is tried unasked: so many rules a class, within these limits.
-_RULES_A_CLASS, _PAGE, _MOST_UNASKED = 3, 20, 60
-# Further rules must mend this share of what the default alone gets wrong.
-_HELP = 0.02
-_ASIDE_ONE_IN = 4
+# For a list from the reference rows alone: the price of a condition, times the rules allowed. Only
+# rules that hold by themselves keep such a list from fitting noise, the more so the longer it is.
+_PRICE, _FINE, _REWARD, _LONG, _EXCHANGES = 0.015, 0.3, 0.1, 30, 10
+_ASIDE_ONE_IN = 5
+# On rows set aside, a rule must gain so many standard errors.
+_MARGIN = 0.0
+# The most often that pure noise may get a rule.
+_RISK = 0.05
 
 
-class Plan(NamedTuple):
+class Sides(NamedTuple):
+    """The classes that may get rules, and those that may be the default, the commonest first."""
+
     classes: Sequence[int]
     defaults: Sequence[int]
-    max_conditions: int | None
-    max_length: int
-    min_covering: int
 
-    def budget(self, size: int) -> Budget:
-        usual = max(3 * size, 4 * size - 10, self.max_length)
-        return Budget(size, self.max_conditions or usual)
+    @classmethod
+    def of(cls, reference: Reference, wanted: Sequence[int] | None) -> "Sides":
+        sizes = np.bincount(reference.labels)
+        present = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
+        others = [k for k in present if wanted is not None and k not in wanted]
+        return cls([k for k in present if k not in others], others[:1] or present)
 
-    def search(self, rows: Rows, rng: np.random.Generator) -> ListSearch:
-        return ListSearch(
-            rows, self.classes, self.defaults, self.max_length, self.min_covering, rng
-        )
+    def merged(self, labels: Array) -> Array:
+        """The labels, with the default in the place of every class that is not wanted."""
+        if self.defaults[0] in self.classes:
+            return labels
+        return np.where(np.isin(labels, self.classes), labels, self.defaults[0])
 
 
 def best_list(
-    reference: Reference, rows: Rows, size: int, plan: Plan, rng: np.random.Generator
-) -> RuleList:
-    search = plan.search(rows, rng)
-    *_, rules = _growing(search, size, plan)
-    return _finished(reference, search, rules, plan.budget(size))
-
-
-def list_of_best_size(
-    reference: Reference, rows: Rows, origins: Array, plan: Plan, rng: np.random.Generator
-) -> tuple[RuleList, str]:
-    """The list, and a sentence on its size. A made-up row is set aside with its real one."""
-    # Every fourth row of each class, so that a rare class is on both sides.
-    order = np.lexsort((rng.random(len(reference.rows)), reference.labels))
-    is_aside = (order.argsort() % _ASIDE_ONE_IN == _ASIDE_ONE_IN - 1)[origins]
-    judge = plan.search(rows.only(is_aside if is_aside.any() else ~is_aside), rng)
-    most = min(max(_RULES_A_CLASS * len(plan.classes), _PAGE), _MOST_UNASKED)
-    path = list(_growing(plan.search(rows.only(~is_aside), rng), most, plan))
-    scores = np.array([judge.right(rules.on(judge.rows)) for rules in path])
-    size = max(int(np.argmax(scores >= scores.max() - _HELP * judge.baseline_errors)), 1)
-
-    search = plan.search(rows, rng)
-    start = path[min(size, len(path) - 1)].on(rows)
-    found = _finished(reference, search, start, plan.budget(size))
-    if size < most * 0.85:
-        return found, "The list ends where more rules stopped helping, on rows set aside."
-    return found, (
-        "The size was chosen on rows set aside, where more rules were still helping: "
-        "for a longer list, raise max_rules."
+    reference: Reference, binned: Binned, sides: Sides, limits: Limits
+) -> tuple[list[Rule], int]:
+    """The most faithful list for the binned rows, and its default class."""
+    is_real = binned.order < len(reference.rows)
+    rows = _rows(binned, sides, np.ones(len(is_real)), is_real)
+    fitter = BoxFitter(binned, limits.length, np.random.default_rng(reference.random_state))
+    alone = -_FINE * min(limits.rules / _LONG, 1), _REWARD * min(limits.rules / _LONG, 1) ** 0.5
+    search = ListSearch(
+        fitter, rows, *sides, limits, Style(_PRICE / limits.rules, alone, _EXCHANGES)
     )
+    with reference.progress(100, "Searching") as advance:
+        found = search.best(advance)
+    return as_rules(reference, binned, found), found.default
 
 
-def _growing(search: ListSearch, size: int, plan: Plan) -> Iterator[RuleList]:
-    """A list for each budget from no rules up, until `size` or until more stops helping."""
-    rules, idle = search.empty(), 0
-    yield rules
-    for step in range(1, size + 1):
-        longer = search.grown(rules, plan.budget(step))
-        rules, idle = longer, idle + 1 if longer is rules else 0
-        yield rules
-        if idle == _PATIENCE:
-            return
-
-
-def _finished(
-    reference: Reference, search: ListSearch, rules: RuleList, budget: Budget
+def checked_list(
+    reference: Reference,
+    binned: Binned,
+    training: TrainingRows,
+    sides: Sides,
+    limits: Limits,
+    style: Style,
+    rng: np.random.Generator,
 ) -> RuleList:
-    with reference.progress(_MOVES, "Summarizing") as advance:
-        for better in search.improving(rules, budget, _MOVES):
-            rules = better
-            advance(1)
-    return search.polished(rules, budget)
+    """A list that is found on most rows, cut to the rules that help on the rest, and tuned on all.
+
+    A made-up row is set aside with the real one that it comes from.
+    """
+    # Every fifth row of each class, so that a rare class is on both sides.
+    order = np.lexsort((rng.random(len(reference.rows)), reference.labels))
+    is_aside = (order.argsort() % _ASIDE_ONE_IN == _ASIDE_ONE_IN // 2)[training.origins]
+    is_aside, is_real = is_aside[binned.order], binned.order < training.n_real
+    weights = np.where(is_real, training.real_weight, 1)
+    fitter = BoxFitter(binned, 2 * limits.length, rng)
+    rows = _rows(binned, sides, weights * ~is_aside, is_real)
+    with reference.progress(100, "Summarizing") as advance:
+        search = ListSearch(fitter, rows, *sides, limits, style)
+        found = search.best(advance)
+    found = _confirmed(found.on(weights * is_aside)).on(weights)
+    if not _beats_chance(found, int(binned.grid.tops.sum())):
+        return RuleList(found.rows, [], sides.defaults[0])
+    limits = limits._replace(conditions=found.lengths.sum())
+    search = ListSearch(fitter, found.rows, *sides, limits, style)
+    return search.within_limits(search.tuned(search.tuned(found)))
+
+
+def as_rules(reference: Reference, binned: Binned, found: RuleList) -> list[Rule]:
+    boxes = joined([entry.box.tests[None] for entry in found.entries])
+    return scored_rules(reference, binned, boxes, found.labels.tolist())
+
+
+def _rows(binned: Binned, sides: Sides, weights: Array, is_real: Array) -> Rows:
+    labels = sides.merged(binned.grid.labels).astype(np.int16)
+    return Rows(binned.grid.columns, labels, weights.astype(np.float32), is_real)
+
+
+def _confirmed(rules: RuleList) -> RuleList:
+    """Drop the rules that gain no more on these rows than luck might, the worst first."""
+    weights = rules.rows.weights
+    usual = (weights**2).sum() / max(weights.sum(), 1)
+    while len(rules) and usual:
+        mended, spoilt, _ = rules.worths
+        surplus = mended - spoilt - _MARGIN * np.sqrt(usual * (mended + spoilt))
+        if surplus.min() > 0:
+            break
+        rules = rules.without(int(surplus.argmin()))
+    return rules
+
+
+def _beats_chance(rules: RuleList, n_cuts: int) -> bool:
+    """Whether some rule tells more of its class than the luckiest of all such rules would in noise.
+
+    The chance of a 2 × 2 table is at most about e to the minus its log likelihood ratio.
+    """
+    for box, label in rules.entries:
+        is_own = rules.rows.labels == label
+        inside = np.bincount(is_own[rows_in(box.cover)], minlength=2)
+        table = np.array([inside, np.bincount(is_own, minlength=2) - inside])
+        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+        evidence = (table[table > 0] * np.log(table[table > 0] / expected[table > 0])).sum()
+        if evidence > min(box.complexity, 2 * box.length) * np.log(2 * n_cuts) - np.log(_RISK):
+            return True
+    return False

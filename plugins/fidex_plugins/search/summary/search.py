@@ -1,206 +1,277 @@
-"""Local search for the most faithful list within a budget of rules and conditions.
+"""The search for the most faithful list within limits, at a price for each condition.
 
-Given the rest of the list, a rule wins some rows and loses others, and is fitted to just those. A
-move adds a rule around a row that the list gets wrong, refits the rules that it overlaps, and then
-gives up the rules and conditions that are missed least, until the list is within its budget again.
+Given the rest of the list, a rule gains some rows and loses others, and is fitted to just those.
+The list is first chosen from a pool of candidates, in rounds. Then rules are exdecided one at a
+time: a new one comes in, its neighbours are refitted, and what is missed least is given up.
 """
 
-from collections.abc import Collection, Iterator
+import heapq
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
 
-from fidex_plugins.search.kernels.boxes import Array
-from fidex_plugins.search.summary.lists import Entry, RuleList, entry_of
-from fidex_plugins.search.summary.rows import Room, Rows, count, positions
+from fidex_plugins.search.kernels.boxes import COLUMN, UNUSED, Array
+from fidex_plugins.search.summary.fitting import BoxFitter, rows_in
+from fidex_plugins.search.summary.lists import Entry, Rows, RuleList
 
-# A condition must mend this share of what the commonest class alone gets wrong, and so many rows.
-_PRICE_SHARE, _LEAST_PRICE = 0.0008, 0.4
-_NEIGHBOURS_REFITTED = 2
-_CANDIDATES, _CANDIDATES_WHILE_GROWING = 2, 4
-# A class is rare with less than this share of an even split. Its rows count so many times more,
-# up to this share of all weight.
-_RARE, _RARE_BOOST, _MOST_BOOST = 0.2, 10, 0.03
-_TOLERANCE = 0.01
+# What a rule costs beside its conditions, in conditions.
+_RULE_COST = 0.5
+# No condition is worth less than this weight, and that of a rare class is priced as if the class
+# were at most so many times its size.
+_LEAST_PRICE, _RARE = 0.3, 8
+# A round draws so many candidates, and so many more for each rule that it may add.
+_DRAWN, _DRAWN_A_RULE = 8, 3
+# The rules refitted beside one that comes or goes, refitted in a round, and tried shorter.
+_NEIGHBOURS, _TUNED, _SHORTENED = 2, 16, 8
+_EXCHANGES_A_RULE = 10
+# An early exchange may make the list worse by this share of the errors of one rule.
+_TOLERANCE = 0.05
 
 
-class Budget(NamedTuple):
+class Limits(NamedTuple):
+    """`length` is the most conditions of a rule, and `covering` the fewest real rows it decides."""
+
     rules: int
-    conditions: int
+    conditions: float
+    rules_a_class: float
+    length: int
+    covering: int
+
+
+class Style(NamedTuple):
+    """A condition must mend the share `price` of the weight of a class.
+
+    `alone` makes rules hold by themselves: see `RuleList.gains`. The search makes `exchanges`, or
+    fewer for a short list. In a grouped list, the rules of a class stand together, and the default
+    class has none.
+    """
+
+    price: float
+    alone: tuple[float, float]
+    exchanges: int
+    is_grouped: bool = False
 
 
 class ListSearch:
-    """Rules are of the `classes`, have at most `longest` conditions, and decide at least
-    `min_covering` real rows. The default is one of `defaults`.
-    """
+    """Rules are of the `classes`, and the default is one of `defaults`."""
 
     def __init__(
         self,
+        fitter: BoxFitter,
         rows: Rows,
         classes: Collection[int],
         defaults: Collection[int],
-        longest: int,
-        min_covering: int,
-        rng: np.random.Generator,
+        limits: Limits,
+        style: Style,
     ) -> None:
-        self.rows, self.classes, self.defaults = rows, list(classes), list(defaults)
-        self.longest, self.min_covering, self.rng = longest, min_covering, rng
-        sizes = rows.weigh(rows.of_class & rows.used)
-        self.total = int(sizes.sum())
-        self.baseline_errors = self.total - int(sizes.max())
-        self.price = max(_PRICE_SHARE * self.baseline_errors, _LEAST_PRICE)
-        rare_below = _RARE * self.total / np.count_nonzero(sizes)
-        self.rare = [k for k in self.classes if 0 < sizes[k] < rare_below]
+        self.fitter, self.rows, self.rng = fitter, rows, fitter.rng
+        self.defaults, self.limits, self.style = list(defaults), limits, style
+        sizes = np.bincount(rows.labels, rows.weights, max([*classes, *defaults]) + 1)
+        usual = (sizes.sum() - sizes.max()) / max(np.count_nonzero(sizes) - 1, 1)
+        self.prices = np.maximum(style.price * np.minimum(usual, _RARE * sizes), _LEAST_PRICE)
+        self._is_wanted = np.isin(np.arange(len(sizes)), list(classes))
+        self._commonest = self.defaults[sizes[self.defaults].argmax()]
+        # What the last condition to be given up was worth, while the limit on them binds.
+        self._going_price = 0.0
 
-    def empty(self) -> RuleList:
-        return self._with_best_default(RuleList(self.rows, [], self.defaults[0]))
-
-    def right(self, rules: RuleList) -> float:
-        """The weight that the list gets right, and more for the first rows of each rare class."""
-        rare = self.rows.weigh(rules.right & self.rows.of_class[self.rare])
-        return float(self.rows.weigh(rules.right) + self._boost(rare).sum())
-
-    def score(self, rules: RuleList) -> float:
-        complexity = sum(self.rows.complexity(entry.tests) for entry in rules.entries)
-        return self.right(rules) - self.price * complexity
-
-    def grown(self, rules: RuleList, budget: Budget) -> RuleList:
-        """The list with one more rule, if that makes it better."""
-        trial = self._moved(rules, budget, self.price, _CANDIDATES_WHILE_GROWING)
-        return max(rules, trial, key=self.score)
-
-    def improving(self, rules: RuleList, budget: Budget, moves: int) -> Iterator[RuleList]:
-        """The best list so far, after each move. Early moves may make the list a little worse."""
-        best, score = rules, self.score(rules)
-        best_score, price = score, self._going_price(rules, budget)
+    def best(self, advance: Callable[[int], object]) -> RuleList:
+        """The best list found. `advance` is given 100 in all."""
+        rules = best = self._chosen()
+        moves, shown = min(_EXCHANGES_A_RULE * (len(rules) + 1), self.style.exchanges), 0
+        score = best_score = self.score(rules)
         for move in range(moves):
-            trial = rules
-            if len(rules) and self.rng.random() < 0.5:
-                place = int(self.rng.integers(len(rules)))
-                cover = rules.entries[place].cover
-                trial = self._refit_near(rules.without(place), cover, price)
-            trial = self._moved(trial, budget, price, _CANDIDATES)
-            trial_score = self.score(trial)
-            mistakes = self.total - int(self.rows.weigh(rules.right))
-            if trial_score >= score - _TOLERANCE * mistakes * (1 - move / moves):
-                rules, score, price = trial, trial_score, self._going_price(trial, budget)
+            trial = self._exdecided(rules)
+            slack = _TOLERANCE * rules.errors / (len(rules) + 1) * (1 - move / moves)
+            if (trial_score := self.score(trial)) >= score - slack * self.rng.random():
+                rules, score = trial, trial_score
             if score > best_score:
                 best, best_score = rules, score
-            yield best
+            advance(100 * move // moves - shown)
+            shown = 100 * move // moves
+        advance(100 - shown)
+        self._going_price = 0.0
+        return self.within_limits(self.tuned(best))
 
-    def polished(self, rules: RuleList, budget: Budget) -> RuleList:
-        """Each rule refitted once more, with the conditions that the budget has left."""
-        for entry in rules.entries:
-            length = self.rows.length(entry.tests) + budget.conditions - rules.length
-            rules = self._refit(rules, entry, Room(min(length, self.longest), self.price))
-        return self._within(rules, budget, self.price)
+    def score(self, rules: RuleList) -> float:
+        return -rules.errors - sum(map(self.cost, rules.entries))
 
-    def _moved(self, rules: RuleList, budget: Budget, price: float, tries: int) -> RuleList:
-        found = [self._candidate(rules, price) for _ in range(tries)]
-        gain, place, entry = max(found, key=lambda candidate: candidate[0])
-        if entry is not None and gain > 0:
-            rules = self._refit_near(rules.with_(entry, place), entry.cover, price, entry)
-        return self._within(rules, budget, price)
+    def cost(self, entry: Entry) -> float:
+        return self.prices[entry.label] * (entry.box.complexity + _RULE_COST)
 
-    def _candidate(self, rules: RuleList, price: float) -> tuple[float, int, Entry | None]:
-        """A new rule around a row that the list gets wrong: what it wins, its place, and itself."""
-        rows, rng = self.rows, self.rng
-        wrong = rows.of_class[self.classes] & (rows.used ^ rules.right)
-        chances = rows.weigh(wrong).astype(float)
-        if not chances.any():
-            return 0, 0, None
-        lacking = set(self.rare) - {entry.label for entry in rules.entries}
-        chances[[k in lacking for k in self.classes]] *= _RARE_BOOST
-        pick = rng.choice(len(chances), p=chances / chances.sum())
-        label, seeds = self.classes[pick], positions(wrong[pick])
-        seed = int(seeds[rng.integers(len(seeds))])
-        # The rule must come before the one that now decides its seed.
-        latest = int((rules.reaching[:, seed // 64] >> np.uint64(seed % 64) & 1).sum()) - 1
-        place = latest if rng.random() < 0.5 else int(rng.integers(latest + 1))
-        boost = 1 + _RARE_BOOST * (label in lacking)
-        contested = rules.contested(label, place, is_new=True)
-        room = Room(self.longest, max(price / boost, self.price))
-        tests = rows.refitted(contested, rows.grown(contested, seed, room, rng), room, rng)
-        entry = entry_of(rows, tests, label)
-        place, gain = rules.best_place(entry)
-        if not tests or count(entry.cover & rules.reaching[place] & rows.real) < self.min_covering:
-            return 0, 0, None
-        gain_with_boost = gain + float(self._boost(np.array(gain))) * (label in lacking)
-        # Half price: a rule is worth more once its neighbours have made room for it.
-        return gain_with_boost - price / 2 * rows.complexity(tests), place, entry
-
-    def _refit_near(
-        self, rules: RuleList, cover: Array, price: float, new: Entry | None = None
-    ) -> RuleList:
-        """Refit the rules that overlap `cover` most, and then the `new` one."""
-        others = [entry for entry in rules.entries if entry is not new]
-        if others:
-            covers = np.array([entry.cover for entry in others])
-            overlaps = count(covers & cover) / np.sqrt(count(covers) + 1)
-            overlaps = (overlaps + 1e-9) * self.rng.uniform(0.3, 1, len(others))
-            nearest = np.argsort(-overlaps, kind="stable")[:_NEIGHBOURS_REFITTED]
-            others = [others[k] for k in nearest]
-        for entry in [*others, *([new] if new else [])]:
-            rules = self._refit(rules, entry, Room(self.longest, price))
+    def tuned(self, rules: RuleList, most: int | None = None) -> RuleList:
+        """Each rule, or `most` of them, refitted with the conditions that the limit leaves."""
+        for place in self.rng.permutation(len(rules))[:most].tolist():
+            spare = max(self.limits.conditions - int(rules.lengths.sum()), 0)
+            rules = self._refit(rules, place, min(rules.lengths[place] + spare, self.limits.length))
         return rules
 
-    def _refit(self, rules: RuleList, entry: Entry, room: Room) -> RuleList:
-        place = next(k for k, other in enumerate(rules.entries) if other is entry)
-        if entry.label in self.rare:
-            room = room._replace(price=self.price)
-        contested = rules.contested(entry.label, place, is_new=False)
-        tests = self.rows.refitted(contested, entry.tests, room, self.rng)
-        rest, entry = rules.without(place), entry_of(self.rows, tests or entry.tests, entry.label)
-        return rest.with_(entry, rest.best_place(entry)[0])
+    def _chosen(self) -> RuleList:
+        """Each round enlarges the pool, takes the best of it, and tunes the list."""
+        rules, pool, idle = RuleList(self.rows, [], self._commonest), list[Entry](), 0
+        while idle < 2:
+            room = max(self.limits.rules - len(rules), len(rules) // 4)
+            count = min(len(rules) // 2 + 2, room + 1)
+            pool += self._candidates(rules, _DRAWN + _DRAWN_A_RULE * count)
+            trial, pool = self._filled(rules, pool, count)
+            trial = self.within_limits(self.tuned(trial, _TUNED + count))
+            is_better = self.score(trial) > self.score(rules)
+            idle = 0 if is_better and len(trial) > 1.05 * len(rules) else idle + 1
+            rules = trial if is_better else rules
+        return rules
 
-    def _within(self, rules: RuleList, budget: Budget, price: float) -> RuleList:
-        """Give up rules that do not earn their place, and what is missed least if over budget."""
-        refits = 2
+    def _filled(
+        self, rules: RuleList, pool: list[Entry], count: int
+    ) -> tuple[RuleList, list[Entry]]:
+        """The list with the best `count` of the pool, and those of the pool that still gain."""
+        queue = [(-self._offer(rules, entry)[0], k) for k, entry in enumerate(pool)]
+        queue = sorted(item for item in queue if item[0] < 0)
+        while queue and count:
+            # Gains seldom rise as the list grows, so only the leader is recounted.
+            k = heapq.heappop(queue)[1]
+            gain, place = self._offer(rules, pool[k])
+            if gain > 0 and queue and gain < -queue[0][0]:
+                heapq.heappush(queue, (-gain, k))
+            elif gain > 0:
+                rules, count = rules.with_(pool[k], place), count - 1
+        return rules, [pool[k] for _, k in queue]
+
+    def _exdecided(self, rules: RuleList) -> RuleList:
+        if len(rules) and self.rng.random() < 0.5:
+            rules = self._dropped(rules, int(self.rng.integers(len(rules))))
+        offers = [(*self._offer(rules, entry), entry) for entry in self._candidates(rules, 2)]
+        gain, place, entry = max(offers, key=lambda offer: offer[0], default=(0, 0, None))
+        if entry is not None and gain > 0:
+            overlaps = np.insert(rules.offer(entry)[1][:-1], place, -1)
+            rules = self._refit_near(rules.with_(entry, place), overlaps, entry.label)
+            rules = self._refit(rules, place)
+        if len(rules) > 1 and len(set(rules.labels.tolist())) > 1:
+            rules = self._moved(rules, int(self.rng.integers(len(rules))))
+        return self.within_limits(rules)
+
+    def _candidates(self, rules: RuleList, count: int) -> list[Entry]:
+        """New rules, each around a row that the list gets wrong."""
+        labels, chances = self.rows.labels, self._is_wanted / self.prices
+        chances[rules.default] *= not self.style.is_grouped
+        wrong = np.flatnonzero(rules.is_wrong)
+        ends = (chances.take(labels[wrong]) * self.rows.weights[wrong]).cumsum()
+        if not len(ends) or not ends[-1]:
+            return []
+        found = []
+        for seed in wrong[ends.searchsorted(self.rng.random(count) * ends[-1], "right")].tolist():
+            # The rule must come before the one that now decides its seed.
+            label = int(labels[seed])
+            places = self._places(rules, label)
+            places = places[: max(places.searchsorted(rules.deciding[seed], "right"), 1)]
+            place = int(places[-1] if self.rng.random() < 0.5 else self.rng.choice(places))
+            gains = rules.gains(label, place, True, (self.style.alone[0], 0.0))
+            box = self.fitter.grown(gains, seed, self.limits.length, self._price(label))
+            found += [Entry(box, label)] * (box.length > 0)
+        return found
+
+    def _places(self, rules: RuleList, label: int) -> Array:
+        """Where a rule of this class may go."""
+        if not self.style.is_grouped:
+            return np.arange(len(rules) + 1)
+        own = np.flatnonzero(rules.labels == label)
+        return own[-1:] + 1 if len(own) else np.flatnonzero(np.diff(np.r_[-1, rules.labels, -2]))
+
+    def _offer(self, rules: RuleList, entry: Entry) -> tuple[float, int]:
+        """What a new rule gains over its price in the last of its best places, and that place."""
+        places = self._places(rules, entry.label)[::-1]
+        gains, covered = rules.offer(entry)
+        place = int(places[gains[places].argmax()])
+        if covered[place:].sum() < self.limits.covering:
+            return 0.0, place
+        # Half price: a rule is worth more once its neighbours have made room for it.
+        return gains[place] - self._price(entry.label) * entry.box.complexity / 2, place
+
+    def _price(self, label: int) -> float:
+        return max(self.prices[label], self._going_price * self.prices[label] / self.prices.max())
+
+    def _refit(self, rules: RuleList, place: int, length: int | None = None) -> RuleList:
+        old, label = rules.entries[place]
+        length = int(length or self.limits.length)
+        gains = rules.gains(label, place, False, self.style.alone)
+        box = self.fitter.refitted(gains, old, length, self._price(label))
+        return rules.replacing(place, box) if box.length else rules
+
+    def _refit_near(self, rules: RuleList, overlaps: Array, label: int) -> RuleList:
+        """Refit a few rules that share many rows, or their class, with one that came or went."""
+        nearness = np.sqrt(overlaps.clip(0) / max(overlaps.max(initial=0), 1))
+        nearness += (rules.labels == label) * (overlaps >= 0) / 2
+        for place in np.argsort(-nearness * self.rng.random(len(rules)))[:_NEIGHBOURS].tolist():
+            rules = self._refit(rules, place)
+        return rules
+
+    def _dropped(self, rules: RuleList, place: int) -> RuleList:
+        entry, rules = rules.entries[place], rules.without(place)
+        return self._refit_near(rules, rules.offer(entry)[1][:-1], entry.label)
+
+    def _moved(self, rules: RuleList, place: int) -> RuleList:
+        """The list with one rule in its best place, or if grouped, all of that rule's class."""
+        label = rules.entries[place].label
+        own = np.flatnonzero(rules.labels == label).tolist() if self.style.is_grouped else [place]
+        entries = [rules.entries[k] for k in own]
+        for k in reversed(own):
+            rules = rules.without(k)
+        cover = np.bitwise_or.reduce([entry.box.cover for entry in entries])
+        _, place = self._offer(rules, Entry(entries[0].box._replace(cover=cover), label))
+        for entry in reversed(entries):
+            rules = rules.with_(entry, place)
+        return rules
+
+    def within_limits(self, rules: RuleList) -> RuleList:
+        """Give up rules that do not earn their place, and then what is missed least."""
+        limits, refits = self.limits, 1
+        self._going_price *= 0.9 if rules.lengths.sum() < limits.conditions else 1
         while len(rules := self._with_best_default(rules)):
-            worths = self._worths(rules)
-            lengths = np.array([self.rows.length(entry.tests) for entry in rules.entries])
-            decided, rightly = rules.real_rows_decided()
-            useless = (worths <= self.price * lengths) | (decided < self.min_covering)
-            useless |= rightly == 0
-            if useless.any():
-                rules = rules.without(int(np.where(useless, worths, np.inf).argmin()))
-                continue
-            if len(rules) > budget.rules:
-                place = int((worths - price * lengths).argmin())
-            elif rules.length > budget.conditions:
-                place = int((worths / lengths).argmin())
-                cheapest = min(rules.shortenings(), key=lambda cut: cut[0], default=None)
-                if cheapest and cheapest[0] < worths[place] / lengths[place]:
-                    _, place, entry = cheapest
-                    room = Room(self.rows.length(entry.tests), self.price)
-                    rules = self._refit(rules.without(place).with_(entry, place), entry, room)
+            mended, spoilt, decided = rules.worths
+            prices = self.prices[rules.labels]
+            net = (mended - spoilt - [*map(self.cost, rules.entries)]) / prices
+            is_spare = (net <= 0) | (decided < limits.covering)
+            is_spare |= np.bincount(rules.labels)[rules.labels] > limits.rules_a_class
+            if is_spare.any() or len(rules) > limits.rules:
+                place = int(np.where(is_spare | ~is_spare.any(), net, np.inf).argmin())
+            elif rules.lengths.sum() > limits.conditions:
+                place = int((net / rules.lengths).argmin())
+                loss, shorter = self._shortened(rules)
+                least = min(loss, net[place] / rules.lengths[place] + 1)
+                self._going_price += (least * self.prices.max() - self._going_price) / 2
+                if loss == least:
+                    rules = shorter
                     continue
             else:
                 break
-            cover, rules = rules.entries[place].cover, rules.without(place)
-            if refits:
-                rules, refits = self._refit_near(rules, cover, price), refits - 1
+            rules = self._dropped(rules, place) if refits > 0 else rules.without(place)
+            refits -= 1
         return rules
 
-    def _worths(self, rules: RuleList) -> Array:
-        worths = rules.worths().astype(float)
-        labels = [entry.label for entry in rules.entries]
-        for place, label in enumerate(labels):
-            if label in self.rare and labels.count(label) == 1:
-                worths[place] += self._boost(worths[place])
-        return worths
-
-    def _boost(self, weights: Array) -> Array:
-        return np.minimum(_RARE_BOOST * weights, _MOST_BOOST * self.total)
-
-    def _going_price(self, rules: RuleList, budget: Budget) -> float:
-        """What a condition must win to be worth the one that would have to go for it."""
-        if rules.length < budget.conditions - 1:
-            return self.price
-        return max(self.price, float(min((cut[0] for cut in rules.shortenings()), default=0)))
+    def _shortened(self, rules: RuleList) -> tuple[float, RuleList]:
+        """The least loss, in prices, of a condition of a few rules, and the list without it."""
+        features, options = self.fitter.grid.features, []
+        for place in self.rng.permutation(np.flatnonzero(rules.lengths > 1))[:_SHORTENED].tolist():
+            old, label = rules.entries[place]
+            gains, tests = (
+                rules.gains(label, place, False, (0.0, 0.0)),
+                old.tests[old.tests[:, COLUMN] != UNUSED],
+            )
+            for j in np.unique(features[tests[:, COLUMN]]):
+                box = self.fitter.box(tests[features[tests[:, COLUMN]] != j])
+                loss = -gains[rows_in(box.cover ^ old.cover)].sum() / self.prices[label]
+                options.append((float(loss), place, box))
+        if not options:
+            return np.inf, rules
+        loss, place, box = min(options, key=lambda option: option[0])
+        return loss, self._refit(rules.replacing(place, box), place, box.length)
 
     def _with_best_default(self, rules: RuleList) -> RuleList:
-        left = self.rows.weigh(self.rows.of_class[self.defaults] & rules.reaching[-1])
-        if left.max() > left[self.defaults.index(rules.default)]:
-            return RuleList(self.rows, rules.entries, self.defaults[left.argmax()])
-        return rules
+        if len(self.defaults) == 1:
+            return rules
+        left = np.flatnonzero(rules.deciding == len(rules))
+        sizes = np.bincount(self.rows.labels[left], self.rows.weights[left], len(self.prices))
+        default = self.defaults[sizes[self.defaults].argmax()]
+        if sizes[default] <= sizes[rules.default]:
+            return rules
+        kept = [e for e in rules.entries if not self.style.is_grouped or e.label != default]
+        return RuleList(rules.rows, kept, default)

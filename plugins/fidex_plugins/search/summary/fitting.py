@@ -1,0 +1,299 @@
+"""Fitting one box to a gain for each row: the highest sum of gains, less a price for each test.
+
+Nothing here knows of classes. A gain is any number: what the row is worth if the box covers it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_plugins._kernels import inlined, inner, int64, lean_kernel
+from fidex_plugins.search.binning.binned import Binned
+from fidex_plugins.search.kernels.bitsets import (
+    BitsetIndex,
+    W,
+    as_mask,
+    bit_set,
+    count_bits,
+    find_inside,
+    load,
+    lowest_bit,
+)
+from fidex_plugins.search.kernels.boxes import (
+    AMONG,
+    AT_MOST,
+    COLUMN,
+    UNUSED,
+    Array,
+    Grid,
+    empty_boxes,
+    mixed,
+    remove_test,
+    size_of,
+    tighten,
+)
+from fidex_plugins.search.kernels.histograms import Index
+from fidex_plugins.search.summary.splits import best_bound, best_set
+
+# Rows of each sign that rank the columns: as many as have this many entries, within these limits.
+_SAMPLE_ENTRIES, _FEWEST_SAMPLED, _MOST_SAMPLED = 12_000, 192, 512
+# As shares of a condition's price: a second test on its feature, and one more category in it.
+_SECOND_TEST, _LISTING = 0.5, 0.35
+# What it costs extra to ask that a word be absent, or a flag be off.
+_ABSENCE, _FLAG_OFF = 3.0, 0.05
+_BARRED, _MUST_KEEP = 1e30, 1e12
+_ROUNDS = 3
+
+
+class Box(NamedTuple):
+    """`length` counts the features that its `tests` cite, and `complexity` all there is to read."""
+
+    tests: Array
+    cover: Array  # a bit set
+    length: int
+    complexity: float
+
+
+class _Workspace(NamedTuple):
+    grid: Grid
+    coarse: Index
+    bitsets: BitsetIndex
+    sample: int
+    surcharges: Array  # per column, for an upper bound
+    costs: Array  # per feature
+    rows: Array  # these two: those with a positive gain, and those with a negative one
+    gains: Array
+    tally: Array
+
+
+class BoxFitter:
+    """Fits boxes of at most `most_tests` tests to the rows of a grid. It serves one thread."""
+
+    def __init__(self, binned: Binned, most_tests: int, rng: np.random.Generator) -> None:
+        grid, index = binned.grid, binned.coarse
+        self.grid, self.rng, n_rows = grid, rng, len(grid.labels)
+        self.width = min(most_tests, 2 * len(grid.columns)) + 1
+        self._every_row = bit_set(np.ones(n_rows, dtype=bool))
+        is_word = np.array([binned.schema.features[j].statement for j in grid.features], dtype=bool)
+        sample = _SAMPLE_ENTRIES * n_rows // max(len(index.entries), 1)
+        self._work = _Workspace(
+            grid,
+            index,
+            binned.bitsets.for_boxes(self.width),
+            min(max(sample, _FEWEST_SAMPLED), _MOST_SAMPLED),
+            np.where(is_word, _ABSENCE, _FLAG_OFF * (grid.tops == 1)),
+            np.empty(grid.features.max(initial=0) + 1),
+            np.empty((2, n_rows), dtype=np.uint32),
+            np.empty((2, n_rows), dtype=np.float32),
+            np.empty(max(len(index.last_bins), grid.tops.max(initial=0) + 1)),
+        )
+
+    def grown(self, gains: Array, seed: int, length: int, price: float) -> Box:
+        """A new box, begun around the row `seed`, of at most `length` conditions."""
+        return self._fitted(gains, empty_boxes(1, self.width)[0], seed, length, price)
+
+    def refitted(self, gains: Array, box: Box, length: int, price: float) -> Box:
+        """The box with each test moved or dropped, and with others where those do better."""
+        return self._fitted(gains, box.tests.copy(), UNUSED, length, price)
+
+    def box(self, tests: Array) -> Box:
+        """The box of these tests, which may be fewer than `width`."""
+        padded = empty_boxes(1, self.width)[0]
+        padded[: len(tests)] = tests
+        _cover(self._work.bitsets, padded)
+        used = padded[padded[:, COLUMN] != UNUSED].tolist()
+        length = len({self.grid.features[column] for column, _, _ in used})
+        complexity = length + _SECOND_TEST * (len(used) - length)
+        for column, kind, value in used:
+            complexity += _LISTING * max(_listed(value) - 1, 0) if kind == AMONG else 0
+            complexity += self._work.surcharges[column] if kind == AT_MOST else 0
+        return Box(padded, self._work.bitsets.inside & self._every_row, length, complexity)
+
+    def _fitted(self, gains: Array, tests: Array, seed: int, length: int, price: float) -> Box:
+        signs = np.array([bit_set(gains > 0), bit_set(gains < 0)])
+        boldness, draw = self.rng.random(2).tolist()
+        key = int(draw * 2**52)
+        _fit(self._work, gains, signs, tests, seed, 6**boldness, length, float(price), key)
+        return self.box(tests)
+
+
+def rows_in(bits: Array) -> Array:
+    return as_mask(bits).nonzero()[0]
+
+
+def _listed(bins: int) -> int:
+    """The categories that a set names: those it bars if it allows the unknown, else its own."""
+    own = (bins >> 2).bit_count()
+    return 30 - own if bins & 1 else own
+
+
+@lean_kernel
+def _cover(bitsets: BitsetIndex, box: Array) -> None:
+    for t in range(size_of(box)):
+        load(bitsets, box, t)
+    find_inside(bitsets, box, int64(UNUSED))
+
+
+@lean_kernel
+def _fit(
+    work: _Workspace,
+    gains: Array,
+    signs: Array,
+    box: Array,
+    seed: int,
+    boldness: float,
+    length: int,
+    price: float,
+    key: int,
+) -> None:
+    """Grow the box if there is a `seed`. Then take out each test in turn, and put in the best."""
+    none, terms = int64(UNUSED), (length, price, boldness)
+    for _ in range(2 * length if seed != UNUSED else 0):
+        key = mixed(key, none)
+        if _add_test(work, gains, signs, box, terms, seed, none, key > 0, key) == UNUSED:
+            break
+    for _ in range(_ROUNDS):
+        size, is_same = size_of(box), True
+        # Trying every column costs most, so only one old test and one new one get that.
+        free = key % max(size, 1)
+        for t in range(size + 1):
+            old, key = box[0, COLUMN] if t < size else none, mixed(key, none)
+            if t < size:
+                remove_test(box, int64(0))
+            is_same &= old == _add_test(work, gains, signs, box, terms, none, old, t == free, key)
+        if is_same:
+            break
+
+
+@inner
+def _add_test(
+    work: _Workspace,
+    gains: Array,
+    signs: Array,
+    box: Array,
+    terms: tuple[int, float, float],
+    seed: int,
+    old: int,
+    is_free: bool,
+    key: int,
+) -> int:
+    """Add the test that gains most, if any is worth its price, and return its column.
+
+    It is on the column `old`, if there is one and the choice is not free. With a `seed`, it keeps
+    that row and is judged on a sample, in which a loss counts for little while losses are many, so
+    that the first steps are wide.
+    """
+    (length, price, boldness), grid, index, tally = terms, work.grid, work.coarse, work.tally
+    _cover(work.bitsets, box)
+    most = work.sample if seed != UNUSED else len(gains)
+    n_won, won = _gather(work, gains, signs, int64(0), most, key)
+    n_lost, lost = _gather(work, gains, signs, int64(1), most, key)
+    if not n_won or not n_lost or size_of(box) + 1 == len(box):
+        return UNUSED
+    _set_costs(work, box, length, price)
+
+    leaders, scores = (int64(UNUSED), int64(UNUSED)), (-_BARRED / 2, -_BARRED / 2)
+    best = 0.0, int64(UNUSED), int64(0), int64(0)
+    if is_free or old == UNUSED:
+        loss_weight = 1.0 if seed == UNUSED else min(boldness * won / -lost, 1.0)
+        total = won + loss_weight * lost + _MUST_KEEP * (seed != UNUSED)
+        for slot in range(len(index.last_bins)):
+            tally[slot] = 0
+        _add_sample(work, int64(0), n_won, won)
+        _add_sample(work, int64(1), n_lost, loss_weight * lost)
+        if seed != UNUSED:
+            _add_row(index, seed, _MUST_KEEP, tally)
+        for c in range(len(grid.columns)):
+            slots, rest = tally[index.slot_starts[c] : index.slot_starts[c + 1]], total
+            for gain in slots:
+                rest -= gain
+            tally[index.commonest[c]] += rest
+            score, kind, value = _best_on(work, c, slots, total, price)
+            if seed != UNUSED and score > best[0]:
+                bound = value if kind == AMONG else index.last_bins[index.slot_starts[c] + value]
+                best = score, c, kind, bound
+            elif seed == UNUSED and c != old and score > scores[0]:
+                leaders, scores = (c, leaders[0]), (score, scores[0])
+            elif seed == UNUSED and c != old and score > scores[1]:
+                leaders, scores = (leaders[0], c), (scores[0], score)
+
+    # The sample only names the leading columns. All rows and all bins decide among them.
+    for c in (old, leaders[0], leaders[1]):
+        if c != UNUSED:
+            bins, slots = grid.columns[c], tally[: grid.tops[c] + 1]
+            for slot in range(len(slots)):
+                slots[slot] = 0
+            for sign in range(2):
+                rows, own = work.rows[sign], work.gains[sign]
+                for i in range(n_lost if sign else n_won):
+                    slots[bins[rows[i]]] += own[i]
+            score, kind, value = _best_on(work, c, slots, won + lost, price)
+            if score > best[0]:
+                best = score, c, kind, value
+    if best[1] != UNUSED:
+        tighten(box, best[1], best[2], best[3])
+    return best[1]
+
+
+@inner
+def _gather(
+    work: _Workspace, gains: Array, signs: Array, sign: int, most: int, key: int
+) -> tuple[int, float]:
+    """List about `most` covered rows of one sign. Returns how many, and the gain of all of them."""
+    inside, wanted, rows, own = work.bitsets.inside, signs[sign], work.rows[sign], work.gains[sign]
+    n_rows, count, total, w = 0, 0, 0.0, key % len(inside)
+    for i in range(len(inside)):
+        n_rows += count_bits(inside[i] & wanted[i])
+    while count < min(most, n_rows):
+        word = inside[w] & wanted[w]
+        while word:
+            row = W(64 * w + lowest_bit(word))
+            rows[count], own[count] = row, gains[row]
+            word, count, total = word & (word - W(1)), count + 1, total + gains[row]
+        w = w + 1 if w + 1 < len(inside) else 0
+    return count, total * (n_rows / max(count, 1))
+
+
+@inner
+def _add_sample(work: _Workspace, sign: int, count: int, total: float) -> None:
+    """Add the first listed rows to the histogram, scaled so that their gains sum to `total`."""
+    rows, gains, sampled = work.rows[sign], work.gains[sign, : min(count, work.sample)], 0.0
+    for gain in gains:
+        sampled += gain
+    for i in range(len(gains)):
+        _add_row(work.coarse, rows[i], gains[i] * (total / sampled), work.tally)
+
+
+@inlined
+def _add_row(index: Index, row: int, gain: float, tally: Array) -> None:
+    slot = W(0)
+    for e in range(W(index.row_starts[row]), W(index.row_starts[row + 1])):
+        slot += W(index.entries[e])
+        tally[slot] += gain
+
+
+@inner
+def _set_costs(work: _Workspace, box: Array, length: int, price: float) -> None:
+    features, costs, cited = work.grid.features, work.costs, 0
+    for t in range(size_of(box)):
+        costs[features[box[t, COLUMN]]] = 0
+    for t in range(size_of(box)):
+        cited += costs[features[box[t, COLUMN]]] == 0
+        costs[features[box[t, COLUMN]]] = 1
+    for j in range(len(costs)):
+        costs[j] = price if cited < length else _BARRED
+    for t in range(size_of(box)):
+        costs[features[box[t, COLUMN]]] = _SECOND_TEST * price
+
+
+@inlined
+def _best_on(
+    work: _Workspace, c: int, tally: Array, total: float, price: float
+) -> tuple[float, int, int]:
+    grid = work.grid
+    if grid.is_set[c]:
+        saved, kind, value = best_set(tally, total, _LISTING * price)
+    else:
+        surcharge = work.surcharges[c] * price
+        saved, kind, value = best_bound(tally, total, grid.missing_bins[c], surcharge)
+    return saved - work.costs[grid.features[c]], kind, value
