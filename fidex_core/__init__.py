@@ -39,6 +39,7 @@ from fidex_core.evaluation.contrast import Contrast
 from fidex_core.evaluation.intervals import exact_interval
 from fidex_core.evaluation.marking import marked
 from fidex_core.evaluation.proof import Proof, Proofs
+from fidex_core.evaluation.reasons import Effects
 from fidex_core.evaluation.report import Report
 from fidex_core.explainer import Explainer
 from fidex_core.model.adapting import adapt
@@ -71,6 +72,7 @@ __all__ = [
     "DataError",
     "Decided",
     "Domain",
+    "Effects",
     "Example",
     "Explainer",
     "ExporterSpec",

@@ -21,7 +21,7 @@ from fidex_core.evaluation.check import Check, Checks, check
 from fidex_core.evaluation.contrast import Contrast, as_frame, contrasts
 from fidex_core.evaluation.marking import confirmed, doubt_of_verdicts
 from fidex_core.evaluation.proof import Proof, Proofs, prove
-from fidex_core.evaluation.reasons import reasons
+from fidex_core.evaluation.reasons import importance, reasons
 from fidex_core.evaluation.report import Report, other_model
 from fidex_core.model import guard
 from fidex_core.model.adapting import adapt
@@ -168,14 +168,28 @@ class Explainer:
             return self.score([rules])[0]
         return self._data.scored(rescored(self.reference, rules))
 
-    def reasons(self, X: Any, top: int = 4) -> pd.DataFrame:
+    def reasons(self, X: Any, top: int | None = 4, background: Any = None) -> pd.DataFrame:
         """For each row, up to `top` features that pushed the model to its answer, strongest first.
 
-        `effect` is how far the log odds of the answer fall, on average, when the feature takes the
-        values of reference rows. For a model with no probabilities, it is the share of those values
-        that change the answer. The frame has the index of `X`. A row may have no reason.
+        `effect` is the interventional Shapley value against the rows of `background`, or else the
+        reference rows. With `top=None` all features are listed, and add up with `base` to the score
+        on its `scale`. `error` is a standard error, 0 where exact. The frame has the index of `X`.
         """
-        return reasons(sampled(self._data, "reasons"), rows_like(self._data, X), whole("top", top))
+        top = None if top is None else whole("top", top)
+        rows, others = rows_like(self._data, X), self._background(background)
+        return reasons(
+            self.reference if others else sampled(self._data, "reasons"), rows, top, others
+        )
+
+    def importance(self, X: Any, background: Any = None) -> pd.DataFrame:
+        """The features by their mean absolute `effect` in the `reasons` for these rows."""
+        rows, others = rows_like(self._data, X), self._background(background)
+        return importance(
+            self.reference if others else sampled(self._data, "importance"), rows, others
+        )
+
+    def _background(self, X: Any) -> Table | None:
+        return None if X is None else rows_like(self._data, X)
 
     def audit(self, rules: RuleSet, X_test: Any = None, *, groups: Any = None) -> Audit:
         """How much the model and the rules use each feature, and how they fare by group.

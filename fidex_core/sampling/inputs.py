@@ -18,8 +18,6 @@ from fidex_core.sampling.source import MOST_DENSE_CELLS, MadeUpRows
 _MOST_RAW_CELLS = 1 << 26
 _WIDE = 1000
 _REGIONS_CHANGED = 2
-# Rows to take a region from, to see what it does: as many as have these cells, within these limits.
-_DONOR_CELLS, _FEWEST_DONORS, _MOST_DONORS = 1 << 16, 2, 8
 # A part over this many times the usual size would outweigh the others, and say less.
 _LARGE = 2.5
 
@@ -68,19 +66,6 @@ class MadeUpInputs(MadeUpRows):
         found = np.asarray(self.parts.present(row.model_input), dtype=np.intp)
         sizes = self.parts.sizes[found]
         return found[sizes <= _LARGE * np.median(sizes)] if len(found) else found
-
-    def typical(self, choice: int, count: int) -> tuple[Index, Any]:
-        members = self.choices[choice]
-        if len(members) == 1:
-            lacking = np.flatnonzero(np.nan_to_num(self.rows.columns(members)[:, 0]) == 0)
-            is_removed = self.rows.raw is None or self.rows.schema.features[members[0]].statement
-            if is_removed and len(lacking):
-                return lacking[:1], np.ones(1)
-            return super().typical(choice, count)
-        most = np.clip(_DONOR_CELLS // len(self.parts.raw), _FEWEST_DONORS, _MOST_DONORS)
-        count = min(count, int(most), len(self.rows))
-        donors = np.random.default_rng(0).choice(len(self.rows), count, replace=False)
-        return donors, np.full(count, 1 / count)
 
     def mixed(
         self, count: int, rng: np.random.Generator, *, among: ArrayLike | None = None, swap: Any = 0

@@ -106,30 +106,6 @@ class MadeUpRows:
         differing = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
         return {old.schema.names[j]: (old.cell(0, j), new.cell(0, j)) for j in differing.tolist()}
 
-    def typical(self, choice: int, count: int) -> tuple[Index, NDArray[np.float64]]:
-        """About `count` reference rows that stand for all in one choice, and the share of each."""
-        members = self.choices[choice]
-        keys = self.rows.columns(members) @ np.arange(1.0, len(members) + 1)
-        values, rows, sizes = np.unique(keys, return_index=True, return_counts=True)
-        if len(values) <= count:
-            return rows, sizes / len(keys)
-        if len(members) > 1 or self.rows.schema.features[members[0]].kind == "category":
-            common = np.argsort(-sizes, kind="stable")[: 3 * count]
-            return rows[common], sizes[common] / sizes[common].sum()
-        # Equally filled strata, each by the value nearest to its mean. A common value stands alone.
-        ends = np.column_stack([sizes.cumsum() - sizes, sizes.cumsum() - 1]) * count // len(keys)
-        alone = (ends[:, 1] - ends[:, 0] > 1) | np.isnan(values)
-        starts = np.flatnonzero(np.r_[True, (np.diff(ends[:, 0]) > 0) | alone[1:] | alone[:-1]])
-        weights = np.add.reduceat(sizes, starts)
-        means = (
-            np.add.reduceat(np.nan_to_num(values) * (sizes / len(keys)), starts)
-            * len(keys)
-            / weights
-        )
-        parts = zip(starts, np.split(np.nan_to_num(values), starts[1:]), means, strict=True)
-        nearest = [start + abs(part - mean).argmin() for start, part, mean in parts]
-        return rows[nearest], weights / len(keys)
-
     def mixed(
         self,
         count: int,

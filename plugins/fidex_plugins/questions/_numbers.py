@@ -129,7 +129,7 @@ class Threshold(_OfNumber):
         return [np.nextafter(self.threshold, 0)]
 
 
-class Bands(_OfNumber):
+class Bands(_OfNumber, RawOutput):
     """One class for each band of a regressor's prediction, or of a classifier's probability.
 
     `edges` lists where each band but the last ends; an edge belongs to the band below it. A whole
@@ -174,6 +174,12 @@ class Bands(_OfNumber):
 
     def predict(self, rows: Table) -> ArrayLike:
         return self._band(self._number(rows))
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        return cast(Capability, self) if kind is RawOutput else super().capability(kind)
+
+    def raw_output(self, rows: Table) -> ArrayLike:
+        return self._number(rows)
 
     def true_labels(self, y: Any) -> Any:
         if self._is_probability:

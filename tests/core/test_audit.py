@@ -1,41 +1,14 @@
-"""`reasons`, `audit` and `check` of a whole set, on models whose logic is known."""
+"""`audit` and `check` of a whole set, on models whose logic is known."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 
 from fidex_core import Condition, DataError, Explainer, Rule
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(600, 5)), columns=list("abcde"), index=RNG.permutation(600) + 7)
 X["e"] = np.exp(X["e"])
-
-
-def test_reasons_of_a_linear_model_are_its_largest_pushes():
-    model = LogisticRegression().fit(X, X @ [3, -2, 1, 0, -0.5] > 0)
-    table = Explainer(model, X).reasons(X[:200], top=3)
-    pushes = ((X - X.mean()) * model.coef_[0]).mul(np.where(model.predict(X), 1, -1), axis=0)
-    expected = np.array([pushes.loc[i, name] for i, name in table.feature.items()])
-    assert (expected > 0).all() and np.allclose(table.effect, expected, atol=0.05)
-    assert table["rank"].tolist() == (table.groupby(level=0).cumcount() + 1).tolist()
-    assert table.value.tolist() == [X.loc[i, name] for i, name in table.feature.items()]
-    assert all(len(X.loc[[i]].query(text)) for i, text in table.condition.items())
-    assert set(table.index) <= set(X.index[:200]) and table.index.nunique() > 190
-
-
-def test_causes_that_each_suffice_are_all_named():
-    rows = X.assign(job=RNG.choice(["x", "y", "z"], 600))
-    explainer = Explainer(lambda r: (r.a > 1) | (r.job == "z"), rows)
-    table = explainer.reasons(rows.query("a > 1 and job == 'z'")[:1])
-    assert set(table.feature) == {"a", "job"} and "job in {z}" in set(table.condition)
-
-
-def test_a_thousand_rows_take_few_calls():
-    calls = []
-    explainer = Explainer(lambda rows: calls.append(1) or rows.a > 0, X)
-    calls.clear()
-    assert set(explainer.reasons(pd.concat([X, X[:400]])).feature) == {"a"} and len(calls) < 6
 
 
 @pytest.fixture(scope="module")

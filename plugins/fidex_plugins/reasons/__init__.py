@@ -1,0 +1,1 @@
+"""Reasons: interventional Shapley values of raw features, and the cuts at which they turn."""

@@ -1,0 +1,75 @@
+"""Chooses how to work out effects, and on which scale."""
+
+from contextlib import suppress
+
+import numpy as np
+from scipy.special import logit
+
+from fidex_core import Effects, ModelError, Reference, Table
+from fidex_core.capabilities import Trees, checked_trees
+from fidex_plugins.reasons._sampling import Sampler
+from fidex_plugins.reasons._score import Array, Score
+from fidex_plugins.reasons._trees import affordable, tree_effects
+
+
+def effects(reference: Reference, rows: Table, labels: Array, background: Table | None) -> Effects:
+    """The effects on the score of each row's entry in `labels`. No `background` means all rows."""
+    score = Score(reference)
+    if reference.made_up.parts is None:
+        # A model with no trees, or with trees that are not its own, is asked instead.
+        with suppress(ModelError):
+            return _exact(score, rows, labels, background)
+    sampler = Sampler(score, rows, labels, background or reference.rows)
+    base, places, choices, found, errors = sampler.effects()
+
+    def spans(chosen: Array) -> Array:
+        return sampler.spans(places[chosen], choices[chosen], found[chosen])
+
+    return Effects(places, choices, found, errors, base, score.scale, score.is_signed, spans)
+
+
+def _exact(score: Score, rows: Table, labels: Array, background: Table | None) -> Effects:
+    reference = score.reference
+    known, trees, *_ = checked_trees(reference)
+    is_single = len(trees.base) == 1
+    if not is_single and len(trees.base) != len(reference.classes):
+        raise ModelError("No one sum stands for an answer.")
+    background = background or affordable(reference, trees)
+    if not known.schema.all_numbers:  # the model may know more categories
+        rows, background = known.conform(rows.native()), known.conform(background.native())
+    sums = labels * (not is_single)
+    base, found, spans = tree_effects(reference, trees, rows, sums, background)
+    scale, slope, offset = _scale(score, trees, rows, labels, base + found.sum(axis=1))
+    base, found = base * slope + offset, found * slope
+    if is_single and not score.is_signed:
+        base[labels == 0] = (scale == "probability") - base[labels == 0]
+        found[labels == 0] *= -1
+    places, choices = np.indices(found.shape).reshape(2, -1)
+    flat = places, choices, found.ravel() + 0.0, np.zeros(found.size)
+    return Effects(*flat, base, scale, score.is_signed, spans.reshape(-1, 2).__getitem__)
+
+
+def _scale(
+    score: Score, model: Trees, rows: Table, labels: Array, totals: Array
+) -> tuple[str, float, float]:
+    """A known scale on which the sums are a straight line, with its slope and offset."""
+    if len(model.base) > 1 and score.scale == "probability":
+        votes = model.sums(rows.take([0])).sum()
+        if votes > 0 and np.allclose(totals / votes, score(rows, labels), 0, 1e-6):
+            return score.scale, 1 / votes, 0
+    elif model.link is not None and (score.is_signed or score.scale == "probability"):
+        told = score(rows, np.ones_like(labels))
+        if not np.allclose(model.link(totals), told, 1e-4, 1e-4 + model.rounding):
+            raise ModelError("The model's score is not that of its sums.")
+        scales = {score.scale.replace("probability", "log odds"): logit}
+        scales |= {score.scale: np.asarray, f"log of the {score.scale}": np.log}
+        for name, undo in scales.items():
+            with np.errstate(all="ignore"):
+                line = undo(model.link(sums := np.arange(3.0)))
+                if np.allclose(line, sums, atol=1e-5):  # some links round to float32
+                    return name, 1, 0
+                if np.isfinite(line).all() and np.allclose(
+                    np.diff(line), line[1] - line[0], 1e-5, 0
+                ):
+                    return name, line[1] - line[0], line[0]
+    return "raw score", 1, 0
