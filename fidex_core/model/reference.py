@@ -142,7 +142,7 @@ class Reference:
             return self, rows
         if (settings := old.widen(rows.raw)) == old.settings:
             return self, rows
-        wider: Any = self._seen_as(old.name, settings)
+        wider: Any = self.seen_as(old.name, settings)
         return wider, rows.raw.represented(wider.rows.schema.representation)
 
     def _speaking_of(self, rules: Iterable[Any]) -> Reference:
@@ -153,11 +153,11 @@ class Reference:
         cited: dict[int, tuple[DerivedFeatures, set[str]]] = {}
         for rule in rules:
             theirs = rule.basis.schema.representation if getattr(rule, "basis", None) else None
-            if theirs is not None and theirs.name == own.name:
+            if theirs is not None:
                 names = cited.setdefault(id(theirs), (theirs, set()))[1]
                 names.update(condition.feature for condition in rule.conditions)
         meant = [
-            (self if r.settings == own.settings else self._seen_as(own.name, r.settings), names)
+            (self if r.settings == own.settings else self.seen_as(r.name, r.settings), names)
             for r, names in cited.values()
         ]
         for chosen in self, *(other for other, _ in meant):
@@ -178,7 +178,8 @@ class Reference:
                 return features[int(np.nanargmax(leaning))]
         return features[int(np.nan_to_num(abs(steps), nan=np.inf).argmax())]
 
-    def _seen_as(self, name: str, settings: Mapping[str, Any]) -> Reference:
+    def seen_as(self, name: str, settings: Mapping[str, Any]) -> Reference:
+        """The same rows and answers, with the features of another representation."""
         other, raw = copy.copy(self), self.rows.model_input
         other.rows = raw.represented(represent(name, self.rows.schema.raw, settings))
         other.basis = replace(self.basis, schema=other.rows.schema)

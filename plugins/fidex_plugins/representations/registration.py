@@ -12,6 +12,11 @@ def fidex_representations() -> list[RepresentationSpec]:
             summary="brightness, colour, edges and contrast of windows on an image",
         ),
         RepresentationSpec(
+            "pinned-regions",
+            "fidex_plugins.representations.pinned:PinnedRegions",
+            summary="the very pixels of a photograph's regions, as its robust rule cites them",
+        ),
+        RepresentationSpec(
             "words",
             "fidex_plugins.representations.words:Words",
             summary="the words that a text contains",

@@ -305,3 +305,41 @@ def test_the_commands_take_folders_and_an_onnx_file(folder, monkeypatch):
         "--max-model-calls 1000 --html why.html"
     )
     assert "top left" in said and "<image" in (folder.parent / "why.html").read_text()
+
+
+def photographs(count, seed):
+    cells = np.random.default_rng(seed).integers(0, 256, (count, 10, 10, 3), dtype=np.uint8)
+    return cells.repeat(14, axis=1).repeat(14, axis=2)
+
+
+def by_a_patch(images):
+    """No measure of a window foretells it."""
+    return images[:, 30:60:10, 70:100:10].sum(axis=(1, 2, 3), dtype=int) % 200
+
+
+def test_a_photographs_robust_rule_holds_on_other_images_that_it_covers(tmp_path):
+    own, others = photographs(2, 1), photographs(20, 2)
+    options = {"adapter_options": {"classes": range(200)}, "representation": "regions"}
+    explainer = Explainer(by_a_patch, photographs(90, 0), n_jobs=1, **options)
+    explainer.explain_rows(own, "robust").save(tmp_path / "rules.json")
+    rule, _ = RuleSet.load(tmp_path / "rules.json")
+    assert not rule.missed and rule.details["model_calls"] < 250
+    assert rule.covers(own).tolist() == rule.covers(own.astype(float)).tolist() == [True, False]
+    top, bottom, left, right = map(int, re.findall(r"\d+", rule.premise)[:4])
+    assert (bottom - top) * (right - left) < 50 * 50
+    inside = np.s_[..., top : bottom + 1, left : right + 1, :]
+    others[inside] = own[0][inside]
+    assert rule.covers(others).all() and (by_a_patch(others) == rule.label).all()
+    others[:, top, left, 0] ^= 1
+    assert not rule.covers(others).any()
+    assert explainer.score(rule).support == 0
+
+
+@pytest.mark.parametrize("calls", [None, 10, 100])
+def test_a_photograph_whose_answer_needs_all_of_it_misses_its_bound(calls):
+    def model(images):
+        return images[:, ::14, ::14].sum(axis=(1, 2, 3), dtype=int) % 5
+
+    explainer = Explainer(model, photographs(40, 0), representation="regions", n_jobs=1)
+    rule = explainer.explain(photographs(1, 1)[0], "robust", max_model_calls=calls)
+    assert rule.missed and rule.details["model_calls"] <= (calls or 250)

@@ -144,12 +144,16 @@ class Anchors:
     def _ask(self, made: Table) -> Steps[Floats]:
         labels, scores = yield from self._queries.ask_once(made)
         is_right = (labels == self._label).astype(np.float64)
-        if scores is None:
-            return np.array([is_right, is_right])
-        own = scores[:, self._label] + 1e-30
-        rival = np.delete(scores, self._label, axis=1).max(axis=1, initial=0) + 1e-30
         # The label counts too: a question may set its threshold elsewhere than at even odds.
-        return np.array([is_right, np.log(own / rival).clip(*_ODDS) + is_right])
+        return np.array([is_right, np.clip(log_odds(scores, self._label), *_ODDS) + is_right])
+
+
+def log_odds(scores: Floats | None, label: int) -> Floats:
+    """Of a class against its strongest rival. They are even for a model with no scores."""
+    if scores is None:
+        return np.zeros(1)
+    rival = np.delete(scores, label, axis=1).max(axis=1, initial=0)
+    return np.log((scores[:, label] + 1e-30) / (rival + 1e-30))
 
 
 def _less(kept: Kept, part: int) -> Kept:

@@ -42,7 +42,7 @@ class RobustFidex(Fidex):
         robust = self._robust(self.max_model_calls or calls_for(wider))
         labels = reference.class_positions([rule.label for rule in starts])
         try:
-            found, _ = robust.rules(
+            _, found, _ = robust.rules(
                 wider, rows, labels, lambda i: Guarantee(wider, starts[i], self)
             )
             rules = [

@@ -7,13 +7,16 @@ from typing import Annotated
 
 from fidex_core import HyperplaneSource, LocalExtractor, Reference, Rule, RuleSet, Table
 from fidex_core.options import number, refusal, whole
+from fidex_plugins.representations.pinned import Pin
+from fidex_plugins.representations.regions import Regions
 from fidex_plugins.search.binning.ignored import allowed_features, ignored_for, notes_on_ignored
 from fidex_plugins.search.options import feature_names
 from fidex_plugins.search.robust.bins import Index
-from fidex_plugins.search.robust.evidence import notes_on_misses, with_evidence
+from fidex_plugins.search.robust.evidence import Evidence, notes_on_misses, with_evidence
 from fidex_plugins.search.robust.guarantee import Guarantee
 from fidex_plugins.search.robust.parts import PartSearch
-from fidex_plugins.search.robust.queries import Queries, run_together
+from fidex_plugins.search.robust.photographs import PhotographSearch
+from fidex_plugins.search.robust.queries import Queries, Steps, run_together
 from fidex_plugins.search.robust.request import Request
 from fidex_plugins.search.robust.tables import rule_of_cells
 
@@ -21,6 +24,7 @@ __all__ = ["Robust"]
 
 # Unless told, a rule asks about inputs of this many cells in all, within these counts.
 _CELLS, _FEWEST_CALLS, _MOST_CALLS_FOR_PARTS = 1 << 26, 1100, 12_000
+_CELLS_OF_A_PHOTOGRAPH = 128 * 128 * 3
 # Rows are explained together while their samples, of about this many rows, fit in these cells.
 _MOST_TOGETHER, _SAMPLE_ROWS, _CELLS_TOGETHER = 64, 5000, 1 << 24
 
@@ -36,6 +40,7 @@ class Robust(LocalExtractor):
     A rule whose bound is under `min_precision` says so in `missed`.
 
     For images, a region is redrawn whole. For text, words are added to reference texts, or removed.
+    A photograph's rule pins a window to its own pixels, unless features are named.
     """
 
     min_precision: Annotated[float, "The share of moved rows on which a rule should hold."] = 0.95
@@ -68,7 +73,7 @@ class Robust(LocalExtractor):
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
         reference.need_live_model("A robust rule")
         reference, rows = reference.widened(rows)
-        rules, ignored = self.rules(reference, rows, reference.predict(rows))
+        reference, rules, ignored = self.rules(reference, rows, reference.predict(rows))
         options = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
         return reference.ruleset(
             rules,
@@ -82,39 +87,50 @@ class Robust(LocalExtractor):
         reference: Reference,
         rows: Table,
         labels: Index,
-        guarantee: Callable[[int], Guarantee | None] = lambda i: None,
-    ) -> tuple[list[Rule], list[str]]:
-        """One rule a row, within any `guarantee` for its place, and notes on ignored features."""
-        is_table = reference.made_up.parts is None
+        guarantee: Callable[[int], Guarantee] | None = None,
+    ) -> tuple[Reference, list[Rule], list[str]]:
+        """One rule a row, within any `guarantee` for its place, and notes on ignored features.
+
+        They come after the reference that has their features.
+        """
+        parts, pins = reference.made_up.parts, dict[str, Pin]()
+        is_table = parts is None
         allowed = allowed_features(reference, self.include_features, self.exclude_features, False)
         ignored = ignored_for(reference, rows, labels)
         calls = self.max_model_calls or (None if is_table else calls_for(reference))
-        search = rule_of_cells if is_table else lambda request: PartSearch(request).run()
+        is_free = guarantee is None and len(allowed) == len(reference.rows.schema)
+
+        def search(request: Request) -> Steps[Evidence]:
+            if is_free and isinstance(parts, Regions) and len(parts.raw) > _CELLS_OF_A_PHOTOGRAPH:
+                return PhotographSearch(request).run(pins)
+            return rule_of_cells(request) if is_table else PartSearch(request).run()
 
         def request(i: int) -> Request:
             features = [j for j in allowed if j not in ignored[i]]
             about = reference, rows.take([i]), int(labels[i]), features
             limits = self.min_precision, self.max_conditions, calls
-            return Request(*about, *limits, guarantee(i), Queries(math.inf))
+            return Request(*about, *limits, guarantee(i) if guarantee else None, Queries(math.inf))
 
         cells = max(_width(reference) * _SAMPLE_ROWS, len(reference.rows) * 8)
-        step, rules = min(_CELLS_TOGETHER // cells + 1, _MOST_TOGETHER), []
+        step = min(_CELLS_TOGETHER // cells + 1, _MOST_TOGETHER)
+        found: list[tuple[Evidence, int]] = []
         with reference.progress(len(rows), "Explaining") as advance:
             for start in range(0, len(rows), step):
-                places = range(start, min(start + step, len(rows)))
-                requests = list(map(request, places))
+                requests = list(map(request, range(start, min(start + step, len(rows)))))
                 tests = run_together(reference, list(map(search, requests)))
-                drafts = [
-                    Rule(test.conditions, reference.classes[labels[i]])
-                    for i, test in zip(places, tests, strict=True)
-                ]
-                scored = reference.score(drafts, rows.take(places))
-                for rule, test, own in zip(scored, tests, requests, strict=True):
-                    rules.append(
-                        with_evidence(rule, test, self.min_precision, own.queries.asked + 1)
-                    )
-                advance(len(places))
-        return rules, notes_on_ignored(reference, allowed, frozenset.intersection(*ignored))
+                found += zip(tests, [own.queries.asked + 1 for own in requests], strict=True)
+                advance(len(requests))
+        notes = notes_on_ignored(reference, allowed, frozenset.intersection(*ignored))
+        if pins:
+            reference = reference.seen_as("pinned-regions", {"pins": pins})
+            rows = Table.for_schema(reference.rows.schema, rows.model_input)
+        named = zip(found, (reference.classes[k] for k in labels), strict=True)
+        scored = reference.score([Rule(test.conditions, label) for (test, _), label in named], rows)
+        rules = [
+            with_evidence(rule, test, self.min_precision, asked)
+            for rule, (test, asked) in zip(scored, found, strict=True)
+        ]
+        return reference, rules, notes
 
 
 def calls_for(reference: Reference) -> int:
