@@ -131,7 +131,7 @@ class Explainer:
         label = self.reference.classes[self.reference.predict(table)[0]]
         own = [rule for rule in rules if rule.label == label]
         pairs = Matcher([rule.conditions for rule in own], table.schema).pairs(table)
-        agreeing = [own[i] for fired, _ in pairs for i in fired]
+        agreeing = [own[i] for fired, _ in pairs for i in fired if own[i].is_reached(table)[0]]
         if agreeing:
             notes = filter(None, [*rules.notes, doubt_of_verdicts(self.reference, agreeing)])
             checked = [confirmed(self.reference, rule) for rule in agreeing]
@@ -142,7 +142,7 @@ class Explainer:
 
     @lists_options("extractor", "summary")
     def summarize(self, max_rules: int | None = None, **options: Any) -> RuleSet:
-        """What the whole model does, as a short list in which the first rule that fires decides.
+        """What the whole model does, in a few short rules: of two classes, the reasons for one.
 
         With no `max_rules`, it stops where more rules no longer help.
         """

@@ -21,6 +21,7 @@ from fidex_core.evaluation.report import Report
 from fidex_core.rules.ruleset import RuleSet
 
 JSON_VERSION = 1
+_STATED = "support", "fidelity", "accuracy", "confidence"
 _ABOUT_THE_SET = (
     "model",
     "question",
@@ -41,12 +42,13 @@ def echo_json(result: Mapping[str, Any]) -> None:
 
 
 def rules_as_json(rules: RuleSet) -> dict[str, Any]:
-    """The rules as their file stores them, each with its text, but without the schema."""
+    """The rules as their file stores them, with the text and the figures that each prints."""
     from fidex_core.rules.storage import to_json
 
     stored = json.loads(to_json(rules))
     records = [
-        {"text": rule.text, **record} for rule, record in zip(rules, stored["rules"], strict=True)
+        {"text": rule.text, **record, **{key: getattr(rule.stated, key, None) for key in _STATED}}
+        for rule, record in zip(rules, stored["rules"], strict=True)
     ]
     about = {key: stored.get(key) for key in (*_ABOUT_THE_SET, "settings", "notes", "details")}
     return {**about, "rules": records}

@@ -1,7 +1,7 @@
 """How well a rule set stands in for a model. docs/metrics.md defines each figure."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,7 +16,8 @@ from fidex_core.evaluation.intervals import exact_interval
 from fidex_core.evaluation.marking import doubt_of_verdicts
 from fidex_core.model.labelling import UNKNOWN, Answers, ask, class_called, positions_among
 from fidex_core.model.reference import Reference
-from fidex_core.rules.decided import Counts, Decided, count_decided
+from fidex_core.model.scoring import count_covered
+from fidex_core.rules.decided import Counts, Decided, count_decided, merged
 from fidex_core.rules.rule import Basis
 from fidex_core.rules.ruleset import RuleSet
 
@@ -27,24 +28,29 @@ _CLASSES_PRINTED = 20
 # With none, one miss in a million rows would flag a rule that was pure on the reference rows.
 _SLACK = 0.02
 
-# What each share of the report counts, in the order of printing.
-MEANINGS = {
-    "fidelity": "the rules alone give the model's answer",
-    "stand_in_fidelity": "the rules alone give the answer of the model that they describe",
-    "explained": "a rule of the model's class fires",
-    "coverage": "some rule fires",
+# The shares that are printed below the classes, and what each counts.
+_MEANINGS = {
+    "coverage": "some rule fires; the other rows get the default",
     "conflict": "rules of several classes fire",
-    "paper_fidelity": "a rule of the model's class fires, or none does",
-    "accuracy": "the rules alone are right",
-    "model_accuracy": "the model is right",
-    "paper_accuracy": "the rules are right, with the model to settle gaps and conflicts",
-    "accuracy_when_agree": "the model is right, among rows that count for paper_fidelity",
+    "stand_in_fidelity": "the rules give the answer of the model that they describe",
+    "accuracy": "the rules give the true answer",
+    "model_accuracy": "the model gives the true answer",
 }
+_VERDICTS = {
+    "in doubt": "These rules do not hold up here (see per_rule)",
+    "untested": "These rules met no row here, and are untested",
+}
+_OF_VOTES = "coverage", "conflict"
+_UNPRINTED = "explained", "paper_fidelity", "paper_accuracy", "accuracy_when_agree"
 
 
 @dataclass(frozen=True)
 class ClassReport:
-    """The figures for the rows to which the model gives one class."""
+    """One class. The model gives it to `n_rows`, and the rules to the share `recall` of those.
+
+    `precision` is the share that the model gives it, of the rows to which the rules give it.
+    `fidelity` is `recall` by another name.
+    """
 
     label: Any
     name: str
@@ -52,6 +58,8 @@ class ClassReport:
     n_rows: int
     fidelity: float | None
     explained: float | None
+    precision: float | None
+    recall: float | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,6 +72,7 @@ class Report:
     n_rules: int
     mean_conditions: float
     fidelity: float
+    baseline: float
     explained: float
     coverage: float
     conflict: float
@@ -77,6 +86,7 @@ class Report:
     notes: Sequence[str] = ()
     _rules: RuleSet | None = field(default=None, compare=False)
     _decided: Sequence[Decided] = field(default=(), compare=False)
+    _covered: Sequence[Decided] = field(default=(), compare=False)
 
     def is_of(self, rules: RuleSet) -> bool:
         """Whether these are the rules that were measured."""
@@ -86,40 +96,75 @@ class Report:
 
     @property
     def per_rule(self) -> "pd.DataFrame":
-        """For each rule by its number, then "default": the rows that it decides, and how well.
+        """For each rule by its number, then "default": its `rows` here, and how well it holds.
 
-        `low` and `high` bound its `fidelity` there, with 95% confidence. `claimed` is its fidelity
-        on the reference rows. `holds_up` is False where even `high` is 2 points short of that, or
-        under 50%.
+        They are all that it covers, or for ELSE IF those that reach it, as in print. `decides`
+        counts each row for one rule only. `low` and `high` bound its `fidelity`, with 95%
+        confidence. `claimed` is its fidelity on the reference rows. `holds_up` is False where even
+        `high` is 2 points short of that, or under 50%, and missing where it met no row.
         """
         import pandas as pd
 
         if self._rules is None:
             raise OptionError("Only a report from explainer.evaluate has figures for each rule.")
-        rules = self._rules
-        own = rules.decided or rules
-        claimed = np.array([entry.fidelity for entry in own] + [None] * (own is rules), dtype=float)
-        rows, agreeing = np.array([entry[:2] for entry in self._decided]).T
-        low, high = exact_interval(agreeing, rows)
-        default = f"ELSE {printable(rules.basis.class_name(rules.default))}"
+        rules, (*decided, default) = self._rules, self._decided
+        pairs = zip(rules, decided, self._covered, strict=True)
+        found = [*(reached if rule.after else covered for rule, reached, covered in pairs), default]
+        claims = [rule.stated.fidelity for rule in rules]
+        claimed = np.array([*claims, rules.decided and rules.decided[-1].fidelity], dtype=float)
+        rows, agreeing = np.array([entry[:2] for entry in found]).T
+        low, high = np.where(rows > 0, exact_interval(agreeing, rows), np.nan)
+        holds_up = high >= np.fmax(claimed - _SLACK, 0.5)
+        otherwise = f"ELSE {printable(rules.answer_name(rules.default))}"
         columns = {
-            "rule": [*(rule.text for rule in rules), default],
+            "rule": [*(rule.text for rule in rules), otherwise],
             "label": [*(rule.label for rule in rules), rules.default],
             "rows": rows,
-            "fidelity": np.array([entry.fidelity for entry in self._decided], dtype=float),
-            "low": np.where(rows > 0, low, np.nan),
-            "high": np.where(rows > 0, high, np.nan),
-            "accuracy": np.array([entry.accuracy for entry in self._decided], dtype=float),
+            "decides": [entry.rows for entry in self._decided],
+            "fidelity": np.array([entry.fidelity for entry in found], dtype=float),
+            "low": low,
+            "high": high,
+            "accuracy": np.array([entry.accuracy for entry in found], dtype=float),
             "claimed": claimed,
-            "holds_up": high >= np.fmax(claimed - _SLACK, 0.5),
+            "holds_up": pd.arrays.BooleanArray(holds_up, rows == 0),
+            "verdict": np.select([rows == 0, holds_up], ["untested", "holds up"], "in doubt"),
         }
         return pd.DataFrame(columns, index=[*range(1, len(rules) + 1), "default"])
 
     @property
+    def heading(self) -> str:
+        """What was measured, against which model, on which rows."""
+        rows = counted(self.n_rows, "reference row" if self.on_reference_rows else "row")
+        return (
+            f"{counted(self.n_rules, 'rule')} of {self.mean_conditions:.1f} conditions on average, "
+            f"against {printable(self.model)} on {rows}"
+        )
+
+    @property
     def shares(self) -> list[tuple[str, float, str]]:
-        """The name, value and meaning of each share that is known, in the order of printing."""
-        found = ((name, getattr(self, name), meaning) for name, meaning in MEANINGS.items())
-        return [entry for entry in found if entry[1] is not None]
+        """The name, value and meaning of each printed share. Fidelity and its baseline lead."""
+        commonest = printable(max(self.per_class, key=lambda entry: entry.n_rows).name)
+        meanings = {
+            "fidelity": "the rules give the model's answer",
+            "baseline": f"always answering {commonest} gives the model's answer",
+            **_MEANINGS,
+        }
+        unsaid = _OF_VOTES if self._rules is not None and self._rules.vote == "first" else ()
+        found = ((name, getattr(self, name), meaning) for name, meaning in meanings.items())
+        return [entry for entry in found if entry[1] is not None and entry[0] not in unsaid]
+
+    @property
+    def remarks(self) -> list[str]:
+        """Sentences on what the shares do not show, then the notes."""
+        said = []
+        if self.fidelity <= self.baseline < 1:
+            said.append("The rules do no better than always giving the commonest answer.")
+        if self._rules is not None and not self.on_reference_rows:
+            verdicts = self.per_rule["verdict"]
+            for verdict, sentence in _VERDICTS.items():
+                if numbers := listing(verdicts.index[verdicts == verdict].tolist(), 10):
+                    said.append(f"{sentence}: " + numbers.replace("'default'", "the default"))
+        return [*said, *self.notes]
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values."""
@@ -130,31 +175,22 @@ class Report:
         return found
 
     def __str__(self) -> str:
-        rows = counted(self.n_rows, "reference row" if self.on_reference_rows else "row")
-        lines = [
-            f"{counted(self.n_rules, 'rule')} of {self.mean_conditions:.1f} conditions on average, "
-            f"against {printable(self.model)} on {rows}"
-        ]
-        lines += (f"  {name:<20}{percent(share):>6}  {text}" for name, share, text in self.shares)
         shown = self.per_class
         if len(shown) > _CLASSES_PRINTED:
             shown = sorted(shown, key=lambda entry: -entry.n_rows)[:_CLASSES_PRINTED]
         names = [printable(entry.name) for entry in shown]
-        width = max(19, *map(len, names))
-        lines.append(f"  {'class':<{width}} {'rules':>6} {'rows':>8} {'fidelity':>9} explained")
-        lines += (
-            f"  {name:<{width}} {entry.n_rules:>6,} {entry.n_rows:>8,} "
-            f"{percent(entry.fidelity):>9} {percent(entry.explained):>9}"
+        width = max(17, *map(len, names))
+        table = [f"  {'class':<{width}} precision  recall {'rows':>8} {'rules':>6}"]
+        table += (
+            f"  {name:<{width}} {percent(entry.precision):>9} {percent(entry.recall):>7} "
+            f"{entry.n_rows:>8,} {entry.n_rules:>6,}"
             for name, entry in zip(names, shown, strict=True)
         )
         if len(shown) < len(self.per_class):
-            lines.append(f"  ... and {len(self.per_class) - len(shown):,} rarer ones, in per_class")
-        if self._rules is not None and not self.on_reference_rows:
-            weak = self.per_rule.query("not holds_up").index
-            if len(weak):
-                numbers = listing(weak.tolist(), 10).replace("'default'", "the default")
-                lines.append(f"  These rules do not hold up here (see per_rule): {numbers}")
-        return "\n".join([*lines, *(f"Note: {printable(note)}" for note in self.notes)])
+            table.append(f"  ... and {len(self.per_class) - len(shown):,} rarer ones, in per_class")
+        shares = [f"  {n:<{width}} {percent(share):>9}  {text}" for n, share, text in self.shares]
+        notes = (f"Note: {printable(note)}" for note in self.remarks)
+        return "\n".join([self.heading, *shares[:2], *table, *shares[2:], *notes])
 
     __repr__ = __str__
 
@@ -163,18 +199,19 @@ class Report:
 
 
 class Sums(NamedTuple):
-    """What a report is made of: by the model's class, and by the rule that decides."""
+    """A report's counts: by the model's class, by the rule that decides, and by each that fires."""
 
     of_class: Counts
     decided: Counts
+    covered: Counts
 
     @classmethod
     def added(cls, parts: Sequence["Sums"]) -> "Sums":
-        of_class, decided = (Counts(counts.size) for counts in parts[0])
+        totals = [Counts(counts.size) for counts in parts[0]]
         for part in parts:
-            of_class += part.of_class
-            decided += part.decided
-        return cls(of_class, decided)
+            for total, counts in zip(totals, part, strict=True):
+                total += counts
+        return cls(*totals)
 
     def total(self, key: str) -> int:
         return int(self.of_class.sums[key].sum())
@@ -194,7 +231,8 @@ def sum_up(
     def placed(labels: Sequence[Any]) -> NDArray[np.intp]:
         return positions_among(classes, [class_called(label, classes, names) for label in labels])
 
-    rows, said, _, truth, measures = answers
+    rows, measures, rest = answers.rows, answers.measures, placed(rules.rest)
+    said, truth = merged(answers.labels, rest), merged(answers.truth, rest)
     to_model_class = placed(rules.classes)
     own = Table.for_schema(rules.schema, rows)
     votes = rules._voters.tally(own)
@@ -223,36 +261,28 @@ def sum_up(
         }
     if rules.stand_in is not None:
         its_own = placed(list(rules.stand_in.classes))[ask(rules.stand_in, rows, False, False)[0]]
-        holds["stand_in_fidelity"] = winner == its_own
+        holds["stand_in_fidelity"] = winner == merged(its_own, rest)
     of_class = Counts(len(classes))
     of_class.add(said, holds)
-    sums = Sums(of_class, count_decided(len(rules), deciding, winner, said, truth, measures))
+    decided = count_decided(len(rules), deciding, winner, said, truth, measures)
+    labels = to_model_class[rules._voters.classes]
+    sums = Sums(of_class, decided, count_covered(rules, labels, answers._replace(rows=own)))
     return sums, (winner != said) | (~explained & (rules.vote != "first")), holds["disputed"]
 
 
 def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_rows: bool) -> Report:
     counts, n_rows = sums.of_class, sums.total("rows")
-    shares: dict[str, Any] = {
-        key: sums.total(key) / n_rows for key in MEANINGS if key in counts.sums
-    }
+    keys = "fidelity", *_MEANINGS, *_UNPRINTED
+    shares: dict[str, Any] = {key: sums.total(key) / n_rows for key in keys if key in counts.sums}
     if "accuracy_when_agree" in shares:
         agreeing = sums.total("paper_fidelity")
         shares["accuracy_when_agree"] = (
             sums.total("accuracy_when_agree") / agreeing if agreeing else None
         )
-    rule_classes = positions_among(reference.classes, [rule.label for rule in rules])
-    per_class = tuple(
-        ClassReport(
-            label,
-            reference.basis.class_name(label),
-            int((rule_classes == k).sum()),
-            counts.count("rows", k),
-            counts.mean("fidelity", k),
-            counts.mean("explained", k),
-        )
-        for k, label in enumerate(reference.classes)
-    )
+    per_class = tuple(_class_reports(rules, reference, sums))
     doubts = [other_model(rules.basis, reference.basis)]
+    if rules.rest:
+        doubts.append(f"The {len(rules.rest):,} classes that were not asked about count as one.")
     if rules.stand_in is None:  # or else the rules already say that they describe a copy
         doubts.append(doubt_of_verdicts(reference, rules))
     return Report(
@@ -261,12 +291,34 @@ def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_row
         on_reference_rows=on_reference_rows,
         n_rules=len(rules),
         mean_conditions=sum(len(rule.conditions) for rule in rules) / max(1, len(rules)),
+        baseline=max(entry.n_rows for entry in per_class) / n_rows,
         per_class=per_class,
         notes=(*reference.notes, *filter(None, doubts)),
         _rules=replace(rules, artifacts={}, stand_in=None),
         _decided=sums.decided.decided(),
+        _covered=sums.covered.decided(),
         **shares,
     )
+
+
+def _class_reports(rules: RuleSet, reference: Reference, sums: Sums) -> Iterator[ClassReport]:
+    answers = reference.class_positions(rules.classes)[rules._voters.classes]
+    rest = reference.class_positions(rules.rest).tolist()
+    for k, label in enumerate(reference.classes):
+        if k in rest[1:]:
+            continue
+        given = int(sums.decided.sums["rows"][answers == k].sum())
+        recall = sums.of_class.mean("fidelity", k)
+        yield ClassReport(
+            label,
+            rules.answer_name(rules.default) if k in rest else reference.basis.class_name(label),
+            n_rules=int((answers[:-1] == k).sum()),
+            n_rows=sums.of_class.count("rows", k),
+            fidelity=recall,
+            explained=sums.of_class.mean("explained", k),
+            precision=sums.of_class.count("fidelity", k) / given if given else None,
+            recall=recall,
+        )
 
 
 def other_model(theirs: Basis, ours: Basis) -> str | None:
@@ -275,7 +327,8 @@ def other_model(theirs: Basis, ours: Basis) -> str | None:
     our_rows, our_labels, *our_scores = ours.digests or (None, None)
     same_rows = their_rows and (their_rows, theirs.n_rows) == (our_rows, ours.n_rows)
     if same_rows and their_labels != our_labels:
-        return "The rules describe a different model: it gave the same reference rows other labels."
+        named = f"{theirs.model}, " * (theirs.model != ours.model)
+        return f"The rules describe {named}a different model: it gave the same rows other labels."
     if theirs.model != ours.model:
         # A library may load a model as another class than it saved, so the answers must tell.
         if not (same_rows and their_scores):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from fidex_core._util.wording import listing
@@ -35,9 +36,9 @@ def scored_on(reference: Reference, rules: Any) -> RuleSet:
     basis = reference.basis
     if isinstance(rules, RuleSet):
         check_ruleset(reference, rules)
-        return rules if rules.basis is basis else rescored(reference, rules)
+        return rules if rules.basis is basis and not rules._is_cut else rescored(reference, rules)
     if isinstance(rules, Rule) and rules.basis is basis and rules._counted is not None:
-        return RuleSet([rules], basis, rules.label)
+        return RuleSet([replace(rules, after=None)], basis, rules.label)  # it is judged alone
     return rescored(reference, [rules] if isinstance(rules, Rule) else rules)
 
 
@@ -55,7 +56,8 @@ def rescored(reference: Reference, rules: Iterable[Rule]) -> RuleSet:
     bare = [_bare(reference, rule) for rule in given]
     reference = reference._speaking_of(given)
     if isinstance(rules, RuleSet):
-        settings = {"ranges": rules.ranges} if rules.ranges else {}
+        kept = {"ranges": rules.ranges, "classes": rules.rest and rules.settings["classes"]}
+        settings = {name: value for name, value in kept.items() if value}
         return reference.ruleset(bare, default=rules.default, vote=rules.vote, settings=settings)
     return reference.ruleset(bare)
 

@@ -40,7 +40,7 @@ from fidex_core.model.predictor import (
     describe_capability,
     reasons_against,
 )
-from fidex_core.rules.decided import count_decided
+from fidex_core.rules.decided import count_decided, merged
 from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.ruleset import RuleSet
 from fidex_core.sampling.inputs import made_up_for
@@ -334,7 +334,9 @@ class Reference:
             return made
         deciding = made.deciding(self.rows)
         said = self.class_positions([*(rule.label for rule in made), made.default])[deciding]
-        counts = count_decided(len(made), deciding, said, self.labels, self.truth, self._measures)
+        rest = self.class_positions(made.rest)
+        labels, truth = merged(self.labels, rest), merged(self.truth, rest)
+        counts = count_decided(len(made), deciding, said, labels, truth, self._measures)
         return made._with_decided(counts.decided())
 
 

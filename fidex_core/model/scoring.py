@@ -201,6 +201,7 @@ def with_figures(
             confidence=counts.mean("score", i),
             measures=counts.measures(i),
             basis=basis,
+            after=None,
         )
         scored.append(rule._as_counted())
     return scored

@@ -163,7 +163,7 @@ class LargeTable:
         basis = replace(rules.basis, n_rows=self.n_rows)
         if explained is not None:
             explained = Table.for_schema(rules.schema, explained)
-        counted = scoring.with_figures(rules, tally.covered, basis, printer, explained)
+        counted = scoring.with_figures(rules, tally.sums.covered, basis, printer, explained)
         scored = replace(rules, rules=[_marked(r, rules) for r in counted], basis=basis)
         if rules.vote == "first":
             scored = scored._with_decided(tally.sums.decided.decided())

@@ -24,9 +24,7 @@ from fidex_core.model.labelling import (
     positions_among,
 )
 from fidex_core.model.predictor import Predictor
-from fidex_core.model.scoring import count_covered
 from fidex_core.partitioned.samples import Sample, draw
-from fidex_core.rules.decided import Counts
 from fidex_core.rules.ruleset import RuleSet
 
 if TYPE_CHECKING:
@@ -84,7 +82,7 @@ class Labels(NamedTuple):
 
 
 class Question(NamedTuple):
-    """What to count. With `bounds`, each rule's own figures and `n_mistakes` rows to learn from.
+    """What to count. With `bounds`, the values beside them and `n_mistakes` rows to learn from.
 
     `true_classes` are the classes as the true labels spell them, or None to leave those out.
     """
@@ -106,7 +104,6 @@ class Tally(NamedTuple):
     """
 
     sums: Sums
-    covered: Counts
     nearest: dict[int, NDArray[np.float64]]
     mistakes: Sample
     digests: frozenset[str]
@@ -148,7 +145,6 @@ def count(
     if labels is None or labels.digest != labeller.digest(frame):  # a shuffle may reorder rows
         labels = labeller.label(frame)
     said, rules = _positions(asked.classes, labels), asked.rules
-    of_rules = positions_among(asked.classes, [rule.label for rule in rules])
     tallies = []
     for batch, raw in labeller.batches(frame):
         own_y = None if y is None else y.iloc[batch]
@@ -157,17 +153,13 @@ def count(
         rows, truth = Table.for_schema(rules.schema, raw), _truth(labeller.bound, own_y, asked)
         answers = Answers(rows, said[batch], None, truth, measures)
         sums, is_mistake, is_disputed = sum_up(rules, asked.classes, answers, asked.class_names)
-        covered, nearest = Counts(len(rules)), {}
-        if asked.bounds is not None:
-            covered = count_covered(rules, of_rules, answers)
-            nearest = {
-                j: _around(rows.distinct(j, False), cuts) for j, cuts in asked.bounds.items()
-            }
+        bounds = (asked.bounds or {}).items()
+        nearest = {j: _around(rows.distinct(j, False), cuts) for j, cuts in bounds}
         if rules.vote != "first":
             is_mistake = is_disputed if asked.is_local else is_mistake | is_disputed
         wrong = batch.start + np.flatnonzero(is_mistake)
         mistakes = draw(frame, wrong, place, (*asked.seed, batch.start), asked.n_mistakes)
-        tallies.append(Tally(sums, covered, nearest, mistakes, frozenset([labels.digest])))
+        tallies.append(Tally(sums, nearest, mistakes, frozenset([labels.digest])))
     return added(tallies, asked)
 
 
@@ -175,16 +167,13 @@ def added(tallies: Sequence[Tally | None], asked: Question) -> Tally | None:
     found = [tally for tally in tallies if tally is not None]
     if len(found) < 2:
         return found[0] if found else None
-    covered = Counts(len(asked.rules))
-    for tally in found:
-        covered += tally.covered
     nearest = {
         j: _around(np.unique(np.concatenate([tally.nearest[j] for tally in found])), cuts)
         for j, cuts in (asked.bounds or {}).items()
     }
     mistakes = Sample.merged([tally.mistakes for tally in found], asked.n_mistakes)
     digests = frozenset(own for tally in found for own in tally.digests)
-    return Tally(Sums.added([tally.sums for tally in found]), covered, nearest, mistakes, digests)
+    return Tally(Sums.added([tally.sums for tally in found]), nearest, mistakes, digests)
 
 
 def _around(values: NDArray[np.float64], bounds: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """The part of a rule set that its file holds."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
@@ -9,9 +10,14 @@ from fidex_core._util.files import digest
 from fidex_core._util.wording import listing
 from fidex_core.data.schema import Schema, plain
 from fidex_core.errors import RuleError
-from fidex_core.rules.decided import Decided
+from fidex_core.rules.decided import After, Decided
 from fidex_core.rules.mark import list_digests
 from fidex_core.rules.rule import Basis, Rule
+
+_CUT_LIST = (
+    "This list was cut or changed. An ELSE IF line holds, and was counted, only after the earlier "
+    "rules of the list that it came from."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +47,25 @@ class Contents:
             raise RuleError(f"vote is {self.vote!r}. Expected 'support' or 'first'.")
         if any(rule.mark for rule in self.rules):
             self._drop_misplaced_marks()
+        if self.vote == "first":
+            self._place_rules()
+
+    def _place_rules(self) -> None:
+        """Tell each rule whether it depends on earlier ones, so that it can be quoted alone.
+
+        In a list that was cut or changed, a rule keeps the place in which it was counted.
+        """
+        rules, decided = [copy.copy(rule) for rule in self.rules], self.decided
+        premises, is_mixed = tuple(rule.conditions for rule in rules), False
+        for k, rule in enumerate(rules):
+            is_mixed = is_mixed or rule.label != rules[0].label
+            if decided or rule.stated is rule:
+                place = After(k, decided[k] if decided else None, premises)
+                rule.__dict__["after"] = place if is_mixed else None if decided else rule.after
+            rule.__dict__["_list_default"] = self.default
+            if rule._counted is not None:
+                rule._as_counted()
+        self.__dict__["rules"] = tuple(rules)
 
     def _drop_misplaced_marks(self) -> None:
         """A verdict goes if its rule now has other earlier rules than it was judged with."""
@@ -58,6 +83,24 @@ class Contents:
     @property
     def classes(self) -> tuple[Any, ...]:
         return self.basis.classes
+
+    @cached_property
+    def rest(self) -> tuple[Any, ...]:
+        """The classes that the default stands for, itself first, if rules were asked for others.
+
+        It is empty where the default stands for itself alone.
+        """
+        asked = self.settings.get("classes")
+        if not isinstance(asked, list | tuple):
+            return ()
+        ruled = [*asked, *{rule.label for rule in self.rules}]
+        rest = [c for c in self.classes if c not in ruled and self.basis.class_name(c) not in ruled]
+        is_wider = len(rest) > 1 and self.default in rest
+        return tuple(dict.fromkeys([self.default, *rest])) if is_wider else ()
+
+    def answer_name(self, label: Any) -> str:
+        """What to call one of the set's answers in print."""
+        return "another class" if label in self.rest else self.basis.class_name(label)
 
     @property
     def ranges(self) -> Mapping[str, Any]:
@@ -80,6 +123,16 @@ class Contents:
         is_current = self._decided is not None and self._decided[0] == self._digest
         return self._decided[1] if self._decided and is_current else None
 
+    @property
+    def _is_cut(self) -> bool:
+        """Whether some rule's figures were counted behind other rules than it has now."""
+        return not self.decided and any(rule.stated is not rule for rule in self.rules)
+
+    @property
+    def all_notes(self) -> list[str]:
+        """`notes`, after a warning if the list was cut."""
+        return [_CUT_LIST] * self._is_cut + list(self.notes)
+
     @cached_property
     def _digest(self) -> str:
         """Of all that decides the answers."""
@@ -87,4 +140,4 @@ class Contents:
             (rule.label, self.vote == "first" or rule.votes, *(c.terms for c in rule.conditions))
             for rule in self.rules
         ]
-        return digest(ascii((rules, self.vote, self.default)).encode())
+        return digest(ascii((rules, self.vote, self.default, *self.rest)).encode())

@@ -1,13 +1,14 @@
 """The rows that each rule of a set decides, which are fewer than those that it covers."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core._util.wording import counted, percent, printable
+from fidex_core.rules.condition import Condition
 
 Index = NDArray[np.intp]
 # By name, a mean and a standard deviation. A share of rows has no deviation.
@@ -30,11 +31,25 @@ class Decided(NamedTuple):
     def accuracy(self) -> float | None:
         return self.right / self.rows if self.rows and self.right is not None else None
 
+    @property
+    def support(self) -> int:
+        return self.rows
+
     def __str__(self) -> str:
         figures = {"fidelity": self.fidelity, "accuracy": self.accuracy}
         known = (f"{name} {percent(share)}" for name, share in figures.items() if share is not None)
-        rows = f"decides {counted(self.rows, 'row')}"
-        return ", ".join([rows, *known, *measure_texts(self.measures)])
+        return ", ".join([counted(self.rows, "row"), *known, *measure_texts(self.measures)])
+
+
+class After(NamedTuple):
+    """The place of a rule that holds only where the `n_earlier` rules before it do not fire.
+
+    `decided` counts those rows. `premises` are the conditions of each rule of its list, if known.
+    """
+
+    n_earlier: int
+    decided: Decided | None
+    premises: Sequence[Sequence[Condition]] = ()
 
 
 def measure_texts(measures: Measures) -> list[str]:
@@ -106,6 +121,13 @@ class Counts:
             )
             for i in range(self.size)
         ]
+
+
+def merged(classes: Any, rest: Index) -> Any:
+    """These positions of classes, if any, with the first of `rest` in the place of all of it."""
+    if classes is None or not len(rest):
+        return classes
+    return np.where(np.isin(classes, rest), rest[0], classes)
 
 
 def count_decided(

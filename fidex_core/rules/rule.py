@@ -9,14 +9,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._util.wording import percent, printable
+from fidex_core._util.wording import counted, percent, printable
 from fidex_core.data.representation import Example
 from fidex_core.data.schema import Inputs, Plain, Schema, plain
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import RuleError
 from fidex_core.rules.condition import Condition
-from fidex_core.rules.decided import Measures, measure_texts
+from fidex_core.rules.decided import After, Decided, Measures, measure_texts
 from fidex_core.rules.mark import Mark
 from fidex_core.rules.matching import covered
 
@@ -28,6 +28,7 @@ _BLANKS: list[dict[str, Any]] = [
     {"notes": ()},
     {"measures": {}},
     {"example": None},
+    {"after": None},
 ]
 # The `details` that back a verdict, and go with it.
 _EVIDENCE = ("counterexample", "proof")
@@ -75,6 +76,9 @@ class Rule:
     what the question measures. `name` is what its author calls it. `cuts` is as in `RuleSet`.
     `example` is an image or a text to show it on, and is not saved.
 
+    In a first-rule list, a rule behind one of another class has `after`, and reads ELSE IF, also
+    out of its list. Its figures in print are then `stated`: those of the rows that reach it.
+
     A copy with other conditions or another label has no figures or verdict until it is scored.
     """
 
@@ -95,6 +99,7 @@ class Rule:
     cuts: Literal["model", "data"] | None = field(default=None, compare=False)
     basis: Basis | None = field(default=None, compare=False)
     example: Example | None = field(default=None, compare=False)
+    after: After | None = field(default=None, compare=False)
     # These two follow a rule through `dataclasses.replace`: the rule as it was counted, and the
     # default class of the first-rule list that it is from.
     _counted: Rule | None = field(default=None, compare=False)
@@ -154,6 +159,12 @@ class Rule:
             rows = Table.for_schema(self.basis.schema, X)
         return covered(self.conditions, rows)
 
+    def is_reached(self, X: Any) -> NDArray[np.bool_]:
+        """For each row, False if this is an ELSE IF rule and an earlier one takes the row."""
+        earlier = self.after.premises[: self.after.n_earlier] if self.after else ()
+        taken = [Rule(each, self.label, basis=self.basis).covers(X) for each in earlier]
+        return ~np.any(taken, axis=0) if taken else Rule((), self.label, basis=self.basis).covers(X)
+
     def _read_alone(self, X: Any) -> Table:
         """With no schema to go by, the conditions tell which columns hold categories."""
         if isinstance(X, np.ndarray) and X.ndim == 1:
@@ -177,10 +188,19 @@ class Rule:
         return " AND ".join(map(str, self.conditions)) or "TRUE"
 
     @property
+    def keyword(self) -> str:
+        return "ELSE IF" if self.after else "IF"
+
+    @property
+    def stated(self) -> Rule | Decided:
+        """What holds the `support`, `fidelity`, `accuracy` and `measures` of its printed line."""
+        return (self.after and self.after.decided) or self
+
+    @property
     def text(self) -> str:
         """The rule alone, without its figures."""
         label = self.basis.class_name(self.label) if self.basis else self.label
-        return f"IF {self.premise} THEN {printable(label)}"
+        return f"{self.keyword} {self.premise} THEN {printable(label)}"
 
     @property
     def votes(self) -> int:
@@ -204,33 +224,46 @@ class Rule:
         missed = (f"missed: {miss}" for miss in self.missed)
         return list(map(printable, filter(None, [self.name, self.verdict, *missed, *self.notes])))
 
-    def figures(self, with_basis: bool = True) -> list[str]:
-        """The lines that go under the rule's text. `with_basis` names the rows and the model."""
-        if self.support is None:
+    def figures(self, with_basis: bool = True, adds: int | None = None) -> list[str]:
+        """The lines that go under the rule's text. `with_basis` names the rows and the model.
+
+        `adds` is the number of its rows that no earlier rule covers.
+        """
+        own, basis = self.stated, self.basis if with_basis else None
+        if own.support is None:
             return self.remarks
-        parts = [f"support {self.support:,}", f"fidelity {percent(self.fidelity)}"]
-        if with_basis and self.basis:
-            parts[0] += f" of {self.basis.n_rows:,} reference rows"
-            parts[1] += f" to {printable(self.basis.subject)}"
-        if self.accuracy is not None:
-            parts.append(f"accuracy {percent(self.accuracy)}")
-        if self.confidence is not None:
+        is_listed = self.after or self._list_default is not None
+        rows = f"{own.support:,}"
+        if basis:
+            rows += f" of {basis.n_rows:,} reference rows"
+        elif is_listed:
+            rows = counted(own.support, "row")
+        if self.after:
+            earlier = counted(self.after.n_earlier, "earlier rule")
+            rows += f" {'with no regard to' if own is self else 'after'} {earlier}"
+        parts = [
+            f"{'covers' if is_listed else 'support'} {rows}",
+            f"fidelity {percent(own.fidelity)}"
+            + (f" to {printable(basis.subject)}" if basis else ""),
+        ]
+        if own.accuracy is not None:
+            parts.append(f"accuracy {percent(own.accuracy)}")
+        if self.confidence is not None and not is_listed:
             parts.append(f"confidence {self.confidence:.2f}")
-        parts += measure_texts(self.measures)
+        parts += measure_texts(own.measures)
+        if adds is not None:
+            parts.append(f"adds {counted(adds, 'row')}")
         if (
             with_basis
             and self.cuts == "data"
             and not (self.basis and self.basis.schema.representation)
         ):
             parts.append("bounds not from the model's own cuts")
-        return self._under(", ".join(parts))
-
-    def _under(self, figures: str) -> list[str]:
-        """A line of figures, then the remarks. A verdict of one word joins the figures."""
-        if self.status and self.verdict == self.status:
-            word = printable(self.status)
-            return [f"{figures}, {word}", *(line for line in self.remarks if line != word)]
-        return [figures, *self.remarks]
+        remarks = self.remarks
+        if self.status and self.verdict == self.status:  # a verdict of one word joins the figures
+            parts.append(printable(self.status))
+            remarks.remove(parts[-1])
+        return [", ".join(parts), *remarks]
 
     def _highlighted_texts(self) -> list[str]:
         """The texts that it explains, with the words that it tests in square brackets."""

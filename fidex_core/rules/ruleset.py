@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -13,13 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core._util.files import FilePath, file_path, write_atomically
-from fidex_core._util.wording import counted, printable
 from fidex_core.data.containers import is_partitioned
 from fidex_core.data.representation import Example
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError, PluginError
-from fidex_core.rules import examples, storage
+from fidex_core.rules import examples, framing, storage
 from fidex_core.rules.contents import Contents
 from fidex_core.rules.decided import Decided
 from fidex_core.rules.rule import Rule
@@ -51,11 +50,11 @@ class RuleSet(Contents, Sequence[Rule]):
     _row_index: Any = field(default=None, compare=False, init=False)
 
     def _telling_its_rules(self) -> RuleSet:
-        """Let the rules of a set just made say whose cuts they use, and which list they are of."""
-        default = self.default if self.vote == "first" else None
+        """Let the rules of a set just made say whose cuts they use, and forget a former list."""
+        former = {} if self.vote == "first" else {"_list_default": None}
         rules = [copy.copy(rule) for rule in self]
         for rule in rules:
-            rule.__dict__.update(cuts=self.cuts or rule.cuts, _list_default=default)
+            rule.__dict__.update(former, cuts=self.cuts or rule.cuts)
         self.__dict__["rules"] = tuple(rules)
         return self
 
@@ -142,8 +141,9 @@ class RuleSet(Contents, Sequence[Rule]):
         width = len(str(len(shown)))
         for number, rule in enumerate(shown, 1):
             lines.append(f"{number:>{width}}. {rule.text}")
-            decided = self.decided and self.decided[number - 1]
-            figures = rule._under(str(decided)) if decided else rule.figures(with_basis=False)
+            is_added = self.decided and number > 1 and not rule.after
+            adds = self.decided[number - 1].rows if self.decided and is_added else None
+            figures = rule.figures(with_basis=False, adds=adds)
             lines += (" " * (width + 5) + line for line in [*figures, *rule._highlighted_texts()])
         if len(shown) < len(self):
             lines.append(f"... and {len(self) - len(shown):,} more")
@@ -151,20 +151,13 @@ class RuleSet(Contents, Sequence[Rule]):
 
     @property
     def heading(self) -> str:
-        """The line above the printed rules: how many, for which model, on which rows."""
-        return (
-            f"{counted(len(self), 'rule')} for {printable(self.basis.subject)}, "
-            f"scored on {counted(self.basis.n_rows, 'reference row')}"
-        )
+        """The line above the printed rules: what they say of which model, on which rows."""
+        return framing.heading(self)
 
     @property
     def closing_lines(self) -> list[str]:
-        """The lines below them: the default class and the notes."""
-        order = "The first rule that fires decides. " if self.vote == "first" else ""
-        default = f"{order}If no rule fires: {printable(self.basis.class_name(self.default))}"
-        if self.decided:
-            default += f" ({self.decided[-1]})"
-        return [default, *(f"Note: {printable(note)}" for note in self.notes)]
+        """The lines below them: the default class, what all find together, and the notes."""
+        return framing.closing_lines(self)
 
     def __str__(self) -> str:
         return self.to_text(_RULES_PRINTED)
@@ -187,32 +180,33 @@ class RuleSet(Contents, Sequence[Rule]):
         return content
 
     def to_frame(self) -> pd.DataFrame:
-        """A pandas frame with one row a rule. Rules of single rows keep those rows' index."""
+        """A pandas frame with one row a rule, with the figures that it prints.
+
+        Rules of single rows keep those rows' index.
+        """
         import pandas as pd
 
-        def column(field: str, dtype: Any) -> pd.Series:
-            return pd.Series([getattr(rule, field) for rule in self], dtype=dtype)
+        def column(field: str, dtype: Any, entries: Iterable[Any] = self) -> pd.Series:
+            return pd.Series([getattr(entry, field, None) for entry in entries], dtype=dtype)
 
+        stated = [rule.stated for rule in self]
         is_counted = all(rule.support is not None for rule in self)
         frame = pd.DataFrame(
             {
                 "rule": column("text", str),
                 "label": column("label", None),
                 "n_conditions": pd.Series([len(rule.conditions) for rule in self], dtype="int64"),
-                "support": column("support", "int64" if is_counted else "Int64"),
-                "fidelity": column("fidelity", float),
-                "accuracy": column("accuracy", float),
-                "confidence": column("confidence", float),
+                "support": column("support", "int64" if is_counted else "Int64", stated),
+                "fidelity": column("fidelity", float, stated),
+                "accuracy": column("accuracy", float, stated),
+                "confidence": column("confidence", float, stated),
                 "status": pd.Series([rule.status or "" for rule in self], dtype=str),
                 "missed": pd.Series(["; ".join(rule.missed) for rule in self], dtype=str),
             }
         )
         if self.decided:
-            frame["decides"] = [entry.rows for entry in self.decided[:-1]]
-            frame["decided_fidelity"] = pd.Series(
-                [e.fidelity for e in self.decided[:-1]], dtype=float
-            )
-        measures = [entry.measures for entry in (self.decided or self)[: len(self)]]
+            frame["adds"] = column("rows", "int64", self.decided[:-1])
+        measures = [entry.measures for entry in stated]
         for name in dict.fromkeys(name for found in measures for name in found):
             means, spreads = zip(
                 *(found.get(name, (None, None)) for found in measures), strict=True

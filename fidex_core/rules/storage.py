@@ -17,7 +17,7 @@ from fidex_core.errors import FidexError, MissingExtraError, PluginError, RuleEr
 from fidex_core.rules.bounds import Printed, read_printed
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.contents import Contents
-from fidex_core.rules.decided import Decided
+from fidex_core.rules.decided import After, Decided
 from fidex_core.rules.mark import GUARANTEES, Mark, list_digests
 from fidex_core.rules.matching import check_fit
 from fidex_core.rules.rule import Basis, Rule
@@ -32,6 +32,7 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 Numeral = Annotated[str, msgspec.Meta(pattern=r"\A([-+.:e 0-9]+(days?|h|min|[mu]?s)?)?\Z")]
 Measures = dict[str, tuple[float, float | None]]
+Counted = tuple[Count, Count, Count | None, Measures]
 
 
 class _Header(msgspec.Struct):
@@ -92,6 +93,7 @@ class _Rule(_Record):
     name: str = ""
     mark: _Mark | None = None
     seal: str = ""
+    after: tuple[Count, Counted | None] | None = None
 
 
 class _File(_Record):
@@ -115,7 +117,7 @@ class _File(_Record):
     question: str | None = None
     adapter_options: dict[str, Any] = {}
     digests: tuple[str, ...] | None = None
-    decided: list[tuple[Count, Count, Count | None, Measures]] | None = None
+    decided: list[Counted] | None = None
     decided_of: str | None = None
     absent_is_missing: bool = False
     # With one, `named`, `image_shape` and `features` are about the raw input.
@@ -149,9 +151,7 @@ def to_json(rules: Contents) -> bytes:
         question=basis.question,
         adapter_options=dict(basis.adapter_options),
         digests=basis.digests,
-        decided=None
-        if rules.decided is None
-        else [(*entry[:3], dict(entry.measures)) for entry in rules.decided],
+        decided=None if rules.decided is None else list(map(_counted, rules.decided)),
         decided_of=None if rules.decided is None else rules._digest,
         absent_is_missing=schema.absent_is_missing,
         representation=stored,
@@ -235,12 +235,18 @@ def _shareable(feature: Feature, listed: set[Plain]) -> tuple[Plain, ...]:
     return tuple(sorted(listed | {blank() for blank in unlisted_types}, key=sort_key))
 
 
+def _counted(entry: Decided) -> Counted:
+    return *entry[:3], dict(entry.measures)
+
+
 def _rule_record(rule: Rule) -> _Rule:
     """Each field of the record is the rule's field of that name."""
     fields: dict[str, Any] = {name: getattr(rule, name, "") for name in _Rule.__struct_fields__}
     fields["conditions"] = list(map(_condition_record, rule.conditions))
     if mark := rule.mark:
         fields["mark"] = _Mark(*(getattr(mark, name) for name in _Mark.__struct_fields__))
+    if after := rule.after:
+        fields["after"] = after.n_earlier, after.decided and _counted(after.decided)
     fields.update(details=dict(rule.details), measures=dict(rule.measures))
     return _Rule(**fields)
 
@@ -294,9 +300,8 @@ def _ruleset(document: _File, make: type[Loaded]) -> Loaded:
     about = {name: getattr(document, name) for name in ("question", "adapter_options", "digests")}
     basis = Basis(schema, classes, document.model, document.n_rows, names, **about)
     decided = tuple(Decided(*entry) for entry in document.decided or ())
-    is_whole = len(decided) == len(document.rules) + 1 and all(
-        max(entry.agreeing, entry.right or 0) <= entry.rows for entry in decided
-    )
+    is_whole = len(decided) == len(document.rules) + 1 and all(map(_adds_up, decided))
+    is_whole &= sum(entry.rows for entry in decided) == document.n_rows > 0
     return make(
         _rules(document, basis),
         basis,
@@ -308,6 +313,10 @@ def _ruleset(document: _File, make: type[Loaded]) -> Loaded:
         details=document.details,
         _decided=(document.decided_of or "", decided) if is_whole else None,
     )
+
+
+def _adds_up(entry: Decided) -> bool:
+    return max(entry.agreeing, entry.right or 0) <= entry.rows
 
 
 def _rules(document: _File, basis: Basis) -> list[Rule]:
@@ -338,6 +347,9 @@ def _rule(record: _Rule, basis: Basis) -> Rule:
     fields: dict[str, Any] = msgspec.structs.asdict(record)
     del fields["mark"], fields["seal"]
     fields["conditions"] = [_condition(condition, basis.schema) for condition in record.conditions]
+    if record.after:
+        decided = record.after[1] and Decided(*record.after[1])
+        fields["after"] = After(record.after[0], decided if decided and _adds_up(decided) else None)
     if record.status in GUARANTEES:
         fields["status"] = f"{record.status} (unverified)"
     return Rule(**fields, basis=basis)._as_counted()

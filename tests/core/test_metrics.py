@@ -48,7 +48,9 @@ def test_the_report_survives_a_recount(n_rules, vote):
         own = [row for row, label in zip(rows, said, strict=True) if label == entry.label]
         assert entry.n_rows == len(own)
         assert entry.n_rules == sum(rule.label == entry.label for rule in rules)
-        assert entry.fidelity == mean(row["fidelity"] for row in own)
+        assert entry.recall == entry.fidelity == mean(row["fidelity"] for row in own)
+        given = np.array(said)[rules.predict(fresh) == entry.label]
+        assert entry.precision == (np.mean(given == entry.label) if len(given) else None)
         assert entry.explained == mean(row["explained"] for row in own)
 
 
@@ -65,8 +67,10 @@ def test_a_rare_class_shows_what_the_averages_hide():
         ("fraud", 0),
         ("never", None),
     ]
+    assert report.baseline == 0.99 and "no better than always" in str(report)
+    assert "paper" not in str(report)
     assert report.accuracy is None and "accuracy" not in str(report)
-    assert ["fraud", "0", "1", "0%", "0%"] in [line.split() for line in str(report).splitlines()]
+    assert ["fraud", "n/a", "0%", "1", "0"] in [line.split() for line in str(report).splitlines()]
     assert json.loads(json.dumps(report.to_dict()))["per_class"][1]["label"] == 7
 
 

@@ -35,10 +35,12 @@ def test_each_row_is_decided_once_and_counted_there(explainer, options):
     ]
     assert rules.deciding(NEW).tolist() == deciding
     table = explainer.evaluate(rules, NEW).per_rule
-    assert table["rows"].sum() == len(NEW) and table.index[-1] == "default"
+    assert table["decides"].sum() == len(NEW) and table.index[-1] == "default"
     for k, line in zip([*range(len(rules)), -1], table.itertuples(), strict=True):
-        agree = (model(NEW) == line.label)[np.equal(deciding, k)]
-        assert line.rows == len(agree)
+        decided = np.equal(deciding, k)
+        stands_alone = line.rule.startswith("IF")
+        agree = (model(NEW) == line.label)[fires[k] if stands_alone else decided]
+        assert (line.rows, line.decides) == (len(agree), decided.sum())
         if len(agree):
             interval = binomtest(agree.sum(), len(agree)).proportion_ci()
             assert (line.fidelity, line.low, line.high) == pytest.approx((agree.mean(), *interval))
@@ -48,18 +50,19 @@ def test_a_rule_that_does_not_hold_up_is_flagged():
     explainer = Explainer(lambda rows: (rows["a"] > 0.5) & (rows["b"] < 1), X)
     sound, weak = Rule([Condition("a", high=0.5)], False), Rule([Condition("a", low=0.5)], True)
     report = explainer.evaluate(explainer.score([sound, weak]), NEW.assign(b=NEW["b"] * 1.3))
-    assert report.per_rule["holds_up"].tolist() == [True, False, True]
+    assert report.per_rule["verdict"].tolist() == ["holds up", "in doubt", "untested"]
+    assert report.per_rule["holds_up"].tolist() == [True, False, pd.NA]
+    assert "are untested: the default" in str(report)
     assert "do not hold up here (see per_rule): 2" in str(report)
 
 
 def test_a_list_keeps_what_its_rules_decide_until_it_is_changed(explainer, tmp_path):
     rules = explainer.extract(max_rules=6)
-    counts = explainer.evaluate(rules).per_rule["rows"].tolist()
+    counts = explainer.evaluate(rules).per_rule["decides"].tolist()
     assert [entry.rows for entry in rules.decided] == counts
-    assert f"decides {counts[2]} rows" in str(rules)
     rules.save(tmp_path / "r.json")
     assert RuleSet.load(tmp_path / "r.json").decided == replace(rules, notes=()).decided
-    assert rules[::-1].decided is None and "decides " not in rules[1:].to_text(3)
+    assert rules[::-1].decided is None
 
 
 def test_a_changed_rule_is_counted_again_and_a_list_keeps_its_vote(explainer):

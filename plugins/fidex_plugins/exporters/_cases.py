@@ -27,7 +27,7 @@ def case_form(rules: RuleSet, class_positions: dict[Any, int]) -> dict[str, Any]
     logic = {
         "isList": rules.vote == "first",
         "fallback": class_positions[rules.default],
-        "classes": [printable(rules.basis.class_name(label)) for label in rules.classes],
+        "classes": [printable(rules.answer_name(label)) for label in rules.classes],
         "rules": [
             [
                 class_positions[rule.label],

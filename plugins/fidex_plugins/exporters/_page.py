@@ -26,7 +26,7 @@ def to_html(
     _check_belongs(rules, "report", report)
     _check_belongs(rules, "audit", audit)
     uses = Counter(condition.feature for rule in rules for condition in rule.conditions)
-    supports = [rule.support for rule in rules if rule.support is not None]
+    supports = [rule.stated.support for rule in rules if rule.stated.support is not None]
     class_positions = {label: k for k, label in enumerate(rules.classes)}
     script = asset(*_SCRIPTS)
     return render(
@@ -39,7 +39,7 @@ def to_html(
         compared=None if audit is None else _most_different(audit),
         mean_conditions=uses.total() / max(1, len(rules)),
         median_support=median_low(supports) if supports else None,
-        n_pure=sum(rule.fidelity == 1 for rule in rules),
+        n_pure=sum(rule.stated.fidelity == 1 for rule in rules),
         n_missed=sum(bool(rule.missed) for rule in rules),
         verdicts=Counter(rule.status for rule in rules),
         rules_of_class=Counter(rule.label for rule in rules),

@@ -30,21 +30,32 @@ _OF_RULES = [
     ("confidence", "confidence", "the model's mean probability for it", "{:.2f}".format),
 ]
 _OF_LISTS = [
-    ("rows", "decides", "the rows for which a rule is the first to fire", _COUNT),
+    ("support", "covers", "the rows that meet a rule's conditions", _COUNT),
     *_SHARES,
 ]
+_REACHING = ", and for ELSE IF no earlier rule's"
 
 
 def figure_columns(rules: RuleSet) -> list[Figures]:
-    """Each figure that some rule has. In a first-rule list, they count the rows that it decides."""
-    columns = (
-        Figures(name, meaning, [getattr(entry, field) for entry in rules.decided or rules], show)
-        for field, name, meaning, show in (_OF_LISTS if rules.decided else _OF_RULES)
+    """Each figure that some rule prints."""
+    entries, is_ordered = (
+        [rule.stated for rule in rules],
+        any(rule.stated is not rule for rule in rules),
     )
+    entries += (rules.decided or ())[-1:]
+    columns = [
+        Figures(name, meaning, [getattr(entry, field, None) for entry in entries], show)
+        for field, name, meaning, show in (_OF_LISTS if rules.vote == "first" else _OF_RULES)
+    ]
+    columns[0] = columns[0]._replace(meaning=columns[0].meaning + _REACHING * is_ordered)
+    adds = [entry.rows for entry in rules.decided or ()]
+    if adds and adds != columns[0].values:
+        columns.append(Figures("adds", "its rows that no earlier rule covers", adds, _COUNT))
     return [column for column in columns if any(value is not None for value in column.values)]
 
 
 def remarks(rules: RuleSet, position: int) -> list[str]:
     """What the question measures, then the remarks of the rule. The default has none."""
-    measured = measure_texts((rules.decided or rules)[position].measures)
-    return measured if position == len(rules) else [*measured, *rules[position].remarks]
+    if rules.decided and position == len(rules):
+        return measure_texts(rules.decided[-1].measures)
+    return [*measure_texts(rules[position].stated.measures), *rules[position].remarks]

@@ -37,7 +37,7 @@ def to_markdown(rules: RuleSet) -> str:
     figures, positions = figure_columns(rules), range(len(rules))
     columns = {
         "#": [str(position + 1) for position in positions],
-        "If": [rule.premise for rule in rules],
+        "If": [rule.premise if not rule.after else f"ELSE IF {rule.premise}" for rule in rules],
         "Then": [rules.basis.class_name(rule.label) for rule in rules],
         **{column.name.capitalize(): list(map(column.text, positions)) for column in figures},
     }

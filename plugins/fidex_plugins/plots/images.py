@@ -140,7 +140,7 @@ def _panels(rule: Rule, schema: Schema, images: Any, count: int) -> tuple[NDArra
         panels, titles = np.array([rule.example.image]) / 255, [title]
         return panels[..., 0] if panels.shape[3] == 1 else panels, titles
     table = Table.for_schema(schema, images)
-    values, rows = table.images, np.flatnonzero(rule.covers(table))
+    values, rows = table.images, np.flatnonzero(rule.covers(table) & rule.is_reached(table))
     if not len(rows):
         raise DataError(
             f"The rule covers none of these {counted(len(values), 'image')}. "
@@ -192,10 +192,11 @@ def _chosen(rules: RuleSet, classes: Iterable[Any] | None) -> list[Any]:
 
 def _heading(rule: Rule) -> str:
     name = rule.basis.class_name(rule.label) if rule.basis else rule.label
-    heading = f"THEN {printable(name)}: {counted(len(rule.conditions), 'condition')}"
-    if rule.support is None:
+    conditions, own = counted(len(rule.conditions), "condition"), rule.stated
+    heading = f"{rule.keyword} {conditions} THEN {printable(name)}"
+    if own.support is None:
         return heading
-    return f"{heading}, support {rule.support:,}, fidelity {percent(rule.fidelity)}"
+    return f"{heading}: support {own.support:,}, fidelity {percent(own.fidelity)}"
 
 
 def _axes(ax: Axes | None, n_panels: int, margin: float = 0) -> Axes:

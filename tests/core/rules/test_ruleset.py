@@ -73,11 +73,11 @@ def test_printing():
     assert str(replace(loans()[1], vote="first", notes=["Mind the gap."])).splitlines() == [
         "3 rules for Lender, scored on 6 reference rows",
         "1. IF age <= 30 THEN refuse",
-        "      support 2, fidelity 100%, accuracy 50.0%",
-        "2. IF age > 30 THEN grant",
-        "      support 4, fidelity 50.0%, accuracy 50.0%",
-        "3. IF income <= 50 AND home in {own, rent} THEN refuse",
-        "      support 3, fidelity 100%, accuracy 100%",
+        "      covers 2 rows, fidelity 100%, accuracy 50.0%",
+        "2. ELSE IF age > 30 THEN grant",
+        "      covers 4 rows with no regard to 1 earlier rule, fidelity 50.0%, accuracy 50.0%",
+        "3. ELSE IF income <= 50 AND home in {own, rent} THEN refuse",
+        "      covers 3 rows with no regard to 2 earlier rules, fidelity 100%, accuracy 100%",
         "The first rule that fires decides. If no rule fires: refuse",
         "Note: Mind the gap.",
     ]

@@ -1,0 +1,44 @@
+"""The sentences above and below the rules of a set. Every output prints the same ones."""
+
+from fidex_core._util.wording import counted, percent, printable
+from fidex_core.rules.contents import Contents
+
+
+def heading(rules: Contents) -> str:
+    model, rows = printable(rules.basis.subject), counted(rules.basis.n_rows, "reference row")
+    side = _one_side(rules)
+    if side is None:
+        return f"{counted(len(rules.rules), 'rule')} for {model}, scored on {rows}"
+    name, given, found = side
+    often = "nearly always" if found >= 0.9 else "mostly" if found > 0.5 else "sometimes"
+    reasons = "this reason" if len(rules.rules) == 1 else "one of these reasons"
+    return f"{model} answers {name} for {percent(given)} of {rows}, {often} for {reasons}:"
+
+
+def closing_lines(rules: Contents) -> list[str]:
+    default, decided = printable(rules.answer_name(rules.default)), rules.decided
+    order = "The first rule that fires decides. " * any(rule.after for rule in rules.rules)
+    notes = [f"Note: {printable(note)}" for note in rules.all_notes]
+    if not decided:
+        return [f"{order}If no rule fires: {default}", *notes]
+    if side := _one_side(rules):
+        finds = "The rule finds" if len(rules.rules) == 1 else "Together the rules find"
+        total = f"{finds} {percent(side[2])} of the model's {side[0]} answers on"
+    else:
+        agreeing = sum(entry.agreeing for entry in decided) / rules.basis.n_rows
+        total = f"{order}In all, that is the model's answer for {percent(agreeing)} of"
+    rows = counted(rules.basis.n_rows, "reference row")
+    return [f"Otherwise: {default} ({decided[-1]})", f"{total} {rows}.", *notes]
+
+
+def _one_side(rules: Contents) -> tuple[str, float, float] | None:
+    """For a list of one class against all others: its name, its share of the rows, its recall."""
+    labels = {rule.label for rule in rules.rules}
+    others = set(rules.rest or [rules.default])
+    if not rules.decided or len(labels) != 1 or set(rules.classes) - others != labels:
+        return None
+    *own, otherwise = rules.decided
+    found = sum(entry.agreeing for entry in own)
+    given = found + otherwise.rows - otherwise.agreeing
+    name = printable(rules.basis.class_name(*labels))
+    return (name, given / rules.basis.n_rows, found / given) if found else None
