@@ -35,6 +35,7 @@ from fidex_core.errors import (
 )
 from fidex_core.evaluation.audit import Audit
 from fidex_core.evaluation.check import Check, Checks
+from fidex_core.evaluation.claims import Invariant, Monotone
 from fidex_core.evaluation.contrast import Contrast
 from fidex_core.evaluation.intervals import exact_interval
 from fidex_core.evaluation.marking import marked
@@ -84,12 +85,14 @@ __all__ = [
     "HyperplaneSource",
     "Hyperplanes",
     "Inputs",
+    "Invariant",
     "LocalExtractor",
     "MadeUpRows",
     "Mark",
     "MatcherSpec",
     "MissingExtraError",
     "ModelError",
+    "Monotone",
     "OptionError",
     "PlotSpec",
     "PluginError",

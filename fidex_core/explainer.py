@@ -18,6 +18,7 @@ from fidex_core.discovery.registry import registry
 from fidex_core.errors import FidexWarning, OptionError
 from fidex_core.evaluation.audit import Audit, audit
 from fidex_core.evaluation.check import Check, Checks, check
+from fidex_core.evaluation.claims import Claim
 from fidex_core.evaluation.contrast import Contrast, as_frame, contrasts
 from fidex_core.evaluation.marking import confirmed, doubt_of_verdicts
 from fidex_core.evaluation.proof import Proof, Proofs, prove
@@ -215,20 +216,24 @@ class Explainer:
         return found[0] if isinstance(rule, Rule) else found
 
     @overload
-    def prove(self, rule: Rule, timeout: float = ..., **options: Any) -> Proof: ...
+    def prove(self, rule: Rule | Claim, timeout: float = ..., **options: Any) -> Proof: ...
     @overload
-    def prove(self, rule: Iterable[Rule], timeout: float = ..., **options: Any) -> Proofs: ...
+    def prove(
+        self, rule: Iterable[Rule | Claim], timeout: float = ..., **options: Any
+    ) -> Proofs: ...
     @lists_options("solver", "prove")
-    def prove(self, rule: Any, timeout: float = 10, **options: Any) -> Proof | Proofs:
-        """Whether a tree model gives a rule's label to every input that the rule covers.
+    def prove(
+        self, rule: Any, timeout: float = 10, *, solver: str = "prove", **options: Any
+    ) -> Proof | Proofs:
+        """Whether a rule, or a claim such as `Monotone` or `Invariant`, holds on every input.
 
-        Each rule of a set gets `timeout` seconds, and in a first-rule list only the inputs that
+        Each of several gets `timeout` seconds, and a rule of a first-rule list only the inputs that
         reach it. `ranges={"age": (18, 100)}` narrows the inputs. So do `gaps=False`, `whole=True`
-        and `dummies=True`, each of which also takes a list of names.
+        and `dummies=True`, each of which also takes a list of names. `solver` names a plugin's.
         """
         reference = sampled(self._data, "prove")
-        found = prove(reference, scored_on(reference, rule), seconds("timeout", timeout), options)
-        return found[0] if isinstance(rule, Rule) else found
+        found = prove(reference, rule, seconds("timeout", timeout), solver, options)
+        return found[0] if isinstance(rule, Rule | Claim) else found
 
     def contrast(
         self,

@@ -83,7 +83,7 @@ def put_out(
             click.echo(f"Wrote {printable(path)}", err=True)
     if given.get("as_json"):
         echo_json({**rules_as_json(rules), "report": report and report.to_dict()})
-    else:
+    elif len(rules) or not rules.settings.get("claims"):  # A policy may have claims alone.
         limit = given["limit"] or len(rules)
         click.echo(rules.to_text(limit))
         if limit < len(rules):

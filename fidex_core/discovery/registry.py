@@ -117,7 +117,8 @@ class Registry:
             expected = ", ".join(known.__name__ for known in KINDS)
             raise PluginError(f"Got a {type(spec).__name__}. Expected one of {expected}.")
         holder = self.entries.get((kind, spec.name))
-        if holder is not None and not holder.origin == origin == _REGISTERED:
+        # A script may put its own solver behind a method. Installing a package must not.
+        if holder and not (origin == _REGISTERED and (kind == "solver" or holder.origin == origin)):
             raise PluginError(f"The {kind} name {spec.name!r} is taken by {holder.origin}.")
         self.entries[kind, spec.name] = Entry(kind, spec, origin)
 

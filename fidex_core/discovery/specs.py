@@ -147,9 +147,10 @@ class QuestionSpec(Spec):
 
 @dataclass(frozen=True)
 class SolverSpec(Spec):
-    """The search behind the `Explainer` method of this name: "prove" or "contrast".
+    """The search behind the `Explainer` method of this name: "prove", "contrast" or "reasons".
 
-    `fidex_plugins.proofs` shows what each gets and returns.
+    `register` replaces ours. A package offers one under a name of its own, which users pass as
+    `prove(..., solver=name)`. `fidex_plugins.proofs` shows what each gets and returns.
     """
 
 

@@ -1,18 +1,24 @@
-"""Whether a rule holds on every input. The search belongs to a plugin."""
+"""Whether a rule or a claim holds on every input. The search belongs to a plugin."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
 
-from fidex_core._util.wording import counted
+import msgspec
+
+from fidex_core._util.wording import counted, printable
+from fidex_core.data.schema import plain
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
+from fidex_core.errors import PluginError
 from fidex_core.evaluation.check import Results
+from fidex_core.evaluation.claims import Claim, claims_of, in_terms_of, statement
 from fidex_core.evaluation.contrast import shown
-from fidex_core.evaluation.marking import marked
+from fidex_core.evaluation.marking import fingerprint, marked
+from fidex_core.model.given_rules import scored_on
 from fidex_core.model.predictor import HyperplaneSource
 from fidex_core.model.reference import Reference
 from fidex_core.rules.rule import Rule
@@ -30,9 +36,12 @@ class Proof:
     `counterexample_label`. "unknown" comes with `bounds`: the narrowest margin by which the model
     gives the rule's label lies between the two, in the units of its trees' sum. "empty" is for a
     rule that covers no input. `ranges`, and the features that are `whole`, are part of the domain.
+
+    Where `rule` is a claim, the counterexample has two rows and two labels. `affected` counts the
+    reference rows that make such a pair when the claim's feature is changed.
     """
 
-    rule: Rule
+    rule: Any
     status: Literal["proved", "refuted", "unknown", "empty"]
     domain: str
     counterexample: Any = None
@@ -42,19 +51,23 @@ class Proof:
     _: KW_ONLY
     ranges: Mapping[str, Any] = field(default_factory=dict)
     whole: Collection[str] = ()
+    affected: int | None = None
+    _record: Mapping[str, Any] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return self.status == "proved"
 
     def __str__(self) -> str:
-        return str(self.rule)
+        if not self._record:
+            return str(self.rule)
+        return "\n   ".join(map(printable, [self._record["text"], *self._record["notes"]]))
 
     __repr__ = __str__
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Proofs(Results[Proof]):
-    """One `Proof` a rule. `rules` is the set with its verdicts, to print, save or export."""
+    """One `Proof` a rule or claim. `rules` is the set with all the verdicts, to save or export."""
 
     rules: RuleSet
 
@@ -70,20 +83,47 @@ class Proofs(Results[Proof]):
     def __str__(self) -> str:
         counts = Counter[str](proof.status for proof in self)
         tally = ", ".join(f"{counts[s]:,} {s}" for s in reversed(_WORST_FIRST) if counts[s])
-        return (
-            f"{self.rules.to_text()}\nOf {counted(len(self), 'rule')}: {tally or 'none to prove'}."
+        claims = [str(proof) for proof in self if proof._record]
+        rules = [self.rules.to_text()] * (len(self.rules) > 0 or not claims)
+        kinds = [counted(len(self.rules), "rule")] * len(rules)
+        kinds += [counted(len(claims), "claim")] * bool(claims)
+        return "\n".join(
+            [*rules, *claims, f"Of {' and '.join(kinds)}: {tally or 'none to prove'}."]
         )
 
     __repr__ = __str__
 
 
-def prove(reference: Reference, rules: RuleSet, timeout: float, options: dict[str, Any]) -> Proofs:
+def prove(
+    reference: Reference, given: Any, timeout: float, solver: str, options: dict[str, Any]
+) -> Proofs:
+    """`given` is a rule, a claim, several of either, or a rule set with its claims."""
     reference.need_live_model("A proof")
-    solver = registry().find("solver", "prove")
-    found, is_list = solver.call(reference, rules, timeout, **options), rules.vote == "first"
-    listed = list(rules)
-    proofs = [_marked(reference, p, listed[:k] if is_list else None) for k, p in enumerate(found)]
-    return Proofs(tuple(proofs), replace(rules, rules=[proof.rule for proof in proofs]))
+    items = list(given) if isinstance(given, Iterable) else [given]
+    if isinstance(given, RuleSet):
+        items += claims_of(given)
+    elif not isinstance(given, Rule):
+        given = [item for item in items if not isinstance(item, Claim)]
+    rules = scored_on(reference, given)
+    claims = [in_terms_of(reference, item) for item in items if isinstance(item, Claim)]
+    options |= {"claims": claims} if claims else {}
+    found = list(registry().find("solver", solver).call(reference, rules, timeout, **options))
+    if len(found) != len(items):
+        raise PluginError(f"The {solver} solver gave {len(found)} verdicts, not {len(items)}.")
+    listed, is_list = list(rules), rules.vote == "first"
+    of_rules = [
+        _marked(reference, proof, listed[:k] if is_list else None)
+        for k, proof in enumerate(found[: len(listed)])
+    ]
+    of_claims = [_worded(reference, proof) for proof in found[len(listed) :]]
+    rules = replace(
+        rules,
+        rules=[proof.rule for proof in of_rules],
+        settings={**rules.settings, **({"claims": msgspec.to_builtins(claims)} if claims else {})},
+        details={**rules.details, "claims": [proof._record for proof in of_claims]},
+    )
+    proofs = [(of_claims if isinstance(item, Claim) else of_rules).pop(0) for item in items]
+    return Proofs(tuple(proofs), rules)
 
 
 def _marked(reference: Reference, proof: Proof, earlier: Sequence[Rule] | None) -> Proof:
@@ -91,22 +131,11 @@ def _marked(reference: Reference, proof: Proof, earlier: Sequence[Rule] | None) 
     rule, row = proof.rule.unmarked() if proof.rule.mark else proof.rule, proof.counterexample
     notes, details = list(rule.notes), dict(rule.details)
     if isinstance(row, Table):
-        # The rule is saved and shared, and the row may be a real one: keep only what matters.
-        cited = [condition.feature for condition in rule.conditions]
-        has_cuts = reference.predictor.capability(HyperplaneSource) is not None
-        ignored = set(reference._declared_hyperplanes().ignored if has_cuts else ())
-        read = (name for j, name in enumerate(row.schema.names) if j not in ignored)
-        names = list(dict.fromkeys([*cited, *read]))
-        cells = {name: row.cell(0, name) for name in names[:_MOST_STORED]}
-        texts = [f"{name} = {shown(cells[name])}" for name in names[:_MOST_SHOWN]]
-        more = f" and {len(names) - len(texts):,} more features" if len(names) > len(texts) else ""
+        names = _telling(reference, row, [condition.feature for condition in rule.conditions])
         said = reference.basis.class_name(proof.counterexample_label)
-        notes.append(f"Counterexample: the model says {said} for {', '.join(texts)}{more}.")
-        if len(cells) == len(names):
-            details["counterexample"] = {
-                name: value if isinstance(value, int | float | str | None) else str(value)
-                for name, value in cells.items()
-            }
+        notes.append(f"Counterexample: the model says {said} for {_text(row, 0, names)}.")
+        if len(names) <= _MOST_STORED:
+            details["counterexample"] = _stored(row, 0, names)
         proof = replace(proof, counterexample=row.native())
     rule = replace(rule, notes=[*notes, *proof.notes], details=details)
     terms: Any = {"domain": proof.domain, "ranges": proof.ranges, "whole": proof.whole}
@@ -114,3 +143,45 @@ def _marked(reference: Reference, proof: Proof, earlier: Sequence[Rule] | None) 
     unless = rule.mark and rule.mark.earlier
     domain = f"{proof.domain}, where no earlier rule fires ({unless})" if unless else proof.domain
     return replace(proof, rule=rule, domain=domain)
+
+
+def _worded(reference: Reference, proof: Proof) -> Proof:
+    """A claim carries no verdict itself, so its proof gets a record to print and to store."""
+    claim, pair, notes = proof.rule, proof.counterexample, list(proof.notes)
+    text = (
+        f"{claim.name}{': the' if claim.name else 'The'} claim that {statement(reference, claim)} "
+        f"is {proof.status} for {reference.basis.subject} "
+        f"{'on every input' if proof else 'among inputs'} with {proof.domain}."
+    )
+    record = {"text": text, "status": proof.status, "model": fingerprint(reference), "notes": notes}
+    if isinstance(pair, Table):
+        changed = list(reference.made_up.differences(pair.take([0]), pair.take([1])))
+        names = _telling(reference, pair, changed)
+        said = [reference.basis.class_name(label) for label in proof.counterexample_label]
+        one, other = (f"{said[i]} for {_text(pair, i, changed)}" for i in range(2))
+        rest = _text(pair, 0, names[len(changed) :])
+        both = f", both with {rest}" * bool(rest)
+        notes.insert(0, f"Counterexample: the model says {one} but {other}{both}.")
+        if len(names) <= _MOST_STORED:
+            record |= {"answers": said, "rows": [_stored(pair, i, names) for i in range(2)]}
+        proof = replace(proof, counterexample=pair.native())
+    return replace(proof, _record=record)
+
+
+def _telling(reference: Reference, rows: Table, first: Sequence[str]) -> list[str]:
+    """The features that matter. A verdict is saved and shared, and its row may be a real one."""
+    has_cuts = reference.predictor.capability(HyperplaneSource) is not None
+    ignored = set(reference._declared_hyperplanes().ignored if has_cuts else ())
+    read = (name for j, name in enumerate(rows.schema.names) if j not in ignored)
+    return list(dict.fromkeys([*first, *read]))
+
+
+def _text(rows: Table, i: int, names: Sequence[str]) -> str:
+    texts = [f"{name} = {shown(rows.cell(i, name))}" for name in names[:_MOST_SHOWN]]
+    more = f" and {len(names) - len(texts):,} more features" if len(names) > len(texts) else ""
+    return ", ".join(texts) + more
+
+
+def _stored(rows: Table, i: int, names: Sequence[str]) -> dict[str, Any]:
+    cells = {name: rows.cell(i, name) for name in names}
+    return {name: None if cell is None else plain(cell) for name, cell in cells.items()}

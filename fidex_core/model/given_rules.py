@@ -16,6 +16,9 @@ from fidex_core.rules.matching import check_fit
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
 
+# The settings that say what is to be proved, and so hold for any model.
+_OF_A_POLICY = "claims", "gaps", "whole", "dummies"
+
 
 def check_ruleset(reference: Reference, rules: Any) -> None:
     """Refuse what is no `RuleSet`, or answers another question than the reference's."""
@@ -58,6 +61,7 @@ def rescored(reference: Reference, rules: Iterable[Rule]) -> RuleSet:
     if isinstance(rules, RuleSet):
         kept = {"ranges": rules.ranges, "classes": rules.rest and rules.settings["classes"]}
         settings = {name: value for name, value in kept.items() if value}
+        settings |= {name: rules.settings[name] for name in _OF_A_POLICY if name in rules.settings}
         return reference.ruleset(bare, default=rules.default, vote=rules.vote, settings=settings)
     return reference.ruleset(bare)
 

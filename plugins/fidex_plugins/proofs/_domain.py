@@ -42,12 +42,13 @@ class ProofDomain:
         """The groups of dummy columns, of which at most one is on."""
         if not isinstance(self.dummies, Collection):
             return tuple(self.reference.made_up.dummies) if self.dummies else ()
-        groups = sorted(map(self._group, self.dummies))
+        groups = sorted(map(self.group, self.dummies))
         if len(set().union(*groups)) < sum(map(len, groups)):
             raise refusal("dummies", self.dummies, "groups that share no column")
         return tuple(groups)
 
-    def _group(self, given: Any) -> Group:
+    def group(self, given: Any) -> Group:
+        """The dummy columns of these names, or of names that start so."""
         values, schema = values_of(self.reference), self.reference.rows.schema
         names = given if isinstance(given, Collection) else ()
         if isinstance(given, str):
@@ -114,15 +115,14 @@ class ProofDomain:
             found.setdefault(values.rows.schema.position(condition.feature), []).append(condition)
         return Region(values, found, self._gaps, set(self._whole))
 
-    def holds(self, row: Table) -> bool:
-        """Whether this one row is in the domain."""
-        region, cells = self.region(()), row.values_at([0]).astype(np.float64)
-        doubted = {*np.flatnonzero(np.isnan(cells[0])).tolist(), *region.conditions}
-        return (
-            not (cells[0, self._whole] % 1 > 0).any()
-            and all(self.are_choices(group, cells[:, group]) for group in self.groups)
-            and all(region.admits(c, cells[:, c])[0] for c in (*self.groups, *zip(doubted)))
-        )
+    def holds(self, rows: Table) -> Array:
+        """Which of these rows are in the domain. One that is no valid choice fails them all."""
+        region, cells = self.region(()), rows.values.astype(np.float64)
+        doubted = {*np.flatnonzero(np.isnan(cells).any(axis=0)).tolist(), *region.conditions}
+        inside = np.asarray(~(cells[:, self._whole] % 1 > 0).any(axis=1))
+        for columns in (*self.groups, *zip(doubted)):
+            inside &= region.admits(columns, cells[:, columns])
+        return inside & all(self.are_choices(group, cells[:, group]) for group in self.groups)
 
     @cached_property
     def narrowings(self) -> dict[str, dict[str, Any]]:

@@ -19,7 +19,11 @@ _TYPED_FILES = (".parquet", ".feather", ".arrow", ".npy", ".npz")
 @model_and_data
 @click.option("--rules", "rule_file", type=INPUT, required=True, help="A policy, or a rule file.")
 @click.option(
-    "--timeout", type=click.FloatRange(0), default=10, metavar="SECONDS", help="For each rule. [10]"
+    "--timeout",
+    type=click.FloatRange(0),
+    default=10,
+    metavar="SECONDS",
+    help="For each proof. [10]",
 )
 @click.option(
     "--gaps/--no-gaps",
@@ -37,9 +41,12 @@ _TYPED_FILES = (".parquet", ".feather", ".arrow", ".npy", ".npz")
     default=None,
     help="Take the dummy columns in DATA for one choice each.",
 )
+@click.option(
+    "--solver", default="prove", metavar="NAME", help="A plugin's solver, in place of ours."
+)
 @json_flag
 def prove(model: Path, data: Path, rule_file: Path, timeout: float, **given: Any) -> None:
-    """Prove that a tree model follows each rule on every input. Exits with 1 unless all are proved.
+    """Prove a policy's rules and claims on every input. Exits with 1 unless all are proved.
 
     MODEL is a model file. DATA holds rows like those it was trained on, which tell its columns.
     """
@@ -47,18 +54,22 @@ def prove(model: Path, data: Path, rule_file: Path, timeout: float, **given: Any
         saved = RuleSet.load(rule_file) if _is_rule_file(rule_file) else None
         explainer = Job(model, data, given, saved).explainer
         rules = explainer.load_rules("policy", rule_file) if saved is None else saved
-        if not len(rules):
-            raise RuleError(f"{rule_file} holds no rules.")
+        if not len(rules) and not rules.settings.get("claims"):
+            raise RuleError(f"{rule_file} holds no rules, and no claims.")
         options = {name: given[name] for name in OPTIONS}
         is_text = not data.is_dir() and data.suffix not in _TYPED_FILES
         if is_text and options["whole"] is None and "whole" not in rules.settings:
             options["whole"] = False  # The types of a text file are guessed from its rows.
-        proofs = explainer.prove(rules, timeout, **options)
+        proofs = explainer.prove(rules, timeout, solver=given["solver"], **options)
     put_out(proofs.rules, given)
-    if failed := [f"{k} ({p.status})" for k, p in enumerate(proofs, 1) if not p]:
+    for proof in () if given["as_json"] else proofs[len(rules) :]:
+        click.echo(proof)
+    names = [f"rule {k + 1}" for k in range(len(rules))]
+    names += [f"claim {k + 1}" for k in range(len(proofs) - len(rules))]
+    if failed := [f"{name} ({p.status})" for name, p in zip(names, proofs, strict=True) if not p]:
         more = " and more" * (len(failed) > 10)
-        raise FidexError(f"Not proved: rule {', '.join(failed[:10])}{more}.")
-    click.echo("Every rule is proved.", err=True)
+        raise FidexError(f"Not proved: {', '.join(failed[:10])}{more}.")
+    click.echo(f"Every rule{' and claim' * (len(proofs) > len(rules))} is proved.", err=True)
 
 
 def _is_rule_file(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Policies: rules as JSON that is easy to write by hand. docs/proofs.md shows the form."""
+"""Policies: rules and claims as JSON, easy to write by hand. docs/proofs.md shows the form."""
 
 import json
 import math
@@ -8,7 +8,18 @@ from typing import Any
 
 import msgspec
 
-from fidex_core import Condition, Feature, FidexError, Reference, Rule, RuleError, RuleSet, listing
+from fidex_core import (
+    Condition,
+    Feature,
+    FidexError,
+    Invariant,
+    Monotone,
+    Reference,
+    Rule,
+    RuleError,
+    RuleSet,
+    listing,
+)
 from fidex_plugins.proofs._domain import OPTIONS, category_called, number_of
 from fidex_plugins.proofs._values import values_of
 
@@ -22,7 +33,8 @@ class _Rule(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _Policy(msgspec.Struct, forbid_unknown_fields=True):
-    rules: list[_Rule]
+    rules: list[_Rule] = []
+    claims: list[Monotone | Invariant] = []
     ranges: dict[str, list[Any]] = {}
     gaps: bool | list[str] | None = None
     whole: bool | list[str] | None = None
@@ -48,8 +60,11 @@ def to_policy(rules: RuleSet) -> str:
     about = {"first_rule_decides": rules.vote == "first", "ranges": rules.ranges}
     about |= {name: rules.settings[name] for name in OPTIONS if name in rules.settings}
     as_json = partial(json.dumps, default=str)
-    lines = ",\n".join(f"  {as_json(record)}" for record in records)
-    return f'{as_json(about)[:-1]}, "rules": [\n{lines}\n]}}\n'
+    text = as_json(about)[:-1]
+    for key, items in {"rules": records, "claims": rules.settings.get("claims")}.items():
+        lines = ",\n".join(f"  {as_json(item)}" for item in items or ())
+        text += f', "{key}": [\n{lines}\n]' * bool(items)
+    return text + "}\n"
 
 
 def _written(condition: Condition, feature: Feature) -> Any:
@@ -74,8 +89,8 @@ def load(content: bytes, path: Path, reference: Reference) -> RuleSet:
         raise RuleError(
             f"{path} is not a policy: {error}. Expected JSON such as {example}"
         ) from error
-    if not policy.rules:
-        raise RuleError(f"{path} holds no rules.")
+    if not policy.rules and not policy.claims:
+        raise RuleError(f"{path} holds no rules, and no claims.")
     schema, rules = values_of(reference).rows.schema, []
     for number, record in enumerate(policy.rules, 1):
         try:
@@ -91,6 +106,7 @@ def load(content: bytes, path: Path, reference: Reference) -> RuleSet:
             raise RuleError(f"{path}, rule {number}: {error}") from error
         rules.append(Rule(conditions, label, name=record.name))
     given = {"ranges": policy.ranges or None} | {name: getattr(policy, name) for name in OPTIONS}
+    given["claims"] = msgspec.to_builtins(policy.claims) or None
     settings = {name: value for name, value in given.items() if value is not None}
     return reference.ruleset(
         rules, vote="first" if policy.first_rule_decides else "support", settings=settings
