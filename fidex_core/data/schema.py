@@ -40,6 +40,7 @@ class Inputs:
     representation of text. `container` is for a model that takes a list of dicts or of strings.
     `image_size` is the height, width and number of channels to which image files are brought.
     `gap_codes` maps a position to a value that the model takes for a gap there, such as -999.
+    `orders` maps a position to its categories from low to high, where the model was told so.
     """
 
     names: Sequence[str] | None = None
@@ -54,6 +55,7 @@ class Inputs:
     container: Literal["records", "texts"] | None = None
     image_size: tuple[int, int, int] | None = None
     gap_codes: Mapping[int, Any] = field(default_factory=dict)
+    orders: Mapping[int, Sequence[Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -16,8 +17,9 @@ from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError, PluginError
 from fidex_core.evaluation.marking import confirmed
 from fidex_core.model.extractors import LocalExtractor
-from fidex_core.model.labelling import class_called
+from fidex_core.model.labelling import class_called, measures_of
 from fidex_core.model.reference import Reference
+from fidex_core.options import number, seconds, whole
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.matching import covered
 from fidex_core.rules.rule import Basis, Rule
@@ -34,12 +36,13 @@ class Contrast:
     """What would have to change for the model to give a row something other than `label`.
 
     `row` is the changed row, to which the model gives `new_label`. `changes` maps each changed
-    feature to its old and new value, with None for a missing one. `rule` covers the changed row,
-    and `unmet` are those of its conditions that the old one fails. `alternatives` are further ways;
-    to loop over a contrast gives it and them.
+    feature to its old and new value, with None for a missing one. They take the model's `score` to
+    `new_score`, on this `scale`, if it has one. `rule` covers the changed row and not the old one,
+    which fails the conditions `unmet`. `alternatives` are further ways; to loop over a contrast
+    gives it and them.
 
     If nothing was found, the contrast is false, `rule` and `row` are None, and `reason` says why.
-    `proved` says that no way has fewer changes, or else that there is none at all.
+    `proved` says that no way has fewer changes, or with costs cheaper ones, or that there is none.
     `timed_out` says that the search was stopped. A model that is too slow for it gets no `rule`.
     """
 
@@ -54,7 +57,13 @@ class Contrast:
     proved: bool = False
     alternatives: Sequence[Contrast] = ()
     timed_out: bool = False
+    score: float | None = None
+    new_score: float | None = None
+    scale: str | None = None
     _basis: Basis | None = None
+    # What the search can say of the ways, and which features it had to leave alone.
+    _verdict: Sequence[str] = ()
+    _held: Sequence[str] = ()
     # Where the model set the changes, the rule only describes the result: to meet it may not do.
     _set_by_model: bool = False
 
@@ -71,22 +80,18 @@ class Contrast:
         return list(self)[index]
 
     def __str__(self) -> str:
-        fixed = [f"Held fixed: {listing(self.fixed, 4)}"] if self.fixed else []
         if self._basis is None:
-            return "\n".join([f"No contrast found: {self.reason}", *fixed])
+            return "\n".join([f"No contrast found: {self.reason}", *self._held])
         name = self._basis.class_name
         lines: list[str] = []
         for way in self:
             start = "Or with" if lines else f"The model says {printable(name(self.label))}. With"
             count = counted(len(way.changes), "change")
             lines += [f"{start} {count} it says {printable(name(way.new_label))}:", *way._lines()]
-        if self.proved:
-            lines.append("Proved: no way within the limits has fewer changes.")
-        if self.timed_out:
-            lines.append("The time ran out, so fewer or smaller changes may do.")
-        if self.alternatives or self.rule is None:
-            return "\n".join([*lines, *fixed])
-        return "\n".join([*lines, *fixed, "The changed row falls under:", str(self.rule)])
+        lines += [*self._verdict, *self._held]
+        if self.rule is not None and not self.alternatives:
+            lines += ["The changed row falls under:", str(self.rule)]
+        return "\n".join(lines)
 
     __repr__ = __str__
 
@@ -95,12 +100,16 @@ class Contrast:
         purposes = {condition.feature: f", to meet {condition}" for condition in unmet}
         otherwise = ", for the model to agree" if purposes else ""
         lines = [
-            f"   {printable(name)}: {shown(before)} -> {shown(after)}"
+            f"   {printable(name)}: {_arrow(before, after)}"
             + purposes.get(name, otherwise)
             for name, (before, after) in self.changes.items()
         ]
         if len(lines) > _CHANGES_PRINTED:
             lines[_CHANGES_PRINTED:] = [f"   ... and {len(lines) - _CHANGES_PRINTED:,} more"]
+        if self.scale is not None:
+            form = ".2%" if self.scale.startswith("probability") else ",.7g"
+            ends = f"from {self.score:{form}} to {self.new_score:{form}}"
+            lines.append(f"That takes the {printable(self.scale)} {ends}.")
         return lines
 
 
@@ -108,40 +117,50 @@ def contrasts(
     reference: Reference,
     rows: Table,
     extractor: LocalExtractor | None,
+    rules: RuleSet | None,
+    *,
     target: Any,
     fixed: Any,
-    rules: RuleSet | None = None,
+    changeable: Any,
+    margin: Any,
+    n: Any,
+    timeout: Any,
     **options: Any,
 ) -> Iterator[Contrast]:
     """The solver's answer for each row. With an `extractor`, the best way gets a rule.
 
     With `rules`, each way meets one of them instead.
     """
+    margin, timeout = number("margin", margin), seconds("timeout", timeout)
+    options |= {"margin": margin, "timeout": timeout, "n": whole("n", n), "rules": rules}
     reference.need_live_model("A contrast")
     reference, rows = reference._remembering().widened(rows)
-    fixed, target = _names(reference, fixed), _target_label(reference, target)
-    if _is_too_slow_for_a_rule(reference, options["timeout"]):
+    (fixed, held), target = _fixed(reference, fixed, changeable), _target_label(reference, target)
+    if _is_too_slow_for_a_rule(reference, timeout):
         extractor = None
     solver = registry().find("solver", "contrast")
-    answers = solver.call(reference, rows, target=target, fixed=fixed, rules=rules, **options)
+    answers = solver.call(reference, rows, target=target, fixed=fixed, **options)
     labels = [reference.classes[k] for k in reference.predict(rows)]
-    for i, (label, (proved, timed_out, found)) in enumerate(zip(labels, answers, strict=True)):
+    by = f" by a margin of {margin:g}" if margin else ""
+    for i, (label, answer) in enumerate(zip(labels, answers, strict=True)):
+        proved, _, timed_out, found = answer
+        row, kind = rows.take([i]), _kind(reference, label, target)
+        aim = (f"gives {kind}" if rules is None else f"meets a rule of {kind}") + by
+        blank = Contrast(label, None, (), None, {}, fixed, _held=held, _set_by_model=rules is None)
         ways: list[Contrast] = []
-        row = rows.take([i])
         for changed, *taken in found:
             rule = None
             if rules is not None:
                 rule = _rule_met(reference, rules, row, changed)
             elif extractor is not None and not ways and not timed_out:
                 rule = extractor.explain(reference, changed)[0]
-            rule = rule and confirmed(reference, rule)
-            way = _way(reference, row, label, rule, changed, fixed, *taken)
-            ways.append(replace(way, _set_by_model=rules is None))
+            way = _way(reference, row, blank, changed, *taken)
+            ways.append(_with_rule(reference, row, changed, way, rule))
+        outcome: dict[str, Any] = {"proved": proved and target != label, "timed_out": timed_out}
         if ways:
-            yield replace(ways[0], proved=proved, timed_out=timed_out, alternatives=tuple(ways[1:]))
+            verdict = _verdict(answer, aim if margin or target is not None else "", options["costs"])
+            yield replace(ways[0], alternatives=tuple(ways[1:]), _verdict=verdict, **outcome)
             continue
-        kind = _kind(reference, label, target)
-        aim = f"gives {kind}" if rules is None else f"meets a rule of {kind}"
         reason = f"the model confirmed no change within the limits that {aim}. One may exist."
         if target == label:
             reason = f"the model already gives this row {kind}."
@@ -153,8 +172,17 @@ def contrasts(
             reason = f"it is proved that no change within the limits {aim}."
         elif timed_out:
             reason = f"the time ran out before a change was found that {aim}. Raise timeout."
-        proved = proved and target != label
-        yield Contrast(label, None, (), None, {}, fixed, reason, proved=proved, timed_out=timed_out)
+        yield replace(blank, reason=reason, **outcome)
+
+
+def _verdict(answer: Sequence[Any], aim: str, costs: Any) -> list[str]:
+    proved, is_smallest, timed_out, _ = answer
+    better, equal = ("cheaper", "as cheap") if costs else ("fewer", "as few")
+    claim = f"Proved: no way within the limits{aim and ' that '}{aim} has {better} changes"
+    if is_smallest:
+        claim += f", nor {equal} but smaller ones in values like the data's"
+    late = f"The time ran out, so {better} or smaller changes may do."
+    return [f"{claim}."] * proved + [late] * (timed_out and not proved)
 
 
 def _is_too_slow_for_a_rule(reference: Reference, timeout: float) -> bool:
@@ -174,8 +202,63 @@ def _rule_met(reference: Reference, rules: RuleSet, row: Table, changed: Table) 
     )
 
 
-def _unmet(rule: Rule | None, row: Table) -> tuple[Condition, ...]:
-    return tuple(c for c in (rule.conditions if rule else ()) if not covered([c], row)[0])
+def _unmet(rule: Rule, row: Table) -> tuple[Condition, ...]:
+    return tuple(c for c in rule.conditions if not covered([c], row)[0])
+
+
+def _with_rule(
+    reference: Reference, row: Table, changed: Table, way: Contrast, rule: Rule | None
+) -> Contrast:
+    """A rule that would cover the old `row` too is narrowed, at the least loss of rows."""
+    if rule is None:
+        return way
+    rule = confirmed(reference, rule)
+    if rule.basis is not reference.basis:
+        (rule,) = reference.score([Rule(rule.conditions, rule.label)])
+    unmet = _unmet(rule, row)
+    if way._set_by_model and rule.mark is None:
+        unmet = tuple(c for c in unmet if _is_unmet_as_printed(reference, c, row))
+    if not unmet:
+        narrowed = (_narrowed(reference, rule, changed, *change) for change in way.changes.items())
+        apart = (each for each in narrowed if _unmet(each, row) and not _unmet(each, changed))
+        if (rule := max(apart, key=lambda each: each.support or 0, default=None)) is None:
+            return way
+    unmet = _unmet(rule, row)
+    # Those that the rule asks for come first.
+    first = {c.feature: way.changes[c.feature] for c in unmet if c.feature in way.changes}
+    return replace(way, rule=rule, unmet=unmet, changes={**first, **way.changes})
+
+
+def _is_unmet_as_printed(reference: Reference, condition: Condition, row: Table) -> bool:
+    """A bound prints as a short number anywhere between two values of the reference rows."""
+    j = row.schema.position(condition.feature)
+    value, known = row.columns([j])[0, 0], reference.rows.distinct(j)
+    low, high = (value, condition.low) if value <= condition.low else (condition.high, value)
+    return not low <= high or bool(((low <= known) & (known <= high)).any())
+
+
+def _narrowed(
+    reference: Reference, rule: Rule, changed: Table, name: str, change: tuple[Any, Any]
+) -> Rule:
+    """`rule`, for values of one feature that go as far as this `change` does."""
+    (old, new), j = change, changed.schema.position(name)
+    feature, others = changed.schema.features[j], {c.feature: c for c in rule.conditions}
+    own, value = others.pop(name, Condition(name)), float(changed.columns([j])[0, 0])
+    own = replace(own, missing=False)
+    if feature.kind == "category" or new is None:
+        own = Condition(name, categories=[new] * (new is not None), missing=new is None)
+    elif old is not None:
+        side = {"low": math.nextafter(value, -math.inf)} if new > old else {"high": value}
+        own = replace(own, **side)  # type: ignore[arg-type]
+    (rule,) = reference.score([Rule([*others.values(), own], rule.label)], changed)
+    if feature.kind == "category" or feature.statement or None in change:
+        return rule
+    # The new bound prints as the advice does, and not as far off as the reference rows allow.
+    *kept, own = rule.conditions
+    typed = new if feature.kind == "number" else value
+    advised = Condition(name, math.nextafter(typed, -math.inf), typed).as_typed(feature.kind)
+    low, high = (advised, own) if new > old else (own, advised)
+    return replace(rule, conditions=[*kept, own._with_printed(low._printed[0], high._printed[1])])
 
 
 def as_frame(reference: Reference, rows: Table, found: Iterable[Contrast]) -> pd.DataFrame:
@@ -183,56 +266,82 @@ def as_frame(reference: Reference, rows: Table, found: Iterable[Contrast]) -> pd
 
     name, records, places = reference.basis.class_name, [], []
     for i, contrast in enumerate(found):
-        for number, way in enumerate(contrast or [contrast], 1):
-            texts = (f"{f}: {shown(old)} -> {shown(new)}" for f, (old, new) in way.changes.items())
+        for rank, way in enumerate(contrast or [contrast], 1):
+            texts = (f"{f}: {_arrow(*change)}" for f, change in way.changes.items())
             new_label = name(way.new_label) if way else None
             about = len(way.changes), "; ".join(texts) or way.reason, way.proved, way.changes
-            records.append((number, name(way.label), new_label, bool(way), *about))
+            scores = way.score, way.new_score, way.scale
+            records.append((rank, name(way.label), new_label, bool(way), *about, *scores))
             places.append(i)
     index = pd.RangeIndex(len(rows)) if rows.index is None else rows.index
     columns = ["rank", "label", "new_label", "found", "n_changes", "text", "proved", "changes"]
-    return pd.DataFrame(records, index[places], columns)
+    return pd.DataFrame(records, index[places], [*columns, "score", "new_score", "scale"])
 
 
 def _way(
     reference: Reference,
     row: Table,
-    label: Any,
-    rule: Rule | None,
+    blank: Contrast,
     changed: Table,
-    fixed: Sequence[str],
     taken: Sequence[int] | None = None,
 ) -> Contrast:
-    if rule is not None and rule.basis is not reference.basis:
-        (rule,) = reference.score([Rule(rule.conditions, rule.label)])
-    unmet = _unmet(rule, row)
     new = int(reference.predict(changed)[0])
+    if reference.classes[new] == blank.label:
+        raise PluginError("The search gave a contrast that the model does not confirm.")
     if taken is None:
         # The model gets a typed number in its column's type, and that rounding is no change.
         moved = reference.made_up.differences(changed.conform(row.native()), changed)
-        changes = {name: (row.cell(0, name), after) for name, (_, after) in moved.items()}
+        told: Iterable[int] = map(row.schema.position, moved)
     else:  # each part is told by one of its features
         moves = changed.values[0].astype(np.float64) - row.values[0]
         parts = (list(reference.made_up.choices[choice]) for choice in taken)
         told = (reference._telling(own, moves[own], new) for own in parts)
-        changes = {row.schema.names[j]: (row.cell(0, j), changed.cell(0, j)) for j in told}
-    # Those that the rule asks for come first.
-    changes = {c.feature: changes[c.feature] for c in unmet if c.feature in changes} | changes
-    said = reference.classes[new]
-    if said == label:
-        raise PluginError("The search gave a contrast that the model does not confirm.")
-    return Contrast(
-        label, rule, unmet, changed.native(), changes, fixed, new_label=said, _basis=reference.basis
-    )
+    changes = {row.schema.names[j]: (_typed(row, j), _typed(changed, j)) for j in told}
+    way = replace(blank, row=changed.native(), changes=changes, _basis=reference.basis)
+    return replace(way, new_label=reference.classes[new], **_scores(reference, row, changed, new))
 
 
-def _names(reference: Reference, fixed: Any) -> tuple[str, ...]:
-    """The fixed features in the table's order. The name of a dummy group stands for its columns."""
-    if not isinstance(fixed, Iterable | None):
-        raise OptionError(f"fixed is {fixed!r}. Expected a list of feature names.")
-    names = [fixed] if isinstance(fixed, str) else () if fixed is None else fixed
-    places = {j for name in names for j in reference.made_up.positions(name)}
-    return tuple(reference.rows.schema.names[j] for j in sorted(places))
+def _scores(reference: Reference, row: Table, changed: Table, new: int) -> dict[str, Any]:
+    """The probability of the `new` class before and after, or the number that bands divide."""
+    if reference.scores is not None:
+        before, after = (np.asarray(reference.ask(each)[1])[0, new] for each in (row, changed))
+        scale = f"probability of {reference.basis.class_name(reference.classes[new])}"
+    elif reference.predictor.decision_edges and reference._measures:
+        scale = next(iter(reference._measures))
+        before, after = (measures_of(reference.predictor, t, None)[scale][0] for t in (row, changed))
+    else:
+        return {}
+    return {"score": float(before), "new_score": float(after), "scale": scale}
+
+
+def _typed(row: Table, j: int) -> Any:
+    """A value as a person would type it: in a column of single floats, 0.1 and not 0.10000000149."""
+    value, dtype = row.cell(0, j), row.dtypes[j]
+    is_narrow = isinstance(value, float) and dtype in (np.float32, np.float16)
+    return float(str(dtype.type(value))) if is_narrow else value
+
+
+def _fixed(reference: Reference, fixed: Any, changeable: Any) -> tuple[tuple[str, ...], list[str]]:
+    """The fixed features in the table's order, and a line that tells them."""
+    names, places = reference.rows.schema.names, _places(reference, "fixed", fixed)
+    if changeable is None:
+        held = tuple(names[j] for j in sorted(places))
+        return held, [f"Held fixed: {listing(held, 4)}"] * bool(held)
+    free = _places(reference, "changeable", changeable)
+    if both := [names[j] for j in sorted(free & places)]:
+        raise OptionError(f"Both fixed and changeable name {listing(both)}.")
+    line = f"Free to change: {listing([names[j] for j in sorted(free)], 8) or 'nothing'}"
+    if reference.made_up.parts is not None:  # a region changes with all its features
+        free = {k for j in free for k in reference.made_up.choices[reference.made_up.choice_of[j]]}
+    return tuple(name for j, name in enumerate(names) if j in places or j not in free), [line]
+
+
+def _places(reference: Reference, option: str, given: Any) -> set[int]:
+    """The name of a dummy group stands for its columns."""
+    if not isinstance(given, Iterable | None):
+        raise OptionError(f"{option} is {given!r}. Expected a list of feature names.")
+    names = [given] if isinstance(given, str) else () if given is None else given
+    return {j for name in names for j in reference.made_up.positions(name)}
 
 
 def _kind(reference: Reference, label: Any, target: Any) -> str:
@@ -248,6 +357,11 @@ def _target_label(reference: Reference, target: Any) -> Any:
             f"target is {target!r}, but the classes are {listing(names or reference.classes)}."
         )
     return label
+
+
+def _arrow(old: Any, new: Any) -> str:
+    """The new value is in full, so that it works as printed."""
+    return f"{shown(old)} -> {new if isinstance(new, float) else shown(new)}"
 
 
 def shown(value: Any) -> str:

@@ -57,6 +57,14 @@ class Predictor(ABC):
         return None
 
     @property
+    def decision_edges(self) -> Sequence[float]:
+        """Where each class but the last ends, if one number decides and 0.5 is not its threshold.
+
+        That number is the second class's probability, or else the `RawOutput` and first measure.
+        """
+        return ()
+
+    @property
     def inputs(self) -> Inputs:
         """What the model knows of its columns."""
         return Inputs()

@@ -64,6 +64,11 @@ def test_a_loose_rule_is_entered_as_far_as_the_model_needs():
     assert result.changes == {"income": (20, 71)}
 
 
+def test_a_rule_that_the_old_row_meets_too_is_narrowed():
+    result = LENDER.contrast(ROW, LENDER.score([Rule([Condition("income", low=10)], 1)]))
+    assert (result.rule.premise, result.rule.support) == ("income >= 71", 20)
+
+
 def test_a_value_goes_only_as_far_as_the_model_needs():
     X = np.repeat(np.arange(30), 2).reshape(30, 2)
     explainer = Explainer(naive.Toy(lambda rows: (rows[:, 0] > 24) * 1), X)

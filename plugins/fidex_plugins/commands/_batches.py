@@ -50,36 +50,41 @@ def reasons(top: int, **given: Any) -> None:
 @_batch_flags
 @click.option("--to", "wanted", metavar="CLASS", help="The class to reach. By default, any other.")
 @click.option("--fixed", help="Features that keep their values.", **NAMES)
+@click.option("--changeable", help="The only features that may change.", **NAMES)
 @click.option(
     "--limits",
     multiple=True,
     metavar="NAME=LIMIT",
-    help="increase, decrease, LOW..HIGH, or values with commas between them. Repeatable.",
+    help="increase, decrease, LOW..HIGH, or values as {A,B}. Repeatable.",
+)
+@click.option("--costs", multiple=True, metavar="NAME=COST", help="Of a change. Repeatable. [1]")
+@click.option(
+    "--margin", type=float, default=0, metavar="SCORE", help="How far past the threshold. [0]"
 )
 @click.option("-n", "--n", type=click.IntRange(1), default=1, metavar="N", help="Ways a row. [1]")
 @click.option(
     "--timeout", type=click.FloatRange(0), default=10, metavar="SECONDS", help="For each row. [10]"
 )
-def contrast(
-    wanted: str | None,
-    fixed: list[str] | None,
-    limits: list[str],
-    n: int,
-    timeout: float,
-    **given: Any,
-) -> None:
+def contrast(wanted: str | None, limits: list[str], costs: list[str], **given: Any) -> None:
     """For each row, list the fewest changes that get it another answer, as CSV.
 
     MODEL is a model file. DATA holds rows like those it was trained on.
     """
-    options: Any = {"target": wanted, "fixed": fixed, "limits": dict(map(_limit, limits))}
+    options = {name: given.pop(name) for name in ("fixed", "changeable", "margin", "n", "timeout")}
+    options |= {"limits": dict(map(_limit, limits)), "costs": dict(map(_cost, costs))}
 
     def find(explainer: Explainer, rows: Table) -> Any:
-        return explainer.contrast_rows(rows, n=n, timeout=timeout, **options).drop(
-            columns="changes"
-        )
+        return explainer.contrast_rows(rows, target=wanted, **options).drop(columns="changes")
 
     _tabulate(given, find)
+
+
+def _cost(text: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")
+    try:
+        return name.strip(), float(value)
+    except ValueError:
+        raise OptionError(f"--costs is {text!r}. Expected NAME=COST, such as debt=2.") from None
 
 
 def _limit(text: str) -> tuple[str, Any]:
@@ -90,7 +95,9 @@ def _limit(text: str) -> tuple[str, Any]:
         return name, value
     if ".." in value:
         return name, tuple(end.strip() or None for end in value.split(".."))
-    return name, NAMES["callback"](None, None, [value]) or []
+    is_set = value.startswith("{") and value.endswith("}")
+    listed = NAMES["callback"](None, None, [value[1:-1] if is_set else value]) or []
+    return name, set(listed) if is_set else listed
 
 
 def _records(frame: Any) -> list[dict[str, Any]]:

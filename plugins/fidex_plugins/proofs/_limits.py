@@ -1,30 +1,36 @@
-"""What a contrast may do to each feature."""
+"""What a contrast may do to each feature, and what that costs."""
 
 import math
-import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 
-from fidex_core import Condition, FidexWarning, Reference, RuleError
-from fidex_core.options import refusal
+from fidex_core import Condition, OptionError, Reference, RuleError
+from fidex_core.options import number, refusal
 from fidex_plugins.proofs._domain import between, category_called, number_of
 from fidex_plugins.proofs._values import Array, Group, Region, values_of
 
 _EXPECTED = "'increase', 'decrease', a range (low, high), or a list of values"
+_LEAST_COST, _MOST_COST = 0.001, 1e6
 
 
 class Limits:
-    """A feature may always keep its value, and is never made missing."""
+    """A feature may always keep its value, and is never made missing.
 
-    def __init__(self, reference: Reference, fixed: Collection[str], limits: Any) -> None:
+    `costs` holds that of a change to each column, scaled to the smallest whole numbers.
+    """
+
+    def __init__(
+        self, reference: Reference, fixed: Collection[str], limits: Any, costs: Any
+    ) -> None:
         if not isinstance(limits, Mapping | None):
             raise refusal("limits", limits, "a dict such as {'age': 'increase'}")
         self._reference, self._values = reference, values_of(reference)
         self._schema = self._values.rows.schema
         self._fixed = {self._schema.position(name) for name in fixed}
         self._directions: dict[int, str] = {}
+        self._orders: dict[int, Sequence[Any]] = {}
         self._conditions: dict[int, list[Condition]] = {}
         # The numbers that may take a few values only, and the dummy groups that a limit names.
         self.listed: dict[int, Array] = {}
@@ -32,19 +38,46 @@ class Limits:
         self._gap_codes = {}
         for j, code in reference.predictor.inputs.gap_codes.items():
             codes = self._schema.features[j].codes
-            if code in codes or not (codes or isinstance(code, str)):
+            # Where 0 stands for a gap, it is still how a flag is turned off.
+            is_flag = code == 0 and np.isin(self._values.rows.distinct(j), (0, 1)).all()
+            if not is_flag and (code in codes or not (codes or isinstance(code, str))):
                 self._gap_codes[j] = float(codes.get(code, code))
         for name, limit in (limits or {}).items():
             self._read(name, reference.made_up.positions(name), limit)
+        self.costs = self._read_costs({} if costs is None else costs)
+
+    def _read_costs(self, costs: Any) -> Array:
+        if not isinstance(costs, Mapping):
+            raise refusal("costs", costs, "a dict such as {'debt': 2}")
+        found = np.ones(len(self._schema))
+        for name, cost in costs.items():
+            if number(f"The cost of {name!r}", cost, _MOST_COST) < _LEAST_COST:
+                raise refusal(f"The cost of {name!r}", cost, f"at least {_LEAST_COST}")
+            found[list(self._reference.made_up.positions(name))] = cost
+        steps = np.round(found / _LEAST_COST).astype(np.int64)
+        return np.asarray(steps / np.gcd.reduce(steps))
+
+    def prices(self, columns: Sequence[int], levels: Array, row: Array) -> Array:
+        """For each row of values for the `columns`, its cost, and after the point its size.
+
+        The sizes of a way add up to less than 1. A number that is not round counts as a big change.
+        """
+        j, own = columns[0], row[list(columns)]
+        changed = (levels != own) & ~(np.isnan(levels) & np.isnan(own))
+        sizes: Any = 0.5
+        if len(columns) == 1 and self._schema.features[j].kind != "category":
+            sizes = np.nan_to_num(self._values.distances(j, row[j], levels[:, 0]))
+            if j not in self.listed:
+                sizes += 0.5 * (self._values.domain(j).rounded(levels[:, 0]) != levels[:, 0])
+        total = changed @ self.costs[list(columns)] + sizes / (3 * len(row))
+        return np.where(changed.any(axis=1), total, 0)
 
     def _read(self, name: str, columns: tuple[int, ...], limit: Any) -> None:
         j, feature = columns[0], self._schema.features[columns[0]]
         is_ordered = len(columns) == 1 and feature.kind != "category"
         if isinstance(limit, str) and limit.lower() in ("increase", "decrease"):
-            if len(columns) > 1 or any(isinstance(value, str) for value in feature.categories):
-                raise refusal(
-                    f"The limit on {name!r}", limit, "a list, as its values have no order"
-                )
+            if not is_ordered:
+                self._orders[j] = self._order_of(name, columns, limit)
             self._directions[j] = limit.lower()
             return
         if (
@@ -63,23 +96,37 @@ class Limits:
                 )
             except RuleError:
                 raise refusal(f"The limit on {name!r}", limit, _EXPECTED) from None
-            if isinstance(limit, Sequence) and len(limit) == 2:
-                self._warn_if_like_a_range(j, *limit)
+            if not isinstance(limit, Set) and len(listed) == 2:
+                self._refuse_if_like_a_range(j, *listed)
         elif len(columns) == 1:
             known = [category_called(name, value, feature.categories) for value in listed]
             self._conditions[j] = [Condition(name, categories=known)]
         else:
             self._read_dummies(name, columns, listed)
 
-    def _warn_if_like_a_range(self, j: int, one: Any, other: Any) -> None:
+    def _order_of(self, name: str, columns: tuple[int, ...], limit: str) -> Sequence[Any]:
+        """Categories from low to high: by the column's type, as numbers, or by the encoder."""
+        j, known = columns[0], self._schema.features[columns[0]].categories
+        if len(columns) == 1:
+            if getattr(dtype := self._values.rows.dtypes[j], "ordered", False):
+                return known[: len(dtype.categories)]
+            if not any(isinstance(value, str) for value in known):
+                return sorted(known)
+            if order := self._reference.predictor.inputs.orders.get(j):
+                return order
+        expected = "a list, as neither the column's type nor an encoder orders its values"
+        raise refusal(f"The limit on {name!r}", limit, expected)
+
+    def _refuse_if_like_a_range(self, j: int, one: Any, other: Any) -> None:
+        """Two values pass only where they are all that a range between them would hold."""
         known, ends = self._values.rows.distinct(j), self.listed[j]
-        if ((ends[0] < known) & (known < ends[-1])).any():
-            warnings.warn(
-                f"The limit on {self._schema.names[j]!r} is a list, so it allows only those two "
-                f"values. Write ({one!r}, {other!r}) for a range, or {{{one!r}, {other!r}}} for "
-                "the two.",
-                FidexWarning,
-                stacklevel=2,
+        inside = known[(ends[0] <= known) & (known <= ends[-1])]
+        is_next = np.ptp(ends) <= 1 and not (np.r_[known, ends] % 1).any()
+        if len(ends) == 2 and not is_next and not np.array_equal(inside, ends):
+            raise OptionError(
+                f"The limit on {self._schema.names[j]!r} may be a range or two values. Write "
+                f"({one}, {other}) for the range, which is {one}..{other} on the command line, or "
+                f"{{{one}, {other}}} for the two."
             )
 
     def _read_dummies(self, name: str, columns: tuple[int, ...], listed: list[Any]) -> None:
@@ -106,11 +153,10 @@ class Limits:
         if not math.isfinite(value):
             return Condition.is_missing(feature.name)
         if feature.kind == "category":
-            own: Any = feature.categories[min(int(value), len(feature.categories) - 1)]
-            return Condition(
-                feature.name,
-                categories=[c for c in feature.categories if c == own or (c > own) == rises],
-            )
+            order, own = list(self._orders[j]), feature.categories[int(value) :][:1]
+            place = order.index(own[0]) if own and own[0] in order else None
+            further = [] if place is None else order[place:] if rises else order[:place]
+            return Condition(feature.name, categories=further)
         return (
             Condition(feature.name, math.nextafter(value, -math.inf))
             if rises

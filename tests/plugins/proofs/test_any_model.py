@@ -1,17 +1,22 @@
 """Contrasts for models that can only be asked."""
 
+import re
 import time
 
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from fidex_core import DataError, Explainer, FidexWarning, OptionError
+from fidex import Bands, DataError, Explainer, OptionError, Threshold
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -81,9 +86,94 @@ def test_bad_limits_are_refused(limits, error):
         LENDER.contrast(X.iloc[0], limits=limits)
 
 
-def test_a_list_that_looks_like_a_range_is_pointed_out():
-    with pytest.warns(FidexWarning, match=r"Write \(0, 200\) for a range"):
-        LENDER.contrast(REFUSED.iloc[0], limits={"income": [0, 200]})
+@pytest.mark.parametrize("pair", [[0, 200], np.array([100, 200]), [80, 20]])
+def test_two_numbers_are_a_range_or_a_set_but_no_list(pair):
+    with pytest.raises(OptionError, match="may be a range or two values"):
+        LENDER.contrast(REFUSED.iloc[0], limits={"income": pair})
+    found = LENDER.contrast(REFUSED.iloc[0], changeable="income", limits={"income": {0, 200}})
+    assert found.changes["income"][1] == 200 and "Free to change: 'income'" in str(found)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"margin": -1},
+        {"margin": 0.1},  # the model gives no scores
+        {"costs": {"age": 0}},
+        {"costs": ["age"]},
+        {"changeable": ["age"], "fixed": ["age"]},
+    ],
+)
+def test_bad_wishes_are_refused(options):
+    with pytest.raises(OptionError):
+        LENDER.contrast(X.iloc[0], **options)
+
+
+def test_two_cheap_changes_beat_a_dear_one():
+    lender = Explainer(lambda rows: (rows.age > 60) | (rows.income > 50) & (rows.debt < 3), X)
+    row = {"age": 20, "income": 10.0, "debt": 9, "job": "a"}
+    assert list(lender.contrast(row, costs={"age": 1.9}).changes) == ["age"]
+    assert set(lender.contrast(row, costs={"age": 2.1}).changes) == {"income", "debt"}
+
+
+@pytest.mark.parametrize("edge", ["own", "threshold", "moved", "bands"])
+def test_the_margin_is_measured_from_the_threshold_and_the_scores_are_shown(edge):
+    rows = X[["income", "debt"]]
+    model = LogisticRegression().fit(rows, granted(X))
+    asked, level = {
+        "own": (model, 0.5),
+        "threshold": (Threshold(model, 0.3), 0.3),
+        "moved": (FixedThresholdClassifier(model, threshold=0.7).fit(rows, granted(X)), 0.7),
+        "bands": (Bands(model, [0.4, 0.9]), 0.4),
+    }[edge]
+    row = pd.DataFrame({"income": [20.0], "debt": [2]})
+    found = Explainer(asked, rows).contrast(row, changeable=["income"], margin=0.1)
+    tried = pd.concat([row, found.row, found.row - [0.1, 0]])
+    before, after, nearer = model.predict_proba(tried)[:, 1]
+    assert nearer < level + 0.1 <= after
+    assert (found.score, found.new_score) == pytest.approx((before, after))
+    assert f"probability of True from {before:.2%} to {after:.2%}" in str(found)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("model", [LogisticRegression(), XGBClassifier(n_estimators=20, n_jobs=1)])
+def test_advice_is_short_works_as_printed_and_its_rule_leaves_the_row_out(model, dtype):
+    rng = np.random.default_rng(1)
+    rows = pd.DataFrame(rng.normal(50, 20, (212, 3)), columns=list("abc")).astype(dtype)
+    model.fit(rows[12:], rows[12:].sum(axis=1) + rng.normal(0, 25, 200) > 150)
+    explainer = Explainer(model, rows[12:])
+    for i in range(12):
+        found = explainer.contrast(row := rows.iloc[[i]])
+        typed = dict(re.findall(r"(\w): \S+ -> (\S+)", str(found)))
+        assert all(len(text.partition(".")[2]) <= 2 for text in typed.values())
+        assert model.predict(row.assign(**typed).astype(dtype)) != model.predict(row)
+        assert {name: new for name, (_, new) in found.changes.items()} == pytest.approx(
+            {name: float(text) for name, text in typed.items()}, rel=0, abs=0
+        )
+        assert found.rule.covers(found.row) and not found.rule.covers(row)
+        assert not len(row.query(found.rule.premise.replace("AND", "and")))
+
+
+@pytest.mark.parametrize("by_type", [True, False])
+def test_a_direction_follows_the_order_of_categories(by_type):
+    levels = ["low", "medium", "high"]
+    rows = pd.DataFrame({"grade": levels * 20})
+    rows = rows.astype(pd.CategoricalDtype(levels, ordered=True)) if by_type else rows
+    encoder = OrdinalEncoder(categories="auto" if by_type else [levels])
+    model = make_pipeline(make_column_transformer((encoder, ["grade"])), DecisionTreeClassifier())
+    explainer = Explainer(model.fit(rows, rows.grade == "medium"), rows)
+    for direction, end in ("increase", "high"), ("decrease", "low"):
+        found = explainer.contrast({"grade": "medium"}, limits={"grade": direction})
+        assert found.changes == {"grade": ("medium", end)}
+        assert not explainer.contrast({"grade": end}, limits={"grade": direction})
+
+
+def test_zero_is_not_advised_where_it_stands_for_a_gap():
+    rows = pd.DataFrame({"debt": X.debt, "flag": X.age % 2})
+    model = LGBMClassifier(n_estimators=9, zero_as_missing=True, n_jobs=1, verbose=-1)
+    explainer = Explainer(model.fit(rows, ~rows.debt.between(1, 7) | (rows.flag == 0)), rows)
+    assert explainer.contrast([1, 1], fixed="flag").changes == {"debt": (1, 8)}
+    assert explainer.contrast([1, 1], fixed="debt").changes == {"flag": (1, 0)}
 
 
 def test_rounding_to_the_columns_type_is_no_change():

@@ -86,3 +86,6 @@ def test_reasons_and_contrasts_come_as_csv(fidex):
     ways = table("contrast", "--limits", "age=increase", "--limits", "job=b,c")
     assert ways.text.tolist() == ["age: 25 -> 30", "job: c -> b"]
     assert table("contrast", "--fixed", "job").found.tolist() == [True, False]
+    ways = table("contrast", "--changeable", "age", "--costs", "age=2", "--margin", "0.1")
+    assert ways.found.tolist() == [True, False] and ways.new_score[0] >= 0.6 > ways.score[0]
+    assert table("contrast", "--limits", "age={20,50}").text[0] == "age: 25 -> 50"

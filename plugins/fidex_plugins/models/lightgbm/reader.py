@@ -82,7 +82,8 @@ class Reader(TreeReader):
         categories |= {j: known.tolist() for j, known in self._known.items()}
         unsure: Any = np.isfinite(self._scores).any(axis=0) & (not self._is_settled)
         numeric = [j for j in range(len(names)) if j not in categories and not unsure[j]]
-        self.inputs = replace(inputs, categories=categories, numeric=numeric)
+        codes = dict.fromkeys(numeric if "\n[zero_as_missing: 1]" in settings else (), 0)
+        self.inputs = replace(inputs, categories=categories, numeric=numeric, gap_codes=codes)
 
     def bind(self, rows: Table) -> Self:
         bound = copy.copy(self)

@@ -22,6 +22,7 @@ class Kinds:
         self._categories: dict[int, list[Any]] = {}
         self._gaps: dict[int, Any] = {}
         self._gap_codes: dict[int, Any] = {}
+        self._orders: dict[int, Sequence[Any]] = {}
         self._text: dict[int, dict[str, Any]] = {}
         # The features that reach a model as they are, in the categorical type of training.
         self.typed: dict[int, list[Any]] = {}
@@ -29,7 +30,7 @@ class Kinds:
     def added_to(self, inputs: Inputs) -> Inputs:
         numeric = sorted(self._numeric - set(self._categories))
         found: Any = {"categories": self._categories, "gaps": self._gaps, "text": self._text}
-        return replace(inputs, numeric=numeric, gap_codes=self._gap_codes, **found)
+        return replace(inputs, numeric=numeric, gap_codes=self._gap_codes, orders=self._orders, **found)
 
     def vectorized(self, step: Any, column: Column) -> None:
         """`step` splits this column into words. How, a rule file can state unless that is code."""
@@ -75,6 +76,10 @@ class Kinds:
         elif len(gaps):
             self._gaps.pop(j, None)
 
+    def ordered(self, column: Column, known: Sequence[Any]) -> None:
+        if _follows_its_feature(column):
+            self._orders[column.features[0]] = [value for value in known if not pd.isna(value)]
+
     def read_by(self, inputs: Inputs, columns: Sequence[Column]) -> None:
         """A model with these `inputs` reads these columns."""
         self.numbers(columns[k] for k in inputs.numeric)
@@ -83,6 +88,8 @@ class Kinds:
                 self._split(columns[k], told)
         for k, gap in (*inputs.gaps.items(), *inputs.gap_codes.items()):
             self.imputed(columns[k], gap)
+        for k, known in inputs.orders.items():
+            self.ordered(columns[k], known)
         for k, known in inputs.categories.items():
             column = columns[k]
             is_untouched = not column.hidden_by and not column.steps

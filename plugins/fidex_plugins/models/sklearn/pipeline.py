@@ -1,6 +1,7 @@
 """A pipeline as one model: raw rows go in, and all that it offers is in their units."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -54,6 +55,10 @@ class PipelinePredictor(Composite):
     @property
     def name(self) -> str:
         return f"Pipeline({self._last.name})"
+
+    @property
+    def decision_edges(self) -> Sequence[float]:
+        return self._last.decision_edges
 
     @property
     def inputs(self) -> Inputs:

@@ -26,27 +26,17 @@ class BlackBoxSearch:
     """The changes of one row, within its limits, that fit the `oracle`."""
 
     def __init__(self, oracle: Oracle, row: Table, limits: Limits) -> None:
-        reference, self._oracle = oracle.reference, oracle
-        self.reference, self.wanted, self.limits = reference, oracle.wanted, limits
+        reference, self.oracle = oracle.reference, oracle
+        self.reference, self.limits = reference, limits
         self.values = values_of(reference)
         self._like = self.values.rows.conform(row.native())
         self.start = self._like.values[0].astype(np.float64)
         self.region = limits.region(self.start)
         self._choices, self._choice_of = reference.made_up.choices, reference.made_up.choice_of
-        self.sets = [
-            j
-            for c in self._choices
-            if len(c) > 1 or row.schema.features[c[0]].categories
-            for j in c
-        ]
         self._room = max(16, _CELLS_AT_ONCE // len(self.start))
 
     def table(self, rows: Array) -> Table:
         return self._like.with_values(rows)
-
-    def confirmed(self, rows: Array) -> Array:
-        """It ignores the clock, so a proof may rest on its no."""
-        return self.wanted[self.reference.predict(self.table(rows))]
 
     def changed(self, rows: Array) -> Array:
         """Rows × choices."""
@@ -56,37 +46,42 @@ class BlackBoxSearch:
         found[i, self._choice_of[j]] = True
         return found
 
-    def sizes(self, rows: Array) -> Array:
-        """The number of columns that change, and after the point their size."""
-        changed, total = self.changed(rows), np.zeros(len(rows))
-        for c in np.flatnonzero(changed.any(axis=0)).tolist():
-            j, *others = self._choices[c]
-            size = 0.5 if others else self.values.distances(j, self.start[j], rows[:, j])
-            count = (rows[:, [j, *others]] != self.start[[j, *others]]).sum(axis=1)
-            total += changed[:, c] * (count + np.nan_to_num(size) / (2 * len(self._choices)))
-        return total
+    def _prices(self, rows: Array) -> Array:
+        changed = (self._choices[c] for c in np.flatnonzero(self.changed(rows).any(axis=0)))
+        prices = (self.limits.prices(own, rows[:, own], self.start) for own in changed)
+        return sum(prices, np.zeros(len(rows)))
+
+    def _is_number(self, c: int) -> bool:
+        j, *others = self._choices[c]
+        return not others and self._like.schema.features[j].kind != "category"
 
     def in_order(self, ways: Sequence[Array]) -> list[Array]:
-        return sorted(ways, key=lambda way: self.sizes(way[None])[0])
+        return sorted(ways, key=lambda way: self._prices(way[None])[0])
 
     def ways(self, n: int, known: Sequence[Array]) -> list[Array]:
         """Up to `n` more ways, none of which changes all that another does."""
-        found = list(known)
-        for rows in self._candidates() if n > 0 else ():
-            rows = rows[np.argsort(self.sizes(rows), kind="stable")]
+        found: list[Array] = []
+        for fewest, rows in self._candidates() if n > 0 else ():
+            rows = rows[np.argsort(self._prices(rows), kind="stable")]
             for _ in range(3 * n + 3):
-                for way in found:
+                for way in (*known, *found):
                     rows = rows[~self.changed(rows)[:, self.changed(way)[0]].all(axis=1)]
                 if not len(rows):
                     break
-                new = self.tidied(rows[0])[0]
+                new, rows = self.tidied(rows[0]), rows[1:]
                 own = self.changed(new)[0]
-                others = (w for w in found[len(known) :] if not self.changed(w)[0][own].all())
-                found = [*known, *others, new]
-                rows = rows[1:]
-            if len(found) - len(known) >= n or self._oracle.timed_out:
+                found = [*(way for way in found if not self.changed(way)[0][own].all()), new]
+            found = self.in_order(found)
+            # With costs, several cheap changes may beat a dear one.
+            if self.oracle.timed_out or (len(found) >= n and not self._may_beat(found[n - 1], fewest)):
                 break
-        return self.in_order(found[len(known) :])[:n]
+        return found[:n]
+
+    def _may_beat(self, way: Array, count: int) -> bool:
+        """Whether changes to `count` choices may cost less than this way does."""
+        costs = [self.limits.costs[list(columns)].min() for columns in self._choices]
+        cheapest = sorted(costs[c] for c in self._options)[:count]
+        return len(set(costs)) > 1 and sum(cheapest) < self.changed(way)[0] @ costs
 
     @cached_property
     def _options(self) -> dict[int, Array]:
@@ -106,23 +101,13 @@ class BlackBoxSearch:
                 ]
                 own: Any = cuts.cuts[j] if cuts is not None and cuts.own else []
                 even: Any = np.linspace(known[0], known[-1], count) if len(known) else []
-                edges = np.unique(
-                    [
-                        -math.inf,
-                        *_spread(own, count),
-                        *_spread(known, count),
-                        *even,
-                        *ends,
-                        math.inf,
-                    ]
-                )
+                spread = _spread(known, count)
+                edges = np.unique(np.r_[-math.inf, _spread(own, count), spread, even, ends, math.inf])
                 near = self.region.nearest(j, edges[:-1], edges[1:], self.start[j])
-                far = np.array([*_spread(known, count), *filter(math.isfinite, ends)])
-                far = self._rounded(j, far)
+                far = self._rounded(j, np.r_[spread, list(filter(math.isfinite, ends))])
                 levels = np.unique(np.append(near[1:-1], far))[:, None]
-            levels = levels[
-                ~np.isnan(levels).any(axis=1) & (levels != self.start[list(columns)]).any(axis=1)
-            ]
+                levels = levels[self.region.admits(columns, levels)]
+            levels = levels[(levels != self.start[list(columns)]).any(axis=1)]
             if len(levels):
                 options[c] = levels
         return options
@@ -136,21 +121,22 @@ class BlackBoxSearch:
         return rows
 
     def _ask(self, rows: Array) -> tuple[Array, Array | None]:
-        return self._oracle.ask(len(rows), lambda batch: self.table(rows[batch]))
+        return self.oracle.ask(len(rows), lambda batch: self.table(rows[batch]))
 
-    def _candidates(self) -> Iterator[Array]:
-        """Rows that fit: moved into rules, with one change, two, more, and near real rows."""
-        yield from self._moved_into(self._oracle.rules or ())
+    def _candidates(self) -> Iterator[tuple[int, Array]]:
+        """Rows that fit: moved into rules, with one change, two, more, and near real rows.
+
+        With each batch comes the fewest changes that a way from a later one is likely to have.
+        """
+        yield from ((1, rows) for rows in self._moved_into(self.oracle.rules or ()))
         if not self._options:
             return
         singles = self._with(self.start, self._options)
         fits, nearness = self._ask(singles)
-        yield singles[fits]
+        yield 2, singles[fits]
         alone = set(np.flatnonzero(self.changed(singles[fits]).any(axis=0)).tolist())
         coarse = {
-            c: levels
-            if len(self._choices[c]) > 1 or self._choices[c][0] in self.sets
-            else _spread(levels, _COARSE)
+            c: _spread(levels, _COARSE) if self._is_number(c) else levels
             for c, levels in self._options.items()
             if c not in alone
         }
@@ -161,10 +147,10 @@ class BlackBoxSearch:
                 for c in coarse
                 for row in self._with(self.start, {c: coarse[c]})
             ])  # fmt: skip
-            yield pairs[self._ask(pairs)[0]]
+            yield 3, pairs[self._ask(pairs)[0]]
         if nearness is not None and count <= self._room:
-            yield from self._climbing(coarse)
-        yield self._near_real_rows(alone)
+            yield from enumerate(self._climbing(coarse), 2)
+        yield 1, self._near_real_rows(alone)
 
     def _moved_into(self, rules: Iterable[Rule]) -> Iterator[Array]:
         """The row in each rule that the limits allow, those with fewest unmet conditions first."""
@@ -197,9 +183,8 @@ class BlackBoxSearch:
             fits, nearness = self._ask(rows)
             yield rows[fits]
             rows = rows[~fits][np.argsort(-np.asarray(nearness)[~fits], kind="stable")]
-            firsts = np.unique(np.packbits(self.changed(rows), axis=1), axis=0, return_index=True)[
-                1
-            ]
+            subsets = np.packbits(self.changed(rows), axis=1)
+            firsts = np.unique(subsets, axis=0, return_index=True)[1]
             beam = rows[np.sort(firsts)[:_BEAM]]
             if not len(beam):
                 return
@@ -207,12 +192,12 @@ class BlackBoxSearch:
     def _near_real_rows(self, left_alone: set[int]) -> Array:
         """Real rows of a wanted class, brought within the limits."""
         reference = self.reference
-        pool = np.flatnonzero(self._oracle.fitting(reference.rows, reference.labels))
+        pool = np.flatnonzero(self.oracle.fitting(reference.rows, reference.labels))
         real = reference.rows.values_at(_spread(pool, min(10 * _REAL_ROWS, self._room)))
         rows = np.tile(self.start, (len(real), 1))
         for c in self._options.keys() - left_alone:
             columns, levels = list(self._choices[c]), self._options[c]
-            if len(columns) > 1 or columns[0] in self.sets:
+            if not self._is_number(c):
                 fits = (real[:, None, columns] == levels).all(axis=2).any(axis=1)
                 rows[np.ix_(fits, columns)] = real[np.ix_(fits, columns)]
             else:
@@ -221,13 +206,13 @@ class BlackBoxSearch:
                 rows[:, columns[0]] = known[apart.argmin(axis=1)]
         return rows[self._ask(rows)[0]]
 
-    def tidied(self, row: Array) -> list[Array]:
+    def tidied(self, row: Array) -> Array:
         """A confirmed row, with no change that is needless or larger than needed."""
         for _ in range(4):
             before, row = row, self._slid(self._undone(row))
             if np.array_equal(before, row, equal_nan=True):
                 break
-        return [self._undone(row)]
+        return self._undone(row)
 
     def _undone(self, row: Array) -> Array:
         parts = 2
@@ -240,6 +225,7 @@ class BlackBoxSearch:
             trials = np.array(
                 [np.where(np.isin(self._choice_of, g), self.start, row) for g in groups]
             )
+            trials = trials[np.argsort(self._prices(trials) // 1, kind="stable")]
             fits = self._ask(trials)[0]
             if fits.any():
                 row, parts = trials[fits.argmax()], max(2, parts - 1)
@@ -253,11 +239,12 @@ class BlackBoxSearch:
         changed = np.flatnonzero(self.changed(row)[0]).tolist()
         for c in changed if len(changed) <= _MOST_SLID else ():
             j = self._choices[c][0]
-            if j in self.sets or math.isnan(self.start[j]):
+            if not self._is_number(c) or math.isnan(self.start[j]):
                 continue
-            known = np.append(self._options.get(c, []), row[j])
-            failed = self.start[j]
-            tried = known[np.sign(known - failed) * (row[j] - known) >= 0]
+            failed, tried = self.start[j], self._options.get(c, np.empty(0)).ravel()
+            if j not in self.limits.listed:
+                row, tried = self._rounded_off(row, j), self._rounded(j, tried)
+            tried = tried[np.sign(tried - failed) * (row[j] - tried) >= 0]
             for _ in range(6):
                 tried = np.append(tried[np.argsort(abs(tried - failed), kind="stable")], row[j])
                 trials = np.tile(row, (len(tried), 1))
@@ -268,6 +255,14 @@ class BlackBoxSearch:
                 if not len(tried) or j in self.limits.listed:
                     break
         return row
+
+    def _rounded_off(self, row: Array, j: int) -> Array:
+        """The row with the next round value further on, if that fits too."""
+        is_rise, trial = row[j] > self.start[j], row.copy()
+        ends = (math.nextafter(row[j], -math.inf), math.inf) if is_rise else (-math.inf, row[j])
+        trial[j] = self.region.nearest(j, *np.c_[ends].T, self.start[j])[0]
+        is_other = abs(trial[j] - row[j]) > 0 and self.region.admits([j], trial[None, [j]])[0]
+        return trial if is_other and self._ask(trial[None])[0][0] else row
 
     def _between(self, j: int, failed: float, fits: float) -> Array:
         """Round values strictly between the two, within the limits."""

@@ -7,21 +7,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from fidex_plugins.proofs._cells.kernel import Array
+from fidex_plugins.proofs._cells.kernel import Array, Goal
 from fidex_plugins.proofs._cells.searching import BranchAndBound, Result
-from fidex_plugins.proofs._cells.space import space_of
+from fidex_plugins.proofs._cells.space import Axis, Space, space_of
 from fidex_plugins.proofs._values import Group, Region
 from fidex_plugins.proofs.contrasts.black_box import BlackBoxSearch
+from fidex_plugins.proofs.contrasts.oracle import Oracle, edges_of
 from fidex_plugins.proofs.prove import rivals
 
 # About a second of search for each second of `timeout`, so that one seed gives one result.
 _EFFORT_A_SECOND = 50_000_000
+_ROWS_CHECKED = 20
 
 
 def exact_ways(
     black_box: BlackBoxSearch, label: int, n: int, timeout: float
 ) -> tuple[bool, bool, list[Array]]:
-    """Whether it is proved that no way has fewer changes, whether the search ended, and the ways.
+    """Whether it is proved that no way costs less, whether none was passed over, and the ways.
 
     The ways are like the data. The proof leans on nothing that is guessed from the rows, so it
     takes in fractions and all mixes of dummy columns, unless a type or a limit rules them out.
@@ -31,17 +33,46 @@ def exact_ways(
     if not search.is_exact:
         return False, False, []
     ways, complete = search.ways(n)
-    changed = ~np.isclose(ways[0], black_box.start, 0, 0, equal_nan=True) if ways else None
-    cap = math.inf if changed is None else changed.sum()
-    if cap == 1 or not (complete or ways):
-        return cap == 1, complete, ways
+    costs, is_smallest = black_box.limits.costs, complete and not search.tied
+    cap = costs[~np.isclose(ways[0], black_box.start, 0, 0, True)].sum() if ways else math.inf
+    if cap == costs.min() or not (complete or ways):
+        return cap == costs.min(), is_smallest, ways
     region = replace(region, whole=region.values.integers)
     left = search.deadline - time.monotonic()
     wide = _Changes(black_box, label, black_box.limits.groups, region, left)
     wide.effort = timeout * _EFFORT_A_SECOND
     is_same = wide.space is search.space and np.array_equal(wide.box, search.box)
-    is_proved = (is_same and complete and not search.tied) or wide.cheapest(cap).is_none
-    return is_proved and wide.is_exact and not wide.has_unnamed, complete, ways
+    is_proved = (is_same and is_smallest) or wide.cheapest(cap).is_none
+    return is_proved and wide.is_exact and not wide.has_unnamed, is_smallest, ways
+
+
+def _goals(space: Space, oracle: Oracle, label: int) -> list[Goal] | None:
+    """One for each way to a wanted class. None if the sums do not tell the margin."""
+    reference, trees = oracle.reference, space.trees
+    targets = np.flatnonzero(oracle.wanted)
+    if not oracle.margin:
+        if len(targets) == len(reference.classes) - 1:
+            return [space.goal(*way) for way in rivals(space, reference.classes[label])]
+        wanted = reference.classes[targets[0]]
+        return [space.goal(o.weights, o.limits) for o in trees.outcomes if o.label == wanted]
+    edges, few = edges_of(reference), slice(_ROWS_CHECKED)
+    if not len(edges) or trees.link is None:
+        return None
+    if reference.scores is not None:
+        numbers = trees.link(trees.sums(reference.rows.take(few))[:, 0])
+        if not np.allclose(numbers, reference.scores[few, -1], 1e-5, 1e-6):
+            return None
+    # Deep enough inside the one wanted band, or else far enough outside the row's own.
+    is_inside = len(targets) == 1
+    band, depth = (targets[0], oracle.margin) if is_inside else (label, -oracle.margin)
+    ends = np.r_[-math.inf, edges, math.inf][band : band + 2] + [depth, -depth]
+    blur = 2 * float(np.finfo(np.float32).eps) * max(1, abs(edges).max() + oracle.margin)
+    trees = trees.divided([not is_inside, is_inside, not is_inside], ends.tolist(), blur)
+    return [
+        space.goal(o.weights, o.limits)._replace(tolerances=trees.tolerances(o.weights))
+        for o in trees.outcomes
+        if o.label
+    ]
 
 
 class _Changes:
@@ -59,16 +90,16 @@ class _Changes:
         self.space = space = space_of(reference, sorted(groups))
         self._black_box, self._region, self._own = black_box, region, space.point_of(start)
         self.deadline, self.effort = time.monotonic() + timeout, timeout * _EFFORT_A_SECOND
-        self.box, self._costs = space.box(region), space.costs(region, start, self._own)
-        self._picks = self._listed_cells()
+        self._values = [self._values_in(axis) for axis in space.axes]
+        prices = black_box.limits.prices
+        self.box = np.concatenate([~np.isnan(values[:, 0]) for values in self._values])
+        pairs = zip(space.axes, self._values, strict=True)
+        self._costs = np.concatenate([prices(a.columns, values, start) for a, values in pairs])
         self.box[self._own], self._costs[self._own], self.tied = True, 0, False
-        targets = [reference.classes[k] for k in np.flatnonzero(black_box.wanted)]
-        ways = [(o.weights, o.limits) for o in space.trees.outcomes if o.label in targets]
-        if len(targets) == len(reference.classes) - 1:
-            ways = rivals(space, reference.classes[label])
-        self._goals = [space.goal(*way) for way in ways]
+        goals = _goals(space, black_box.oracle, label)
+        self._goals = goals or []
         # The row's own cells must stand for it, which that of an unknown category does not.
-        self.is_exact = all(
+        self.is_exact = goals is not None and all(
             np.array_equal(axis.levels[cell - axis.start], start[list(axis.columns)], True)
             for axis, cell in zip(space.axes, self._own, strict=True)
             if axis.levels is not None
@@ -78,21 +109,24 @@ class _Changes:
     def ways(self, n: int) -> tuple[list[Array], bool]:
         """Up to `n` ways, the cheapest first, and whether the search ended."""
         found: list[Array] = []
-        banned, changes = np.zeros((0, len(self._own)), dtype=bool), 1
-        while len(found) < n and changes <= len(self._black_box.start):
-            best, _, complete, *_ = self.cheapest(changes + 0.75, banned)
-            is_confirmed = best is not None and self._confirm(best)
-            if best is not None and is_confirmed and complete:
-                found.append(self._row_at(best))
+        costs, banned = self._black_box.limits.costs, np.zeros((0, len(self._own)), dtype=bool)
+        budget = least = costs.min()
+        while len(found) < n:
+            best, _, complete, *_ = self.cheapest(budget + 0.75, banned)
+            if best is not None and self._confirm(best):
+                row = self._row_at(best)
+                if not complete:
+                    return [*found, self._black_box.tidied(row)], False
+                found.append(row)
                 banned = np.vstack([banned, best != self._own])
             elif best is not None or not complete:
-                if best is not None and is_confirmed:
-                    found += self._black_box.tidied(self._row_at(best))
                 return found, False
-            elif changes == 1 and self.cheapest(math.inf, most=_EFFORT_A_SECOND / 10).is_none:
+            elif budget >= costs.sum() or (
+                budget == least and self.cheapest(math.inf, most=_EFFORT_A_SECOND / 10).is_none
+            ):
                 break
             else:
-                changes += 1
+                budget += max(least, budget // 4)
         return found, True
 
     def cheapest(self, cap: float, banned: Array | None = None, most: float = math.inf) -> Result:
@@ -110,29 +144,29 @@ class _Changes:
                 best, cap = result.point, result.cost
         return Result(best, cap, complete, (-math.inf, math.inf), self.tied)
 
+    def _values_in(self, axis: Axis) -> Array:
+        """Cells × columns: the cheapest values of each cell within the limits, or else NaN."""
+        j, start, limits = axis.columns[0], self._black_box.start, self._black_box.limits
+        found = np.full((axis.size, len(axis.columns)), math.nan)
+        levels = limits.levels(axis.columns, self._region)
+        if levels is None:
+            found[:-1, 0] = self._region.nearest(j, axis.edges[:-1], axis.edges[1:], start[j])
+        elif axis.levels is None:
+            dearest_first = levels[np.argsort(-limits.prices(axis.columns, levels, start))]
+            found[axis.edges.searchsorted(dearest_first[:, 0]) - 1] = dearest_first
+        else:
+            allowed = set(map(tuple, levels.tolist()))
+            is_allowed = [tuple(level) in allowed for level in axis.levels.tolist()]
+            found[is_allowed] = axis.levels[is_allowed]
+        return found
+
     def _row_at(self, point: Array) -> Array:
-        start = self._black_box.start
-        row = self.space.row_of(point, self._region, start)
-        for axis, cell, own in zip(self.space.axes, point.tolist(), self._own, strict=True):
-            if cell == own or cell in self._picks:
-                columns = list(axis.columns)
-                row[columns] = start[columns] if cell == own else self._picks[cell]
+        row = self._black_box.start.copy()
+        for a in np.flatnonzero(point != self._own):
+            axis = self.space.axes[a]
+            row[list(axis.columns)] = self._values[a][point[a] - axis.start]
         return row
 
     def _confirm(self, point: Array) -> bool:
-        return bool(self._black_box.confirmed(self._row_at(point)[None])[0])
-
-    def _listed_cells(self) -> dict[int, Array]:
-        """Narrow the box where a feature may take a few values only, and say each cell's value."""
-        picks, black_box, space = {}, self._black_box, self.space
-        for a in set(space.axis_of[list(black_box.limits.listed)].tolist()):
-            axis = space.axes[a]
-            levels = np.asarray(black_box.limits.levels(axis.columns, self._region))
-            rows = np.tile(black_box.start, (len(levels), 1))
-            rows[:, axis.columns] = levels
-            sizes, cells = black_box.sizes(rows), space.point_of(rows)[:, a]
-            self.box[axis.cells] = False
-            for k in np.argsort(-sizes, kind="stable").tolist():
-                self.box[cells[k]], picks[int(cells[k])] = True, levels[k]
-                self._costs[cells[k]] = self._costs[cells[k]] // 1 + sizes[k] % 1
-        return picks
+        rows = self._black_box.table(self._row_at(point)[None])
+        return bool(self._black_box.oracle.judge(rows)[0][0])

@@ -14,11 +14,12 @@ from fidex_plugins.proofs._cells.space import space_of
 from fidex_plugins.proofs._limits import Limits
 from fidex_plugins.proofs.contrasts.black_box import BlackBoxSearch
 from fidex_plugins.proofs.contrasts.exact import exact_ways
-from fidex_plugins.proofs.contrasts.oracle import Oracle
+from fidex_plugins.proofs.contrasts.oracle import Oracle, check_margin
 from fidex_plugins.proofs.contrasts.parts import change_parts
 
-# Whether it is proved, whether time ran out, and each way: the changed row and any parts replaced.
-Answer = tuple[bool, bool, list[Any]]
+# Whether the ways are proved fewest, whether the first is the smallest, whether time ran out, and
+# each way: the changed row and any parts replaced.
+Answer = tuple[bool, bool, bool, list[Any]]
 # Where the exact search uses up its time, querying the trees for any way gets this much more.
 _EXTRA_SECONDS = 0.5
 
@@ -30,35 +31,36 @@ def contrast(
     fixed: Collection[str],
     target: Any = None,
     limits: Any = None,
+    costs: Any = None,
+    margin: float = 0,
     n: int = 1,
     timeout: float = math.inf,
     rules: RuleSet | None = None,
 ) -> Iterator[Answer]:
-    bounds = Limits(reference, fixed, limits) if reference.made_up.parts is None else None
-    if bounds is None and limits:
-        raise OptionError(
-            "For regions, words and wide sparse rows, a contrast takes `fixed`, but no limits."
-        )
+    bounds = Limits(reference, fixed, limits, costs) if reference.made_up.parts is None else None
+    if bounds is None and (limits or costs):
+        raise OptionError("For regions, words and wide sparse rows, there are no limits or costs.")
+    if margin:
+        check_margin(reference)
     has_trees = bounds is not None and rules is None and _has_sound_trees(reference)
     classes = np.arange(len(reference.classes))
     wanted = classes >= 0 if target is None else classes == reference.class_positions([target])[0]
     with reference.progress(len(rows), "Contrasting") as advance:
         for i, label in enumerate(reference.predict(rows).tolist()):
             row, others = rows.take([i]), wanted & (classes != label)
-            oracle = Oracle(reference, others, rules, timeout + has_trees * _EXTRA_SECONDS)
+            oracle = Oracle(reference, others, margin, rules, timeout + has_trees * _EXTRA_SECONDS)
             if not others.any() or (rules is not None and not len(rules)):
-                yield False, False, []
+                yield False, False, False, []
             elif bounds is None:
                 made = list(change_parts(oracle, row, fixed, n))
-                yield False, oracle.timed_out, made
+                yield False, False, oracle.timed_out, made
             else:
                 black_box = BlackBoxSearch(oracle, row, bounds)
-                proved, complete, ways = (
-                    exact_ways(black_box, label, n, timeout) if has_trees else (False, False, [])
-                )
+                exact = exact_ways(black_box, label, n, timeout) if has_trees else None
+                proved, complete, ways = exact or (False, False, [])
                 ways += [] if complete else black_box.ways(n - len(ways), ways)
                 tables = [(black_box.table(way),) for way in black_box.in_order(ways)]
-                yield proved, oracle.timed_out, tables
+                yield proved, complete, oracle.timed_out, tables
             advance(1)
 
 
