@@ -242,23 +242,27 @@ class Explainer:
         *,
         target: Any = None,
         fixed: Collection[str] = (),
+        changeable: Collection[str] | None = None,
         limits: Mapping[str, Any] | None = None,
+        costs: Mapping[str, float] | None = None,
+        margin: float = 0,
         n: int = 1,
         timeout: float = 10,
         extractor: Extractor = "fidex",
     ) -> Contrast:
         """The fewest, then the smallest, changes that give the row another class, or `target`.
 
-        The `fixed` features keep their values. `limits` gives a feature "increase", "decrease",
-        a range `(low, high)` or a list of the values that it may take. Up to `n` ways are found,
-        each changing other features. With `rules`, the row is changed to meet the nearest of them.
+        The `fixed` features keep their values, or all but the `changeable` ones. `limits` gives a
+        feature "increase", "decrease", a range `(low, high)` or a set of values. `costs` says how
+        many changes one to a feature counts for. The score must pass the threshold by `margin`.
+        Up to `n` ways are found, each changing other features. With `rules`, each meets one.
         """
         table, local = row_like(self._data, row), local_extractor_for(self.reference, extractor, {})
-        reference = sampled(self._data, "contrast")
-        options = {"limits": limits, "n": whole("n", n), "timeout": seconds("timeout", timeout)}
         if rules is not None:
             check_ruleset(self.reference, rules)
-        return next(contrasts(reference, table, local, target, fixed, rules, **options))
+        reference, wish = sampled(self._data, "contrast"), (target, fixed, changeable, margin)
+        options = {"limits": limits, "costs": costs, "n": n, "timeout": timeout}
+        return next(contrasts(reference, table, local, rules, *wish, **options))
 
     def contrast_rows(
         self,
@@ -266,15 +270,17 @@ class Explainer:
         *,
         target: Any = None,
         fixed: Collection[str] = (),
+        changeable: Collection[str] | None = None,
         limits: Mapping[str, Any] | None = None,
+        costs: Mapping[str, float] | None = None,
+        margin: float = 0,
         n: int = 1,
         timeout: float = 10,
     ) -> pd.DataFrame:
         """`contrast` for each row, as a frame with the index of `X` and one line for each way."""
-        rows = rows_like(self._data, X)
-        options = {"limits": limits, "n": whole("n", n), "timeout": seconds("timeout", timeout)}
-        reference = sampled(self._data, "contrast_rows")
-        found = contrasts(reference, rows, None, target, fixed, None, **options)
+        rows, wish = rows_like(self._data, X), (target, fixed, changeable, margin)
+        options = {"limits": limits, "costs": costs, "n": n, "timeout": timeout}
+        found = contrasts(sampled(self._data, "contrast_rows"), rows, None, None, *wish, **options)
         return as_frame(self.reference, rows, found)
 
     def load_dimlpfidex(self, path: FilePath) -> RuleSet:

@@ -118,7 +118,6 @@ def contrasts(
     rows: Table,
     extractor: LocalExtractor | None,
     rules: RuleSet | None,
-    *,
     target: Any,
     fixed: Any,
     changeable: Any,
