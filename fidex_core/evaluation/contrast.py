@@ -100,8 +100,7 @@ class Contrast:
         purposes = {condition.feature: f", to meet {condition}" for condition in unmet}
         otherwise = ", for the model to agree" if purposes else ""
         lines = [
-            f"   {printable(name)}: {_arrow(before, after)}"
-            + purposes.get(name, otherwise)
+            f"   {printable(name)}: {_arrow(before, after)}" + purposes.get(name, otherwise)
             for name, (before, after) in self.changes.items()
         ]
         if len(lines) > _CHANGES_PRINTED:
@@ -157,7 +156,9 @@ def contrasts(
             ways.append(_with_rule(reference, row, changed, way, rule))
         outcome: dict[str, Any] = {"proved": proved and target != label, "timed_out": timed_out}
         if ways:
-            verdict = _verdict(answer, aim if margin or target is not None else "", options["costs"])
+            verdict = _verdict(
+                answer, aim if margin or target is not None else "", options["costs"]
+            )
             yield replace(ways[0], alternatives=tuple(ways[1:]), _verdict=verdict, **outcome)
             continue
         reason = f"the model confirmed no change within the limits that {aim}. One may exist."
@@ -307,7 +308,9 @@ def _scores(reference: Reference, row: Table, changed: Table, new: int) -> dict[
         scale = f"probability of {reference.basis.class_name(reference.classes[new])}"
     elif reference.predictor.decision_edges and reference._measures:
         scale = next(iter(reference._measures))
-        before, after = (measures_of(reference.predictor, t, None)[scale][0] for t in (row, changed))
+        before, after = (
+            measures_of(reference.predictor, t, None)[scale][0] for t in (row, changed)
+        )
     else:
         return {}
     return {"score": float(before), "new_score": float(after), "scale": scale}

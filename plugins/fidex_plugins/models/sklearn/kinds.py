@@ -30,7 +30,9 @@ class Kinds:
     def added_to(self, inputs: Inputs) -> Inputs:
         numeric = sorted(self._numeric - set(self._categories))
         found: Any = {"categories": self._categories, "gaps": self._gaps, "text": self._text}
-        return replace(inputs, numeric=numeric, gap_codes=self._gap_codes, orders=self._orders, **found)
+        return replace(
+            inputs, numeric=numeric, gap_codes=self._gap_codes, orders=self._orders, **found
+        )
 
     def vectorized(self, step: Any, column: Column) -> None:
         """`step` splits this column into words. How, a rule file can state unless that is code."""

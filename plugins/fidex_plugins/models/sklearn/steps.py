@@ -191,7 +191,9 @@ class Tracer:
         for column, known in zip(columns, step.categories_, strict=True):
             self.kinds.encoded(column, known)
             # Left to itself, the encoder sorts by spelling, which is no order.
-            if isinstance(step, preprocessing.OrdinalEncoder) and not isinstance(step.categories, str):
+            if isinstance(step, preprocessing.OrdinalEncoder) and not isinstance(
+                step.categories, str
+            ):
                 self.kinds.ordered(column, known)
         codes = [self._encoded(step, column) for column in columns]
         if isinstance(step, preprocessing.OneHotEncoder):

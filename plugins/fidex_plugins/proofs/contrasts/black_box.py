@@ -73,7 +73,9 @@ class BlackBoxSearch:
                 found = [*(way for way in found if not self.changed(way)[0][own].all()), new]
             found = self.in_order(found)
             # With costs, several cheap changes may beat a dear one.
-            if self.oracle.timed_out or (len(found) >= n and not self._may_beat(found[n - 1], fewest)):
+            if self.oracle.timed_out or (
+                len(found) >= n and not self._may_beat(found[n - 1], fewest)
+            ):
                 break
         return found[:n]
 
@@ -102,7 +104,9 @@ class BlackBoxSearch:
                 own: Any = cuts.cuts[j] if cuts is not None and cuts.own else []
                 even: Any = np.linspace(known[0], known[-1], count) if len(known) else []
                 spread = _spread(known, count)
-                edges = np.unique(np.r_[-math.inf, _spread(own, count), spread, even, ends, math.inf])
+                edges = np.unique(
+                    np.r_[-math.inf, _spread(own, count), spread, even, ends, math.inf]
+                )
                 near = self.region.nearest(j, edges[:-1], edges[1:], self.start[j])
                 far = self._rounded(j, np.r_[spread, list(filter(math.isfinite, ends))])
                 levels = np.unique(np.append(near[1:-1], far))[:, None]
