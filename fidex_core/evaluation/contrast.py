@@ -180,7 +180,7 @@ def _verdict(answer: Sequence[Any], aim: str, costs: Any) -> list[str]:
     better, equal = ("cheaper", "as cheap") if costs else ("fewer", "as few")
     claim = f"Proved: no way within the limits{aim and ' that '}{aim} has {better} changes"
     if is_smallest:
-        claim += f", nor {equal} but smaller ones in values like the data's"
+        claim += f", nor {equal} but smaller ones in round values"
     late = f"The time ran out, so {better} or smaller changes may do."
     return [f"{claim}."] * proved + [late] * (timed_out and not proved)
 

@@ -64,10 +64,12 @@ class Domain:
         steps = [(unit, 1) for unit in (_DAY, 60_000_000, 1_000_000) if is_clock]
         for unit, parts in (*steps, *((1, 10**k) for k in range(_MOST_DECIMALS + 1))):
             rounded = np.round(values * parts / unit) * unit / parts
-            if np.allclose(rounded, values, 2e-7 * (parts > 1), 0):
+            # A single float lies a little off its step. Any number lies within half a step.
+            slack = np.minimum(2e-7 * abs(values), 0.1 / parts) * (parts > 1)
+            if (abs(rounded - values) <= slack).all():
                 return unit, parts, True
         spread = values.std() or abs(values).max()
-        decimals = min(max(_DIGITS_OF_SPREAD - math.floor(math.log10(spread)), 1), 300)
+        decimals = min(max(_DIGITS_OF_SPREAD - math.floor(math.log10(spread)), 1), 304)
         return 1, 10**decimals, False
 
     @property

@@ -36,7 +36,7 @@ def exact_ways(
     costs, is_smallest = black_box.limits.costs, complete and not search.tied
     cap = costs[~np.isclose(ways[0], black_box.start, 0, 0, True)].sum() if ways else math.inf
     if cap == costs.min() or not (complete or ways):
-        return cap == costs.min(), is_smallest, ways
+        return bool(cap == costs.min()), is_smallest, ways
     region = replace(region, whole=region.values.integers)
     left = search.deadline - time.monotonic()
     wide = _Changes(black_box, label, black_box.limits.groups, region, left)
