@@ -219,7 +219,8 @@ def _with_rule(
     if way._set_by_model and rule.mark is None:
         unmet = tuple(c for c in unmet if _is_unmet_as_printed(reference, c, row))
     if not unmet:
-        narrowed = (_narrowed(reference, rule, changed, *change) for change in way.changes.items())
+        printed = list(way.changes.items())[:_CHANGES_PRINTED]
+        narrowed = (_narrowed(reference, rule, changed, *change) for change in printed)
         apart = (each for each in narrowed if _unmet(each, row) and not _unmet(each, changed))
         if (rule := max(apart, key=lambda each: each.support or 0, default=None)) is None:
             return way
@@ -317,7 +318,7 @@ def _scores(reference: Reference, row: Table, changed: Table, new: int) -> dict[
 
 
 def _typed(row: Table, j: int) -> Any:
-    """A value as a person would type it: in a column of single floats, 0.1 and not 0.10000000149."""
+    """A value as a person would type it: among single floats, 0.1 and not 0.10000000149."""
     value, dtype = row.cell(0, j), row.dtypes[j]
     is_narrow = isinstance(value, float) and dtype in (np.float32, np.float16)
     return float(str(dtype.type(value))) if is_narrow else value

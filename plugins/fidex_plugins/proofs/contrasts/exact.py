@@ -65,9 +65,11 @@ def _goals(space: Space, oracle: Oracle, label: int) -> list[Goal] | None:
     # Deep enough inside the one wanted band, or else far enough outside the row's own.
     is_inside = len(targets) == 1
     band, depth = (targets[0], oracle.margin) if is_inside else (label, -oracle.margin)
-    ends = np.r_[-math.inf, edges, math.inf][band : band + 2] + [depth, -depth]
+    low, high = np.r_[-math.inf, edges, math.inf][band : band + 2]
     blur = 2 * float(np.finfo(np.float32).eps) * max(1, abs(edges).max() + oracle.margin)
-    trees = trees.divided([not is_inside, is_inside, not is_inside], ends.tolist(), blur)
+    trees = trees.divided(
+        [not is_inside, is_inside, not is_inside], [low + depth, high - depth], blur
+    )
     return [
         space.goal(o.weights, o.limits)._replace(tolerances=trees.tolerances(o.weights))
         for o in trees.outcomes
