@@ -10,7 +10,7 @@ from scipy import sparse
 
 from fidex_core import DataError, FidexWarning, Inputs
 from fidex_core.cli._reading import read
-from fidex_plugins.readers._matching.labels import match_labels
+from fidex_plugins.readers._matching.categories import match_labels
 
 X = np.arange(6, dtype=np.float32).reshape(3, 2)
 TWO_COLUMNS = Inputs(count=2)
@@ -34,6 +34,13 @@ def test_parquet_keeps_its_types_and_gives_up_a_needed_index(tmp_path):
     assert rows.X.astype(object).equals(frame.astype(object))
     assert (rows.X.code.dtype, rows.X.day.dtype.kind) == ("category", "M")
     assert rows.y.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("kind", ["category", "text", "number"])
+def test_a_column_of_lists_takes_no_other_type(tmp_path, kind):
+    pd.DataFrame({"x": [[1], [2, 3]]}).to_parquet(tmp_path / "rows.parquet")
+    with pytest.raises(DataError, match="'x' holds lists"):
+        load(tmp_path / "rows.parquet", Inputs(names=["x"]), column_types={"x": kind})
 
 
 def test_npy_with_a_label_column(tmp_path):

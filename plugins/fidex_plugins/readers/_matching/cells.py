@@ -1,5 +1,7 @@
-"""One column of a file, in the forms that typing it needs, each made when it is first used."""
+"""One column of a file, and what the user and the model say of that file."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,36 +10,71 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fidex_core import DataError
-from fidex_plugins.readers._matching.numbers import Numbers, matches
-from fidex_plugins.readers._matching.request import Request
+from fidex_core import DataError, Inputs, Schema
+from fidex_plugins.readers._matching.numbers import NumberFormat, matches
 from fidex_plugins.readers._words import LOWER_GAPS
 
-_CODE = r"^0\d+$"
+CODE = r"^\s*0\d+\s*$"
 _SAMPLE = 1000
 
 
+@dataclass(frozen=True)
+class Request:
+    """The model's columns, the `schema` of saved rules or of the file read before, and the flags.
+
+    A further file need not have the label column, nor the columns to ignore.
+    """
+
+    inputs: Inputs
+    schema: Schema | None = None
+    is_further_file: bool = False
+    target: str | None = None
+    ignore: Sequence[str] = ()
+    feature_names: Sequence[str] | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    header: bool | None = None
+    missing: Sequence[str] = ()
+    date_format: str | None = None
+    column_types: Mapping[str, str] | None = None
+
+    @classmethod
+    def of(cls, flags: Mapping[str, Any], *about: Any) -> "Request":
+        return cls(*about, **{k: v for k, v in flags.items() if k in cls.__dataclass_fields__})
+
+    @property
+    def number_format(self) -> NumberFormat:
+        return NumberFormat(self.decimal or ".", self.thousands)
+
+    def are_marks(self, numbers: Any) -> Any:
+        """Which numbers are among the marks for a gap: -999 also stands for -999.0."""
+        marks = [mark for mark in self.number_format.parse(self.missing) if mark is not None]
+        # Unlike np.isin, == rounds the mark to float32 if the numbers were.
+        return np.any([np.zeros(numbers.shape, bool), *(numbers == mark for mark in marks)], axis=0)
+
+
+@dataclass
 class Cells:
     """With `is_text`, the file has no types, and the index of `values` holds line numbers."""
 
-    def __init__(self, name: str, values: pd.Series, request: Request, is_text: bool) -> None:
-        self.name, self.request, self.is_text = name, request, is_text
-        self.values = values
-        if request.missing and (is_missing := self._are_missing()).any():
-            self.values = self.values.mask(is_missing)
-            for stale in ("text", "distinct"):
-                vars(self).pop(stale, None)
+    name: str
+    values: pd.Series
+    request: Request
+    is_text: bool
 
-    def _are_missing(self) -> Any:
+    def without_marks(self) -> "Cells":
+        """With gaps for the marks of --missing."""
+        is_any = self.request.missing and (is_mark := self._are_marks()).any()
+        return replace(self, values=self.values.mask(is_mark)) if is_any else self
+
+    def _are_marks(self) -> Any:
         if self.values.dtype.kind in "iuf":
             dtype = getattr(self.values.dtype, "numpy_dtype", None)
-            return are_marks(self.values.to_numpy(dtype, na_value=0), self.request)
-        cells = pc.utf8_trim_whitespace(self.text)
-        numbers = self.request.number_format.only_numbers(
-            pc.if_else(matches(cells, _CODE), None, cells)
-        )
-        is_word = np.asarray(pc.is_in(cells, pa.array(self.request.missing)))
-        return is_word | are_marks(np.asarray(numbers.cast("float64")), self.request)
+            return self.request.are_marks(self.values.to_numpy(dtype, na_value=0))
+        numbers = self.request.number_format.only_numbers(self.text).cast("float64")
+        is_number = self.request.are_marks(np.asarray(numbers)) & ~matches(self.text, CODE)
+        is_word = pc.is_in(pc.utf8_trim_whitespace(self.text), pa.array(self.request.missing))
+        return is_number | np.asarray(is_word)
 
     @cached_property
     def distinct(self) -> tuple[Any, list[Any]]:
@@ -48,7 +85,7 @@ class Cells:
             raise DataError(f"Column {self.name!r} holds lists or other containers.") from error
         return codes, found.tolist() + [None] * bool(codes.min() < 0)
 
-    @property
+    @cached_property
     def spellings(self) -> list[str]:
         """The distinct values as a text file would spell them, with '' for a gap."""
         decimal = self.request.number_format.decimal
@@ -58,6 +95,11 @@ class Cells:
             else str("" if value is None else value)
             for value in self.distinct[1]
         ]
+
+    @property
+    def words(self) -> list[str]:
+        """The distinct cells that are no gaps, stripped."""
+        return [cell for cell in map(str.strip, self.spellings) if cell.lower() not in LOWER_GAPS]
 
     def spread(self, values: Any, dtype: Any = None) -> pd.Series:
         """The whole column, from one value for each distinct one."""
@@ -69,43 +111,27 @@ class Cells:
         return pa.array((self.values if self.is_text else self.spread(self.spellings)).array, "str")
 
     @cached_property
-    def filled(self) -> Any:
-        """The stripped cells, with null for each that means a gap among numbers or dates."""
-        return _filled(self.text)
-
-    @cached_property
-    def sample(self) -> Any:
+    def sample(self) -> list[str]:
         """The first cells that are no gaps."""
-        first = _filled(self.text[:_SAMPLE]).drop_null()
-        return first if len(first) else self.filled.drop_null()[:_SAMPLE]
+        return filled(self.text[:_SAMPLE]).drop_null().to_pylist() or self.words[:_SAMPLE]
 
     @cached_property
-    def numbers(self) -> Numbers | None:
-        """The cells as numbers, if each is one or a gap."""
-        read, plain = self.request.number_format.read, self.text
-        # Most columns need no stripping. Arrow goes on after a failure, so a few cells go first.
-        if read(plain[:20]) and (numbers := read(plain)):
-            return numbers
-        return read(self.sample[:20]) and read(self.filled)
-
-    def strays(self) -> list[str]:
-        """Some cells that are neither numbers nor gaps."""
-        numbers = self.request.number_format.only_numbers(self.filled)
-        return self.where(pc.and_(numbers.is_null(), self.filled.is_valid()))
-
-    def where(self, holds: Any) -> list[str]:
-        """The first few distinct cells for which `holds` is true."""
-        return pc.unique(self.text.filter(holds))[:3].to_pylist()
+    def numbers(self) -> Any:
+        """The cells as an array, if all are plain numbers or gaps. Most need no stripping."""
+        cast = self.request.number_format.cast
+        if cast(self.text[:20]) is not None and (found := cast(self.text)) is not None:
+            return found
+        has_more = self.request.number_format.fits(self.sample[:20])
+        return cast(filled(self.text)) if has_more else None
 
     def quote(self, cell: str) -> str:
         """A cell and where it is, for a message."""
         row = pc.index(pc.utf8_trim_whitespace(self.text), cell.strip()).as_py()
-        return f"{cell[:60]!r} in " + (
-            f"line {self.values.index[row]}" if self.is_text else f"row {row}"
-        )
+        place = f"line {self.values.index[row]}" if self.is_text else f"row {row}"
+        return f"{cell[:60]!r} in {place}"
 
-    def flag(self, kind: str) -> str:
-        return f"--column-type {f'{self.name}={kind}'!r}"
+    def flag(self, *kinds: str) -> str:
+        return "--column-type " + " or ".join(repr(f"{self.name}={kind}") for kind in kinds)
 
     def refusal(self, kind: str, cell: str, advice: str = "") -> DataError:
         advice = advice or (
@@ -117,13 +143,7 @@ class Cells:
         )
 
 
-def are_marks(numbers: Any, request: Request) -> Any:
-    """Which numbers are among the marks for a gap: -999 also stands for -999.0."""
-    marks = [mark for mark in request.number_format.parse(request.missing) if mark is not None]
-    # Unlike np.isin, == rounds the mark to float32 if the numbers were.
-    return np.any([np.zeros(numbers.shape, bool), *(numbers == mark for mark in marks)], axis=0)
-
-
-def _filled(text: Any) -> Any:
+def filled(text: Any) -> Any:
+    """The stripped cells, with null for each that means a gap among numbers or dates."""
     cells = pc.utf8_trim_whitespace(text)
     return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(LOWER_GAPS)), None, cells)

@@ -2,32 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
-import pyarrow as pa
 
 from fidex_core import DataError, listing
-from fidex_plugins.readers._matching.request import Request
+from fidex_plugins.readers._matching.cells import Request
+from fidex_plugins.readers._matching.numbers import advice
 from fidex_plugins.readers._words import loose, warn
 
 # What pandas calls a column with no name. A model may have been trained on one.
 _UNNAMED = "Unnamed: {}"
 
+Finder = Callable[[str], int | None]
 
-@dataclass(frozen=True)
-class Choice:
+
+class Choice(NamedTuple):
     """Positions in the file. `names` are the features' names, or None if they have none."""
 
     features: list[int]
     names: Sequence[str] | None
     target: int | None
-    types: dict[int, str]
-
-    @property
-    def places(self) -> list[tuple[int, int]]:
-        """Each feature's position for the model, and in the file."""
-        return list(enumerate(self.features))
+    types: dict[int | None, str]
 
 
 def of_frame(frame: pd.DataFrame, is_text: bool, request: Request) -> tuple[list[str], Choice]:
@@ -39,83 +35,47 @@ def of_frame(frame: pd.DataFrame, is_text: bool, request: Request) -> tuple[list
 
     if frame.columns.tolist() == list(range(len(header))):
         needed = (request.inputs.count or 1) + (request.target is not None) + len(request.ignore)
-        return header, by_position(len(header) - (len(header) > needed and is_spare(-1)), request)
+        return header, choose(None, len(header) - (len(header) > needed and is_spare(-1)), request)
     while header[-1] == _UNNAMED.format(len(header) - 1) and is_spare(len(header) - 1):
         header.pop()
     if is_text and request.header is None and request.inputs.names is None:
         _check_is_header(header, request)
-    return header, by_name(header, request)
+    return header, choose(header, len(header), request)
 
 
-def by_name(header: Sequence[str], request: Request) -> Choice:
-    """Choose among columns that have names."""
-    find = _finder(header, request)
-    target, ignored, types = _flagged(find, _about(header), request)
+def choose(header: Sequence[str] | None, width: int, request: Request) -> Choice:
+    """With no `header`, flags give the positions of columns, from 0."""
+    if header is None:
+        find: Finder = {str(j): j % width for j in range(-width, width)}.get
+        about = f"The file's columns have no names: give a position from 0 to {width - 1}, or -1."
+    else:
+        find, about = _finder(header, request), f"The file has {listing(header)}."
+        if width == 1 or header[-1] == _UNNAMED.format(width - 1):
+            about += " If that line is a title, pass --skip-rows N."
+
+    def place(flag: str, name: str) -> int | None:
+        if (j := find(name)) is None and not request.is_further_file:
+            raise DataError(f"There is no column {name!r} for {flag}. {about}")
+        return j
+
+    target = None if request.target is None else place("--target", request.target)
+    taken = {target, *(place("--ignore", name) for name in request.ignore)}
+    types = {place("--column-type", n): kind for n, kind in (request.column_types or {}).items()}
+    if header is None:
+        if request.is_further_file and width == request.inputs.count:
+            target, taken = None, set()
+        return Choice(*_by_position(width, taken, request), target, types)
     if request.feature_names is not None and not request.is_further_file:
         raise DataError(
             "--feature-names is for a file with no column names, but this one has "
             f"{listing(header)}. If those are data, add --no-header."
         )
     if request.inputs.names is None:
-        features = _the_rest(header, {target, *ignored}, request)
-        own = [header[j].strip() for j in features]
-        return Choice(features, request.schema.names if request.schema else own, target, types)
-
-    places = {name: find(name) for name in request.inputs.names}
-    features = [j for j in places.values() if j is not None]
-    if absent := [name for name, j in places.items() if j is None]:
-        advice = "Columns are matched by name: add or rename them."
-        if not features:
-            advice = (
-                "If that is not its header, pass --separator, --quote, --encoding, --skip-rows N "
-                "for a title above it, or --no-header."
-            )
-        raise DataError(
-            f"The model needs the column{'s' * (len(absent) > 1)} {listing(absent)}, but the "
-            f"file has {listing(header)}. {advice}"
-        )
-    if len(set(features)) < len(features):
-        alike = [name for name, j in places.items() if features.count(j or 0) > 1]
-        raise DataError(f"The model needs {listing(alike)}, but the file has only one of them.")
-    if needed := [header[j] for j in features if j in (target, *ignored)]:
-        raise DataError(
-            f"The model takes {listing(needed)} as a feature, so it cannot go to --target or "
-            "--ignore. To keep a feature out of the rules, use --exclude-features."
-        )
-    # Where a library rewrote a name, rules keep the user's own.
-    spelling = str if request.schema else request.inputs.spelling
-    pairs = zip(request.inputs.names, features, strict=True)
-    names = [header[j] if spelling(header[j]) == name else name for name, j in pairs]
-    return Choice(features, names, target, types)
+        return Choice(*_in_order(header, taken, request), target, types)
+    return Choice(*_by_name(header, find, taken, request), target, types)
 
 
-def by_position(width: int, request: Request) -> Choice:
-    """Choose among columns that have no names. Flags give their positions, from 0."""
-    places = {str(j): j % width for j in range(-width, width)}
-    advice = f"The file's columns have no names: give a position from 0 to {width - 1}, or -1."
-    target, ignored, types = _flagged(places.get, advice, request)
-    features = [j for j in range(width) if j not in (target, *ignored)]
-    if request.is_further_file and width == request.inputs.count:
-        features, target = list(range(width)), None
-    _check_count(
-        [str(j) for j in features],
-        request,
-        "Give the position of the labels with --target (-1 is the last column), and of other "
-        "columns with --ignore.",
-    )
-    names = request.feature_names or (request.inputs.names if request.schema else None)
-    if names is not None and len(names) != len(features):
-        raise DataError(f"--feature-names has {len(names)} names for {len(features)} features.")
-    return Choice(features, names, target, types)
-
-
-def _about(header: Sequence[str]) -> str:
-    is_sparse = len(header) == 1 or header[-1] == _UNNAMED.format(len(header) - 1)
-    advice = " If that line is a title, pass --skip-rows N." if is_sparse else ""
-    return f"The file has {listing(header)}.{advice}"
-
-
-def _finder(header: Sequence[str], request: Request) -> Callable[[str], int | None]:
+def _finder(header: Sequence[str], request: Request) -> Finder:
     """Finds a column by its exact name, or else whatever its case and spacing."""
     spelling, exact, alike = request.inputs.spelling, defaultdict(list), defaultdict(list)
     for j, name in enumerate(header):
@@ -125,33 +85,46 @@ def _finder(header: Sequence[str], request: Request) -> Callable[[str], int | No
     def find(name: str) -> int | None:
         found = exact.get(spelling(name)) or alike.get(spelling(loose(name)), [])
         if len(found) > 1:
-            raise DataError(
-                f"The header has {name!r} {len(found)} times. Rename or remove all but one."
-            )
+            raise DataError(f"The header has {name!r} {len(found)} times. Rename all but one.")
         return found[0] if found else None
 
     return find
 
 
-def _flagged(
-    find: Callable[[str], int | None], advice: str, request: Request
-) -> tuple[int | None, list[int | None], dict[int, str]]:
-    """The columns that --target, --ignore and --column-type name."""
+def _by_name(
+    header: Sequence[str], find: Finder, taken: set[int | None], request: Request
+) -> tuple[list[int], Sequence[str]]:
+    places = {name: find(name) for name in request.inputs.names or ()}
+    features = [j for j in places.values() if j is not None]
+    if absent := [name for name, j in places.items() if j is None]:
+        way_out = "Columns are matched by name: add or rename them."
+        if not features:
+            way_out = (
+                "If that is not its header, pass --separator, --quote, --encoding, --skip-rows N "
+                "for a title above it, or --no-header."
+            )
+        raise DataError(
+            f"The model needs the column{'s' * (len(absent) > 1)} {listing(absent)}, but the "
+            f"file has {listing(header)}. {way_out}"
+        )
+    if len(set(features)) < len(features):
+        alike = [name for name, j in places.items() if features.count(j or 0) > 1]
+        raise DataError(f"The model needs {listing(alike)}, but the file has only one of them.")
+    if needed := [header[j] for j in features if j in taken]:
+        raise DataError(
+            f"The model takes {listing(needed)} as a feature, so it cannot go to --target or "
+            "--ignore. To keep a feature out of the rules, use --exclude-features."
+        )
+    # Where a library rewrote a name, rules keep the user's own.
+    spelling = str if request.schema else request.inputs.spelling
+    pairs = zip(places, features, strict=True)
+    return features, [header[j] if spelling(header[j]) == name else name for name, j in pairs]
 
-    def place(flag: str, name: str) -> int | None:
-        j = find(name)
-        if j is None and not request.is_further_file:
-            raise DataError(f"There is no column {name!r} for {flag}. {advice}")
-        return j
 
-    target = None if request.target is None else place("--target", request.target)
-    ignored = [place("--ignore", name) for name in request.ignore]
-    types = {place("--column-type", n): kind for n, kind in (request.column_types or {}).items()}
-    return target, ignored, {j: kind for j, kind in types.items() if j is not None}
-
-
-def _the_rest(header: Sequence[str], taken: set[int | None], request: Request) -> list[int]:
-    """The features of a model that knows its columns by position alone."""
+def _in_order(
+    header: Sequence[str], taken: set[int | None], request: Request
+) -> tuple[list[int], Sequence[str]]:
+    """The file has names, but the model knows its columns by position alone."""
     features = [j for j in range(len(header)) if j not in taken]
     if features[:1] == [0] and header[0] == _UNNAMED.format(0):
         warn("The first column has no name, so it is taken for an index and left out.")
@@ -161,27 +134,34 @@ def _the_rest(header: Sequence[str], taken: set[int | None], request: Request) -
             f"The header leaves columns without a name: {listing(header)}. If that line is a "
             "title, pass --skip-rows N; if it is data, --no-header."
         )
-    _check_count(
-        [header[j] for j in features],
-        request,
-        "Name the column of labels with --target, and others to leave out with --ignore.",
-    )
+    names = [header[j].strip() for j in features]
+    _check_count(names, request, "name")
     if not request.is_further_file:
-        order = listing((header[j] for j in features), 4)
+        order = listing(names, 4)
         warn(f"The model has no column names, so it gets the columns in the file's order: {order}.")
-    return features
+    return features, request.schema.names if request.schema else names
 
 
-def _check_count(columns: Sequence[str], request: Request, if_too_many: str) -> None:
+def _by_position(
+    width: int, taken: set[int | None], request: Request
+) -> tuple[list[int], Sequence[str] | None]:
+    features = [j for j in range(width) if j not in taken]
+    _check_count(list(map(str, features)), request, "position (-1 is the last column)")
+    names = request.feature_names or (request.inputs.names if request.schema else None)
+    if names is not None and len(names) != len(features):
+        raise DataError(f"--feature-names has {len(names)} names for {len(features)} features.")
+    return features, names
+
+
+def _check_count(columns: Sequence[str], request: Request, known_by: str) -> None:
     count = request.inputs.count
-    if count is None or len(columns) == count:
-        return
-    advice = if_too_many if len(columns) > count else "Check the columns and --separator."
-    shown = columns if len(columns) <= 6 else [*columns[:3], "...", *columns[-2:]]
-    raise DataError(
-        f"The model takes {count} features, but the file gives {len(columns)}: "
-        f"{', '.join(shown)}. {advice}"
-    )
+    if count is not None and len(columns) != count:
+        shown = columns if len(columns) <= 6 else [*columns[:3], "...", *columns[-2:]]
+        surplus = f"Give labels to --target, and other columns to --ignore, by {known_by}."
+        raise DataError(
+            f"The model takes {count} features, but the file gives {len(columns)}: "
+            f"{', '.join(shown)}. {surplus if len(columns) > count else 'Check --separator.'}"
+        )
 
 
 def _check_is_header(header: Sequence[str], request: Request) -> None:
@@ -191,8 +171,7 @@ def _check_is_header(header: Sequence[str], request: Request) -> None:
     if named[:width] == [str(j) for j in range(width)]:
         return  # how pandas writes columns that have no names
     known = {str(value) for values in request.inputs.categories.values() for value in values}
-    is_number = request.number_format.advice
-    if any(name in known or is_number(pa.array([name.strip()])) for name in named):
+    if any(name in known or advice([name.strip()]) for name in named):
         raise DataError(
             f"The first line, {listing(named, 4)}, looks like data. Pass --no-header if it is, "
             "or --header if these are the columns' names."

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from fidex_core import DataError, OptionError
-from fidex_plugins.readers._matching.cells import Cells
+from fidex_plugins.readers._matching.cells import Cells, filled
 from fidex_plugins.readers._matching.numbers import matches
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -30,21 +30,21 @@ _DURATION = r"^-?\d+ days? \+?\d\d:\d\d:\d\d(\.\d+)?$"  # as pandas writes one
 TIME = r"(?i)^\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?$"
 
 
-def kind_of(sample: Any, spelling: str | None) -> str | None:
+def kind_of(sample: list[str], spelling: str | None) -> str | None:
     """Whether most of these cells are dates, or all are durations."""
-    if np.sum(matches(sample, _DATE)) > len(sample) / 2 or (
-        spelling and _share(sample, spelling) > 0.5
-    ):
+    cells = pa.array(sample)
+    if matches(cells, _DATE).mean() > 0.5 or (spelling and _share(cells, spelling) > 0.5):
         return "date"
-    return "duration" if len(sample) and matches(sample, _DURATION).all() else None
+    return "duration" if matches(cells, _DURATION).all() else None
 
 
 def as_dates(cells: Cells) -> pd.Series:
-    if not (given := cells.request.date_format):
+    given, text = cells.request.date_format, filled(cells.text)
+    if not given:
         with suppress(pa.ArrowInvalid):  # Arrow is quick with plain ISO 8601
-            cells.sample.cast("timestamp[us]")
-            return pd.Series(np.array(cells.filled.cast("timestamp[us]")))
-    distinct = pc.unique(cells.filled).drop_null()
+            pa.array(cells.sample, "str").cast("timestamp[us]")
+            return pd.Series(np.array(text.cast("timestamp[us]")))
+    distinct = pc.unique(text).drop_null()
     spellings = [*([given] if given else _guesses(cells.sample[:20])), "ISO8601"]
     shares = {each: _share(distinct[:1000], each) for each in spellings}
     readings = {s: _parse(distinct, s) for s in spellings if shares[s] == max(shares.values())}
@@ -63,7 +63,7 @@ def as_dates(cells: Cells) -> pd.Series:
                 f"In column {cells.name!r}, {distinct[j].as_py()!r} could be {best[j]:%d %B %Y} or "
                 f"{other[j]:%d %B %Y}. Pass --date-format {' or '.join(map(repr, readings))}."
             )
-    places = np.asarray(pc.index_in(cells.filled, distinct).fill_null(-1))
+    places = np.asarray(pc.index_in(text, distinct).fill_null(-1))
     return pd.Series(best.array.take(places, allow_fill=True))
 
 
@@ -79,8 +79,8 @@ def as_duration(cell: str) -> pd.Timedelta | None:
     return None if pd.isna(length) else length
 
 
-def _guesses(sample: Any) -> list[str]:
-    cells = [c for c in sample.filter(matches(sample, _DATE)).to_pylist() if not c[:4].isdecimal()]
+def _guesses(sample: list[str]) -> list[str]:
+    cells = [cell for cell in sample if re.match(_DATE, cell) and not cell[:4].isdecimal()]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas warns when a date defies `dayfirst`
         found = [guess_datetime_format(cell, first) for cell in cells for first in (True, False)]

@@ -9,10 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from fidex_core import DataError, FileRows, Inputs, Schema
-from fidex_plugins.readers._matching.cells import Cells, are_marks
-from fidex_plugins.readers._matching.columns import by_name, by_position, of_frame
+from fidex_plugins.readers._matching.cells import Cells, Request
+from fidex_plugins.readers._matching.columns import choose, of_frame
 from fidex_plugins.readers._matching.numbers import matches, need_decimal_commas
-from fidex_plugins.readers._matching.request import Request
 from fidex_plugins.readers._matching.types import expected_type, typed
 
 
@@ -38,7 +37,7 @@ def match_rows(
 
 
 def _from_array(file: FileRows, request: Request) -> FileRows:
-    array, header = file.X.tocsr() if sparse.issparse(file.X) else file.X, file.feature_names
+    array = file.X.tocsr() if sparse.issparse(file.X) else file.X
     if array.ndim < 2 or 0 in array.shape:
         raise DataError(
             f"The array has shape {array.shape}. Expected rows × features, or a batch of images."
@@ -47,21 +46,17 @@ def _from_array(file: FileRows, request: Request) -> FileRows:
         if request.target is not None and not request.is_further_file:
             raise DataError(f"There is no array {request.target!r} for --target.")
         return replace(file, feature_names=request.feature_names)
-    width = array.shape[1]
-    if header is None or request.feature_names is not None:
-        choice = by_position(width, request)
-    elif len(header) == width:
-        choice = by_name(header, request)
-    else:
+    width, header = array.shape[1], None if request.feature_names else file.feature_names
+    if header is not None and len(header) != width:
         raise DataError(f"feature_names has {len(header)} names for {width} columns.")
-    labels = file.y
+    choice, labels = choose(header, width, request), file.y
     if choice.target is not None:
         labels = array[:, [choice.target]]
         labels = (labels if isinstance(labels, np.ndarray) else labels.toarray()).ravel()
     if choice.features != list(range(width)):
         array = array[:, choice.features]
     is_numbers = isinstance(array, np.ndarray) and array.dtype.kind in "iuf"
-    if request.missing and is_numbers and (is_missing := are_marks(array, request)).any():
+    if request.missing and is_numbers and (is_missing := request.are_marks(array)).any():
         array = np.where(is_missing, np.nan, array)
     return replace(file, X=array, y=labels, feature_names=choice.names)
 
@@ -78,18 +73,17 @@ def _from_frame(file: FileRows, request: Request) -> FileRows:
     columns = [column for _, column in frame.items()]
 
     def cells(j: int) -> Cells:
-        return Cells(header[j], columns[j], request, file.is_text)
+        return Cells(header[j], columns[j], request, file.is_text).without_marks()
 
+    features = [(i, j, choice.types.get(j)) for i, j in enumerate(choice.features)]
     if file.is_text and request.decimal is None:
-        kinds = [choice.types.get(j) or expected_type(i, request) for i, j in choice.places]
-        numeric = (cells(j) for i, j in choice.places if kinds[i] == "number")
-        read = request.number_format.read
-        if any(not read(each.text[:1000]) and need_decimal_commas(each.sample) for each in numeric):
+        numeric = (j for i, j, kind in features if (kind or expected_type(i, request)) == "number")
+        with_commas = (each for each in map(cells, numeric) if matches(each.text[:1000], ",").any())
+        if any(need_decimal_commas(each.sample) for each in with_commas):
             request = replace(request, decimal=",")
-    values = [typed(cells(j), i, choice.types.get(j)) for i, j in choice.places]
+    values = [typed(cells(j), i, kind) for i, j, kind in features]
     if separator == ";" and request.decimal is None:
-        floats = (j for i, j in choice.places if values[i][:0].to_numpy().dtype == float)
-        _check_points(map(cells, floats))
+        _check_points(cells(j) for i, j, _ in features if values[i][:0].to_numpy().dtype == float)
     X = pd.DataFrame(dict(enumerate(values)), copy=False)
     if choice.names is not None:
         X.columns = list(choice.names)
@@ -104,7 +98,8 @@ def _check_points(columns: Iterable[Cells]) -> None:
         could_be_grouped = matches(cells.text, r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$")
         if (matches(cells.text, r"\.") & ~could_be_grouped).any():
             return
-        doubtful = doubtful or next(map(cells.quote, cells.where(could_be_grouped)), None)
+        if not doubtful and could_be_grouped.any():
+            doubtful = cells.quote(cells.text[could_be_grouped.argmax()].as_py())
     if doubtful:
         raise DataError(
             f"In a file with semicolons, the point of {doubtful} could be a decimal mark or "
@@ -120,7 +115,7 @@ def _from_partitions(file: FileRows, request: Request) -> FileRows:
     wanted = (request.target, *(request.inputs.names or ()))
     if (name := frame.index.name) is not None and name in wanted:
         frame = frame.reset_index(drop=name in frame.columns)
-    choice = by_name(list(map(str, frame.columns)), request)
+    choice = choose(list(map(str, frame.columns)), len(frame.columns), request)
     X = frame[[frame.columns[j] for j in choice.features]]
     for place, (name, dtype) in enumerate(X.dtypes.items()):
         if isinstance(dtype, pd.CategoricalDtype) and X[name].cat.known:

@@ -1,8 +1,8 @@
 """A file's column as values of one type: the user's, or the model's, or that of its cells."""
 
+import re
 import unicodedata
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,8 @@ import pyarrow.compute as pc
 
 from fidex_plugins.readers._matching import dates
 from fidex_plugins.readers._matching.categories import BOOLEANS, as_categories
-from fidex_plugins.readers._matching.cells import Cells
-from fidex_plugins.readers._matching.numbers import matches
-from fidex_plugins.readers._matching.request import Request
+from fidex_plugins.readers._matching.cells import CODE, Cells, Request
+from fidex_plugins.readers._matching.numbers import advice, matches
 from fidex_plugins.readers._words import GAPS, LOWER_GAPS, warn
 
 _PADDED = r"^['\p{Pi}\s].*\S|\S\s+$"  # with spaces, or quotes that were not taken for such
@@ -40,6 +39,7 @@ def expected_type(place: int, request: Request) -> str | None:
 def typed(cells: Cells, place: int, asked: str | None) -> pd.Series:
     """The feature at `place`. `asked` is its --column-type."""
     if asked == "category":
+        _ = cells.distinct  # which refuses lists
         return typed(cells, place, None).astype("category")
     inputs, values = cells.request.inputs, cells.values
     kind = asked or expected_type(place, cells.request)
@@ -52,8 +52,10 @@ def typed(cells: Cells, place: int, asked: str | None) -> pd.Series:
         if is_kept or values.dtype.kind in {"number": "iuf", "date": "M"}.get(kind or "", ""):
             return values.reset_index(drop=True)
     match kind or _own_type(cells, may_be_dates=place not in inputs.categories):
-        case "number" if cells.numbers or not _are_booleans(cells):
-            return _numbers(cells, may_round=asked is not None)
+        case "number" if cells.numbers is not None:
+            return pd.Series(cells.numbers, copy=False)
+        case "number" if not _are_booleans(cells):
+            return _exact_numbers(cells, may_round=asked is not None)
         case "number" | "boolean":
             return _each(cells, lambda cell: _BOOLEANS_AND_BITS.get(cell.lower()), "true or false")
         case "date":
@@ -65,61 +67,67 @@ def typed(cells: Cells, place: int, asked: str | None) -> pd.Series:
     return _texts(cells, is_prose=place in inputs.text)
 
 
-def _texts(cells: Cells, is_prose: bool) -> pd.Series:
-    for text in cells.spellings if is_prose else ():
-        if not unicodedata.is_normalized("NFC", text):
-            warn(
-                f"Column {cells.name!r} has accents as separate marks, as in {cells.quote(text)}. "
-                "They are kept. If the model learnt whole letters, save the file in Unicode NFC."
-            )
-            break
-    is_blank = pc.or_(
-        pc.utf8_is_space(cells.text), pc.invert(pc.binary_length(cells.text).cast("bool"))
-    )
-    texts = cells.text.to_pandas()
-    texts = texts.mask(np.asarray(is_blank.fill_null(False))) if pc.any(is_blank).as_py() else texts
-    return texts.where(texts.notna(), np.nan) if texts.dtype == object else texts
-
-
 def _own_type(cells: Cells, may_be_dates: bool) -> str:
     """The type of a column that the model says little of. Doubts are told to the user."""
-    name, number_format = cells.name, cells.request.number_format
-    settle = f"Settle it with {cells.flag('number')} or {name + '=text'!r}."
-    if cells.numbers and cells.numbers.values.null_count == len(cells.values):
-        return "text" if "".join(cells.spellings).strip() else "number"  # NA may be a category
-    if cells.request.date_format or not cells.numbers:
-        if _are_booleans(cells):
-            return "boolean"
-        if may_be_dates and (kind := dates.kind_of(cells.sample, cells.request.date_format)):
-            return kind
-    if cells.numbers:
-        if not (codes := cells.numbers.codes):
+    date_format = cells.request.date_format
+    if cells.numbers is not None and not date_format:
+        return "number"
+    if not cells.sample:
+        is_empty = {cell.strip().lower() for cell in cells.spellings} <= {"", "nan"}
+        return "number" if is_empty else "text"  # NA may be a category
+    if _are_booleans(cells):
+        return "boolean"
+    if may_be_dates and (kind := dates.kind_of(cells.sample, date_format)):
+        return kind
+    parse = cells.request.number_format.parse
+    is_mostly_numbers = parse(cells.sample).count(None) < len(cells.sample) / 2
+    if is_mostly_numbers or advice(cells.sample):
+        words = cells.words
+        strays = [word for word, number in zip(words, parse(words), strict=True) if number is None]
+        codes = [word for word in words if re.match(CODE, word)]
+        if cells.numbers is not None or not (strays or codes):
             return "number"
-        warn(f"Column {name!r} has the code {cells.quote(codes[0])}, so it is text. {settle}")
-    elif number_format.advice(cells.sample) and (advice := number_format.advice(cells.filled)):
-        advice += f" For text, pass {cells.flag('text')}."
-        raise cells.refusal("numbers, it seems", cells.strays()[0], advice)
-    elif number_format.only_numbers(cells.sample).null_count < len(cells.sample) / 2:
-        warn(f"Column {name!r} is text only because of {cells.quote(cells.strays()[0])}. {settle}")
-    elif np.all(matches(cells.sample, dates.TIME)):
-        warn(
-            f"Column {name!r} is read as text, which has no order. If the model takes times of "
-            f"day or durations, pass {cells.flag('time')} or {name + '=duration'!r}."
-        )
-    elif gaps := cells.where(pc.is_in(cells.text, pa.array(GAPS[1:]))):
-        warn(
-            f"Column {name!r} has {cells.quote(gaps[0])}, which is read as text. pandas reads it "
-            f"as a missing value: if the model learnt it so, pass --missing {gaps[0]!r}."
-        )
-    elif padded := cells.text[:1000].filter(matches(cells.text[:1000], _PADDED)):
-        warn(f"Column {name!r} keeps the spaces or marks around {cells.quote(padded[0].as_py())}.")
+        if strays and (flags := advice(words)):
+            flags += f" For text, pass {cells.flag('text')}."
+            raise cells.refusal("numbers, it seems", strays[0], flags)
+        cause = cells.quote(strays[0]) if strays else f"the code {cells.quote(codes[0])}"
+        doubt = f"is text only because of {cause}. Settle it with {cells.flag('number', 'text')}."
+    else:
+        doubt = _doubt_of_text(cells)
+    if doubt:
+        warn(f"Column {cells.name!r} {doubt}")
     return "text"
 
 
+def _doubt_of_text(cells: Cells) -> str:
+    if all(re.match(dates.TIME, cell) for cell in cells.sample):
+        return (
+            "is read as text, which has no order. If the model takes times of day or durations, "
+            f"pass {cells.flag('time', 'duration')}."
+        )
+    if gaps := cells.text.filter(pc.is_in(cells.text, pa.array(GAPS[1:])))[:1].to_pylist():
+        return (
+            f"has {cells.quote(gaps[0])}, which is read as text. pandas reads it as a missing "
+            f"value: if the model learnt it so, pass --missing {gaps[0]!r}."
+        )
+    padded = cells.text[:1000].filter(matches(cells.text[:1000], _PADDED)).to_pylist()
+    return f"keeps the spaces or marks around {cells.quote(padded[0])}." if padded else ""
+
+
+def _texts(cells: Cells, is_prose: bool) -> pd.Series:
+    prose = cells.spellings if is_prose else ()
+    if odd := next((text for text in prose if not unicodedata.is_normalized("NFC", text)), None):
+        warn(
+            f"Column {cells.name!r} has accents as separate marks, as in {cells.quote(odd)}. "
+            "They are kept. If the model learnt whole letters, save the file in Unicode NFC."
+        )
+    texts, is_blank = cells.text.to_pandas(), matches(cells.text.fill_null(""), r"^[\s\pZ]*$")
+    return texts.mask(is_blank, np.nan) if is_blank.any() else texts
+
+
 def _are_booleans(cells: Cells) -> bool:
-    if not len(cells.sample) or cells.sample[0].as_py().lower() not in BOOLEANS:
-        return False
-    return {cell.strip().lower() for cell in cells.spellings} <= {*BOOLEANS, *LOWER_GAPS}
+    starts_so = bool(cells.sample) and cells.sample[0].lower() in BOOLEANS
+    return starts_so and all(word.lower() in BOOLEANS for word in cells.words)
 
 
 def _each(cells: Cells, read: Callable[[str], Any], kind: str) -> pd.Series:
@@ -132,30 +140,19 @@ def _each(cells: Cells, read: Callable[[str], Any], kind: str) -> pd.Series:
     return cells.spread(values)
 
 
-def _numbers(cells: Cells, may_round: bool) -> pd.Series:
+def _exact_numbers(cells: Cells, may_round: bool) -> pd.Series:
     """Whole numbers if all are written so, and else the nearest floats."""
-    advise = cells.request.number_format.advice
-    if not cells.numbers:
-        stray = cells.strays()[0]
-        advice = advise(cells.filled) or advise(pa.array([stray.strip()]))
-        raise cells.refusal("numbers", stray, advice)
-    written, values = cells.numbers.written, np.array(cells.numbers.values)
-    if values.dtype.kind == "i":
-        return pd.Series(values, copy=False)
-    for dtype in ("int64", "uint64") if (values == np.rint(values)).all() else ():
-        with suppress(pa.ArrowInvalid):
-            digits = pc.ascii_ltrim(written, "+")
-            digits[:20].cast(dtype)
-            return pd.Series(np.array(digits.cast(dtype)))
-    for row in np.flatnonzero(np.abs(values) >= 2**53).tolist():
-        number = written[row].as_py()
-        if np.isinf(values[row]):
-            raise cells.refusal("finite numbers", cells.text[row].as_py())
-        if number.lstrip("+-").isdecimal() and int(number) != int(values[row]) and not may_round:
-            raise cells.refusal(
-                "floats",
-                cells.text[row].as_py(),
-                "That whole number is above 2**53, and would be rounded. If the model learnt it "
-                f"so, pass {cells.flag('number')}; for text, {cells.name + '=text'!r}.",
-            )
-    return pd.Series(values, copy=False)
+    words = cells.words
+    numbers = dict(zip(words, cells.request.number_format.parse(words), strict=True))
+    if stray := next((word for word in words if numbers[word] is None), None):
+        raise cells.refusal("numbers", stray, advice(words) or advice([stray]))
+    values = _each(cells, numbers.get, "numbers")
+    if values.dtype.kind in "iu":
+        return values
+    for word, number in numbers.items():
+        if abs(number) == np.inf:
+            raise cells.refusal("finite numbers", word)
+        if number != float(number) and not may_round:
+            doubt = "That whole number is above 2**53, and would be rounded."
+            raise cells.refusal("floats", word, f"{doubt} Pass {cells.flag('number', 'text')}.")
+    return values.astype(float)
