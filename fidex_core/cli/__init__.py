@@ -1,14 +1,10 @@
 """The `fidex` command, and the parts that its sub-commands are made of, a plugin's too."""
 
-from typing import TYPE_CHECKING, Any
-
 from fidex_core.cli._app import main
 from fidex_core.cli._command import Command, model_and_data, model_flags
 from fidex_core.cli._flags import DATA, INPUT, NAMES, OUTPUT, json_flag
+from fidex_core.cli._job import Job
 from fidex_core.cli._results import echo_json, put_out, rules_as_json
-
-if TYPE_CHECKING:
-    from fidex_core.cli._job import Job
 
 __all__ = [
     "DATA",
@@ -25,12 +21,3 @@ __all__ = [
     "put_out",
     "rules_as_json",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    # Reading files takes pandas, which --help must not wait for.
-    if name == "Job":
-        from fidex_core.cli._job import Job
-
-        return Job
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

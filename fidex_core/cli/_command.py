@@ -20,13 +20,14 @@ from fidex_core.cli._flags import (
     NAMES,
     OPTIONS,
     OUTPUT,
+    PATH,
     Flag,
     group,
     refuse_repeats,
+    settings_for,
 )
-from fidex_core.cli._option_flags import PATH, option_flags
 from fidex_core.cli._results import check_outputs
-from fidex_core.discovery.registry import registry
+from fidex_core.discovery.registry import Option, registry
 from fidex_core.errors import FidexError, OptionError
 from fidex_core.model.extractors import build_extractor
 
@@ -54,18 +55,28 @@ def model_flags(command: Any) -> Any:
 
 def model_and_data(command: Any) -> Any:
     """Give a command the arguments MODEL and DATA, and `model_flags`."""
-    # With a column of predictions, the only argument is DATA. `Command` sorts that out.
+    # A column of predictions may take the place of MODEL. `Command` sorts that out.
     data = click.argument("data", type=DATA, required=False, metavar="DATA")
     return click.argument("model", type=DATA)(data(model_flags(command)))
 
 
 class _PluginFlag(Flag):
-    """The flag for one `option` of the plugin `owner`, or for its file if `option` is None."""
+    """Short for an entry `key` of the mapping `into`: the "options", "exports" or "questions"."""
 
-    def __init__(self, flag: str, owner: str, option: str | None, **settings: Any) -> None:
-        key = f"_{flag.partition('/')[0].encode().hex()}"
-        super().__init__([flag, key], default=None, **settings)
-        self.owner, self.option = owner, option
+    def __init__(self, flag: str, into: str, key: str, **settings: Any) -> None:
+        super().__init__([flag, f"_{flag.encode().hex()}"], default=None, **settings)
+        self.into, self.key = into, key
+
+
+def _option_flag(option: Option, heading: str, exporter: str = "") -> _PluginFlag:
+    """`name: Annotated[type, "Help."] = default` becomes `--name`."""
+    flag, settings = option.name.replace("_", "-"), settings_for(option.kind)
+    flag = f"--{flag}/--no-{flag}" if settings.get("is_flag") else f"--{flag}"
+    is_plain = option.help and isinstance(option.default, int | float | str)
+    text, key = f"{option.help} [{option.default}]" if is_plain else option.help, option.name
+    if exporter:
+        text, key = f"For --{exporter}: {text}", f"{exporter.replace('-', '_')}.{key}"
+    return _PluginFlag(flag, "options", key, heading=heading, help=text, **settings)
 
 
 class Command(click.Command):
@@ -82,44 +93,44 @@ class Command(click.Command):
     ) -> None:
         super().__init__(*args, **kwargs)
         self._extractor, self._exports = extractor, exports
-        holder = click.Command(None)
         if extractor:
+            wrap = "Wrap the extractor in this. Repeatable, innermost first."
             group(
                 _SEARCH,
                 ("--extractor", f"The extractor. [{extractor}]", {**NAME, "default": extractor}),
-                (
-                    "--postprocessor postprocessors",
-                    "Wrap the extractor in this. Repeatable, innermost first.",
-                    {**NAME, "multiple": True},
-                ),
-            )(holder)
+                ("--postprocessor postprocessors", wrap, {**NAME, "multiple": True}),
+            )(self)
         if extractor or exports:
             text = "Any option, as NAME=VALUE for the extractor, or PLUGIN.NAME=VALUE. Repeatable."
-            group(_SEARCH if extractor else "Options", ("--option options", text, OPTIONS))(holder)
+            group(_SEARCH if extractor else "Options", ("--option options", text, OPTIONS))(self)
         if exports:
             limit = {"type": click.IntRange(0), "default": 25, "metavar": "N"}
             group("Options", ("--limit", "Print the first N rules, or all for 0. [25]", limit))(
-                holder
+                self
             )
             group(
                 _FILES,
                 ("-o --output", "The rule file, for --rules and RuleSet.load.", {"type": OUTPUT}),
                 ("--export exports", "The rules in the format NAME. Repeatable.", NAMED_FILES),
-            )(holder)
+            )(self)
         if exports and extractor:
             text = "Pickle an object that the search hands over, such as a retrained model."
-            group(_FILES, ("--artifact artifacts", text, NAMED_FILES))(holder)
-        self.params += reversed(holder.params)
+            group(_FILES, ("--artifact artifacts", text, NAMED_FILES))(self)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta[f"{self.name}.flags"] = self._plugins_flags(ctx, args)
+        words = [word for arg in args for word in arg.split("=", 1)]
+        flags = ctx.meta[f"{self.name}.flags"] = []
+        taken = {flag for known in self.get_params(ctx) for flag in known.opts}
+        for flag in self._plugins_flags(words, has_model="--adapter" in taken):
+            # An earlier flag keeps its name; --option and --export still reach the later one.
+            if taken.isdisjoint(flag.opts):
+                taken.update(flag.opts)
+                flags.append(flag)
         refuse_repeats(ctx, args)
         return super().parse_args(ctx, args)
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        if (key := f"{self.name}.flags") not in ctx.meta:
-            ctx.meta[key] = self._plugins_flags(ctx, ["--help"])
-        return [*super().get_params(ctx), *ctx.meta[key]]
+        return [*super().get_params(ctx), *ctx.meta.get(f"{self.name}.flags", ())]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Options": [], _FILES: [], _SEARCH: []}
@@ -131,61 +142,34 @@ class Command(click.Command):
                 with formatter.section(heading):
                     formatter.write_dl([(flag, printable(text)) for flag, text in records])
 
-    def _plugins_flags(self, ctx: click.Context, args: Sequence[str]) -> list[_PluginFlag]:
-        """An earlier flag keeps its name; --option and --export still reach the later one."""
-        taken = {flag for known in super().get_params(ctx) for flag in known.opts}
-        words = [word for arg in args for word in arg.split("=", 1)]
-        flags = []
-        asked = _question_flags() if "--adapter" in taken else ()
-        for flag in (*asked, *self._extractor_flags(words), *self._exporter_flags(words)):
-            if taken.isdisjoint(flag.opts):
-                taken.update(flag.opts)
-                flags.append(flag)
-        return flags
-
-    def _extractor_flags(self, words: Sequence[str]) -> Iterator[_PluginFlag]:
-        if self._extractor is None:
-            return
-        named = [name for flag, name in pairwise(words) if flag == "--extractor"]
-        chosen = named[-1] if named else self._extractor
-        for flag in option_flags(registry().find("extractor", chosen), 0):
-            shown = {"heading": _SEARCH, "help": flag.help}
-            yield _PluginFlag(flag.spelt(), "", flag.name, **shown, **(flag.settings or LITERAL))
-
-    def _exporter_flags(self, words: Sequence[str]) -> Iterator[_PluginFlag]:
+    def _plugins_flags(self, words: Sequence[str], has_model: bool) -> Iterator[_PluginFlag]:
+        for entry in registry().of_kind("question") if has_model else ():
+            name, shown = entry.spec.name, {"heading": _QUESTION, "help": entry.spec.summary}
+            kind = {"metavar": "COLUMN"} if getattr(entry.spec, "takes_column", False) else LITERAL
+            yield _PluginFlag(f"--{name}", "questions", name, **shown, **kind)
+        if self._extractor:
+            named = [name for flag, name in pairwise(words) if flag == "--extractor"]
+            chosen = registry().find("extractor", named[-1] if named else self._extractor)
+            yield from (_option_flag(option, _SEARCH) for option in chosen.options())
         for entry in registry().of_kind("exporter") if self._exports else ():
             name, text = entry.spec.name, entry.spec.summary
-            yield _PluginFlag(f"--{name}", name, None, heading=_FILES, help=text, type=OUTPUT)
-            if {f"--{name}", name, "--help", "-h"}.isdisjoint(words):
-                continue
-            with suppress(FidexError):  # a broken exporter says so when it is used
-                for flag in (flag for flag in option_flags(entry, 1) if flag.help):
-                    shown = {"heading": _FILES, "help": f"For --{name}: {flag.help}"}
-                    yield _PluginFlag(
-                        flag.spelt(), name, flag.name, **shown, **flag.settings or LITERAL
-                    )
+            yield _PluginFlag(f"--{name}", "exports", name, heading=_FILES, help=text, type=OUTPUT)
+            if {f"--{name}", name, "--help", "-h"}.intersection(words):
+                with suppress(FidexError):  # a broken exporter says so when it is used
+                    yield from (_option_flag(o, _FILES, name) for o in entry.options(1) if o.help)
 
     def invoke(self, ctx: click.Context) -> Any:
-        given, parameters = ctx.params, self.get_params(ctx)
+        given = ctx.params
+        _check_files(given, self.get_params(ctx))
+        if {"model", "data"} <= set(given):
+            _settle_arguments(given, self.get_params(ctx))
+        for flag in ctx.meta[f"{self.name}.flags"]:
+            if (value := given.pop(flag.name)) is None:
+                continue
+            if flag.key in given.setdefault(flag.into, {}):
+                raise OptionError(f"{flag.opts[0]} is given twice: also by --{flag.into[:-1]}.")
+            given[flag.into][flag.key] = value
         options: dict[str, Any] = given.pop("options") if self._extractor or self._exports else {}
-        inputs = []
-        _gather_questions(ctx, parameters)
-        outputs = {
-            f"{flag} {name}": path
-            for flag in (("export", "artifact") if self._exports else ())
-            for name, path in given.get(f"{flag}s", {}).items()
-        }
-        for parameter in parameters:
-            value, flag = given.get(parameter.name or ""), parameter.opts[-1].lstrip("-")
-            if isinstance(parameter, _PluginFlag) and parameter.owner != _QUESTION:
-                if parameter.type is PATH and value is None and parameter.option in options:
-                    outputs[flag] = Path(str(options[parameter.option]))
-                _hand_over(parameter, given, options)
-            if isinstance(value, Path) and parameter.type in (OUTPUT, PATH):
-                outputs[flag] = value
-            elif isinstance(value, Path):
-                inputs.append(value)
-        check_outputs(outputs, inputs)
         if self._exports:
             given["exports"] = {
                 name: (path, _options_of_exporter(name, options))
@@ -200,47 +184,30 @@ class Command(click.Command):
         return super().invoke(ctx)
 
 
-def _question_flags() -> Iterator[_PluginFlag]:
-    for entry in registry().of_kind("question"):
-        name, is_column = entry.spec.name, getattr(entry.spec, "takes_column", False)
-        kind = {"metavar": "COLUMN"} if is_column else LITERAL
-        yield _PluginFlag(
-            f"--{name}", _QUESTION, name, heading=_QUESTION, help=entry.spec.summary, **kind
-        )
+def _check_files(given: dict[str, Any], parameters: Sequence[Any]) -> None:
+    inputs, outputs = [], {}
+    for parameter in parameters:
+        value, flag = given.get(parameter.name), parameter.opts[-1].lstrip("-")
+        if parameter.type is PATH and parameter.key in given["options"]:
+            value = Path(str(given["options"][parameter.key]))
+        if parameter.callback is NAMED_FILES["callback"]:
+            outputs |= {f"{flag} {name}": path for name, path in value.items()}
+        elif isinstance(value, Path) and parameter.type in (OUTPUT, PATH):
+            outputs[flag] = value
+        elif isinstance(value, Path):
+            inputs.append(value)
+    check_outputs(outputs, inputs)
 
 
-def _gather_questions(ctx: click.Context, parameters: Sequence[click.Parameter]) -> None:
-    """Put them in `questions`, a column first, and settle which argument is which."""
-    given = ctx.params
-    flags = [flag for flag in parameters if getattr(flag, "owner", None) == _QUESTION]
-    flags.sort(key=lambda flag: flag.metavar != "COLUMN")
-    values = {flag: given.pop(flag.name or "") for flag in flags}
-    asked: Any = [flag for flag in flags if values[flag] is not None]
-    if asked:
-        given["questions"] = {flag.option: values[flag] for flag in asked}
-    if not {"model", "data"} <= set(given):
-        return
-    if asked and asked[0].metavar == "COLUMN":
+def _settle_arguments(given: dict[str, Any], parameters: Sequence[Any]) -> None:
+    """With a column of predictions, the only argument is DATA."""
+    columns = (p for p in parameters if isinstance(p, _PluginFlag) and p.metavar == "COLUMN")
+    if column := next((flag for flag in columns if given[flag.name or ""] is not None), None):
         if given["data"] is not None:
-            raise click.UsageError(f"{asked[0].opts[0]} takes the place of MODEL. Leave it out.")
+            raise click.UsageError(f"{column.opts[0]} takes the place of MODEL. Leave it out.")
         given["model"], given["data"] = None, given["model"]
     elif given["data"] is None:
         raise click.UsageError("Missing argument 'DATA'.")
-
-
-def _hand_over(flag: _PluginFlag, given: dict[str, Any], options: dict[str, Any]) -> None:
-    value = given.pop(flag.name or "")
-    if value is None:
-        return
-    if flag.option is None:
-        if flag.owner in given["exports"]:
-            raise OptionError(f"{flag.owner} is given twice: by --export and by its own flag.")
-        given["exports"] = {**given["exports"], flag.owner: value}
-        return
-    key = f"{flag.owner.replace('-', '_')}.{flag.option}".lstrip(".")
-    if key in options:
-        raise OptionError(f"{flag.option} is given twice: by --option and by its own flag.")
-    options[key] = value
 
 
 def _options_of_exporter(name: str, options: dict[str, Any]) -> dict[str, Any]:

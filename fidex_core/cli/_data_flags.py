@@ -52,11 +52,7 @@ _FLAGS: Sequence[tuple[str, str, Any]] = (
     ("--quote", 'The mark around cells ("), or none.', {"callback": _quote, "metavar": "CHAR"}),
     ("--decimal", "The decimal mark: '.' or ','.", {"type": click.Choice(".,"), "metavar": "CHAR"}),
     ("--thousands", "The mark between thousands, if any.", _CHARACTER),
-    (
-        "--encoding",
-        "Of a text file (utf-8).",
-        {**NAME, "default": "utf-8", "callback": _encoding},
-    ),
+    ("--encoding", "Of a text file (utf-8).", {**NAME, "default": "utf-8", "callback": _encoding}),
     ("--header/--no-header", "Whether the first line holds column names.", {"default": None}),
     ("--skip-rows", "Lines above the header.", {"type": click.IntRange(0), "metavar": "N"}),
     ("--missing", "Text that means a missing value in any column, such as '?'.", NAMES),

@@ -4,16 +4,23 @@ import ast
 import copy
 import csv
 import glob
-from collections.abc import Callable, Sequence
+import inspect
+import os
+import types
+import typing
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
+
+from fidex_core.discovery.registry import Entry
 
 Decorator = Callable[[Any], Any]
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, readable=False, writable=True, path_type=Path)
+PATH = click.Path(readable=False, path_type=Path)  # that a plugin writes to
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -38,7 +45,8 @@ class Flag(click.Option):
 
 def group(heading: str, *flags: tuple[str, str, dict[str, Any]]) -> Decorator:
     def decorate(command: Any) -> Any:
-        for names, text, settings in reversed(flags):
+        # click turns the flags of a function round, but not those of a finished command.
+        for names, text, settings in flags if isinstance(command, click.Command) else flags[::-1]:
             option = click.option(*names.split(), cls=Flag, heading=heading, help=text, **settings)
             command = option(command)
         return command
@@ -108,7 +116,41 @@ NAMES: dict[str, Any] = {"multiple": True, "callback": _names, "metavar": "A,B"}
 OPTIONS = {"multiple": True, "callback": _options, "metavar": "NAME=VALUE"}
 TEXT_OPTIONS = {**OPTIONS, "callback": _text_options}
 NAMED_FILES = {"multiple": True, "callback": _named_files, "metavar": "NAME=FILE"}
+_TEXT = {"metavar": "TEXT"}
 COUNT = {"type": int, "metavar": "N"}
 LITERAL = {"type": literal, "metavar": "VALUE"}
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
+
+
+def settings_for(kind: Any) -> dict[str, Any]:
+    """The kind of flag for a plugin's option of this type."""
+    is_union = typing.get_origin(kind) in (typing.Union, types.UnionType)
+    members = [k for k in (typing.get_args(kind) if is_union else [kind]) if k is not type(None)]
+    origins = {typing.get_origin(member) or member for member in members}
+    if origins & {os.PathLike, Path}:
+        return {"type": PATH, "metavar": "FILE"}
+    if origins == {Literal}:
+        choices = [choice for member in members for choice in typing.get_args(member)]
+        return {**LITERAL, "metavar": "|".join(map(str, choices))}
+    if len(origins) != 1:
+        return LITERAL
+    (origin,) = origins
+    simple: dict[Any, dict[str, Any]] = {
+        bool: {"is_flag": True},
+        int: COUNT,
+        float: {"type": float, "metavar": "X"},
+        str: _TEXT,
+    }
+    is_list = inspect.isclass(origin) and issubclass(origin, Collection)
+    takes_names = is_list and typing.get_args(members[0]) in ((str,), (Any,), (str, ...))
+    return simple.get(origin, NAMES if takes_names else LITERAL)
+
+
+def typed_options(entry: Entry, texts: Mapping[str, str]) -> dict[str, Any]:
+    """Each is a literal, but an option that takes text keeps it: 2024.10 is not 2024.1."""
+    options = {name: literal(text) for name, text in texts.items()}
+    for name in (option.name for option in entry.options(1) if settings_for(option.kind) is _TEXT):
+        if not isinstance(options.get(name), str | None):
+            options[name] = texts[name]
+    return options

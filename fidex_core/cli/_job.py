@@ -48,7 +48,8 @@ class Job:
         self._flags = reading_flags(given)
         questions = dict(given.get("questions", {}))
         if model is None:
-            name = next(iter(questions))
+            specs = {name: registry().find("question", name).spec for name in questions}
+            name = next(name for name in specs if getattr(specs[name], "takes_column", False))
             model = registry().find("question", name).call(self._column(questions.pop(name)))
             predictor = _asked(model, questions)
         else:
@@ -70,23 +71,22 @@ class Job:
                 **{name: given[name] for name in ("n_jobs", "random_state", "progress")},
             )
             # Labels in a file are read by the model's classes, which only rows make sure.
+            self.explainer = explain(_first_rows(file.X) if is_partitioned(file.X) else file.X)
             if is_partitioned(file.X):
-                self._reference = explain(_first_rows(file.X)).reference
                 self.explainer = explain(file.X, self._labels(file))
             else:
-                self.explainer = explain(file.X)
-                self._reference = self.explainer.reference
-                self._reference._learn_truth(self._labels(file))
-        self._reference = self.explainer.reference
-        self.rows = self._reference.rows
+                self.explainer.reference._learn_truth(self._labels(file))
+        self.rows = self.explainer.reference.rows
 
     @staticmethod
     def load(model: Path, given: Mapping[str, Any], saved: RuleSet | None = None) -> Predictor:
         """The model in a file, asked the questions that the flags put."""
-        options = given["adapter_options"] or ({} if saved is None else _saved_options(saved))
+        # The options that saved rules were made with. Consent is never taken from a file.
+        stored = {} if saved is None else saved.basis.adapter_options
+        options = given["adapter_options"] or {n: v for n, v in stored.items() if n not in CONSENT}
         taken = adapter_for(model).option_names(1) if given["adapter"] is None else CONSENT
         consent = {name: given[name] for name in CONSENT if given[name] and name in (taken or ())}
-        predictor = adapt(model, given["adapter"], dict(options) | consent)
+        predictor = adapt(model, given["adapter"], options | consent)
         return _asked(predictor, given.get("questions", {}))
 
     def _column(self, name: str) -> Any:
@@ -111,10 +111,10 @@ class Job:
         with naming(path):
             labels = self._labels(file)
             if is_partitioned(file.X):
-                self._reference.predict(self.rows.conform(_first_rows(file.X)))
+                self.explainer.reference.predict(self.rows.conform(_first_rows(file.X)))
                 return file.X, labels
             rows = self.rows.conform(file.X)
-            self._reference.read_truth(labels, len(rows))  # fail before the search
+            self.explainer.reference.read_truth(labels, len(rows))  # fail before the search
         return rows, labels
 
     def unlabelled(self, path: Path) -> Table:
@@ -148,22 +148,19 @@ class Job:
     def _labels(self, file: FileRows) -> Any:
         if file.y is None or not self._labels_fit:
             return None
-        is_number = type(self._reference.predictor).true_labels is not Predictor.true_labels
-        basis = self._reference.basis
-        if is_partitioned(file.X):
-            if is_number:
-                return file.y
-            found = file.y.drop_duplicates().compute().to_numpy(dtype=object)
-            classes = self._match_labels(found, basis.classes, basis.class_names)
-            if classes is None:
-                return None
-            return file.y.map(dict(zip(found, classes, strict=True)), meta=(file.y.name, object))
-        labels = np.asarray(file.y)
-        if labels.ndim != 1:
-            raise DataError(f"The labels have shape {labels.shape}. Expected one label a row.")
+        predictor, basis = self.explainer.predictor, self.explainer.reference.basis
+        is_number = type(predictor).true_labels is not Predictor.true_labels
+        known = () if is_number else (basis.classes, basis.class_names)
+        if not is_partitioned(file.X):
+            if (labels := np.asarray(file.y)).ndim != 1:
+                raise DataError(f"The labels have shape {labels.shape}. Expected one label a row.")
+            return self._match_labels(labels, *known)
         if is_number:
-            return self._match_labels(labels)
-        return self._match_labels(labels, basis.classes, basis.class_names)
+            return file.y
+        found = file.y.drop_duplicates().compute().to_numpy(dtype=object)
+        if (classes := self._match_labels(found, *known)) is None:
+            return None
+        return file.y.map(dict(zip(found, classes, strict=True)), meta=(file.y.name, object))
 
 
 def _first_rows(frame: Any) -> Any:
@@ -174,12 +171,6 @@ def _asked(predictor: Any, questions: Mapping[str, Any]) -> Predictor:
     for name, value in questions.items():
         predictor = registry().find("question", name).call(predictor, value)
     return adapt(predictor)
-
-
-def _saved_options(saved: RuleSet) -> Mapping[str, Any]:
-    """The adapter options that the rules were made with. Consent is never taken from a file."""
-    options = saved.basis.adapter_options
-    return {name: value for name, value in options.items() if name not in CONSENT}
 
 
 def _saved_schema(inputs: Inputs, saved: RuleSet | None) -> Schema | None:

@@ -6,9 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from scipy import sparse
-
-from fidex_core.cli._option_flags import typed_options
+from fidex_core.cli._flags import typed_options
+from fidex_core.data.containers import is_sparse
 from fidex_core.data.files import FileRows, reader_for
 from fidex_core.data.schema import Inputs, Schema, check_sparse_shape
 from fidex_core.discovery.registry import Entry, registry
@@ -78,6 +77,6 @@ def _call(reader: Entry, path: Path, options: Mapping[str, Any]) -> FileRows:
     file = found if isinstance(found, FileRows) else FileRows(found)
     if file.X is None:
         raise DataError(f"The {reader.spec.name} reader returned no rows.")
-    if sparse.issparse(file.X):
+    if is_sparse(file.X):
         check_sparse_shape(file.X.shape)
     return file
