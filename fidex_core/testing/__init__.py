@@ -7,9 +7,8 @@ def test_plugin(check):
 
 from fidex_core.testing._adapters import AdapterCase
 from fidex_core.testing._cases import CheckFailed, parametrize_with_checks, run_checks
-from fidex_core.testing._extractors import ExtractorCase
+from fidex_core.testing._extractors import ExtractorCase, PostprocessorCase
 from fidex_core.testing._packages import PackageCase
-from fidex_core.testing._postprocessors import PostprocessorCase
 from fidex_core.testing._representations import RepresentationCase
 
 __all__ = [

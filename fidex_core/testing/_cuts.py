@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core.data.table import Table
-from fidex_core.model.cuts import bisect_cuts
+from fidex_core.model.cuts import Hyperplanes, bisect_cuts
 from fidex_core.model.labelling import ask
 from fidex_core.model.reference import Reference
 
@@ -40,13 +40,9 @@ class Pairs:
         return Pairs(self.rows, self.row[some], self.feature[some], self.low[some], self.high[some])
 
 
-def pairs_between_cuts(reference: Reference) -> Pairs | None:
+def pairs_between_cuts(rows: Table, found: Hyperplanes) -> Pairs | None:
     """Reference rows moved to the two ends of the intervals that the cuts make."""
-    rows, found, random = (
-        reference.rows,
-        reference._declared_hyperplanes(),
-        np.random.default_rng(0),
-    )
+    random = np.random.default_rng(0)
     numeric = [
         j
         for j, feature in enumerate(rows.schema.features)

@@ -61,9 +61,10 @@ def awkward_examples() -> dict[str, tuple[StepModel, Any]]:
 class Restricted(Predictor):
     """A predictor that offers only some of its capabilities."""
 
+    name = "A model that offers just what `needs` lists"
+
     def __init__(self, whole: Predictor, offered: Sequence[type]) -> None:
-        self.whole = whole
-        self.offered = offered
+        self.whole, self.offered = whole, offered
 
     @property
     def classes(self) -> Sequence[Any]:
@@ -72,10 +73,6 @@ class Restricted(Predictor):
     @property
     def inputs(self) -> Inputs:
         return self.whole.inputs
-
-    @property
-    def name(self) -> str:
-        return "A model that offers just what `needs` lists"
 
     def predict(self, rows: Table) -> ArrayLike:
         return self.whole.predict(rows)

@@ -12,12 +12,14 @@ from fidex_core import (
     DataError,
     ExtractorSpec,
     Hyperplanes,
+    ModelError,
     OptionError,
     PostprocessorSpec,
     Predictor,
     Rule,
     register,
 )
+from fidex_core.capabilities import TreeEnsemble
 from fidex_core.testing import (
     AdapterCase,
     CheckFailed,
@@ -92,7 +94,13 @@ def scores_of_its_own(self, rows):
     return self.predict(rows), Adapter.scores(self, rows) ** 2
 
 
+class Unreadable(Adapter, TreeEnsemble):
+    def trees(self, rows):
+        raise ModelError("These trees cannot be read.")
+
+
 BROKEN_ADAPTERS = {
+    "trees that cannot be read": (Unreadable, "check_trees_give_the_answers", "missing_left"),
     "a cut one float low": (
         with_cuts([-0.3, np.nextafter(0.1, 0), 0.7]),
         "check_cuts_are_exact",

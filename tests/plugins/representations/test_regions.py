@@ -16,7 +16,6 @@ from fidex_core import DataError, Explainer, FidexWarning, OptionError, RuleErro
 from fidex_core.cli import main
 from fidex_core.plots import plot_pixel_heatmaps, plot_rule_images
 from fidex_core.testing import RepresentationCase, parametrize_with_checks
-from fidex_core.testing._representations import check_one_part_is_swapped_or_kept_alone
 from fidex_plugins.readers.images import read_images
 
 PATCHES = {"top left": (2, 3), "bottom right": (20, 21)}
@@ -201,7 +200,7 @@ def test_the_checks_notice_parts_that_do_not_change(method, broken, monkeypatch)
     monkeypatch.setattr(f"fidex_plugins.representations.regions.Regions.{method}", broken)
     case = RepresentationCase("regions", lambda: (Planted((2, 3)), spotted(60)))
     with pytest.raises(AssertionError, match=f"`{method}`"):
-        check_one_part_is_swapped_or_kept_alone(case)
+        case.check_one_part_is_swapped_or_kept_alone()
 
 
 def test_what_is_no_image_or_no_option_is_refused():
