@@ -1,13 +1,14 @@
 """A summary of the whole model: a short list of short rules."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from typing import Annotated, Any
 
 import numpy as np
 
-from fidex_core import HyperplaneSource, Reference, RuleExtractor, RuleSet
-from fidex_core.options import whole
+from fidex_core import HyperplaneSource, Reference, Rule, RuleExtractor, RuleSet, listing
+from fidex_core.options import one_of, whole
 from fidex_plugins.search.binning.binned import Binned
 from fidex_plugins.search.binning.decoding import lumping_notes
 from fidex_plugins.search.binning.ignored import usable_features
@@ -19,21 +20,26 @@ from fidex_plugins.search.options import (
 )
 from fidex_plugins.search.summary.lists import RuleList
 from fidex_plugins.search.summary.planning import Sides, as_rules, checked_list
+from fidex_plugins.search.summary.rounding import cuts_with_round_ones
 from fidex_plugins.search.summary.search import Limits, Style
 from fidex_plugins.search.summary.training import gather
 
 __all__ = ["Summary"]
 
 # The share of a class that a condition must mend, if the list picks its size and if that is given.
-_PRICE, _PRICE_WITHIN_LIMIT = 0.001, 0.001
+_PRICE, _PRICE_WITHIN_LIMIT = 0.002, 0.001
 _ALONE, _EXCHANGES = (0.0, 0.0), 200
 # The longest list that is tried unasked: so many rules a class, within these limits.
 _RULES_A_CLASS, _PAGE, _MOST_UNASKED = 3, 20, 100
+_MOST_NAMED = 100
 
 
 @dataclass(frozen=True, kw_only=True)
 class Summary(RuleExtractor):
-    """A short list in which the first rule that fires decides. Rules need not be pure.
+    """A few short rules for the whole model. They need not be pure.
+
+    For two classes, each rule gives the rarer one, and is true in any order. For more, the rules
+    are grouped by class, and the first that fires decides.
 
     It is searched on the reference rows and on made-up rows that the model labels, so that it
     follows what the model reads. Its figures count reference rows only.
@@ -48,6 +54,7 @@ class Summary(RuleExtractor):
     max_length: Annotated[int, "The most conditions in one rule."] = 5
     min_covering: Annotated[int, "The fewest reference rows that a rule may decide."] = 2
     classes: Annotated[Collection[Any] | None, "Give rules for these classes only."] = None
+    first_rule: Annotated[bool, "Give an ordered list, with the classes in any order."] = False
     include_features: Annotated[Collection[str] | None, "Use only these features."] = None
     exclude_features: Annotated[Collection[str], "Never use these features."] = ()
     made_up_rows: Annotated[
@@ -66,6 +73,7 @@ class Summary(RuleExtractor):
         settled["exclude_features"] = feature_names("exclude_features", self.exclude_features)
         if self.include_features is not None:
             settled["include_features"] = feature_names("include_features", self.include_features)
+        settled["first_rule"] = one_of("first_rule", self.first_rule, (False, True))
         settled["classes"] = class_labels(self.classes)
 
     def extract(self, reference: Reference) -> RuleSet:
@@ -79,23 +87,25 @@ class Summary(RuleExtractor):
 
         rng = np.random.default_rng(reference.random_state)
         training = gather(reference, self.made_up_rows, rng)
-        binned = Binned(reference, features, training.rows, training.labels)
+        cuts = cuts_with_round_ones(reference)
+        binned = Binned(reference, features, training.rows, training.labels, cuts)
         sides = Sides.of(reference, wanted)
-        limits = self._limits(len(sides.classes))
+        if len(sides.defaults) == 2 and not self.first_rule:
+            sides = Sides.of(reference, sides.classes[1:])
+        limits = self._limits(sides)
         price = _PRICE if self.max_rules is None else _PRICE_WITHIN_LIMIT
-        found = checked_list(
-            reference, binned, training, sides, limits, Style(price, _ALONE, _EXCHANGES), rng
-        )
+        style = Style(price, _ALONE, _EXCHANGES, is_grouped=not self.first_rule)
+        found = checked_list(reference, binned, training, sides, limits, style, rng)
         if self.max_rules is None:
             notes = [_note_on_size(len(found), limits.rules), *notes]
         if not len(found):
             notes = [
                 f"No rule decides min_covering={self.min_covering} reference rows and does "
-                "better than the default class.",
+                "better than the default class by more than chance.",
                 *notes[self.max_rules is None :],
             ]
         return reference.ruleset(
-            as_rules(reference, binned, found),
+            self._arranged(as_rules(reference, binned, found)),
             default=reference.classes[found.default],
             vote="first",
             hyperplanes=binned.hyperplanes,
@@ -103,15 +113,33 @@ class Summary(RuleExtractor):
             notes=[
                 *notes,
                 *training.notes,
-                *_class_notes(reference, sides.classes, found),
+                *_left_out(reference, sides, found),
                 *lumping_notes(binned),
             ],
         )
 
-    def _limits(self, n_classes: int) -> Limits:
-        size = self.max_rules or min(max(_RULES_A_CLASS * n_classes, _PAGE), _MOST_UNASKED)
-        conditions = self.max_conditions or max(3 * size, 4 * size - 10, self.max_length)
-        return Limits(size, conditions, np.inf, self.max_length, self.min_covering)
+    def _limits(self, sides: Sides) -> Limits:
+        if self.max_rules is not None:
+            size, each = self.max_rules, np.inf
+            usual = max(3 * size, 4 * size - 10, self.max_length)
+        else:
+            count = len(sides.classes) - (len(sides.defaults) > 1)
+            each = max(_RULES_A_CLASS, _PAGE // count)
+            size, usual = min(each * count, _MOST_UNASKED), np.inf
+        each = np.inf if self.first_rule else each
+        return Limits(size, self.max_conditions or usual, each, self.max_length, self.min_covering)
+
+    def _arranged(self, rules: list[Rule]) -> list[Rule]:
+        """The widest rules of a class first, and in each, the features that most rules cite."""
+        cited = Counter(condition.feature for rule in rules for condition in rule.conditions)
+        ranks = {feature: rank for rank, (feature, _) in enumerate(cited.most_common())}
+        groups = [rule.label for rule in rules]
+        if not self.first_rule:
+            rules = sorted(rules, key=lambda rule: (groups.index(rule.label), -(rule.support or 0)))
+        return [
+            Rule(sorted(rule.conditions, key=lambda c: ranks[c.feature]), rule.label)
+            for rule in rules
+        ]
 
     def _settings(self, reference: Reference, wanted: Sequence[int] | None) -> dict[str, Any]:
         options = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -127,21 +155,12 @@ def _note_on_size(size: int, most: int) -> str:
     return "Every rule helped on rows set aside, and more might: for a longer list, set max_rules."
 
 
-def _class_notes(reference: Reference, wanted: Sequence[int], found: RuleList) -> list[str]:
-    present = set(np.unique(reference.labels).tolist())
-    notes = []
-    if len(present - set(wanted)) > 1:
-        notes.append(
-            "Only the classes asked for have rules. The default stands for all other classes, "
-            "and is named after the commonest."
-        )
-    left = sorted(present & set(wanted) - {found.default, *(e.label for e in found.entries)})
-    if left and len(found):
-        names = ", ".join(repr(_name(reference, k)) for k in left[:5])
-        more = f" and {len(left) - 5:,} more classes" if len(left) > 5 else ""
-        share = np.isin(reference.labels, left).mean()
-        notes.append(f"No rule gives {names}{more}, the model's answer for {share:.1%} of rows.")
-    return notes
+def _left_out(reference: Reference, sides: Sides, found: RuleList) -> list[str]:
+    left = sorted(set(sides.classes) - {found.default, *found.labels.tolist()})
+    names = listing((_name(reference, k) for k in left), _MOST_NAMED)
+    share = np.isin(reference.labels, left).mean()
+    note = f"No rule gives {names}, the model's answer for {share:.1%} of the reference rows."
+    return [note] if left and len(found) else []
 
 
 def _name(reference: Reference, label: int) -> str:

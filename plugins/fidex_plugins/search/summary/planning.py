@@ -11,6 +11,7 @@ from fidex_plugins.search.binning.decoding import scored_rules
 from fidex_plugins.search.kernels.boxes import Array, joined
 from fidex_plugins.search.summary.fitting import BoxFitter, rows_in
 from fidex_plugins.search.summary.lists import Rows, RuleList
+from fidex_plugins.search.summary.rounding import with_round_bounds
 from fidex_plugins.search.summary.search import Limits, ListSearch, Style
 from fidex_plugins.search.summary.training import TrainingRows
 
@@ -83,12 +84,15 @@ def checked_list(
     with reference.progress(100, "Summarizing") as advance:
         search = ListSearch(fitter, rows, *sides, limits, style)
         found = search.best(advance)
-    found = _confirmed(found.on(weights * is_aside)).on(weights)
+    found = _confirmed(found.on(weights * is_aside), _MARGIN).on(weights)
     if not _beats_chance(found, int(binned.grid.tops.sum())):
         return RuleList(found.rows, [], sides.defaults[0])
     limits = limits._replace(conditions=found.lengths.sum())
     search = ListSearch(fitter, found.rows, *sides, limits, style)
-    return search.within_limits(search.tuned(search.tuned(found)))
+    found = search.within_limits(search.tuned(search.tuned(found)))
+    found = with_round_bounds(reference, binned, fitter, found, search.prices)
+    found = _confirmed(found.on(weights * is_aside), _MARGIN)
+    return _confirmed(found.on(is_real), 0, limits.covering * style.is_grouped).on(weights)
 
 
 def as_rules(reference: Reference, binned: Binned, found: RuleList) -> list[Rule]:
@@ -101,13 +105,17 @@ def _rows(binned: Binned, sides: Sides, weights: Array, is_real: Array) -> Rows:
     return Rows(binned.grid.columns, labels, weights.astype(np.float32), is_real)
 
 
-def _confirmed(rules: RuleList) -> RuleList:
-    """Drop the rules that gain no more on these rows than luck might, the worst first."""
+def _confirmed(rules: RuleList, margin: float, fewest: int = 0) -> RuleList:
+    """Drop the rules that gain no more than `margin` standard errors here, the worst first.
+
+    Those also go that change the answer for less than the weight `fewest`.
+    """
     weights = rules.rows.weights
     usual = (weights**2).sum() / max(weights.sum(), 1)
     while len(rules) and usual:
         mended, spoilt, _ = rules.worths
-        surplus = mended - spoilt - _MARGIN * np.sqrt(usual * (mended + spoilt))
+        surplus = mended - spoilt - margin * np.sqrt(usual * (mended + spoilt))
+        surplus[mended + spoilt < fewest] = 0
         if surplus.min() > 0:
             break
         rules = rules.without(int(surplus.argmin()))

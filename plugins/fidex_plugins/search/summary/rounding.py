@@ -1,0 +1,97 @@
+"""Moving each bound of a list to the roundest cut that is as faithful."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fidex_core import Reference
+from fidex_plugins.search.binning.axes import OrderedAxis
+from fidex_plugins.search.binning.binned import Binned
+from fidex_plugins.search.kernels.boxes import AT_MOST, COLUMN, UNUSED, VALUE, Array
+from fidex_plugins.search.summary.fitting import BoxFitter, rows_in
+from fidex_plugins.search.summary.lists import RuleList
+
+# What one digit less is worth, as a share of a condition's price.
+_DIGIT = 0.25
+# A bound prints with at least three digits, unless the last are zeros.
+_PRINTED, _MOST_DIGITS = 3, 6
+
+
+def cuts_with_round_ones(reference: Reference) -> Sequence[Array]:
+    """The model's own cuts as they are. Those drawn from data get the round numbers near them."""
+    found, cuts = reference.hyperplanes(), list(reference.hyperplanes().cuts)
+    for j, feature in enumerate(() if found.own else reference.rows.schema.features):
+        if feature.kind == "number" and not feature.statement:
+            near = np.concatenate([_rounded(cuts[j], digits) for digits in (1, 2, 3)])
+            near = np.unique(near[np.isfinite(near)])
+            cuts[j] = np.unique(np.r_[cuts[j], near, np.nextafter(near, -np.inf)])
+    return cuts
+
+
+def with_round_bounds(
+    reference: Reference, binned: Binned, fitter: BoxFitter, rules: RuleList, prices: Array
+) -> RuleList:
+    """Also narrows the axes of `binned`, so that each bound is decoded as the cut chosen."""
+    for place, label in enumerate(rules.labels.tolist()):
+        tests = rules.entries[place].box.tests.copy()
+        gains = rules.gains(label, place, False, (-1e-3, 1e-3))
+        for t, (column, kind, value) in enumerate(tests[tests[:, COLUMN] != UNUSED].tolist()):
+            axis = binned.axes[column]
+            if not isinstance(axis, OrderedAxis) or axis.missing_bin in (value, value + 1):
+                continue
+            if binned.schema.features[axis.feature].kind != "number" or axis.top == 1:
+                continue
+            rows = rows_in(fitter.box(np.delete(tests, t, axis=0)).cover)
+            bins, own = binned.grid.columns[column, rows], gains[rows].astype(np.float64)
+            kept, spread = (np.bincount(bins, own**k, axis.top + 1).cumsum()[:-1] for k in (1, 2))
+            losses = (kept[value] - kept) * (1 if kind == AT_MOST else -1)
+            # As faithful is within a standard error, so a sharp step of the model stays in place.
+            is_near = losses <= 0.9 * np.sqrt(abs(spread - spread[value]))
+            costs = np.where(is_near, abs(losses) / prices[label], np.inf)
+            values = reference.rows.distinct(axis.feature)
+            tests[t, VALUE], cut = _roundest(axis, value, costs, values)
+            first, last = axis.first.copy(), axis.last.copy()
+            first[tests[t, VALUE]] = last[tests[t, VALUE]] = cut
+            binned.axes[column] = axis._replace(first=first, last=last)
+        rules = rules.replacing(place, fitter.box(tests))
+    return rules
+
+
+def _roundest(axis: OrderedAxis, bound: int, costs: Array, values: Array) -> tuple[int, int]:
+    """The best bound and its cut, from the run of those around `bound` that cost little."""
+    is_far = costs > _DIGIT * _PRINTED
+    is_far[[k for k in (axis.missing_bin - 1, axis.missing_bin) if 0 <= k < len(costs)]] = True
+    run = np.flatnonzero((is_far.cumsum() == is_far[:bound].sum()) & ~is_far)
+    places = np.concatenate([np.arange(axis.first[v], axis.last[v] + 1) for v in run])
+    bounds = np.repeat(run, axis.last[run] - axis.first[run] + 1)
+    cuts, middle = axis.cuts[places], axis.cuts[(axis.first[bound] + axis.last[bound]) // 2]
+    # A bound far from the middle of a wide gap between rows would misjudge new rows in that gap.
+    distances = abs(cuts / 2 - middle / 2) / (cuts[-1] / 2 - cuts[0] / 2 or 1)
+    best = (costs[bounds] + _DIGIT * (_digits(cuts, values) + distances)).argmin()
+    return int(bounds[best]), int(places[best])
+
+
+def _digits(cuts: Array, values: Array) -> Array:
+    """How many digits each cut prints with, among these sorted values. A last 5 counts half."""
+    if (values == np.floor(values)).all():
+        shown, is_whole = np.floor(cuts + np.minimum(1e-6 * np.maximum(1, abs(cuts)), 0.25)), True
+    else:
+        shown, is_whole = (
+            np.where(abs(cuts) < 10**_PRINTED, _rounded(cuts, _PRINTED), cuts.round()),
+            False,
+        )
+    # No row may lie between a cut and the number that stands for it.
+    side = values.searchsorted(cuts, "right")
+    is_true = is_whole | (values.searchsorted(shown) <= side) & (
+        side <= values.searchsorted(shown, "right")
+    )
+    digits = np.full(len(cuts), float(_MOST_DIGITS))
+    for count in range(_MOST_DIGITS - 1, 0, -1):
+        digits[is_true & (_rounded(2 * shown, count) == 2 * shown)] = count + 0.5
+        digits[is_true & (_rounded(shown, count) == shown)] = count
+    return digits
+
+
+def _rounded(numbers: Array, digits: int) -> Array:
+    """To so many significant digits."""
+    return np.array([float(f"{number:.{digits}g}") for number in numbers.tolist()])
