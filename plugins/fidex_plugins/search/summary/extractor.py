@@ -27,7 +27,7 @@ from fidex_plugins.search.summary.training import gather
 __all__ = ["Summary"]
 
 # The share of a class that a condition must mend, if the list picks its size and if that is given.
-_PRICE, _PRICE_WITHIN_LIMIT = 0.002, 0.001
+_PRICE, _PRICE_WITHIN_LIMIT = 0.0015, 0.001
 _ALONE, _EXCHANGES = (0.0, 0.0), 200
 # The longest list that is tried unasked: so many rules a class, within these limits.
 _RULES_A_CLASS, _PAGE, _MOST_UNASKED = 3, 20, 100
@@ -94,7 +94,10 @@ class Summary(RuleExtractor):
             sides = Sides.of(reference, sides.classes[1:])
         limits = self._limits(sides)
         price = _PRICE if self.max_rules is None else _PRICE_WITHIN_LIMIT
-        style = Style(price, _ALONE, _EXCHANGES, is_grouped=not self.first_rule)
+        # Among many features, some condition sets apart any one row.
+        style = Style(
+            price, training.real_weight + 0.1, _ALONE, _EXCHANGES, is_grouped=not self.first_rule
+        )
         found = checked_list(reference, binned, training, sides, limits, style, rng)
         if self.max_rules is None:
             notes = [_note_on_size(len(found), limits.rules), *notes]
@@ -121,11 +124,11 @@ class Summary(RuleExtractor):
     def _limits(self, sides: Sides) -> Limits:
         if self.max_rules is not None:
             size, each = self.max_rules, np.inf
-            usual = max(3 * size, 4 * size - 10, self.max_length)
+            usual: float = max(3 * size, 4 * size - 10, self.max_length)
         else:
             count = len(sides.classes) - (len(sides.defaults) > 1)
             each = max(_RULES_A_CLASS, _PAGE // count)
-            size, usual = min(each * count, _MOST_UNASKED), np.inf
+            size, usual = int(min(each * count, _MOST_UNASKED)), np.inf
         each = np.inf if self.first_rule else each
         return Limits(size, self.max_conditions or usual, each, self.max_length, self.min_covering)
 

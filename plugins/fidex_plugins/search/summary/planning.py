@@ -17,6 +17,7 @@ from fidex_plugins.search.summary.training import TrainingRows
 
 # For a list from the reference rows alone: the price of a condition, times the rules allowed. Only
 # rules that hold by themselves keep such a list from fitting noise, the more so the longer it is.
+_LEAST_PRICE = 0.3
 _PRICE, _FINE, _REWARD, _LONG, _EXCHANGES = 0.015, 0.3, 0.1, 30, 10
 _ASIDE_ONE_IN = 5
 # On rows set aside, a rule must gain so many standard errors.
@@ -54,7 +55,7 @@ def best_list(
     fitter = BoxFitter(binned, limits.length, np.random.default_rng(reference.random_state))
     alone = -_FINE * min(limits.rules / _LONG, 1), _REWARD * min(limits.rules / _LONG, 1) ** 0.5
     search = ListSearch(
-        fitter, rows, *sides, limits, Style(_PRICE / limits.rules, alone, _EXCHANGES)
+        fitter, rows, *sides, limits, Style(_PRICE / limits.rules, _LEAST_PRICE, alone, _EXCHANGES)
     )
     with reference.progress(100, "Searching") as advance:
         found = search.best(advance)

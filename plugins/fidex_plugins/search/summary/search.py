@@ -17,9 +17,8 @@ from fidex_plugins.search.summary.lists import Entry, Rows, RuleList
 
 # What a rule costs beside its conditions, in conditions.
 _RULE_COST = 0.5
-# No condition is worth less than this weight, and that of a rare class is priced as if the class
-# were at most so many times its size.
-_LEAST_PRICE, _RARE = 0.3, 8
+# A condition for a rare class is priced as if the usual class were at most so many times its size.
+_RARE = 8
 # A round draws so many candidates, and so many more for each rule that it may add.
 _DRAWN, _DRAWN_A_RULE = 8, 3
 # The rules refitted beside one that comes or goes, refitted in a round, and tried shorter.
@@ -40,7 +39,7 @@ class Limits(NamedTuple):
 
 
 class Style(NamedTuple):
-    """A condition must mend the share `price` of the weight of a class.
+    """A condition must mend the share `price` of the weight of a class, and `least_price`.
 
     `alone` makes rules hold by themselves: see `RuleList.gains`. The search makes `exchanges`, or
     fewer for a short list. In a grouped list, the rules of a class stand together, and the default
@@ -48,6 +47,7 @@ class Style(NamedTuple):
     """
 
     price: float
+    least_price: float
     alone: tuple[float, float]
     exchanges: int
     is_grouped: bool = False
@@ -69,7 +69,7 @@ class ListSearch:
         self.defaults, self.limits, self.style = list(defaults), limits, style
         sizes = np.bincount(rows.labels, rows.weights, max([*classes, *defaults]) + 1)
         usual = (sizes.sum() - sizes.max()) / max(np.count_nonzero(sizes) - 1, 1)
-        self.prices = np.maximum(style.price * np.minimum(usual, _RARE * sizes), _LEAST_PRICE)
+        self.prices = np.maximum(style.price * np.minimum(usual, _RARE * sizes), style.least_price)
         self._is_wanted = np.isin(np.arange(len(sizes)), list(classes))
         self._commonest = self.defaults[sizes[self.defaults].argmax()]
         # What the last condition to be given up was worth, while the limit on them binds.

@@ -13,7 +13,7 @@ _MADE_UP, _MADE_UP_PER_REAL, _MOST_MADE_UP_CELLS = 30_000, 100, 4_000_000
 # feature from those that only go with it.
 _SWAPPING_ROWS, _SWAPPED = 0.5, 0.2
 # Real rows weigh more, until they have this share of all weight.
-_REAL_SHARE, _MOST_REAL_WEIGHT = 0.25, 8
+_REAL_SHARE, _MOST_REAL_WEIGHT = 0.05, 8
 
 
 class TrainingRows(NamedTuple):
