@@ -17,17 +17,17 @@ from fidex_plugins.search.robust.evidence import RISK, Evidence
 from fidex_plugins.search.robust.queries import Steps, input_keys
 from fidex_plugins.search.robust.request import Request
 
-# A window is its top, left, height and width, in fourteenths. Each cut takes a strip off one side.
-_STRIPS, _BATCH = 14, 8
-_CUTS = np.array([(1, 0, -1, 0), (0, 1, 0, -1), (0, 0, -1, 0), (0, 0, 0, -1)])
+# A window is its top, left, height and width, in 56ths. Each cut takes a strip off one side.
+_SIDE, _BATCH = 56, 8
+_CUTS = 4 * np.array([(1, 0, -1, 0), (0, 1, 0, -1), (0, 0, -1, 0), (0, 0, 0, -1)])
 # A window is worth a test when its log odds lie this many deviations above even.
-_PROMISING = 3
+_PROMISING = 4
 
 
 class PhotographSearch:
-    """Cuts the image down until the answer is lost, then goes back until a test is passed.
+    """Cuts the image down until the answer is lost, and tests a window well short of that.
 
-    Each test has a fresh sample and half the risk of the one before, so all together have `RISK`.
+    If it fails, a larger one gets a second test, on a fresh sample. Each test has half of `RISK`.
     """
 
     def __init__(self, request: Request) -> None:
@@ -37,46 +37,45 @@ class PhotographSearch:
 
     def run(self, pins: dict[str, Pin]) -> Steps[Evidence]:
         """The statement that the rule makes is added to `pins`."""
-        windows, risk = (yield from self._ever_smaller()), RISK / 2
-        while True:
-            window, size = windows.pop(), math.ceil(math.log(risk, self._request.min_precision))
-            is_last = not windows or self._left < 2 * size + _BATCH
-            if not is_last:
-                odds = yield from self._odds(self._made([window], self._donors(_BATCH)))
-                if odds.mean() < _PROMISING * odds.std():
-                    continue
+        windows, backgrounds = (yield from self._ever_smaller()), self._donors(_BATCH)
+        size = math.ceil(math.log(RISK / 2, self._request.min_precision))
+        low, high = 0, len(windows)
+        while high - low > 1 and self._left >= size + _BATCH:
+            middle = (low + high) // 2
+            odds = yield from self._odds(self._made([windows[middle]], backgrounds))
+            low, high = (middle, high) if odds.mean() > _PROMISING * odds.std() else (low, middle)
+        for window in windows[low], windows[low // 2]:
+            is_last = window is windows[low // 2] or self._left < 2 * size
             made, odds = self._made([window], self._donors(min(size, self._left))), np.empty(0)
             while len(odds) < len(made) and (is_last or (odds > 0).all()):
                 batch = made.take(slice(len(odds), len(odds) + _BATCH))
                 odds = np.append(odds, (yield from self._odds(batch)))
             if is_last or (odds > 0).all():
-                name, pins[name] = pin(self._row, self._in_pixels(window))
-                distinct, share = len(set(input_keys(made))), window[2:].prod() / _STRIPS**2
-                note = f"The window is {share:.0%} of the photograph. The rest came from others."
-                return Evidence([Condition(name, low=0.5)], odds <= 0, distinct, risk, [note])
-            risk /= 2
+                break
+        name, pins[name] = pin(self._row, self._in_pixels(window))
+        distinct, share = len(set(input_keys(made))), window[2:].prod() / _SIDE**2
+        note = f"The window is {share:.0%} of the photograph. The rest came from others."
+        return Evidence([Condition(name, low=0.5)], odds <= 0, distinct, RISK / 2, [note])
 
     def _ever_smaller(self) -> Steps[list[Index]]:
         """Each lacks the strip that the one before can best do without."""
-        found, reserve = [np.array([0, 0, _STRIPS, _STRIPS])], self._left / 2
+        found, reserve = [np.array([0, 0, _SIDE, _SIDE])], self._left / 2
         # An image that has the label by itself would keep it with any window.
         is_alike = self._request.reference.labels == self._request.label
         while self._left > reserve and (smaller := [w for w in found[-1] + _CUTS if w[2:].all()]):
-            # The first cut is the last resort, so it is chosen on more backgrounds.
-            count = 1 if found[1:] else min(_BATCH // 2, self._left // _BATCH)
-            donors = np.argsort(is_alike + self._rng.random(len(is_alike)))[:count]
-            odds = yield from self._odds(self._made(smaller, donors))
-            odds = odds.reshape(len(smaller), -1).min(axis=1)
+            donor = np.argmin(is_alike + self._rng.random(len(is_alike)), keepdims=True)
+            odds = yield from self._odds(self._made(smaller, donor))
             found.append(smaller[odds.argmax()])
             if odds.max() < 0:
                 break
-        return found[1:]
+        # An answer that is nearly a tie survives only a part of the first cut.
+        return [found[0] + (found[1] - found[0]) // part for part in (4, 2)] + found[1:]
 
     def _donors(self, count: int) -> Index:
         return self._rng.permutation(len(self._real))[:count]
 
     def _in_pixels(self, window: Index) -> list[int]:
-        start, end = window.reshape(2, 2).cumsum(axis=0) * self._row.images.shape[1:3] // _STRIPS
+        start, end = window.reshape(2, 2).cumsum(axis=0) * self._row.images.shape[1:3] // _SIDE
         return [*start.tolist(), *(end - start).tolist()]
 
     def _made(self, windows: Sequence[Index], donors: Index) -> Table:
