@@ -66,16 +66,6 @@ def resnet18() -> nn.Sequential:
     return nn.Sequential(layers)
 
 
-def imagenet_resnet18(weights: Path) -> nn.Module:
-    """The whole network as it was trained, with its 1,000 classes."""
-    network = resnet18()
-    network.add_module("pool", nn.AdaptiveAvgPool2d(1))
-    network.add_module("flatten", nn.Flatten())
-    network.add_module("fc", nn.Linear(512, 1000))
-    load_weights(network, weights)
-    return network.eval().to(memory_format=torch.channels_last)
-
-
 class Backbone(NamedTuple):
     build: Callable[[], nn.Sequential]
     name_on_hub: str

@@ -241,3 +241,14 @@ def test_channels_first_or_last_is_asked_only_where_it_matters():
     expected = answer(flattening, COLOUR.transpose(0, 3, 1, 2)).argmax(1)
     np.testing.assert_array_equal(told.reference.labels, expected)
     assert Explainer(Then(lambda x: x.mean((1, 2, 3)) - 128), COLOUR).reference.labels.any()
+
+
+def test_a_network_that_names_its_units_gets_8_bit_images_in_them():
+    network, mean, deviation = cnn(channels=3), np.array([0.5, 0.4, 0.3]), 0.2
+    network.pretrained_cfg = {"input_size": (3, 5, 6), "mean": tuple(mean), "std": (deviation,) * 3}
+    scaled = (PLANES / 255 - mean[:, None, None]) / deviation
+    assert adapt(network).inputs.image_size == (5, 6, 3)
+    cases = (COLOUR, {}, scaled), (scaled, {}, scaled), (COLOUR, {"scale": 0.01}, PLANES / 100)
+    for X, options, fed in cases:
+        scores = Explainer(network, X, adapter_options=options).reference.scores
+        np.testing.assert_allclose(scores, answer(network, fed).softmax(1), atol=1e-5)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import warnings
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
@@ -60,6 +61,8 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
     _reading: Reading
     _is_regressor = False
     _declared_shape: Shape | None = None
+    # The `input_size`, `mean` and `std` of the images that a network says it was trained on.
+    _trained_on: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(
         self,
@@ -145,7 +148,8 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
 
     @property
     def inputs(self) -> Inputs:
-        size = feeding.image_size(self._input_shape or self._declared_shape)
+        shape = self._input_shape or self._declared_shape or self._trained_on.get("input_size")
+        size = feeding.image_size(shape)
         return Inputs(channel_axis=CHANNEL_AXES.get(self._layout or ""), image_size=size)
 
     @property
@@ -210,6 +214,10 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
         """Settle what a row is and how it is scaled, given the shape that the network takes."""
         self._view = View.of(self._rows.schema, wanted, self._layout)
         self._scaling = feeding.scaling(self._view, *self._units)
+        mean, deviation = map(self._trained_on.get, ("mean", "std"))
+        is_known = mean and deviation and len(mean) == self._view.channels.max() + 1
+        if is_known and not self._scaling and self._has_8_bit_images:
+            self._scaling = feeding.scaling(self._view, 1 / 255, mean, deviation)
         scale = self._units[0]
         if scale is not None and self._scaling[0].operand.min() == 255 and self._has_8_bit_images:
             raise OptionError("scale multiplies the pixels. To divide by 255, give scale=1/255.")

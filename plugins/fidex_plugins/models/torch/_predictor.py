@@ -43,6 +43,7 @@ class TorchPredictor(NetworkPredictor):
         self._module = getattr(model, "_orig_mod", model)
         self._sizes = Sizes.of(self._module)
         self._declared_shape = self._sizes.row
+        self._trained_on = getattr(self._module, "pretrained_cfg", None) or {}  # as timm has it
         self._float = np.float64 if self._weight().dtype == torch.float64 else np.float32
 
     @property
