@@ -20,15 +20,15 @@ _LONGEST_SIDE, _CELLS_IN_ALL = 256, 6_000_000
 
 
 def examples(rules: Sequence[Rule], rows: Table, explained: Table | None) -> list[Example | None]:
-    """Rules on regions or words get one: the row that each explains, or else covered images."""
+    """The image or text that each rule explains, or else, for regions, images that it covers."""
+    if explained is not None and rows.schema.raw.image_shape is not None:
+        return [Example(image, {}, True) for image in pictured(explained.images, len(rules))]
     if rows.raw is None:
         return [None] * len(rules)
     if rows.raw.schema.image_shape is None:
         if explained is None:
             return [None] * len(rules)
         return [_highlighted(rule, explained.take([i])) for i, rule in enumerate(rules)]
-    if explained is not None:
-        return [Example(image, {}, True) for image in pictured(explained.images, len(rules))]
     return backdrops(rules, rows.take(slice(_MOST_SEARCHED)))
 
 

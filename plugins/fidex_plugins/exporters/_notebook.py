@@ -19,4 +19,8 @@ def to_notebook(shown: RuleSet | Rule | Report) -> str:
 
 def _drawn(rule: Rule) -> Picture | None:
     is_pixels = rule.basis is None or rule.basis.schema.representation is None
-    return None if is_pixels else picture(rule, rule.example and rule.example.image)
+    return (
+        None
+        if is_pixels and not rule.example
+        else picture(rule, rule.example and rule.example.image)
+    )

@@ -50,7 +50,7 @@ def plot_rule_images(
 ) -> Figure:
     """The mean of those `images` that the rule covers and the first few, with the rule on them.
 
-    A rule on regions also gets a panel for each condition, and needs no `images`.
+    A local rule, or one on regions, needs no `images`. Regions get a panel for each condition.
     """
     require("matplotlib", install="fidex[plot]", purpose="Plotting")
     if not isinstance(rule, Rule):
@@ -137,8 +137,11 @@ def _panels(rule: Rule, schema: Schema, images: Any, count: int) -> tuple[NDArra
     """The images to draw a rule on, from 0 to 1, and their titles."""
     if images is None and rule.example is not None:
         title = "the image" if rule.example.is_explained else "what the rule covers"
-        panels, titles = np.array([rule.example.image]) / 255, [title]
-        return panels[..., 0] if panels.shape[3] == 1 else panels, titles
+        # The image may have been thinned, while marks are placed by pixel.
+        image = np.asarray(rule.example.image) / 255
+        for axis, side in enumerate(_size(schema)):
+            image = image.take(np.arange(side) * image.shape[axis] // side, axis)
+        return (image[..., 0] if image.shape[2] == 1 else image)[None], [title]
     table = Table.for_schema(schema, images)
     values, rows = table.images, np.flatnonzero(rule.covers(table) & rule.is_reached(table))
     if not len(rows):

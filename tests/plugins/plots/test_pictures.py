@@ -97,3 +97,14 @@ def test_no_pixel_of_a_large_image_is_lost_in_a_heat_map():
 
     before = drawn(10)
     assert all((drawn(10, k) != before).any() for k in range(150, 154))
+
+
+@pytest.mark.parametrize("width", [7, 300])
+def test_a_local_rule_on_pixels_is_drawn_on_its_own_image(width):
+    X = np.random.default_rng(0).integers(0, 256, (30, 2, 1), dtype=np.uint8).repeat(width, axis=2)
+    explainer = Explainer(lambda images: (images[:, 1, -1] > 127).astype(int), X[1:], n_jobs=1)
+    rule = explainer.explain(X[0], "fidex", include_features=[f"pixel[1, {width - 1}]"])
+    (ax,) = plot_rule_images(rule).axes
+    np.testing.assert_allclose(ax.images[0].get_array()[1], X[0, 1] / 255)
+    assert ax.collections[0].get_offsets().tolist() == [[width - 1, 1]]
+    assert "data:image/" in rule._repr_html_()
