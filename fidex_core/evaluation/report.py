@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from fidex_core._util.wording import counted, listing, percent, printable
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
-from fidex_core.errors import OptionError
 from fidex_core.evaluation.intervals import exact_interval
 from fidex_core.evaluation.marking import doubt_of_verdicts
 from fidex_core.model.labelling import UNKNOWN, Answers, ask, class_called, positions_among
@@ -62,7 +61,7 @@ class ClassReport:
     recall: float | None
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Report:
     """Shares of `n_rows` rows, measured against `model`. Accuracies are None without labels."""
 
@@ -84,14 +83,12 @@ class Report:
     accuracy_when_agree: float | None = None
     stand_in_fidelity: float | None = None
     notes: Sequence[str] = ()
-    _rules: RuleSet | None = field(default=None, compare=False)
-    _decided: Sequence[Decided] = field(default=(), compare=False)
-    _covered: Sequence[Decided] = field(default=(), compare=False)
+    _rules: RuleSet = field(compare=False)
+    _decided: Sequence[Decided] = field(compare=False)
+    _covered: Sequence[Decided] = field(compare=False)
 
     def is_of(self, rules: RuleSet) -> bool:
         """Whether these are the rules that were measured."""
-        if self._rules is None:
-            return self.n_rules == len(rules)
         return self._rules._digest == rules._digest
 
     @property
@@ -105,8 +102,6 @@ class Report:
         """
         import pandas as pd
 
-        if self._rules is None:
-            raise OptionError("Only a report from explainer.evaluate has figures for each rule.")
         rules, (*decided, default) = self._rules, self._decided
         pairs = zip(rules, decided, self._covered, strict=True)
         found = [*(reached if rule.after else covered for rule, reached, covered in pairs), default]
@@ -132,15 +127,6 @@ class Report:
         return pd.DataFrame(columns, index=[*range(1, len(rules) + 1), "default"])
 
     @property
-    def heading(self) -> str:
-        """What was measured, against which model, on which rows."""
-        rows = counted(self.n_rows, "reference row" if self.on_reference_rows else "row")
-        return (
-            f"{counted(self.n_rules, 'rule')} of {self.mean_conditions:.1f} conditions on average, "
-            f"against {printable(self.model)} on {rows}"
-        )
-
-    @property
     def shares(self) -> list[tuple[str, float, str]]:
         """The name, value and meaning of each printed share. Fidelity and its baseline lead."""
         commonest = printable(max(self.per_class, key=lambda entry: entry.n_rows).name)
@@ -149,7 +135,7 @@ class Report:
             "baseline": f"always answering {commonest} gives the model's answer",
             **_MEANINGS,
         }
-        unsaid = _OF_VOTES if self._rules is not None and self._rules.vote == "first" else ()
+        unsaid = _OF_VOTES if self._rules.vote == "first" else ()
         found = ((name, getattr(self, name), meaning) for name, meaning in meanings.items())
         return [entry for entry in found if entry[1] is not None and entry[0] not in unsaid]
 
@@ -159,7 +145,7 @@ class Report:
         said = []
         if self.fidelity <= self.baseline < 1:
             said.append("The rules do no better than always giving the commonest answer.")
-        if self._rules is not None and not self.on_reference_rows:
+        if not self.on_reference_rows:
             verdicts = self.per_rule["verdict"]
             for verdict, sentence in _VERDICTS.items():
                 if numbers := listing(verdicts.index[verdicts == verdict].tolist(), 10):
@@ -170,8 +156,7 @@ class Report:
         """The report as JSON values."""
         found = {name: value for name, value in vars(self).items() if not name.startswith("_")}
         found["per_class"] = tuple(map(asdict, self.per_class))
-        if self._rules is not None:
-            found["per_rule"] = json.loads(self.per_rule.to_json(orient="records"))
+        found["per_rule"] = json.loads(self.per_rule.to_json(orient="records"))
         return found
 
     def __str__(self) -> str:
@@ -190,7 +175,12 @@ class Report:
             table.append(f"  ... and {len(self.per_class) - len(shown):,} rarer ones, in per_class")
         shares = [f"  {n:<{width}} {percent(share):>9}  {text}" for n, share, text in self.shares]
         notes = (f"Note: {printable(note)}" for note in self.remarks)
-        return "\n".join([self.heading, *shares[:2], *table, *shares[2:], *notes])
+        rows = counted(self.n_rows, "reference row" if self.on_reference_rows else "row")
+        heading = (
+            f"{counted(self.n_rules, 'rule')} of {self.mean_conditions:.1f} conditions on average, "
+            f"against {printable(self.model)} on {rows}"
+        )
+        return "\n".join([heading, *shares[:2], *table, *shares[2:], *notes])
 
     __repr__ = __str__
 

@@ -12,6 +12,7 @@ OWN_TAGS = {
     "b",
     "i",
     "br",
+    "pre",
     "table",
     "thead",
     "tbody",
@@ -58,9 +59,8 @@ def test_a_report_shows_the_figures_that_it_has():
 def test_long_displays_are_abridged():
     explainer = Explainer(Cycling(range(100)), [[0.0], [1.0]])
     rules = explainer.score(Rule([], label) for label in range(100))
-    for shown in (Shown(rules), Shown(explainer.evaluate(rules))):
-        assert "and 70 more" in shown.text
-        assert shown.tags.count("tr") < 45
+    assert "and 70 more" in Shown(rules).text and Shown(rules).tags.count("tr") < 45
+    assert "and 80 rarer ones" in Shown(explainer.evaluate(rules)).text
 
 
 def test_hostile_text_stays_text():

@@ -73,7 +73,7 @@ def test_it_leads_with_held_out_fidelity(show):
     title = "3 rules give the model's answer on 75.0% of 4 held-out rows"
     assert page.locator("h1").inner_text() == title
     assert "19.4% to 99.4%. Always" in page.locator("header").inner_text()
-    assert "Of the held-out rows" in page.inner_text("#classes")
+    assert "grant 2 rows\nprecision 66.7% recall 100%" in page.inner_text("#classes")
     assert page.locator(".caution").count() == 0
     assert page.locator("#classes li").last.inner_text().split() == ["refuse", "2", "rows", "50.0%"]
 
@@ -260,7 +260,7 @@ def test_sorting_returns_to_the_top_and_a_reload_keeps_the_filters(show):
     assert (numbers(page), page.input_value("#class")) == ([8], "0")
 
 
-def test_a_summary_shows_its_question_and_each_rule_on_the_rows_that_it_decides(show):
+def test_a_summary_shows_its_question_and_each_rule_on_all_that_it_covers(show):
     X = pd.DataFrame({"age": range(20, 60), "income": [1, 2] * 20})
     explainer = Explainer(Bands(lambda rows: rows.age * 1.5, [60]), X)
     low, high = explainer.predictor.classes
@@ -273,9 +273,9 @@ def test_a_summary_shows_its_question_and_each_rule_on_the_rows_that_it_decides(
     rows = page.locator("#rules :is(tbody, tfoot) tr").all()
     cells = [[" ".join(t.split()) for t in r.locator(".number").all_inner_texts()] for r in rows]
     assert cells == [
-        ["10", "100%", "3", "100% 29.2% to 100%"],
-        ["15", "73.3%", "9", "0% 0% to 33.6% in doubt"],
-        ["15", "100%", "2", "100% 15.8% to 100%"],
+        ["10", "100%", "10", "3", "100% 29.2% to 100%"],
+        ["25", "84.0%", "15", "12", "25.0% 5.5% to 57.2% in doubt"],
+        ["15", "100%", "15", "2", "100% 15.8% to 100%"],
     ]
     assert "prediction 36.8 ± 4.3" in rows[0].inner_text()
     assert page.locator("#audit tbody th").all_inner_texts() == ["age"]
