@@ -64,3 +64,4 @@ from fidex_plugins.search.fidexglo import FidexGlo as FidexGlo
 from fidex_plugins.search.robust.default import RobustFidex as RobustFidex
 from fidex_plugins.search.robust.extractor import Robust as Robust
 from fidex_plugins.search.summary.extractor import Summary as Summary
+from fidex_plugins.surrogate import RuleSurrogate as RuleSurrogate

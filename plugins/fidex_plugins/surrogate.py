@@ -62,7 +62,9 @@ class RuleSurrogate(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         raw = self.rules_.schema.raw
         if raw.all_numbers and not raw.image_shape:
-            check_array(X, accept_sparse=True, ensure_all_finite=not self._takes_gaps, estimator=self)
+            check_array(
+                X, accept_sparse=True, ensure_all_finite=not self._takes_gaps, estimator=self
+            )
         validate_data(self, X, reset=False, skip_check_array=True)
         return self.shares_[self.rules_.deciding(_with_shape(X))]
 
