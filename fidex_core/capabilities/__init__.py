@@ -5,14 +5,16 @@ An adapter returns an implementation from `Predictor.capability(kind)`, or inher
 
 from fidex_core.capabilities._dense import DenseLayers, Retrainable, Wiring
 from fidex_core.capabilities._layers import Activation, Layer
+from fidex_core.capabilities._network_sums import sums_of
 from fidex_core.capabilities._outputs import RawOutput, Regressor
 from fidex_core.capabilities._tree_check import CheckedTrees, checked_trees
-from fidex_core.capabilities._tree_ensemble import TreeEnsemble
-from fidex_core.capabilities._trees import Outcome, Trees
+from fidex_core.capabilities._tree_ensemble import TreeEnsemble, carried
+from fidex_core.capabilities._trees import Curve, Outcome, Trees, chained
 
 __all__ = [
     "Activation",
     "CheckedTrees",
+    "Curve",
     "DenseLayers",
     "Layer",
     "Outcome",
@@ -22,5 +24,8 @@ __all__ = [
     "TreeEnsemble",
     "Trees",
     "Wiring",
+    "carried",
+    "chained",
     "checked_trees",
+    "sums_of",
 ]

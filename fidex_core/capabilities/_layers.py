@@ -42,3 +42,13 @@ class Layer:
         if not 0 <= self.slope < np.inf:
             raise ModelError(f"A layer has the slope {self.slope}. Expected a number from 0.")
         self.__dict__.update(weights=weights, bias=bias)
+
+    def activate(self, sums: NDArray[np.float64]) -> NDArray[np.float64]:
+        """A hidden layer's outputs. They never fall as a sum rises, and bounds rest on that."""
+        from scipy.special import expit
+
+        if self.activation in ("sigmoid", "tanh"):
+            return np.asarray((np.tanh if self.activation == "tanh" else expit)(sums))
+        slope = {"relu": 0, "leaky_relu": self.slope}.get(self.activation, 1)
+        # A bound may be infinite, and zero times that is NaN.
+        return np.where(sums > 0, sums, slope * sums) if slope else np.maximum(sums, 0)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fidex_core.capabilities._network_sums import sums_of
 from fidex_core.capabilities._tree_ensemble import Mask, TreeEnsemble
 from fidex_core.capabilities._trees import NONE, Floats, Index, Trees
 from fidex_core.data.table import Table
@@ -46,7 +47,8 @@ def checked_trees(reference: Reference) -> CheckedTrees:
 class _Comparison:
     def __init__(self, reference: Reference) -> None:
         self._reference, self._random = reference, np.random.default_rng(0)
-        source = reference.capability(TreeEnsemble)
+        source = None if reference.rows.schema.representation else sums_of(reference.predictor)
+        source = source or reference.capability(TreeEnsemble)  # which says why there is none
         rows, trees = source.read(reference.rows, reference.predictor.inputs.categories)
         features = rows.schema.features
         # A categorical type lists the categories in the model's place.
@@ -182,27 +184,27 @@ class _Comparison:
         return labels
 
     def _sums(self, values: Floats) -> Floats:
-        return self._trees.sums(self._rows.with_values(values))
+        return self._trees.bounds(self._rows.with_values(values))
 
     def _compare(
         self, sums: Floats, labels: Index, scores: Floats | None, describe: Callable[[int], str]
     ) -> None:
-        reference, trees, fits = self._reference, self._trees, np.zeros(len(sums), dtype=bool)
+        reference, trees, fits = self._reference, self._trees, np.zeros(len(labels), dtype=bool)
         for outcome in trees.outcomes:
-            margins = sums @ outcome.weights.T - outcome.limits + trees.tolerances(outcome.weights)
+            weights = outcome.weights.T
+            margins = sums[1] @ weights.clip(min=0) + sums[0] @ weights.clip(max=0) - outcome.limits
             is_said = labels == reference.class_positions([outcome.label])[0]
             fits |= is_said & (margins >= 0).all(axis=1)
         differs = ~fits | (self._compares_scores and self._scores_differ(sums, scores))
         for i in np.flatnonzero(differs)[:1].tolist():
             raise ModelError(
-                f"The trees that were read from {reference.predictor.name} give another "
+                f"The sums that were read from {reference.predictor.name} give another "
                 f"{'probability' if fits[i] else 'answer'} than it does for {describe(i)}, so "
                 "nothing can be proved from them."
             )
 
     def _scores_differ(self, sums: Floats, scores: Floats | None) -> Mask:
-        link, rounding = self._trees.link or np.asarray, self._trees.rounding
         with np.errstate(all="ignore"):
-            low, high = link(sums[:, 0] - rounding), link(sums[:, 0] + rounding)
+            low, high = map(self._trees.link or np.asarray, sums[:, :, 0])
         second = np.asarray(scores)[:, -1]
         return (second < low - 1e-5) | (second > high + 1e-5)

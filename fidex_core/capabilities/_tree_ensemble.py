@@ -4,12 +4,14 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core.capabilities._trees import NONE, Floats, Index, Trees
+from fidex_core.capabilities._outputs import Regressor
+from fidex_core.capabilities._trees import NONE, Curve, Floats, Index, Trees, chained
 from fidex_core.data.table import Table
 from fidex_core.errors import ModelError
 from fidex_core.model.column_map import ColumnMap
@@ -19,9 +21,9 @@ _MOST_PROBES = 500
 
 
 class TreeEnsemble(ABC):
-    """The capability of being a plain sum of trees, which proofs and exact contrasts need."""
+    """The capability of being a sum of trees or curves, which proofs and exact contrasts need."""
 
-    description = "plain sum of trees"
+    description = "sum of trees or of linear terms"
 
     @abstractmethod
     def trees(self, rows: Table) -> Trees:
@@ -34,7 +36,7 @@ class TreeEnsemble(ABC):
         """
         kinds = type(self).__mro__
         *later, reader = kinds[: 1 + next(k for k, c in enumerate(kinds) if "trees" in vars(c))]
-        for kind in later:
+        for kind in (kind for kind in later if kind is not Regressor):
             is_foreign = kind.__module__.partition(".")[0] != reader.__module__.partition(".")[0]
             if is_foreign and {"predict", "predict_and_score"} & vars(kind).keys():
                 raise ModelError(f"{kind.__name__} has answers of its own, but no trees for them.")
@@ -70,9 +72,7 @@ class CarriedTrees(TreeEnsemble):
         )
         sample, self._inner = last.read(sample, columns.inputs.categories)
         self._columns = columns.with_sample(sample)
-        self._features = {
-            k: columns.feature(k) for k in np.unique(self._inner.feature).tolist() if k != NONE
-        }
+        self._features = _features_read(self._inner, columns)
         self._raw: Trees | None = None
 
     def trees(self, rows: Table) -> Trees:
@@ -81,7 +81,7 @@ class CarriedTrees(TreeEnsemble):
             return CarriedTrees(self._last, replace(self._columns, rows=rows)).trees(rows)
         if self._raw is None:
             self._raw = replace(
-                _Rewriter(self._inner, self._columns, rows, self._features).rewritten(),
+                carried(self._inner, self._columns),
                 categories=self._categories(),
                 unlisted={self._kept[k] for k in self._inner.unlisted if k in self._kept},
                 unnamed={self._features[k] for k in self._inner.unnamed},
@@ -108,16 +108,19 @@ class _Sides(NamedTuple):
     ends: Floats | None
 
 
-class _Rewriter:
-    """`features` maps each column that the trees test to its raw feature."""
+def carried(trees: Trees, columns: ColumnMap) -> Trees:
+    """The `trees` of a model's `columns`, as trees of the raw features."""
+    return _Rewriter(trees, columns).rewritten()
 
-    def __init__(
-        self, trees: Trees, columns: ColumnMap, rows: Table, features: Mapping[int, int]
-    ) -> None:
-        self._trees, self._columns, self._rows, self._features = trees, columns, rows, features
+
+class _Rewriter:
+    def __init__(self, trees: Trees, columns: ColumnMap) -> None:
+        self._trees, self._columns, self._rows = trees, columns, columns._rows
+        self._features = _features_read(trees, columns)
         order = np.argsort(trees.feature, kind="stable")
         tested, starts = np.unique(trees.feature[order], return_index=True)
         self._nodes = dict(zip(tested.tolist(), np.split(order, starts[1:]), strict=True))
+        self._nodes = dict.fromkeys(self._features, order[:0]) | self._nodes
         self._made_from: dict[int, list[int]] = {}
         for k, column in enumerate(columns.columns):
             if not column.hidden_by:
@@ -153,7 +156,7 @@ class _Rewriter:
             np.where(is_leaf, to[old], start[to[old]]) for to in (trees.left, trees.right)
         )
         goes_on = place < lengths[old] - 1
-        return replace(
+        raw = replace(
             trees,
             roots=start[trees.roots],
             feature=feature[old],
@@ -165,7 +168,27 @@ class _Rewriter:
             category_sets=[np.frombuffer(flags, dtype=bool).copy() for flags in sets],
             values=trees.values[old],
             refuses_missing=refusing,
+            curves=[self._bent(c) for c in trees.curves if not self._is_tabulated(c.feature)],
         )
+        return self._with_stepped_curves(raw, gaps)
+
+    def _bent(self, curve: Curve) -> Curve:
+        k, columns = curve.feature, self._columns
+        ends = columns.intervals({k: curve.breaks})[k][0] if len(curve.breaks) else []
+        function = partial(chained, [columns.columns[k].of, curve.function])
+        breaks = np.union1d(columns.breaks[k], ends)
+        return curve._replace(feature=self._features[k], function=function, breaks=breaks)
+
+    def _with_stepped_curves(self, raw: Trees, gaps: Floats) -> Trees:
+        """The curves of one feature's categories or bins add up to one tree."""
+        lookups, rounding = [], raw.rounding
+        for j, ends, made in self._tables:
+            if curves := [curve for curve in self._trees.curves if curve.feature in made]:
+                heights = [c.function(np.append(made[c.feature], gaps[c.feature])) for c in curves]
+                inputs, weights = np.nan_to_num(heights).T, np.array([c.weights for c in curves])
+                lookups.append((j, ends, inputs @ weights))
+                rounding += max(c.blur for c in curves) * (abs(inputs) @ abs(weights)).max()
+        return replace(raw.with_lookups(lookups), rounding=rounding) if lookups else raw
 
     def _goes_left(self, nodes: Index, values: Floats) -> Mask:
         """Nodes × values of their column."""
@@ -186,7 +209,8 @@ class _Rewriter:
                 raise ModelError(
                     f"The trees read {name!r} as another type than it has in the data."
                 )
-            wanted[k], tests[k] = np.unique(self._trees.cut[nodes], return_inverse=True)
+            if len(nodes):
+                wanted[k], tests[k] = np.unique(self._trees.cut[nodes], return_inverse=True)
         for k, (ends, values) in self._columns.intervals(wanted).items():
             if k in self._trees.refuses_missing:
                 values = values[_nearest(~np.isnan(values))]
@@ -194,7 +218,14 @@ class _Rewriter:
             yield k, _Sides(nodes, self._goes_left(nodes, values), ends[tests[k]])
 
     def _tabulated(self) -> Iterator[tuple[int, _Sides]]:
+        for _, ends, made in self._tables:
+            for k, column in made.items():
+                yield k, _Sides(self._nodes[k], self._goes_left(self._nodes[k], column), ends)
+
+    @cached_property
+    def _tables(self) -> list[tuple[int, Floats | None, dict[int, Floats]]]:
         """A column that takes few values is read off the real steps, for each category or bin."""
+        tables = []
         for j, made in self._made_from.items():
             tested = [k for k in made if k in self._features and self._is_tabulated(k)]
             if not tested:
@@ -209,8 +240,8 @@ class _Rewriter:
             values, is_taken = self._outputs(j, cells, tested)
             if not is_taken.any():
                 raise ModelError(f"The steps take none of the values of {feature.name!r}.")
-            for k, column in zip(tested, values[_nearest(is_taken)].T, strict=True):
-                yield k, _Sides(self._nodes[k], self._goes_left(self._nodes[k], column), ends)
+            tables.append((j, ends, dict(zip(tested, values[_nearest(is_taken)].T, strict=True))))
+        return tables
 
     def _outputs(self, j: int, cells: Floats, wanted: list[int]) -> tuple[Floats, Mask]:
         """The `wanted` columns for each of these values of a feature, and which ones are taken."""
@@ -247,6 +278,12 @@ class _Rewriter:
                 return self._columns.probe(values).values.astype(np.float64)
         except Exception:  # Each library has its own errors.
             return None
+
+
+def _features_read(trees: Trees, columns: ColumnMap) -> dict[int, int]:
+    """The raw feature of each column that the trees read."""
+    read = {*np.unique(trees.feature).tolist(), *(curve.feature for curve in trees.curves)}
+    return {k: columns.feature(k) for k in sorted(read - {NONE})}
 
 
 def _is_flag(rows: Table, j: int) -> bool:

@@ -1,11 +1,11 @@
-"""A model as a sum of trees, in the user's raw units."""
+"""A model as a sum of trees and of curves, in the user's raw units."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, ClassVar
+from functools import cache, cached_property, partial
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,12 @@ from fidex_core.model.cuts import bisect_cuts
 
 Floats = NDArray[np.float64]
 Index = NDArray[np.intp]
+Function = Callable[[Floats], Floats]
 
 # The `feature` of a leaf, and the `category_set` of any node that does not test categories.
 NONE = -1
 _FAR = 1e30
+_OUTWARDS = np.array([-1.0, 1.0])[:, None, None]
 _LEAVES_AT_ONCE = 1 << 16
 
 
@@ -58,6 +60,19 @@ class Outcome:
         return outcomes
 
 
+class Curve(NamedTuple):
+    """A term `function(x) * weights` of the sums, which rounding may move by the share `blur`.
+
+    Between its `breaks`, the function only rises, only falls, or is NaN as the model refuses `x`.
+    """
+
+    feature: int
+    weights: Floats
+    blur: float
+    function: Function = np.asarray
+    breaks: Floats = np.empty(0)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Trees:
     """Trees as flat arrays with one entry a node. Two nodes may share a child.
@@ -69,7 +84,9 @@ class Trees:
     missing value goes left if `missing_left`.
 
     The sums are `base` plus the `values` (nodes × sums) of the leaf reached from each of the
-    `roots`, and `outcomes` turn them into a label.
+    `roots`, plus the `curves` of numeric features, and `outcomes` turn them into a label. With a
+    `mix`, such as the mean of several probabilities, they and the `link` read its outputs instead.
+    It takes the least and the greatest sums (2 × rows × sums) to such bounds on those outputs.
 
     The library's own sums, and its decision from them, may be off by `rounding` in each sum. A
     regressor, or a model of two classes, has one sum, and the rising function `link` takes it to
@@ -96,12 +113,66 @@ class Trees:
     base: Floats
     outcomes: Sequence[Outcome] = ()
     rounding: float
-    link: Callable[[Floats], Floats] | None = None
+    link: Function | None = None
+    curves: Sequence[Curve] = ()
+    mix: Function | None = None
     refuses_missing: Collection[int] = ()
     fixed_order: bool = False
     categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
     unlisted: Collection[int] = ()
     unnamed: Collection[int] = ()
+
+    @classmethod
+    def linear(cls, weights: Floats, bias: Floats, precision: Any) -> Trees:
+        """The sums `x @ weights + bias` of numbers, added in the float type `precision`."""
+        blur = (len(weights) + 4) * float(np.finfo(precision).eps)
+        return replace(
+            _lookup(NONE, np.empty(0), np.zeros((1, len(bias)))),
+            base=bias,
+            curves=[Curve(j, row, blur) for j, row in enumerate(weights) if row.any()],
+            rounding=blur * (1 + float(abs(bias).max())),
+            refuses_missing=range(len(weights)),
+        )
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence[Trees]) -> Trees:
+        """Several models as one, in which each has sums of its own. It has no outcomes yet."""
+        base = np.concatenate([part.base for part in parts])
+        starts = np.cumsum([len(part.base) for part in parts])[:-1]
+        placed = list(zip(parts, np.split(np.eye(len(base)), starts), strict=True))
+        categories: dict[int, list[Any]] = {}
+        for j, known in (item for part in parts for item in part.categories.items()):
+            categories.setdefault(j, []).extend(known)
+        return cls(
+            **_nodes_of(parts),
+            values=np.vstack([part.values @ own for part, own in placed]),
+            curves=[c._replace(weights=c.weights @ own) for p, own in placed for c in p.curves],
+            base=base,
+            rounding=max(part.rounding for part in parts),
+            mix=partial(_mixed_apart, parts, starts) if any(p.mix for p in parts) else None,
+            fixed_order=all(part.fixed_order for part in parts),
+            categories=categories,
+            refuses_missing={j for part in parts for j in part.refuses_missing},
+            unlisted={j for part in parts for j in part.unlisted},
+            unnamed={j for part in parts for j in part.unnamed},
+        )
+
+    def with_lookups(self, tables: Iterable[tuple[int, Floats | None, Floats]]) -> Trees:
+        """These trees after one more for each feature, its cuts and its values (cells × sums).
+
+        The cells are the ranges between the cuts, or with no cuts the categories; and last a gap.
+        """
+        parts = [*(_lookup(*table) for table in tables), self]
+        return replace(self, **_nodes_of(parts), values=np.vstack([p.values for p in parts]))
+
+    def then(self, *mixes: Function) -> Trees:
+        """These trees, with further steps in their `mix`."""
+        return replace(self, mix=partial(chained, [self.mixed, *mixes]), rounding=0.0, link=None)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the leaves alone add up to what the outcomes read."""
+        return not self.curves and self.mix is None
 
     @cached_property
     def _flat_sets(self) -> tuple[Index, Index, NDArray[np.bool_]]:
@@ -131,7 +202,32 @@ class Trees:
                 at[moving] = np.where(is_left, self.left[nodes], self.right[nodes])
             for leaves in at.reshape(len(roots), len(rows)):
                 total += self.values[leaves]
-        return total
+        return sum((term for term, _ in self._terms(rows)), total)
+
+    def _terms(self, rows: Table) -> Iterable[tuple[Floats, float]]:
+        for j, weights, blur, function, _ in self.curves:
+            yield np.outer(function(rows.values[:, j].astype(np.float64)), weights), blur
+
+    def bounds(self, rows: Table) -> Floats:
+        """The least and the greatest that the outcomes may read, whichever way the model rounds."""
+        with np.errstate(all="ignore"):
+            sums, off = self.sums(rows), sum(blur * abs(term) for term, blur in self._terms(rows))
+            return self.mixed(np.array([sums - off, sums + off]))
+
+    def mixed(self, bounds: Floats) -> Floats:
+        """The same, from bounds on the sums."""
+        bounds = bounds + (self.rounding + 1e-12) * _OUTWARDS
+        return self.mix(bounds) if self.mix else bounds
+
+    def gives(self, rows: Table, numbers: Floats) -> bool:
+        """Whether the `link` gives about these numbers, one or several a row."""
+        if self.link is None:
+            return False
+        low, high = self.link(self.bounds(rows))
+        numbers = np.reshape(numbers, (len(rows), -1))
+        return low.shape == numbers.shape and np.allclose(
+            numbers.clip(low, high), numbers, 1e-4, 1e-4
+        )
 
     def tolerances(self, weights: Floats) -> Floats:
         """How far rounding can move each of the weighted sums `weights @ sums`."""
@@ -158,5 +254,73 @@ class Trees:
                 off = abs(edge) / 2
             edges.append(edge)
             slack = max(slack, off)
+        blurred = self.then(partial(np.add, slack * _OUTWARDS)) if self.mix else self
+        rounding = 0.0 if self.mix else self.rounding + slack
         outcomes = Outcome.of_ranges(labels, edges)
-        return replace(self, outcomes=outcomes, rounding=self.rounding + slack)
+        return replace(blurred, outcomes=outcomes, rounding=rounding, link=link)
+
+
+def chained(functions: Iterable[Function], values: Floats) -> Floats:
+    """The values after each function in turn. Unlike a lambda, a partial of it can be pickled."""
+    for function in functions:
+        values = function(values)
+    return values
+
+
+def _mixed_apart(parts: Sequence[Trees], starts: Index, bounds: Floats) -> Floats:
+    return np.dstack(list(map(Trees.mixed, parts, np.dsplit(bounds, starts))))
+
+
+def _nodes_of(parts: Sequence[Trees]) -> dict[str, Any]:
+    """The fields that make all these trees one set of nodes, but for their values."""
+
+    def joined(name: str, counted: str | None = None) -> NDArray[Any]:
+        arrays = [getattr(part, name) for part in parts]
+        if counted:
+            starts = np.cumsum([0, *(len(getattr(part, counted)) for part in parts)])
+            arrays = [a + (a != NONE) * start for a, start in zip(arrays, starts, strict=False)]
+        return np.concatenate(arrays)
+
+    return {
+        **{name: joined(name) for name in ("feature", "cut", "missing_left")},
+        **{name: joined(name, "feature") for name in ("roots", "left", "right")},
+        "category_set": joined("category_set", "category_sets"),
+        "category_sets": [each for part in parts for each in part.category_sets],
+    }
+
+
+def _lookup(j: int, cuts: Floats | None, values: Floats) -> Trees:
+    """A balanced tree whose node `k` sends the first `k + 1` leaves left. The leaves come last."""
+    leaf_of = np.arange(len(values))
+    if cuts is None:
+        values, leaf_of = np.unique(values, axis=0, return_inverse=True)
+    nodes = np.arange(2 * len(values) - 1)
+    is_test, left, right = nodes < len(values) - 1, *_children(len(values))
+    return Trees(
+        roots=np.array([(len(values) - 1) // 2]),
+        feature=np.where(is_test, j, NONE),
+        cut=np.r_[() if cuts is None else cuts, np.full(len(nodes), np.inf)][nodes],
+        left=left,
+        right=right,
+        missing_left=leaf_of[-1] <= nodes,
+        category_set=np.where(is_test & (cuts is None), nodes, NONE),
+        category_sets=[leaf_of[:-1] <= k for k in nodes[is_test & (cuts is None)]],
+        values=np.vstack([np.zeros_like(values[1:]), values]),
+        base=np.zeros(values.shape[1]),
+        rounding=0.0,
+    )
+
+
+@cache
+def _children(n_leaves: int) -> Index:
+    children = np.full((2, 2 * n_leaves - 1), NONE)
+
+    def over(first: int, last: int) -> int:
+        if first == last:
+            return n_leaves - 1 + first
+        node = (first + last) // 2
+        children[:, node] = over(first, node), over(node + 1, last)
+        return node
+
+    over(0, n_leaves - 1)
+    return children

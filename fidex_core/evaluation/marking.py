@@ -109,6 +109,14 @@ def _parts_of_trees(reference: Reference) -> Iterator[Any]:
         names = features[trees.feature[node]].categories
         yield bool(left[-1]), sorted(str(names[k]) for k in np.flatnonzero(left != left[-1]))
     yield trees.base
+    # Functions are known by their values.
+    probes = np.sinh(np.linspace(-16, 16, 257))
+    for j, weights, _, function, breaks in trees.curves:
+        yield from (features[j].name, weights, np.nan_to_num(function(probes)), breaks)
+    if trees.mix:
+        sums = np.random.default_rng(0).logistic(size=(1024, len(trees.base)))
+        sums *= np.geomspace(0.1, 300, len(sums))[:, None]
+        yield trees.mixed(np.array([sums, sums])).astype(np.float32)
     for outcome in trees.outcomes:
         yield from (plain(outcome.label), outcome.weights, outcome.limits, outcome.strict)
 

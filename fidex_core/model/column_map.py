@@ -72,6 +72,11 @@ class Column:
         """
         return self._then(_Step(None, 0, np.asarray(breaks, dtype=np.float64)))
 
+    def of(self, values: Floats) -> Floats:
+        """What a column that is not stepped holds for these values of its feature."""
+        keys = np.array([[step.key] for step in self.steps])
+        return _compute([step.function for step in self.steps], keys, values[:, None])[:, 0]
+
     def _then(self, step: _Step) -> Column:
         is_settled = self.hidden_by or self.is_stepped
         return self if is_settled else replace(self, steps=(*self.steps, step))
@@ -245,7 +250,7 @@ class ColumnMap:
             yield batch, partial(_compute, chain, keys.T)
 
 
-def _compute(functions: Sequence[Function], keys: NDArray[np.intp], values: Floats) -> Floats:
+def _compute(functions: Sequence[Any], keys: NDArray[np.intp], values: Floats) -> Floats:
     with np.errstate(all="ignore"):
         for function, key in zip(functions, keys, strict=True):
             values = np.asarray(function(values, key), dtype=np.float64)

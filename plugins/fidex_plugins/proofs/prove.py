@@ -10,6 +10,7 @@ import numpy as np
 
 from fidex_core import Proof, Reference, Rule, RuleSet, Table, listing
 from fidex_plugins.proofs._cells.kernel import Array, Goal
+from fidex_plugins.proofs._cells.loose import around
 from fidex_plugins.proofs._cells.searching import BranchAndBound, compile_kernel
 from fidex_plugins.proofs._cells.space import Space, space_of
 from fidex_plugins.proofs._domain import OPTIONS, Names, ProofDomain
@@ -17,7 +18,7 @@ from fidex_plugins.proofs._values import Group, Region
 
 _FIRST_TURN, _NEARING = 200_000, 300_000
 _MOST_COMPARED = 256
-TIED = "Undecided: the trees tie on a covered input, and the model settles ties by batch."
+TIED = "Undecided: a covered input is too near a tie, which the model may settle by batch."
 _WAYS_OUT = {
     "gaps": "gaps=False (--no-gaps)",
     "whole": "whole=True (--whole)",
@@ -86,7 +87,7 @@ class _Prover:
     def _verdict(self, k: int, domain: ProofDomain, deadline: float) -> Proof:
         reference, rule = self._reference, self._rules[k]
         region, earlier = domain.region(rule.conditions), k * self._is_list
-        claim = Claim(reference, self.space(domain), rule.label, region, earlier)
+        claim = Claim(reference, around(self.space(domain), region), rule.label, region, earlier)
         covered = rule.covers(reference.rows) if self._deciding is None else self._deciding == k
         proof = _searched(claim, rule, covered, deadline)
         if proof.status == "refuted":

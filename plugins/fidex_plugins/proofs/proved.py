@@ -12,6 +12,7 @@ from fidex_core import Condition, DataError, LocalExtractor, Reference, Rule, Ru
 from fidex_core.capabilities import TreeEnsemble
 from fidex_core.options import number
 from fidex_plugins.proofs._cells.kernel import Array
+from fidex_plugins.proofs._cells.loose import around
 from fidex_plugins.proofs._cells.searching import BranchAndBound, compile_kernel
 from fidex_plugins.proofs._cells.space import Axis, space_of
 from fidex_plugins.proofs._domain import OPTIONS, Names, ProofDomain
@@ -54,15 +55,16 @@ class Proved(LocalExtractor):
         space, region = space_of(reference, domain.groups), domain.region(())
         compile_kernel(space)
         step = -(-len(reference.rows) // _MOST_ROWS)
-        real = space.point_of(reference.rows.values_at(np.arange(0, len(reference.rows), step)))
+        real = reference.rows.values_at(np.arange(0, len(reference.rows), step))
         rules = []
         with reference.progress(len(rows), "Proving") as advance:
             for i, k in enumerate(reference.predict(rows).tolist()):
-                claim = Claim(reference, space, reference.classes[k], region, 0)
                 row = space.values.rows.conform(rows.take([i]).native())
                 if not all(domain.are_choices(g, row.columns(g)) for g in domain.groups):
                     raise DataError(f"Row {i} is no valid choice among the columns of `dummies`.")
-                rule = _Widening(claim, row, real, self.timeout).rule()
+                cells = around(space, region, row.values[0])
+                claim = Claim(reference, cells, reference.classes[k], region, 0)
+                rule = _Widening(claim, row, cells.point_of(real), self.timeout).rule()
                 rules.append(marked(reference, rule, rule.status or "", **domain.terms))
                 advance(1)
         given = {name: value for name in OPTIONS if (value := getattr(self, name)) is not None}
@@ -113,9 +115,9 @@ class _Widening:
         trees = self.space.trees
         if trees.fixed_order:
             return True
-        sums = trees.sums(self.row)[0]
+        low, high = trees.bounds(self.row)[:, 0]
         ways = rivals(self.space, self.claim.label)
-        return all((w @ sums - limits < -trees.tolerances(w)).any() for w, limits in ways)
+        return all((np.maximum(w * low, w * high).sum(axis=1) < limits).any() for w, limits in ways)
 
     def _value(self, box: Array) -> float:
         starts = self.space.forest.cell_starts[:-1]

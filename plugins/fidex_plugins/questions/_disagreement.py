@@ -159,7 +159,7 @@ class Disagreement(Predictor, HyperplaneSource, TreeEnsemble):
             )
             for a, b in itertools.product(old.outcomes, new.outcomes)
         ]
-        return replace(_side_by_side(old, new), outcomes=outcomes)
+        return replace(Trees.side_by_side([old, new]), outcomes=outcomes)
 
 
 class _Side:
@@ -261,33 +261,3 @@ def _joined_inputs(old: Inputs, new: Inputs) -> Inputs:
 def _spelling(names: Sequence[str], old: Inputs, new: Inputs, column: str) -> str:
     spelt = column, old.spelling(column), new.spelling(column)
     return next((name for name in spelt if name in names), column)
-
-
-def _side_by_side(old: Trees, new: Trees) -> Trees:
-    """Both models' trees, each adding to sums of its own."""
-
-    def shifted(field: str, by: int) -> Index:
-        later = getattr(new, field)
-        return np.r_[getattr(old, field), np.where(later == Trees.NONE, later, later + by)]
-
-    return Trees(
-        roots=shifted("roots", len(old.feature)),
-        feature=shifted("feature", 0),
-        cut=np.r_[old.cut, new.cut],
-        left=shifted("left", len(old.feature)),
-        right=shifted("right", len(old.feature)),
-        missing_left=np.r_[old.missing_left, new.missing_left],
-        category_set=shifted("category_set", len(old.category_sets)),
-        category_sets=[*old.category_sets, *new.category_sets],
-        values=block_diag(old.values, new.values),
-        base=np.r_[old.base, new.base],
-        rounding=max(old.rounding, new.rounding),
-        refuses_missing={*old.refuses_missing, *new.refuses_missing},
-        fixed_order=old.fixed_order and new.fixed_order,
-        categories={
-            j: [*old.categories.get(j, ()), *new.categories.get(j, ())]
-            for j in (*old.categories, *new.categories)
-        },
-        unlisted={*old.unlisted, *new.unlisted},
-        unnamed={*old.unnamed, *new.unnamed},
-    )

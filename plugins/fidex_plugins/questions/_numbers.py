@@ -20,7 +20,7 @@ from fidex_core import (
     adapt,
     counted,
 )
-from fidex_core.capabilities import RawOutput, TreeEnsemble, Trees
+from fidex_core.capabilities import RawOutput, TreeEnsemble, Trees, sums_of
 from fidex_core.options import refusal
 
 Capability = TypeVar("Capability")
@@ -56,8 +56,9 @@ class _OfNumber(Predictor, TreeEnsemble):
 
     def capability(self, kind: type[Capability]) -> Capability | None:
         # Any other capability speaks of the model's own decision.
-        offer = self._model.capability(kind) if kind in (HyperplaneSource, TreeEnsemble) else None
-        return cast(Capability, self) if offer and kind is TreeEnsemble else offer
+        if kind is TreeEnsemble:
+            return cast(Capability, self) if sums_of(self._model) else None
+        return self._model.capability(kind) if kind is HyperplaneSource else None
 
     def why_not(self, kind: type) -> str | None:
         if kind in (HyperplaneSource, TreeEnsemble):
@@ -65,12 +66,10 @@ class _OfNumber(Predictor, TreeEnsemble):
         return f"{type(self).__name__} keeps a model's cuts and trees, and nothing else."
 
     def trees(self, rows: Table) -> Trees:
-        source: Any = self._model.capability(TreeEnsemble)
+        source: Any = sums_of(self._model)
         trees, few = cast(Trees, source.trees(rows)), rows.take(slice(20))
         number = self._number(few)
-        if trees.link is None or not np.allclose(
-            trees.link(trees.sums(few)[:, 0]), number, 1e-4, 1e-4 + trees.rounding
-        ):
+        if not trees.gives(few, number):
             raise ModelError(f"The number that {self.name} gives is not the sum of its trees.")
         is_single = number.dtype == np.float32 or (np.float32(number) == number).all()
         precision = np.finfo(np.float32 if is_single and trees.rounding else np.float64).eps

@@ -32,7 +32,7 @@ def _exact(score: Score, rows: Table, labels: Array, background: Table | None) -
     reference = score.reference
     known, trees, *_ = checked_trees(reference)
     is_single = len(trees.base) == 1
-    if not is_single and len(trees.base) != len(reference.classes):
+    if not trees.is_plain or (not is_single and len(trees.base) != len(reference.classes)):
         raise ModelError("No one sum stands for an answer.")
     background = background or affordable(reference, trees)
     if not known.schema.all_numbers:  # the model may know more categories

@@ -15,11 +15,13 @@ import pandas as pd
 import pytest
 import skl2onnx
 import xgboost
-from sklearn import ensemble, preprocessing
-from sklearn.compose import make_column_transformer
+from sklearn import ensemble, linear_model, preprocessing
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
@@ -83,8 +85,32 @@ def histograms(**options):
     )
 
 
-def xgb():
-    return xgboost.XGBClassifier(n_estimators=6, max_depth=3, enable_categorical=True, n_jobs=1)
+def xgb(**options):
+    return xgboost.XGBClassifier(
+        n_estimators=6, max_depth=3, enable_categorical=True, n_jobs=1, **options
+    )
+
+
+def logistic():
+    return linear_model.LogisticRegression()
+
+
+def scorecard(last):
+    bins = preprocessing.KBinsDiscretizer(4, strategy="uniform")
+    return front(preprocessing.OneHotEncoder(), bins, last)
+
+
+def calibrated(model, method, **options):
+    return CalibratedClassifierCV(model, method=method, cv=2, **options)
+
+
+def vote(*members):
+    named = [(str(k), member) for k, member in enumerate(members)]
+    return ensemble.VotingClassifier(named, voting="soft", weights=[2, 1])
+
+
+def network():
+    return MLPClassifier((3,), solver="lbfgs", max_iter=20, random_state=0)
 
 
 def lgbm():
@@ -119,14 +145,32 @@ def in_onnx(X, y):
     return graph, predict
 
 
-def at_a_threshold(X, y):
-    model = one_hot(xgb()).fit(X, y)
-    return Threshold(model, 0.3), lambda rows: (model.predict_proba(rows)[:, 1] >= 0.3) * 1
+def at_a_threshold(model):
+    def make(X, y):
+        model.fit(X, y)
+        return Threshold(model, 0.3), lambda rows: (model.predict_proba(rows)[:, 1] >= 0.3) * 1
+
+    return make
 
 
-def in_bands(X, y):
-    model = one_hot(ensemble.GradientBoostingRegressor(n_estimators=8)).fit(X, y)
-    return Bands(model, [0.5]), lambda r: np.where(model.predict(r) > 0.5, "over 0.5", "up to 0.5")
+def in_bands(model):
+    def make(X, y):
+        names = np.array(["up to 0.3", "0.3 to 0.7", "over 0.7"])
+        bands = Bands(model.fit(X, y), [0.3, 0.7])
+        return bands, lambda rows: names[np.searchsorted([0.3, 0.7], model.predict(rows))]
+
+    return make
+
+
+def boosted_number():
+    return ensemble.GradientBoostingRegressor(n_estimators=8)
+
+
+def averaged_logarithm():
+    members = [("trees", boosted_number()), ("line", linear_model.Ridge())]
+    return TransformedTargetRegressor(
+        ensemble.VotingRegressor(members), func=np.log1p, inverse_func=np.expm1
+    )
 
 
 def two_models(X, y):
@@ -155,9 +199,21 @@ MODELS = {
     "catboost": (fitted(cat(cat_features=["job"])), 2),
     "moved threshold": (fitted(FixedThresholdClassifier(one_hot(lgbm()), threshold=0.7)), 2),
     "onnx": (in_onnx, 2),
-    "threshold": (at_a_threshold, 2),
-    "bands": (in_bands, 2),
+    "threshold": (at_a_threshold(one_hot(xgb())), 2),
+    "bands": (in_bands(one_hot(boosted_number())), 2),
     "disagreement": (two_models, 2),
+    "dart": (fitted(xgb(booster="dart", rate_drop=0.5), typed), 2),
+    "scorecard": (at_a_threshold(scorecard(logistic())), 2),
+    "logistic": (fitted(one_hot(logistic())), 3),
+    "bands of a line": (in_bands(ordinal(linear_model.PoissonRegressor(alpha=0.01))), 2),
+    "bands of an average": (in_bands(one_hot(averaged_logarithm())), 2),
+    "one calibration": (at_a_threshold(calibrated(one_hot(xgb()), "isotonic", ensemble=False)), 2),
+    "calibrated folds": (at_a_threshold(one_hot(calibrated(lgbm(), "sigmoid"))), 2),
+    "isotonic folds": (fitted(one_hot(calibrated(forest(), "isotonic"))), 3),
+    "temperature folds": (fitted(one_hot(calibrated(logistic(), "temperature"))), 2),
+    "soft vote": (fitted(one_hot(vote(logistic(), histograms()))), 3),
+    "network": (fitted(one_hot(network())), 3),
+    "staircase network": (at_a_threshold(scorecard(network())), 2),
 }
 
 
@@ -208,7 +264,7 @@ def assert_is_right(world, proof, inside):
         assert inside(row).all()
         assert world.predict(row)[0] == proof.counterexample_label != proof.rule.label
     elif proof.status == "unknown":
-        assert not world.is_listed
+        assert not world.is_listed, proof.notes
     else:
         assert not wrong.any() and (proof.status == "proved" or not len(wrong))
 

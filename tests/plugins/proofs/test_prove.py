@@ -13,7 +13,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from sklearn.ensemble import BaggingClassifier, GradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
@@ -309,5 +309,5 @@ def test_verdicts_are_saved_and_exported(larger, tmp_path):
 
 def test_a_model_that_is_no_sum_of_trees_is_refused(larger):
     X = larger[2]
-    with pytest.raises(ModelError, match="has no plain sum of trees"):
-        Explainer(LogisticRegression().fit(X, X[:, 0] > 0), X).prove(Rule([], True))
+    with pytest.raises(ModelError, match="has no sum of trees or of linear terms"):
+        Explainer(GaussianNB().fit(X, X[:, 0] > 0), X).prove(Rule([], True))

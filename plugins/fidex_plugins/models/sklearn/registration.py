@@ -12,6 +12,7 @@ def fidex_adapters() -> list[AdapterSpec]:
             summary="scikit-learn searches, calibration, thresholds, voting, bagging and the like",
             model_classes=(
                 "sklearn.calibration.CalibratedClassifierCV",
+                "sklearn.compose.TransformedTargetRegressor",
                 "sklearn.ensemble.AdaBoostClassifier",
                 "sklearn.ensemble.AdaBoostRegressor",
                 "sklearn.ensemble.BaggingClassifier",
@@ -49,9 +50,15 @@ def fidex_adapters() -> list[AdapterSpec]:
         ),
         AdapterSpec(
             "sklearn-regressors",
-            "fidex_plugins.models.sklearn.regressors:BlackBoxRegressor",
+            "fidex_plugins.models.sklearn.linear:adapt_regressor",
             summary="any other scikit-learn regressor, with cuts drawn from the data",
             model_classes=("sklearn.base.RegressorMixin",),
+        ),
+        AdapterSpec(
+            "sklearn-linear",
+            "fidex_plugins.models.sklearn.linear:Linear",
+            summary="scikit-learn's linear classifiers, with cuts drawn from the data",
+            model_classes=("sklearn.linear_model.LinearClassifierMixin",),
         ),
         AdapterSpec(
             "sklearn-pipeline",

@@ -11,13 +11,12 @@ from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.semi_supervised import SelfTrainingClassifier
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import _safe_indexing
 
 from fidex_core import Column, ColumnMap, Inputs, ModelError, Predictor, Table, adapt
-from fidex_core.capabilities import TreeEnsemble
+from fidex_core.capabilities import TreeEnsemble, sums_of
 from fidex_plugins.models._black_box import BlackBox, adapt_anything
 from fidex_plugins.models._estimator import (
     EstimatorPredictor,
@@ -27,17 +26,16 @@ from fidex_plugins.models._estimator import (
     declared_inputs,
     is_regressor,
 )
+from fidex_plugins.models.sklearn.combined import Combined, is_combined
 from fidex_plugins.models.sklearn.composite import Behind, Composite, Reading, reading_of
 from fidex_plugins.models.sklearn.kinds import Kinds
-from fidex_plugins.models.sklearn.regressors import BlackBoxRegressor
-from fidex_plugins.models.sklearn.thresholds import ThresholdTrees
+from fidex_plugins.models.sklearn.linear import BlackBoxRegressor
 from fidex_plugins.models.sklearn.trees import adapt_trees
 
 Capability = TypeVar("Capability")
 
 _BAGGING = (ensemble.BaggingClassifier, ensemble.BaggingRegressor)
 _BOOSTING = (ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
-_THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 # These answer exactly as the one model inside does, and so do searches.
 _TRANSPARENT = (FrozenEstimator, RFE, SelfTrainingClassifier)
 
@@ -55,8 +53,9 @@ def adapt_wrapper(model: Any, categories: Any = None) -> Predictor:
     if not regresses and not hasattr(model, "classes_"):
         return adapt_anything(model)
     members = _members(model)
-    is_ensemble = isinstance(model, (*_BAGGING, *_BOOSTING))
-    if is_ensemble and all(isinstance(member, DecisionTreeClassifier) for member in members):
+    is_ensemble = isinstance(model, (*_BAGGING, ensemble.AdaBoostClassifier))
+    tree = DecisionTreeRegressor if regresses else DecisionTreeClassifier
+    if is_ensemble and all(isinstance(member, tree) for member in members):
         return adapt_trees(model)
     is_known = all(is_classifier(member) or is_regressor(member) for member in members)
     # A stack may show raw columns to its last model too.
@@ -117,6 +116,15 @@ class Wrapper(Composite):
 
     def _offer(self, kind: type[Capability]) -> tuple[Capability | None, str | None]:
         model, first = self.model, self._members[0]
+        if kind is TreeEnsemble and is_combined(model):
+            offers = list(map(sums_of, self._members))
+            for member in (m for m, offer in zip(self._members, offers, strict=True) if not offer):
+                return (
+                    None,
+                    f"The {member.name} inside has none. {member.why_not(kind) or ''}".strip(),
+                )
+            members = list(zip(_members(model), offers, strict=True))
+            return cast(Capability, Combined(self, members)), None
         if self._behind:
             inner, why_not = self._behind[0].offer(kind)
         else:
@@ -125,11 +133,9 @@ class Wrapper(Composite):
             return None, why_not
         if isinstance(model, _TRANSPARENT) or hasattr(model, "best_estimator_"):
             return inner, None
-        if isinstance(model, _THRESHOLDS) and kind is TreeEnsemble:
-            return cast(Capability, ThresholdTrees(self, cast(TreeEnsemble, inner))), None
         return None, (
             f"The {first.name} inside has, but {type(model).__name__} makes answers of its own "
-            "from that model's. Explain the inner model alone."
+            "from that model's, and those may differ."
         )
 
     def _behind_subsets(self, rows: Table | None) -> list[Behind]:
@@ -156,6 +162,8 @@ def _members(model: Any) -> list[Any]:
         return [model.estimator]
     if hasattr(model, "best_estimator_"):
         return [model.best_estimator_]
+    if hasattr(model, "regressor_"):
+        return [model.regressor_]
     if hasattr(model, "calibrated_classifiers_"):
         return [calibrated.estimator for calibrated in model.calibrated_classifiers_]
     if hasattr(model, "estimators_"):

@@ -65,7 +65,9 @@ class Reader(TreeReader):
             self._trees = model["trees"][: starts[self.rounds]]
         self._sizes = [len(tree["left_children"]) for tree in self._trees]
         self._classes = model.get("tree_info", [])[: len(self._trees)]
-        self._weights = body.get("weight_drop", [1] * len(self._trees))[: len(self._trees)]
+        # From version 3.3, dart's weights lie with the trees.
+        weights = body.get("weight_drop") or model.get("weight_drop") or [1] * len(self._trees)
+        self._weights = weights[: len(self._trees)]
         self._read_columns(learner, model, categories)
 
     def _choose_rounds(self, rounds: Any, total: int, attributes: dict[str, str]) -> int:

@@ -16,28 +16,14 @@ from fidex_core.capabilities import DenseLayers, Layer, Wiring
 
 Floats = NDArray[np.float64]
 
-_ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
-    "identity": lambda z: z,
-    "relu": lambda z: np.maximum(z, 0),
-    "sigmoid": expit,
-    "tanh": np.tanh,
-}
 _MAX_CELLS = 50_000_000
-
-
-def activate(layer: Layer, sums: Floats) -> Floats:
-    """A hidden layer's outputs. They never fall as a sum rises, and bounds rest on that."""
-    if layer.activation != "leaky_relu":
-        return _ACTIVATIONS[layer.activation](sums)
-    # A bound may be infinite, and zero times that is NaN.
-    return np.where(sums > 0, sums, layer.slope * sums if layer.slope else 0.0)
 
 
 def forward(layers: Sequence[Layer], first_sums: Floats) -> tuple[list[Floats], Floats]:
     """Each hidden layer's outputs, and one logit a class, from the sums of the first layer."""
     hidden, sums = [], first_sums
     for layer, following in pairwise(layers):
-        hidden.append(activate(layer, sums))
+        hidden.append(layer.activate(sums))
         sums = hidden[-1] @ following.weights + following.bias
     return hidden, per_class(sums)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_plugins.oas.dense.bins import Group, Region, members
-from fidex_plugins.oas.dense.network import Floats, activate, per_class
+from fidex_plugins.oas.dense.network import Floats, per_class
 from fidex_plugins.oas.search.space import Space
 
 # The model may compute in float32. So each sum is widened by this share of the size of its terms,
@@ -44,8 +44,8 @@ class Prover:
             if depth:
                 low, high = _products(low, high, layer.weights)
             slack = _ROUNDING * abs(layer.bias)
-            low = activate(layer, low + layer.bias - slack)
-            high = activate(layer, high + layer.bias + slack)
+            low = layer.activate(low + layer.bias - slack)
+            high = layer.activate(high + layer.bias + slack)
             weights = last.weights
         weights, bias = per_class(weights), per_class(last.bias)
         # Bounding each difference of logits is tighter than bounding the logits one by one.

@@ -13,7 +13,7 @@ from fidex_plugins._kernels import inner, lean_kernel
 
 Array = NDArray[Any]
 
-DONE, PAUSED, FOUND, TIE = range(4)
+DONE, PAUSED, FOUND, TIE, OPEN = range(5)
 # Places in `Work.counts`, columns of `Work.frames`, and places in `Work.figures`.
 DEPTH, TRAIL, MUST_RETURN, EFFORT, NEAR = range(5)
 AXIS, TEST, SIDE, IS_SECOND, TRAIL_BEFORE = range(5)
@@ -67,6 +67,7 @@ class Work(NamedTuple):
     frame_bounds: Array
     bests: Array
     slacks: Array
+    margins: Array
     wants: Array
     scratch: Array
     stack: Array
@@ -75,12 +76,35 @@ class Work(NamedTuple):
 
 
 @lean_kernel
-def search(forest: Forest, goal: Goal, work: Work, with_ties: bool, effort: int) -> int:
+def search(goal: Goal, forest: Forest, work: Work, with_ties: bool, effort: int) -> int:
     """Go on until `work.counts[EFFORT]` passes `effort`, or `work.point` is worth a look.
 
     A point within rounding of a limit is a TIE, once all trees are settled around it. Without
     `with_ties` such points are passed over, which sets `work.counts[NEAR]`.
     """
+    while True:
+        state = next_box(forest, goal, work, with_ties, effort)
+        if state != OPEN:
+            return state
+        # The sum to work on is the one with least room, among those that the point misses.
+        chosen, is_tie = -1, True
+        work.figures[HIGHEST] = max(work.figures[HIGHEST], work.margins[0])
+        for c in range(len(goal.limits)):
+            margin = work.margins[c]
+            is_tie &= margin >= -goal.tolerances[c]
+            if margin <= goal.tolerances[c] and (
+                chosen < 0 or work.slacks[c] < work.slacks[chosen]
+            ):
+                chosen = c
+        if chosen < 0:
+            return FOUND
+        if split(forest, goal, work, chosen, is_tie, with_ties) == TIE:
+            return TIE
+
+
+@lean_kernel
+def next_box(forest: Forest, goal: Goal, work: Work, with_ties: bool, effort: int) -> int:
+    """Go to the next box that is OPEN, and set its `slacks`, a `point` and that one's `margins`."""
     counts, frames = work.counts, work.frames
     while True:
         if counts[MUST_RETURN]:
@@ -108,42 +132,38 @@ def search(forest: Forest, goal: Goal, work: Work, with_ties: bool, effort: int)
         if not is_costed:
             _gather_wants(forest, goal, work, 0)
             _most_wanted_point(forest, work)
-
-        # The sum to work on is the one with least room, among those that the point misses.
-        chosen, is_tie = -1, True
         for c in range(len(goal.limits)):
-            margin = _sum_at_point(forest, goal.tops[c], work) - goal.limits[c]
-            if c == 0:
-                work.figures[HIGHEST] = max(work.figures[HIGHEST], margin)
-            is_tie &= margin >= -goal.tolerances[c]
-            if margin <= goal.tolerances[c] and (
-                chosen < 0 or work.slacks[c] < work.slacks[chosen]
-            ):
-                chosen = c
-        if chosen < 0:
-            return FOUND
-        if is_costed or chosen:
-            _gather_wants(forest, goal, work, chosen)
-        axis, test, side = _best_split(forest, work)
-        free = _most_wanted_change(forest, work) if is_costed else -1
-        if free >= 0:
-            axis, test, side = free, OWN, False
-        elif axis < 0 or (is_tie and with_ties):
-            test = _unsettled_test(forest, work)
-            if test < 0:
-                if is_tie and with_ties:
-                    return TIE
-                counts[NEAR] |= is_tie
-                continue
-            axis = forest.axis[test]
-            side = _goes_left(forest, test, work.point[axis])
-        frame = frames[counts[DEPTH]]
-        frame[AXIS], frame[TEST], frame[SIDE] = axis, test, side
-        frame[IS_SECOND], frame[TRAIL_BEFORE] = 0, counts[TRAIL]
-        work.frame_bounds[counts[DEPTH]] = work.slacks[0]
-        counts[DEPTH] += 1
-        counts[MUST_RETURN] = 0
-        _narrow(forest, work, axis, test, side)
+            work.margins[c] = _sum_at_point(forest, goal.tops[c], work) - goal.limits[c]
+        return OPEN
+
+
+@lean_kernel
+def split(
+    forest: Forest, goal: Goal, work: Work, chosen: int, is_tie: bool, with_ties: bool
+) -> int:
+    """Halve the open box so as to lower one sum's bound. A box that is not split is left."""
+    counts, is_costed = work.counts, len(work.costs) > 0
+    if is_costed or chosen:
+        _gather_wants(forest, goal, work, chosen)
+    axis, test, side = _best_split(forest, work)
+    free = _most_wanted_change(forest, work) if is_costed else -1
+    if free >= 0:
+        axis, test, side = free, OWN, False
+    elif axis < 0 or (is_tie and with_ties):
+        test = _unsettled_test(forest, work)
+        if test < 0:
+            counts[NEAR] |= is_tie
+            return TIE if is_tie and with_ties else DONE
+        axis = forest.axis[test]
+        side = _goes_left(forest, test, work.point[axis])
+    frame = work.frames[counts[DEPTH]]
+    frame[AXIS], frame[TEST], frame[SIDE] = axis, test, side
+    frame[IS_SECOND], frame[TRAIL_BEFORE] = 0, counts[TRAIL]
+    work.frame_bounds[counts[DEPTH]] = work.slacks[0]
+    counts[DEPTH] += 1
+    counts[MUST_RETURN] = 0
+    _narrow(forest, work, axis, test, side)
+    return OPEN
 
 
 @inner
@@ -254,7 +274,7 @@ def _within_reach(forest: Forest, goal: Goal, work: Work, with_ties: bool) -> bo
         work.slacks[c] = total - goal.limits[c]
         if work.slacks[c] < -goal.tolerances[c]:
             return False
-        is_near |= work.slacks[c] <= goal.tolerances[c]
+        is_near |= work.slacks[c] <= goal.tolerances[c] < np.inf
     work.counts[NEAR] |= is_near
     return with_ties or not is_near
 

@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fidex_plugins.proofs._cells import kernel
 from fidex_plugins.proofs._cells.kernel import Array, Goal, Work
+from fidex_plugins.proofs._cells.loose import LooseGoal
 from fidex_plugins.proofs._cells.space import Space
 
 _TURN = 2_000_000
@@ -39,7 +41,7 @@ class BranchAndBound:
     def __init__(
         self,
         space: Space,
-        goal: Goal,
+        goal: Goal | LooseGoal,
         box: Array,
         own: Array,
         confirm: Callable[[Array], bool],
@@ -47,6 +49,8 @@ class BranchAndBound:
         cap: float = math.inf,
         banned: Array | None = None,
     ) -> None:
+        self._search = goal.search if isinstance(goal, LooseGoal) else partial(kernel.search, goal)
+        goal = goal.rows if isinstance(goal, LooseGoal) else goal
         self._forest, self._goal, self._box, self._confirm = space.forest, goal, box, confirm
         n_axes, n_tests, n_cells = len(own), len(space.forest.axis), len(box)
         self._work = Work(
@@ -62,6 +66,7 @@ class BranchAndBound:
             frame_bounds=np.empty(n_cells),
             bests=np.empty((len(goal.limits), len(space.forest.roots))),
             slacks=np.full(len(goal.limits), math.inf),
+            margins=np.empty(len(goal.limits)),
             wants=np.empty((n_tests, 2)),
             scratch=np.empty(n_cells),
             stack=np.empty(space.depth, dtype=np.int32),
@@ -69,7 +74,7 @@ class BranchAndBound:
             figures=np.array([cap, -math.inf]),
         )
         self._with_ties, self._cost = False, math.inf
-        self._fixed_order, self._tied = space.trees.fixed_order, False
+        self._fixed_order, self._tied = space.trees.fixed_order and not space.trees.curves, False
         self._best: Array | None = None
         self._is_done = space.is_empty(box)
 
@@ -83,7 +88,7 @@ class BranchAndBound:
         work, counts, last = self._work, self._work.counts, self.effort + effort
         while not self._is_done:
             until = int(min(self.effort + _TURN, last))
-            state = kernel.search(self._forest, self._goal, work, self._with_ties, until)
+            state = self._search(self._forest, work, self._with_ties, until)
             if state == kernel.TIE:
                 counts[kernel.EFFORT] += _TURN // 20
             if state == kernel.FOUND or (state == kernel.TIE and self._confirm(work.point)):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def space_of(
 
 class Space:
     def __init__(self, values: Values, trees: Trees, groups: Sequence[Group], n_rules: int) -> None:
-        self.values, self.trees, self._n_rules = values, trees, n_rules
+        self.values, self.trees, self.groups, self.n_rules = values, trees, groups, n_rules
         self.axes: list[Axis] = []
         self.axis_of = np.full(len(values.rows.schema), -1)
         alone = set(range(len(self.axis_of))).difference(*groups)
@@ -106,15 +106,18 @@ class Space:
         found, alike = np.unique(found, axis=0, return_inverse=True)
         return found, alike.ravel()[places.ravel()]
 
-    def goal(self, weights: Array, limits: Array, earlier: int = 0) -> Goal:
+    def goal(self, weights: Array, limits: Array, earlier: int = 0) -> Any:
         """`weights @ sums > limits` in each row, and none of the first `earlier` rules fires."""
         trees, tolerances = self.trees, self.trees.tolerances(weights)
+        assert trees.is_plain or not len(weights), (
+            "curves and mixes need the space `around` a region"
+        )
         limits = limits - weights @ trees.base
         tops = [self._top(row) for row in weights]
         if earlier:
             # The leaves at which the rules fire are the last nodes, in the order of the rules.
             leaves = np.zeros(len(trees.feature))
-            leaves[len(leaves) - self._n_rules :][:earlier] = -1
+            leaves[len(leaves) - self.n_rules :][:earlier] = -1
             tops.append(self._raised(leaves))
             limits, tolerances = np.append(limits, -0.5), np.append(tolerances, 0)
         return Goal(tops[0][None] if len(tops) == 1 else np.array(tops), limits, tolerances)

@@ -1,0 +1,76 @@
+"""scikit-learn's linear models, and its other regressors that no adapter reads."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.sparse import issparse
+from scipy.special import expit
+from sklearn.linear_model._base import LinearModel
+from sklearn.linear_model._glm import _GeneralizedLinearRegressor
+from sklearn.linear_model._stochastic_gradient import BaseSGDRegressor
+
+from fidex_core import Column, ColumnMap, Table
+from fidex_core.capabilities import Outcome, TreeEnsemble, Trees, carried
+from fidex_plugins.models._black_box import BlackBox
+from fidex_plugins.models._estimator import EstimatorRegressor
+from fidex_plugins.models._trees.predictors import overriding
+
+Capability = TypeVar("Capability")
+_MOST_COLUMNS = 10_000
+
+
+def adapt_regressor(model: Any) -> BlackBox:
+    is_linear = isinstance(model, LinearModel | _GeneralizedLinearRegressor | BaseSGDRegressor)
+    return (LinearRegressor if is_linear else BlackBoxRegressor)(model)
+
+
+class Linear(BlackBox, TreeEnsemble):
+    """It has no cuts of its own, but its weights are known."""
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        return None if self.why_not(kind) else super().capability(kind)
+
+    def why_not(self, kind: type) -> str | None:
+        is_wide = self.model.n_features_in_ > _MOST_COLUMNS
+        obstacle = f"has over {_MOST_COLUMNS:,} columns" if is_wide else overriding(self.model)
+        return f"It {obstacle}." if kind is TreeEnsemble and obstacle else None
+
+    def trees(self, rows: Table) -> Trees:
+        model, labels = self.model, self.classes
+        weights = np.atleast_2d(model.coef_.toarray() if issparse(model.coef_) else model.coef_).T
+        bias = np.zeros(weights.shape[1]) + model.intercept_
+        trees = Trees.linear(weights.astype(np.float64), bias, weights.dtype)
+        if not rows.schema.all_numbers:  # booleans, or categories that are numbers
+            columns = [Column((j,)) for j in range(len(weights))]
+            trees = carried(
+                trees, ColumnMap(columns, lambda r: np.asarray(r.native(), float), rows)
+            )
+            trees = replace(
+                trees,
+                categories={
+                    j: f.categories for j, f in enumerate(rows.schema.features) if f.categories
+                },
+            )
+        if len(labels) > 2:
+            return replace(trees, outcomes=Outcome.of_largest(labels))
+        if labels:
+            link = _huber if getattr(model, "loss", None) == "modified_huber" else expit
+            outcomes = Outcome.of_ranges(labels, [0])
+            return replace(
+                trees, outcomes=outcomes, link=link if hasattr(model, "predict_proba") else None
+            )
+        is_generalized = isinstance(model, _GeneralizedLinearRegressor)
+        return replace(trees, link=model._base_loss.link.inverse if is_generalized else np.asarray)
+
+
+class LinearRegressor(EstimatorRegressor, Linear):
+    pass
+
+
+class BlackBoxRegressor(EstimatorRegressor, BlackBox):
+    pass
+
+
+def _huber(margins: Any) -> Any:
+    return (np.clip(margins, -1, 1) + 1) / 2

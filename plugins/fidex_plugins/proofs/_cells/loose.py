@@ -1,0 +1,164 @@
+"""Sums with curves or a mix, for which the cells give only bounds.
+
+A curve becomes a tree over steps, each with the most that it can add. The ends of the region and
+of the curve's pieces are steps of one value, so that nothing is lost where a straight line peaks.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_core.capabilities import Trees
+from fidex_plugins.proofs._cells import kernel
+from fidex_plugins.proofs._cells.kernel import Array, Forest, Goal, Work
+from fidex_plugins.proofs._cells.space import Axis, Space
+from fidex_plugins.proofs._values import Region
+
+_STEPS, _SAMPLED, _HUGE = 64, 32, 1e150
+# The steps beyond the rows, in multiples of their span.
+_BEYOND = 10.0 ** np.array([-1, 0, 1, 2, 3, 6, 12, 24])
+
+
+def around(space: Space, region: Region, row: Array | None = None) -> Space:
+    """The space in which to search a region. An encoded `row` gets cells of its own."""
+    return space if space.trees.is_plain else _LooseSpace(space, region, row)
+
+
+class _LooseSpace(Space):
+    def __init__(self, space: Space, region: Region, row: Array | None) -> None:
+        trees, self._barred = space.trees, {}
+        cuts = {j: _cuts(space, region, j, row) for j in sorted({c.feature for c in trees.curves})}
+        blank = [(j, at, np.zeros((len(at) + 1, len(trees.base)))) for j, at in cuts.items()]
+        super().__init__(space.values, trees.with_lookups(blank), space.groups, space.n_rules)
+        leaves = np.flatnonzero(self.trees.feature == Trees.NONE)
+        own = dict(
+            zip(
+                cuts,
+                np.split(leaves, np.cumsum([len(at) + 1 for at in cuts.values()])),
+                strict=False,
+            )
+        )
+        self._steps = []
+        for curve in trees.curves:
+            j, at = curve.feature, cuts[curve.feature]
+            ends = np.array(
+                self.values.domain(j).ends(np.r_[-math.inf, at[:-1]], at, region.is_whole(j))
+            )
+            ends = np.c_[ends, np.full(2, math.nan)]
+            is_used, heights = (
+                np.r_[ends[0, :-1] <= ends[1, :-1], region.has_gap(j)],
+                np.zeros_like(ends),
+            )
+            heights[:, is_used] = curve.function(ends[:, is_used].ravel()).reshape(2, -1)
+            # The model refuses a row for which a curve has no value.
+            self._barred[j] = self._barred.get(j, False) | ~(abs(heights) < _HUGE).any(axis=0)
+            heights[:, np.isnan(heights).any(axis=0)] = [[-_HUGE], [_HUGE]]
+            self._steps.append((own[j], curve, heights.clip(-_HUGE, _HUGE)[:, :, None]))
+
+    def cells_in(self, axis: Axis, region: Region) -> Array:
+        inside, barred = super().cells_in(axis, region), self._barred.get(axis.columns[0])
+        return inside if barred is None or axis.levels is not None else inside & ~barred
+
+    def goal(self, weights: Array, limits: Array, earlier: int = 0) -> "Goal | LooseGoal":
+        trees, rest = (
+            self.trees,
+            super().goal(np.empty((0, len(self.trees.base))), limits[:0], earlier),
+        )
+        if not len(weights):
+            return rest
+        # With no mix, the goal's own rows are bounded, which is tighter than each sum alone.
+        rows = np.eye(len(trees.base)) if trees.mix else weights
+        loose = LooseGoal(rest, trees, weights, limits, np.ones(1))
+        pulls = loose.pulls(self) if trees.mix else np.ones(len(rows))
+        rows = np.vstack([pulls @ rows, -rows, rows])
+        leaves = trees.values @ rows.T
+        for nodes, curve, heights in self._steps:
+            off = (curve.blur + 1e-12) * abs(heights) * (abs(rows) @ abs(curve.weights))
+            added = heights * (rows @ curve.weights) + off
+            leaves[nodes] += np.c_[added[:, :, 0].min(axis=0), added[:, :, 1:].max(axis=0)]
+        goal = Goal(
+            np.vstack([self._raised(leaves).T, *rest.tops]).copy(),
+            np.r_[-rows @ trees.base, rest.limits],
+            np.r_[np.full(len(rows), math.inf), rest.tolerances],
+        )
+        sizes = np.r_[1, abs(pulls), abs(pulls), np.full(len(rest.limits), _HUGE)]
+        return loose._replace(rows=goal, sizes=sizes + 1e-9)
+
+
+class LooseGoal(NamedTuple):
+    """The kernel bounds the `rows`: one that guides it, the sums negated, the sums, and any rule.
+
+    They are judged here. `sizes` says about how much each row matters.
+    """
+
+    rows: Goal
+    trees: Trees
+    weights: Array
+    limits: Array
+    sizes: Array
+
+    def margins(self, bounds: Array) -> Array:
+        """The least and the greatest of the narrowest margin, from 2 × boxes × sums."""
+        weights = self.weights
+        if self.trees.mix is None:
+            bounds = bounds + np.multiply.outer([[-1], [1]], self.trees.tolerances(weights))
+        else:
+            bounds = self.trees.mixed(bounds)
+            bounds = bounds @ weights.T.clip(min=0) + bounds[::-1] @ weights.T.clip(max=0)
+        return np.asarray((bounds - self.limits).min(axis=2))
+
+    def pulls(self, space: Space) -> Array:
+        """How much each sum raises the margin, among the reference rows."""
+        rows = space.values.rows
+        sums = np.nan_to_num(self.trees.sums(rows.take(slice(0, None, -(-len(rows) // _SAMPLED)))))
+        steps = np.diag(sums.std(axis=0) + 1e-3)
+        moved = ((sums + way * steps[:, None]).reshape(-1, len(steps)) for way in (-1, 1))
+        down, up = (self.margins(np.array([m, m]))[0].reshape(len(steps), -1) for m in moved)
+        return np.asarray((up - down).mean(axis=1) / steps.diagonal())
+
+    def search(self, forest: Forest, work: Work, with_ties: bool, effort: int) -> int:
+        """As `kernel.search`. A point is a TIE if its cells may or may not meet the goal."""
+        count = np.isinf(self.rows.tolerances).sum() // 2
+        while (state := kernel.next_box(forest, self.rows, work, with_ties, effort)) == kernel.OPEN:
+            work.counts[kernel.EFFORT] += 1000
+            found = np.array([work.slacks, work.margins])
+            low, high = -found[:, 1 : 1 + count], found[:, 1 + count : 1 + 2 * count]
+            (_, least), (reach, most) = self.margins(np.array([low, high]))
+            if reach < 0:
+                continue
+            is_reached = bool((work.margins[1 + 2 * count :] > 0).all())
+            if least > 0 and is_reached:
+                return kernel.FOUND
+            chosen = int(((work.slacks - work.margins) * self.sizes).argmax())
+            work.slacks[0], work.figures[kernel.HIGHEST] = (
+                reach,
+                max(least, work.figures[kernel.HIGHEST]),
+            )
+            is_tie = is_reached and not most < 0
+            if kernel.split(forest, self.rows, work, chosen, is_tie, with_ties) == kernel.TIE:
+                return kernel.TIE
+        return state
+
+
+def _cuts(space: Space, region: Region, j: int, row: Array | None) -> Array:
+    """Where the steps of a feature's curves end, the last at infinity."""
+    trees, known = space.trees, space.values.rows.distinct(j)
+    known = known if len(known) else np.zeros(1)
+    bounds: Iterable[float] = (b for c in region.conditions.get(j, ()) for b in (c.low, c.high))
+    breaks = (curve.breaks for curve in trees.curves if curve.feature == j)
+    edges = np.unique(
+        np.concatenate(
+            [trees.cut[trees.feature == j], list(bounds), *breaks, [-math.inf, math.inf]]
+        )
+    )
+    alone = np.concatenate([
+        *space.values.domain(j).ends(edges[:-1], edges[1:], region.is_whole(j)),
+        known if len(known) <= _STEPS else (),
+        region.listed.get(j, ()),
+        () if row is None else row[[j]],
+    ])  # fmt: skip
+    alone, beyond = alone[abs(alone) < 1e38], _BEYOND * (np.ptp(known) or 1)
+    steps = np.r_[known[0] - beyond, known[:: -(-len(known) // _STEPS)], known[-1] + beyond]
+    return np.unique(np.r_[edges[1:], steps, np.nextafter(alone, -math.inf), alone])
