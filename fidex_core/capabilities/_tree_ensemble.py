@@ -187,7 +187,9 @@ class _Rewriter:
                 heights = [c.function(np.append(made[c.feature], gaps[c.feature])) for c in curves]
                 inputs, weights = np.nan_to_num(heights).T, np.array([c.weights for c in curves])
                 lookups.append((j, ends, inputs @ weights))
-                rounding += max(c.blur for c in curves) * (abs(inputs) @ abs(weights)).max()
+                # No proof is about the category that nobody knows, which may be a huge number.
+                known = np.delete(inputs, -2, axis=0) if ends is None else inputs
+                rounding += max(c.blur for c in curves) * (abs(known) @ abs(weights)).max()
         return replace(raw.with_lookups(lookups), rounding=rounding) if lookups else raw
 
     def _goes_left(self, nodes: Index, values: Floats) -> Mask:

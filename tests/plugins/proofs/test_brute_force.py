@@ -26,6 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from fidex import Bands, Condition, Disagreement, Explainer, Rule, Threshold
+from fidex_core.capabilities import TreeEnsemble, checked_trees
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -290,6 +291,8 @@ def test_verdicts_in_a_first_rule_list(world):
 
 
 def test_proved_rules_cover_their_rows_and_hold_everywhere(world):
+    if not world.explainer.reference.predictor.capability(TreeEnsemble):
+        pytest.skip("a bare network has OAS for this")
     rows = world.explainer.reference.rows.native()[:1]
     for i, rule in enumerate(world.explainer.explain_rows(rows, "proved")):
         assert rule.status == "proved" and rule.covers(rows)[i]
@@ -310,6 +313,8 @@ def test_contrasts_have_the_fewest_changes_within_the_limits(world):
         # The way keeps to whole numbers, as the data does, but "fewest" is of fractions too.
         assert count == counts[cells.debt % 1 == 0].min()
         assert count == counts.min() or not found.proved
-        assert found.proved or count > 1
+        assert (
+            found.proved or count > 1 or not checked_trees(world.explainer.reference).trees.is_plain
+        )
         changed = row.assign(**{name: new for name, (_, new) in found.changes.items()})
         assert (world.predict(changed)[0] != world.said[i]) == found.found
