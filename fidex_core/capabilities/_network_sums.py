@@ -10,7 +10,7 @@ import numpy as np
 from fidex_core.capabilities._dense import DenseLayers
 from fidex_core.capabilities._layers import Layer
 from fidex_core.capabilities._tree_ensemble import TreeEnsemble, carried
-from fidex_core.capabilities._trees import Floats, Index, Outcome, Trees
+from fidex_core.capabilities._trees import Floats, Function, Index, Outcome, Trees
 from fidex_core.data.table import Table
 from fidex_core.errors import ModelError
 from fidex_core.model.column_map import Column, ColumnMap
@@ -45,51 +45,49 @@ class _NetworkSums(TreeEnsemble):
             for k, j in enumerate(wiring.sources)
         ]
         first = Trees.linear(layers[0].weights, layers[0].bias, np.float32)
-        sums = carried(first, ColumnMap(columns, network.encode, rows))
+        sums = carried(first, ColumnMap(columns, self._encode, rows))
         return _decided(sums, layers, self._labels)
 
     def _input(self, row: Table, j: int, values: Floats, keys: Index) -> Floats:
         cells = np.repeat(row.values.astype(np.float64), len(values), axis=0)
         cells[:, j] = values[:, 0]
+        return self._encode(row.with_values(cells))[:, keys]
+
+    def _encode(self, rows: Table) -> Floats:
         with as_model_error(self._name, "encode these values"):
-            return np.asarray(self._network.encode(row.with_values(cells)))[:, keys]
+            return np.asarray(self._network.encode(rows), dtype=np.float64)
 
 
 def _decided(sums: Trees, layers: list[Layer], labels: Sequence[object]) -> Trees:
     """The outputs are the leads of each class over the others, which have tighter bounds."""
-    last, count = layers[-1], len(labels)
-    outcomes, link = Outcome.of_largest(labels), None
-    if last.activation == "sigmoid" and len(last.bias) > 1:
-        # These are compared as they are, since high ones round to a tie.
-        layers = [*layers, Layer(np.eye(count), np.zeros(count), "identity")]
-        leads = np.eye(count)
-    elif count == 2:
-        leads = np.array([[-1.0], [1.0]])[-len(last.bias) :]
-        outcomes, link = (
-            Outcome.of_ranges(labels, [0]),
-            replace(last, activation="sigmoid").activate,
-        )
-    else:
-        leads = np.vstack([outcome.weights for outcome in outcomes]).T
-        own = np.split(np.eye(leads.shape[1]), count)
-        outcomes = [replace(o, weights=rows) for o, rows in zip(outcomes, own, strict=True)]
-    if len(layers) == 1:
-        layers = [
-            replace(last, activation="identity"),
-            Layer(np.eye(len(leads)), np.zeros(len(leads)), "identity"),
-        ]
-    steps = [
-        partial(_through, before, layer, leads if layer is layers[-1] else np.eye(len(layer.bias)))
-        for before, layer in pairwise(layers)
-    ]
-    return replace(sums.then(*steps), outcomes=outcomes, link=link)
+    *hidden, last = layers
+    outcomes, units, link = Outcome.of_largest(labels), len(last.bias), None
+    leads = np.vstack([outcome.weights for outcome in outcomes]).T
+    own = np.split(np.eye(leads.shape[1]), len(labels))
+    outcomes = [replace(o, weights=rows) for o, rows in zip(outcomes, own, strict=True)]
+    if len(labels) == 2:
+        leads, outcomes = leads[-units:, 1:], Outcome.of_ranges(labels, [0])
+        link = replace(last, activation="sigmoid").activate
+    steps = [(a.activate, b, np.eye(len(b.bias))) for a, b in pairwise(layers)]
+    if (saturates := last.activation == "sigmoid" and units > 1) or not hidden:
+        same = Layer(np.eye(units), np.zeros(units), "identity")
+        steps.append((_log_sigmoid if saturates else same.activate, same, leads))
+    steps[-1] = *steps[-1][:2], leads
+    mixed = sums.then(*(partial(_through, *step) for step in steps))
+    return replace(mixed, outcomes=outcomes, link=link)
 
 
-def _through(before: Layer, layer: Layer, leads: Floats, bounds: Floats) -> Floats:
-    """From bounds on the sums of the layer `before`, those on `leads` of the next one's."""
-    (low, high), weights = before.activate(bounds), layer.weights @ leads
+def _log_sigmoid(sums: Floats) -> Floats:
+    """High outputs round to a tie at 1. In float32, those of sums under -80 may tie at 0."""
+    low, high = -np.logaddexp(0, -sums)
+    return np.array([np.where(low < -80, -1e4, low), high.clip(min=-80)])
+
+
+def _through(activate: Function, layer: Layer, leads: Floats, bounds: Floats) -> Floats:
+    """From bounds on the sums of the layer before, those on the `leads` of this one's."""
+    (low, high), weights = activate(bounds), layer.weights @ leads
+    share = (len(weights) + 8) * _EPSILON
     rising, falling = weights.clip(min=0), weights.clip(max=0)
-    sizes = np.maximum(-low, high) @ abs(layer.weights) + abs(layer.bias) + 1
-    off = (len(weights) + 8) * _EPSILON * sizes @ abs(leads)
+    off = share * (np.maximum(-low, high) @ abs(layer.weights) + abs(layer.bias) + 1) @ abs(leads)
     least, most = low @ rising + high @ falling - off, high @ rising + low @ falling + off
     return np.asarray(np.array([least, most]) + layer.bias @ leads)

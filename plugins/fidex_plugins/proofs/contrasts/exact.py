@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fidex_plugins.proofs._cells.kernel import Array, Goal
+from fidex_plugins.proofs._cells.loose import around
 from fidex_plugins.proofs._cells.searching import BranchAndBound, Result
 from fidex_plugins.proofs._cells.space import Axis, Space, space_of
 from fidex_plugins.proofs._values import Group, Region
@@ -29,21 +30,45 @@ def exact_ways(
     takes in fractions and all mixes of dummy columns, unless a type or a limit rules them out.
     """
     region, dummies = black_box.region, black_box.reference.made_up.dummies
+    wider, costs = replace(region, whole=region.values.integers), black_box.limits.costs
+    if not space_of(black_box.reference, sorted(dummies)).trees.is_plain:
+        return _asked_ways(black_box, label, n, timeout / 10, wider)
     search = _Changes(black_box, label, dummies, region, timeout)
     if not search.is_exact:
         return False, False, []
     ways, complete = search.ways(n)
-    costs, is_smallest = black_box.limits.costs, complete and not search.tied
-    cap = costs[~np.isclose(ways[0], black_box.start, 0, 0, True)].sum() if ways else math.inf
+    cap, is_smallest = _cost(black_box, ways), complete and not search.tied
     if cap == costs.min() or not (complete or ways):
         return bool(cap == costs.min()), is_smallest, ways
-    region = replace(region, whole=region.values.integers)
     left = search.deadline - time.monotonic()
-    wide = _Changes(black_box, label, black_box.limits.groups, region, left)
+    wide = _Changes(black_box, label, black_box.limits.groups, wider, left)
     wide.effort = timeout * _EFFORT_A_SECOND
     is_same = wide.space is search.space and np.array_equal(wide.box, search.box)
     is_proved = (is_same and is_smallest) or wide.cheapest(cap).is_none
     return is_proved and wide.is_exact and not wide.has_unnamed, is_smallest, ways
+
+
+def _asked_ways(
+    black_box: BlackBoxSearch, label: int, n: int, timeout: float, wider: Region
+) -> tuple[bool, bool, list[Array]]:
+    """With curves or a mix, the model is asked for ways, and the cells for any that costs less."""
+    ways, limits = black_box.ways(n, []), black_box.limits
+    if (cap := _cost(black_box, ways)) == limits.costs.min():
+        return True, False, ways
+    wide = _Changes(black_box, label, limits.groups, wider, timeout)
+    least = wide.cheapest(min(cap, limits.costs.sum() + 1))
+    if least.point is not None:
+        near = _Changes(black_box, label, black_box.reference.made_up.dummies, black_box.region, timeout)
+        best = near.cheapest(min(cap, limits.costs.sum() + 1)).point
+        if best is not None and near.confirm(best):
+            ways = [black_box.tidied(near.row_at(best))]
+    is_sure = least.complete and not least.tied and wide.is_exact and not wide.has_unnamed
+    return is_sure and (least.is_none or _cost(black_box, ways) <= least.cost), False, ways
+
+
+def _cost(black_box: BlackBoxSearch, ways: Sequence[Array]) -> float:
+    costs = black_box.limits.costs
+    return costs[~np.isclose(ways[0], black_box.start, 0, 0, True)].sum() if ways else math.inf
 
 
 def _goals(space: Space, oracle: Oracle, label: int) -> list[Goal] | None:
@@ -56,7 +81,7 @@ def _goals(space: Space, oracle: Oracle, label: int) -> list[Goal] | None:
         wanted = reference.classes[targets[0]]
         return [space.goal(o.weights, o.limits) for o in trees.outcomes if o.label == wanted]
     edges, few = edges_of(reference), slice(_ROWS_CHECKED)
-    if not len(edges) or trees.link is None:
+    if not len(edges) or trees.link is None or not trees.is_plain:
         return None
     if reference.scores is not None:
         numbers = trees.link(trees.sums(reference.rows.take(few))[:, 0])
@@ -89,7 +114,7 @@ class _Changes:
         timeout: float,
     ) -> None:
         reference, start = black_box.reference, black_box.start
-        self.space = space = space_of(reference, sorted(groups))
+        self.space = space = around(space_of(reference, sorted(groups)), region, start)
         self._black_box, self._region, self._own = black_box, region, space.point_of(start)
         self.deadline, self.effort = time.monotonic() + timeout, timeout * _EFFORT_A_SECOND
         self._values = [self._values_in(axis) for axis in space.axes]
@@ -97,7 +122,9 @@ class _Changes:
         self.box = np.concatenate([~np.isnan(values[:, 0]) for values in self._values])
         pairs = zip(space.axes, self._values, strict=True)
         self._costs = np.concatenate([prices(a.columns, values, start) for a, values in pairs])
+        self.box &= space.trees.is_plain or space.box(region)
         self.box[self._own], self._costs[self._own], self.tied = True, 0, False
+        self._costs = self._costs if space.trees.is_plain else self._costs // 1
         goals = _goals(space, black_box.oracle, label)
         self._goals = goals or []
         # The row's own cells must stand for it, which that of an unknown category does not.
@@ -115,8 +142,8 @@ class _Changes:
         budget = least = costs.min()
         while len(found) < n:
             best, _, complete, *_ = self.cheapest(budget + 0.75, banned)
-            if best is not None and self._confirm(best):
-                row = self._row_at(best)
+            if best is not None and self.confirm(best):
+                row = self.row_at(best)
                 if not complete:
                     return [*found, self._black_box.tidied(row)], False
                 found.append(row)
@@ -137,7 +164,7 @@ class _Changes:
         best, complete = None, True
         for goal in self._goals:
             search = BranchAndBound(
-                self.space, goal, self.box, self._own, self._confirm, costs, cap, banned
+                self.space, goal, self.box, self._own, self.confirm, costs, cap, banned
             )
             result = search.run(self.deadline, min(self.effort, most))
             self.effort -= search.effort
@@ -153,6 +180,11 @@ class _Changes:
         levels = limits.levels(axis.columns, self._region)
         if levels is None:
             found[:-1, 0] = self._region.nearest(j, axis.edges[:-1], axis.edges[1:], start[j])
+            if self._region.whole is None and not self.space.trees.is_plain:
+                # One change that is large enough can do anything, so it keeps to the rows' range.
+                ends = (b for c in self._region.conditions.get(j, ()) for b in (c.low, c.high))
+                known = np.r_[self.space.values.rows.distinct(j), [*filter(math.isfinite, ends)]]
+                found[(found < known.min(initial=math.inf)) | (found > known.max(initial=-math.inf))] = math.nan
         elif axis.levels is None:
             dearest_first = levels[np.argsort(-limits.prices(axis.columns, levels, start))]
             found[axis.edges.searchsorted(dearest_first[:, 0]) - 1] = dearest_first
@@ -162,13 +194,13 @@ class _Changes:
             found[is_allowed] = axis.levels[is_allowed]
         return found
 
-    def _row_at(self, point: Array) -> Array:
+    def row_at(self, point: Array) -> Array:
         row = self._black_box.start.copy()
         for a in np.flatnonzero(point != self._own):
             axis = self.space.axes[a]
             row[list(axis.columns)] = self._values[a][point[a] - axis.start]
         return row
 
-    def _confirm(self, point: Array) -> bool:
-        rows = self._black_box.table(self._row_at(point)[None])
+    def confirm(self, point: Array) -> bool:
+        rows = self._black_box.table(self.row_at(point)[None])
         return bool(self._black_box.oracle.judge(rows)[0][0])

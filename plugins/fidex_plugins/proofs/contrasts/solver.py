@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fidex_core import FidexWarning, ModelError, OptionError, Reference, RuleSet, Table
-from fidex_core.capabilities import TreeEnsemble, checked_trees
+from fidex_core.capabilities import TreeEnsemble, sums_of
 from fidex_plugins.proofs._cells.searching import compile_kernel
 from fidex_plugins.proofs._cells.space import space_of
 from fidex_plugins.proofs._limits import Limits
@@ -65,13 +65,12 @@ def contrast(
 
 
 def _has_sound_trees(reference: Reference) -> bool:
-    if reference.predictor.capability(TreeEnsemble) is None:
+    if sums_of(reference.predictor) is None:
         return False
     try:
-        if not getattr(checked_trees(reference).trees, "is_plain", True):
-            return False
         compile_kernel(space_of(reference, reference.made_up.dummies))
     except ModelError as error:
-        warnings.warn(f"{error} Contrasts ask the model instead.", FidexWarning, stacklevel=2)
+        if reference.predictor.capability(TreeEnsemble):  # a network may just be too large
+            warnings.warn(f"{error} Contrasts ask the model instead.", FidexWarning, stacklevel=2)
         return False
     return True
