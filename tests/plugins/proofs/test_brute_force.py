@@ -26,7 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from fidex import Bands, Condition, Disagreement, Explainer, Rule, Threshold
-from fidex_core.capabilities import TreeEnsemble, checked_trees
+from fidex_core.capabilities import TreeEnsemble
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -313,8 +313,6 @@ def test_contrasts_have_the_fewest_changes_within_the_limits(world):
         # The way keeps to whole numbers, as the data does, but "fewest" is of fractions too.
         assert count == counts[cells.debt % 1 == 0].min()
         assert count == counts.min() or not found.proved
-        assert (
-            found.proved or count > 1 or not checked_trees(world.explainer.reference).trees.is_plain
-        )
+        assert found.proved or count > 1
         changed = row.assign(**{name: new for name, (_, new) in found.changes.items()})
         assert (world.predict(changed)[0] != world.said[i]) == found.found
