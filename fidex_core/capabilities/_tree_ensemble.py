@@ -15,6 +15,7 @@ from fidex_core.capabilities._trees import NONE, Curve, Floats, Index, Trees, ch
 from fidex_core.data.table import Table
 from fidex_core.errors import ModelError
 from fidex_core.model.column_map import ColumnMap
+from fidex_core.sampling.domains import typed_ends
 
 Mask = NDArray[np.bool_]
 _MOST_PROBES = 500
@@ -237,8 +238,11 @@ class _Rewriter:
                 cells = np.arange(len(feature.categories) + 1.0)
             else:
                 edges = np.unique(np.concatenate([self._columns.breaks.get(k, []) for k in tested]))
-                top = np.nextafter(edges[-1:], np.inf) if len(edges) else self._rows.distinct(j)
-                cells, ends = np.r_[edges, top, 0.0][: len(edges) + 1], np.r_[edges, np.inf]
+                ends, dtype = np.r_[edges, np.inf], self._rows.dtypes[j]
+                # Rows of a narrow float type would round any other value across an edge.
+                above, last = typed_ends(dtype if dtype.kind == "f" else edges.dtype, edges, edges)
+                cells = np.r_[last, above[-1:] if len(edges) else self._rows.distinct(j), 0.0]
+                cells = cells[: len(ends)]
             values, is_taken = self._outputs(j, cells, tested)
             if not is_taken.any():
                 raise ModelError(f"The steps take none of the values of {feature.name!r}.")

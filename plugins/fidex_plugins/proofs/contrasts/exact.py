@@ -63,12 +63,12 @@ def _asked_ways(
         if best is not None and near.confirm(best):
             ways = [black_box.tidied(near.row_at(best))]
     is_sure = least.complete and not least.tied and wide.is_exact and not wide.has_unnamed
-    return is_sure and (least.is_none or _cost(black_box, ways) <= least.cost), False, ways
+    return is_sure and (least.is_none or _cost(black_box, ways) <= float(least.cost)), False, ways
 
 
 def _cost(black_box: BlackBoxSearch, ways: Sequence[Array]) -> float:
     costs = black_box.limits.costs
-    return costs[~np.isclose(ways[0], black_box.start, 0, 0, True)].sum() if ways else math.inf
+    return float(costs @ ~np.isclose(ways[0], black_box.start, 0, 0, True)) if ways else math.inf
 
 
 def _goals(space: Space, oracle: Oracle, label: int) -> list[Goal] | None:
