@@ -180,7 +180,8 @@ class _Comparison:
             told = "missing" if value is None else f"= {value!r}"
             return f"a row with {feature.name!r} {told}{', asked alone' * (len(values) == 1)}"
 
-        self._compare(self._sums(values[said]), labels[said], scores[said], describe)
+        if len(said):
+            self._compare(self._sums(values[said]), labels[said], scores[said], describe)
         return labels
 
     def _sums(self, values: Floats) -> Floats:

@@ -81,7 +81,7 @@ class Combined(TreeEnsemble):
             if reading.gives(few, given):
                 return reading, is_margin, given
         raise ModelError(
-            f"{self._wrapper.name} reads the {method} of a {type(member).__name__}, which is no "
+            f"{self._wrapper.name} reads the {method} of its {type(member).__name__}, which is no "
             "known function of that model's sums."
         )
 

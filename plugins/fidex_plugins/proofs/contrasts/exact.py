@@ -58,7 +58,9 @@ def _asked_ways(
     wide = _Changes(black_box, label, limits.groups, wider, timeout)
     least = wide.cheapest(min(cap, limits.costs.sum() + 1))
     if least.point is not None:
-        near = _Changes(black_box, label, black_box.reference.made_up.dummies, black_box.region, timeout)
+        near = _Changes(
+            black_box, label, black_box.reference.made_up.dummies, black_box.region, timeout
+        )
         best = near.cheapest(min(cap, limits.costs.sum() + 1)).point
         if best is not None and near.confirm(best):
             ways = [black_box.tidied(near.row_at(best))]
@@ -184,7 +186,9 @@ class _Changes:
                 # One change that is large enough can do anything, so it keeps to the rows' range.
                 ends = (b for c in self._region.conditions.get(j, ()) for b in (c.low, c.high))
                 known = np.r_[self.space.values.rows.distinct(j), [*filter(math.isfinite, ends)]]
-                found[(found < known.min(initial=math.inf)) | (found > known.max(initial=-math.inf))] = math.nan
+                found[
+                    (found < known.min(initial=math.inf)) | (found > known.max(initial=-math.inf))
+                ] = math.nan
         elif axis.levels is None:
             dearest_first = levels[np.argsort(-limits.prices(axis.columns, levels, start))]
             found[axis.edges.searchsorted(dearest_first[:, 0]) - 1] = dearest_first
