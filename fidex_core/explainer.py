@@ -177,20 +177,13 @@ class Explainer:
         on its `scale`. `error` is a standard error, 0 where exact. The frame has the index of `X`.
         """
         top = None if top is None else whole("top", top)
-        rows, others = rows_like(self._data, X), self._background(background)
-        return reasons(
-            self.reference if others else sampled(self._data, "reasons"), rows, top, others
-        )
+        others = None if background is None else rows_like(self._data, background)
+        return reasons(sampled(self._data, "reasons"), rows_like(self._data, X), top, others)
 
     def importance(self, X: Any, background: Any = None) -> pd.DataFrame:
         """The features by their mean absolute `effect` in the `reasons` for these rows."""
-        rows, others = rows_like(self._data, X), self._background(background)
-        return importance(
-            self.reference if others else sampled(self._data, "importance"), rows, others
-        )
-
-    def _background(self, X: Any) -> Table | None:
-        return None if X is None else rows_like(self._data, X)
+        others = None if background is None else rows_like(self._data, background)
+        return importance(sampled(self._data, "importance"), rows_like(self._data, X), others)
 
     def audit(self, rules: RuleSet, X_test: Any = None, *, groups: Any = None) -> Audit:
         """How much the model and the rules use each feature, and how they fare by group.

@@ -244,15 +244,16 @@ class RuleSet(Contents, Sequence[Rule]):
         report: Any = None,
         images: Any = None,
         audit: Any = None,
+        **frames: Any,
     ) -> str:
         """One self-contained page, also written to `path` if one is given.
 
         `report` is a held-out `Report` to lead with, and `audit` an `Audit` of the use of features.
-        `images` are the rows to picture rules with.
+        `images` are the rows to picture rules with. `reasons` and `importance` take those frames.
         """
         if images is not None and self.schema.raw.image_shape is None:
             raise OptionError("These rules are about a table, not images. Leave out images.")
-        return self.export("html", path, report=report, rows=images, audit=audit)
+        return self.export("html", path, report=report, rows=images, audit=audit, **frames)
 
     def to_dimlpfidex(self, path: FilePath, X: Any = None) -> None:
         """Write the rule JSON of the dimlpfidex program, listing the rows of `X` covered."""

@@ -49,6 +49,10 @@ from fidex_plugins.plots.images import (
     plot_pixel_heatmaps as plot_pixel_heatmaps,
     plot_rule_images as plot_rule_images,
 )
+from fidex_plugins.plots.reasons import (
+    plot_importance as plot_importance,
+    plot_reasons as plot_reasons,
+)
 from fidex_plugins.proofs.proved import Proved as Proved
 from fidex_plugins.questions import (
     Bands as Bands,
@@ -57,6 +61,7 @@ from fidex_plugins.questions import (
     Threshold as Threshold,
 )
 from fidex_plugins.readers.images import read_images as read_images
+from fidex_plugins.reasons.conversion import to_shap as to_shap
 from fidex_plugins.representations.regions import Regions as Regions
 from fidex_plugins.representations.words import Words as Words
 from fidex_plugins.search.fidex import Fidex as Fidex

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from fidex_core import Explainer, OptionError, Table, printable, write_atomically
+from fidex_core import OptionError, Table, printable, write_atomically
 from fidex_core.cli import DATA, NAMES, OUTPUT, Command, Job, echo_json, json_flag, model_and_data
 from fidex_plugins.exporters.tables import frame_to_csv
 
@@ -37,13 +37,22 @@ def _batch_flags(command: Any) -> Any:
 
 @click.command(cls=Command)
 @_batch_flags
-@click.option("--top", type=click.IntRange(1), default=4, metavar="N", help="Reasons a row. [4]")
-def reasons(top: int, **given: Any) -> None:
+@click.option("--top", type=click.IntRange(0), default=4, metavar="N", help="0 lists all. [4]")
+@click.option("--background", type=DATA, help="Compare with the rows of this file, not DATA.")
+@click.option("--importance", is_flag=True, help="Rank the features over the rows instead.")
+def reasons(top: int, background: Path | None, importance: bool, **given: Any) -> None:
     """For each row, list the features that pushed the model to its answer, as CSV.
 
     MODEL is a model file. DATA holds the rows to compare with, usually the training rows.
     """
-    _tabulate(given, lambda explainer, rows: explainer.reasons(rows, top))
+
+    def find(job: Job, rows: Table) -> Any:
+        others = background and job.chosen(background)
+        if importance:
+            return job.explainer.importance(rows, others)
+        return job.explainer.reasons(rows, top or None, others)
+
+    _tabulate(given, find)
 
 
 @click.command(cls=Command)
@@ -73,8 +82,8 @@ def contrast(wanted: str | None, limits: list[str], costs: list[str], **given: A
     options = {name: given.pop(name) for name in ("fixed", "changeable", "margin", "n", "timeout")}
     options |= {"limits": dict(map(_limit, limits)), "costs": dict(map(_cost, costs))}
 
-    def find(explainer: Explainer, rows: Table) -> Any:
-        return explainer.contrast_rows(rows, target=wanted, **options).drop(columns="changes")
+    def find(job: Job, rows: Table) -> Any:
+        return job.explainer.contrast_rows(rows, target=wanted, **options).drop(columns="changes")
 
     _tabulate(given, find)
 
@@ -108,14 +117,16 @@ def _records(frame: Any) -> list[dict[str, Any]]:
     return records
 
 
-def _tabulate(given: dict[str, Any], find: Callable[[Explainer, Table], Any]) -> None:
+def _tabulate(given: dict[str, Any], find: Callable[[Job, Table], Any]) -> None:
     with redirect_stdout(sys.stderr):
         job = Job(given["model"], given["data"], given)
         chosen = job.chosen(given["source"], given["rows"])
         numbers = given["rows"] or range(len(chosen))
         chosen.index = None
-        frame = find(job.explainer, chosen)
-    frame = frame.set_axis([numbers[i] for i in frame.index]).rename_axis("row").reset_index()
+        frame = find(job, chosen)
+    if frame.index.name != "feature":
+        frame = frame.set_axis([numbers[i] for i in frame.index]).rename_axis("row")
+    frame = frame.reset_index()
     output: Path | None = given["output"]
     if given["as_json"]:
         echo_json({"rows": _records(frame)})

@@ -21,7 +21,12 @@ _MEASUREMENTS: dict[str, tuple[type[Report | Audit], str, str]] = {
 
 
 def to_html(
-    rules: RuleSet, report: Report | None = None, rows: Any = None, audit: Audit | None = None
+    rules: RuleSet,
+    report: Report | None = None,
+    rows: Any = None,
+    audit: Audit | None = None,
+    reasons: Any = None,
+    importance: Any = None,
 ) -> str:
     _check_belongs(rules, "report", report)
     _check_belongs(rules, "audit", audit)
@@ -36,6 +41,8 @@ def to_html(
         interval=report and exact_interval(round(report.fidelity * report.n_rows), report.n_rows),
         held_out=_held_out(report),
         audit=audit,
+        reasons=reasons,
+        importance=importance,
         compared=None if audit is None else _most_different(audit),
         mean_conditions=uses.total() / max(1, len(rules)),
         median_support=median_low(supports) if supports else None,

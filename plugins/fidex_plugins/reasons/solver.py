@@ -3,11 +3,12 @@
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 from scipy.special import logit
 
 from fidex_core import Effects, ModelError, Reference, Table
 from fidex_core.capabilities import Trees, checked_trees
-from fidex_plugins.reasons._sampling import Sampler
+from fidex_plugins.reasons._sampling import Sampler, lines
 from fidex_plugins.reasons._score import Array, Score
 from fidex_plugins.reasons._trees import affordable, tree_effects
 
@@ -16,23 +17,21 @@ def effects(reference: Reference, rows: Table, labels: Array, background: Table 
     """The effects on the score of each row's entry in `labels`. No `background` means all rows."""
     score = Score(reference)
     if reference.made_up.parts is None:
-        # A model with no trees, or with trees that are not its own, is asked instead.
+        # A model with no sums, or whose sums are not its score, is asked instead.
         with suppress(ModelError):
             return _exact(score, rows, labels, background)
     sampler = Sampler(score, rows, labels, background or reference.rows)
-    base, places, choices, found, errors = sampler.effects()
-
-    def spans(chosen: Array) -> Array:
-        return sampler.spans(places[chosen], choices[chosen], found[chosen])
-
-    return Effects(places, choices, found, errors, base, score.scale, score.is_signed, spans)
+    table = pd.concat(sampler.effects(), ignore_index=True)
+    return Effects(table, score.scale, score.is_signed, sampler.spans)
 
 
 def _exact(score: Score, rows: Table, labels: Array, background: Table | None) -> Effects:
     reference = score.reference
     known, trees, *_ = checked_trees(reference)
     is_single = len(trees.base) == 1
-    if not trees.is_plain or (not is_single and len(trees.base) != len(reference.classes)):
+    if trees.mix or not (
+        is_single or len(trees.base) == len(trees.outcomes) == len(reference.classes)
+    ):
         raise ModelError("No one sum stands for an answer.")
     background = background or affordable(reference, trees)
     if not known.schema.all_numbers:  # the model may know more categories
@@ -44,9 +43,8 @@ def _exact(score: Score, rows: Table, labels: Array, background: Table | None) -
     if is_single and not score.is_signed:
         base[labels == 0] = (scale == "probability") - base[labels == 0]
         found[labels == 0] *= -1
-    places, choices = np.indices(found.shape).reshape(2, -1)
-    flat = places, choices, found.ravel() + 0.0, np.zeros(found.size)
-    return Effects(*flat, base, scale, score.is_signed, spans.reshape(-1, 2).__getitem__)
+    table = lines(np.arange(len(rows)), np.arange(found.shape[1]), found, 0.0, base)
+    return Effects(table, scale, score.is_signed, lambda own: spans[own.row, own.choice])
 
 
 def _scale(
@@ -68,8 +66,6 @@ def _scale(
                 line = undo(model.link(sums := np.arange(3.0)))
                 if np.allclose(line, sums, atol=1e-5):  # some links round to float32
                     return name, 1, 0
-                if np.isfinite(line).all() and np.allclose(
-                    np.diff(line), line[1] - line[0], 1e-5, 0
-                ):
+                if abs(line[2] - 2 * line[1] + line[0]) < 1e-5 * (line[1] - line[0]):
                     return name, line[1] - line[0], line[0]
     return "raw score", 1, 0

@@ -83,6 +83,12 @@ def test_reasons_and_contrasts_come_as_csv(fidex):
         return pd.read_csv(io.StringIO(fidex(*words, "--from", "new.csv").stdout))
 
     assert table("reasons", "--top", "1").feature.tolist() == ["age", "job"]
+    every = table("reasons", "--top", "0", "--background", "new.csv")
+    ranking = table("reasons", "--importance", "--background", "new.csv").set_index("feature")
+    assert every.groupby("feature").effect.agg(lambda e: e.abs().mean()).to_dict() == pytest.approx(
+        ranking.effect.to_dict()
+    )
+    assert set(every.base.round(6)) == {1} and table("reasons").base.max() < 1
     ways = table("contrast", "--limits", "age=increase", "--limits", "job=b,c")
     assert ways.text.tolist() == ["age: 25 -> 30", "job: c -> b"]
     assert table("contrast", "--fixed", "job").found.tolist() == [True, False]

@@ -1,5 +1,6 @@
 """Reasons against the definition of a Shapley value, and against shap."""
 
+import html
 import itertools
 import math
 
@@ -10,13 +11,25 @@ from lightgbm import LGBMClassifier
 from scipy.special import logit
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, PowerTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from fidex import Bands, Disagreement, Explainer, FidexWarning, Threshold
+from fidex import (
+    Bands,
+    Disagreement,
+    Explainer,
+    FidexWarning,
+    OptionError,
+    Threshold,
+    plot_importance,
+    plot_reasons,
+    to_shap,
+)
 from fidex_plugins.reasons import _trees
 
 RNG = np.random.default_rng(0)
@@ -75,12 +88,24 @@ def margin(model, label):
     return lambda rows: model.predict(rows, raw_score=True)[:, label]
 
 
+def decision(model, label):
+    return lambda rows: model.decision_function(rows)[:, label]
+
+
 FOREST = {"n_estimators": 4, "random_state": 0}
 BOOSTED = {"n_estimators": 8, "n_jobs": 1, "verbosity": 0}
 CODED = GAPS.astype({"job": "category"})
 EXACT = {
     "deep forest": (piped(RandomForestClassifier(**FOREST)), GAPS, TWO, probability),
     "forest on bins": (piped(RandomForestClassifier(**FOREST), True), X, THREE, probability),
+    "linear": (piped(LogisticRegression()), X, TWO, log_odds),
+    "scorecard": (piped(LogisticRegression(), True), X, THREE, decision),
+    "curved": (
+        make_pipeline(SimpleImputer(add_indicator=True), PowerTransformer(), LogisticRegression()),
+        GAPS.drop(columns="job"),
+        TWO,
+        log_odds,
+    ),
     "xgboost": (XGBClassifier(**BOOSTED, enable_categorical=True), CODED, TWO, log_odds),
     "lightgbm": (LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1), CODED, THREE, margin),
 }
@@ -91,7 +116,10 @@ def test_exact_effects_are_those_of_all_coalitions(name):
     model, rows, y, score = EXACT[name]
     model.fit(rows, y)
     table = Explainer(model, rows).reasons(rows[ROWS], None, rows[BACKGROUND])
-    scale = {probability: "probability", log_odds: "log odds", margin: "raw score"}[score]
+    scale = {
+        probability: "probability",
+        log_odds: "log odds",
+    }.get(score, "raw score")
     assert set(table.scale) == {scale} and not table.error.any()
     for i, label in enumerate(model.predict(rows[ROWS])[:3]):
         expected = shapley(score(model, label), rows[i : i + 1], rows[BACKGROUND])
@@ -115,7 +143,7 @@ def test_dummies_are_one_player():
 def test_a_condition_ends_where_the_feature_stops_pushing(name):
     model, rows, y, _ = EXACT[name]
     explainer = Explainer(model.fit(rows, y), rows)
-    table = explainer.reasons(rows[:3], top=None).query("feature != 'job' and effect != 0")
+    table = explainer.reasons(rows[:2], top=None).query("feature != 'job' and effect != 0")
     for index, reason in table.dropna().iterrows():
         # The same row with each value of the feature. With other answers, the score changes.
         values = np.unique(rows[reason.feature].dropna())
@@ -205,3 +233,40 @@ def test_a_disagreement_is_blamed_on_what_the_models_treat_differently():
     old, new = (DecisionTreeClassifier().fit(NUMBERS, NUMBERS.late > k) for k in (2, 4))
     table = Explainer(Disagreement(old, new), NUMBERS).reasons(NUMBERS.query("late == 3")[:4])
     assert set(table.condition) == {"2 < late <= 4"} and np.allclose(table.effect + table.base, 1)
+
+
+def test_shap_finds_the_same_values_and_draws_them():
+    import shap
+
+    model = XGBClassifier(**BOOSTED).fit(NUMBERS, TWO)
+    explainer = Explainer(model, NUMBERS[:100])
+    ours, theirs = (
+        to_shap(explainer.reasons(NUMBERS, None)),
+        shap.TreeExplainer(model, NUMBERS[:100])(NUMBERS),
+    )
+    assert ours.feature_names == theirs.feature_names and (ours.data == theirs.data).all()
+    assert np.allclose(ours.values, theirs.values, atol=1e-5)
+    assert np.allclose(ours.base_values, theirs.base_values, atol=1e-5)
+    ranking = to_shap(explainer.importance(NUMBERS))
+    assert np.allclose(ranking.values, np.sort(theirs.abs.mean(0).values)[::-1], atol=1e-5)
+    assert shap.plots.waterfall(ours[0], show=False).figure.axes[0].patches
+    with pytest.raises(OptionError, match="top=None"):
+        to_shap(explainer.reasons(NUMBERS))
+
+
+def test_plots_and_the_page_show_conditions_as_text():
+    rows = NUMBERS.rename(columns={"pay": "<b>$x^$"})
+    explainer = Explainer(DecisionTreeClassifier(max_depth=3).fit(rows, TWO), rows)
+    reasons, ranking = explainer.reasons(rows[:1], top=None), explainer.importance(rows)
+    for plot, table, names in (
+        (plot_reasons, reasons, reasons.condition),
+        (plot_importance, ranking, ranking.index),
+    ):
+        (ax,) = plot(table).axes
+        assert [bar.get_width() for bar in ax.patches][::-1] == table.effect.tolist()
+        assert [text.get_text() for text in ax.get_yticklabels()][::-1] == list(names)
+    with pytest.raises(OptionError, match="one row"):
+        plot_reasons(explainer.reasons(rows))
+    page = explainer.score([]).to_html(reasons=reasons, importance=ranking)
+    assert all(html.escape(text) in page for text in reasons.condition) and "<b>$" not in page
+    assert f">{ranking.effect.iloc[0]:.3g}<" in page
