@@ -1,6 +1,7 @@
-"""The rows that figures are counted on, whether they are in memory or in a Dask frame."""
+"""The rows that figures are counted on, whether they are in memory or in a Dask frame.
 
-from __future__ import annotations
+`partitioned` needs Dask, so it is imported only once such a frame has been seen.
+"""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -13,8 +14,6 @@ from fidex_core.evaluation.report import Report, measure
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor
 from fidex_core.model.predictor import Predictor
 from fidex_core.model.reference import Reference
-from fidex_core.partitioned import search
-from fidex_core.partitioned.frames import Partitions, sample_of
 from fidex_core.rules.ruleset import RuleSet
 
 
@@ -79,7 +78,9 @@ def open_dataset(
 ) -> Dataset:
     """`read` makes a table of rows like `X`, and `refer` the reference of a model and a table."""
     if is_partitioned(X):
-        return search.LargeTable(Partitions(X, y, n_jobs), predictor, read, refer, seed)
+        from fidex_core.partitioned import frames, search
+
+        return search.LargeTable(frames.Partitions(X, y, n_jobs), predictor, read, refer, seed)
     return InMemory(refer(predictor, read(X), y), X)
 
 
@@ -89,7 +90,9 @@ def report(data: Dataset, rules: RuleSet, X: Any, y: Any) -> Report:
     if X is None:
         return data.evaluate(rules, y)
     if is_partitioned(X):
-        return search.evaluate(rules, reference, Partitions(X, y, reference.n_jobs), data.digests)
+        from fidex_core.partitioned import search
+
+        return search.evaluate(rules, reference, X, y, data.digests)
     return measure(rules, reference, reference._answers_for(rows_like(data, X), y))
 
 
@@ -116,7 +119,9 @@ def sampled(data: Dataset, method: str) -> Reference:
 def held_out(data: Dataset, method: str, X: Any) -> Table:
     """The rows of `X`, or a sample if they are a Dask frame."""
     if is_partitioned(X):
-        X, count = sample_of(X, search.MOST_ROWS, data.reference.random_state)
+        from fidex_core.partitioned import frames, search
+
+        X, count = frames.sample_of(X, search.MOST_ROWS, data.reference.random_state)
         _warn_of_sample(method, len(X), count, "of X_test")
     return rows_like(data, X)
 

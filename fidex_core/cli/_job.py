@@ -22,7 +22,6 @@ from fidex_core.explainer import Explainer
 from fidex_core.model.adapting import CONSENT, adapt, adapter_for
 from fidex_core.model.labelling import as_model_error
 from fidex_core.model.predictor import Predictor
-from fidex_core.partitioned.frames import Partitions
 from fidex_core.rules.ruleset import RuleSet
 
 _TYPE_NAMES = {**dict.fromkeys("iuf", "number"), "b": "boolean", "M": "date", "m": "duration"}
@@ -164,6 +163,8 @@ class Job:
 
 
 def _first_rows(frame: Any) -> Any:
+    from fidex_core.partitioned.frames import Partitions  # which needs Dask
+
     return Partitions(frame, None, 1).first(10)
 
 

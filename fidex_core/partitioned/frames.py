@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from dask import compute, delayed, persist
+from dask.base import get_scheduler
+from dask.dataframe import Series
 
-from fidex_core.data.containers import is_a
 from fidex_core.data.schema import Plain
 from fidex_core.errors import DataError
 from fidex_core.model.labelling import positions_among, read_truth
 from fidex_core.model.reference import Reference
 from fidex_core.partitioned import tasks
 from fidex_core.partitioned.samples import Sample
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MERGED_AT_ONCE = 4
 _TRUTH = "fidex: the true label"
@@ -36,9 +35,7 @@ class Partitions:
             if y not in X.columns:
                 raise DataError(f"y is {y!r}, but the frame has no column of that name.")
             X, y = X.drop(columns=y), X[y]
-        if y is not None and not (
-            is_a(y, "dask.dataframe", "Series") and y.npartitions == X.npartitions
-        ):
+        if y is not None and not (isinstance(y, Series) and y.npartitions == X.npartitions):
             raise DataError(
                 "With a Dask frame, y is the name of one of its columns, or a Dask series with "
                 "the same partitions."
@@ -59,8 +56,6 @@ class Partitions:
 
     def true_classes(self, reference: Reference) -> Sequence[Plain] | None:
         """The classes as `y` spells them. All of `y` is checked, as it would be in memory."""
-        from dask import delayed
-
         if self._y is None:
             return None
         predictor, task = _shared(reference.predictor), delayed(tasks.true_labels)
@@ -74,14 +69,9 @@ class Partitions:
 
     def label(self, labeller: tasks.Labeller, size: int, seed: int) -> Sample:
         """Label every row and draw a sample. The labels stay where they were worked out."""
-        from dask import delayed, persist
-        from dask.base import get_scheduler
-
-        shared, task = _shared(labeller), delayed(_label, nout=2)
-        labels, samples = zip(
-            *(task(frame, k, shared, size, seed) for k, frame in enumerate(self._frames)),
-            strict=True,
-        )
+        asked, task = (_shared(labeller), size, seed), delayed(_on_partition, nout=2)
+        parts = [task(tasks.label, frame, k, *asked) for k, frame in enumerate(self._frames)]
+        labels, samples = zip(*parts, strict=True)
         sizes = delayed(list)([(delayed(len)(own.codes), own.digest) for own in labels])
         both = delayed(tuple)([_merged(samples, partial(Sample.merged, size=size)), sizes])
         *self._labels, both = persist(*labels, both, num_workers=self._n_jobs)
@@ -91,15 +81,12 @@ class Partitions:
         self._keeper = get_scheduler()
         return sample
 
-    def count(self, labeller: tasks.Labeller, asked: tasks.Question) -> tasks.Tally:
-        from dask import delayed
-        from dask.base import get_scheduler
-
+    def count(self, labeller: tasks.Labeller, asked: tasks.Query) -> tasks.Tally:
         if self._keeper not in (None, get_scheduler()):  # the labels went with their cluster
             self._labels = [None] * len(self._frames)
-        shared, task = (_shared(labeller), _shared(asked)), delayed(_count)
-        parts = zip(self._frames, self._labels, strict=True)
-        tallies = [task(*part, k, *shared) for k, part in enumerate(parts)]
+        shared, task = (_shared(labeller), _shared(asked)), delayed(_on_partition)
+        parts = enumerate(zip(self._frames, self._labels, strict=True))
+        tallies = [task(tasks.count, frame, k, labels, *shared) for k, (frame, labels) in parts]
         found = self._compute(_merged(tallies, tasks.added, shared[1]))
         if found is None:
             raise DataError("The data has no rows.")
@@ -107,16 +94,12 @@ class Partitions:
 
     def rows_at(self, numbers: Sequence[int]) -> pd.DataFrame:
         """The rows of these numbers, counted through all labelled partitions."""
-        import pandas as pd
-
         starts = np.cumsum([0, *self.sizes])
         homes = (starts.searchsorted(numbers, side="right") - 1).tolist()
         rows = [self._frames[k].iloc[[n - starts[k]]] for n, k in zip(numbers, homes, strict=True)]
         return _split(pd.concat(self._compute(rows)))[0]
 
     def _compute(self, work: Any) -> Any:
-        from dask import compute
-
         return compute(work, num_workers=self._n_jobs)[0]
 
 
@@ -131,29 +114,16 @@ def _split(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series | None]:
     return (frame.drop(columns=_TRUTH), frame[_TRUTH]) if _TRUTH in frame else (frame, None)
 
 
-def _label(frame: pd.DataFrame, place: int, *others: Any) -> tuple[tasks.Labels, Sample]:
-    with _in_partition(place):
-        return tasks.label(_split(frame)[0], place, *others)
-
-
-def _count(frame: pd.DataFrame, labels: Any, place: int, *others: Any) -> tasks.Tally | None:
-    with _in_partition(place):
-        return tasks.count(*_split(frame), labels, place, *others)
-
-
-@contextmanager
-def _in_partition(place: int) -> Iterator[None]:
-    """An index may start anew in each partition, so it does not tell a row alone."""
+def _on_partition(task: Callable[..., Any], frame: pd.DataFrame, place: int, *others: Any) -> Any:
+    """An index may start anew in each partition, so an error has to name the partition too."""
     try:
-        yield
+        return task(*_split(frame), place, *others)
     except DataError as error:
         raise DataError(f"In partition {place}: {error}") from error
 
 
 def _shared(value: Any) -> Any:
     """One entry of the graph for all tasks, which Dask neither hashes nor looks into."""
-    from dask import delayed
-
     return delayed(_Box(value), name=f"fidex-{uuid.uuid4().hex}", traverse=False).value
 
 
@@ -164,8 +134,6 @@ class _Box:
 
 def _merged(parts: Sequence[Any], merge: Callable[..., Any], *others: Any) -> Any:
     """A few at a time and in a fixed order, so that sums do not depend on the workers."""
-    from dask import delayed
-
     task, step = delayed(merge), _MERGED_AT_ONCE
     while True:
         parts = [task(list(parts[k : k + step]), *others) for k in range(0, len(parts), step)]

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # However rare a class is, so many of its rows are kept: at most this share of the sample for all.
 _OF_A_CLASS, _SHARE_FOR_CLASSES = 300, 0.25
@@ -26,8 +24,6 @@ class Sample(NamedTuple):
     @classmethod
     def merged(cls, samples: Sequence[Sample], size: int | None) -> Sample:
         """The `size` lowest lots, and the lowest of each class if that is known. None keeps all."""
-        import pandas as pd
-
         samples = [sample for sample in samples if len(sample.places)] or samples[:1]
         places, lots = (np.concatenate([sample[k] for sample in samples]) for k in (1, 2))
         has_labels = all(sample.said is not None for sample in samples)
@@ -72,8 +68,6 @@ def _lowest(lots: NDArray[np.float64], size: int, codes: NDArray[Any] | None) ->
 
 def _joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """pandas would turn categories that differ between the frames into plain objects."""
-    import pandas as pd
-
     types = {}
     for name, dtype in frames[0].dtypes.items():
         if isinstance(dtype, pd.CategoricalDtype):

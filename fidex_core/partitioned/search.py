@@ -1,8 +1,6 @@
 """Searching a sample, counting the result on all rows, and searching again with its mistakes."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +16,7 @@ from fidex_core.model.predictor import Predictor
 from fidex_core.model.reference import Reference
 from fidex_core.partitioned.frames import Partitions
 from fidex_core.partitioned.samples import Sample
-from fidex_core.partitioned.tasks import Labeller, Question, Tally
+from fidex_core.partitioned.tasks import Labeller, Query, Tally
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
 
@@ -137,7 +135,7 @@ class LargeTable:
             raise OptionError("Give y for a Dask frame to the Explainer, or pass the frame too.")
         if self._counted is not None and self._counted[0] is rules:
             return as_report(rules, self.reference, self._counted[1], True)
-        asked = _question(rules, self.reference, self._true_classes)
+        asked = _query(rules, self.reference, self._true_classes)
         sums = self.partitions.count(self._labeller, asked).sums
         return as_report(rules, self.reference, sums, True)
 
@@ -146,7 +144,7 @@ class LargeTable:
         for condition in (c for rule in rules for c in rule.conditions if c.categories is None):
             own = bounds.setdefault(rules.schema.position(condition.feature), [])
             own += condition.low, condition.high
-        asked = _question(rules, self.reference, self._true_classes)._replace(
+        asked = _query(rules, self.reference, self._true_classes)._replace(
             bounds={j: np.unique(own) for j, own in bounds.items()},
             n_mistakes=n_mistakes,
             is_local=is_local,
@@ -172,22 +170,20 @@ class LargeTable:
         return scored
 
 
-def evaluate(
-    rules: RuleSet, reference: Reference, partitions: Partitions, digests: frozenset[str]
-) -> Report:
+def evaluate(rules: RuleSet, reference: Reference, X: Any, y: Any, digests: Set[str]) -> Report:
     """On another frame, which may still hold the reference rows: those with these `digests`."""
     reference.need_live_model("A report on a Dask frame")
-    raw = reference.rows.model_input
+    partitions, raw = Partitions(X, y, reference.n_jobs), reference.rows.model_input
     labeller = Labeller(reference.predictor, reference.predictor, raw.take([]))
-    asked = _question(rules, reference, partitions.true_classes(reference))
+    asked = _query(rules, reference, partitions.true_classes(reference))
     tally = partitions.count(labeller, asked)
     return as_report(rules, reference, tally.sums, tally.digests == digests)
 
 
-def _question(rules: RuleSet, reference: Reference, true_classes: Any) -> Question:
+def _query(rules: RuleSet, reference: Reference, true_classes: Any) -> Query:
     reference.class_positions(rules.classes)  # which refuses rules of other classes
     light = replace(rules, artifacts={})
-    return Question(light, reference.classes, reference.basis.class_names, true_classes)
+    return Query(light, reference.classes, reference.basis.class_names, true_classes)
 
 
 def _wrong(tally: Tally, is_list: bool, is_local: bool) -> int:

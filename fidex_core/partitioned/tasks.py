@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from fidex_core._util.files import digest
@@ -26,9 +27,6 @@ from fidex_core.model.labelling import (
 from fidex_core.model.predictor import Predictor
 from fidex_core.partitioned.samples import Sample, draw
 from fidex_core.rules.ruleset import RuleSet
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _CELLS_AT_ONCE = 1 << 22
 # A column that is no label at all may have as many values as rows.
@@ -81,7 +79,7 @@ class Labels(NamedTuple):
     digest: str
 
 
-class Question(NamedTuple):
+class Query(NamedTuple):
     """What to count. With `bounds`, the values beside them and `n_mistakes` rows to learn from.
 
     `true_classes` are the classes as the true labels spell them, or None to leave those out.
@@ -91,7 +89,7 @@ class Question(NamedTuple):
     classes: tuple[Plain, ...]
     class_names: tuple[str, ...] | None
     true_classes: Sequence[Plain] | None
-    bounds: dict[int, NDArray[np.float64]] | None = None
+    bounds: Mapping[int, NDArray[np.float64]] = {}
     n_mistakes: int = 0
     is_local: bool = False
     seed: tuple[int, ...] = ()
@@ -110,7 +108,7 @@ class Tally(NamedTuple):
 
 
 def label(
-    frame: pd.DataFrame, place: int, labeller: Labeller, size: int, seed: int
+    frame: pd.DataFrame, _: Any, place: int, labeller: Labeller, size: int, seed: int
 ) -> tuple[Labels, Sample]:
     labels = labeller.label(frame)
     said = np.array(labels.classes, dtype=object)
@@ -119,8 +117,6 @@ def label(
 
 def true_labels(y: pd.Series, predictor: Predictor) -> Counter[Any]:
     """How often each label occurs. All gaps are None."""
-    import pandas as pd
-
     labels = predictor.true_labels(y) if len(y) else None
     if labels is None:
         return Counter()
@@ -133,12 +129,7 @@ def added_labels(counts: Sequence[Counter[Any]]) -> Counter[Any]:
 
 
 def count(
-    frame: pd.DataFrame,
-    y: Any,
-    labels: Labels | None,
-    place: int,
-    labeller: Labeller,
-    asked: Question,
+    frame: pd.DataFrame, y: Any, place: int, labels: Labels | None, labeller: Labeller, asked: Query
 ) -> Tally | None:
     if not len(frame):
         return None
@@ -153,8 +144,7 @@ def count(
         rows, truth = Table.for_schema(rules.schema, raw), _truth(labeller.bound, own_y, asked)
         answers = Answers(rows, said[batch], None, truth, measures)
         sums, is_mistake, is_disputed = sum_up(rules, asked.classes, answers, asked.class_names)
-        bounds = (asked.bounds or {}).items()
-        nearest = {j: _around(rows.distinct(j, False), cuts) for j, cuts in bounds}
+        nearest = {j: _around(rows.distinct(j, False), cuts) for j, cuts in asked.bounds.items()}
         if rules.vote != "first":
             is_mistake = is_disputed if asked.is_local else is_mistake | is_disputed
         wrong = batch.start + np.flatnonzero(is_mistake)
@@ -163,13 +153,13 @@ def count(
     return added(tallies, asked)
 
 
-def added(tallies: Sequence[Tally | None], asked: Question) -> Tally | None:
+def added(tallies: Sequence[Tally | None], asked: Query) -> Tally | None:
     found = [tally for tally in tallies if tally is not None]
     if len(found) < 2:
         return found[0] if found else None
     nearest = {
         j: _around(np.unique(np.concatenate([tally.nearest[j] for tally in found])), cuts)
-        for j, cuts in (asked.bounds or {}).items()
+        for j, cuts in asked.bounds.items()
     }
     mistakes = Sample.merged([tally.mistakes for tally in found], asked.n_mistakes)
     digests = frozenset(own for tally in found for own in tally.digests)
@@ -193,9 +183,7 @@ def _positions(classes: Sequence[Plain], labels: Labels) -> NDArray[np.intp]:
     return said
 
 
-def _truth(predictor: Predictor, y: Any, asked: Question) -> NDArray[np.intp] | None:
-    import pandas as pd
-
+def _truth(predictor: Predictor, y: Any, asked: Query) -> NDArray[np.intp] | None:
     if asked.true_classes is None:
         return None
     y = predictor.true_labels(y)
