@@ -86,12 +86,10 @@ class AdapterSpec(FileSpec):
         self._settle("model_classes", r"\S+\.\w+", "names such as ['package.Classifier']", _dotted)
 
 
-@dataclass(frozen=True)
 class ExtractorSpec(Spec):
     """`target(**options)` returns a `RuleExtractor`."""
 
 
-@dataclass(frozen=True)
 class PostprocessorSpec(Spec):
     """`target(extractor, **options)` returns a `RuleExtractor` that wraps `extractor`."""
 
@@ -108,7 +106,6 @@ class ReaderSpec(FileSpec):
     of_images: bool = False
 
 
-@dataclass(frozen=True)
 class MatcherSpec(Spec):
     """Brings what any reader returned into the model's terms: its "rows", or its "labels".
 
@@ -145,7 +142,6 @@ class QuestionSpec(Spec):
     takes_column: bool = False
 
 
-@dataclass(frozen=True)
 class SolverSpec(Spec):
     """The search behind the `Explainer` method of this name: "prove", "contrast" or "reasons".
 
@@ -154,12 +150,10 @@ class SolverSpec(Spec):
     """
 
 
-@dataclass(frozen=True)
 class PlotSpec(Spec):
     """`target` is a function that draws. Users import it by its name from `fidex_core.plots`."""
 
 
-@dataclass(frozen=True)
 class CommandSpec(Spec):
     """`target` is a click command, run as `fidex NAME`."""
 

@@ -4,15 +4,16 @@ While a model is at work, whatever its library prints goes to stderr: stdout hol
 """
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from fidex_core import RuleSet, Table
+from fidex_core import Explainer, RuleSet, Table
 from fidex_core.cli import (
     DATA,
     INPUT,
@@ -93,19 +94,12 @@ def _extract(given: Mapping[str, Any]) -> None:
 @model_and_data
 @click.option("--rules", "rule_file", type=INPUT, required=True, help="The rule file to measure.")
 @json_flag
-def evaluate(model: Path, data: Path, rule_file: Path, **given: Any) -> None:
+def evaluate(**given: Any) -> None:
     """Measure how well saved rules stand in for the model.
 
     MODEL is a model file. DATA holds the rows to measure on, usually held-out ones.
     """
-    with redirect_stdout(sys.stderr):
-        saved = RuleSet.load(rule_file)
-        job = Job(model, data, given, saved, prefer_test=True)
-        report = replace(job.explainer.evaluate(saved), on_reference_rows=False)
-    if given["as_json"]:
-        echo_json({"report": report.to_dict()})
-    else:
-        click.echo(str(report))
+    _measure(given, "report", Explainer.evaluate)
 
 
 @click.command(cls=Command)
@@ -113,17 +107,21 @@ def evaluate(model: Path, data: Path, rule_file: Path, **given: Any) -> None:
 @click.option("--rules", "rule_file", type=INPUT, required=True, help="The rule file to audit.")
 @_groups_flag
 @json_flag
-def audit(model: Path, data: Path, rule_file: Path, groups: list[str] | None, **given: Any) -> None:
+def audit(**given: Any) -> None:
     """Compare how saved rules and the model use each feature, and how they treat groups.
 
     MODEL is a model file. DATA holds the rows to measure on, usually held-out ones.
     """
+    _measure(given, "audit", partial(Explainer.audit, groups=given["groups"]))
+
+
+def _measure(given: Mapping[str, Any], key: str, measure: Callable[..., Any]) -> None:
     with redirect_stdout(sys.stderr):
-        saved = RuleSet.load(rule_file)
-        job = Job(model, data, given, saved, prefer_test=True)
-        found = replace(job.explainer.audit(saved, groups=groups), on_reference_rows=False)
+        saved = RuleSet.load(given["rule_file"])
+        job = Job(given["model"], given["data"], given, saved, prefer_test=True)
+        found = replace(measure(job.explainer, saved), on_reference_rows=False)
     if given["as_json"]:
-        echo_json({"audit": found.to_dict()})
+        echo_json({key: found.to_dict()})
     else:
         click.echo(str(found))
 

@@ -189,6 +189,11 @@ def _parse(text: bytes, separator: str, quote: str, width: int, first: int) -> t
 
 def _check_quotes(text: bytes, separator: str, quote: str, first: int) -> None:
     """Arrow would drop the quotes of `"Big" Ben`, and let an open one run to the file's end."""
+    codes = np.frombuffer(text, np.uint8)
+    places, bounds = np.flatnonzero(codes == ord(quote)), list(f"{separator}\n{quote}".encode())
+    outside = np.concatenate([codes[places[::2] - 1], codes[places[1::2] + 1]])
+    if len(places) % 2 == 0 and np.isin(outside, bounds, kind="table").all():
+        return  # no quote stands inside a plain cell, as that of 5" does
     mark, end = re.escape(quote), re.escape(separator) + r"\n"
     cell = f"{mark}(?:[^{mark}]|{mark}{mark})*{mark} *|[^{mark}{end}][^{end}]*|"
     sound = rf"\A(?:(?:{cell})[{end}])*"

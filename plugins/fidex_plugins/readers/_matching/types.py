@@ -121,7 +121,8 @@ def _texts(cells: Cells, is_prose: bool) -> pd.Series:
             f"Column {cells.name!r} has accents as separate marks, as in {cells.quote(odd)}. "
             "They are kept. If the model learnt whole letters, save the file in Unicode NFC."
         )
-    texts, is_blank = cells.text.to_pandas(), matches(cells.text.fill_null(""), r"^[\s\pZ]*$")
+    is_filled = pc.and_not(pc.binary_length(cells.text).cast("bool"), pc.utf8_is_space(cells.text))
+    texts, is_blank = cells.text.to_pandas(), ~np.asarray(is_filled.fill_null(False))
     return texts.mask(is_blank, np.nan) if is_blank.any() else texts
 
 
