@@ -185,13 +185,13 @@ class Command(click.Command):
 
 
 def _check_files(given: dict[str, Any], parameters: Sequence[Any]) -> None:
-    inputs, outputs = [], {}
+    inputs, outputs = [], dict[str, Path]()
     for parameter in parameters:
         value, flag = given.get(parameter.name), parameter.opts[-1].lstrip("-")
         if parameter.type is PATH and parameter.key in given["options"]:
             value = Path(str(given["options"][parameter.key]))
         if parameter.callback is NAMED_FILES["callback"]:
-            outputs |= {f"{flag} {name}": path for name, path in value.items()}
+            outputs |= {f"{flag} {name}": path for name, path in given[parameter.name].items()}
         elif isinstance(value, Path) and parameter.type in (OUTPUT, PATH):
             outputs[flag] = value
         elif isinstance(value, Path):
