@@ -237,7 +237,7 @@ def test_the_commands_take_several_parquet_files(data, tmp_path, monkeypatch):
 
     said = run(f"summarize --max-rules 3 --made-up-rows 300 --test {data} -o r.json --html r.html")
     assert "held-out row" not in (tmp_path / "r.html").read_text().partition("</h1>")[0]
-    assert "scored on 6,000 reference rows" in said and re.search(r"model_accuracy +9", said)
+    assert "6,000 reference rows" in said and re.search(r"model_accuracy +9", said)
     assert RuleSet.load("r.json").decided[-1].right is not None
     assert "on 6,000 rows" in run("evaluate --rules r.json")
     value = re.search(
