@@ -64,7 +64,7 @@ def draw_regions(
     each = zip(rule.conditions, features, parts, corners[len(images) :], strict=True)
     for condition, j, part, (x, y) in each:
         before, name, after = condition.wording
-        measure = name.removesuffix(printable(used.parts[part])).rsplit(" ", 2)[0] or name
+        measure = name.removesuffix(printable(used.parts[part])).rsplit(" ", 2)[0]
         caption = printable(used.caption(j, condition.side))
         panel(images[0] * _DIMMED, x, y, f"{before}{measure}{after}")
         ax.text(x, y - _LINE, caption, va="bottom", weight="bold", parse_math=False)

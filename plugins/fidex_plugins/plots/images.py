@@ -197,9 +197,11 @@ def _heading(rule: Rule) -> str:
     name = rule.basis.class_name(rule.label) if rule.basis else rule.label
     conditions, own = counted(len(rule.conditions), "condition"), rule.stated
     heading = f"{rule.keyword} {conditions} THEN {printable(name)}"
-    if own.support is None:
-        return heading
-    return f"{heading}: support {own.support:,}, fidelity {percent(own.fidelity)}"
+    if own.support:
+        heading += f": support {own.support:,}, fidelity {percent(own.fidelity)}"
+    if count := rule.details.get("n_moved"):
+        heading += f"\nHolds on {percent(rule.details['precision'])} of {count:,} made-up images"
+    return heading + "".join(f"\nmissed: {printable(target)}" for target in rule.missed)
 
 
 def _axes(ax: Axes | None, n_panels: int, margin: float = 0) -> Axes:

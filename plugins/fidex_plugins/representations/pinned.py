@@ -48,7 +48,7 @@ class PinnedRegions(Regions):
         return self._pins[self.parts[part]][:4]
 
     def caption(self, feature: int, side: str) -> str:
-        return "these pixels"
+        return "these very pixels"
 
 
 def pin(row: Table, window: Sequence[int]) -> tuple[str, Pin]:
