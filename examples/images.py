@@ -158,7 +158,10 @@ def main() -> None:
     if not (path := folder / f"{args.network}.onnx").exists():
         make_network(args, X[: args.train_on], y[: args.train_on], path)
 
-    copies = np.isin(fingerprints(X_test), fingerprints(X))
+    is_new = ~np.isin(fingerprints(X_test), fingerprints(X))
+    tests = {"All test images": slice(None)}
+    if not is_new.all():
+        tests["Those that copy no training image"] = is_new
     X, y = X[: args.rules_on], y[: args.rules_on]
     explainer = Explainer(
         Remembered(path),
@@ -176,10 +179,12 @@ def main() -> None:
     )
     result = folder / f"{args.representation or 'pixels'}-{args.strategy}-{len(X)}"
     rules.save(f"{result}.json")
-    print(rules.to_text(limit=3), explainer.evaluate(rules, X_test, y_test), sep="\n\n")
-    if copies.any():
-        print(f"\nWithout the {copies.sum():,} test images that copy a training image:")
-        print(explainer.evaluate(rules, X_test[~copies], y_test[~copies]))
+    print(rules.to_text(limit=3))
+    for title, chosen in tests.items():
+        report = explainer.evaluate(rules, X_test[chosen], y_test[chosen])
+        print(f"\n{title}: paper_fidelity {report.paper_fidelity:.2%}, with a rule firing on")
+        print(f"{report.coverage:.1%}. The network is right on {report.model_accuracy:.1%}.")
+        print(report)
     if args.summary:
         summary = explainer.summarize(args.summary)
         print(summary, explainer.evaluate(summary, X_test, y_test), sep="\n\n")
