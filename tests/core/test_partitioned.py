@@ -207,9 +207,7 @@ def test_a_bad_file_among_several_is_named(numbers, tmp_path):
     dd.from_pandas(X, npartitions=3).to_parquet("parts")
     last = tmp_path / "parts/part.2.parquet"
     X[["a"]].to_parquet(last)
-    assert "2.parquet differs from the first file in the columns 'year'" in run(
-        "rules old.pkl parts"
-    )
+    assert "2.parquet differs from the first file in 'year'" in run("rules old.pkl parts")
     last.write_bytes(last.read_bytes()[:200])
     assert "2.parquet is damaged" in run("rules old.pkl parts")
 

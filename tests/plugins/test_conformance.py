@@ -210,6 +210,7 @@ CASES = [
     ExtractorCase("fidexglo", options={"strategy": "paper", "hyperplane_dropout": 0.5}, id="paper"),
     ExtractorCase("summary", options={"max_rules": 3, "made_up_rows": 500}),
     ExtractorCase("robust", few_rows, options={"max_model_calls": 1000}),
+    ExtractorCase("robust-fidex", few_rows, options={"max_model_calls": 1000}),
     ExtractorCase("proved", few_rows),
     ExtractorCase("oas", binned_mlp),
     ExtractorCase("oas", mlp, id="mlp"),

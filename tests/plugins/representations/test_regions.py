@@ -245,7 +245,7 @@ def test_a_folder_stands_for_its_images(folder):
 
 def test_images_are_turned_upright_scaled_and_cropped(tmp_path):
     wide = np.zeros((40, 80, 3), dtype=np.uint8)
-    wide[:20] = 255
+    wide[:20] = 255, 255, 245
     exif = Image.Exif()
     exif[0x0112] = 3  # upside down
     Image.fromarray(wide).save(tmp_path / "a.jpg", exif=exif)
