@@ -25,7 +25,7 @@ from fidex_core.evaluation.proof import Proof, Proofs, prove
 from fidex_core.evaluation.reasons import importance, reasons
 from fidex_core.evaluation.report import Report, other_model
 from fidex_core.model import guard
-from fidex_core.model.adapting import adapt
+from fidex_core.model.adapting import adapt, take_source
 from fidex_core.model.extractors import RuleExtractor, extractor_for, local_extractor_for
 from fidex_core.model.given_rules import check_ruleset, rescored, scored_on
 from fidex_core.model.predictor import Predictor
@@ -78,13 +78,13 @@ class Explainer:
         seed, n_jobs = whole("random_state", random_state, 0, 2**63 - 1), threads(n_jobs)
         names = None if class_names is None else distinct_names("class_names", class_names)
         predictor = adapt(model, adapter, adapter_options)
+        source = take_source(predictor)
         read = partial(Table.from_data, inputs=predictor.inputs, feature_names=feature_names)
         options = dict(representation_options or {})
         refer = partial(_refer, representation, options, (names, n_jobs, seed, progress))
         self._data = open_dataset(predictor, X, y, read, refer, n_jobs, seed)
         self.reference: Reference = self._data.reference
-        is_plain = adapter is None and not adapter_options and not isinstance(model, Predictor)
-        for doubt in guard.doubts(self.reference, model if is_plain else None, self._data.given):
+        for doubt in guard.doubts(self.reference, source, self._data.given):
             warnings.warn(doubt, FidexWarning, stacklevel=2)
             self.reference.notes.append(doubt)
 

@@ -16,6 +16,7 @@ from fidex_core import (
     HyperplaneSource,
     ModelError,
     Predictor,
+    adapt,
     register,
 )
 from tests.user_code import own_registry
@@ -50,7 +51,7 @@ def test_a_sound_model_raises_no_doubt():
 def test_inverted_labels_are_refused_until_an_adapter_is_named():
     with own_registry():
         register(AdapterSpec("bad", lambda model: Adapter(model, 1), model_classes=[Stump]))
-        for given in [Stump()]:  # the command line adapts the model first
+        for given in Stump(), adapt(Stump()):  # the command line adapts the model first
             with pytest.raises(ModelError, match=r'Stump.predict.*"black-box".*adapter="bad"'):
                 Explainer(given, X)
         for adapter, is_flipped in ("black-box", False), ("bad", True):

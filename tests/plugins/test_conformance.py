@@ -15,6 +15,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
 )
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -198,7 +199,8 @@ CASES = [
         predict=lambda path, X: joblib.load(path).predict(X),
         options={"allow_pickle": True},
     ),
-    AdapterCase("black-box", partial(on_iris, LogisticRegression())),
+    AdapterCase("sklearn-linear", partial(on_iris, LogisticRegression())),
+    AdapterCase("black-box", partial(on_iris, GaussianNB())),
     AdapterCase("quantized", partial(on_iris, DIMLPClassifier(max_epochs=20, random_state=0))),
     AdapterCase("quantized", partial(on_iris, QSVMClassifier(n_steps=10)), id="qsvm"),
     AdapterCase("binned-mlp", binned_mlp),
