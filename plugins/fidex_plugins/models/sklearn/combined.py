@@ -108,20 +108,11 @@ class Combined(TreeEnsemble):
         """With no link, its mix gives the probabilities."""
         trees, is_margin, given = self._responding(k, rows, "decision_function", "predict_proba")
         fold, link = self._model.calibrated_classifiers_[k], trees.link or np.asarray
-        steps = (
-            []
-            if is_margin or fold.method != "temperature"
-            else [_log_odds if given.ndim == 1 else _log]
-        )
         if fold.method == "temperature":
-            steps += [
-                partial(
-                    np.multiply, fold.calibrators[0].beta_ * (1 + is_margin * (given.ndim == 1))
-                )
-            ]
-            return (
-                _linked(trees, *steps, expit) if given.ndim == 1 else trees.then(*steps, _softmax)
-            )
+            cool = partial(np.multiply, fold.calibrators[0].beta_)
+            if given.ndim > 1:
+                return trees.then(np.asarray if is_margin else _log, cool, _softmax)
+            return _linked(trees, partial(np.multiply, 2) if is_margin else _log_odds, cool, expit)
         calibrate = partial(_calibrate, fold.calibrators)
         if given.ndim > 1:
             return trees.then(calibrate, partial(np.sort, axis=0), _shares)

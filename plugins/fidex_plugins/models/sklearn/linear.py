@@ -41,25 +41,16 @@ class Linear(BlackBox, TreeEnsemble):
         weights = np.atleast_2d(model.coef_.toarray() if issparse(model.coef_) else model.coef_).T
         bias = np.zeros(weights.shape[1]) + model.intercept_
         trees = Trees.linear(weights.astype(np.float64), bias, weights.dtype)
-        if not rows.schema.all_numbers:  # booleans, or categories that are numbers
-            columns = [Column((j,)) for j in range(len(weights))]
-            trees = carried(
-                trees, ColumnMap(columns, lambda r: np.asarray(r.native(), float), rows)
-            )
-            trees = replace(
-                trees,
-                categories={
-                    j: f.categories for j, f in enumerate(rows.schema.features) if f.categories
-                },
-            )
+        known = {j: f.categories for j, f in enumerate(rows.schema.features) if f.categories}
+        if known:  # booleans, or categories that are numbers
+            columns = ColumnMap([Column((j,)) for j in range(len(weights))], _as_numbers, rows)
+            trees = replace(carried(trees, columns), categories=known)
         if len(labels) > 2:
             return replace(trees, outcomes=Outcome.of_largest(labels))
         if labels:
             link = _huber if getattr(model, "loss", None) == "modified_huber" else expit
-            outcomes = Outcome.of_ranges(labels, [0])
-            return replace(
-                trees, outcomes=outcomes, link=link if hasattr(model, "predict_proba") else None
-            )
+            trees = replace(trees, outcomes=Outcome.of_ranges(labels, [0]))
+            return replace(trees, link=link) if hasattr(model, "predict_proba") else trees
         is_generalized = isinstance(model, _GeneralizedLinearRegressor)
         return replace(trees, link=model._base_loss.link.inverse if is_generalized else np.asarray)
 
@@ -70,6 +61,10 @@ class LinearRegressor(EstimatorRegressor, Linear):
 
 class BlackBoxRegressor(EstimatorRegressor, BlackBox):
     pass
+
+
+def _as_numbers(rows: Table) -> Any:
+    return np.asarray(rows.native(), dtype=np.float64)
 
 
 def _huber(margins: Any) -> Any:

@@ -5,7 +5,6 @@ of the curve's pieces are steps of one value, so that nothing is lost where a st
 """
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -33,39 +32,28 @@ class _LooseSpace(Space):
         blank = [(j, at, np.zeros((len(at) + 1, len(trees.base)))) for j, at in cuts.items()]
         super().__init__(space.values, trees.with_lookups(blank), space.groups, space.n_rules)
         leaves = np.flatnonzero(self.trees.feature == Trees.NONE)
-        own = dict(
-            zip(
-                cuts,
-                np.split(leaves, np.cumsum([len(at) + 1 for at in cuts.values()])),
-                strict=False,
-            )
-        )
+        starts = dict(zip(cuts, np.cumsum([0, *(len(t[2]) for t in blank)]), strict=False))
         self._steps = []
         for curve in trees.curves:
             j, at = curve.feature, cuts[curve.feature]
-            ends = np.array(
-                self.values.domain(j).ends(np.r_[-math.inf, at[:-1]], at, region.is_whole(j))
-            )
-            ends = np.c_[ends, np.full(2, math.nan)]
-            is_used, heights = (
-                np.r_[ends[0, :-1] <= ends[1, :-1], region.has_gap(j)],
-                np.zeros_like(ends),
-            )
-            heights[:, is_used] = curve.function(ends[:, is_used].ravel()).reshape(2, -1)
+            ends = self.values.domain(j).ends(np.r_[-math.inf, at[:-1]], at, region.is_whole(j))
+            # A step with no valid value may still be a row's own.
+            inside = np.where(ends[0] <= ends[1], ends, at.clip(-1e30, 1e30))
+            gap = inside[:, 0] if j in trees.refuses_missing else np.full(2, math.nan)
+            heights = curve.function(np.c_[inside, gap].ravel()).reshape(2, -1)
             # The model refuses a row for which a curve has no value.
             self._barred[j] = self._barred.get(j, False) | ~(abs(heights) < _HUGE).any(axis=0)
             heights[:, np.isnan(heights).any(axis=0)] = [[-_HUGE], [_HUGE]]
-            self._steps.append((own[j], curve, heights.clip(-_HUGE, _HUGE)[:, :, None]))
+            own = leaves[starts[j] :][: len(at) + 1]
+            self._steps.append((own, curve, heights.clip(-_HUGE, _HUGE)[:, :, None]))
 
     def cells_in(self, axis: Axis, region: Region) -> Array:
         inside, barred = super().cells_in(axis, region), self._barred.get(axis.columns[0])
         return inside if barred is None or axis.levels is not None else inside & ~barred
 
     def goal(self, weights: Array, limits: Array, earlier: int = 0) -> "Goal | LooseGoal":
-        trees, rest = (
-            self.trees,
-            super().goal(np.empty((0, len(self.trees.base))), limits[:0], earlier),
-        )
+        trees = self.trees
+        rest = super().goal(weights[:0], limits[:0], earlier)
         if not len(weights):
             return rest
         # With no mix, the goal's own rows are bounded, which is tighter than each sum alone.
@@ -132,10 +120,8 @@ class LooseGoal(NamedTuple):
             if least > 0 and is_reached:
                 return kernel.FOUND
             chosen = int(((work.slacks - work.margins) * self.sizes).argmax())
-            work.slacks[0], work.figures[kernel.HIGHEST] = (
-                reach,
-                max(least, work.figures[kernel.HIGHEST]),
-            )
+            work.slacks[0] = reach
+            work.figures[kernel.HIGHEST] = max(least, work.figures[kernel.HIGHEST])
             is_tie = is_reached and not most < 0
             if kernel.split(forest, self.rows, work, chosen, is_tie, with_ties) == kernel.TIE:
                 return kernel.TIE
@@ -146,13 +132,9 @@ def _cuts(space: Space, region: Region, j: int, row: Array | None) -> Array:
     """Where the steps of a feature's curves end, the last at infinity."""
     trees, known = space.trees, space.values.rows.distinct(j)
     known = known if len(known) else np.zeros(1)
-    bounds: Iterable[float] = (b for c in region.conditions.get(j, ()) for b in (c.low, c.high))
-    breaks = (curve.breaks for curve in trees.curves if curve.feature == j)
-    edges = np.unique(
-        np.concatenate(
-            [trees.cut[trees.feature == j], list(bounds), *breaks, [-math.inf, math.inf]]
-        )
-    )
+    bounds = [b for c in region.conditions.get(j, ()) for b in (c.low, c.high)]
+    bounds += [at for curve in trees.curves if curve.feature == j for at in curve.breaks]
+    edges = np.unique(np.r_[trees.cut[trees.feature == j], bounds, -math.inf, math.inf])
     alone = np.concatenate([
         *space.values.domain(j).ends(edges[:-1], edges[1:], region.is_whole(j)),
         known if len(known) <= _STEPS else (),
