@@ -37,10 +37,6 @@ class _OfNumber(Predictor, TreeEnsemble):
     @abstractmethod
     def _number(self, rows: Table) -> NDArray[Any]: ...
 
-    @abstractmethod
-    def _levels(self) -> Sequence[float]:
-        """The largest number of each class but the last."""
-
     @property
     def name(self) -> str:
         return self._model.name
@@ -73,7 +69,7 @@ class _OfNumber(Predictor, TreeEnsemble):
             raise ModelError(f"The number that {self.name} gives is not the sum of its trees.")
         is_single = number.dtype == np.float32 or (np.float32(number) == number).all()
         precision = np.finfo(np.float32 if is_single and trees.rounding else np.float64).eps
-        levels = self._levels()
+        levels = self.decision_edges
         return trees.divided(self.classes, levels, 2 * float(precision) * max(1, *map(abs, levels)))
 
     def _probabilities(self, rows: Table) -> NDArray[Any]:
@@ -124,7 +120,8 @@ class Threshold(_OfNumber):
     def _number(self, rows: Table) -> NDArray[Any]:
         return self._probabilities(rows)[:, 1]
 
-    def _levels(self) -> Sequence[float]:
+    @property
+    def decision_edges(self) -> Sequence[float]:
         return [np.nextafter(self.threshold, 0)]
 
 
@@ -206,7 +203,8 @@ class Bands(_OfNumber, RawOutput):
             raise ModelError(f"{self.name} predicts NaN or infinity for some of these rows.")
         return numbers
 
-    def _levels(self) -> Sequence[float]:
+    @property
+    def decision_edges(self) -> Sequence[float]:
         return self.edges
 
 
