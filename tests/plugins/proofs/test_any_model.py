@@ -116,7 +116,7 @@ def test_two_cheap_changes_beat_a_dear_one():
     assert set(lender.contrast(row, costs={"age": 2.1}).changes) == {"income", "debt"}
 
 
-@pytest.mark.parametrize("edge", ["own", "threshold", "bands"])
+@pytest.mark.parametrize("edge", ["own", "threshold", "moved", "bands"])
 def test_the_margin_is_measured_from_the_threshold_and_the_scores_are_shown(edge):
     rows = X[["income", "debt"]]
     model = LogisticRegression().fit(rows, granted(X))

@@ -24,6 +24,27 @@ _SCALERS = ("Standard", "MinMax", "MaxAbs", "Robust")
 _BLUR = 4 * float(np.finfo(np.float32).eps)
 
 
+def _level(model: Any, is_margin: bool) -> float:
+    """The last score of the second class that a moved threshold turns down."""
+    if hasattr(model, "best_threshold_"):
+        threshold, positive = model.best_threshold_, model._curve_scorer._get_pos_label()
+    else:
+        threshold, positive = model.threshold, model.pos_label
+    if isinstance(threshold, str):
+        threshold = 0.0 if is_margin else 0.5
+    if positive is not None and positive == model.classes_[0]:
+        return float(-threshold if is_margin else 1 - threshold)
+    return float(np.nextafter(threshold, -np.inf))
+
+
+def moved_threshold(model: Any) -> list[float]:
+    """As `Predictor.decision_edges`. It is NaN for a threshold that is on no probability."""
+    if not isinstance(model, _THRESHOLDS):
+        return []
+    is_margin = model.response_method == "decision_function"
+    return [np.nan if is_margin else _level(model, is_margin)]
+
+
 def is_combined(model: Any) -> bool:
     if isinstance(model, TransformedTargetRegressor):
         step = model.transformer_
@@ -90,16 +111,7 @@ class Combined(TreeEnsemble):
         model, classes = self._model, self._wrapper.classes
         methods = np.atleast_1d(model._get_response_method()).tolist()
         trees, is_margin, scores = self._responding(0, rows, *methods)
-        if hasattr(model, "best_threshold_"):
-            threshold, positive = model.best_threshold_, model._curve_scorer._get_pos_label()
-        else:
-            threshold, positive = model.threshold, model.pos_label
-        if isinstance(threshold, str):
-            threshold = 0.0 if is_margin else 0.5
-        if positive is not None and positive == classes[0]:
-            level = -threshold if is_margin else 1 - threshold
-        else:
-            level = np.nextafter(threshold, -np.inf)
+        level = _level(model, is_margin)
         blur = 0.0 if is_margin else 2 * float(np.finfo(scores.dtype).eps)
         link = self._members[0][1].trees(rows).link if is_margin else trees.link
         return replace(trees.divided(classes, [level], blur), link=link)

@@ -26,7 +26,7 @@ from fidex_plugins.models._estimator import (
     declared_inputs,
     is_regressor,
 )
-from fidex_plugins.models.sklearn.combined import Combined, is_combined
+from fidex_plugins.models.sklearn.combined import Combined, is_combined, moved_threshold
 from fidex_plugins.models.sklearn.composite import Behind, Composite, Reading, reading_of
 from fidex_plugins.models.sklearn.kinds import Kinds
 from fidex_plugins.models.sklearn.linear import BlackBoxRegressor
@@ -76,6 +76,12 @@ class Wrapper(Composite):
     def name(self) -> str:
         inner = ", ".join(dict.fromkeys(member.name for member in self._members))
         return f"{type(self.model).__name__}({inner})"
+
+    @property
+    def decision_edges(self) -> Sequence[float]:
+        if _is_transparent(self.model):
+            return self._members[0].decision_edges
+        return moved_threshold(self.model)
 
     @property
     def inputs(self) -> Inputs:
@@ -131,7 +137,7 @@ class Wrapper(Composite):
             inner, why_not = first.capability(kind), first.why_not(kind)
         if inner is None:
             return None, why_not
-        if isinstance(model, _TRANSPARENT) or hasattr(model, "best_estimator_"):
+        if _is_transparent(model):
             return inner, None
         return None, (
             f"The {first.name} inside has, but {type(model).__name__} makes answers of its own "
@@ -151,6 +157,10 @@ class Wrapper(Composite):
 
 class WrapperRegressor(EstimatorRegressor, Wrapper):
     pass
+
+
+def _is_transparent(model: Any) -> bool:
+    return isinstance(model, _TRANSPARENT) or hasattr(model, "best_estimator_")
 
 
 def _columns(subset: Sequence[int]) -> list[Column]:
