@@ -206,6 +206,6 @@ class _Comparison:
 
     def _scores_differ(self, sums: Floats, scores: Floats | None) -> Mask:
         with np.errstate(all="ignore"):
-            low, high = map(self._trees.link or np.asarray, sums[:, :, 0])
+            low, high = (self._trees.link or np.asarray)(sums[:, :, 0])
         second = np.asarray(scores)[:, -1]
         return (second < low - 1e-5) | (second > high + 1e-5)

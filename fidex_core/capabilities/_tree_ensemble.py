@@ -175,7 +175,7 @@ class _Rewriter:
 
     def _bent(self, curve: Curve) -> Curve:
         k, columns = curve.feature, self._columns
-        ends = columns.intervals({k: curve.breaks})[k][0] if len(curve.breaks) else []
+        ends: Any = columns.intervals({k: curve.breaks})[k][0] if len(curve.breaks) else []
         function = partial(chained, [columns.columns[k].of, curve.function])
         breaks = np.union1d(columns.breaks[k], ends)
         return curve._replace(feature=self._features[k], function=function, breaks=breaks)

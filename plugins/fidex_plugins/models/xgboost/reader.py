@@ -182,7 +182,7 @@ class Reader(TreeReader):
         else:
             leaves = self._nodes("split_conditions").astype(np.float32)
             values = by_class(leaves, self._sizes, self._classes, n_sums)
-        values = values * np.repeat(np.float32(self._weights), self._sizes)[:, None]
+        values = values * np.repeat(np.array(self._weights, np.float32), self._sizes)[:, None]
         base = self._base
         if self.objective in _LOGISTIC:
             base = -np.log(1 / base.clip(1e-6, 1 - np.float32(1e-6)) - 1)

@@ -27,7 +27,8 @@ def around(space: Space, region: Region, row: Array | None = None) -> Space:
 
 class _LooseSpace(Space):
     def __init__(self, space: Space, region: Region, row: Array | None) -> None:
-        trees, self._barred = space.trees, {}
+        trees = space.trees
+        self._barred: dict[int, Array] = {}
         cuts = {j: _cuts(space, region, j, row) for j in sorted({c.feature for c in trees.curves})}
         blank = [(j, at, np.zeros((len(at) + 1, len(trees.base)))) for j, at in cuts.items()]
         super().__init__(space.values, trees.with_lookups(blank), space.groups, space.n_rules)
@@ -53,7 +54,7 @@ class _LooseSpace(Space):
 
     def goal(self, weights: Array, limits: Array, earlier: int = 0) -> "Goal | LooseGoal":
         trees = self.trees
-        rest = super().goal(weights[:0], limits[:0], earlier)
+        rest = super().goal(np.empty((0, len(trees.base))), limits[:0], earlier)
         if not len(weights):
             return rest
         # With no mix, the goal's own rows are bounded, which is tighter than each sum alone.
