@@ -54,8 +54,8 @@ def _several(path: Path) -> Any:
             stored = part.schema_arrow.names
             sizes = [part.metadata.row_group(i).total_byte_size for i in range(part.num_row_groups)]
         names = {name for name in [*stored, *values] if not name.startswith("__")}
-        if odd := listing(sorted(names ^ (first := first or names))):
-            raise DataError(f"{file} differs from the first file in the columns {odd}.")
+        if differing := sorted(names ^ (first := first or names)):
+            raise DataError(f"{file} differs from the first file in {listing(differing)}.")
         blocks = np.cumsum(sizes) // _PARTITION_BYTES
         added = {name: value for name, value in values.items() if name not in stored}
         for _, groups in groupby(range(len(sizes)), blocks.__getitem__):
