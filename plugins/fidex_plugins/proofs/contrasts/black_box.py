@@ -47,7 +47,9 @@ class BlackBoxSearch:
         return found
 
     def _prices(self, rows: Array) -> Array:
-        changed = (self._choices[c] for c in np.flatnonzero(self.changed(rows).any(axis=0)))
+        changed = (
+            self._choices[c] for c in np.flatnonzero(self.changed(rows).any(axis=0)).tolist()
+        )
         prices = (self.limits.prices(own, rows[:, own], self.start) for own in changed)
         return sum(prices, np.zeros(len(rows)))
 
@@ -264,7 +266,8 @@ class BlackBoxSearch:
         """The row with the next round value further on, if that fits too."""
         is_rise, trial = row[j] > self.start[j], row.copy()
         ends = (math.nextafter(row[j], -math.inf), math.inf) if is_rise else (-math.inf, row[j])
-        trial[j] = self.region.nearest(j, *np.c_[ends].T, self.start[j])[0]
+        lows, highs = np.array(ends)[:, None]
+        trial[j] = self.region.nearest(j, lows, highs, self.start[j])[0]
         is_other = abs(trial[j] - row[j]) > 0 and self.region.admits([j], trial[None, [j]])[0]
         return trial if is_other and self._ask(trial[None])[0][0] else row
 
