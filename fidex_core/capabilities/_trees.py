@@ -87,6 +87,7 @@ class Trees:
     `roots`, plus the `curves` of numeric features, and `outcomes` turn them into a label. With a
     `mix`, such as the mean of several probabilities, they and the `link` read its outputs instead.
     It takes the least and the greatest sums (2 × rows × sums) to such bounds on those outputs.
+    With `mix_rises`, it has one output, which never falls as a sum rises.
 
     The library's own sums, and its decision from them, may be off by `rounding` in each sum. A
     regressor, or a model of two classes, has one sum, and the rising function `link` takes it to
@@ -116,6 +117,7 @@ class Trees:
     link: Function | None = None
     curves: Sequence[Curve] = ()
     mix: Function | None = None
+    mix_rises: bool = False
     refuses_missing: Collection[int] = ()
     fixed_order: bool = False
     categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
@@ -167,7 +169,8 @@ class Trees:
 
     def then(self, *mixes: Function) -> Trees:
         """These trees, with further steps in their `mix`."""
-        return replace(self, mix=partial(chained, [self.mixed, *mixes]), rounding=0.0, link=None)
+        mix = partial(chained, [self.mixed, *mixes])
+        return replace(self, mix=mix, mix_rises=False, rounding=0.0, link=None)
 
     @property
     def is_plain(self) -> bool:
@@ -254,10 +257,10 @@ class Trees:
                 off = abs(edge) / 2
             edges.append(edge)
             slack = max(slack, off)
-        blurred = self.then(partial(np.add, slack * _OUTWARDS)) if self.mix else self
-        rounding = 0.0 if self.mix else self.rounding + slack
-        outcomes = Outcome.of_ranges(labels, edges)
-        return replace(blurred, outcomes=outcomes, rounding=rounding, link=link)
+        trees = replace(self, outcomes=Outcome.of_ranges(labels, edges))
+        if self.mix is None:
+            return replace(trees, rounding=self.rounding + slack)
+        return replace(trees, mix=partial(chained, [self.mix, partial(np.add, slack * _OUTWARDS)]))
 
 
 def chained(functions: Iterable[Function], values: Floats) -> Floats:

@@ -77,7 +77,9 @@ class Combined(TreeEnsemble):
         if len(parts) > 1 or trees.link is None:
             weights = np.array(getattr(model, "_weights_not_none", None) or [1] * len(parts))
             joined = Trees.side_by_side([part.then(part.link or np.asarray) for part in parts])
-            trees = replace(joined.then(partial(_mean, weights / weights.sum())), link=np.asarray)
+            rises = len(classes) < 3 and all(part.mix is None or part.mix_rises for part in parts)
+            mean = joined.then(partial(_mean, weights / weights.sum()))
+            trees = replace(mean, link=np.asarray, mix_rises=rises)
         if len(classes) > 2:
             return replace(trees, outcomes=Outcome.of_largest(classes), link=None)
         return trees.divided(classes, [0.5], _BLUR) if classes else trees
