@@ -1,0 +1,63 @@
+"""Linear, calibrated and dense models, on numbers that no list of inputs could hold."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import GradientBoostingClassifier, VotingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from fidex import Bands, BinnedMLPClassifier, Condition, Explainer, ModelError, Rule, Threshold
+
+rng = np.random.default_rng(0)
+X = pd.DataFrame(rng.normal(size=(200, 2)), columns=["a", "b"])
+y = (2 * X.a - X.b + rng.normal(size=200) > 0) * 1
+
+
+def above(low):
+    return Rule([Condition("a", low=low)], 1)
+
+
+def test_a_line_is_proved_right_up_to_its_boundary():
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
+    at_0, at_1 = model.decision_function(pd.DataFrame({"a": [0, 1], "b": 1.5}))
+    edge, explainer = at_0 / (at_0 - at_1), Explainer(model, X)
+    proofs = explainer.prove([above(edge + 1e-6), above(edge - 1e-6)], ranges={"b": (None, 1.5)})
+    assert [proof.status for proof in proofs] == ["proved", "refuted"]
+    assert model.predict(explainer.prove(above(10)).counterexample)[0] == 0
+
+
+def test_a_calibration_is_proved_at_its_own_threshold():
+    inner = GradientBoostingClassifier(n_estimators=10, max_depth=1).fit(X[["a"]], y)
+    rarely = y * (rng.random(200) < 0.3)
+    calibrated = CalibratedClassifierCV(FrozenEstimator(inner)).fit(X[["a"]], rarely)
+    statuses = [
+        Explainer(Threshold(model, 0.6), X[["a"]]).prove(above(1)).status
+        for model in (inner, calibrated)
+    ]
+    assert statuses == ["proved", "refuted"]
+
+
+def test_certificates_are_proved_for_rows_of_single_floats():
+    pytest.importorskip("torch")
+    rows = X.astype("float32")
+    model = BinnedMLPClassifier(cuts=[(-1.0, 0.25), (0.0,)], random_state=0).fit(rows, y)
+    explainer = Explainer(model, rows, n_jobs=1)
+    certified = [rule for rule in explainer.extract("oas") if rule.status == "certified"]
+    assert certified and explainer.prove(certified).status == "proved"
+
+
+def test_a_ranker_in_a_pipeline_has_bands():
+    model = make_pipeline(StandardScaler(), xgboost.XGBRanker(n_estimators=3, n_jobs=1))
+    model.fit(X, y, xgbranker__group=[100, 100])
+    assert Explainer(Bands(model, [50.0]), X).prove(Rule([], "up to 50")).status == "proved"
+
+
+def test_a_hard_vote_is_refused_with_no_advice_to_prove_a_member():
+    vote = VotingClassifier([(name, LogisticRegression()) for name in "abc"]).fit(X, y)
+    with pytest.raises(ModelError, match=r"makes answers of its own .* those may differ\.$"):
+        Explainer(vote, X).prove(above(0))
