@@ -5,7 +5,7 @@ of the curve's pieces are steps of one value, so that nothing is lost where a st
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def around(space: Space, region: Region, row: Array | None = None) -> Space:
 class _LooseSpace(Space):
     def __init__(self, space: Space, region: Region, row: Array | None) -> None:
         trees = space.trees
-        self._barred: dict[int, Array] = {}
+        self._barred: dict[int, Any] = {}
         cuts = {j: _cuts(space, region, j, row) for j in sorted({c.feature for c in trees.curves})}
         blank = [(j, at, np.zeros((len(at) + 1, len(trees.base)))) for j, at in cuts.items()]
         super().__init__(space.values, trees.with_lookups(blank), space.groups, space.n_rules)
