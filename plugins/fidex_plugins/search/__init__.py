@@ -6,7 +6,7 @@ kernels/     the compiled loops
 binning/     rows into bins, and boxes back into rules
 strategies/  the searches for pure rules, and the choice among the rules found
 running/     tasks on threads or a cluster, and checkpoints
-summary/     the search for a few short rules, pure or not
+summary/     the search for a few short rules, pure or not, and for one that raises a mean
 robust/      one rule for one row, tested on made-up rows
 
 Its terms:

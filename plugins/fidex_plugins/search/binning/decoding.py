@@ -32,7 +32,7 @@ def scored_rules(
     explained: Table | None = None,
 ) -> list[Rule]:
     """With `explained`, each box is the rule of one of those rows, and stays true of it."""
-    decoder = _Decoder(binned)
+    decoder = Decoder(binned)
     rows = (None if explained is None else explained.values_at([i])[0] for i in range(len(boxes)))
     drafts = [
         Rule(decoder.conditions(box, row), reference.classes[label])
@@ -84,7 +84,7 @@ def lumping_notes(binned: Binned) -> list[str]:
     ]
 
 
-class _Decoder:
+class Decoder:
     """Equal conditions are made once and shared, which also makes them quicker to score."""
 
     def __init__(self, binned: Binned) -> None:

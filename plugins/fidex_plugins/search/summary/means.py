@@ -1,0 +1,118 @@
+"""The search for one short rule that raises the mean of a number, known for each row.
+
+A rule parts the rows in two, and a row gains by being inside if its value is nearer to the mean
+there. So the box is fitted to those gains, and the two means are taken anew, in turns.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fidex_core import Condition, Reference, Table
+from fidex_plugins.search.binning.binned import Binned
+from fidex_plugins.search.binning.decoding import Decoder
+from fidex_plugins.search.kernels.bitsets import as_mask
+from fidex_plugins.search.kernels.boxes import Array
+from fidex_plugins.search.summary.fitting import Box, BoxFitter
+from fidex_plugins.search.summary.rounding import cuts_with_round_ones
+
+# Beside its price, a condition must bring this share of what its rule does.
+_SHARE = 0.03
+# A new box is grown on the rows that lie above the mean by this many standard deviations.
+_WIDEST, _NARROWEST = 0.05, 1.5
+_REFITS = 4
+
+
+class Found(NamedTuple):
+    """`cover` masks the rows. `worth` is the fall in squared error, less the price of the box."""
+
+    box: Box
+    cover: Array
+    worth: float
+
+
+class _Fit(NamedTuple):
+    box: Box
+    worth: float
+    level: float  # these two: of a row's gain, which is its weight × (its value − `level`)
+    price: float
+
+
+class MeanSearch:
+    """Finds rules of at most `length` conditions on `rows`, by default the reference rows.
+
+    It takes cuts, a seed and threads from the reference, and never asks its model.
+    """
+
+    def __init__(
+        self, reference: Reference, features: Sequence[int], length: int, rows: Table | None = None
+    ) -> None:
+        rows = reference.rows if rows is None else rows
+        cuts, no_labels = cuts_with_round_ones(reference), np.zeros(len(rows))
+        self.reference, self.length = reference, length
+        self.binned = Binned(reference, features, rows, no_labels, cuts)
+        self.rng = np.random.default_rng(reference.random_state)
+        self.fitter = BoxFitter(self.binned, 2 * length, self.rng)
+
+    def best(
+        self,
+        values: Array,
+        weights: Array | None = None,
+        price: float = 0.0,
+        start: Found | None = None,
+        tries: int = 12,
+    ) -> Found | None:
+        """The rule with a higher mean inside that lowers the squared error most, if any does.
+
+        Each condition costs `price`, in squared error. It is the best of `tries` new boxes, or the
+        refitted `start`.
+        """
+        order = self.binned.order
+        weights = (np.ones(len(order)) if weights is None else weights[order]).astype(np.float32)
+        values = values[order] - np.average(values[order], weights=weights)
+        spread = float(np.average(values**2, weights=weights)) ** 0.5
+        if not spread or not self.binned.axes:
+            return None
+        # In standard deviations, so that float32 holds values of any size.
+        values, price = (values / spread).astype(np.float32), price / spread**2
+        boxes = [start.box] if start else self._grown(values, weights, price, tries)
+        fits = (self._settled(box, values, weights, price) for box in boxes)
+        fit = max(filter(None, fits), key=lambda fit: fit.worth, default=None)
+        if fit is None or fit.worth <= 0:
+            return None
+        cover = np.empty(len(order), dtype=bool)
+        cover[order] = as_mask(fit.box.cover)[: len(order)]
+        return Found(fit.box, cover, fit.worth * spread**2)
+
+    def conditions(self, found: Found) -> list[Condition]:
+        return Decoder(self.binned).conditions(found.box.tests, None)
+
+    def _grown(self, values: Array, weights: Array, price: float, tries: int) -> list[Box]:
+        """Different boxes, wide and narrow, each begun around a row with a high value."""
+        ends = (weights * values.clip(0)).cumsum(dtype=np.float64)
+        seeds = ends.searchsorted(self.rng.random(tries) * ends[-1]).tolist()
+        boxes = {}
+        for seed, level in zip(seeds, np.geomspace(_WIDEST, _NARROWEST, tries), strict=True):
+            gains = weights * (values - np.float32(min(level, values[seed] / 2)))
+            box = self.fitter.grown(gains, seed, self.length, price / 4)
+            boxes[box.cover.tobytes()] = box
+        return list(boxes.values())
+
+    def _settled(self, box: Box, values: Array, weights: Array, price: float) -> _Fit | None:
+        """The box, refitted for as long as that makes it worth more."""
+        best, total = None, float(weights.sum(dtype=np.float64))
+        for _ in range(_REFITS):
+            own = weights * as_mask(box.cover)[: len(weights)]
+            size, excess = float(own.sum(dtype=np.float64)), float(own @ values)
+            if excess <= 0 or not 0 < size < total:
+                break
+            inside, outside = excess / size, -excess / (total - size)
+            fall = excess * (inside - outside)
+            cost = price + _SHARE * fall
+            if best and fall - cost * box.complexity <= best.worth:
+                break
+            level, scale = (inside + outside) / 2, 2 * (inside - outside)
+            best = _Fit(box, fall - cost * box.complexity, level, cost / scale)
+            box = self.fitter.refitted(weights * (values - level), box, self.length, best.price)
+        return best
