@@ -36,7 +36,7 @@ _MEANINGS = {
     "model_accuracy": "the model gives the true answer",
 }
 _VERDICTS = {
-    "in doubt": "These rules do not hold up here (see per_rule)",
+    "in doubt": "These rules do not hold up here",
     "untested": "These rules met no row here, and are untested",
 }
 _OF_VOTES = "coverage", "conflict"

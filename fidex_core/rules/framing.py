@@ -22,13 +22,17 @@ def closing_lines(rules: Contents) -> list[str]:
     if not decided:
         return [f"{order}If no rule fires: {default}", *notes]
     if side := _one_side(rules):
-        finds = "The rule finds" if len(rules.rules) == 1 else "Together the rules find"
-        total = f"{finds} {percent(side[2])} of the model's {side[0]} answers on"
+        finds = "the rule finds" if len(rules.rules) == 1 else "the rules together find"
+        total = f"{finds} {percent(side[2])} of those where the model answers {side[0]}"
     else:
         agreeing = sum(entry.agreeing for entry in decided) / rules.basis.n_rows
-        total = f"{order}In all, that is the model's answer for {percent(agreeing)} of"
-    rows = counted(rules.basis.n_rows, "reference row")
-    return [f"Otherwise: {default} ({decided[-1]})", f"{total} {rows}.", *notes]
+        total = f"the list gives the model's answer for {percent(agreeing)}"
+    return [
+        f"Otherwise: {default} ({decided[-1]})",
+        f"Counted on {counted(rules.basis.n_rows, 'reference row')}, {total}.",
+        f"{order}Fidelity is the share of a line's rows on which the model agrees.",
+        *notes,
+    ]
 
 
 def _one_side(rules: Contents) -> tuple[str, float, float] | None:

@@ -53,7 +53,7 @@ def test_a_rule_that_does_not_hold_up_is_flagged():
     assert report.per_rule["verdict"].tolist() == ["holds up", "in doubt", "untested"]
     assert report.per_rule["holds_up"].tolist() == [True, False, pd.NA]
     assert "are untested: the default" in str(report)
-    assert "do not hold up here (see per_rule): 2" in str(report)
+    assert "do not hold up here: 2" in str(report)
 
 
 def test_a_list_keeps_what_its_rules_decide_until_it_is_changed(explainer, tmp_path):

@@ -430,7 +430,7 @@ def test_output_that_is_cut_short_is_a_failure(trained, folder):
 def test_demo():
     result = as_json("demo")
     assert len(result["rules"]) == result["report"]["n_rules"] <= 10
-    assert "malignant" in {rule["label"] for rule in result["rules"]}
+    assert {rule["label"] for rule in result["rules"]} == {"malignant"}
     assert result["report"]["fidelity"] >= 0.9 and not result["report"]["on_reference_rows"]
     assert result["explanation"]["text"] in fidex("demo").stdout
 

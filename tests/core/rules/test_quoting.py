@@ -41,10 +41,12 @@ def test_reasons_for_one_class_count_all_that_they_cover():
         "2. IF b > 8 THEN yes",
         "      covers 10 rows, fidelity 90.0%, adds 8 rows",
         "Otherwise: no (72 rows, fidelity 88.9%)",
-        "Together the rules find 77.1% of the model's yes answers on 100 reference rows.",
+        "Counted on 100 reference rows, the rules together find 77.1% of those where the model "
+        "answers yes.",
+        "Fidelity is the share of a line's rows on which the model agrees.",
     ]
     assert rules.to_frame()[["support", "adds"]].to_numpy().tolist() == [[20, 20], [10, 8]]
-    assert "Together" not in str(rules[1:]) and "adds" not in str(rules[::-1])
+    assert "together" not in str(rules[1:]) and "adds" not in str(rules[::-1])
 
 
 def test_a_line_that_needs_earlier_ones_says_so_in_every_output(ordered, tmp_path):
