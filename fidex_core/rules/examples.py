@@ -32,13 +32,15 @@ def examples(rules: Sequence[Rule], rows: Table, explained: Table | None) -> lis
     return backdrops(rules, rows.take(slice(_MOST_SEARCHED)))
 
 
-def backdrops(rules: Sequence[Rule], rows: Table) -> list[Example | None]:
+def backdrops(rules: Sequence[Rule], rows: Table, deciding: Any = None) -> list[Example | None]:
+    """With the rule `deciding` each row, an ELSE IF rule is shown only on the rows that reach it."""
     images = rows.images
     found: list[list[int]] = [[] for _ in rules]
     most = _MOST_AVERAGED if max(images.shape[1:3]) <= _LARGEST_AVERAGED else 1
     for owners, places in Matcher([rule.conditions for rule in rules], rows.schema).pairs(rows):
         for owner, place in zip(owners.tolist(), places.tolist(), strict=True):
-            if len(found[owner]) < most:
+            is_taken = deciding is not None and rules[owner].after and deciding[place] != owner
+            if len(found[owner]) < most and not is_taken:
                 found[owner].append(place)
     shown = sorted({place for places in found for place in places})
     levels = dict(zip(shown, pictured(images[shown], len(rules)), strict=True))

@@ -117,7 +117,8 @@ class RuleSet(Contents, Sequence[Rule]):
 
     def examples(self, images: Any) -> list[Example | None]:
         """For each rule, the mean of some `images` that it covers; of large ones, the first."""
-        return examples.backdrops(self, Table.for_schema(self.schema, images))
+        rows = Table.for_schema(self.schema, images)
+        return examples.backdrops(self, rows, self.deciding(rows) if self.decided else None)
 
     def attention(self) -> NDArray[np.float64]:
         """For each pixel, the share of the rules that test it or a region on it, by support."""

@@ -12,7 +12,7 @@ def to_notebook(shown: RuleSet | Rule | Report) -> str:
         label = shown.basis.class_name(shown.label) if shown.basis else shown.label
         return render("notebook_rule.html", rule=shown, label=label, drawn=_drawn(shown))
     if isinstance(shown, Report):
-        return render("notebook_report.html", report=shown, shown=shown.per_class[:_MOST_ROWS])
+        return render("notebook_report.html", report=shown)
     first = shown[:_MOST_ROWS]
     return render("notebook_ruleset.html", rules=shown, shown=first, pictures=[*map(_drawn, first)])
 
