@@ -36,8 +36,8 @@ _MEANINGS = {
     "model_accuracy": "the model gives the true answer",
 }
 _VERDICTS = {
-    "in doubt": "These rules do not hold up here",
-    "untested": "These rules met no row here, and are untested",
+    "in doubt": "In doubt, as clearly worse on these rows",
+    "untested": "Untested, as none of these rows met them",
 }
 _OF_VOTES = "coverage", "conflict"
 _UNPRINTED = "explained", "paper_fidelity", "paper_accuracy", "accuracy_when_agree"
@@ -148,8 +148,9 @@ class Report:
         if not self.on_reference_rows:
             verdicts = self.per_rule["verdict"]
             for verdict, sentence in _VERDICTS.items():
-                if numbers := listing(verdicts.index[verdicts == verdict].tolist(), 10):
-                    said.append(f"{sentence}: " + numbers.replace("'default'", "the default"))
+                names = [f"rule {k}" for k in verdicts.index[verdicts == verdict]]
+                listed = listing(names, 10).replace("'", "").replace("rule default", "the default")
+                said += [f"{sentence}: {listed}."] * bool(names)
         return [*said, *self.notes]
 
     def to_dict(self) -> dict[str, Any]:

@@ -78,7 +78,7 @@ def main():
     explainer, X_test, y_test = adult(arguments.data)
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1360, "height": 1120}, device_scale_factor=1.25)
+        page = browser.new_page(viewport={"width": 1360, "height": 1400}, device_scale_factor=1.25)
         path = Path(folder, "rules.html")
         if arguments.time:
             time_page(page, path, explainer)

@@ -52,8 +52,8 @@ def test_a_rule_that_does_not_hold_up_is_flagged():
     report = explainer.evaluate(explainer.score([sound, weak]), NEW.assign(b=NEW["b"] * 1.3))
     assert report.per_rule["verdict"].tolist() == ["holds up", "in doubt", "untested"]
     assert report.per_rule["holds_up"].tolist() == [True, False, pd.NA]
-    assert "are untested: the default" in str(report)
-    assert "do not hold up here: 2" in str(report)
+    assert "Untested, as none of these rows met them: the default." in str(report)
+    assert "In doubt, as clearly worse on these rows: rule 2." in str(report)
 
 
 def test_a_list_keeps_what_its_rules_decide_until_it_is_changed(explainer, tmp_path):
