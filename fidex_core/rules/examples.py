@@ -33,7 +33,7 @@ def examples(rules: Sequence[Rule], rows: Table, explained: Table | None) -> lis
 
 
 def backdrops(rules: Sequence[Rule], rows: Table, deciding: Any = None) -> list[Example | None]:
-    """With the rule `deciding` each row, an ELSE IF rule is shown only on the rows that reach it."""
+    """With the rule `deciding` each row, an ELSE IF rule is shown only on rows that reach it."""
     images = rows.images
     found: list[list[int]] = [[] for _ in rules]
     most = _MOST_AVERAGED if max(images.shape[1:3]) <= _LARGEST_AVERAGED else 1
