@@ -75,7 +75,7 @@ def test_it_leads_with_held_out_fidelity(show):
     assert "19.4% to 99.4%. Always" in page.locator("header").inner_text()
     assert "grant 2 rows\nprecision 66.7% recall 100%" in page.inner_text("#classes")
     assert page.locator(".caution").count() == 0
-    assert page.locator("#classes li").last.inner_text().split() == ["refuse", "2", "rows", "50.0%"]
+    assert "refuse 2 rows\nprecision 100% recall 50.0%" in page.inner_text("#classes")
 
 
 def test_it_says_when_it_has_only_reference_rows(show):
