@@ -71,7 +71,9 @@ def confirmed(reference: Reference, rule: Rule) -> Rule:
 
 def doubt_of_verdicts(reference: Reference, rules: Iterable[Rule]) -> str | None:
     """A sentence, if some of these rules have verdicts that may be about another model."""
-    if all(confirmed(reference, rule) is rule for rule in rules):
+    claims = getattr(rules, "details", {}).get("claims", ())
+    is_own = all(claim["model"] == fingerprint(reference) for claim in claims)
+    if is_own and all(confirmed(reference, rule) is rule for rule in rules):
         return None
     return "The rules' verdicts are not known to hold for this model. Prove or extract them again."
 

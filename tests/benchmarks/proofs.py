@@ -1,6 +1,6 @@
 """Proofs beside Veritas, and contrasts beside DiCE.
 
-    python tests/benchmarks/proofs.py DATA_FOLDER [--parts veritas widest dice]
+    python tests/benchmarks/proofs.py DATA_FOLDER [--parts veritas claims widest dice]
 
 It needs `pip install dtai-veritas dice-ml`. Run nothing else meanwhile.
 """
@@ -8,6 +8,7 @@ It needs `pip install dtai-veritas dice-ml`. Run nothing else meanwhile.
 import argparse
 import contextlib
 import io
+import itertools
 import statistics
 import time
 from pathlib import Path
@@ -21,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBClassifier
 
-from fidex_core import Condition, Explainer, Rule
+from fidex_core import Condition, Explainer, Invariant, Monotone, Rule
 
 MODELS = {
     "XGBoost": lambda: XGBClassifier(n_jobs=1),
@@ -89,6 +90,66 @@ def veritas(folder):
         print_row(name, len(part), ours.sum(), next(times), theirs.sum(), next(times), differ)
 
 
+def veritas_on_pairs(trees, j, is_monotone, seconds):
+    """At each cut of `j`, seeks a box where the sum is above 0 on one side, and not on the other.
+
+    It seeks the largest fall of the sum, among inputs for which the first sum is above 0.
+    """
+    import veritas
+
+    deadline, cuts = time.perf_counter() + seconds, trees.get_splits().get(j, [])
+    for cut, is_rise in itertools.product(cuts, [True] if is_monotone else [True, False]):
+        ends = float(np.nextafter(np.float32(cut), np.float32(-np.inf))), cut
+        sides = [trees.prune([(j, veritas.Interval.constant(end))]) for end in ends]
+        first, second = sides if is_rise else sides[::-1]
+        both = first.make_multiclass(0, 2)
+        both.add_trees(second, 1)
+        config = veritas.Config(veritas.HeuristicType.MULTI_MAX_MAX_OUTPUT_DIFF)
+        config.ignore_state_when_worse_than = config.multi_ignore_state_when_class0_worse_than = 0.0
+        config.stop_when_optimal, config.max_memory = False, 1 << 30
+        search, reason, seen = config.get_search(both), veritas.StopReason.NONE, 0
+        while reason != veritas.StopReason.NO_MORE_OPEN:
+            if time.perf_counter() > deadline or reason == veritas.StopReason.OUT_OF_MEMORY:
+                return "unknown"
+            reason = search.steps(20)
+            for solution in map(search.get_solution, range(seen, seen := search.num_solutions())):
+                row = veritas.get_closest_example(
+                    solution, np.zeros(trees.get_maximum_feat_id() + 1), 1e-3
+                )[None]
+                if first.eval(row)[0, 0] > 0 >= second.eval(row)[0, 0]:
+                    return "refuted"
+    return "proved"
+
+
+def claims(folder, seconds=1):
+    """Categories are numbered, since Veritas reads no tests of sets. Ours get `Invariant` alone."""
+    import veritas
+
+    X, y = shuffled("adult", folder)
+    numbers, y = list(X.select_dtypes("number")), pd.factorize(y, sort=True)[0]
+    X = X.assign(**{n: pd.factorize(X[n], sort=True)[0] for n in X if n not in numbers})
+    asked = [*(Monotone(name, towards=1) for name in numbers), *map(Invariant, X)]
+    print_head("Model", "Claims", "Proved", "Refuted", "In all", "Veritas decides", "In all")
+    for name, rising in {"free": [], "constrained": numbers}.items():
+        model = XGBClassifier(n_estimators=300, max_depth=6, learning_rate=0.1, n_jobs=1)
+        model.set_params(monotone_constraints=tuple(int(n in rising) for n in X))
+        model.fit(X.to_numpy(), y)
+        ours, our_time = timed(lambda m=model: Explainer(m, X).prove(asked))
+        trees, started = veritas.get_addtree(model, silent=True), time.perf_counter()
+        theirs = [
+            veritas_on_pairs(trees, X.columns.get_loc(c.feature), isinstance(c, Monotone), seconds)
+            for c in asked
+        ]
+        assert all(
+            v in (p.status, "unknown")
+            for p, v in zip(ours, theirs, strict=True)
+            if p.status != "unknown"
+        )
+        counts = (sum(p.status == status for p in ours) for status in ("proved", "refuted"))
+        decided, their_time = len(asked) - theirs.count("unknown"), time.perf_counter() - started
+        print_row(name, len(asked), *counts, f"{our_time:.0f} s", decided, f"{their_time:.0f} s")
+
+
 def widest(folder):
     found = []
     for name, model, X, _ in models(folder):
@@ -149,7 +210,7 @@ def dice(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (veritas, widest, dice)}
+    parts = {part.__name__: part for part in (veritas, claims, widest, dice)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

@@ -105,15 +105,8 @@ class Limits:
             self._read_dummies(name, columns, listed)
 
     def _order_of(self, name: str, columns: tuple[int, ...], limit: str) -> Sequence[Any]:
-        """Categories from low to high: by the column's type, as numbers, or by the encoder."""
-        j, known = columns[0], self._schema.features[columns[0]].categories
-        if len(columns) == 1:
-            if getattr(dtype := self._values.rows.dtypes[j], "ordered", False):
-                return known[: len(dtype.categories)]
-            if not any(isinstance(value, str) for value in known):
-                return sorted(known)
-            if order := self._reference.predictor.inputs.orders.get(j):
-                return order
+        if len(columns) == 1 and (order := self._values.order(columns[0])):
+            return order
         expected = "a list, as neither the column's type nor an encoder orders its values"
         raise refusal(f"The limit on {name!r}", limit, expected)
 

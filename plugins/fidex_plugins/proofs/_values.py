@@ -27,6 +27,7 @@ class Values:
         self.source, self.domain = reference.made_up, reference.made_up.domain
         known = reference.predictor.inputs.categories if reference.rows.raw is None else {}
         self.rows = reference.rows.completed(known)
+        self._orders = reference.predictor.inputs.orders
         self.others: Mapping[int, int] = {}
         self._shows_none: dict[Group, bool] = {}
         self.refused: Collection[tuple[int, int]] = ()
@@ -48,6 +49,13 @@ class Values:
         if feature.kind != "category":
             return None
         return np.append(np.arange(len(feature.categories)), np.nan)[:, None]
+
+    def order(self, j: int) -> Sequence[Any] | None:
+        """Categories from low to high: by the column's type, as numbers, or by the encoder."""
+        known = self.rows.schema.features[j].categories[: self.others.get(j)]
+        if getattr(dtype := self.rows.dtypes[j], "ordered", False):
+            return known[: len(dtype.categories)]
+        return self._orders.get(j) if any(isinstance(c, str) for c in known) else sorted(known)
 
     def are_off(self, group: Sequence[int], cells: Array) -> Array:
         """For each row of `cells`, whether no column of a dummy group is on."""

@@ -2,8 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,45 +10,18 @@ import numpy as np
 from fidex_core import Proof, Reference, Rule, RuleSet, Table, listing
 from fidex_plugins.proofs._cells.kernel import Array, Goal
 from fidex_plugins.proofs._cells.loose import around
-from fidex_plugins.proofs._cells.searching import BranchAndBound, compile_kernel
+from fidex_plugins.proofs._cells.searching import BranchAndBound
 from fidex_plugins.proofs._cells.space import Space, space_of
-from fidex_plugins.proofs._domain import OPTIONS, Names, ProofDomain
+from fidex_plugins.proofs._domain import ProofDomain
 from fidex_plugins.proofs._values import Group, Region
 
 _FIRST_TURN, _NEARING = 200_000, 300_000
 _MOST_COMPARED = 256
 TIED = "Undecided: a covered input is too near a tie, which the model may settle by batch."
-_WAYS_OUT = {
-    "gaps": "gaps=False (--no-gaps)",
-    "whole": "whole=True (--whole)",
-    "dummies": "dummies=True (--dummies)",
-    "ranges": "ranges that list the categories",
-}
+UNCONFIRMED = "Undecided: the trees give a counterexample that the model itself does not confirm."
 
 
-def prove(
-    reference: Reference,
-    rules: RuleSet,
-    timeout: float,
-    *,
-    ranges: Mapping[str, Any] | None = None,
-    gaps: Names = None,
-    whole: Names = None,
-    dummies: Names = None,
-) -> Iterator[Proof]:
-    given = zip(OPTIONS, (gaps, whole, dummies), strict=True)
-    # A policy may set the options too.
-    options = (rules.settings.get(name) if value is None else value for name, value in given)
-    domain = ProofDomain(reference, ranges or rules.ranges, *options)
-    prover = _Prover(reference, rules)
-    compile_kernel(prover.space(domain))
-    with reference.progress(len(rules), "Proving") as advance:
-        for k in range(len(rules)):
-            yield replace(prover.explained(k, domain, time.monotonic() + timeout), **domain.terms)
-            advance(1)
-
-
-class _Prover:
+class Prover:
     """Gives the verdicts on the rules of one set."""
 
     def __init__(self, reference: Reference, rules: RuleSet) -> None:
@@ -63,28 +35,7 @@ class _Prover:
             self._spaces[domain.groups] = space_of(self._reference, domain.groups, earlier)
         return self._spaces[domain.groups]
 
-    def explained(self, k: int, domain: ProofDomain, deadline: float) -> Proof:
-        """A refutation needs no gap, fraction or the like, or else says that it does."""
-
-        def within(narrowings: Mapping[str, Any]) -> ProofDomain:
-            return replace(domain, **{n: v for o in narrowings.values() for n, v in o.items()})
-
-        proof = self._verdict(k, domain, deadline)
-        if proof.status != "refuted" or not (needed := domain.narrowings):
-            return proof
-        if within(needed).holds(proof.counterexample):
-            return proof
-        plain = self._verdict(k, within(needed), deadline)
-        if not plain:
-            return plain if plain.status == "refuted" else proof
-        for what in list(needed):
-            fewer = {other: option for other, option in needed.items() if other != what}
-            needed = fewer if fewer and self._verdict(k, within(fewer), deadline) else needed
-        options = " and ".join(_WAYS_OUT[name] for option in needed.values() for name in option)
-        note = f"Only inputs with {' or '.join(needed)} break it. It is proved with {options}."
-        return replace(proof, notes=[note])
-
-    def _verdict(self, k: int, domain: ProofDomain, deadline: float) -> Proof:
+    def verdict(self, k: int, domain: ProofDomain, deadline: float) -> Proof:
         reference, rule = self._reference, self._rules[k]
         region, earlier = domain.region(rule.conditions), k * self._is_list
         claim = Claim(reference, around(self.space(domain), region), rule.label, region, earlier)
@@ -183,12 +134,11 @@ def _refuted(
         row = claim.table(each, near)
         if (said := claim.reference.predict(row)[0]) != claim.wanted:
             return Proof(rule, "refuted", "", row, claim.reference.classes[said])
-    note = "Undecided: the trees give a counterexample that the model itself does not confirm."
-    return Proof(rule, "unknown", "", notes=[note])
+    return Proof(rule, "unknown", "", notes=[UNCONFIRMED])
 
 
 def _doubt_of_categories(claim: Claim, rule: Rule) -> str | None:
-    """A category that nobody knows is likely mistyped. One that has no name cannot be tried."""
+    """A category that nobody knows is likely mistyped."""
     schema = claim.space.values.rows.schema
     for c in rule.conditions:
         known = schema.features[schema.position(c.feature)].codes
@@ -197,8 +147,14 @@ def _doubt_of_categories(claim: Claim, rule: Rule) -> str | None:
                 f"Undecided: neither the model nor the rows list {listing(unknown)} among the "
                 f"categories of {c.feature!r}."
             )
-    for j in claim.space.trees.unnamed:
-        if all(c.categories is None or c.negated for c in claim.region.conditions.get(j, ())):
+    return doubt_of_unnamed(claim.space, claim.region)
+
+
+def doubt_of_unnamed(space: Space, region: Region) -> str | None:
+    """A category that has no name cannot be tried."""
+    schema = space.values.rows.schema
+    for j in space.trees.unnamed:
+        if all(c.categories is None or c.negated for c in region.conditions.get(j, ())):
             return (
                 f"Undecided: the model tests a category of {schema.names[j]!r} that no row has, "
                 "and does not name it. Add a row with it, or list the categories in ranges."

@@ -17,7 +17,9 @@ def fidex_extractors() -> list[ExtractorSpec]:
 @hookimpl
 def fidex_solvers() -> list[SolverSpec]:
     return [
-        SolverSpec("prove", "fidex_plugins.proofs.prove:prove", summary="proofs for sums of trees"),
+        SolverSpec(
+            "prove", "fidex_plugins.proofs.solver:prove", summary="proofs of rules and claims"
+        ),
         SolverSpec(
             "contrast",
             "fidex_plugins.proofs.contrasts.solver:contrast",

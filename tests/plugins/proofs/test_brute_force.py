@@ -25,8 +25,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from fidex import Bands, Condition, Disagreement, Explainer, Rule, Threshold
-from fidex_core.capabilities import TreeEnsemble
+from fidex import Bands, Condition, Disagreement, Explainer, Invariant, Monotone, Rule, Threshold
+from fidex_core.capabilities import TreeEnsemble, checked_trees
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -316,3 +316,38 @@ def test_contrasts_have_the_fewest_changes_within_the_limits(world):
         assert found.proved or count > 1
         changed = row.assign(**{name: new for name, (_, new) in found.changes.items()})
         assert (world.predict(changed)[0] != world.said[i]) == found.found
+
+
+@pytest.mark.parametrize("axis", range(4), ids=list(EVERYTHING))
+def test_claims_about_one_feature(world, axis):
+    name, rng = EVERYTHING.columns[axis], world.rng
+    age, debt, towards = rng.integers(-1, 4), rng.integers(-1, 3), rng.choice(world.said)
+    jobs = JOBS[rng.integers(2) :] if world.is_listed else JOBS[:2]
+    ranges = {"age": (age, age + 2), "debt": (debt, debt + 2), "job": jobs}
+    order = list(rng.permutation(jobs)) if name == "job" else None
+
+    def inside(rows):
+        is_far = (rows[["age", "debt"]] - [age + 1, debt + 1]).abs().gt(1).any(axis=1)
+        return ~is_far & (rows.job.isin(jobs) | rows.job.isna())
+
+    def breaks(claim, rows, said):
+        """Whether any two of the rows, which differ in the feature alone, go against the claim."""
+        if isinstance(claim, Invariant):
+            return len(set(said)) > 1
+        ranks = (rows[name].map(order.index) if order else rows[name]).to_numpy(float)
+        return (ranks[said == towards][:, None] < ranks[said != towards]).any()
+
+    rows, others = EVERYTHING[inside(EVERYTHING)], list(EVERYTHING.columns.drop(name))
+    claims = [Invariant(name), Monotone(name, towards, order)]
+    for claim, proof in zip(claims, world.explainer.prove(claims, ranges=ranges), strict=True):
+        if proof.status == "refuted":
+            pair = pd.DataFrame(proof.counterexample).reindex(columns=EVERYTHING.columns)
+            assert inside(pair).all() and len(pair[others].drop_duplicates()) == 1
+            assert breaks(claim, pair, said := world.predict(pair))
+            assert tuple(said) == proof.counterexample_label
+        elif proof.status == "proved":
+            lines = rows.groupby(others, dropna=False)
+            assert not any(breaks(claim, line, world.said[line.index]) for _, line in lines)
+        else:
+            is_plain = checked_trees(world.explainer.reference).trees.is_plain
+            assert proof.status == "unknown" and not (world.is_listed and is_plain), proof.notes

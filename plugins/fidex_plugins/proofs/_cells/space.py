@@ -88,11 +88,11 @@ class Space:
             np.concatenate(gaps_left).astype(bool),
             np.concatenate(sides),
         )
-        self._floors, nodes = [], trees.roots
+        self.floors, nodes = [], trees.roots
         while len(nodes := nodes[test[nodes] != LEAF]):
-            self._floors.append(nodes)
+            self.floors.append(nodes)
             nodes = np.unique(np.concatenate([trees.left[nodes], trees.right[nodes]]))
-        self.depth = len(self._floors) + 1
+        self.depth = len(self.floors) + 1
         self._tops: dict[bytes, Array] = {}
 
     def _sides(self, axis: Axis, nodes: Array) -> tuple[Array, Array]:
@@ -130,7 +130,7 @@ class Space:
         return self._tops[weights.tobytes()]
 
     def _raised(self, tops: Array) -> Array:
-        for nodes in reversed(self._floors):
+        for nodes in reversed(self.floors):
             tops[nodes] = np.maximum(tops[self.trees.left[nodes]], tops[self.trees.right[nodes]])
         return tops
 

@@ -1,0 +1,72 @@
+"""The "prove" solver: a verdict on each rule and each claim, within one domain."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from fidex_core import Invariant, Monotone, Proof, Reference, RuleSet
+from fidex_plugins.proofs._cells.searching import compile_kernel
+from fidex_plugins.proofs._domain import OPTIONS, Names, ProofDomain
+from fidex_plugins.proofs._pairs.pairs import located
+from fidex_plugins.proofs._pairs.verdict import verdict
+from fidex_plugins.proofs.prove import Prover
+
+_WAYS_OUT = {
+    "gaps": "gaps=False (--no-gaps)",
+    "whole": "whole=True (--whole)",
+    "dummies": "dummies=True (--dummies)",
+    "ranges": "ranges that list the categories",
+}
+
+
+def prove(
+    reference: Reference,
+    rules: RuleSet,
+    timeout: float,
+    *,
+    claims: Sequence[Monotone | Invariant] = (),
+    ranges: Mapping[str, Any] | None = None,
+    gaps: Names = None,
+    whole: Names = None,
+    dummies: Names = None,
+) -> Iterator[Proof]:
+    given = zip(OPTIONS, (gaps, whole, dummies), strict=True)
+    # A policy may set the options too.
+    options = (rules.settings.get(name) if value is None else value for name, value in given)
+    domain = ProofDomain(reference, ranges or rules.ranges, *options)
+    prover = Prover(reference, rules)
+    tasks = [(partial(prover.verdict, k), domain) for k in range(len(rules))]
+    for claim in claims:
+        own, column = located(domain, claim.feature)
+        tasks.append((partial(verdict, claim, column, timeout), own))
+    compile_kernel(prover.space(domain))
+    with reference.progress(len(tasks), "Proving") as advance:
+        for judge, own in tasks:
+            in_time = partial(judge, deadline=time.monotonic() + timeout)
+            yield replace(_explained(in_time, own), **own.terms)
+            advance(1)
+
+
+def _explained(judge: Callable[[ProofDomain], Proof], domain: ProofDomain) -> Proof:
+    """A refutation needs no gap, fraction or the like, or else says that it does."""
+
+    def within(narrowings: Mapping[str, Any]) -> ProofDomain:
+        return replace(domain, **{n: v for o in narrowings.values() for n, v in o.items()})
+
+    proof = judge(domain)
+    if proof.status != "refuted" or not (needed := domain.narrowings):
+        return proof
+    if within(needed).holds(proof.counterexample).all():
+        return proof
+    plain = judge(within(needed))
+    if not plain:
+        plain = replace(plain, affected=proof.affected, notes=proof.notes)
+        return plain if plain.status == "refuted" else proof
+    for what in list(needed):
+        fewer = {other: option for other, option in needed.items() if other != what}
+        needed = fewer if fewer and judge(within(fewer)) else needed
+    options = " and ".join(_WAYS_OUT[name] for option in needed.values() for name in option)
+    note = f"Only inputs with {' or '.join(needed)} break it. It is proved with {options}."
+    return replace(proof, notes=[*proof.notes, note])
