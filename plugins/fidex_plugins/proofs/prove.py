@@ -128,8 +128,12 @@ def _refuted(
     alike = int((points == point).sum(axis=1).argmax())
     near, own = real[alike], points[alike]
     costs = claim.space.costs(claim.region, near, own)
-    search = claim.search(goal, near, own, costs=costs, cap=costs[point].sum())
-    nearer = search.run(deadline, _NEARING).point
+    # Curves have cells far beyond the rows, so for them few changes are tried first.
+    most, is_plain = costs[point].sum(), claim.space.trees.is_plain
+    caps = [most] if is_plain else [*range(2, math.ceil(most)), most]
+    searches = (claim.search(goal, near, own, costs=costs, cap=cap) for cap in caps)
+    found = (search.run(deadline, _NEARING * (1 if is_plain else 8)).point for search in searches)
+    nearer = next((each for each in found if each is not None), None)
     for each in [point] if nearer is None else [nearer, point]:
         row = claim.table(each, near)
         if (said := claim.reference.predict(row)[0]) != claim.wanted:

@@ -351,3 +351,36 @@ def test_claims_about_one_feature(world, axis):
         else:
             is_plain = checked_trees(world.explainer.reference).trees.is_plain
             assert proof.status == "unknown" and not (world.is_listed and is_plain), proof.notes
+
+
+def test_contrasts_are_the_cheapest_that_keep_the_margin(world):
+    reference, cells = world.explainer.reference, EVERYTHING.fillna(99)
+    model, costs, margin = reference.predictor, {"age": 2.5, "debt": 1.5}, 0.15
+    rows = reference.rows.conform(EVERYTHING)
+    i = world.rng.choice(np.flatnonzero((cells.debt % 1 == 0) & (cells.job != "c")))
+    if isinstance(model, Bands) or (len(reference.classes) == 2 and reference.scores is not None):
+        number = model.raw_output(rows) if isinstance(model, Bands) else model.scores(rows)[:, 1]
+        edges = np.r_[-np.inf, model.decision_edges or 0.5, np.inf]
+        band = reference.predict(rows)[i]
+        past = np.maximum(edges[band] - number, number - edges[band + 1])
+    else:
+        margin, past = 0, np.ones(len(cells))
+    same = cells == cells.iloc[i]
+    fits = (world.said != world.said[i]) & (past >= margin - 1e-9) & same.flag
+    fits &= (same.debt | cells.debt.between(0, 3)) & (same.age | cells.age.between(0, 4))
+    prices = (~same * [2.5, 1.5, 1, 1]).sum(axis=1).where(fits, np.inf)
+    options = {"limits": {"age": (0, 4), "debt": (0, 3)}, "costs": costs, "margin": margin}
+    found = world.explainer.contrast(
+        EVERYTHING.iloc[[i]], changeable=["age", "debt", "job"], **options
+    )
+    price = sum(costs.get(name, 1) for name in found.changes) if found else np.inf
+    assert price <= prices.min() or not found.proved
+    if "smaller ones" in str(found):
+        assert price <= prices[cells.debt % 1 == 0].min()
+        for name, (old, new) in found.changes.items():
+            if name in costs and old is not None:  # no whole step back will do
+                back = {n: value for n, (_, value) in found.changes.items()}
+                back = cells.iloc[[i]].assign(**back | {name: new - np.sign(new - old)})
+                assert not fits[(cells == back.iloc[0]).all(axis=1)].any()
+    if found and margin:
+        assert abs(found.new_score - found.score) >= margin - 1e-6

@@ -85,11 +85,16 @@ class Difference:
         self._nodes.append((node, *grown))
         return len(self._nodes) - 1
 
+    @property
+    def gains(self) -> Array:
+        """Leaves × sums."""
+        return np.array(list(self._gains.values()))
+
     def goals(self, labels: Any) -> Iterator[tuple[Space, Goal]]:
         """Each way for the answer to be one of these `labels` at first, and then another."""
         trees, space = self._space.trees, None
         gains = np.zeros((len(self._nodes), len(trees.base)))
-        gains[list(self._gains)] = list(self._gains.values())
+        gains[list(self._gains)] = self.gains
         signs = np.hstack([gains > 0, gains < 0])
         for own in (outcome for outcome in trees.outcomes if outcome.label in labels):
             is_whole = sum(outcome.label == own.label for outcome in trees.outcomes) == 1

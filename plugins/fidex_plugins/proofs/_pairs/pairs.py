@@ -89,7 +89,10 @@ class Pairs:
                 [*edges, *np.quantile(known, _QUANTILES), *known[0] - far, *known[-1] + far]
             )
         numbers = self.region.nearest(j, edges[:-1], edges[1:], math.nan)
-        return numbers[~np.isnan(numbers)]
+        numbers = numbers[~np.isnan(numbers)]
+        for curve in (c for c in self.space.trees.curves if c.feature == j and len(numbers)):
+            numbers = numbers[abs(curve.function(numbers)) < 1e150]  # the model refuses the others
+        return numbers
 
     def is_empty(self) -> bool:
         """Whether the domain has no two inputs that differ in the feature alone."""

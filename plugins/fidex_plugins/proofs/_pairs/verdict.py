@@ -45,8 +45,11 @@ def verdict(
 
 def _searched(pairs: Pairs, deadline: float) -> Proof:
     """If the answer changes between two levels, it does so between two neighbouring ones."""
-    note = "Undecided: no reference row breaks it, but the model is no plain sum of trees."
+    note = "Undecided: no reference row breaks it, but some term of the model moves that way."
     if not pairs.space.trees.is_plain:
+        with suppress(TimeoutError, RecursionError):
+            if _no_term_harms(pairs, deadline):
+                return Proof(pairs.claim, "proved", "")
         return Proof(pairs.claim, "unknown", "", notes=[note])
     classes = pairs.reference.classes
     labels = classes if pairs.towards is None else [classes[pairs.towards]]
@@ -63,6 +66,30 @@ def _searched(pairs: Pairs, deadline: float) -> Proof:
             waiting += [] if complete else [(k, 4 * turn)]
         return Proof(pairs.claim, "unknown" if tied else "proved", "", notes=[TIED] * tied)
     return Proof(pairs.claim, "unknown", "", notes=["Undecided: time ran out."])
+
+
+def _no_term_harms(pairs: Pairs, deadline: float) -> bool:
+    """Whether every tree and curve keeps still along the feature, or moves only as claimed."""
+    trees, j = pairs.space.trees, pairs.columns[0]
+    label = None if pairs.towards is None else pairs.reference.classes[pairs.towards]
+    own = [outcome.weights for outcome in trees.outcomes if outcome.label == label]
+    may_rise = may_fall = np.zeros(1, dtype=bool)
+    if len(own) == 1 and (trees.mix is None or trees.mix_rises):
+        may_rise, may_fall = (own[0] >= 0).all(axis=0), (own[0] <= 0).all(axis=0)
+    gains = [Difference(pairs, k, deadline).gains for k in range(len(pairs.cells) - 1)]
+    for curve in (curve for curve in trees.curves if curve.feature in pairs.columns):
+        numbers = pairs.levels[:, pairs.columns.index(curve.feature)]
+        if pairs.axis.levels is None:
+            edges = np.unique([-math.inf, *curve.breaks, math.inf])
+            ends = pairs.space.values.domain(j).ends(
+                edges[:-1], edges[1:], pairs.region.is_whole(j)
+            )
+            outer = [pairs.region.nearest(j, edges[:-1], edges[1:], far) for far in (-1e39, 1e39)]
+            numbers = np.unique(np.concatenate([*ends, *outer, numbers]))
+            numbers = numbers[pairs.region.admits([j], numbers[:, None])]
+        heights = curve.function(numbers)
+        gains.append(np.outer(np.diff(heights[~np.isnan(heights)]), curve.weights))
+    return all((((gain <= 0) | may_rise) & ((gain >= 0) | may_fall)).all() for gain in gains)
 
 
 class _Step:
