@@ -1,9 +1,9 @@
 """Turn a trained classifier into IF-THEN rules that a person can read and check."""
 
 from fidex_core._util.files import write_atomically
-from fidex_core._util.wording import counted, listing, percent, printable
+from fidex_core._util.wording import counted, listing, number_text, percent, printable
 from fidex_core.data.files import FileRows, list_files
-from fidex_core.data.representation import Example
+from fidex_core.data.representation import Example, represented
 from fidex_core.data.schema import Feature, Inputs, Schema, check_size
 from fidex_core.data.table import Representation, Table
 from fidex_core.discovery.extras import require
@@ -54,7 +54,7 @@ from fidex_core.model.reference import Reference
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.decided import Decided, measure_texts
 from fidex_core.rules.mark import Mark
-from fidex_core.rules.rule import Rule
+from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.ruleset import RuleSet
 from fidex_core.sampling.domains import Domain
 from fidex_core.sampling.source import MadeUpRows
@@ -63,6 +63,7 @@ __all__ = [
     "PLUGIN_API_VERSION",
     "AdapterSpec",
     "Audit",
+    "Basis",
     "Check",
     "Checks",
     "Column",
@@ -127,9 +128,11 @@ __all__ = [
     "listing",
     "marked",
     "measure_texts",
+    "number_text",
     "percent",
     "printable",
     "register",
+    "represented",
     "require",
     "write_atomically",
 ]

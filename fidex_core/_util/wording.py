@@ -33,6 +33,11 @@ def percent(share: float | None) -> str:
     return f"{min(max(share, 0.001), 0.999):.1%}"
 
 
+def number_text(number: float, digits: int = 15) -> str:
+    """Such as "83,000" or "0.25": rounded to so many significant digits."""
+    return f"{float(f'{number:.{digits}g}'):z,.15g}"
+
+
 def counted(count: int, noun: str) -> str:
     """Such as "1 rule" or "1,200 rules"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

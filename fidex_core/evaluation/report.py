@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._util.wording import counted, listing, percent, printable
+from fidex_core._util.wording import counted, listing, number_text, percent, printable
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.evaluation.intervals import exact_interval
@@ -17,7 +18,8 @@ from fidex_core.model.labelling import UNKNOWN, Answers, ask, class_called, posi
 from fidex_core.model.reference import Reference
 from fidex_core.model.scoring import count_covered
 from fidex_core.rules.decided import Counts, Decided, count_decided, merged
-from fidex_core.rules.rule import Basis
+from fidex_core.rules.fit import count_errors, fit_figures, r2_text
+from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.ruleset import RuleSet
 
 if TYPE_CHECKING:
@@ -34,6 +36,13 @@ _MEANINGS = {
     "stand_in_fidelity": "the rules give the answer of the model that they describe",
     "accuracy": "the rules give the true answer",
     "model_accuracy": "the model gives the true answer",
+}
+# For a regressor, what is compared by the figures whose names start so.
+_COMPARED = {
+    "": "the rules against the model",
+    "baseline_": "always answering {} against the model",
+    "true_": "the rules against the true values",
+    "model_": "the model against the true values",
 }
 _VERDICTS = {
     "in doubt": "In doubt, as clearly worse on these rows",
@@ -63,7 +72,11 @@ class ClassReport:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Report:
-    """Shares of `n_rows` rows, measured against `model`. Accuracies are None without labels."""
+    """Shares of `n_rows` rows, measured against `model`. Accuracies are None without labels.
+
+    A regressor has `r2` and `mean_error` instead, and the same for a constant. Its `fidelity` and
+    `baseline` are those two R².
+    """
 
     model: str
     n_rows: int
@@ -72,16 +85,24 @@ class Report:
     mean_conditions: float
     fidelity: float
     baseline: float
-    explained: float
-    coverage: float
-    conflict: float
-    paper_fidelity: float
-    per_class: Sequence[ClassReport]
+    explained: float | None = None
+    coverage: float | None = None
+    conflict: float | None = None
+    paper_fidelity: float | None = None
+    per_class: Sequence[ClassReport] = ()
     accuracy: float | None = None
     model_accuracy: float | None = None
     paper_accuracy: float | None = None
     accuracy_when_agree: float | None = None
     stand_in_fidelity: float | None = None
+    r2: float | None = None
+    mean_error: float | None = None
+    baseline_r2: float | None = None
+    baseline_mean_error: float | None = None
+    true_r2: float | None = None
+    true_mean_error: float | None = None
+    model_r2: float | None = None
+    model_mean_error: float | None = None
     notes: Sequence[str] = ()
     _rules: RuleSet = field(compare=False)
     _decided: Sequence[Decided] = field(compare=False)
@@ -99,9 +120,20 @@ class Report:
         counts each row for one rule only. `low` and `high` bound its `fidelity`, with 95%
         confidence. `claimed` is its fidelity on the reference rows. `holds_up` is False where even
         `high` is 2 points short of that, or under 50%, and missing where it met no row.
+
+        An amount has the means on its rows: of the model's `prediction`, and of the rules' `sum`.
         """
         import pandas as pd
 
+        index = [*range(1, len(self._rules) + 1), "default"]
+        if self.r2 is not None:
+            base = Rule((), self._rules.default, basis=self._rules.basis)
+            lines = (
+                {"rule": rule.text, "label": rule.label, "rows": entry.rows}
+                | {name: mean for name, (mean, _) in entry.measures.items()}
+                for rule, entry in zip([*self._rules, base], self._covered, strict=True)
+            )
+            return pd.DataFrame(lines, index=index)
         rules, (*decided, default) = self._rules, self._decided
         pairs = zip(rules, decided, self._covered, strict=True)
         found = [*(reached if rule.after else covered for rule, reached, covered in pairs), default]
@@ -124,11 +156,19 @@ class Report:
             "holds_up": pd.arrays.BooleanArray(holds_up, rows == 0),
             "verdict": np.select([rows == 0, holds_up], ["untested", "holds up"], "in doubt"),
         }
-        return pd.DataFrame(columns, index=[*range(1, len(rules) + 1), "default"])
+        return pd.DataFrame(columns, index=index)
 
     @property
-    def shares(self) -> list[tuple[str, float, str]]:
-        """The name, value and meaning of each printed share. Fidelity and its baseline lead."""
+    def figures(self) -> list[tuple[str, str, str]]:
+        """The name, text and meaning of each printed figure. Fidelity and its baseline lead."""
+        if (mean := self._rules.basis.mean) is not None:
+            kinds: Any = {"r2": r2_text, "mean_error": partial(number_text, digits=3)}
+            return [
+                (start + kind, text(value), meaning.format(number_text(mean, 4)))
+                for kind, text in kinds.items()
+                for start, meaning in _COMPARED.items()
+                if (value := getattr(self, start + kind)) is not None
+            ]
         commonest = printable(max(self.per_class, key=lambda entry: entry.n_rows).name)
         meanings = {
             "fidelity": "the rules give the model's answer",
@@ -136,16 +176,20 @@ class Report:
             **_MEANINGS,
         }
         unsaid = _OF_VOTES if self._rules.vote == "first" else ()
-        found = ((name, getattr(self, name), meaning) for name, meaning in meanings.items())
-        return [entry for entry in found if entry[1] is not None and entry[0] not in unsaid]
+        return [
+            (name, percent(share), meaning)
+            for name, meaning in meanings.items()
+            if (share := getattr(self, name)) is not None and name not in unsaid
+        ]
 
     @property
     def remarks(self) -> list[str]:
         """Sentences on what the shares do not show, then the notes."""
         said = []
         if self.fidelity <= self.baseline < 1:
-            said.append("The rules do no better than always giving the commonest answer.")
-        if not self.on_reference_rows:
+            usual = "commonest" if self.per_class else "mean"
+            said.append(f"The rules do no better than always giving the {usual} answer.")
+        if self.per_class and not self.on_reference_rows:
             verdicts = self.per_rule["verdict"]
             for verdict, sentence in _VERDICTS.items():
                 names = [f"rule {k}" for k in verdicts.index[verdicts == verdict]]
@@ -165,8 +209,8 @@ class Report:
         if len(shown) > _CLASSES_PRINTED:
             shown = sorted(shown, key=lambda entry: -entry.n_rows)[:_CLASSES_PRINTED]
         names = [printable(entry.name) for entry in shown]
-        width = max(17, *map(len, names))
-        table = [f"  {'class':<{width}} precision  recall {'rows':>8} {'rules':>6}"]
+        width = max(17, *map(len, names + [name for name, *_ in self.figures]))
+        table = [f"  {'class':<{width}} precision  recall {'rows':>8} {'rules':>6}"] * bool(shown)
         table += (
             f"  {name:<{width}} {percent(entry.precision):>9} {percent(entry.recall):>7} "
             f"{entry.n_rows:>8,} {entry.n_rules:>6,}"
@@ -174,7 +218,7 @@ class Report:
         )
         if len(shown) < len(self.per_class):
             table.append(f"  ... and {len(self.per_class) - len(shown):,} rarer ones, in per_class")
-        shares = [f"  {n:<{width}} {percent(share):>9}  {text}" for n, share, text in self.shares]
+        shares = [f"  {n:<{width}} {figure:>9}  {text}" for n, figure, text in self.figures]
         notes = (f"Note: {printable(note)}" for note in self.remarks)
         rows = counted(self.n_rows, "reference row" if self.on_reference_rows else "row")
         heading = (
@@ -190,7 +234,10 @@ class Report:
 
 
 class Sums(NamedTuple):
-    """A report's counts: by the model's class, by the rule that decides, and by each that fires."""
+    """A report's counts: by the model's class, by the rule that decides, and by each that fires.
+
+    A regressor's errors are counted as of one class, and its base as a last rule that always fires.
+    """
 
     of_class: Counts
     decided: Counts
@@ -205,7 +252,7 @@ class Sums(NamedTuple):
         return cls(*totals)
 
     def total(self, key: str) -> int:
-        return int(self.of_class.sums[key].sum())
+        return int(np.sum(self.of_class.sums.get(key, 0)))
 
 
 def measure(rules: RuleSet, reference: Reference, answers: Answers) -> Report:
@@ -222,6 +269,9 @@ def sum_up(
     def placed(labels: Sequence[Any]) -> NDArray[np.intp]:
         return positions_among(classes, [class_called(label, classes, names) for label in labels])
 
+    if rules.vote == "sum":
+        none = np.zeros(len(answers.rows), dtype=bool)
+        return _sum_up_amounts(rules, answers), none, none
     rows, measures, rest = answers.rows, answers.measures, placed(rules.rest)
     said, truth = merged(answers.labels, rest), merged(answers.truth, rest)
     to_model_class = placed(rules.classes)
@@ -261,7 +311,18 @@ def sum_up(
     return sums, (winner != said) | (~explained & (rules.vote != "first")), holds["disputed"]
 
 
-def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_rows: bool) -> Report:
+def _sum_up_amounts(rules: RuleSet, answers: Answers) -> Sums:
+    rows = Table.for_schema(rules.schema, answers.rows)
+    sums, terms = rules.predict(rows), [*rules, Rule((), rules.default)]
+    answers = answers._replace(rows=rows, measures={**answers.measures, "sum": sums})
+    covered = count_covered(terms, np.zeros(len(terms), dtype=np.intp), answers)
+    return Sums(count_errors(sums, rules.basis.mean, answers.measures), Counts(0), covered)
+
+
+def _shares(rules: RuleSet, reference: Reference, sums: Sums) -> dict[str, Any]:
+    if rules.vote == "sum":
+        figures = fit_figures(sums.of_class)
+        return {"fidelity": figures["r2"], "baseline": figures["baseline_r2"], **figures}
     counts, n_rows = sums.of_class, sums.total("rows")
     keys = "fidelity", *_MEANINGS, *_UNPRINTED
     shares: dict[str, Any] = {key: sums.total(key) / n_rows for key in keys if key in counts.sums}
@@ -271,6 +332,11 @@ def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_row
             sums.total("accuracy_when_agree") / agreeing if agreeing else None
         )
     per_class = tuple(_class_reports(rules, reference, sums))
+    baseline = max(entry.n_rows for entry in per_class) / n_rows
+    return {"baseline": baseline, "per_class": per_class, **shares}
+
+
+def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_rows: bool) -> Report:
     doubts = [other_model(rules.basis, reference.basis)]
     if rules.rest:
         doubts.append(f"The {len(rules.rest):,} classes that were not asked about count as one.")
@@ -278,17 +344,15 @@ def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_row
         doubts.append(doubt_of_verdicts(reference, rules))
     return Report(
         model=reference.basis.subject,
-        n_rows=n_rows,
+        n_rows=sums.total("rows"),
         on_reference_rows=on_reference_rows,
         n_rules=len(rules),
         mean_conditions=sum(len(rule.conditions) for rule in rules) / max(1, len(rules)),
-        baseline=max(entry.n_rows for entry in per_class) / n_rows,
-        per_class=per_class,
         notes=(*reference.notes, *filter(None, doubts)),
         _rules=replace(rules, artifacts={}, stand_in=None),
         _decided=sums.decided.decided(),
         _covered=sums.covered.decided(),
-        **shares,
+        **_shares(rules, reference, sums),
     )
 
 
@@ -317,9 +381,12 @@ def other_model(theirs: Basis, ours: Basis) -> str | None:
     their_rows, their_labels, *their_scores = theirs.digests or (None, None)
     our_rows, our_labels, *our_scores = ours.digests or (None, None)
     same_rows = their_rows and (their_rows, theirs.n_rows) == (our_rows, ours.n_rows)
-    if same_rows and their_labels != our_labels:
+    if same_rows and (their_labels != our_labels if ours.classes else their_scores != our_scores):
         named = f"{theirs.model}, " * (theirs.model != ours.model)
-        return f"The rules describe {named}a different model: it gave the same rows other labels."
+        answers = "labels" if ours.classes else "numbers"
+        return (
+            f"The rules describe {named}a different model: it gave the same rows other {answers}."
+        )
     if theirs.model != ours.model:
         # A library may load a model as another class than it saved, so the answers must tell.
         if not (same_rows and their_scores):

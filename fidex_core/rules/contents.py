@@ -1,7 +1,8 @@
 """The part of a rule set that its file holds."""
 
 import copy
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -14,10 +15,16 @@ from fidex_core.rules.decided import After, Decided
 from fidex_core.rules.mark import list_digests
 from fidex_core.rules.rule import Basis, Rule
 
+_CUT_SUM = "This set was cut or changed. Its base and amounts were fitted beside other rules."
 _CUT_LIST = (
     "This list was cut or changed. An ELSE IF line holds, and was counted, only after the earlier "
     "rules of the list that it came from."
 )
+
+
+def check_numbers(labels: Iterable[Any]) -> None:
+    if strange := [x for x in labels if type(x) not in (int, float) or not math.isfinite(x)]:
+        raise RuleError(f"These rules have no classes, so {listing(strange)} should be a number.")
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,26 +35,31 @@ class Contents:
     basis: Basis
     default: Any
     _: KW_ONLY
-    vote: Literal["support", "first"] = "support"
+    vote: Literal["support", "first", "sum"] = "support"
     cuts: Literal["model", "data"] | None = None
     settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
     notes: Sequence[str] = ()
     details: Mapping[str, Any] = field(default_factory=dict, hash=False)
     # The `_digest` of a list when its rows were counted, and those counts.
     _decided: tuple[str, tuple[Decided, ...]] | None = field(default=None, compare=False)
+    # The same for amounts, with their R² and their mean error against the model.
+    _fit: tuple[str, float, float] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         self.__dict__.update(
             rules=tuple(self.rules), notes=tuple(self.notes), default=plain(self.default)
         )
-        strange = {self.default, *(rule.label for rule in self.rules)} - set(self.classes)
-        if strange:
+        labels, votes = {self.default, *(rule.label for rule in self.rules)}, ["support", "first"]
+        if not self.classes:
+            check_numbers(labels)
+            votes = ["first" if self.basis.mean is None else "sum"]
+        elif strange := labels - set(self.classes):
             raise RuleError(f"{listing(strange)} is not among the classes {listing(self.classes)}.")
-        if self.vote not in ("support", "first"):
-            raise RuleError(f"vote is {self.vote!r}. Expected 'support' or 'first'.")
+        if self.vote not in votes:
+            raise RuleError(f"vote is {self.vote!r}. Expected {' or '.join(map(repr, votes))}.")
         if any(rule.mark for rule in self.rules):
             self._drop_misplaced_marks()
-        if self.vote == "first":
+        if self.vote == "first" and self.classes:
             self._place_rules()
 
     def _place_rules(self) -> None:
@@ -129,15 +141,21 @@ class Contents:
         return not self.decided and any(rule.stated is not rule for rule in self.rules)
 
     @property
+    def fit(self) -> tuple[float, float] | None:
+        """For amounts, R² and the mean error on the reference rows. None once they are changed."""
+        return self._fit[1:] if self._fit and self._fit[0] == self._digest else None
+
+    @property
     def all_notes(self) -> list[str]:
-        """`notes`, after a warning if the list was cut."""
-        return [_CUT_LIST] * self._is_cut + list(self.notes)
+        """`notes`, after a warning if the set was cut."""
+        is_cut_sum = self._fit is not None and self.fit is None
+        return [_CUT_LIST] * self._is_cut + [_CUT_SUM] * is_cut_sum + list(self.notes)
 
     @cached_property
     def _digest(self) -> str:
         """Of all that decides the answers."""
         rules = [
-            (rule.label, self.vote == "first" or rule.votes, *(c.terms for c in rule.conditions))
+            (rule.label, self.vote != "support" or rule.votes, *(c.terms for c in rule.conditions))
             for rule in self.rules
         ]
         return digest(ascii((rules, self.vote, self.default, *self.rest)).encode())

@@ -1,11 +1,17 @@
 """The sentences above and below the rules of a set. Every output prints the same ones."""
 
-from fidex_core._util.wording import counted, percent, printable
+from fidex_core._util.wording import counted, number_text, percent, printable
 from fidex_core.rules.contents import Contents
+from fidex_core.rules.fit import r2_text
 
 
 def heading(rules: Contents) -> str:
     model, rows = printable(rules.basis.subject), counted(rules.basis.n_rows, "reference row")
+    if rules.vote == "sum":
+        base = f"{model} predicts roughly a base of {number_text(rules.default)}"
+        return base + ", plus the amount of every rule that holds:" * bool(rules.rules)
+    if not rules.classes:
+        return model
     side = _one_side(rules)
     if side is None:
         return f"{counted(len(rules.rules), 'rule')} for {model}, scored on {rows}"
@@ -19,6 +25,15 @@ def closing_lines(rules: Contents) -> list[str]:
     default, decided = printable(rules.answer_name(rules.default)), rules.decided
     order = "The first rule that fires decides. " * any(rule.after for rule in rules.rules)
     notes = [f"Note: {printable(note)}" for note in rules.all_notes]
+    if rules.fit:
+        rows, (r2, error) = counted(rules.basis.n_rows, "reference row"), rules.fit
+        return [
+            f"Counted on {rows}, this sum has R² {r2_text(r2)} and a mean error of "
+            f"{number_text(error, 3)} against the model's prediction.",
+            *notes,
+        ]
+    if not rules.classes:
+        return notes
     if not decided:
         return [f"{order}If no rule fires: {default}", *notes]
     if side := _one_side(rules):

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._util.wording import counted, percent, printable
+from fidex_core._util.wording import counted, number_text, percent, printable
 from fidex_core.data.representation import Example
 from fidex_core.data.schema import Inputs, Plain, Schema, plain
 from fidex_core.data.table import Table
@@ -27,6 +27,7 @@ _BLANKS: list[dict[str, Any]] = [
     {"missed": ()},
     {"notes": ()},
     {"measures": {}},
+    {"finding": ""},
     {"example": None},
     {"after": None},
 ]
@@ -40,6 +41,9 @@ class Basis:
 
     `question` and `adapter_options` are the predictor's. `digests` of the rows, of the model's
     labels for them and of its scores tell whether two models are one.
+
+    Rules about a number have no `classes`. A regressor has a `mean` prediction for the rows, and
+    its rules are amounts. With no `model` either, they are slices, and `question` is their heading.
     """
 
     schema: Schema = field(compare=False)  # a file keeps only the categories that rules list
@@ -49,16 +53,21 @@ class Basis:
     class_names: tuple[str, ...] | None = None
     _: KW_ONLY
     question: str | None = None
+    mean: float | None = None
     adapter_options: Mapping[str, Any] = field(default_factory=dict, compare=False)
     digests: tuple[str, ...] | None = field(default=None, compare=False)
 
     @property
     def subject(self) -> str:
         """The model, with the question put to it."""
+        if not self.model:
+            return self.question or ""
         return self.model if self.question is None else f"{self.model} ({self.question})"
 
     def class_name(self, label: Any) -> str:
         """What to call a label in print."""
+        if not self.classes:
+            return number_text(label)
         if self.class_names is None or label not in self.classes:
             return str(label)
         return self.class_names[self.classes.index(label)]
@@ -79,6 +88,9 @@ class Rule:
     In a first-rule list, a rule behind one of another class has `after`, and reads ELSE IF, also
     out of its list. Its figures in print are then `stated`: those of the rows that reach it.
 
+    For a regressor, `label` is an amount that the rule adds. For a slice it is a mean, which
+    `finding` puts into words, with the figures in `notes`.
+
     A copy with other conditions or another label has no figures or verdict until it is scored.
     """
 
@@ -86,6 +98,7 @@ class Rule:
     label: Any
     _: KW_ONLY
     name: str = ""
+    finding: str = ""
     support: int | None = None
     fidelity: float | None = None
     accuracy: float | None = None
@@ -197,10 +210,23 @@ class Rule:
         return (self.after and self.after.decided) or self
 
     @property
+    def _is_amount(self) -> bool:
+        return self.basis is not None and self.basis.mean is not None
+
+    @property
+    def conclusion(self) -> str:
+        """The text after the premise: a class, an amount or a finding."""
+        if self._is_amount:
+            return f"{'subtracts' if self.label < 0 else 'adds'} {number_text(abs(self.label))}"
+        label = self.basis.class_name(self.label) if self.basis else self.label
+        return printable(self.finding or label)
+
+    @property
     def text(self) -> str:
         """The rule alone, without its figures."""
-        label = self.basis.class_name(self.label) if self.basis else self.label
-        return f"{self.keyword} {self.premise} THEN {printable(label)}"
+        if self._is_amount:
+            return f"{self.premise} {self.conclusion}"
+        return f"{self.keyword} {self.premise} THEN {self.conclusion}"
 
     @property
     def votes(self) -> int:
@@ -230,9 +256,9 @@ class Rule:
         `adds` is the number of its rows that no earlier rule covers.
         """
         own, basis = self.stated, self.basis if with_basis else None
-        if own.support is None:
+        if own.support is None or self.finding:
             return self.remarks
-        is_listed = self.after or self._list_default is not None
+        is_listed = self.after or self._list_default is not None or self._is_amount
         rows = f"{own.support:,}"
         if basis:
             rows += f" of {basis.n_rows:,} reference rows"
@@ -241,11 +267,12 @@ class Rule:
         if self.after:
             earlier = counted(self.after.n_earlier, "earlier rule")
             rows += f" {'with no regard to' if own is self else 'after'} {earlier}"
-        parts = [
-            f"{'covers' if is_listed else 'support'} {rows}",
-            f"fidelity {percent(own.fidelity)}"
-            + (f" to {printable(basis.subject)}" if basis else ""),
-        ]
+        parts = [f"{'covers' if is_listed else 'support'} {rows}"]
+        model = printable(basis.subject) if basis else ""
+        if not self._is_amount:
+            parts.append(f"fidelity {percent(own.fidelity)}" + f" to {model}" * bool(basis))
+        elif basis:
+            parts.insert(0, f"one term of a sum that stands for {model}")
         if own.accuracy is not None:
             parts.append(f"accuracy {percent(own.accuracy)}")
         if self.confidence is not None and not is_listed:

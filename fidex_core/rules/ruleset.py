@@ -17,10 +17,11 @@ from fidex_core.data.containers import is_partitioned
 from fidex_core.data.representation import Example
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
-from fidex_core.errors import OptionError, PluginError
+from fidex_core.errors import OptionError, PluginError, RuleError
 from fidex_core.rules import examples, framing, storage
 from fidex_core.rules.contents import Contents
-from fidex_core.rules.decided import Decided
+from fidex_core.rules.decided import Counts, Decided
+from fidex_core.rules.fit import fit_figures
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.voting import Voters
 
@@ -38,6 +39,8 @@ class RuleSet(Contents, Sequence[Rule]):
     goes to the earlier class. With `vote="first"`, the first rule that fires decides. `default` is
     the answer when none fires. `cuts` says where bounds come from: "model", "data", or None if not
     from cuts. `notes` are sentences for the reader, `settings` and `details` JSON values.
+
+    A regressor's rules have `vote="sum"`: each that fires adds its label to `default`, the base.
 
     Two things are not saved. `artifacts` holds live objects that an extractor hands over.
     `stand_in` is the `Predictor` that the rules describe, when that is not the user's own.
@@ -60,6 +63,10 @@ class RuleSet(Contents, Sequence[Rule]):
 
     def _with_decided(self, counts: Sequence[Decided]) -> RuleSet:
         return replace(self, _decided=(self._digest, tuple(counts)))
+
+    def _with_fit(self, errors: Counts) -> RuleSet:
+        figures = fit_figures(errors)
+        return replace(self, _fit=(self._digest, figures["r2"], figures["mean_error"]))
 
     def __len__(self) -> int:
         return len(self.rules)
@@ -84,10 +91,10 @@ class RuleSet(Contents, Sequence[Rule]):
         return Voters(self)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The label that the rules alone give each row. For a Dask frame, a lazy Dask series."""
+        """The label or number that the rules alone give each row. Of a Dask frame, it is lazy."""
         if is_partitioned(X):
             return X.map_partitions(self._predict_series, meta=(None, self._voters.labels.dtype))
-        return self._voters.labels[self._voters.winners(Table.for_schema(self.schema, X))]
+        return self._voters.answers(Table.for_schema(self.schema, X))
 
     def _predict_series(self, frame: pd.DataFrame) -> pd.Series:
         import pandas as pd
@@ -109,6 +116,8 @@ class RuleSet(Contents, Sequence[Rule]):
 
         In a vote, that is the first of the winning class's rules that fire.
         """
+        if self.vote == "sum":
+            raise RuleError("No one amount decides a row. `matches` gives all the rules that fire.")
         return self._voters.deciding(Table.for_schema(self.schema, X))
 
     def matches(self, X: Any) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
@@ -205,6 +214,10 @@ class RuleSet(Contents, Sequence[Rule]):
                 "missed": pd.Series(["; ".join(rule.missed) for rule in self], dtype=str),
             }
         )
+        if not self.classes:
+            frame = frame.loc[:, :"support"]
+        if self.vote == "sum":
+            frame["base"] = float(self.default)
         if self.decided:
             frame["adds"] = column("rows", "int64", self.decided[:-1])
         measures = [entry.measures for entry in stated]
@@ -232,7 +245,7 @@ class RuleSet(Contents, Sequence[Rule]):
         return self.export("markdown", path)
 
     def to_sql(self, dialect: str | None = None) -> str:
-        """One SQL `CASE` expression that equals `predict` on every row.
+        """One SQL expression that equals `predict` on every row.
 
         `dialect` is "sqlite", "duckdb" or "postgresql". Without one, the first two both read it.
         """

@@ -91,6 +91,7 @@ class _Rule(_Record):
     notes: tuple[str, ...] = ()
     measures: Measures = {}
     name: str = ""
+    finding: str = ""
     mark: _Mark | None = None
     seal: str = ""
     after: tuple[Count, Counted | None] | None = None
@@ -101,10 +102,10 @@ class _File(_Record):
     version: int
     model: str
     n_rows: Count
-    classes: Annotated[tuple[Plain, ...], msgspec.Meta(min_length=1)]
+    classes: tuple[Plain, ...]
     class_names: tuple[str, ...] | None
     default: Plain
-    vote: Literal["support", "first"]
+    vote: Literal["support", "first", "sum"]
     cuts: Literal["model", "data"] | None
     settings: dict[str, Any]
     notes: tuple[str, ...]
@@ -119,6 +120,8 @@ class _File(_Record):
     digests: tuple[str, ...] | None = None
     decided: list[Counted] | None = None
     decided_of: str | None = None
+    mean: float | None = None
+    fit: tuple[str, float, float] | None = None
     absent_is_missing: bool = False
     # With one, `named`, `image_shape` and `features` are about the raw input.
     representation: _Representation | None = None
@@ -153,6 +156,8 @@ def to_json(rules: Contents) -> bytes:
         digests=basis.digests,
         decided=None if rules.decided is None else list(map(_counted, rules.decided)),
         decided_of=None if rules.decided is None else rules._digest,
+        mean=basis.mean,
+        fit=rules._fit,
         absent_is_missing=schema.absent_is_missing,
         representation=stored,
     )
@@ -297,7 +302,9 @@ def _ruleset(document: _File, make: type[Loaded]) -> Loaded:
     if len(set(classes)) < len(classes) or (names is not None and len(names) != len(classes)):
         raise RuleError("classes repeat, or differ in number from class_names.")
     schema = _schema(document)
-    about = {name: getattr(document, name) for name in ("question", "adapter_options", "digests")}
+    if classes and (document.mean, document.fit) != (None, None):
+        raise RuleError("rules with classes have no mean or fit.")
+    about = {n: getattr(document, n) for n in ("question", "mean", "adapter_options", "digests")}
     basis = Basis(schema, classes, document.model, document.n_rows, names, **about)
     decided = tuple(Decided(*entry) for entry in document.decided or ())
     is_whole = len(decided) == len(document.rules) + 1 and all(map(_adds_up, decided))
@@ -311,7 +318,8 @@ def _ruleset(document: _File, make: type[Loaded]) -> Loaded:
         settings=document.settings,
         notes=document.notes,
         details=document.details,
-        _decided=(document.decided_of or "", decided) if is_whole else None,
+        _decided=(document.decided_of or "", decided) if is_whole and classes else None,
+        _fit=document.fit,
     )
 
 

@@ -1,6 +1,6 @@
 """What a rule set answers when several of its rules fire, or none."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,16 +19,25 @@ class Voters:
     """A rule set, ready to answer: built once, as one row costs less than reading the rules."""
 
     def __init__(self, contents: Contents) -> None:
-        rules, labels = contents.rules, contents.classes
+        rules = contents.rules
+        labels = contents.classes or [*(float(r.label) for r in rules), float(contents.default)]
         self.matcher = Matcher([rule.conditions for rule in rules], contents.schema)
         positions = {label: k for k, label in enumerate(labels)}
         # The default comes last, so that the position -1 finds it.
         self.classes = np.array([*(positions[r.label] for r in rules), positions[contents.default]])
         is_mixed = len({type(label) for label in labels}) > 1
         self.labels = np.array(labels, dtype=object if is_mixed else None)
-        self._is_list = contents.vote == "first"
+        self._is_list, self._is_sum = contents.vote == "first", contents.vote == "sum"
         weights = range(len(rules), 0, -1) if self._is_list else [rule.votes for rule in rules]
         self._weights = np.array(weights, dtype=np.int64)
+
+    def answers(self, rows: Table) -> NDArray[Any]:
+        if self._is_sum:
+            sums = np.full(len(rows), self.labels[-1])
+            for rule, row in self.matcher.pairs(rows):
+                np.add.at(sums, row, self.labels[rule])
+            return sums
+        return self.labels[self.winners(rows)]
 
     def winners(self, rows: Table) -> NDArray[np.intp]:
         return self.classes[self.deciding(rows)] if self._is_list else self.tally(rows).winner

@@ -12,7 +12,7 @@ def case_form(rules: RuleSet, class_positions: dict[Any, int]) -> dict[str, Any]
     tests: dict[str, list[Condition]] = {}
     for condition in (condition for rule in rules for condition in rule.conditions):
         tests.setdefault(condition.feature, []).append(condition)
-    if schema.image_shape or schema.representation or not tests:
+    if schema.image_shape or schema.representation or not tests or not rules.basis.model:
         return None
     fields = {}
     for place, name in enumerate(sorted(tests, key=schema.position)):
@@ -24,13 +24,15 @@ def case_form(rules: RuleSet, class_positions: dict[Any, int]) -> dict[str, Any]
             "kind": schema.features[schema.position(name)].kind,
             "codes": codes,
         }
+    is_sum = rules.vote == "sum"
     logic = {
         "isList": rules.vote == "first",
-        "fallback": class_positions[rules.default],
+        "isSum": is_sum,
+        "fallback": rules.default if is_sum else class_positions[rules.default],
         "classes": [printable(rules.answer_name(label)) for label in rules.classes],
         "rules": [
             [
-                class_positions[rule.label],
+                rule.label if is_sum else class_positions[rule.label],
                 rule.votes,
                 [_test(c, fields[c.feature]) for c in rule.conditions],
             ]

@@ -50,6 +50,8 @@ class _File(msgspec.Struct):
 
 
 def to_dimlpfidex(rules: RuleSet, rows: Any = None) -> bytes:
+    if not rules.classes:
+        raise RuleError("dimlpfidex's rules give classes, and these give numbers. Use save().")
     if rules.vote == "first" and len({rule.label for rule in rules}) > 1:
         raise RuleError(
             "In these rules the first that fires decides, but dimlpfidex's rules have no order. "

@@ -9,8 +9,7 @@ _MOST_ROWS = 30
 
 def to_notebook(shown: RuleSet | Rule | Report) -> str:
     if isinstance(shown, Rule):
-        label = shown.basis.class_name(shown.label) if shown.basis else shown.label
-        return render("notebook_rule.html", rule=shown, label=label, drawn=_drawn(shown))
+        return render("notebook_rule.html", rule=shown, drawn=_drawn(shown))
     if isinstance(shown, Report):
         return render("notebook_report.html", report=shown)
     first = shown[:_MOST_ROWS]

@@ -33,12 +33,14 @@ def to_html(
     uses = Counter(condition.feature for rule in rules for condition in rule.conditions)
     supports = [rule.stated.support for rule in rules if rule.stated.support is not None]
     class_positions = {label: k for k, label in enumerate(rules.classes)}
+    if not rules.classes:  # numbers are coloured by their sign
+        class_positions = {x: int(x < 0) for x in (rules.default, *(rule.label for rule in rules))}
     script = asset(*_SCRIPTS)
     return render(
         "page.html",
         rules=rules,
         report=report,
-        interval=report and exact_interval(round(report.fidelity * report.n_rows), report.n_rows),
+        interval=_interval(report) if report and rules.classes else None,
         held_out=_held_out(report),
         audit=audit,
         reasons=reasons,
@@ -70,6 +72,10 @@ def _check_belongs(rules: RuleSet, name: str, given: object) -> None:
         raise OptionError(f"{name} is a {type(given).__name__}, not {wanted}. {remedy}")
     if not given.is_of(rules):
         raise OptionError(f"The {name} is of other rules. {remedy}")
+
+
+def _interval(report: Report) -> Any:
+    return exact_interval(round(report.fidelity * report.n_rows), report.n_rows)
 
 
 def _held_out(report: Report | None) -> list[dict[str, Any]]:

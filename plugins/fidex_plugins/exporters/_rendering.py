@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from fidex_core import counted, percent, printable
+from fidex_core import counted, number_text, percent, printable
 from fidex_plugins.exporters._wording import figure_columns, remarks
 
 
@@ -32,6 +32,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         counted=counted,
         figure_columns=figure_columns,
+        number=number_text,
         percent=percent,
         remarks=remarks,
         thousands="{:,}".format,

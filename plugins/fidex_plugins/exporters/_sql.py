@@ -1,4 +1,4 @@
-"""A rule set as one SQL `CASE` expression.
+"""A rule set as one SQL `CASE` expression, or a sum of them.
 
 It holds no subquery: DuckDB would run that as a join, and return the rows in another order.
 """
@@ -42,7 +42,14 @@ def to_sql(
     values = _labels(rules)
     labels = {label: literal(value, dialect) for label, value in values.items()}
     tests = _tests(rules, dialect)
-    contenders = sorted({rule.label for rule in rules}, key=rules.classes.index)
+    if rules.vote == "sum":
+        terms = (
+            f"CASE WHEN {test} THEN {labels[rule.label]} ELSE 0 END"
+            for test, rule in zip(tests, rules, strict=True)
+        )
+        return "(" + grouped([labels[rules.default], *terms], "\n  + ".join) + ")\n"
+    ruled = {rule.label for rule in rules}
+    contenders = [label for label in rules.classes if label in ruled]
     if rules.vote == "first" or len(contenders) <= 1:
         pairs = zip(tests, rules, strict=True)
         branches = [(test, labels[rule.label]) for test, rule in pairs]
@@ -69,6 +76,8 @@ def _check_names(rules: RuleSet) -> None:
 
 
 def _labels(rules: RuleSet) -> dict[Any, Any]:
+    if not rules.classes:
+        return {x: float(x) for x in (rules.default, *(rule.label for rule in rules))}
     values = list(rules.classes)
     if any(isinstance(label, str) for label in values):
         values = as_distinct_texts(values, values, "The classes")

@@ -45,7 +45,7 @@ def figure_columns(rules: RuleSet) -> list[Figures]:
     entries += (rules.decided or ())[-1:]
     columns = [
         Figures(name, meaning, [getattr(entry, field, None) for entry in entries], show)
-        for field, name, meaning, show in (_OF_LISTS if rules.vote == "first" else _OF_RULES)
+        for field, name, meaning, show in (_OF_RULES if rules.vote == "support" else _OF_LISTS)
     ]
     columns[0] = columns[0]._replace(meaning=columns[0].meaning + _REACHING * is_ordered)
     adds = [entry.rows for entry in rules.decided or ()]
@@ -58,4 +58,5 @@ def remarks(rules: RuleSet, position: int) -> list[str]:
     """What the question measures, then the remarks of the rule. The default has none."""
     if rules.decided and position == len(rules):
         return measure_texts(rules.decided[-1].measures)
-    return [*measure_texts(rules[position].stated.measures), *rules[position].remarks]
+    rule = rules[position]
+    return [*measure_texts({} if rule.finding else rule.stated.measures), *rule.remarks]

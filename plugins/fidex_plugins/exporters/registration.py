@@ -13,7 +13,7 @@ def fidex_exporters() -> list[ExporterSpec]:
         ExporterSpec(
             "markdown", f"{_AT}.tables:to_markdown", summary="The rules as a Markdown table."
         ),
-        ExporterSpec("sql", f"{_AT}._sql:to_sql", summary="One SQL CASE expression."),
+        ExporterSpec("sql", f"{_AT}._sql:to_sql", summary="One SQL expression."),
         ExporterSpec(
             "dimlpfidex",
             f"{_AT}._dimlpfidex:to_dimlpfidex",

@@ -38,7 +38,7 @@ def to_markdown(rules: RuleSet) -> str:
     columns = {
         "#": [str(position + 1) for position in positions],
         "If": [rule.premise if not rule.after else f"ELSE IF {rule.premise}" for rule in rules],
-        "Then": [rules.basis.class_name(rule.label) for rule in rules],
+        "Then": [rule.conclusion for rule in rules],
         **{column.name.capitalize(): list(map(column.text, positions)) for column in figures},
     }
     alignments = ["---:", "---", "---", *["---:"] * len(figures)]
@@ -49,7 +49,8 @@ def to_markdown(rules: RuleSet) -> str:
     body = (map(_markdown_text, row) for row in zip(*columns.values(), strict=True))
     table = "\n".join(f"| {' | '.join(row)} |" for row in (columns, alignments, *body))
     closing = map(_markdown_text, rules.closing_lines)
-    return "\n\n".join([_markdown_text(rules.heading), table, *closing]) + "\n"
+    tables = [table] * bool(rules or rules.classes)
+    return "\n\n".join([_markdown_text(rules.heading), *tables, *closing]) + "\n"
 
 
 def _markdown_text(text: str) -> str:

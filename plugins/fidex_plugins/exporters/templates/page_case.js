@@ -31,6 +31,14 @@ function decide(logic, values) {
   return [label, fired.find((position) => logic.rules[position][0] === label), fired.length];
 }
 
+function addUp(logic, values) {
+  const fired = [...logic.rules.keys()].filter((k) => logic.rules[k][2].every((test) => holds(test, values)));
+  const sum = fired.reduce((total, k) => total + logic.rules[k][0], logic.fallback);
+  for (const k of fired) rowsInOrder[k].classList.add("decides");
+  byId("answer").textContent = sum.toLocaleString("en-US", { maximumSignificantDigits: 12 });
+  byId("because").textContent = ["The base", ...fired.map((k) => `rule ${k + 1}`)].join(" + ");
+}
+
 function answerCase(logic) {
   const fields = [...byId("case").querySelectorAll("[data-kind]")];
   const values = fields.map((field) => {
@@ -47,6 +55,7 @@ function answerCase(logic) {
     byId("because").textContent = `${unread.labels[0].firstChild.textContent} is not ${hint}.`;
     return;
   }
+  if (logic.isSum) return addUp(logic, values);
   const [label, position, firing] = decide(logic, values);
   const row = rowsInOrder[position] ?? byId("otherwise");
   row.classList.add("decides");
