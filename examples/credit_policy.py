@@ -1,4 +1,4 @@
-"""Check two lending policies against a pipeline, and find ways out for a refused applicant.
+"""Gate a scorecard and a calibrated booster with the policy in credit_policy.json.
 
     python examples/credit_policy.py --data FOLDER
 
@@ -11,28 +11,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from _tables import load_table
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScaler
 
-from fidex import Condition, Explainer, Rule
+from fidex import Explainer, Threshold
 
-POLICIES = {
-    "A small loan for a year is granted to anyone over 30 with no account or other plans": Rule(
-        [
-            Condition("checking_status", categories=["no checking"]),
-            Condition("other_payment_plans", categories=["none"]),
-            Condition("age", low=30),
-            Condition("duration", high=12),
-            Condition("credit_amount", 1000, 3000),
-        ],
-        "good",
-    ),
-    "A loan of over three years is refused to anyone who is overdrawn": Rule(
-        [Condition("checking_status", categories=["<0"]), Condition("duration", low=36)], "bad"
-    ),
-}
+POLICY = Path(__file__).with_suffix(".json")
 
 
 def made_up_applicants(count: int = 400) -> tuple[pd.DataFrame, pd.Series]:
@@ -40,7 +28,6 @@ def made_up_applicants(count: int = 400) -> tuple[pd.DataFrame, pd.Series]:
     X = pd.DataFrame(
         {
             "checking_status": rng.choice(["<0", "0<=X<200", "no checking"], count),
-            "other_payment_plans": rng.choice(["none", "bank"], count),
             "personal_status": rng.choice(["single", "married"], count),
             "duration": rng.integers(4, 61, count),
             "credit_amount": rng.integers(250, 9000, count),
@@ -60,19 +47,25 @@ def main() -> None:
     if args.quick:
         print("Quick run: these applicants are made up.\n")
     X, y = made_up_applicants() if args.quick else load_table("german_credit", args.data)
-    text = list(X.select_dtypes(exclude="number"))
-    columns = make_column_transformer((OneHotEncoder(), text), remainder=StandardScaler())
-    trees = GradientBoostingClassifier(n_estimators=60, max_depth=2, random_state=0)
-    model = make_pipeline(columns, trees).fit(X, y)
+    X = X[["checking_status", "personal_status", "duration", "credit_amount", "age"]]
 
-    explainer = Explainer(model, X, y)
-    for wording, rule in POLICIES.items():
-        print(f"{wording}:\n{explainer.prove(rule)}\n")
-
-    refused = X[model.predict(X) == "bad"].iloc[0]
-    limits = {"duration": (6, refused["duration"]), "credit_amount": "decrease"}
-    ways = explainer.contrast(refused, fixed=["age", "personal_status"], limits=limits, n=3)
-    print(f"Applicant {refused.name} is refused.\n{ways}")
+    # The scorecard is built to the policy: one slope for duration, and no personal_status.
+    points = make_column_transformer(
+        (OneHotEncoder(), ["checking_status"]),
+        (StandardScaler(), ["duration"]),
+        (KBinsDiscretizer(3, strategy="uniform"), ["credit_amount", "age"]),
+    )
+    text = ["checking_status", "personal_status"]
+    columns = make_column_transformer((OneHotEncoder(), text), remainder="passthrough")
+    booster = CalibratedClassifierCV(GradientBoostingClassifier(random_state=0), cv=3)
+    models = {
+        "scorecard": make_pipeline(points, LogisticRegression()),
+        "calibrated booster": make_pipeline(columns, booster),
+    }
+    for name, model in models.items():
+        explainer = Explainer(Threshold(model.fit(X, y), 0.6), X)
+        proofs = explainer.prove(explainer.load_rules("policy", POLICY))
+        print(f"{proofs}\nThe {name} {'passes' if proofs else 'fails'} the gate.\n")
 
 
 if __name__ == "__main__":
