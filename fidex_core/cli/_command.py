@@ -146,6 +146,7 @@ class Command(click.Command):
         for entry in registry().of_kind("question") if has_model else ():
             name, shown = entry.spec.name, {"heading": _QUESTION, "help": entry.spec.summary}
             kind = {"metavar": "COLUMN"} if getattr(entry.spec, "takes_column", False) else LITERAL
+            kind = {"type": DATA} if getattr(entry.spec, "takes_rows", False) else kind
             yield _PluginFlag(f"--{name}", "questions", name, **shown, **kind)
         if self._extractor:
             named = [name for flag, name in pairwise(words) if flag == "--extractor"]

@@ -24,6 +24,7 @@ from fidex_core.model.labelling import as_model_error
 from fidex_core.model.predictor import Predictor
 from fidex_core.rules.ruleset import RuleSet
 
+_OF_RAW_COLUMNS = "ignore", "feature_names", "column_types", "reader", "reader_options"
 _TYPE_NAMES = {**dict.fromkeys("iuf", "number"), "b": "boolean", "M": "date", "m": "duration"}
 
 
@@ -50,7 +51,7 @@ class Job:
             specs = {name: registry().find("question", name).spec for name in questions}
             name = next(name for name in specs if getattr(specs[name], "takes_column", False))
             model = registry().find("question", name).call(self._column(questions.pop(name)))
-            predictor = _asked(model, questions)
+            predictor = _asked(model, questions, given)
         else:
             predictor = model if isinstance(model, Predictor) else self.load(model, given, saved)
         self._inputs = inputs = predictor.inputs
@@ -86,7 +87,7 @@ class Job:
         taken = adapter_for(model).option_names(1) if given["adapter"] is None else CONSENT
         consent = {name: given[name] for name in CONSENT if given[name] and name in (taken or ())}
         predictor = adapt(model, given["adapter"], options | consent)
-        return _asked(predictor, given.get("questions", {}))
+        return _asked(predictor, given.get("questions", {}), given)
 
     def _column(self, name: str) -> Any:
         """A column of the data file, which is then no feature."""
@@ -168,8 +169,12 @@ def _first_rows(frame: Any) -> Any:
     return Partitions(frame, None, 1).first(10)
 
 
-def _asked(predictor: Any, questions: Mapping[str, Any]) -> Predictor:
-    for name, value in questions.items():
+def _asked(predictor: Any, questions: Mapping[str, Any], given: Mapping[str, Any]) -> Predictor:
+    # A file of rows is the model's own input, so its question comes first.
+    for name, value in sorted(questions.items(), key=lambda pair: not isinstance(pair[1], Path)):
+        if isinstance(value, Path):
+            flags = {k: v for k, v in reading_flags(given).items() if k not in _OF_RAW_COLUMNS}
+            value = read(value, flags, predictor.inputs, is_further_file=True).X
         predictor = registry().find("question", name).call(predictor, value)
     return adapt(predictor)
 

@@ -41,6 +41,7 @@ class Inputs:
     `image_size` is the height, width and number of channels to which image files are brought.
     `gap_codes` maps a position to a value that the model takes for a gap there, such as -999.
     `orders` maps a position to its categories from low to high, where the model was told so.
+    `derive(rows)` gives the settings of the "derived" representation: what the model computes.
     """
 
     names: Sequence[str] | None = None
@@ -56,6 +57,7 @@ class Inputs:
     image_size: tuple[int, int, int] | None = None
     gap_codes: Mapping[int, Any] = field(default_factory=dict)
     orders: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    derive: Callable[[Any], Mapping[str, Any]] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -178,6 +180,7 @@ class DerivedFeatures(ABC):
     """The half of a `Representation` that needs no rows: what its features and parts are."""
 
     name = ""  # as registered; set by fidex
+    title = ""  # what sentences call the features, if not by the name
     # Ends the sentence "The rule holds on 97% of 500 ...", of the rows that `kept` makes.
     manner = "made-up inputs that keep its parts"
     legend = ""  # a sentence on how to read the features, for the notes of each rule set

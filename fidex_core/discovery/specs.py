@@ -136,10 +136,11 @@ class QuestionSpec(Spec):
     """`target(model, value)` returns a `Predictor`. Commands get the flag `--NAME VALUE`.
 
     With `takes_column`, the value names a column of the data file, and `target(column)` takes the
-    model's place.
+    model's place. With `takes_rows`, it names a file of the model's own rows, which are passed.
     """
 
     takes_column: bool = False
+    takes_rows: bool = False
 
 
 class SolverSpec(Spec):

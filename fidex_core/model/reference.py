@@ -232,8 +232,8 @@ class Reference:
         """The predictor's capability of this kind. List the kind in the extractor's `needs`."""
         if (used := self.rows.schema.representation) and kind is not HyperplaneSource:
             raise ModelError(
-                f"Rules about {used.name} cannot use {describe_capability(kind)}, which is about "
-                "the raw input."
+                f"Rules about {used.title or used.name} cannot use {describe_capability(kind)}, "
+                "which is about the raw input."
             )
         offer = self.predictor.capability(kind)
         if offer is None:
@@ -268,8 +268,8 @@ class Reference:
                 cuts[j] = inner.cuts[k]
                 ignored += [j] * (k in inner.ignored)
         used: Any = rows.schema.representation
-        note = f"The rules speak of {used.name}, which are computed from the model's raw input."
-        notes = [f"{note} {used.legend}".strip()]
+        note = f"{used.title or used.name}, which are computed from the model's raw input."
+        notes = [f"The rules speak of {note} {used.legend}".strip()]
         return Hyperplanes(cuts, own=False, ignored=ignored, notes=notes)
 
     def _hyperplanes_of(self, rows: Table) -> Hyperplanes:

@@ -19,6 +19,7 @@ _MOST_RAW_CELLS = 1 << 26
 _WIDE = 1000
 _REGIONS_CHANGED = 2
 # A part over this many times the usual size would outweigh the others, and say less.
+# Where some parts have no size, as a table's columns, any other is made of those.
 _LARGE = 2.5
 
 
@@ -65,7 +66,7 @@ class MadeUpInputs(MadeUpRows):
     def present(self, row: Table) -> Index:
         found = np.asarray(self.parts.present(row.model_input), dtype=np.intp)
         sizes = self.parts.sizes[found]
-        return found[sizes <= _LARGE * np.median(sizes)] if len(found) else found
+        return found[sizes <= _LARGE * np.median(sizes) * sizes.all()] if len(found) else found
 
     def mixed(
         self, count: int, rng: np.random.Generator, *, among: ArrayLike | None = None, swap: Any = 0
