@@ -153,7 +153,12 @@ def _worded(reference: Reference, proof: Proof) -> Proof:
         f"is {proof.status} for {reference.basis.subject} "
         f"{'on every input' if proof else 'among inputs'} with {proof.domain}."
     )
-    record = {"text": text, "status": proof.status, "model": fingerprint(reference), "notes": notes}
+    record: dict[str, Any] = {
+        "text": text,
+        "status": proof.status,
+        "model": fingerprint(reference),
+        "notes": notes,
+    }
     if isinstance(pair, Table):
         changed = list(reference.made_up.differences(pair.take([0]), pair.take([1])))
         names = _telling(reference, pair, changed)

@@ -63,11 +63,9 @@ class Difference:
             return len(self._nodes) - 1
         axis, children = int(forest.axis[test]), (forest.right[node], forest.left[node])
 
-        def onward(*sides: bool) -> list[int]:
-            return [
-                children[int(s)] if at == node else at
-                for at, s in zip((one, other), sides, strict=True)
-            ]
+        def onward(*sides: bool) -> tuple[int, int]:
+            first, second = (children[int(side)] for side in sides)
+            return first if one == node else one, second if other == node else other
 
         if axis == self._axis:
             return self._grown(*onward(*self._sides[:, node]), narrowed)
@@ -82,7 +80,7 @@ class Difference:
         ]
         if grown[0] == grown[-1]:
             return grown[0]
-        self._nodes.append((node, *grown))
+        self._nodes.append((node, grown[0], grown[1]))
         return len(self._nodes) - 1
 
     @property

@@ -4,6 +4,7 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,8 @@ def _no_term_harms(pairs: Pairs, deadline: float) -> bool:
     trees, j = pairs.space.trees, pairs.columns[0]
     label = None if pairs.towards is None else pairs.reference.classes[pairs.towards]
     own = [outcome.weights for outcome in trees.outcomes if outcome.label == label]
-    may_rise = may_fall = np.zeros(1, dtype=bool)
+    may_rise: Any = False
+    may_fall: Any = False
     if len(own) == 1 and (trees.mix is None or trees.mix_rises):
         may_rise, may_fall = (own[0] >= 0).all(axis=0), (own[0] <= 0).all(axis=0)
     gains = [Difference(pairs, k, deadline).gains for k in range(len(pairs.cells) - 1)]
