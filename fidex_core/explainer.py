@@ -185,6 +185,13 @@ class Explainer:
         others = None if background is None else rows_like(self._data, background)
         return importance(sampled(self._data, "importance"), rows_like(self._data, X), others)
 
+    def mistakes(self, X: Any, y: Any, **options: Any) -> RuleSet:
+        """Where the model errs most on rows that it was not trained on, whose true answers are `y`.
+
+        This is `find_slices`, with its options, on the wrong labels or on the absolute errors.
+        """
+        return registry().find("solver", "mistakes").call(self.reference, X, y, **options)
+
     def audit(self, rules: RuleSet, X_test: Any = None, *, groups: Any = None) -> Audit:
         """How much the model and the rules use each feature, and how they fare by group.
 

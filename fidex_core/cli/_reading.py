@@ -1,15 +1,18 @@
 """Hands a data file to its reader, and what that returns to the plugin that matches it."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fidex_core.cli._data_flags import reading_flags
 from fidex_core.cli._flags import typed_options
-from fidex_core.data.containers import is_sparse
+from fidex_core.data.containers import is_partitioned, is_sparse
 from fidex_core.data.files import FileRows, reader_for
 from fidex_core.data.schema import Inputs, Schema, check_sparse_shape
+from fidex_core.data.table import Table
 from fidex_core.discovery.registry import Entry, registry
 from fidex_core.errors import DataError, FidexError
 
@@ -44,6 +47,19 @@ def read(
         if file.y is not None and "target" in options:
             flags = {**flags, "target": None}
         return registry().find("matcher", "rows").call(file, flags, inputs, schema, is_further_file)
+
+
+def read_rows(path: Path, given: Mapping[str, Any], like: FileRows | None = None) -> FileRows:
+    """A file as `data_flags` describe it, for a command with no model, or `like` an earlier one."""
+    flags, schema = reading_flags(given), None
+    if like is not None and not is_partitioned(like.X):
+        schema = Table.from_data(like.X, feature_names=like.feature_names).schema
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The model has no column names")
+        file = read(path, flags, Inputs(), schema, is_further_file=like is not None)
+    if file.y is None or is_partitioned(file.X):
+        return file
+    return replace(file, y=registry().find("matcher", "labels").call(file.y, flags))
 
 
 @contextmanager

@@ -69,4 +69,5 @@ from fidex_plugins.search.fidexglo import FidexGlo as FidexGlo
 from fidex_plugins.search.robust.default import RobustFidex as RobustFidex
 from fidex_plugins.search.robust.extractor import Robust as Robust
 from fidex_plugins.search.summary.extractor import Summary as Summary
+from fidex_plugins.slices.finding import find_drift as find_drift, find_slices as find_slices
 from fidex_plugins.surrogate import RuleSurrogate as RuleSurrogate

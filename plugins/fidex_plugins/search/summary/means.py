@@ -13,8 +13,8 @@ from fidex_core import Condition, Reference, Table
 from fidex_plugins.search.binning.binned import Binned
 from fidex_plugins.search.binning.decoding import Decoder
 from fidex_plugins.search.kernels.bitsets import as_mask
-from fidex_plugins.search.kernels.boxes import Array
-from fidex_plugins.search.summary.fitting import Box, BoxFitter
+from fidex_plugins.search.kernels.boxes import COLUMN, UNUSED, VALUE, Array
+from fidex_plugins.search.summary.fitting import Box, BoxFitter, rows_in
 from fidex_plugins.search.summary.rounding import cuts_with_round_ones
 
 # Beside its price, a condition must bring this share of what its rule does.
@@ -62,13 +62,14 @@ class MeanSearch:
         price: float = 0.0,
         start: Found | None = None,
         tries: int = 12,
+        length: int | None = None,
     ) -> Found | None:
         """The rule with a higher mean inside that lowers the squared error most, if any does.
 
         Each condition costs `price`, in squared error. It is the best of `tries` new boxes, or the
-        refitted `start`.
+        refitted `start`. `length` asks for a shorter rule.
         """
-        order = self.binned.order
+        order, length = self.binned.order, length or self.length
         weights = (np.ones(len(order)) if weights is None else weights[order]).astype(np.float32)
         values = values[order] - np.average(values[order], weights=weights)
         spread = float(np.average(values**2, weights=weights)) ** 0.5
@@ -76,30 +77,35 @@ class MeanSearch:
             return None
         # In standard deviations, so that float32 holds values of any size.
         values, price = (values / spread).astype(np.float32), price / spread**2
-        boxes = [start.box] if start else self._grown(values, weights, price, tries)
-        fits = (self._settled(box, values, weights, price) for box in boxes)
+        boxes = [start.box] if start else self._grown(values, weights, price, length, tries)
+        fits = (self._settled(box, values, weights, price, length) for box in boxes)
         fit = max(filter(None, fits), key=lambda fit: fit.worth, default=None)
         if fit is None or fit.worth <= 0:
             return None
+        box = self._plainer(fit.box, weights * (values - fit.level), fit.price)
         cover = np.empty(len(order), dtype=bool)
-        cover[order] = as_mask(fit.box.cover)[: len(order)]
-        return Found(fit.box, cover, fit.worth * spread**2)
+        cover[order] = as_mask(box.cover)[: len(order)]
+        return Found(box, cover, fit.worth * spread**2)
 
     def conditions(self, found: Found) -> list[Condition]:
         return Decoder(self.binned).conditions(found.box.tests, None)
 
-    def _grown(self, values: Array, weights: Array, price: float, tries: int) -> list[Box]:
+    def _grown(
+        self, values: Array, weights: Array, price: float, length: int, tries: int
+    ) -> list[Box]:
         """Different boxes, wide and narrow, each begun around a row with a high value."""
         ends = (weights * values.clip(0)).cumsum(dtype=np.float64)
         seeds = ends.searchsorted(self.rng.random(tries) * ends[-1]).tolist()
         boxes = {}
         for seed, level in zip(seeds, np.geomspace(_WIDEST, _NARROWEST, tries), strict=True):
             gains = weights * (values - np.float32(min(level, values[seed] / 2)))
-            box = self.fitter.grown(gains, seed, self.length, price / 4)
+            box = self.fitter.grown(gains, seed, length, price / 4)
             boxes[box.cover.tobytes()] = box
         return list(boxes.values())
 
-    def _settled(self, box: Box, values: Array, weights: Array, price: float) -> _Fit | None:
+    def _settled(
+        self, box: Box, values: Array, weights: Array, price: float, length: int
+    ) -> _Fit | None:
         """The box, refitted for as long as that makes it worth more."""
         best, total = None, float(weights.sum(dtype=np.float64))
         for _ in range(_REFITS):
@@ -114,5 +120,17 @@ class MeanSearch:
                 break
             level, scale = (inside + outside) / 2, 2 * (inside - outside)
             best = _Fit(box, fall - cost * box.complexity, level, cost / scale)
-            box = self.fitter.refitted(weights * (values - level), box, self.length, best.price)
+            box = self.fitter.refitted(weights * (values - level), box, length, best.price)
         return best
+
+    def _plainer(self, box: Box, gains: Array, price: float) -> Box:
+        """With a test for a gap alone where a bound adds next to nothing to it."""
+        grid = self.binned.grid
+        for t, column in enumerate(box.tests[:, COLUMN].tolist()):
+            if column != UNUSED and not grid.is_set[column] and grid.missing_bins[column] >= 0:
+                tests = box.tests.copy()
+                tests[t, VALUE] = max(grid.missing_bins[column] - 1, 0)
+                plain = self.fitter.box(tests)
+                loss = gains[rows_in(box.cover)].sum() - gains[rows_in(plain.cover)].sum()
+                box = plain if loss < price / 2 else box
+        return box
