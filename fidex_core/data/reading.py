@@ -110,13 +110,13 @@ def _stores_zeros(X: Any) -> bool:
 
 
 def _of_images(images: Any, inputs: Inputs, feature_names: Any) -> Schema:
-    if feature_names is not None:
+    if feature_names is not None and images.ndim > 3:
         raise OptionError("Pixels are named by their place. Leave out feature_names.")
     if not is_numeric(images):
         raise DataError(f"Images should hold numbers, but hold {images.dtype}.")
     schema = image_schema(images.shape[1:], inputs.channel_axis)
     _check_width(len(schema), inputs)
-    return schema
+    return schema if feature_names is None else replace(schema, sensors=_listed(feature_names))
 
 
 def _with_the_models_columns(given: Given, inputs: Inputs, feature_names: Any) -> Given:
@@ -224,13 +224,17 @@ def _check_width(width: int, inputs: Inputs) -> None:
         )
 
 
-def _checked_names(feature_names: Any, given: Given) -> Sequence[Any]:
+def _listed(feature_names: Any) -> list[str]:
     # A set has no order, so its names would land on the wrong columns.
     if not isinstance(feature_names, Iterable) or isinstance(feature_names, str | set | frozenset):
         raise OptionError(
             f"feature_names is {feature_names!r}. Expected a list, in the columns' order."
         )
-    names = [str(name) for name in feature_names]
+    return [str(name) for name in feature_names]
+
+
+def _checked_names(feature_names: Any, given: Given) -> Sequence[Any]:
+    names = _listed(feature_names)
     if len(names) != given.data.shape[1]:
         raise OptionError(
             f"feature_names has {len(names)} names for {given.data.shape[1]} columns."

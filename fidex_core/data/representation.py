@@ -25,7 +25,9 @@ class Example(NamedTuple):
 
 
 def represented(rows: Table, inputs: Inputs, name: str | None, options: Mapping[str, Any]) -> Table:
-    """The reference rows as rules see them. Text needs no `name`."""
+    """The reference rows as rules see them. Text and named sensors need no `name`."""
+    if name is None and rows.schema.sensors:
+        name = "sensors"
     if name is None and (inputs.text or rows.is_texts):
         kinds = registry().of_kind("representation")
         name = next((e.spec.name for e in kinds if getattr(e.spec, "for_text", False)), None)

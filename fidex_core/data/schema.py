@@ -107,7 +107,8 @@ class Schema:
     `named` is False when fidex made up the names. For images, `image_shape` is the shape of one
     image as the user gave it, and `channel_axis` its axis of channels, if it has one. With
     `absent_is_missing`, a cell that a sparse row or a dict leaves out is a missing value. With a
-    `representation`, the features are computed from the raw input that the model gets.
+    `representation`, the features are computed from the raw input that the model gets. With
+    `sensors`, the names along one axis of `image_shape`, a row is a sequence and no image.
     """
 
     features: Sequence[Feature]
@@ -116,6 +117,7 @@ class Schema:
     channel_axis: int | None = None
     absent_is_missing: bool = False
     representation: DerivedFeatures | None = field(default=None, compare=False)
+    sensors: Sequence[str] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.features, _Pixels) and len(self._positions) < len(self.features):
@@ -151,7 +153,7 @@ class Schema:
     @property
     def image_size(self) -> tuple[int, int, int] | None:
         """For images, the height, the width and the number of channels."""
-        if self.image_shape is None:
+        if self.image_shape is None or self.sensors:
             return None
         sides = [size for axis, size in enumerate(self.image_shape) if axis != self.channel_axis]
         return sides[0], sides[1], len(self) // prod(sides)

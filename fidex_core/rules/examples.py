@@ -1,7 +1,7 @@
 """An image or a marked text to show each rule on."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,11 @@ _LONGEST_SIDE, _CELLS_IN_ALL = 256, 6_000_000
 
 def examples(rules: Sequence[Rule], rows: Table, explained: Table | None) -> list[Example | None]:
     """The image or text that each rule explains, or else, for regions, images that it covers."""
-    if explained is not None and rows.schema.raw.image_shape is not None:
+    if explained is not None and rows.schema.raw.image_size is not None:
         return [Example(image, {}, True) for image in pictured(explained.images, len(rules))]
     if rows.raw is None:
         return [None] * len(rules)
-    if rows.raw.schema.image_shape is None:
+    if rows.schema.raw.image_size is None:
         if explained is None:
             return [None] * len(rules)
         return [_highlighted(rule, explained.take([i])) for i, rule in enumerate(rules)]
@@ -96,5 +96,6 @@ def _highlighted(rule: Rule, row: Table) -> Example | None:
     for name, spans in used.spans(raw, parts).items():
         text = str(raw.cell(0, name) or "")
         edges = [0, *(edge for span in sorted(spans) for edge in span), len(text)]
+        edges = list(accumulate(edges, max))  # parts may overlap
         texts[name] = [text[start:end] for start, end in pairwise(edges)]
     return Example(None, texts, True) if texts else None

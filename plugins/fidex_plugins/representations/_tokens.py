@@ -6,21 +6,30 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
+
+Length = Annotated[int, msgspec.Meta(ge=1, le=100)]
+# Thai, Japanese and Chinese put no spaces between words, so each character stands for one.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 
 
 class Tokeniser(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     """A word is a match of `pattern`, or of its one group. `words` are those with a feature.
 
     With no pattern, it is a run of letters, digits and their marks, with any inner apostrophes.
+    With `marks`, so is a run of other signs. With `characters`, the words are instead all runs of
+    that least to that most characters. `separator` goes between the words of a made-up text.
     """
 
     pattern: str | None = None
     lowercase: bool = True
     strip_accents: Literal["ascii", "unicode"] | None = None
     words: list[str] | None = None
+    marks: bool = False
+    characters: tuple[Length, Length] | None = None
+    separator: str = " "
 
     def __post_init__(self) -> None:
         try:
@@ -31,14 +40,21 @@ class Tokeniser(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
             raise ValueError("the pattern has more than one group")
 
     def split(self, text: str) -> list[str]:
-        return re.findall(self.pattern or _any_word(), self._normal(text))
+        normal = self._normal(text)
+        return [word for pattern in self._patterns for word in re.findall(pattern, normal)]
+
+    @property
+    def _patterns(self) -> list[str]:
+        if self.characters:
+            return [rf"(?=(\S{{{n}}}))" for n in range(self.characters[0], self.characters[1] + 1)]
+        return [self.pattern or _any_word(self.marks)]
 
     def places(self, text: str) -> Iterator[tuple[str, int, int]]:
         """Each word, with its start and its end in the text as it was written."""
         normal = self._normal(text)
         # Where in the normal text each character ends: lowering and stripping can change lengths.
         ends = None if text.isascii() else [*accumulate(map(len, map(self._normal, text)))]
-        for match in re.finditer(self.pattern or _any_word(), normal):
+        for match in (m for pattern in self._patterns for m in re.finditer(pattern, normal)):
             start, end = match.span(match.re.groups)
             if start < end and ends is not None:
                 last = min(bisect_left(ends, end), len(ends) - 1)
@@ -57,7 +73,11 @@ class Tokeniser(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 @cache
-def _any_word() -> str:
+def _any_word(with_signs: bool) -> str:
     """`\\w` leaves out combining marks, such as the vowels of Hindi."""
     marks = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c)[0] == "M")
-    return rf"\w[\w{marks}]*(?:['\u2019]\w[\w{marks}]*)*"
+    letter = rf"[^\W{_UNSPACED}]" if with_signs else r"\w"
+    run = rf"{letter}(?:{letter}|[{marks}])*"
+    word = rf"{run}(?:['\u2019]{run})*"
+    # Commas and the like only keep words apart.
+    return rf"{word}|[{_UNSPACED}]|[^\w\s,;|]+" if with_signs else word

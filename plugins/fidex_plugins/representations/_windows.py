@@ -125,6 +125,12 @@ class Windows:
         return np.moveaxis(images, 0, -1).astype(np.float32, order="C")
 
 
+def stretches(steps: int) -> list[tuple[int, int]]:
+    """The first and last step of each window on a sequence: the sides of those on an image."""
+    sides = sorted({max(1, round(side * steps / 28)) for shape in _SHAPES for side in shape})
+    return [(at, at + n - 1) for n in sides for at in _starts(steps, n, n == sides[0])]
+
+
 def _starts(cells: int, side: int, is_fine: bool) -> list[int]:
     """Evenly from edge to edge, about half a window apart. The finest do not overlap."""
     count = round((cells - side) / max(1, side if is_fine else side / 2))

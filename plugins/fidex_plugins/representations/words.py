@@ -1,8 +1,10 @@
 """Rules about text, in terms of the words that it contains."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -18,14 +20,17 @@ __all__ = ["Words"]
 
 # Unless told, a column is free text if its different values have this many words on average.
 _WORDS_OF_A_TEXT = 3
+# A text has no spaces to speak of if it has less than one in this many characters.
+_UNSPACED = 20
+_SAMPLE = 1000
 
 
 class Words(Representation):
     """One feature for each word of each column of text. Other columns stay as they are.
 
     `columns` names those that hold free text, where the model does not tell. It may also map each
-    to its `pattern`, `lowercase`, `strip_accents` and `words`. Those words have a feature, and
-    so have the `max_words` commonest of the reference texts.
+    to its `pattern`, `lowercase`, `strip_accents`, `marks`, `characters`, `separator` and `words`.
+    Those words have a feature, and so have the `max_words` commonest of the reference texts.
     """
 
     manner = "texts that keep the rule's words and lose others at random"
@@ -68,7 +73,8 @@ class Words(Representation):
         for j in self._columns or inputs.text or _free_texts(rows):
             given = dict(self._given.get(self.raw.names[j], {}))
             asked = given.pop("words", None) or ()
-            own = msgspec.convert({**inputs.text.get(j, {}), **given}, Tokeniser)
+            some = _texts(rows, j, rows.values[:: -(-len(rows) // _SAMPLE), j])
+            own = _tokeniser(some, inputs.text.get(j, {}), given)
             codes, sizes = np.unique(rows.values[:, j], return_counts=True)
             counts: Counter[str] = Counter()
             for text, size in zip(_texts(rows, j, codes), sizes.tolist(), strict=True):
@@ -166,8 +172,10 @@ class Words(Representation):
                 keys = (self._words[k - len(self._plain)] for k in parts if k >= len(self._plain))
                 words = {word for column, word in keys if column == j}
                 added = sorted(words.intersection(split(theirs)).difference(split(text)))
-                shorter = _without(text, places(text), words.difference(split(theirs)))
-                texts[j].append(" ".join([shorter, *added]).strip() if added else shorter)
+                lost = words.difference(split(theirs))
+                shorter = _without(text, places(text), lost, own.separator)
+                pieces = [shorter.strip(own.separator), *added] if added else [shorter]
+                texts[j].append(own.separator.join(filter(None, pieces)))
         return self._made(
             rows, donors, texts, [[k in t for k in range(len(self._plain))] for t in taken]
         )
@@ -182,8 +190,9 @@ class Words(Representation):
             for text, parts in zip(_texts(rows, j, rows.values[:, j]), kept, strict=True):
                 words = dict.fromkeys(word for word, _, _ in places(text))
                 goes = zip(words, (rng.random(len(words)) < 0.5).tolist(), strict=True)
-                lost = {w for w, go in goes if go and self._numbers.get((j, w)) not in parts}
-                texts[j].append(_without(text, places(text), lost))
+                stay = {word for word in words if self._numbers.get((j, word)) in parts}
+                lost = {word for word, go in goes if go}
+                texts[j].append(_without(text, places(text), lost, own.separator, stay))
         return self._made(
             rows, donors, texts, [[k not in t for k in range(len(self._plain))] for t in kept]
         )
@@ -218,14 +227,39 @@ def _placer(tokeniser: Tokeniser) -> Callable[[str], list[tuple[str, int, int]]]
     return lru_cache(None)(lambda text: list(tokeniser.places(text)))
 
 
-def _without(text: str, places: Sequence[tuple[str, int, int]], words: Collection[str]) -> str:
-    pieces, done = [], 0
-    for word, start, end in places:
-        if word in words:
-            pieces.append(text[done:start])
-            done = end
-    rest = (piece.strip(" ") for piece in [*pieces, text[done:]])
-    return " ".join(filter(None, rest)) if pieces else text
+def _tokeniser(texts: list[str], told: Mapping[str, Any], given: Mapping[str, Any]) -> Tokeniser:
+    """A model that may read any character gets words and marks, or else runs of characters."""
+    found = dict(told, characters=None)
+    if not given.get("pattern") and (told.get("characters") or not told.get("pattern")):
+        found |= {"pattern": None, "marks": True}
+        counts = Counter(word for text in texts for word in Tokeniser().split(text))
+        # Words that never come again can be in no rule.
+        once = sum(len(word) for word, count in counts.items() if count == 1)
+        joined = "".join(texts)
+        if 2 * once > len(joined) > _UNSPACED * joined.count(" "):
+            found["characters"] = told.get("characters") or (1, 3)
+    own = msgspec.convert({**found, **given}, Tokeniser)
+    pairs = ((text, *pair) for text in texts for pair in pairwise(own.places(text)))
+    gaps = Counter(text[left[2] : right[1]] for text, left, right in pairs)
+    usual = next((gap for gap, _ in gaps.most_common() if re.fullmatch(r"\W+", gap)), " ")
+    own.separator = given.get("separator", "" if own.characters else usual)
+    return own
+
+
+def _without(
+    text: str,
+    places: Sequence[tuple[str, int, int]],
+    words: Collection[str],
+    separator: str,
+    kept: Collection[str] = (),
+) -> str:
+    """Runs of characters overlap, and those that are `kept` stay whole."""
+    stays = bytearray(b"y" * len(text))
+    for word, start, end in sorted(places, key=lambda place: place[0] in kept):
+        if word in words or word in kept:
+            stays[start:end] = (b"y" if word in kept else b"n") * (end - start)
+    rest = (text[slice(*run.span())].strip(separator) for run in re.finditer(b"y+", stays))
+    return separator.join(filter(None, rest)) if b"n" in stays else text
 
 
 def _free_texts(rows: Table) -> list[int]:

@@ -43,6 +43,8 @@ class Kinds:
                 told["pattern"] = step.token_pattern
             if "pattern" in told and hasattr(step, "vocabulary_"):
                 told["words"] = sorted({w for gram in step.vocabulary_ for w in _tokens_of(gram)})
+        if step.analyzer in ("char", "char_wb"):
+            told["characters"] = step.ngram_range
         if len(column.features) == 1:
             self._split(column, told)
 
@@ -126,6 +128,7 @@ def _finer(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, Any]:
         "pattern": patterns.pop() if len(patterns) == 1 else None,
         "lowercase": one.get("lowercase", True) and other.get("lowercase", True),
         "strip_accents": accents if accents == other.get("strip_accents") else None,
+        "characters": one.get("characters") or other.get("characters"),
     }
 
 

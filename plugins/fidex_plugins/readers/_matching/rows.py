@@ -45,7 +45,9 @@ def _from_array(file: FileRows, request: Request) -> FileRows:
     if array.ndim > 2:
         if request.target is not None and not request.is_further_file:
             raise DataError(f"There is no array {request.target!r} for --target.")
-        return replace(file, feature_names=request.feature_names)
+        are_sensors = array.ndim == 3 and len(file.feature_names or ()) in array.shape[1:]
+        own = file.feature_names if are_sensors else None
+        return replace(file, feature_names=request.feature_names or own)
     width, header = array.shape[1], None if request.feature_names else file.feature_names
     if header is not None and len(header) != width:
         raise DataError(f"feature_names has {len(header)} names for {width} columns.")

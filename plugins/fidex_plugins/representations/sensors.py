@@ -1,0 +1,119 @@
+"""Rules about sequences, in terms of what each sensor reads over a stretch of steps."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+
+from fidex_core import DataError, Feature, OptionError, Representation, Schema, Table
+from fidex_core.options import distinct_names, whole
+from fidex_plugins.representations._windows import Array, stretches
+
+__all__ = ["Sensors"]
+
+_MEASURES: Mapping[str, Callable[..., Array]] = {
+    "mean": np.mean,
+    "minimum": np.min,
+    "maximum": np.max,
+    "standard deviation": np.std,
+    "change": lambda readings, axis: readings[..., -1] - readings[..., 0],
+}
+# Up to this many steps each have a feature. Made-up sequences change in this many tiles.
+_MOST_SINGLE_STEPS, _TILES = 32, 8
+
+
+class Sensors(Representation):
+    """Rows are steps × sensors, or sensors × steps if only that fits the number of `names`.
+
+    `windows` lists further stretches to measure, each as its first and its last step.
+    """
+
+    manner = "sequences that keep the rule's stretches and take the rest from other sequences"
+    legend = "Steps count from 0. A change is the last reading of a stretch less the first."
+
+    def __init__(
+        self, raw: Schema, names: Sequence[str] | None = None, windows: Sequence[Sequence[int]] = ()
+    ) -> None:
+        shape, names = raw.image_shape or (), distinct_names("names", names or raw.sensors)
+        if len(shape) != 2:
+            raise DataError("Sensors are for sequences. Pass an array of rows × steps × sensors.")
+        if len(names) not in shape:
+            raise OptionError(
+                f"There are {len(names)} names for rows of shape {shape}. For steps × sensors, "
+                "feature_names has one for each sensor. For images, leave it out."
+            )
+        super().__init__(replace(raw, sensors=names))
+        self._axis = 2 if shape[1] == len(names) else 1
+        last = len(raw) // len(names) - 1
+        self._asked = [
+            (whole("A window's start", a, 0, last), whole("A window's end", b, a, last))
+            for a, b in windows
+        ]
+        edges = sorted({k * (last + 1) // _TILES for k in range(_TILES + 1)})
+        tiles = [(start, end - 1) for start, end in pairwise(edges)]
+        singles = range(last + 1) if last < _MOST_SINGLE_STEPS else (0, last)
+        spans = [*tiles, *self._asked, *stretches(last + 1), *((k, k) for k in singles)]
+        self._spans, self._n_tiles = list(dict.fromkeys(spans)), len(tiles)
+        self._parts = list(product(self._spans, range(len(names))))
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return {"names": list(self.raw.sensors), "windows": list(map(list, self._asked))}
+
+    @cached_property
+    def parts(self) -> Sequence[str]:
+        return [
+            f"{self.raw.sensors[k]} " + (f"at step {a}" if a == b else f"over steps {a} to {b}")
+            for (a, b), k in self._parts
+        ]
+
+    @cached_property
+    def part_of(self) -> Array:
+        counts = [1 if a == b else len(_MEASURES) for (a, b), _ in self._parts]
+        return np.repeat(np.arange(len(counts)), counts)
+
+    @cached_property
+    def features(self) -> Sequence[Feature]:
+        return [
+            Feature(name)
+            for part, ((a, b), _) in zip(self.parts, self._parts, strict=True)
+            for name in ([part] if a == b else (f"{measure} of {part}" for measure in _MEASURES))
+        ]
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.array([b - a + 1 for (a, b), _ in self._parts]) / len(self.raw)
+
+    def encode(self, rows: Table) -> Array:
+        # With the steps last, each stretch is summed in one order, whatever the batch.
+        readings, found = self._by_sensor(rows.values).astype(np.float64, order="C"), []
+        for a, b in self._spans:
+            part = readings[..., a : b + 1]
+            measures = [np.mean] if a == b else _MEASURES.values()
+            found.append(np.stack([f(part, axis=-1) for f in measures], axis=-1, dtype=np.float32))
+        return np.hstack([each.reshape(len(rows), math.prod(each.shape[1:])) for each in found])
+
+    def present(self, row: Table) -> Array:
+        """The tiles do not overlap, so their effects add up."""
+        return np.arange(self._n_tiles * len(self.raw.sensors))
+
+    def swapped(self, rows: Table, donors: Table, taken: Sequence[Collection[int]]) -> Table:
+        values = rows.values.astype(np.result_type(rows.values, donors.values), order="C")
+        made, theirs = self._by_sensor(values), self._by_sensor(donors.values)
+        for i, parts in enumerate(taken):
+            for (a, b), k in map(self._parts.__getitem__, parts):
+                made[i, k, a : b + 1] = theirs[i, k, a : b + 1]
+        return rows.with_values(values)
+
+    def kept(
+        self, rows: Table, donors: Table, kept: Sequence[Collection[int]], rng: np.random.Generator
+    ) -> Table:
+        return self.swapped(donors, rows, kept)
+
+    def _by_sensor(self, values: Array) -> Array:
+        """A view of flat rows as rows × sensors × steps."""
+        return np.moveaxis(values.reshape(-1, *self.raw.image_shape or ()), self._axis, 1)
