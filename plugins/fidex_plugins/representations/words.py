@@ -173,7 +173,9 @@ class Words(Representation):
                 words = {word for column, word in keys if column == j}
                 added = sorted(words.intersection(split(theirs)).difference(split(text)))
                 lost = words.difference(split(theirs))
-                shorter = _without(text, places(text), lost, own.separator)
+                # A run must not be blamed for its neighbours. One that goes alone takes them along.
+                stay = set(split(text)) - lost if own.characters and len(lost) > 1 else ()
+                shorter = _without(text, places(text), lost, own.separator, stay)
                 pieces = [shorter.strip(own.separator), *added] if added else [shorter]
                 texts[j].append(own.separator.join(filter(None, pieces)))
         return self._made(

@@ -1,6 +1,7 @@
 """Words, against scikit-learn's own tokenisers and against functions whose logic is planted."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -147,9 +148,9 @@ def test_a_word_keeps_its_marks(word):
 
 
 def test_a_rule_says_when_no_word_is_the_reason():
-    X = [text + " £" * (k % 10 == 0) for k, text in enumerate(texts())]
-    explainer = Explainer(lambda batch: ["£" in text for text in batch], X)
-    assert "do not state" in explainer.explain("see you £", "robust").notes[-1]
+    X = [text + " ;" * (k % 10 == 0) for k, text in enumerate(texts())]
+    explainer = Explainer(lambda batch: [";" in text for text in batch], X)
+    assert "do not state" in explainer.explain("see you ;", "robust").notes[-1]
 
 
 def test_text_beside_other_columns():
@@ -195,7 +196,7 @@ def test_the_commands_take_a_file_of_texts(tmp_path, monkeypatch):
     assert 'contains "free"' in run(
         "summarize --made-up-rows 500 --test sms.csv -o r.json --html r.html"
     )
-    assert "fidelity              100%" in run("evaluate --rules r.json")
+    assert re.search("fidelity +100%", run("evaluate --rules r.json"))
     assert "[FREE]" in run(f"explain --row {is_spam(messages).argmax()} --extractor robust")
 
 
@@ -225,3 +226,42 @@ def test_words_tell_apart_what_any_vectorizer_does(fronts, pair):
     model = make_pipeline(front, DecisionTreeClassifier(random_state=0)).fit(X, [0, 1] * 9)
     rows = Explainer(model, X).reference.rows.values
     assert (rows[::2] != rows[1::2]).any(axis=1).all()
+
+
+def planted(signs, filler, between):
+    """Half of the texts hold the first of `signs`, and the others the second."""
+    rng = np.random.default_rng(0)
+    pieces = ([*rng.choice(filler, 3), signs[k % 2], *rng.choice(filler, 3)] for k in range(200))
+    return list(map(between.join, pieces)), np.arange(200) % 2 == 0
+
+
+@pytest.mark.parametrize(
+    ("signs", "filler", "between", "words_too"),
+    [
+        (("$$", ""), FILLER, " ", False),
+        (("$$", ""), FILLER, " ", True),
+        (("不好", "好不"), list("这本书的故事人物结局"), "", False),
+        (("GG", "TT"), ["AC", "CA", "AAC", "CCA", "ATA", "CGC"], "", False),
+    ],
+)
+def test_a_model_of_characters_gets_marks_and_runs(signs, filler, between, words_too, tmp_path):
+    X, y = planted(signs, filler, between)
+    front = CountVectorizer(analyzer="char", ngram_range=(2, 2))
+    front = make_union(front, CountVectorizer()) if words_too else front
+    explainer = Explainer(make_pipeline(front, DecisionTreeClassifier()).fit(X, y), X)
+    explainer.extract(max_rules=2).save(tmp_path / "rules.json")
+    assert (RuleSet.load(tmp_path / "rules.json").predict(X) == y).all()
+
+
+@pytest.mark.parametrize("between", [",", "; ", "|"])
+def test_made_up_texts_keep_the_separator(between):
+    X, _ = planted(("red", "blue"), ["tea", "jam", "oil", "rye"], between)
+    asked = set()
+
+    def model(batch):
+        asked.update(token for text in batch for token in text.split(between))
+        return ["red" in text.split(between) for text in batch]
+
+    rules = Explainer(model, X).summarize(1, made_up_rows=300)
+    assert asked - {""} == {"red", "blue", "tea", "jam", "oil", "rye"}
+    assert [str(c) for c in rules[0].conditions] in (['contains "red"'], ['NOT contains "red"'])
