@@ -110,8 +110,10 @@ def row_like(data: Dataset, row: Any) -> Table:
     return table
 
 
-def sampled(data: Dataset, method: str) -> Reference:
+def sampled(data: Dataset, method: str, needs_classes: bool = True) -> Reference:
     """The reference, for a method of `Explainer` that does not go through all of a Dask frame."""
+    if needs_classes:
+        data.reference.predictor.need_classes(method)
     _warn_of_sample(method, len(data.reference.rows), data.n_rows, "for its reference rows")
     return data.reference
 

@@ -7,7 +7,6 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from fidex_core.data.table import Table
-from fidex_core.errors import ModelError
 from fidex_core.model.column_map import ColumnMap
 from fidex_core.model.predictor import Predictor
 
@@ -38,20 +37,11 @@ class _CarriedOutput(RawOutput):
 
 
 class Regressor(Predictor, RawOutput):
-    """A model that has no classes, until a question such as `Bands` gives it some."""
+    """A model that has no classes, and predicts a number."""
 
     @property
     def classes(self) -> Sequence[Any]:
         return ()
 
     def predict(self, rows: Table) -> ArrayLike:
-        raise self.refusal(f"{self.name} is a regressor")
-
-    @staticmethod
-    def refusal(finding: str) -> ModelError:
-        """The error for a model that gives numbers, with the way to explain it."""
-        return ModelError(
-            f"{finding}, but rules need classes. Give it some with "
-            "fidex.Bands(model, [edge, ...]) or fidex.Bands(model, 3), or on the "
-            "command line with --bands."
-        )
+        return self.raw_output(rows)

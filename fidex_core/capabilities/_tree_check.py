@@ -69,8 +69,8 @@ class _Comparison:
         scores = None if reference.scores is None else reference.scores[some]
         sums = self._sums(self._real)
         # A score may be no probability of the trees, and only labels are proved.
-        self._compares_scores = (
-            self._compares_scores and not self._scores_differ(sums, scores).any()
+        self._compares_scores = self._compares_scores and not (
+            reference.classes and self._scores_differ(sums, scores).any()
         )
         self._compare(sums, reference.labels[some], scores, lambda _: "a reference row")
 
@@ -157,7 +157,7 @@ class _Comparison:
     def _ask(self, values: Floats) -> tuple[Index, Floats]:
         """The model's labels and scores. Rows that it refuses are found by halving."""
         labels = np.full(len(values), _UNASKED)
-        scores = np.full((len(values), len(self._reference.classes)), np.nan)
+        scores = np.full((len(values), len(self._reference.classes) or 1), np.nan)
         waiting, calls = deque([np.arange(len(values))]), 0
         while waiting and len(some := waiting.popleft()) and (calls := calls + 1) <= _CALLS:
             try:
@@ -190,7 +190,8 @@ class _Comparison:
     def _compare(
         self, sums: Floats, labels: Index, scores: Floats | None, describe: Callable[[int], str]
     ) -> None:
-        reference, trees, fits = self._reference, self._trees, np.zeros(len(labels), dtype=bool)
+        reference, trees = self._reference, self._trees
+        fits = np.full(len(labels), not reference.classes)
         for outcome in trees.outcomes:
             weights = outcome.weights.T
             margins = sums[1] @ weights.clip(min=0) + sums[0] @ weights.clip(max=0) - outcome.limits
@@ -200,7 +201,7 @@ class _Comparison:
         for i in np.flatnonzero(differs)[:1].tolist():
             raise ModelError(
                 f"The sums that were read from {reference.predictor.name} give another "
-                f"{'probability' if fits[i] else 'answer'} than it does for {describe(i)}, so "
+                f"{'probability' if fits[i] and reference.classes else 'answer'} than it does for {describe(i)}, so "
                 "nothing can be proved from them."
             )
 
@@ -208,4 +209,4 @@ class _Comparison:
         with np.errstate(all="ignore"):
             low, high = (self._trees.link or np.asarray)(sums[:, :, 0])
         second = np.asarray(scores)[:, -1]
-        return (second < low - 1e-5) | (second > high + 1e-5)
+        return abs(second - second.clip(low, high)) > 1e-5 * np.maximum(abs(second), 1)

@@ -149,7 +149,7 @@ class Job:
         if file.y is None or not self._labels_fit:
             return None
         predictor, basis = self.explainer.predictor, self.explainer.reference.basis
-        is_number = type(predictor).true_labels is not Predictor.true_labels
+        is_number = not basis.classes or type(predictor).true_labels is not Predictor.true_labels
         known = () if is_number else (basis.classes, basis.class_names)
         if not is_partitioned(file.X):
             if (labels := np.asarray(file.y)).ndim != 1:

@@ -40,16 +40,19 @@ def reasons(reference: Reference, rows: Table, top: int | None, others: Table | 
     reference, rows, found = _solved(reference, rows, others)
     lines, said = found.lines, list(map(reference.basis.class_name, reference.classes))
     lines["push"] = lines.effect
-    if found.is_signed:  # towards the lowest band, the highest, or else away from the base
+    if not said:  # a regressor's strongest effects, either way
+        lines["push"] = lines.effect.abs()
+    elif found.is_signed:  # towards the lowest band, the highest, or else away from the base
         away = np.sign(lines.groupby("row").effect.transform("sum"))
         lines["push"] *= np.select([lines.label == 0, lines.label == len(said) - 1], [-1, 1], away)
     lines = lines.iloc[np.lexsort((-lines.push, lines.row))]
     if top is not None:
         lines = _apart(reference, lines[lines.push > lines.error + 1e-12]).groupby("row").head(top)
+    answers: Any = np.array(said, dtype=object)[lines.label] if said else reference.ask(rows)[1]
     frame = _worded(reference, rows, lines, found.spans).assign(
         rank=lines.groupby("row").cumcount() + 1,
         feature=np.array(reference.made_up.names, dtype=object)[lines.choice],
-        label=np.array(said, dtype=object)[lines.label],
+        label=answers if said else answers[lines.row, 0],
         scale=found.scale,
     )
     if top is None:  # for `to_shap`

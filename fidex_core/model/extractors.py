@@ -28,6 +28,8 @@ class RuleExtractor(ABC):
     A post-processor is an extractor whose first argument is the extractor that it wraps.
     """
 
+    takes_regressors = False
+
     @property
     def needs(self) -> Sequence[type]:
         """The capabilities that the predictor must offer. A class attribute will do.
@@ -115,6 +117,8 @@ def _innermost(extractor: str | RuleExtractor, options: Mapping[str, Any]) -> Ru
 def _check_needs(extractor: RuleExtractor, reference: Reference) -> None:
     """Explain, before any work, why an extractor cannot take this model."""
     predictor = reference.predictor
+    if not extractor.takes_regressors:
+        predictor.need_classes(f"The {type(extractor).__name__} extractor")
     if reference.rows.raw is not None:  # its features get cuts from the data, and nothing else
         for kind in set(extractor.needs) - {HyperplaneSource}:
             reference.capability(kind)

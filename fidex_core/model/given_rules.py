@@ -27,6 +27,9 @@ def check_ruleset(reference: Reference, rules: Any) -> None:
             f"Expected a RuleSet, but got a {type(rules).__name__}. Read a file with "
             "RuleSet.load(path), or make one from your own with explainer.score([rule, ...])."
         )
+    if (rules.vote == "sum") == bool(reference.classes) or not rules.basis.model:
+        gives = "classes" if rules.classes else "amounts" if rules.basis.model else "slices"
+        raise RuleError(f"These rules give {gives}, which {reference.basis.subject} does not give.")
     if rules.basis.question != reference.basis.question:
         raise RuleError(
             f"{_other_question(reference, rules.basis.question)} Ask the model the same question, "

@@ -46,10 +46,14 @@ def _check_steady(reference: Reference, chosen: Index) -> None:
     """Rows of one class alone make the most unusual batch, which shows up batch statistics."""
     labels = reference.labels[chosen]
     alike = labels == labels[:1]
-    changed = sum(
-        int((reference.predict(reference.rows.take(chosen[part])) != labels[part]).sum())
-        for part in (alike, ~alike)
-    )
+    if not reference.classes:
+        again: Any = reference.ask(reference.rows.take(chosen))[1]
+        changed = _other_numbers(reference, chosen, again)
+    else:
+        changed = sum(
+            int((reference.predict(reference.rows.take(chosen[part])) != labels[part]).sum())
+            for part in (alike, ~alike)
+        )
     if changed:
         raise ModelError(
             f"The model's answers vary: asked again in another batch, it gave {changed} of "
@@ -57,6 +61,12 @@ def _check_steady(reference: Reference, chosen: Index) -> None:
             "the rows' order. Switch off dropout and train mode. To explain the answers of one "
             "run, pass Recorded(predictions) in place of the model, or --recorded COLUMN."
         )
+
+
+def _other_numbers(reference: Reference, chosen: Index, numbers: NDArray[Any]) -> int:
+    """For how many rows a regressor's predictions differ from these, by more than rounding."""
+    known: Any = reference.scores
+    return int((~np.isclose(numbers.ravel(), known[chosen, 0], 1e-5, 1e-3 * known.std())).sum())
 
 
 def _of_known_categories(reference: Reference, chosen: Index) -> Index:
@@ -85,6 +95,7 @@ def _check_like_its_own(reference: Reference, chosen: Index, model: Any, X: Any)
     except Exception:  # The object need not take the rows as they are; its adapter does.
         return
     changed = int((own != reference.labels[chosen]).sum())
+    changed = changed if reference.classes else _other_numbers(reference, chosen, answers)
     if changed and (own != UNKNOWN).all():
         adapter = adapter_for(model).spec.name
         raise ModelError(

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from fidex_core.data.schema import Plain, plain
 from fidex_core.data.table import Table
 from fidex_core.errors import DataError, FidexError, FidexWarning, ModelError
 from fidex_core.model.predictor import Predictor
+from fidex_core.rules.fit import PREDICTION, TRUE_VALUE
 
 # Rows go to the model in batches, so that memory is bounded and Ctrl-C is heard.
 _BATCH_CELLS = 1 << 21
@@ -56,7 +57,9 @@ def as_model_error(model: str, task: str) -> Iterator[None]:
 
 
 def positions_among(classes: Sequence[Plain], labels: Any) -> NDArray[np.intp]:
-    """The position of each label, or UNKNOWN."""
+    """The position of each label, or UNKNOWN. With no classes, every number has position 0."""
+    if not len(classes):
+        return np.zeros(len(labels), dtype=np.intp)
     known = {label: k for k, label in enumerate(classes)}
     if isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf" and len(labels) > 256:
         distinct = np.unique(labels)
@@ -78,7 +81,10 @@ def class_called(value: Any, classes: Sequence[Plain], names: Sequence[str] | No
 def ask(
     predictor: Predictor, rows: Table, with_scores: bool, progress: bool | None
 ) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
-    """The model's class for each row, and its scores if they are wanted and it has them."""
+    """The model's class for each row, and its scores if they are wanted and it has them.
+
+    A regressor's one score is its prediction.
+    """
     classes = [plain(label) for label in predictor.classes]
     if rows.raw is not None:
         rows = rows.raw
@@ -114,6 +120,10 @@ def _ask_batch(
             "Expected one label a row: models with several outputs are not supported."
         )
     positions = positions_among(classes, labels.ravel())
+    if not classes:
+        if not np.isfinite(numbers := labels.reshape(-1, 1).astype(np.float64)).all():
+            raise ModelError(f"{name} predicts NaN or infinity for some of these rows.")
+        return positions, numbers if with_scores else None
     if (positions == UNKNOWN).any():
         strange = dict.fromkeys(labels.ravel()[positions == UNKNOWN].tolist())
         raise ModelError(
@@ -130,11 +140,26 @@ def _ask_batch(
     return positions, scores
 
 
-def measures_of(predictor: Predictor, rows: Table, y: Any) -> dict[str, NDArray[Any]]:
+def measures_of(
+    predictor: Predictor, rows: Table, y: Any, scores: Any = None
+) -> dict[str, NDArray[Any]]:
+    """With a regressor's `scores` for these rows, it is not asked again."""
+    if not len(predictor.classes):
+        scores = ask(predictor, rows, True, False)[1] if scores is None else scores
+        truth = None if y is None else predictor.true_labels(y)
+        true = {} if truth is None else {TRUE_VALUE: _read_numbers(truth, len(rows))}
+        return {PREDICTION: scores[:, 0], **true}
     with as_model_error(predictor.name, "measure these rows"):
         found = predictor.measures(rows.model_input, y)
     arrays = {name: np.asarray(column) for name, column in found.items()}
     return {name: a if a.dtype == bool else a.astype(np.float64) for name, a in arrays.items()}
+
+
+def _read_numbers(y: Any, n_rows: int) -> NDArray[np.float64]:
+    with suppress(TypeError, ValueError):
+        if np.isfinite(numbers := np.array(y, dtype=np.float64).reshape(n_rows)).all():
+            return numbers
+    raise DataError(f"y should hold one number for each of {n_rows} rows, with none missing.")
 
 
 def read_truth(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from numpy.typing import ArrayLike
 
 from fidex_core.data.schema import Inputs
+from fidex_core.errors import ModelError
 
 if TYPE_CHECKING:
     from fidex_core.data.table import Table
@@ -32,7 +33,10 @@ class Predictor(ABC):
     @property
     @abstractmethod
     def classes(self) -> Sequence[Any]:
-        """The labels that `predict` can return, in the order of the columns of `scores`."""
+        """The labels that `predict` can return, in the order of the columns of `scores`.
+
+        A regressor has none, and its `predict` returns numbers.
+        """
 
     @abstractmethod
     def predict(self, rows: Table) -> ArrayLike:
@@ -76,6 +80,15 @@ class Predictor(ABC):
     def measures(self, rows: Table, y: Any) -> Mapping[str, ArrayLike]:
         """Numbers or booleans, one a row, whose means each rule should show. `y` may be None."""
         return {}
+
+    def need_classes(self, purpose: str) -> None:
+        """Once bound, refuse a `purpose`, such as "Threshold", if the model is a regressor."""
+        if not len(self.classes):
+            raise ModelError(
+                f"{purpose} needs classes, but {self.name} gives numbers, as a regressor does. "
+                "Give it classes with fidex.Bands(model, [edge, ...]) or fidex.Bands(model, 3), or "
+                "on the command line with --bands. `summarize` and `reasons` take it as it is."
+            )
 
     def bind(self, rows: Table) -> Predictor:
         """This predictor, ready for the reference rows. Return a copy if it learns from them."""

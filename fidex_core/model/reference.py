@@ -41,6 +41,7 @@ from fidex_core.model.predictor import (
     reasons_against,
 )
 from fidex_core.rules.decided import count_decided, merged
+from fidex_core.rules.fit import count_errors
 from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.ruleset import RuleSet
 from fidex_core.sampling.inputs import made_up_for
@@ -57,6 +58,8 @@ class Reference:
     `random_state` and uses at most `n_jobs` threads. `notes` are doubts about the model, which
     every rule set repeats. `made_up` makes new rows like these. If `rows` are the features of a
     representation, the predictor gets `rows.raw`.
+
+    A regressor has no `classes`, its `labels` are all 0, and its one score is its prediction.
     """
 
     _recent: dict[bytes, NDArray[np.intp]] | None = None
@@ -83,14 +86,13 @@ class Reference:
         if class_names is not None:
             class_names = in_class_order("class_names", class_names, self.classes)
         self._class_names = None if class_names is None else tuple(map(str, class_names))
-        self.predictor = predictor
-        self._learn_truth(y)
         self._label_with(predictor)
+        self._learn_truth(y)
 
     def _learn_truth(self, y: Any) -> None:
         y = aligned("y", y, self.rows.index)
         self.truth = self.read_truth(y, len(self.rows))
-        self._measures = measures_of(self.predictor, self.rows, y)
+        self._measures = measures_of(self.predictor, self.rows, y, self.scores)
 
     @property
     def answers(self) -> Answers:
@@ -100,7 +102,8 @@ class Reference:
     def _answers_for(self, rows: Table, y: Any) -> Answers:
         y = aligned("y", y, rows.index)
         truth = self.read_truth(y, len(rows))
-        return Answers(rows, self.predict(rows), None, truth, measures_of(self.predictor, rows, y))
+        labels, scores = (self.predict(rows), None) if self.classes else self.ask(rows)
+        return Answers(rows, labels, None, truth, measures_of(self.predictor, rows, y, scores))
 
     def _label_with(self, predictor: Predictor) -> None:
         self.predictor = predictor
@@ -109,8 +112,8 @@ class Reference:
         self._seconds_to_label = time.monotonic() - started
         self.labels.flags.writeable = False
         some = self.rows.take(slice(None, None, -(-len(self.rows) // _ROWS_DIGESTED)))
-        scores = np.empty(0) if self.scores is None else self.scores.round(_DIGITS_DIGESTED)
-        digested = some.values.astype(float), self.labels, scores
+        scores = np.empty(0) if self.scores is None else self.scores
+        digested = some.values.astype(float), self.labels, scores.round(_DIGITS_DIGESTED)
         self.basis = Basis(
             self.rows.schema,
             self.classes,
@@ -118,6 +121,7 @@ class Reference:
             len(self.rows),
             self._class_names,
             question=predictor.question,
+            mean=None if self.classes else float(scores.mean()),
             adapter_options=self._adapter_options,
             digests=tuple(digest(part.tobytes()) for part in digested),
         )
@@ -126,7 +130,7 @@ class Reference:
 
     def read_truth(self, y: Any, n_rows: int) -> NDArray[np.intp] | None:
         """True labels of `n_rows` rows as positions in `classes`, with -1 for any other label."""
-        y = None if y is None else self.predictor.true_labels(y)
+        y = None if y is None or not self.classes else self.predictor.true_labels(y)
         return None if y is None else read_truth(y, n_rows, self.classes, self._class_names)
 
     def with_predictor(self, predictor: Predictor) -> Reference:
@@ -312,6 +316,8 @@ class Reference:
         Rules of a first-rule list keep its `vote` and `default`, unless those are given. For
         others, `default` is the model's commonest class. Pass the `hyperplanes` that bounds were
         taken from, so that the result says whose they are. `fields` go to `RuleSet`.
+
+        A regressor's rules add up, by default from a base of 0.
         """
         rules = list(rules)
         if any(rule.basis is not self.basis or rule._counted is None for rule in rules):
@@ -320,7 +326,9 @@ class Reference:
         is_list = len(listed) == 1 and None not in listed
         if is_list and fields.setdefault("vote", "first") == "first":
             default = listed.pop() if default is None else default
-        if default is None:
+        if not self.classes:
+            fields["vote"], default = "sum", default or 0.0
+        elif default is None:
             default = self.classes[np.bincount(self.labels).argmax()]
         if hyperplanes is not None:
             origin = ["The cuts are not the model's own, so a bound is not where its answer steps."]
@@ -330,6 +338,9 @@ class Reference:
             fields["details"] = {**hyperplanes.details, **fields.get("details", {})}
         fields["notes"] = list(dict.fromkeys([*self.notes, *fields.get("notes", ())]))
         made = RuleSet(rules, self.basis, default, **fields)._telling_its_rules()
+        if made.vote == "sum":
+            sums = made.predict(self.rows)
+            return made._with_fit(count_errors(sums, self.basis.mean, self._measures))
         if made.vote != "first":
             return made
         deciding = made.deciding(self.rows)

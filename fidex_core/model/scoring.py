@@ -165,7 +165,8 @@ def score(reference: Labelled, rules: Sequence[Rule], explained: Table | None) -
     counts = count_covered(rules, classes, reference.answers, reference.n_jobs)
     shown = examples(rules, reference.rows, explained)
     settled = [
-        {"label": basis.classes[k], "example": e} for k, e in zip(classes, shown, strict=True)
+        {"label": basis.classes[k] if basis.classes else rule.label, "example": example}
+        for rule, k, example in zip(rules, classes, shown, strict=True)
     ]
     return with_figures(rules, counts, basis, printer_for(reference), explained, settled)
 
@@ -196,9 +197,9 @@ def with_figures(
             {**draft.__dict__, **(settled[i] if settled else {})},
             conditions=tuple(conditions),
             support=counts.count("rows", i),
-            fidelity=counts.mean("agreeing", i),
+            fidelity=counts.mean("agreeing", i) if basis.classes else None,
             accuracy=counts.mean("right", i),
-            confidence=counts.mean("score", i),
+            confidence=counts.mean("score", i) if basis.classes else None,
             measures=counts.measures(i),
             basis=basis,
             after=None,

@@ -56,7 +56,7 @@ class Partitions:
 
     def true_classes(self, reference: Reference) -> Sequence[Plain] | None:
         """The classes as `y` spells them. All of `y` is checked, as it would be in memory."""
-        if self._y is None:
+        if self._y is None or not reference.classes:
             return None
         predictor, task = _shared(reference.predictor), delayed(tasks.true_labels)
         parts = [task(part, predictor) for part in self._y.to_delayed()]

@@ -91,7 +91,7 @@ class LargeTable:
         rules, tally, seen = self._best_round(find, explained is not None)
         note = f"The search saw {seen:,} of the {self.n_rows:,} rows. The figures count them all."
         details = {"rows_searched": seen}
-        if explained is None:
+        if explained is None and rules.classes:
             details["rows_unexplained"] = self.n_rows - tally.sums.total("explained")
             note += f" For {details['rows_unexplained']:,}, no rule of the model's class fires."
         stale = ("min_fidelity=", "min_covering=")
@@ -165,6 +165,8 @@ class LargeTable:
         scored = replace(rules, rules=[_marked(r, rules) for r in counted], basis=basis)
         if rules.vote == "first":
             scored = scored._with_decided(tally.sums.decided.decided())
+        elif rules.vote == "sum":
+            scored = scored._with_fit(tally.sums.of_class)
         # Votes go by support, so the counts hold for these rules only if none has other votes now.
         self._counted = (scored, tally.sums) if scored._digest == rules._digest else None
         return scored

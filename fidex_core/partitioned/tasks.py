@@ -58,7 +58,8 @@ class Labeller(NamedTuple):
                     with as_model_error(self.model.name, "take these rows"):
                         predictor = self.model.bind(rows)
                     found = ask(predictor, rows, False, False)[0]
-            own = [known.setdefault(plain(label), len(known)) for label in predictor.classes]
+            labels = list(predictor.classes) or [0]  # a regressor's rows all have position 0
+            own = [known.setdefault(plain(label), len(known)) for label in labels]
             codes[batch] = np.array(own)[found]
         codes = codes.astype(np.min_scalar_type(len(known)))
         return Labels(tuple(known), codes, self.digest(frame))

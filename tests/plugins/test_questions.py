@@ -107,8 +107,6 @@ def test_equally_filled_bands_of_a_probability():
 @pytest.mark.parametrize(
     ("make", "error", "cause"),
     [
-        (lambda: Ridge().fit(X, NUMBER), ModelError, "Bands"),
-        (lambda: lambda rows: rows.a / 3, ModelError, "Bands"),
         (lambda: Threshold(Ridge().fit(X, NUMBER), 0.5), ModelError, "Bands"),
         (lambda: Threshold(FOREST, 20), OptionError, "between 0 and 1"),
         (lambda: Threshold(DecisionTreeClassifier().fit(X, X.a), 0.2), ModelError, "10 classes"),
@@ -117,7 +115,7 @@ def test_equally_filled_bands_of_a_probability():
         (lambda: Bands(lambda rows: rows.a % 2, 3), DataError, "too few"),
         (lambda: Recorded(Y[:5]), DataError, "5 predictions"),
         (lambda: Recorded(Y[:, None].repeat(2, 1)), DataError, "one for each row"),
-        (lambda: Recorded(NUMBER), ModelError, "Bands"),
+        (lambda: Disagreement(FOREST, Ridge().fit(X, NUMBER)), ModelError, "Bands"),
         (lambda: Disagreement(FOREST, lambda rows: rows.a + 5), ModelError, "share no class"),
     ],
 )

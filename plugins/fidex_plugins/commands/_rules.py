@@ -80,7 +80,7 @@ def _extract(given: Mapping[str, Any]) -> None:
             raw = job.rows.schema.raw
             is_small = len(raw) <= _MOST_AUDITED and job.explainer.predictor.is_live
             if given.get("groups") or (
-                "groups" in given and "html" in given["exports"] and is_small
+                "groups" in given and "html" in given["exports"] and is_small and found.classes
             ):
                 held_out = None if report.on_reference_rows else rows
                 audit = job.explainer.audit(found, held_out, groups=given["groups"])

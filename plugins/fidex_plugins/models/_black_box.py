@@ -17,11 +17,13 @@ from fidex_core import (
     Table,
     in_class_order,
 )
-from fidex_core.capabilities import RawOutput, Regressor
+from fidex_core.capabilities import RawOutput
+from fidex_core.options import one_of
 from fidex_plugins.models._estimator import (
     EstimatorPredictor,
     check_classifier,
     declared_inputs,
+    is_regressor,
     several_outputs,
     unnamed_columns_allowed,
 )
@@ -29,8 +31,13 @@ from fidex_plugins.models._estimator import (
 Capability = TypeVar("Capability")
 
 
-def adapt_anything(model: Any, classes: Sequence[Any] | None = None) -> Predictor:
-    """`classes` lists a function's labels, in the order of its scores if it returns scores."""
+def adapt_anything(
+    model: Any, classes: Sequence[Any] | None = None, task: str | None = None
+) -> Predictor:
+    """`classes` lists a function's labels, in the order of its scores if it returns scores.
+
+    With `task="regression"`, even whole numbers are no labels.
+    """
     name = type(model).__name__
     if isinstance(model, type):
         raise ModelError(
@@ -52,7 +59,8 @@ def adapt_anything(model: Any, classes: Sequence[Any] | None = None) -> Predicto
     if (own := getattr(owner, "classes_", None)) is not None:
         classes = own if classes is None else in_class_order("classes", classes, list(own))
     name = getattr(model, "__name__", name).replace("<lambda>", "function")
-    return FunctionPredictor(function, name, declared_inputs(owner), classes)
+    regresses = one_of("task", task, (None, "regression")) is not None or is_regressor(owner)
+    return FunctionPredictor(function, name, declared_inputs(owner), classes, regresses)
 
 
 class BlackBox(EstimatorPredictor):
@@ -71,7 +79,9 @@ class FunctionPredictor(Predictor, HyperplaneSource, RawOutput):
         name: str,
         inputs: Inputs,
         classes: Sequence[Any] | None,
+        regresses: bool = False,
     ) -> None:
+        self._regresses = regresses
         self._function = function
         self._name = name
         self._inputs = inputs
@@ -91,8 +101,8 @@ class FunctionPredictor(Predictor, HyperplaneSource, RawOutput):
 
     def bind(self, rows: Table) -> Predictor:
         answer = self._answer(rows.take(slice(2)) if self._classes else rows)
-        classes = self._classes or self._classes_in(answer)
-        bound = FunctionPredictor(self._function, self._name, self._inputs, classes)
+        classes = () if self._regresses else self._classes or self._classes_in(answer)
+        bound = FunctionPredictor(self._function, self._name, self._inputs, classes, not classes)
         bound._gives_numbers = answer.ndim == 1 and answer.dtype.kind in "iuf"
         return bound
 
@@ -110,8 +120,8 @@ class FunctionPredictor(Predictor, HyperplaneSource, RawOutput):
 
     def predict_and_score(self, rows: Table) -> tuple[ArrayLike, ArrayLike | None]:
         answer = self._answer(rows)
-        if not self._classes and (fractions := _fractions(answer)).size:
-            raise Regressor.refusal(f"{self.name} returns numbers such as {fractions[0]:.4g}")
+        if self._regresses:
+            return answer, None
         if answer.ndim == 1:
             if strange := set(answer.tolist()) - set(self._classes):
                 raise ModelError(
@@ -158,12 +168,6 @@ class FunctionPredictor(Predictor, HyperplaneSource, RawOutput):
             return range(answer.shape[1])
         if answer.dtype == bool:
             return False, True
-        if _fractions(answer).size:
+        if answer.dtype.kind == "f" and (np.isinf(answer) | (answer != answer.round())).any():
             return ()
         return sorted(set(answer.tolist()), key=lambda label: (isinstance(label, str), label))
-
-
-def _fractions(answer: NDArray[Any]) -> NDArray[Any]:
-    if answer.dtype.kind != "f" or answer.ndim > 1:
-        return answer[:0]
-    return answer[np.isinf(answer) | (answer != answer.round())]

@@ -18,7 +18,7 @@ class EstimatorPredictor(Predictor, HyperplaneSource):
     """Labels and scores come from the estimator itself. A subclass says where its cuts are."""
 
     def __init__(self, model: Any) -> None:
-        (check_fitted if isinstance(self, Regressor) else check_classifier)(model)
+        check_classifier(model)
         self.model = model
 
     @property
@@ -115,13 +115,10 @@ def not_fitted(model: Any) -> ModelError:
 
 
 def check_classifier(model: Any) -> None:
-    """Refuse an estimator that is a regressor, is not fitted, or has several outputs."""
-    name = type(model).__name__
-    if is_regressor(model):
-        raise Regressor.refusal(f"{name} is a regressor")
+    """Refuse an estimator that is not fitted, or has several outputs."""
     check_fitted(model)
     if any(np.ndim(label) for label in getattr(model, "classes_", ())):
-        raise several_outputs(name)
+        raise several_outputs(type(model).__name__)
 
 
 def several_outputs(name: str) -> ModelError:

@@ -170,8 +170,7 @@ class _Side:
         self._own, self._rows = own, rows
         self.model = model.bind(own)
         self.labels = [_plain(label) for label in self.model.classes]
-        if not self.labels:
-            self.model.predict(own)  # a regressor says how to get classes
+        self.model.need_classes("Disagreement")
         self._places = {label: k for k, label in enumerate(self.labels)}
         # Rows with no names of their own go by position.
         by_name = set(own.schema.names) <= set(rows.schema.names)

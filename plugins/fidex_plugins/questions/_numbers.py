@@ -73,8 +73,7 @@ class _OfNumber(Predictor, TreeEnsemble):
         return trees.divided(self.classes, levels, 2 * float(precision) * max(1, *map(abs, levels)))
 
     def _probabilities(self, rows: Table) -> NDArray[Any]:
-        if not len(self._model.classes):
-            self._model.predict(rows)  # a regressor says how to get classes
+        self._model.need_classes(type(self).__name__)
         scores = self._model.scores(rows) if len(self._model.classes) == 2 else None
         if scores is None:
             has = f"{len(self._model.classes)} classes"

@@ -18,7 +18,7 @@ from fidex_core import (
     Table,
     aligned,
 )
-from fidex_core.capabilities import RawOutput, Regressor
+from fidex_core.capabilities import RawOutput
 
 Capability = TypeVar("Capability")
 
@@ -27,7 +27,7 @@ class Recorded(Predictor, HyperplaneSource, RawOutput):
     """Logged `predictions`, one for each reference row: by their pandas index, or in order.
 
     Whatever needs an answer for another row is refused. To see where a model errs, pass whether
-    each of its answers was wrong. Numbers go inside `Bands`.
+    each of its answers was wrong. Numbers with fractions count as a regressor's.
     """
 
     is_live = False
@@ -63,8 +63,6 @@ class Recorded(Predictor, HyperplaneSource, RawOutput):
         return bound
 
     def predict(self, rows: Table) -> ArrayLike:
-        if not len(self.classes):
-            raise Regressor.refusal("The recorded predictions are numbers")
         return self.raw_output(rows)
 
     def raw_output(self, rows: Table) -> NDArray[Any]:

@@ -14,7 +14,7 @@ class Score:
     """How sure the model is of a given answer, or else the number that a question divides.
 
     That is a probability, failing that a margin, and failing that 1 for the answer and 0 for any
-    other. A number, such as that of `Bands`, `is_signed`: it is the same for every answer.
+    other. A regressor's number, or that of `Bands`, `is_signed`: it is the same for every answer.
     """
 
     def __init__(self, reference: Reference) -> None:
@@ -23,7 +23,9 @@ class Score:
         self.is_signed = number is not None and predictor.question is not None
         self._number = number if self.is_signed or len(reference.classes) == 2 else None
         self.scale = "raw score" if self._number else "answer, 0 or 1"
-        if self.is_signed:
+        if not reference.classes:
+            self.is_signed, self.scale = True, "prediction"
+        elif self.is_signed:
             measures = predictor.measures(reference.rows.model_input.take([0]), None)
             self.scale = next(iter(measures), "prediction")
         elif reference.scores is not None:

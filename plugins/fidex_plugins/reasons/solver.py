@@ -39,6 +39,8 @@ def _exact(score: Score, rows: Table, labels: Array, background: Table | None) -
     sums = labels * (not is_single)
     base, found, spans = tree_effects(reference, trees, rows, sums, background)
     scale, slope, offset = _scale(score, trees, rows, labels, base + found.sum(axis=1))
+    if not reference.classes and scale != score.scale:
+        raise ModelError("The sums are not in the units of the prediction, as with a log link.")
     base, found = base * slope + offset, found * slope
     if is_single and not score.is_signed:
         base[labels == 0] = (scale == "probability") - base[labels == 0]
@@ -56,7 +58,7 @@ def _scale(
         if votes > 0 and np.allclose(totals / votes, score(rows, labels), 0, 1e-6):
             return score.scale, 1 / votes, 0
     elif model.link is not None and (score.is_signed or score.scale == "probability"):
-        told = score(rows, np.ones_like(labels))
+        told = score(rows, labels if score.is_signed else np.ones_like(labels))
         if not np.allclose(model.link(totals), told, 1e-4, 1e-4 + model.rounding):
             raise ModelError("The model's score is not that of its sums.")
         scales = {score.scale.replace("probability", "log odds"): logit}

@@ -123,7 +123,7 @@ def test_a_skewed_column_gets_finer_steps():
 
 def test_what_is_not_a_classifier_of_rows_is_refused():
     with pytest.raises(ModelError, match="regressor"):
-        Explainer(to_onnx(LinearRegression().fit(X, IRIS.target), X[:1]), X)
+        Explainer(to_onnx(LinearRegression().fit(X, IRIS.target), X[:1]), X).extract()
     pair = parse("(float[N, 2] a, float[N, 2] b) => (float[N, 2] z)", "z = Add(a, b)")
     with pytest.raises(ModelError, match="one input for each column"):
         Explainer(pair, X)

@@ -25,7 +25,7 @@ from fidex_core import (
     Table,
     in_class_order,
 )
-from fidex_core.capabilities import RawOutput, Regressor
+from fidex_core.capabilities import RawOutput
 from fidex_core.options import one_of, refusal, whole
 from fidex_plugins.models._network import feeding
 from fidex_plugins.models._network.chain import Unreadable
@@ -59,7 +59,6 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
     """Labels and scores always come from the network as the user gave it."""
 
     _reading: Reading
-    _is_regressor = False
     _declared_shape: Shape | None = None
     # The `input_size`, `mean` and `std` of the images that a network says it was trained on.
     _trained_on: Mapping[str, Any] = MappingProxyType({})
@@ -78,7 +77,9 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
         classes: Sequence[Any] | None = None,
         n_steps: int | None = None,
         batch_size: int | None = None,
+        task: str | None = None,
     ) -> None:
+        self._is_regressor = one_of("task", task, (None, "regression")) is not None
         self._units = (scale, mean, deviation)
         self._layout = None if layout is None else one_of("layout", layout, list(CHANNEL_AXES))
         self._output_kind = (
@@ -297,13 +298,13 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
         if self._bound_rows is None:
             return self.bind(rows).predict_and_score(rows)
         if self._is_regressor:
-            raise Regressor.refusal(f"{self.name} is a regressor")
+            return self.raw_output(rows), None
         if not self._reading.gives_labels:
             raise ModelError(
                 f"{self.name} gives one number a row, between 0 and 1 here, and not from a "
                 "sigmoid. Say what it is with the adapter option output_kind='probabilities' "
                 "(the second class above 0.5) or output_kind='logits' (above 0). If it is a "
-                "regressor, give it classes with Bands, or --bands."
+                "regressor, say task='regression'."
             )
         return self._reading.read(self._run(rows, self._reading.outputs))
 

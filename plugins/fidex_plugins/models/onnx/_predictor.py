@@ -57,7 +57,7 @@ class ONNXPredictor(NetworkPredictor):
         self._declared_shape = self._ports[0].shape if self._ports else None
         self._grafted: tuple[Grid, Session] | None = None
         self._missing_text = self._graph.missing_text
-        self._is_regressor = self._graph.is_regressor and self._output_kind is None
+        self._is_regressor |= self._graph.is_regressor and self._output_kind is None
         if step := self._graph.training_step:
             raise ModelError(
                 f"{self._name} has {step} in training mode, so a row's answer is random or depends "

@@ -129,7 +129,8 @@ def _found(reference: Reference) -> _Found:
         cuts, nothing = reference.hyperplanes(), _Found(frozenset(), np.empty(0), np.empty(0))
         is_known = cuts.own and reference.predictor.capability(TreeEnsemble) is not None
         is_by_parts = reference.made_up.parts is not None
-        if is_known or is_by_parts or reference.labels.min() == reference.labels.max():
+        is_constant = reference.classes and reference.labels.min() == reference.labels.max()
+        if is_known or is_by_parts or is_constant:
             return nothing
         try:
             return _ask_the_model(reference)
@@ -222,9 +223,7 @@ def _ask(reference: Reference, like: Table, with_scores: bool, values: Array) ->
             rows = like.with_values(values)
             if not with_scores:
                 return _answers(reference.predict(rows), None)
-            labels, scores = reference.predictor.predict_and_score(rows)
-            positions = reference.class_positions(np.ravel(labels).tolist())
-            return _answers(positions, np.asarray(scores, dtype=float))
+            return _answers(*reference.ask(rows))
     except Exception as error:
         raise _Refused from error
 

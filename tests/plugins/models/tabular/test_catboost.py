@@ -49,7 +49,7 @@ def test_regressors_and_a_file(loss, tmp_path):
     for given in [model, tmp_path / "model.cbm"][: 1 + (loss == "Poisson")]:
         assert assert_sums(given, X, margin_of(model)).link(0.0) == (loss == "Poisson")
     with pytest.raises(ModelError, match="Bands"):
-        Explainer(model, X)
+        Explainer(model, X).extract()
 
 
 @pytest.mark.parametrize("form", ["cbm", "json"])

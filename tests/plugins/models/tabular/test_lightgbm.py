@@ -108,7 +108,7 @@ def test_models_that_are_not_fitted_classifiers():
         (regressor.booster_, "objective regression"),
     ]:
         with pytest.raises(ModelError, match=cause):
-            Explainer(model, X)
+            Explainer(model, X).extract()
 
 
 def test_files_with_other_line_ends_or_cut_short(tmp_path):

@@ -77,7 +77,7 @@ def test_regressors(model):
     np.testing.assert_array_equal(predictor.raw_output(rows), model.predict(X))
     assert not assert_sums(model, X).outcomes
     with pytest.raises(ModelError, match="regressor"):
-        Explainer(model, X)
+        Explainer(model, X).extract()
 
 
 @pytest.mark.parametrize(

@@ -166,7 +166,7 @@ def test_models_that_are_not_fitted_classifiers():
         (XGBClassifier(**SMALL).fit(X, np.column_stack([y, 1 - y])), "several outputs"),
     ]:
         with pytest.raises(ModelError, match=cause):
-            Explainer(model, X)
+            Explainer(model, X).extract()
 
 
 @pytest.mark.parametrize("content", [b"", b'{"rules": []}', b"[1, 2]", b'{"learner": {"attr'])
