@@ -23,7 +23,7 @@ _MOST_WEIGHTS, _EPSILON = 50_000, float(np.finfo(np.float32).eps)
 def sums_of(predictor: Predictor) -> TreeEnsemble | None:
     """The model's `TreeEnsemble`, or one that is made from its `DenseLayers`."""
     own = predictor.capability(TreeEnsemble)
-    network = None if own else predictor.capability(DenseLayers)
+    network = None if own or not len(predictor.classes) else predictor.capability(DenseLayers)
     return own if network is None else _NetworkSums(network, predictor)
 
 

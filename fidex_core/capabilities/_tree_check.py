@@ -199,10 +199,10 @@ class _Comparison:
             fits |= is_said & (margins >= 0).all(axis=1)
         differs = ~fits | (self._compares_scores and self._scores_differ(sums, scores))
         for i in np.flatnonzero(differs)[:1].tolist():
+            what = "probability" if fits[i] and reference.classes else "answer"
             raise ModelError(
-                f"The sums that were read from {reference.predictor.name} give another "
-                f"{'probability' if fits[i] and reference.classes else 'answer'} than it does for {describe(i)}, so "
-                "nothing can be proved from them."
+                f"The sums that were read from {reference.predictor.name} give another {what} than "
+                f"it does for {describe(i)}, so nothing can be proved from them."
             )
 
     def _scores_differ(self, sums: Floats, scores: Floats | None) -> Mask:

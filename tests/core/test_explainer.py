@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from fidex_core import (
@@ -32,7 +32,6 @@ EXPLAINER = Explainer(TREE, X, Y)
     ("model", "message"),
     [
         (RandomForestClassifier(), "fit"),
-        (RandomForestRegressor(2).fit(X, Y), "regress"),
         ("absent.skops", "no model file"),
         (Toy(lambda rows: 1 / 0), "could not predict.*ZeroDivisionError"),
         (Toy(lambda rows: np.zeros((len(rows), 2))), "one label a row"),

@@ -26,7 +26,9 @@ def _information(reference: Reference) -> np.ndarray:
 
     cells, labels = reference.rows.sparse.tocoo(), reference.labels
     if reference.scores is not None and not reference.classes:  # by the prediction's quarter
-        labels = np.quantile(reference.scores, [0.25, 0.5, 0.75]).searchsorted(reference.scores[:, 0])
+        labels = np.quantile(reference.scores, [0.25, 0.5, 0.75]).searchsorted(
+            reference.scores[:, 0]
+        )
     n_rows, width = cells.shape
     counts = coo_array(
         (np.ones(cells.nnz), (cells.col, labels[cells.row])), (width, labels.max() + 1)
