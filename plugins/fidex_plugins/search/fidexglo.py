@@ -49,7 +49,7 @@ _NOT_FOR_A_LIST = (
     *("strategy", "min_fidelity", "feature_dropout", "hyperplane_dropout"),
     *("selection", "passes", "scheduler", "checkpoint"),
 )
-_MOST_READ = 50
+_SHORT_LIST, _MOST_READ = 20, 50
 # Selection leaves at least one in this many rules of a pass.
 _SHRINKING = 2
 _ROWS_WORTH_THREADS = 20_000
@@ -190,7 +190,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
         self, reference: Reference, binned: Binned, classes: set[int], most: int
     ) -> list[Rule] | None:
         """Rules for all rows of these classes, if `most` will do."""
-        if most <= _MOST_READ:  # the search for a short list is quick, whatever it finds
+        if most <= _SHORT_LIST:  # the search for a short list is quick, whatever it finds
             return None
         problem = self._problem(reference, binned)
         tasks, room = plan(problem, None, classes), _SHRINKING * most

@@ -28,7 +28,7 @@ __all__ = ["Summary"]
 
 # The share of a class that a condition must mend, if the list picks its size and if that is given.
 _PRICE, _PRICE_WITHIN_LIMIT = 0.0015, 0.001
-_ALONE, _EXCHANGES = (0.0, 0.0), 200
+_ALONE, _EXCHANGES = (0.0, 0.0), 800
 # The longest list that is tried unasked: so many rules a class, within these limits.
 _RULES_A_CLASS, _PAGE, _MOST_UNASKED = 3, 20, 100
 _MOST_NAMED = 100

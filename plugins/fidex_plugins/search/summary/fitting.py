@@ -41,6 +41,8 @@ _SAMPLE_ENTRIES, _FEWEST_SAMPLED, _MOST_SAMPLED = 12_000, 192, 512
 _SECOND_TEST, _LISTING = 0.5, 0.35
 # What it costs extra to ask that a word be absent, or a flag be off.
 _ABSENCE, _FLAG_OFF = 3.0, 0.05
+# Two bounds that hold less than this share of the rows are a sliver, which costs so much extra.
+_NARROW, _SLIVER = 0.03, 10.0
 _BARRED, _MUST_KEEP = 1e30, 1e12
 _ROUNDS = 3
 
@@ -67,20 +69,25 @@ class _Workspace(NamedTuple):
 
 
 class BoxFitter:
-    """Fits boxes of at most `most_tests` tests to the rows of a grid. It serves one thread."""
+    """Fits boxes of at most `most_tests` tests to the rows of a grid. It serves one thread.
 
-    def __init__(self, binned: Binned, most_tests: int, rng: np.random.Generator) -> None:
+    `sample` rows of each sign rank the columns. By default, that is a few hundred.
+    """
+
+    def __init__(
+        self, binned: Binned, most_tests: int, rng: np.random.Generator, sample: int | None = None
+    ) -> None:
         grid, index = binned.grid, binned.coarse
         self.grid, self.rng, n_rows = grid, rng, len(grid.labels)
         self.width = min(most_tests, 2 * len(grid.columns)) + 1
         self._every_row = bit_set(np.ones(n_rows, dtype=bool))
         is_word = np.array([binned.schema.features[j].statement for j in grid.features], dtype=bool)
-        sample = _SAMPLE_ENTRIES * n_rows // max(len(index.entries), 1)
+        usual = _SAMPLE_ENTRIES * n_rows // max(len(index.entries), 1)
         self._work = _Workspace(
             grid,
             index,
             binned.bitsets.for_boxes(self.width),
-            min(max(sample, _FEWEST_SAMPLED), _MOST_SAMPLED),
+            sample or min(max(usual, _FEWEST_SAMPLED), _MOST_SAMPLED),
             np.where(is_word, _ABSENCE, _FLAG_OFF * (grid.tops == 1)),
             np.empty(grid.features.max(initial=0) + 1),
             np.empty((2, n_rows), dtype=np.uint32),
@@ -100,10 +107,15 @@ class BoxFitter:
         """The box of these tests, which may be fewer than `width`."""
         padded = empty_boxes(1, self.width)[0]
         padded[: len(tests)] = tests
-        _cover(self._work.bitsets, padded)
         used = padded[padded[:, COLUMN] != UNUSED].tolist()
-        length = len({self.grid.features[column] for column, _, _ in used})
+        features = self.grid.features[[column for column, _, _ in used]].tolist()
+        length = len(set(features))
         complexity = length + _SECOND_TEST * (len(used) - length)
+        for j in {j for j in features if features.count(j) > 1}:
+            _cover(self._work.bitsets, padded[np.flatnonzero(np.equal(features, j))])
+            covered = np.bitwise_count(self._work.bitsets.inside).sum()
+            complexity += _SLIVER * (covered < _NARROW * len(self.grid.labels))
+        _cover(self._work.bitsets, padded)
         for column, kind, value in used:
             complexity += _LISTING * max(_listed(value) - 1, 0) if kind == AMONG else 0
             complexity += self._work.surcharges[column] if kind == AT_MOST else 0

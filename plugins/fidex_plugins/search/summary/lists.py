@@ -39,11 +39,14 @@ class Entry(NamedTuple):
 
 
 class Worths(NamedTuple):
-    """For each rule: the weight that it mends and that it spoils, and the real rows it decides."""
+    """For each rule: the weight that it mends and that it spoils, the real rows that it
+    decides, and the weight of all those that it decides rightly, less that of the others.
+    """
 
     mended: Array
     spoilt: Array
     decided: Array
+    majority: Array
 
 
 class RuleList:
@@ -79,7 +82,7 @@ class RuleList:
 
     @cached_property
     def worths(self) -> Worths:
-        sums = np.zeros((3, len(self) + 1))
+        sums = np.zeros((4, len(self) + 1))
         _sum_worths(self.rows, self._state, sums)
         return Worths(*sums[:, :-1])
 
@@ -204,3 +207,4 @@ def _sum_worths(rows: Rows, state: Array, sums: Array) -> None:
             sums[1, place] += rows.weights[i] * (fallback == rows.labels[i])
         if place + W(1) < W(sums.shape[1]):
             sums[2, place] += rows.is_real[i]
+            sums[3, place] += rows.weights[i] * (2 * (answer == rows.labels[i]) - 1)

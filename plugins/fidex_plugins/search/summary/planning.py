@@ -15,13 +15,12 @@ from fidex_plugins.search.summary.rounding import with_round_bounds
 from fidex_plugins.search.summary.search import Limits, ListSearch, Style
 from fidex_plugins.search.summary.training import TrainingRows
 
-# For a list from the reference rows alone: the price of a condition, times the rules allowed. Only
-# rules that hold by themselves keep such a list from fitting noise, the more so the longer it is.
-_LEAST_PRICE = 0.3
-_PRICE, _FINE, _REWARD, _LONG, _EXCHANGES = 0.015, 0.3, 0.1, 30, 10
+# For a list from the reference rows alone: the price of a condition times the rules allowed, and
+# the least price in rows.
+_PRICE, _LEAST_PRICE, _EXCHANGES = 0.015, 0.7, 10
+# Only rules that hold by themselves keep such a list from fitting noise, and a long one needs most.
+_FINE, _REWARD, _LONG = 0.5, 0.2, 30
 _ASIDE_ONE_IN = 5
-# On rows set aside, a rule must gain so many standard errors.
-_MARGIN = 0.0
 # The most often that pure noise may get a rule.
 _RISK = 0.05
 
@@ -85,15 +84,15 @@ def checked_list(
     with reference.progress(100, "Summarizing") as advance:
         search = ListSearch(fitter, rows, *sides, limits, style)
         found = search.best(advance)
-    found = _confirmed(found.on(weights * is_aside), _MARGIN).on(weights)
+    found = _confirmed(found.on(weights * is_aside)).on(weights)
     if not _beats_chance(found, int(binned.grid.tops.sum())):
         return RuleList(found.rows, [], sides.defaults[0])
-    limits = limits._replace(conditions=found.lengths.sum())
     search = ListSearch(fitter, found.rows, *sides, limits, style)
     found = search.within_limits(search.tuned(search.tuned(found)))
+    found = search.sharpened(found) if style.is_grouped else found
     found = with_round_bounds(reference, binned, fitter, found, search.prices)
-    found = _confirmed(found.on(weights * is_aside), _MARGIN)
-    return _confirmed(found.on(is_real), 0, limits.covering * style.is_grouped).on(weights)
+    found = _confirmed(found.on(weights * is_aside))
+    return _confirmed(found.on(is_real), limits.covering * style.is_grouped).on(weights)
 
 
 def as_rules(reference: Reference, binned: Binned, found: RuleList) -> list[Rule]:
@@ -106,17 +105,16 @@ def _rows(binned: Binned, sides: Sides, weights: Array, is_real: Array) -> Rows:
     return Rows(binned.grid.columns, labels, weights.astype(np.float32), is_real)
 
 
-def _confirmed(rules: RuleList, margin: float, fewest: int = 0) -> RuleList:
-    """Drop the rules that gain no more than `margin` standard errors here, the worst first.
+def _confirmed(rules: RuleList, fewest: int = 0) -> RuleList:
+    """Drop the rules that gain nothing on these rows, the worst first.
 
-    Those also go that change the answer for less than the weight `fewest`.
+    With `fewest`, a rule must also change so many answers, and be right on most that it decides.
     """
-    weights = rules.rows.weights
-    usual = (weights**2).sum() / max(weights.sum(), 1)
-    while len(rules) and usual:
-        mended, spoilt, _ = rules.worths
-        surplus = mended - spoilt - margin * np.sqrt(usual * (mended + spoilt))
-        surplus[mended + spoilt < fewest] = 0
+    while len(rules) and rules.rows.weights.any():
+        mended, spoilt, _, majority = rules.worths
+        surplus = mended - spoilt
+        if fewest:
+            surplus = np.minimum.reduce([surplus, majority, mended + spoilt - fewest + 1])
         if surplus.min() > 0:
             break
         rules = rules.without(int(surplus.argmin()))

@@ -1,6 +1,7 @@
 """Moving each bound of a list to the roundest cut that is as faithful."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,22 +9,24 @@ from fidex_core import Reference
 from fidex_plugins.search.binning.axes import OrderedAxis
 from fidex_plugins.search.binning.binned import Binned
 from fidex_plugins.search.kernels.boxes import AT_MOST, COLUMN, UNUSED, VALUE, Array
-from fidex_plugins.search.summary.fitting import BoxFitter, rows_in
+from fidex_plugins.search.summary.fitting import Box, BoxFitter, rows_in
 from fidex_plugins.search.summary.lists import RuleList
 
 # What one digit less is worth, as a share of a condition's price.
-_DIGIT = 0.25
+_DIGIT = 0.5
 # A bound prints with at least three digits, unless the last are zeros.
 _PRINTED, _MOST_DIGITS = 3, 6
+_CUTS_ROUNDED = 300
 
 
 def cuts_with_round_ones(reference: Reference) -> Sequence[Array]:
-    """The model's own cuts as they are. Those drawn from data get the round numbers near them."""
-    found, cuts = reference.hyperplanes(), list(reference.hyperplanes().cuts)
-    for j, feature in enumerate(() if found.own else reference.rows.schema.features):
-        if feature.kind == "number" and not feature.statement:
-            near = np.concatenate([_rounded(cuts[j], digits) for digits in (1, 2, 3)])
-            near = np.unique(near[np.isfinite(near)])
+    """The model's cuts, and the round numbers near them. A bound may print as `>` or as `>=`."""
+    cuts = list(reference.hyperplanes().cuts)
+    for j, feature in enumerate(reference.rows.schema.features):
+        if feature.kind == "number" and not feature.statement and len(cuts[j]) > 1:
+            some = cuts[j][:: len(cuts[j]) // _CUTS_ROUNDED + 1]
+            near = np.unique([_rounded(some, digits) for digits in (1, 2)])
+            near = near[(cuts[j][0] < near) & (near < cuts[j][-1])]
             cuts[j] = np.unique(np.r_[cuts[j], near, np.nextafter(near, -np.inf)])
     return cuts
 
@@ -31,34 +34,56 @@ def cuts_with_round_ones(reference: Reference) -> Sequence[Array]:
 def with_round_bounds(
     reference: Reference, binned: Binned, fitter: BoxFitter, rules: RuleList, prices: Array
 ) -> RuleList:
-    """Also narrows the axes of `binned`, so that each bound is decoded as the cut chosen."""
+    # Made-up rows repeat the values of real ones, so they tell less than as many new rows would.
+    repeats = len(rules.rows.is_real) / rules.rows.is_real.sum()
     for place, label in enumerate(rules.labels.tolist()):
-        tests = rules.entries[place].box.tests.copy()
         gains = rules.gains(label, place, False, (-1e-3, 1e-3))
-        for t, (column, kind, value) in enumerate(tests[tests[:, COLUMN] != UNUSED].tolist()):
-            axis = binned.axes[column]
-            if not isinstance(axis, OrderedAxis) or axis.missing_bin in (value, value + 1):
-                continue
-            if binned.schema.features[axis.feature].kind != "number" or axis.top == 1:
-                continue
-            rows = rows_in(fitter.box(np.delete(tests, t, axis=0)).cover)
-            bins, own = binned.grid.columns[column, rows], gains[rows].astype(np.float64)
-            kept, spread = (np.bincount(bins, own**k, axis.top + 1).cumsum()[:-1] for k in (1, 2))
-            losses = (kept[value] - kept) * (1 if kind == AT_MOST else -1)
-            # As faithful is within a standard error, so a sharp step of the model stays in place.
-            is_near = losses <= 0.9 * np.sqrt(abs(spread - spread[value]))
-            costs = np.where(is_near, abs(losses) / prices[label], np.inf)
-            values = reference.rows.distinct(axis.feature)
-            tests[t, VALUE], cut = _roundest(axis, value, costs, values)
-            first, last = axis.first.copy(), axis.last.copy()
-            first[tests[t, VALUE]] = last[tests[t, VALUE]] = cut
-            binned.axes[column] = axis._replace(first=first, last=last)
-        rules = rules.replacing(place, fitter.box(tests))
+        box = rules.entries[place].box
+        box = rounded_box(reference, binned, fitter, box, gains, prices[label], repeats)
+        rules = rules.replacing(place, box)
     return rules
 
 
-def _roundest(axis: OrderedAxis, bound: int, costs: Array, values: Array) -> tuple[int, int]:
-    """The best bound and its cut, from the run of those around `bound` that cost little."""
+def rounded_box(
+    reference: Reference,
+    binned: Binned,
+    fitter: BoxFitter,
+    box: Box,
+    gains: Array,
+    price: float,
+    repeats: float = 1.0,
+) -> Box:
+    """Also narrows the axes of `binned`, so that each bound is decoded as the cut chosen."""
+    tests = box.tests.copy()
+    for t, (column, kind, value) in enumerate(tests[tests[:, COLUMN] != UNUSED].tolist()):
+        axis = binned.axes[column]
+        if not isinstance(axis, OrderedAxis) or axis.missing_bin in (value, value + 1):
+            continue
+        if binned.schema.features[axis.feature].kind != "number" or axis.top == 1:
+            continue
+        rows = rows_in(fitter.box(np.delete(tests, t, axis=0)).cover)
+        bins, own = binned.grid.columns[column, rows], gains[rows].astype(np.float64)
+        kept, spread = (np.bincount(bins, own**k, axis.top + 1).cumsum()[:-1] for k in (1, 2))
+        losses = (kept[value] - kept) * (1 if kind == AT_MOST else -1)
+        # As faithful is within a standard error, so a sharp step of the model stays in place.
+        is_near = losses <= 0.7 * np.sqrt(abs(spread - spread[value]) * repeats)
+        costs = np.where(is_near, abs(losses) / price, np.inf)
+        steps = binned.hyperplanes.cuts[axis.feature] if binned.hyperplanes.own else []
+        values = reference.rows.distinct(axis.feature)
+        tests[t, VALUE], cut = _roundest(axis, value, costs, values, steps)
+        first, last = axis.first.copy(), axis.last.copy()
+        first[tests[t, VALUE]] = last[tests[t, VALUE]] = cut
+        binned.axes[column] = axis._replace(first=first, last=last)
+    return fitter.box(tests)
+
+
+def _roundest(
+    axis: OrderedAxis, bound: int, costs: Array, values: Array, steps: Any
+) -> tuple[int, int]:
+    """The best bound and its cut, from the run of those around `bound` that cost little.
+
+    If just one of the model's own `steps` is among them, its answer turns there, and that is kept.
+    """
     is_far = costs > _DIGIT * _PRINTED
     is_far[[k for k in (axis.missing_bin - 1, axis.missing_bin) if 0 <= k < len(costs)]] = True
     run = np.flatnonzero((is_far.cumsum() == is_far[:bound].sum()) & ~is_far)
@@ -67,7 +92,11 @@ def _roundest(axis: OrderedAxis, bound: int, costs: Array, values: Array) -> tup
     cuts, middle = axis.cuts[places], axis.cuts[(axis.first[bound] + axis.last[bound]) // 2]
     # A bound far from the middle of a wide gap between rows would misjudge new rows in that gap.
     distances = abs(cuts / 2 - middle / 2) / (cuts[-1] / 2 - cuts[0] / 2 or 1)
-    best = (costs[bounds] + _DIGIT * (_digits(cuts, values) + distances)).argmin()
+    scores = costs[bounds] + _DIGIT * (_digits(cuts, values) + distances)
+    is_step = np.isin(cuts, steps)
+    if len(np.unique(bounds[is_step])) == 1:
+        scores[~is_step] = np.inf
+    best = scores.argmin()
     return int(bounds[best]), int(places[best])
 
 

@@ -1,7 +1,7 @@
 """The search for the most faithful list within limits, at a price for each condition.
 
 Given the rest of the list, a rule gains some rows and loses others, and is fitted to just those.
-The list is first chosen from a pool of candidates, in rounds. Then rules are exdecided one at a
+The list is first chosen from a pool of candidates, in rounds. Then rules are exchanged one at a
 time: a new one comes in, its neighbours are refitted, and what is missed least is given up.
 """
 
@@ -16,7 +16,7 @@ from fidex_plugins.search.summary.fitting import BoxFitter, rows_in
 from fidex_plugins.search.summary.lists import Entry, Rows, RuleList
 
 # What a rule costs beside its conditions, in conditions.
-_RULE_COST = 0.5
+_RULE_COST = 1.0
 # A condition for a rare class is priced as if the usual class were at most so many times its size.
 _RARE = 8
 # A round draws so many candidates, and so many more for each rule that it may add.
@@ -24,6 +24,9 @@ _DRAWN, _DRAWN_A_RULE = 8, 3
 # The rules refitted beside one that comes or goes, refitted in a round, and tried shorter.
 _NEIGHBOURS, _TUNED, _SHORTENED = 2, 16, 8
 _EXCHANGES_A_RULE = 10
+_FEW_ERRORS, _FINES = 0.35, (0.15, 0.3, 0.6, 1.2)
+# The share of exchanges that change the order instead.
+_MOVING, _LUCK = 0.15, 1.0
 # An early exchange may make the list worse by this share of the errors of one rule.
 _TOLERANCE = 0.05
 
@@ -70,6 +73,7 @@ class ListSearch:
         sizes = np.bincount(rows.labels, rows.weights, max([*classes, *defaults]) + 1)
         usual = (sizes.sum() - sizes.max()) / max(np.count_nonzero(sizes) - 1, 1)
         self.prices = np.maximum(style.price * np.minimum(usual, _RARE * sizes), style.least_price)
+        self._total = float(sizes.sum())
         self._is_wanted = np.isin(np.arange(len(sizes)), list(classes))
         self._commonest = self.defaults[sizes[self.defaults].argmax()]
         # What the last condition to be given up was worth, while the limit on them binds.
@@ -77,11 +81,14 @@ class ListSearch:
 
     def best(self, advance: Callable[[int], object]) -> RuleList:
         """The best list found. `advance` is given 100 in all."""
-        rules = best = self._chosen()
+        rules = self._chosen(RuleList(self.rows, [], self._commonest))
+        if self.style.is_grouped and len(self.defaults) > 1 and len(rules):
+            rules = max(rules, self._chosen(self._with_hardest_default(rules)), key=self.score)
+        best = rules
         moves, shown = min(_EXCHANGES_A_RULE * (len(rules) + 1), self.style.exchanges), 0
         score = best_score = self.score(rules)
         for move in range(moves):
-            trial = self._exdecided(rules)
+            trial = self._exchanged(rules)
             slack = _TOLERANCE * rules.errors / (len(rules) + 1) * (1 - move / moves)
             if (trial_score := self.score(trial)) >= score - slack * self.rng.random():
                 rules, score = trial, trial_score
@@ -102,13 +109,28 @@ class ListSearch:
     def tuned(self, rules: RuleList, most: int | None = None) -> RuleList:
         """Each rule, or `most` of them, refitted with the conditions that the limit leaves."""
         for place in self.rng.permutation(len(rules))[:most].tolist():
-            spare = max(self.limits.conditions - int(rules.lengths.sum()), 0)
-            rules = self._refit(rules, place, min(rules.lengths[place] + spare, self.limits.length))
+            rules = self._refit(rules, place, self._room(rules, place))
         return rules
 
-    def _chosen(self) -> RuleList:
+    def sharpened(self, rules: RuleList) -> RuleList:
+        """Narrow each rule that is wrong on most of the real rows that it decides."""
+        for place in range(len(rules)):
+            for fine in _FINES:
+                if rules.on(self.rows.is_real).worths.majority[place] > 0:
+                    break
+                old, label = rules.entries[place]
+                gains = rules.gains(label, place, False, (-fine, 0.0)) * (rules.deciding >= place)
+                box = self.fitter.refitted(gains, old, self._room(rules, place), self.prices[label])
+                rules = rules.replacing(place, box) if box.length else rules
+        return rules
+
+    def _room(self, rules: RuleList, place: int) -> int:
+        spare = max(self.limits.conditions - rules.lengths.sum(), 0)
+        return int(min(rules.lengths[place] + spare, self.limits.length))
+
+    def _chosen(self, rules: RuleList) -> RuleList:
         """Each round enlarges the pool, takes the best of it, and tunes the list."""
-        rules, pool, idle = RuleList(self.rows, [], self._commonest), list[Entry](), 0
+        pool, idle = list[Entry](), 0
         while idle < 2:
             room = max(self.limits.rules - len(rules), len(rules) // 4)
             count = min(len(rules) // 2 + 2, room + 1)
@@ -136,7 +158,9 @@ class ListSearch:
                 rules, count = rules.with_(pool[k], place), count - 1
         return rules, [pool[k] for _, k in queue]
 
-    def _exdecided(self, rules: RuleList) -> RuleList:
+    def _exchanged(self, rules: RuleList) -> RuleList:
+        if len(set(rules.labels.tolist())) > 1 and self.rng.random() < _MOVING:
+            return self.within_limits(self._moved(rules, int(self.rng.integers(len(rules)))))
         if len(rules) and self.rng.random() < 0.5:
             rules = self._dropped(rules, int(self.rng.integers(len(rules))))
         offers = [(*self._offer(rules, entry), entry) for entry in self._candidates(rules, 2)]
@@ -145,8 +169,6 @@ class ListSearch:
             overlaps = np.insert(rules.offer(entry)[1][:-1], place, -1)
             rules = self._refit_near(rules.with_(entry, place), overlaps, entry.label)
             rules = self._refit(rules, place)
-        if len(rules) > 1 and len(set(rules.labels.tolist())) > 1:
-            rules = self._moved(rules, int(self.rng.integers(len(rules))))
         return self.within_limits(rules)
 
     def _candidates(self, rules: RuleList, count: int) -> list[Entry]:
@@ -164,7 +186,7 @@ class ListSearch:
             places = self._places(rules, label)
             places = places[: max(places.searchsorted(rules.deciding[seed], "right"), 1)]
             place = int(places[-1] if self.rng.random() < 0.5 else self.rng.choice(places))
-            gains = rules.gains(label, place, True, (self.style.alone[0], 0.0))
+            gains = rules.gains(label, place, True, (self._alone(rules)[0], 0.0))
             box = self.fitter.grown(gains, seed, self.limits.length, self._price(label))
             found += [Entry(box, label)] * (box.length > 0)
         return found
@@ -186,13 +208,19 @@ class ListSearch:
         # Half price: a rule is worth more once its neighbours have made room for it.
         return gains[place] - self._price(entry.label) * entry.box.complexity / 2, place
 
+    def _alone(self, rules: RuleList) -> tuple[float, float]:
+        """Where most rows are wrong, a rule loses nothing by taking more. A fine keeps it true."""
+        fine, reward = self.style.alone
+        excess = max(rules.errors / self._total - _FEW_ERRORS, 0) / (1 - _FEW_ERRORS)
+        return fine - excess * self.style.is_grouped, reward
+
     def _price(self, label: int) -> float:
         return max(self.prices[label], self._going_price * self.prices[label] / self.prices.max())
 
     def _refit(self, rules: RuleList, place: int, length: int | None = None) -> RuleList:
         old, label = rules.entries[place]
         length = int(length or self.limits.length)
-        gains = rules.gains(label, place, False, self.style.alone)
+        gains = rules.gains(label, place, False, self._alone(rules))
         box = self.fitter.refitted(gains, old, length, self._price(label))
         return rules.replacing(place, box) if box.length else rules
 
@@ -209,24 +237,31 @@ class ListSearch:
         return self._refit_near(rules, rules.offer(entry)[1][:-1], entry.label)
 
     def _moved(self, rules: RuleList, place: int) -> RuleList:
-        """The list with one rule in its best place, or if grouped, all of that rule's class."""
+        """One rule, or if grouped all of its class, in another good place and refitted there."""
         label = rules.entries[place].label
         own = np.flatnonzero(rules.labels == label).tolist() if self.style.is_grouped else [place]
         entries = [rules.entries[k] for k in own]
         for k in reversed(own):
             rules = rules.without(k)
         cover = np.bitwise_or.reduce([entry.box.cover for entry in entries])
-        _, place = self._offer(rules, Entry(entries[0].box._replace(cover=cover), label))
+        gains, overlaps = rules.offer(Entry(entries[0].box._replace(cover=cover), label))
+        places = self._places(rules, label)
+        luck = self.rng.gumbel(size=len(places)) * (gains[places].std() * _LUCK + 1e-9)
+        place = int(places[(gains[places] + luck).argmax()])
         for entry in reversed(entries):
             rules = rules.with_(entry, place)
-        return rules
+        # The rules that it has passed are those with something to change.
+        overlaps[: min(place, own[0])] = overlaps[max(place, own[0]) :] = 0
+        for k in range(len(own)):
+            rules = self._refit(rules, place + k)
+        return self._refit_near(rules, np.insert(overlaps[:-1], place, [-1] * len(own)), label)
 
     def within_limits(self, rules: RuleList) -> RuleList:
         """Give up rules that do not earn their place, and then what is missed least."""
         limits, refits = self.limits, 1
         self._going_price *= 0.9 if rules.lengths.sum() < limits.conditions else 1
         while len(rules := self._with_best_default(rules)):
-            mended, spoilt, decided = rules.worths
+            mended, spoilt, decided, _ = rules.worths
             prices = self.prices[rules.labels]
             net = (mended - spoilt - [*map(self.cost, rules.entries)]) / prices
             is_spare = (net <= 0) | (decided < limits.covering)
@@ -265,13 +300,21 @@ class ListSearch:
         loss, place, box = min(options, key=lambda option: option[0])
         return loss, self._refit(rules.replacing(place, box), place, box.length)
 
+    def _with_hardest_default(self, rules: RuleList) -> RuleList:
+        """The class whose rules cost and miss most gives them up, and becomes the default."""
+        burdens = np.bincount(
+            self.rows.labels, self.rows.weights * rules.is_wrong, len(self.prices)
+        )
+        burdens += np.bincount(rules.labels, [*map(self.cost, rules.entries)], len(burdens))
+        default = max(set(rules.labels.tolist()), key=lambda label: burdens[label])
+        return RuleList(self.rows, [e for e in rules.entries if e.label != default], default)
+
     def _with_best_default(self, rules: RuleList) -> RuleList:
-        if len(self.defaults) == 1:
+        if len(self.defaults) == 1 or self.style.is_grouped:
             return rules
         left = np.flatnonzero(rules.deciding == len(rules))
         sizes = np.bincount(self.rows.labels[left], self.rows.weights[left], len(self.prices))
         default = self.defaults[sizes[self.defaults].argmax()]
         if sizes[default] <= sizes[rules.default]:
             return rules
-        kept = [e for e in rules.entries if not self.style.is_grouped or e.label != default]
-        return RuleList(rules.rows, kept, default)
+        return RuleList(rules.rows, rules.entries, default)

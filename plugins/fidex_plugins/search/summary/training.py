@@ -11,7 +11,7 @@ _MOST_REAL, _MOST_REAL_CELLS, _FEWEST_OF_A_CLASS = 60_000, 16_000_000, 300
 _MADE_UP, _MADE_UP_PER_REAL, _MOST_MADE_UP_CELLS = 30_000, 100, 4_000_000
 # This share of the made-up rows takes this share of its features from random rows, which parts a
 # feature from those that only go with it.
-_SWAPPING_ROWS, _SWAPPED = 0.5, 0.2
+_SWAPPING_ROWS, _SWAPPED = 0.3, 0.2
 # Real rows weigh more, until they have this share of all weight.
 _REAL_SHARE, _MOST_REAL_WEIGHT = 0.05, 8
 
