@@ -26,9 +26,8 @@ from fidex_plugins.search.summary.training import gather
 
 __all__ = ["Summary"]
 
-# The share of a class that a condition must mend, if the list picks its size and if that is given.
-_PRICE, _PRICE_WITHIN_LIMIT = 0.0015, 0.001
-_ALONE, _EXCHANGES = (0.0, 0.0), 800
+# The share of a class that a condition must mend, and the most exchanges of a search.
+_PRICE, _EXCHANGES = 0.001, 800
 # The longest list that is tried unasked: so many rules a class, within these limits.
 _RULES_A_CLASS, _PAGE, _MOST_UNASKED = 3, 20, 100
 _MOST_NAMED = 100
@@ -93,10 +92,13 @@ class Summary(RuleExtractor):
         if len(sides.defaults) == 2 and not self.first_rule:
             sides = Sides.of(reference, sides.classes[1:])
         limits = self._limits(sides)
-        price = _PRICE if self.max_rules is None else _PRICE_WITHIN_LIMIT
         # Among many features, some condition sets apart any one row.
         style = Style(
-            price, training.real_weight + 0.1, _ALONE, _EXCHANGES, is_grouped=not self.first_rule
+            _PRICE,
+            training.real_weight + 0.1,
+            (0.0, 0.0),
+            _EXCHANGES,
+            is_grouped=not self.first_rule,
         )
         found = checked_list(reference, binned, training, sides, limits, style, rng)
         if self.max_rules is None:

@@ -42,7 +42,7 @@ _SECOND_TEST, _LISTING = 0.5, 0.35
 # What it costs extra to ask that a word be absent, or a flag be off.
 _ABSENCE, _FLAG_OFF = 3.0, 0.05
 # Two bounds that hold less than this share of the rows are a sliver, which costs so much extra.
-_NARROW, _SLIVER = 0.03, 10.0
+_NARROW, _SLIVER = 0.03, 12.0
 _BARRED, _MUST_KEEP = 1e30, 1e12
 _ROUNDS = 3
 

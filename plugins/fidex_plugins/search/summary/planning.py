@@ -17,7 +17,7 @@ from fidex_plugins.search.summary.training import TrainingRows
 
 # For a list from the reference rows alone: the price of a condition times the rules allowed, and
 # the least price in rows.
-_PRICE, _LEAST_PRICE, _EXCHANGES = 0.015, 0.7, 10
+_PRICE, _LEAST_PRICE, _EXCHANGES = 0.015, 0.6, 10
 # Only rules that hold by themselves keep such a list from fitting noise, and a long one needs most.
 _FINE, _REWARD, _LONG = 0.5, 0.2, 30
 _ASIDE_ONE_IN = 5

@@ -16,7 +16,7 @@ from fidex_plugins.search.summary.fitting import BoxFitter, rows_in
 from fidex_plugins.search.summary.lists import Entry, Rows, RuleList
 
 # What a rule costs beside its conditions, in conditions.
-_RULE_COST = 1.0
+_RULE_COST = 1.5
 # A condition for a rare class is priced as if the usual class were at most so many times its size.
 _RARE = 8
 # A round draws so many candidates, and so many more for each rule that it may add.
