@@ -22,12 +22,13 @@ from fidex_plugins.search.summary.lists import RuleList
 from fidex_plugins.search.summary.planning import Sides, as_rules, checked_list
 from fidex_plugins.search.summary.rounding import cuts_with_round_ones
 from fidex_plugins.search.summary.search import Limits, Style
-from fidex_plugins.search.summary.training import gather
+from fidex_plugins.search.summary.training import TrainingRows, gather
 
 __all__ = ["Summary"]
 
-# The share of a class that a condition must mend, and the most exchanges of a search.
-_PRICE, _EXCHANGES = 0.001, 800
+# The share of a class that a condition must mend. It must also beat noise, which grows as a root.
+_PRICE, _NOISE = 0.001, 0.045
+_DRAWN, _EXCHANGES = 30, 800
 # The longest list that is tried unasked: so many rules a class, within these limits.
 _RULES_A_CLASS, _PAGE, _MOST_UNASKED = 3, 20, 100
 _MOST_NAMED = 100
@@ -48,7 +49,7 @@ class Summary(RuleExtractor):
         int | None, "The most rules. Without it, the list ends where more rules stop helping."
     ] = None
     max_conditions: Annotated[
-        int | None, "The most conditions in all. Without it, 3 a rule, and 4 from the 11th on."
+        int | None, "The most conditions in all. With max_rules, 3 a rule, and 4 from the 11th on."
     ] = None
     max_length: Annotated[int, "The most conditions in one rule."] = 5
     min_covering: Annotated[int, "The fewest reference rows that a rule may decide."] = 2
@@ -92,17 +93,10 @@ class Summary(RuleExtractor):
         if len(sides.defaults) == 2 and not self.first_rule:
             sides = Sides.of(reference, sides.classes[1:])
         limits = self._limits(sides)
-        # Among many features, some condition sets apart any one row.
-        style = Style(
-            _PRICE,
-            training.real_weight + 0.1,
-            (0.0, 0.0),
-            _EXCHANGES,
-            is_grouped=not self.first_rule,
-        )
+        style = Style(_PRICE, _noise(training), (0.0, 0.0), _DRAWN, _EXCHANGES, not self.first_rule)
         found = checked_list(reference, binned, training, sides, limits, style, rng)
         if self.max_rules is None:
-            notes = [_note_on_size(len(found), limits.rules), *notes]
+            notes = [_note_on_size(found, limits), *notes]
         if not len(found):
             notes = [
                 f"No rule decides min_covering={self.min_covering} reference rows and does "
@@ -154,10 +148,18 @@ class Summary(RuleExtractor):
         return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
 
-def _note_on_size(size: int, most: int) -> str:
-    if size < most:
-        return "The list ends where more rules stopped helping, on rows set aside."
-    return "Every rule helped on rows set aside, and more might: for a longer list, set max_rules."
+def _noise(training: TrainingRows) -> float:
+    """The weight that some condition mends by chance: any one row, and more among many."""
+    sizes = np.bincount(training.labels)
+    usual = (sizes.sum() - sizes.max()) / max(np.count_nonzero(sizes) - 1, 1)
+    return max(training.real_weight + 0.1, _NOISE * usual**0.5)
+
+
+def _note_on_size(found: RuleList, limits: Limits) -> str:
+    most_of_a_class = np.bincount(found.labels).max(initial=0)
+    is_full = len(found) == limits.rules or most_of_a_class == limits.rules_a_class
+    advice = " More might help too: for a longer list, set max_rules."
+    return "Each rule also helps on rows set aside from the search." + advice * bool(is_full)
 
 
 def _left_out(reference: Reference, sides: Sides, found: RuleList) -> list[str]:

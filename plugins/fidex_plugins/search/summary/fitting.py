@@ -40,7 +40,7 @@ _SAMPLE_ENTRIES, _FEWEST_SAMPLED, _MOST_SAMPLED = 12_000, 192, 512
 # As shares of a condition's price: a second test on its feature, and one more category in it.
 _SECOND_TEST, _LISTING = 0.5, 0.35
 # What it costs extra to ask that a word be absent, or a flag be off.
-_ABSENCE, _FLAG_OFF = 3.0, 0.05
+_ABSENCE, _FLAG_OFF = 5.0, 0.05
 # Two bounds that hold less than this share of the rows are a sliver, which costs so much extra.
 _NARROW, _SLIVER = 0.03, 12.0
 _BARRED, _MUST_KEEP = 1e30, 1e12

@@ -17,7 +17,8 @@ from fidex_plugins.search.summary.training import TrainingRows
 
 # For a list from the reference rows alone: the price of a condition times the rules allowed, and
 # the least price in rows.
-_PRICE, _LEAST_PRICE, _EXCHANGES = 0.015, 0.6, 10
+_PRICE, _LEAST_PRICE = 0.015, 0.6
+_DRAWN, _EXCHANGES = 8, 10
 # Only rules that hold by themselves keep such a list from fitting noise, and a long one needs most.
 _FINE, _REWARD, _LONG = 0.5, 0.2, 30
 _ASIDE_ONE_IN = 5
@@ -54,7 +55,11 @@ def best_list(
     fitter = BoxFitter(binned, limits.length, np.random.default_rng(reference.random_state))
     alone = -_FINE * min(limits.rules / _LONG, 1), _REWARD * min(limits.rules / _LONG, 1) ** 0.5
     search = ListSearch(
-        fitter, rows, *sides, limits, Style(_PRICE / limits.rules, _LEAST_PRICE, alone, _EXCHANGES)
+        fitter,
+        rows,
+        *sides,
+        limits,
+        Style(_PRICE / limits.rules, _LEAST_PRICE, alone, _DRAWN, _EXCHANGES),
     )
     with reference.progress(100, "Searching") as advance:
         found = search.best(advance)

@@ -19,8 +19,7 @@ from fidex_plugins.search.summary.lists import Entry, Rows, RuleList
 _RULE_COST = 1.5
 # A condition for a rare class is priced as if the usual class were at most so many times its size.
 _RARE = 8
-# A round draws so many candidates, and so many more for each rule that it may add.
-_DRAWN, _DRAWN_A_RULE = 8, 3
+_DRAWN_A_RULE = 3
 # The rules refitted beside one that comes or goes, refitted in a round, and tried shorter.
 _NEIGHBOURS, _TUNED, _SHORTENED = 2, 16, 8
 _EXCHANGES_A_RULE = 10
@@ -44,14 +43,15 @@ class Limits(NamedTuple):
 class Style(NamedTuple):
     """A condition must mend the share `price` of the weight of a class, and `least_price`.
 
-    `alone` makes rules hold by themselves: see `RuleList.gains`. The search makes `exchanges`, or
-    fewer for a short list. In a grouped list, the rules of a class stand together, and the default
-    class has none.
+    `alone` makes rules hold by themselves: see `RuleList.gains`. A round has `drawn` candidates and
+    a few for each rule that it may add. The search makes `exchanges`, or fewer for a short list. In
+    a grouped list, the rules of a class stand together, and the default class has none.
     """
 
     price: float
     least_price: float
     alone: tuple[float, float]
+    drawn: int
     exchanges: int
     is_grouped: bool = False
 
@@ -134,7 +134,7 @@ class ListSearch:
         while idle < 2:
             room = max(self.limits.rules - len(rules), len(rules) // 4)
             count = min(len(rules) // 2 + 2, room + 1)
-            pool += self._candidates(rules, _DRAWN + _DRAWN_A_RULE * count)
+            pool += self._candidates(rules, self.style.drawn + _DRAWN_A_RULE * count)
             trial, pool = self._filled(rules, pool, count)
             trial = self.within_limits(self.tuned(trial, _TUNED + count))
             is_better = self.score(trial) > self.score(rules)
