@@ -15,6 +15,12 @@ def fidex_questions() -> list[QuestionSpec]:
             takes_column=True,
         ),
         QuestionSpec(
+            "prepared",
+            f"{_QUESTIONS}:Prepared",
+            summary="The rows of DATA as MODEL reads them. Rules speak of the columns of DATA.",
+            takes_rows=True,
+        ),
+        QuestionSpec(
             "threshold",
             f"{_QUESTIONS}:Threshold",
             summary="Give the second class where its probability is at least this.",

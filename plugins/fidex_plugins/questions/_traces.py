@@ -1,0 +1,92 @@
+"""How a prepared column is made from one raw column, as far as rows alone can show."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fidex_core import Column
+from fidex_plugins._dependence import Floats, alike
+
+_SCALES: Any = np.asarray, np.log, np.log1p, np.sqrt
+# What a straight line through all the values counts for, and the fewest values that show a curve.
+_LINE_BITS, _FEWEST = 32, 8
+
+
+class Trace:
+    """The prepared `values` at the sorted `knots` of the raw feature `j`, a gap being the last.
+
+    Between numbers it follows a curve, or else steps halfway. `bits` is the length of its shortest
+    description, which is long for a fit by chance.
+    """
+
+    def __init__(self, j: int, knots: Floats, values: Floats, kinds: tuple[str, str]) -> None:
+        self.j, self._knots, self._values, self._kind = j, knots, values, kinds[0]
+        x, y = knots[~np.isnan(knots)], values[~np.isnan(knots)]
+        self._numbers, self._middles = x, x[:-1] / 2 + x[1:] / 2
+        self._steps = np.flatnonzero((y[:-1] != y[1:]) & ~(np.isnan(y[:-1]) & np.isnan(y[1:])))
+        self._curve, self._scale, self._slope = _fitted(x, y if "category" not in kinds else y[:0])
+        self.bits = -_LINE_BITS * bool(self._slope) if self._curve else information(values)
+        if self._kind != "category" and not self._curve:
+            count = len(self._steps)
+            orders = 2 if _is_monotone(y) else (count + 1) ** min(count, len(set(y.tolist())))
+            self.bits = min(self.bits, count * math.log2(len(knots)) + math.log2(orders))
+
+    def column(self) -> Column:
+        if not self._curve:
+            return Column((self.j,)).stepped(self._middles[self._steps])
+        codes = np.setdiff1d(self._numbers, self._curve[0])
+        return Column((self.j,)).mapped(self.of, breaks=np.r_[np.nextafter(codes, -np.inf), codes])
+
+    def of(self, cells: Floats, *_: Any) -> Floats:
+        """The prepared values, which are exact for the raw values of the reference rows."""
+        found = self._values[self._middles.searchsorted(cells)]
+        if self._curve:
+            with np.errstate(all="ignore"):
+                x, at = self._scale(self._curve[0]), np.fmax(self._scale(cells), -np.inf)
+                beyond = self._slope and self._slope * (at - at.clip(x[0], x[-1]))
+                found = np.interp(at, x, self._curve[1]) + beyond
+        places = self._knots.searchsorted(cells).clip(max=len(self._knots) - 1)
+        return np.where(self._is_new(cells), found, self._values[places])
+
+    def _is_new(self, cells: Floats) -> NDArray[np.bool_]:
+        return ~np.where(np.isnan(cells), np.isnan(self._knots[-1]), np.isin(cells, self._numbers))
+
+    def unknown(self, cells: Floats) -> NDArray[np.bool_]:
+        """New categories, a gap where none was seen, and numbers that have no logarithm."""
+        is_number = np.isfinite(cells + self.of(cells)) if self._slope else ~np.isnan(cells)
+        return self._is_new(cells) & ~(is_number & (self._kind != "category"))
+
+    def is_guess(self, cells: Floats) -> bool:
+        """Whether a new number lies where no line runs, and the rows on both sides do not agree."""
+        after = [-1, *self._steps, len(self._numbers) - 1]
+        is_open = np.isin(self._numbers.searchsorted(cells) - 1, after) & self._is_new(cells)
+        return bool(is_open.any() and len(self._steps) and not self._slope)
+
+
+def _fitted(x: Floats, y: Floats) -> tuple[tuple[Floats, ...], Any, float]:
+    """The points of a monotone curve, if any, and a scale of `x` with its slope if that is a line.
+
+    A number at either end may be a code for a gap, as -1 often is, and stay off the curve.
+    """
+    ends = [slice(None), slice(1, None), slice(-1)][: 3 if len(y) > _FEWEST else 1]
+    curves = [(x[kept], y[kept]) for kept in ends if len(y) > 2 and _is_monotone(y[kept])]
+    for (at, found), scale in ((curve, scale) for curve in curves for scale in _SCALES):
+        with np.errstate(all="ignore"):
+            spread = scale(at) - scale(at[0])
+            slope = (found[-1] - found[0]) / spread[-1]
+            if slope and np.isfinite(spread).all() and alike(found[0] + slope * spread, found):
+                return (at, found), scale, slope
+    is_smooth = curves and len(y) > _FEWEST and 2 * len(np.unique(y)) > len(y)
+    return curves[0] if is_smooth else (), np.asarray, 0.0
+
+
+def information(values: Floats) -> float:
+    """The bits that it takes to say which of its distinct values stands in each place."""
+    counts = np.unique(values, return_counts=True)[1]
+    return float(counts @ np.log2(len(values) / counts))
+
+
+def _is_monotone(values: Floats) -> bool:
+    return bool((np.diff(values) >= 0).all() or (np.diff(values) <= 0).all())
