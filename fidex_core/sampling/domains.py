@@ -143,12 +143,6 @@ class Domain:
         places = np.interp(np.asarray(ends, dtype=float), self._values, self._ranks)
         return np.nan_to_num(abs(places - np.interp(start, self._values, self._ranks)), nan=0.5)
 
-    def rarity(self, value: float) -> float:
-        """How far from the median a value lies, as a share of the rows."""
-        if math.isnan(value) or not len(self._values):
-            return 0.0
-        return abs(float(np.interp(value, self._values, self._ranks)) - 0.5)
-
     def _made_up(self, condition: Condition) -> list[float]:
         stored = self._rows.values_at([0], [self._position]).dtype
         if condition.missing and stored.kind == "f":

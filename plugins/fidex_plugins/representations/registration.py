@@ -1,4 +1,4 @@
-"""What rules about images and text speak of."""
+"""What rules about images, text and pipelines speak of."""
 
 from fidex_core import RepresentationSpec, hookimpl
 
@@ -6,6 +6,11 @@ from fidex_core import RepresentationSpec, hookimpl
 @hookimpl
 def fidex_representations() -> list[RepresentationSpec]:
     return [
+        RepresentationSpec(
+            "derived",
+            "fidex_plugins.representations.derived:Derived",
+            summary="a table's columns, and the numbers that its pipeline computes from them",
+        ),
         RepresentationSpec(
             "regions",
             "fidex_plugins.representations.regions:Regions",

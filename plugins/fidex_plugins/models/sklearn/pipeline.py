@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,6 +22,7 @@ from fidex_plugins.models._estimator import (
     unnamed_columns_allowed,
 )
 from fidex_plugins.models.sklearn.composite import Behind, Composite, Reading
+from fidex_plugins.models.sklearn.derived import derive
 from fidex_plugins.models.sklearn.steps import VECTORIZERS, Tracer, active, raw_columns, widened
 
 Capability = TypeVar("Capability")
@@ -48,6 +51,7 @@ class PipelinePredictor(Composite):
             if not all(column.hidden_by for column in columns):
                 tracer.kinds.read_by(last, columns)
             self._inputs = tracer.kinds.added_to(self._inputs)
+        self._inputs = replace(self._inputs, derive=partial(derive, self._steps))
         self._typed = tracer.kinds.typed
         self._rows: Table | None = None
         self._behind = Behind(self._last, self._column_map)

@@ -95,8 +95,11 @@ class Tracer:
             or overriding(step)
             or getattr(step, "n_features_in_", len(columns)) != len(columns)
         ):
-            return _opaque(step, columns)
+            return self._hidden(step, columns, sample)
         return follow(self, step, columns, sample)
+
+    def _hidden(self, step: Any, columns: Columns, sample: Any) -> Columns:
+        return _opaque(step, columns)
 
     def _pipeline(self, step: Any, columns: Columns, sample: Any) -> Columns:
         return self.chain(active(step.steps), columns, sample)
@@ -145,7 +148,7 @@ class Tracer:
         if step.func is None:
             return columns
         if not isinstance(step.func, np.ufunc) or step.func not in _BREAKS or step.kw_args:
-            return _opaque(step, columns)
+            return self._hidden(step, columns, sample)
         dtype = _one_float_type(_transformed(step, sample))
         if dtype is None:
             return _opaque(step, columns)

@@ -39,7 +39,9 @@ def contrast(
 ) -> Iterator[Answer]:
     bounds = Limits(reference, fixed, limits, costs) if reference.made_up.parts is None else None
     if bounds is None and (limits or costs):
-        raise OptionError("For regions, words and wide sparse rows, there are no limits or costs.")
+        raise OptionError(
+            "With a representation or wide sparse rows, there are no limits or costs."
+        )
     if margin:
         check_margin(reference)
     has_trees = bounds is not None and rules is None and _has_sound_trees(reference)
