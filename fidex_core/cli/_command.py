@@ -145,8 +145,8 @@ class Command(click.Command):
     def _plugins_flags(self, words: Sequence[str], has_model: bool) -> Iterator[_PluginFlag]:
         for entry in registry().of_kind("question") if has_model else ():
             name, shown = entry.spec.name, {"heading": _QUESTION, "help": entry.spec.summary}
-            kind = {"metavar": "COLUMN"} if getattr(entry.spec, "takes_column", False) else LITERAL
-            kind = {"type": DATA} if getattr(entry.spec, "takes_rows", False) else kind
+            kind: Any = {"type": DATA} if getattr(entry.spec, "takes_rows", False) else LITERAL
+            kind = {"metavar": "COLUMN"} if getattr(entry.spec, "takes_column", False) else kind
             yield _PluginFlag(f"--{name}", "questions", name, **shown, **kind)
         if self._extractor:
             named = [name for flag, name in pairwise(words) if flag == "--extractor"]
