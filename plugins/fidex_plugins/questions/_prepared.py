@@ -34,6 +34,7 @@ class Prepared(Predictor, HyperplaneSource):
     classes: Any = property(attrgetter("_model.classes"))
     question: Any = property(attrgetter("_model.question"))
     decision_edges: Any = property(attrgetter("_model.decision_edges"))
+    _columns: Any = None  # until it is bound
 
     def __init__(self, model: Any, prepared: Any, **options: Any) -> None:
         self._model, self._given = core.adapt(model, options=options), prepared
@@ -49,9 +50,8 @@ class Prepared(Predictor, HyperplaneSource):
         return self._model.measures(self._prepare(rows), y)
 
     def capability(self, kind: Any) -> Any:
-        if kind is RawOutput and hasattr(self, "_columns") and (own := self._model.capability(kind)):
-            return self._columns.carry(own, kind)
-        return super().capability(kind)
+        own = self._model.capability(kind) if kind is RawOutput and self._columns else None
+        return self._columns.carry(own, kind) if own else super().capability(kind)
 
     def why_not(self, kind: type) -> str:
         return (
@@ -86,7 +86,7 @@ class Prepared(Predictor, HyperplaneSource):
         if self._is_run:
             sources = dependence(lambda moved: made.conform(self._matched(moved)).values, rows)
         columns = list(map(self._column, range(len(made.schema)), sources))
-        self._columns: Any = core.ColumnMap(columns, self._prepare, rows, inputs).with_sample(made)
+        self._columns = core.ColumnMap(columns, self._prepare, rows, inputs).with_sample(made)
         # With these rows in its batch, a function sees each category, each range and each gap.
         self._anchors = np.unique(np.concatenate([
             firsts if 0 < len(f.categories) <= _MOST_CATEGORIES else [firsts[0], *firsts[-2:]]
