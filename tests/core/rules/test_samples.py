@@ -22,6 +22,7 @@ KINDS = {
     "first-rule": lambda rules: rules.vote == "first",
     "oas": lambda rules: all(rule.status for rule in rules),
     "proved": lambda rules: rules[1].mark.earlier and rules.ranges and rules[0].name,
+    "derived": lambda rules: "dti" in rules.schema.representation.settings["formulas"],
     "regions": lambda rules: rules.schema.representation.name == "regions",
     "words": lambda rules: rules.schema.representation.name == "words",
 }
