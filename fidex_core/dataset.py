@@ -118,14 +118,14 @@ def sampled(data: Dataset, method: str, needs_classes: bool = True) -> Reference
     return data.reference
 
 
-def held_out(data: Dataset, method: str, X: Any) -> Table:
-    """The rows of `X`, or a sample if they are a Dask frame."""
+def held_out(data: Dataset, method: str, X: Any, y: Any = None) -> tuple[Table, Any]:
+    """The rows of `X` and their labels, or a sample if they are a Dask frame."""
     if is_partitioned(X):
         from fidex_core.partitioned import frames, search
 
-        X, count = frames.sample_of(X, search.MOST_ROWS, data.reference.random_state)
+        X, y, count = frames.sample_of(X, y, search.MOST_ROWS, data.reference.random_state)
         _warn_of_sample(method, len(X), count, "of X_test")
-    return rows_like(data, X)
+    return rows_like(data, X), y
 
 
 def _warn_of_sample(method: str, size: int, count: int, which: str) -> None:

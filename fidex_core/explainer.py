@@ -192,14 +192,19 @@ class Explainer:
         """
         return registry().find("solver", "mistakes").call(self.reference, X, y, **options)
 
-    def audit(self, rules: RuleSet, X_test: Any = None, *, groups: Any = None) -> Audit:
+    def audit(
+        self, rules: RuleSet, X_test: Any = None, y: Any = None, *, groups: Any = None
+    ) -> Audit:
         """How much the model and the rules use each feature, and how they fare by group.
 
         `groups` is the name of a feature, several names, or values from outside, one for each row.
+        True labels `y` add each group's error rates.
         """
         check_ruleset(self.reference, rules)
-        rows = self.reference.rows if X_test is None else held_out(self._data, "audit", X_test)
-        return audit(sampled(self._data, "audit"), rules, rows, groups)
+        rows = self.reference.rows
+        if X_test is not None:
+            rows, y = held_out(self._data, "audit", X_test, y)
+        return audit(sampled(self._data, "audit"), rules, rows, y, groups)
 
     @overload
     def check(self, rule: Rule, X_test: Any = ..., **options: Any) -> Check: ...
@@ -209,7 +214,7 @@ class Explainer:
         self, rule: Any, X_test: Any = None, *, probes: int = 2000
     ) -> Check | Checks:
         """Challenge a rule, or each of a set: on held-out rows, and on `probes` made-up ones."""
-        rows = None if X_test is None else held_out(self._data, "check", X_test)
+        rows = None if X_test is None else held_out(self._data, "check", X_test)[0]
         reference = sampled(self._data, "check")
         rules = scored_on(reference, rule)
         found = check(reference._speaking_of(rules), rules, rows, probes)

@@ -13,15 +13,21 @@ from fidex_core.errors import OptionError, PluginError
 
 
 class Example(NamedTuple):
-    """What to show a rule on: the input that it explains, or else one like those that it covers.
+    """What to show a rule on: the input that it explains, or else one that it covers.
 
     `image` is 8-bit, rows × columns × channels. Each of `texts` is in pieces, of which every second
-    one is a part that the rule tests.
+    one is a part that the rule tests. `mean` is of enough images that it shows no single one.
     """
 
     image: NDArray[np.uint8] | None
     texts: Mapping[str, Sequence[str]]
     is_explained: bool
+    mean: NDArray[np.uint8] | None = None
+
+    @property
+    def clearest(self) -> NDArray[np.uint8] | None:
+        """The mean of small images. That of larger ones, such as photographs, shows little."""
+        return self.image if self.mean is None or max(self.mean.shape) > 64 else self.mean
 
 
 def represented(rows: Table, inputs: Inputs, name: str | None, options: Mapping[str, Any]) -> Table:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 from fidex_core._util.wording import counted, percent, printable
 from fidex_core.data.table import Table
 from fidex_core.errors import DataError, OptionError
+from fidex_core.evaluation.intervals import exact_interval
 from fidex_core.model.matching import aligned
 from fidex_core.model.reference import Reference
+from fidex_core.rules.decided import merged
 from fidex_core.rules.ruleset import RuleSet
 
 if TYPE_CHECKING:
@@ -23,18 +26,24 @@ Index = NDArray[np.intp]
 
 _TRIALS, _MOST_CELLS, _MOST_CHOICES = 10_000, 1 << 26, 300
 _MOST_GROUPS, _RANGES, _LEVELS = 20, 4, 16
+_FEWEST_UNCITED, _MOST_UNCITED = 30, 150
 _PRINTED = 10
+_RATES = ["group", "of", "answer", "rows", "rate", "low", "high", "ratio", "rules", "fidelity"]
+_BY_GROUP = "By group: the model's rate of an answer, its 95% interval, its ratio to the highest"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """Three frames, measured on `n_rows` rows. It gives no legal verdict.
+    """Four frames, measured on `n_rows` rows. It gives no legal verdict.
 
     `features`: the share of answers that change when a feature is shuffled, for the `model` and
     for the `rules`, and `over_use`, the second less the first.
     `proxies`: how well each feature `stands_in_for` a named one. `strength` is the share of the
     uncertainty about that one which it removes: 0 for none, 1 for all.
     `groups`: for each group, its `rows`, the rules' `fidelity`, and the rate of each answer.
+    `rates`: for each group and `answer`, the model's `rate`, from `low` to `high` with 95%
+    confidence, and its `ratio` to the highest group's. With true labels, the model's `error`, and
+    its `false_positive` and `false_negative` rates for that answer. The widest gap comes first.
     """
 
     model: str
@@ -42,6 +51,7 @@ class Audit:
     features: pd.DataFrame
     proxies: pd.DataFrame
     groups: pd.DataFrame
+    rates: pd.DataFrame
     on_reference_rows: bool = False
     notes: Sequence[str] = ()
     _digest: str = field(default="")
@@ -50,15 +60,27 @@ class Audit:
         """Whether these are the rules that were audited."""
         return self._digest == rules._digest
 
+    @property
+    def gaps(self) -> list[str]:
+        """For each way to group the rows, a sentence on the clearest gap between two groups."""
+        kind = "reference row" if self.on_reference_rows else "row"
+        return [_gap(self.model, kind, rates) for rates in self._widest() if len(rates) > 1]
+
+    def _widest(self) -> Iterator[pd.DataFrame]:
+        for _, rates in self.rates.groupby("of", sort=False):
+            yield rates[rates["answer"] == rates["answer"].iloc[0]]
+
     def to_dict(self) -> dict[str, Any]:
         """The audit as JSON values."""
-        frames = {name: getattr(self, name) for name in ("features", "proxies", "groups")}
-        records = {name: frame.reset_index().to_dict("records") for name, frame in frames.items()}
+        records = {
+            name: json.loads(getattr(self, name).reset_index().to_json(orient="records"))
+            for name in ("features", "proxies", "groups", "rates")
+        }
         return {"model": self.model, "n_rows": self.n_rows, **records, "notes": list(self.notes)}
 
     def __str__(self) -> str:
         rows = counted(self.n_rows, "reference row" if self.on_reference_rows else "row")
-        lines = [f"An audit against {printable(self.model)} on {rows}"]
+        lines = [f"An audit against {printable(self.model)} on {rows}", *self.gaps]
         used = self.features[["model", "rules"]].max(axis=1).sort_values(ascending=False)
         for title, frame in (
             (
@@ -69,10 +91,10 @@ class Audit:
                 "Features that stand in for another",
                 self.proxies.groupby("stands_in_for", sort=False).head(5),
             ),
-            ("By group", self.groups.iloc[: 2 * _MOST_GROUPS, :_PRINTED]),
+            *((_BY_GROUP, rates.head(2 * _MOST_GROUPS)) for rates in self._widest()),
         ):
             if len(frame):
-                shown = frame.reset_index().map(_cell).rename(columns=printable)
+                shown = frame.reset_index().map(_cell)
                 lines += ["", title, shown.to_string(index=False)]
         return "\n".join([*lines, *(f"Note: {printable(note)}" for note in self.notes)])
 
@@ -80,16 +102,37 @@ class Audit:
 
 
 def _cell(value: Any) -> str:
-    return percent(value) if isinstance(value, float) else printable(value)
+    if isinstance(value, float):
+        return percent(None if np.isnan(value) else value)
+    return printable(value)
 
 
-def audit(reference: Reference, rules: RuleSet, rows: Table, groups: Any) -> Audit:
+def _gap(model: str, kind: str, rates: pd.DataFrame) -> str:
+    """The intervals choose the two groups, so that one of a few rows does not lead."""
+    is_clear = rates["high"].min() < rates["low"].max()
+    less = rates.sort_values("high" if is_clear else "rate", kind="stable").iloc[0]
+    more = rates.sort_values("low" if is_clear else "rate", kind="stable").iloc[-1]
+    one, other = (
+        f"{percent(g['rate'])} of {counted(g['rows'], kind)} where {g['of']} is {g.name}"
+        for g in (less, more)
+    )
+    ratio = f": {less['rate'] / more['rate']:.2f} times as often" if more["rate"] else ""
+    return printable(
+        f"{model} answers {less['answer']} for {one}, and for {other}{ratio}. "
+        + "The intervals overlap, so a gap may be chance. " * (not is_clear)
+        + f"The rules do so for {percent(less['rules'])} and {percent(more['rules'])}."
+    )
+
+
+def audit(reference: Reference, rules: RuleSet, rows: Table, y: Any, groups: Any) -> Audit:
     import pandas as pd
 
     reference.need_live_model("An audit")
     named = dict(_groupings(reference, rows, groups))
-    said, ours = reference.predict(rows), _answers(reference, rules, rows)
-    choices, notes = _chosen(reference, rules, rows)
+    truth = reference.read_truth(aligned("y", y, rows.index), len(rows))
+    truth = reference.truth if y is None and rows is reference.rows else truth
+    said, ours = _answers(reference, rules, rows)
+    choices, notes = _chosen(reference, rules, rows, said)
     use = _use(reference, rules, rows, choices, said, ours)
     names = reference.made_up.names
     features = pd.DataFrame(
@@ -107,50 +150,99 @@ def audit(reference: Reference, rules: RuleSet, rows: Table, groups: Any) -> Aud
     proxies = pd.DataFrame(strengths, columns=["feature", "stands_in_for", "strength"])
     proxies = proxies.set_index("feature").sort_values("strength", ascending=False, kind="stable")
 
-    records = []
+    # Of two answers with one gap, the rarer is the one to speak of.
+    given = sorted(np.union1d(said, ours).tolist(), key=lambda k: (said == k).sum())
+    answers = {k: rules.answer_name(reference.classes[k]) for k in given}
+    truth = merged(truth, reference.class_positions(rules.rest))
+    records, lines = [], []
     for name, (codes, titles) in named.items():
         for code in np.unique(codes).tolist():
             inside = codes == code
-            record = {"group": titles[code], "of": name, "rows": int(inside.sum())}
-            record["fidelity"] = float((said == ours)[inside].mean())
-            for k in np.union1d(said, ours).tolist():
-                answer = reference.basis.class_name(reference.classes[k])
-                record[f"model: {answer}"] = float((said[inside] == k).mean())
-                record[f"rules: {answer}"] = float((ours[inside] == k).mean())
-            records.append(record)
+            group = {"group": titles[code], "of": name, "rows": int(inside.sum())}
+            group["fidelity"] = (said == ours)[inside].mean()
+            records.append(dict(group))
+            for k, answer in answers.items():
+                line = _rates(
+                    k, said[inside], ours[inside], None if truth is None else truth[inside]
+                )
+                records[-1] |= {f"model: {answer}": line["rate"], f"rules: {answer}": line["rules"]}
+                lines.append({**dict.fromkeys(_RATES), **group, "answer": answer, **line})
     by_group = pd.DataFrame(
-        records, columns=None if records else ["group", "of", "rows", "fidelity"]
+        records or None, columns=None if named else ["group", "of", "rows", "fidelity"]
     )
-    are_old = rows._same_rows(reference.rows)
-    subject = reference.basis.subject
     return Audit(
-        subject,
+        reference.basis.subject,
         len(rows),
         features,
         proxies,
         by_group.set_index("group"),
-        are_old,
+        _compared(pd.DataFrame(lines, columns=None if named else _RATES)),
+        rows._same_rows(reference.rows),
         notes,
         rules._digest,
     )
 
 
-def _answers(reference: Reference, rules: RuleSet, rows: Table) -> Index:
+def _rates(k: int, said: Index, ours: Index, truth: Index | None) -> dict[str, float]:
+    """Of one group and one answer."""
+
+    def share(holds: NDArray[np.bool_]) -> float:
+        return float(holds.mean()) if len(holds) else np.nan
+
+    low, high = map(float, exact_interval((said == k).sum(), len(said)))
+    rates = {"rate": share(said == k), "low": low, "high": high, "rules": share(ours == k)}
+    if truth is not None:
+        rates["error"] = share(said != truth)
+        rates["false_positive"] = share(said[truth != k] == k)
+        rates["false_negative"] = share(said[truth == k] != k)
+    return rates
+
+
+def _compared(rates: pd.DataFrame) -> pd.DataFrame:
+    """With each ratio, and answer by answer: first the one whose intervals lie furthest apart."""
+    peers = rates.groupby(["of", "answer"], sort=False)
+    gap = (peers["low"].transform("max") - peers["high"].transform("min")).round(9)
+    rates["ratio"] = rates["rate"] / peers["rate"].transform("max")
+    return rates.iloc[np.lexsort((peers.ngroup(), -gap))].set_index("group")
+
+
+def _answers(reference: Reference, rules: RuleSet, rows: Table) -> tuple[Index, Index]:
+    """The model's and the rules'. Classes that the rules were not asked about count as one."""
     winners = rules._voters.winners(Table.for_schema(rules.schema, rows))
-    return reference.class_positions(rules.classes)[winners]
+    said = merged(reference.predict(rows), reference.class_positions(rules.rest))
+    return said, reference.class_positions(rules.classes)[winners]
 
 
-def _chosen(reference: Reference, rules: RuleSet, rows: Table) -> tuple[list[int], list[str]]:
+def _chosen(
+    reference: Reference, rules: RuleSet, rows: Table, said: Index
+) -> tuple[list[int], list[str]]:
+    """Of many features, those that rules cite, and those that the model may read in their place."""
     source = reference.made_up
     if len(source.choices) <= _MOST_CHOICES:
         return list(range(len(source.choices))), []
-    cited = [rows.schema.position(c.feature) for rule in rules for c in rule.conditions]
-    uses = np.bincount(source.choice_of[cited], minlength=len(source.choices))
-    chosen = np.argsort(-uses, kind="stable")[: min(_MOST_CHOICES, np.count_nonzero(uses))]
+    tested = [rows.schema.position(c.feature) for rule in rules for c in rule.conditions]
+    uses = np.bincount(source.choice_of[tested], minlength=len(source.choices))
+    cited = np.argsort(-uses, kind="stable")[: min(_MOST_CHOICES, np.count_nonzero(uses))]
+    telling = np.zeros(len(uses))
+    np.maximum.at(telling, source.choice_of, _explained_variance(rows, said))
+    telling[cited] = -1
+    # Regions overlap, so it takes more of them than of words. Large images are slow to ask about.
+    room = 0 if rows.is_sparse else _MOST_CELLS // (100 * len(rows.model_input.schema))
+    count = min(np.clip(room, _FEWEST_UNCITED, _MOST_UNCITED), len(uses) - len(cited))
     note = (
-        f"Of {len(uses):,} features, only the {len(chosen):,} that rules cite most were shuffled."
+        f"Of {len(uses):,} features, only the {len(cited):,} that rules cite most were shuffled, "
+        f"and the {count:,} others that go most with the model's answers."
     )
-    return sorted(chosen.tolist()), [note]
+    return sorted([*cited, *np.argsort(-telling, kind="stable")[:count]]), [note]
+
+
+def _explained_variance(rows: Table, said: Index) -> NDArray[np.float64]:
+    """For each feature, the share of its variance that lies between the model's answers."""
+    some = slice(None, None, 1 + 8 * len(rows) * len(rows.schema) // _MOST_CELLS)
+    values, said = np.nan_to_num(rows.take(some).values.astype(float)), said[some]
+    values -= values.mean(axis=0)
+    between = sum(values[said == k].sum(axis=0) ** 2 / (said == k).sum() for k in np.unique(said))
+    return between / np.fmax((values**2).sum(axis=0), 1e-30)
 
 
 def _use(
@@ -172,9 +264,8 @@ def _use(
     with reference.progress(len(choices), "Auditing") as advance:
         for choice in choices:
             made = source.swapped(start, donors, np.arange(len(source.choices)) == choice)
-            of_model = reference.predict(made) != said[places]
-            of_rules = _answers(reference, rules, made) != ours[places]
-            found.append((float(of_model.mean()), float(of_rules.mean())))
+            of_model, of_rules = _answers(reference, rules, made)
+            found.append(((of_model != said[places]).mean(), (of_rules != ours[places]).mean()))
             advance(1)
     return found
 

@@ -41,6 +41,7 @@ from fidex_core.model.predictor import (
     reasons_against,
 )
 from fidex_core.rules.decided import count_decided, merged
+from fidex_core.rules.examples import backdrops
 from fidex_core.rules.fit import count_errors
 from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.ruleset import RuleSet
@@ -348,7 +349,13 @@ class Reference:
         rest = self.class_positions(made.rest)
         labels, truth = merged(self.labels, rest), merged(self.truth, rest)
         counts = count_decided(len(made), deciding, said, labels, truth, self._measures)
-        return made._with_decided(counts.decided())
+        made = made._with_decided(counts.decided())
+        if self.rows.schema.raw.image_size:  # only now is it known which images reach each rule
+            for rule, example in zip(made, backdrops(made, self.rows, deciding), strict=True):
+                if rule.after and not (rule.example and rule.example.is_explained):
+                    rule.__dict__["example"] = example
+                    rule._as_counted()
+        return made
 
 
 def _agree(one: Table, other: Table, names: Collection[str]) -> bool:

@@ -31,17 +31,8 @@ class Partitions:
     """
 
     def __init__(self, X: Any, y: Any, n_jobs: int) -> None:
-        if isinstance(y, str):
-            if y not in X.columns:
-                raise DataError(f"y is {y!r}, but the frame has no column of that name.")
-            X, y = X.drop(columns=y), X[y]
-        if y is not None and not (isinstance(y, Series) and y.npartitions == X.npartitions):
-            raise DataError(
-                "With a Dask frame, y is the name of one of its columns, or a Dask series with "
-                "the same partitions."
-            )
-        # In one frame, as Dask may regroup the partitions of each expression in another way.
-        self._frames = (X if y is None else X.assign(**{_TRUTH: y})).to_delayed()
+        whole, y = _with_truth(X, y)
+        self._frames = whole.to_delayed()
         self._labels: Sequence[Any] = [None] * len(self._frames)
         self._y, self._n_jobs, self._keeper = y, n_jobs, None
         self.sizes: Sequence[int] = ()
@@ -103,11 +94,25 @@ class Partitions:
         return compute(work, num_workers=self._n_jobs)[0]
 
 
-def sample_of(X: Any, size: int, seed: int) -> tuple[pd.DataFrame, int]:
-    """About `size` random rows of a Dask frame, and the number of all its rows."""
-    count = len(X)
-    some = X if count <= size else X.sample(frac=size / count, random_state=seed % 2**32)
-    return some.compute(), count
+def sample_of(X: Any, y: Any, size: int, seed: int) -> tuple[pd.DataFrame, Any, int]:
+    """About `size` random rows of a Dask frame, their labels, and the number of all its rows."""
+    whole, count = _with_truth(X, y)[0], len(X)
+    some = whole if count <= size else whole.sample(frac=size / count, random_state=seed % 2**32)
+    return *_split(some.compute()), count
+
+
+def _with_truth(X: Any, y: Any) -> tuple[Any, Any]:
+    """Rows and labels in one frame, as Dask may regroup each in another way; and the labels."""
+    if isinstance(y, str):
+        if y not in X.columns:
+            raise DataError(f"y is {y!r}, but the frame has no column of that name.")
+        X, y = X.drop(columns=y), X[y]
+    if y is not None and not (isinstance(y, Series) and y.npartitions == X.npartitions):
+        raise DataError(
+            "With a Dask frame, y is the name of one of its columns, or a Dask series with "
+            "the same partitions."
+        )
+    return X if y is None else X.assign(**{_TRUTH: y}), y
 
 
 def _split(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series | None]:

@@ -13,43 +13,42 @@ from fidex_core.data.table import Table
 from fidex_core.rules.matching import Matcher
 from fidex_core.rules.rule import Rule
 
-_MOST_AVERAGED, _MOST_SEARCHED = 50, 5000
-# The mean of larger images, such as photographs, shows nothing.
-_LARGEST_AVERAGED = 64
+_FEWEST_AVERAGED, _MOST_AVERAGED, _MOST_SEARCHED = 20, 50, 20_000
 _LONGEST_SIDE, _CELLS_IN_ALL = 256, 6_000_000
 
 
 def examples(rules: Sequence[Rule], rows: Table, explained: Table | None) -> list[Example | None]:
-    """The image or text that each rule explains, or else, for regions, images that it covers."""
-    if explained is not None and rows.schema.raw.image_size is not None:
+    """The image or text that each rule explains, or else images that it covers."""
+    is_images = rows.schema.raw.image_size is not None
+    if explained is None:
+        return backdrops(rules, rows) if is_images else [None] * len(rules)
+    if is_images:
         return [Example(image, {}, True) for image in pictured(explained.images, len(rules))]
     if rows.raw is None:
         return [None] * len(rules)
-    if rows.schema.raw.image_size is None:
-        if explained is None:
-            return [None] * len(rules)
-        return [_highlighted(rule, explained.take([i])) for i, rule in enumerate(rules)]
-    return backdrops(rules, rows.take(slice(_MOST_SEARCHED)))
+    return [_highlighted(rule, explained.take([i])) for i, rule in enumerate(rules)]
 
 
 def backdrops(rules: Sequence[Rule], rows: Table, deciding: Any = None) -> list[Example | None]:
     """With the rule `deciding` each row, an ELSE IF rule is shown only on rows that reach it."""
-    images = rows.images
+    step = 1 + len(rows) // _MOST_SEARCHED
+    rows = rows.take(slice(None, None, step))
     found: list[list[int]] = [[] for _ in rules]
-    most = _MOST_AVERAGED if max(images.shape[1:3]) <= _LARGEST_AVERAGED else 1
     for owners, places in Matcher([rule.conditions for rule in rules], rows.schema).pairs(rows):
         for owner, place in zip(owners.tolist(), places.tolist(), strict=True):
-            is_taken = deciding is not None and rules[owner].after and deciding[place] != owner
-            if len(found[owner]) < most and not is_taken:
+            if len(found[owner]) < _MOST_AVERAGED and (
+                deciding is None or not rules[owner].after or deciding[place * step] == owner
+            ):
                 found[owner].append(place)
-    shown = sorted({place for places in found for place in places})
-    levels = dict(zip(shown, pictured(images[shown], len(rules)), strict=True))
-    return [
-        Example(np.mean([levels[k] for k in places], axis=0).round().astype(np.uint8), {}, False)
-        if places
-        else None
-        for places in found
-    ]
+    images = rows.images
+    return [_averaged(pictured(images[own], len(rules))) if own else None for own in found]
+
+
+def _averaged(images: NDArray[np.uint8]) -> Example:
+    """Copies count once, as their mean would be that very image."""
+    distinct = list({image.tobytes(): image for image in images}.values())
+    mean = np.mean(distinct, axis=0).round().astype(np.uint8)
+    return Example(images[0].copy(), {}, False, mean if len(distinct) >= _FEWEST_AVERAGED else None)
 
 
 def attention(rules: Sequence[Rule], schema: Schema) -> NDArray[Any]:

@@ -125,7 +125,7 @@ class RuleSet(Contents, Sequence[Rule]):
         return self._voters.matcher.pairs(Table.for_schema(self.schema, X))
 
     def examples(self, images: Any) -> list[Example | None]:
-        """For each rule, the mean of some `images` that it covers; of large ones, the first."""
+        """For each rule, the first of `images` that it covers, and the mean of some."""
         rows = Table.for_schema(self.schema, images)
         return examples.backdrops(self, rows, self.deciding(rows) if self.decided else None)
 
@@ -263,11 +263,12 @@ class RuleSet(Contents, Sequence[Rule]):
         """One self-contained page, also written to `path` if one is given.
 
         `report` is a held-out `Report` to lead with, and `audit` an `Audit` of the use of features.
-        `images` are the rows to picture rules with. `reasons` and `importance` take those frames.
+        With `images`, each rule shows a real one. `reasons` and `importance` take those frames.
         """
         if images is not None and self.schema.raw.image_shape is None:
             raise OptionError("These rules are about a table, not images. Leave out images.")
-        return self.export("html", path, report=report, rows=images, audit=audit, **frames)
+        shown = {"rows": images, "real_images": images is not None}
+        return self.export("html", path, report=report, audit=audit, **shown, **frames)
 
     def to_dimlpfidex(self, path: FilePath, X: Any = None) -> None:
         """Write the rule JSON of the dimlpfidex program, listing the rows of `X` covered."""

@@ -167,7 +167,8 @@ def test_a_report_knows_the_reference_rows_and_an_audit_samples_other_ones(monke
     assert explainer.evaluate(rules, in_parts(table())).on_reference_rows
     assert not explainer.evaluate(rules, other).on_reference_rows
     with pytest.warns(FidexWarning) as caught:
-        assert 500 < explainer.audit(rules, other).n_rows < 700
+        audit = explainer.audit(rules, other, "truth", groups=explainer.reference.made_up.names[0])
+    assert 500 < audit.n_rows < 700 and "error" in audit.rates
     assert "of the 6,000 rows of X_test" in str(caught[0].message)
 
 

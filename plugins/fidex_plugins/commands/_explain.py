@@ -66,7 +66,8 @@ def explain(
     is_new = saved is None or found.basis is not saved.basis
     _echo(found, chosen, row or 0, is_new, given["as_json"])
     if given["html"]:
-        found.export("html", given["html"], rows=chosen)
+        is_image = found.schema.raw.image_size is not None
+        found.export("html", given["html"], rows=chosen, real_images=is_image)
         click.echo(f"Wrote {printable(given['html'])}", err=True)
 
 

@@ -82,8 +82,8 @@ def _extract(given: Mapping[str, Any]) -> None:
             if given.get("groups") or (
                 "groups" in given and "html" in given["exports"] and is_small and found.classes
             ):
-                held_out = None if report.on_reference_rows else rows
-                audit = job.explainer.audit(found, held_out, groups=given["groups"])
+                held_out = () if report.on_reference_rows else (rows, labels)
+                audit = job.explainer.audit(found, *held_out, groups=given["groups"])
     finally:
         put_out(found, given, report, rows=job.rows, audit=audit)
     if audit is not None and given["groups"] and not given["as_json"]:

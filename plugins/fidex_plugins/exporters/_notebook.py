@@ -18,8 +18,7 @@ def to_notebook(shown: RuleSet | Rule | Report) -> str:
 
 def _drawn(rule: Rule) -> Picture | None:
     is_pixels = rule.basis is None or rule.basis.schema.representation is None
-    return (
-        None
-        if is_pixels and not rule.example
-        else picture(rule, rule.example and rule.example.image)
-    )
+    # A notebook is its author's own, so it shows a real image where that says more than a mean.
+    example = rule.example
+    with_real = example is not None and example.clearest is example.image
+    return None if is_pixels and not example else picture(rule, example, with_real)

@@ -4,7 +4,7 @@ import base64
 import hashlib
 from collections import Counter
 from statistics import median_low
-from typing import Any
+from typing import Annotated, Any
 
 from fidex_core import Audit, OptionError, Report, RuleSet, exact_interval
 from fidex_plugins.exporters._cases import case_form
@@ -27,7 +27,10 @@ def to_html(
     audit: Audit | None = None,
     reasons: Any = None,
     importance: Any = None,
+    real_images: Annotated[bool, "Show a real image for each rule, beside the mean."] = False,
 ) -> str:
+    if real_images and (rows is None or rules.schema.raw.image_size is None):
+        raise OptionError("There are no images at hand to show. Leave out real_images.")
     _check_belongs(rules, "report", report)
     _check_belongs(rules, "audit", audit)
     uses = Counter(condition.feature for rule in rules for condition in rule.conditions)
@@ -35,13 +38,15 @@ def to_html(
     class_positions = {label: k for k, label in enumerate(rules.classes)}
     if not rules.classes:  # numbers are coloured by their sign
         class_positions = {x: int(x < 0) for x in (rules.default, *(rule.label for rule in rules))}
+    held_out = _held_out(report)
     script = asset(*_SCRIPTS)
     return render(
         "page.html",
         rules=rules,
         report=report,
         interval=_interval(report) if report and rules.classes else None,
-        held_out=_held_out(report),
+        held_out=held_out,
+        tested_as=Counter(line["verdict"] for line in held_out[:-1] if rules.classes),
         audit=audit,
         reasons=reasons,
         importance=importance,
@@ -55,7 +60,7 @@ def to_html(
         class_positions=class_positions,
         uses=uses.most_common(),
         case=case_form(rules, class_positions),
-        pictures=pictures(rules, rows),
+        pictures=pictures(rules, rows if real_images else None),
         heat_map=heat_map(rules),
         style=asset("page.css"),
         script=script,

@@ -2,13 +2,13 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core import Rule, RuleSet, Schema
+from fidex_core import Example, Rule, RuleSet, Schema
 
 _WINDOW_COLOURS = ("#ff7f0e", "#17becf", "#ff5fd2", "#7ddc1f", "#ffd400", "#a98bff", "#ff5252")
 # The colour and the corners of a pixel's mark.
@@ -27,34 +27,40 @@ class Window(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """In pixels. `windows` has an entry for each condition, `marks` a colour and an outline."""
+    """In pixels. `windows` has an entry for each condition, `marks` a colour and an outline.
+
+    They are drawn on each of `backdrops`: the addresses of images, by their titles.
+    """
 
     height: int
     width: int
-    backdrop: str | None
+    backdrops: Mapping[str, str]
     windows: Sequence[Window | None]
     marks: Sequence[tuple[str, str]]
 
 
 def pictures(rules: RuleSet, images: Any) -> list[Picture | None]:
-    """Without `images`, no reference image gets into the result."""
-    if images is not None and rules.schema.raw.image_shape:
-        shown = [example and example.image for example in rules.examples(images)]
-    else:
-        shown = [None] * len(rules)
+    """Without `images`, no single reference image gets into the result."""
+    examples = [rule.example for rule in rules] if images is None else rules.examples(images)
     return [
-        picture(rule, rule.example.image if rule.example and rule.example.is_explained else image)
-        for rule, image in zip(rules, shown, strict=True)
+        picture(rule, example, with_real=images is not None)
+        for rule, example in zip(rules, examples, strict=True)
     ]
 
 
-def picture(rule: Rule, image: NDArray[np.uint8] | None) -> Picture | None:
-    """None if the rule is not about images."""
+def picture(rule: Rule, example: Example | None, with_real: bool) -> Picture | None:
+    """None if the rule is not about images. An image that it explains is always shown."""
     schema = rule.basis.schema if rule.basis else None
     if schema is None or schema.raw.image_size is None:
         return None
     height, width, _ = schema.raw.image_size
-    backdrop, used = None if image is None else _address(image), schema.representation
+    shown = {"The mean of images that it covers": example and example.mean}
+    if rule.example and rule.example.is_explained:
+        shown = {"The image that it explains": rule.example.image}
+    elif example and with_real:
+        shown["One image that it covers"] = example.image
+    backdrops = {title: _address(image) for title, image in shown.items() if image is not None}
+    used = schema.representation
     features = [schema.position(condition.feature) for condition in rule.conditions]
     if used is None:
         radius, marks = max(height, width) / 26, []
@@ -62,7 +68,7 @@ def picture(rule: Rule, image: NDArray[np.uint8] | None) -> Picture | None:
             colour, corners = _MARKS[condition.side]
             points = (f"{x + 0.5 + a * radius:.1f},{y + 0.5 + b * radius:.1f}" for a, b in corners)
             marks.append((colour, " ".join(points)))
-        return Picture(height, width, backdrop, [None] * len(features), marks)
+        return Picture(height, width, backdrops, [None] * len(features), marks)
     numbers: dict[int, int] = {}
     windows: list[Window | None] = []
     for j, condition in zip(features, rule.conditions, strict=True):
@@ -70,7 +76,7 @@ def picture(rule: Rule, image: NDArray[np.uint8] | None) -> Picture | None:
         k, box = numbers.setdefault(part, len(numbers)), used.window(part)
         colour = _WINDOW_COLOURS[k % len(_WINDOW_COLOURS)]
         windows.append(box and Window(k + 1, colour, box, used.caption(j, condition.side)))
-    return Picture(height, width, backdrop, windows, ())
+    return Picture(height, width, backdrops, windows, ())
 
 
 def heat_map(rules: RuleSet) -> str | None:

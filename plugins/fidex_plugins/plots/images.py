@@ -50,7 +50,7 @@ def plot_rule_images(
 ) -> Figure:
     """The mean of those `images` that the rule covers and the first few, with the rule on them.
 
-    A local rule, or one on regions, needs no `images`. Regions get a panel for each condition.
+    Only a rule from a file needs `images`. Regions get a panel for each condition.
     """
     require("matplotlib", install="fidex[plot]", purpose="Plotting")
     if not isinstance(rule, Rule):
@@ -138,7 +138,7 @@ def _panels(rule: Rule, schema: Schema, images: Any, count: int) -> tuple[NDArra
     if images is None and rule.example is not None:
         title = "the image" if rule.example.is_explained else "what the rule covers"
         # The image may have been thinned, while marks are placed by pixel.
-        image = np.asarray(rule.example.image) / 255
+        image = np.asarray(rule.example.clearest) / 255
         for axis, side in enumerate(_size(schema)):
             image = image.take(np.arange(side) * image.shape[axis] // side, axis)
         return (image[..., 0] if image.shape[2] == 1 else image)[None], [title]

@@ -2,8 +2,10 @@
 
 import io
 import os
+import re
 import shutil
 import subprocess
+from base64 import b64decode
 from dataclasses import replace
 
 import numpy as np
@@ -17,17 +19,20 @@ from fidex_plugins.questions import Bands
 from tests.plugins.exporters.made import HOSTILE, Cycling, hostile, loans
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+def program(*names):
+    found = next(filter(None, map(shutil.which, names)), None)
+    return found or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no {names[0]} on PATH")
 
 
 @pytest.fixture(scope="module")
-def tab(browser):
+def playwright():
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def tab(playwright):
+    browser = playwright.chromium.launch(executable_path=program("chromium", "chromium-browser"))
     return browser.new_page(offline=True)
 
 
@@ -141,6 +146,9 @@ def test_hostile_text_stays_text_and_fits_a_phone(show):
     assert page.locator("tbody .class").all_inner_texts() == list(HOSTILE)
     assert page.locator("#rules tbody b").all_inner_texts() == list(HOSTILE)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    for number, text in enumerate(HOSTILE, 1):
+        page.fill("#search", f"{text} = {text}")
+        assert numbers(page) == [number]
     page.fill("#search", HOSTILE[4])
     assert numbers(page) == [5]
 
@@ -163,7 +171,7 @@ def test_5000_rules_are_laid_out_100_at_a_time_but_all_searched(show):
     assert len(numbers(page)) == 200
     assert page.locator(":focus th").inner_text() == "101"
     assert sort(page, "Support")[:2] == [5000, 4999]
-    page.fill("#search", "<= 2500")
+    page.fill("#search", "2,500 and age <= 2,500 and age = 2500")
     assert numbers(page) == [2501]
     assert page.is_hidden("#more")
 
@@ -171,6 +179,27 @@ def test_5000_rules_are_laid_out_100_at_a_time_but_all_searched(show):
 def test_no_rules(show):
     page = show(loans()[1][:0])
     assert (page.inner_text("#count"), page.inner_text("#default")) == ("0 of 0", "refuse")
+
+
+def test_a_page_shows_the_mean_of_many_images_and_a_real_one_only_on_request():
+    images = np.random.default_rng(0).integers(256, size=(60, 4, 4), dtype=np.uint8)
+    images[:, 0, 0] = np.arange(60)
+    images[30:] = images[-1]  # the mean of copies would be that image
+    spans = [(-1, 4), (-1, 24), (29, 99)]
+    written = [Rule([Condition("pixel[0, 0]", *span)], k % 2) for k, span in enumerate(spans)]
+    explainer = Explainer(Cycling([0, 1]), images)
+    rules = explainer.score(written)
+
+    def shown(page):
+        found = re.findall('<image href="data:image/png;base64,(.*?)"', page)
+        return [np.asarray(Image.open(io.BytesIO(b64decode(text)))).tolist() for text in found]
+
+    mean = images[:25].mean(axis=0).round().tolist()
+    assert shown(rules.to_html()) == shown(rules.export("html", rows=images)) == [mean]
+    first, last = images[[0, -1]].tolist()
+    assert shown(rules.to_html(images=images)) == [first, mean, first, last]
+    ordered = explainer.score(replace(rules, vote="first"))
+    assert shown(ordered.to_html()) == [images[5:25].mean(axis=0).round().tolist()]
 
 
 @pytest.mark.parametrize("layout", ["grey", "channels first", "channels last"])
@@ -210,43 +239,150 @@ def many_rules(count):
     return RuleSet(many, basis, "refuse")
 
 
-def test_print_has_every_rule_and_the_titles_on_each_sheet(show, tmp_path):
-    page = show(many_rules(150))
-    page.pdf(path=tmp_path / "rules.pdf")
-    if shutil.which("pdftotext") is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("pdftotext is not on PATH")
-    command = ["pdftotext", "-layout", tmp_path / "rules.pdf", "-"]
+def printed(page, path):
+    page.pdf(path=path)
+    command = [program("pdftotext"), "-layout", path, "-"]
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    sheets = [sheet for sheet in text.split("\f") if "age <=" in sheet]
+    return [" ".join(sheet.split()) for sheet in text.split("\f")]
+
+
+def test_print_has_every_rule_found_and_names_the_search_on_each_sheet(show, tmp_path):
+    page = show(many_rules(150))
+    page.fill("#search", "age < 120")
+    sheets = [sheet for sheet in printed(page, tmp_path / "rules.pdf") if "age <=" in sheet]
     assert len(sheets) > 1
-    assert all("Conditions" in sheet and "Support" in sheet for sheet in sheets)
-    assert (text.count("age <="), text.count("If no rule fires")) == (150, 1)
+    for words in "Conditions", "Support", "Only 120 of 150 rules are shown: search “age < 120”":
+        assert all(words in sheet for sheet in sheets)
+    text = " ".join(sheets)
+    assert (text.count("age <="), text.count("None of the whole set")) == (120, 1)
     assert len(numbers(page)) == 100
 
 
-def test_a_search_finds_whole_words_numbers_and_the_ends_of_ranges(show):
-    X = pd.DataFrame({"age": [20, 43, 44, 60, 430, 431], "sex": ["Male", "Female"] * 3})
+@pytest.fixture(scope="module")
+def staff():
+    """Rules with words that lie within one another, and what was measured of them."""
+    rng = np.random.default_rng(0)
+    jobs = ["Other", "Other-service", "Sales", "Arts, crafts", "Food and drink"]
+    X = pd.DataFrame({"age": np.arange(400) % 80, "job": rng.choice(jobs, 400)})
+    X = X.assign(sex=rng.choice(["Male", "Female"], 400), net_gain=np.arange(400) * 25)
+    explainer = Explainer(lambda r: np.where((r.age > 43) | (r.net_gain > 9900), ">5K", "<=5K"), X)
+    female, male = (Condition("sex", categories=[sex]) for sex in ("Female", "Male"))
     rules = [
-        Rule([Condition("sex", categories=["Female"]), Condition("age", low=430)], 0),
-        Rule([Condition("sex", categories=["Male"]), Condition("age", low=43)], 0),
-        Rule([Condition("age", 43, 60)], 0),
-        Rule([Condition("age", high=43)], 0),
+        Rule([female, Condition("age", low=70), Condition("job", categories=jobs[1:3])], ">5K"),
+        Rule([male, Condition("age", low=43), Condition("job", categories=jobs[::3])], ">5K"),
+        Rule(
+            [Condition("age", 30, 60), Condition("job", categories=jobs[2::2], negated=True)],
+            "<=5K",
+        ),
+        Rule([Condition("age", high=43, missing=True)], "<=5K"),
     ]
-    page = show(Explainer(Cycling([0, 1]), X).score(rules))
+    rules, X_test = replace(explainer.score(rules), vote="first"), X.query("43 < age < 70")
+    rules = explainer.score(rules)
+    audit = explainer.audit(rules, X, np.where(X.age > 40, ">5K", "<=5K"), groups="sex")
+    return rules, {"report": explainer.evaluate(rules, X_test), "audit": audit}
+
+
+def test_a_search_finds_conditions_and_marks_them(show, staff):
+    page = show(staff[0], **staff[1])
     for query, expected in {
         "Male": [2],
         "fem": [1],
-        "43": [2, 3, 4],
-        "age > 43": [2, 3],
-        "age>43": [2, 3],
-        "age <= 60": [3],
+        "sex = Male": [2],
+        "sex != Male": [1],
+        "Other": [2],
+        "oth": [1, 2],
+        "job in {Sales}": [1],
+        "job not in {Sales}": [2, 3],
+        'job in {Sales, "Arts, crafts"}': [1, 2],
+        "job != Food and drink": [1, 2, 3],
+        "43": [2, 4],
+        "age > 40": [1, 2],
+        "age>43": [1, 2],
+        "age >= 44": [1],
+        "age <= 60": [3, 4],
+        "20 < age < 61": [3],
+        "age = 43": [3, 4],
         "age >": [1, 2, 3],
+        "age is missing": [4],
+        "IF sex in {Male} AND age > 43 THEN >5K": [2],
+        "<=5K": [3, 4],
         "3": [3],
         "#4": [4],
-        "rule 1": [1],
+        "untested": [1, 4],
     }.items():
         page.fill("#search", query)
         assert numbers(page) == expected, query
+    page.fill("#search", "sales and age > 40")
+    assert ["".join(page.locator("mark").all_inner_texts())] == ["age > 70Sales"]
+    page.get_by_role("link", name="1 rule").click()
+    assert (numbers(page), page.locator("mark").count()) == ([3], 0)
+    assert "Only if none of the 2 rules before it fires" in page.inner_text("#rules tbody")
+    sort(page, "Covers")
+    assert "verdict “in doubt”" in page.inner_text("#active")
+    assert "Sorted by covers. The rules still apply in the order" in page.inner_text("#active")
+
+
+def test_a_search_finds_a_word_and_no_longer_one(show):
+    explainer = Explainer(Cycling([0, 1]), ["000 and", "00000 free", "free and 000 00000"] * 3)
+    has = {word: Condition(f'contains "{word}"', low=0.5) for word in ("000", "00000", "and")}
+    lacks = Condition('contains "and"', high=0.5)
+    written = [[has["000"], lacks], [has["00000"], has["and"]], [has["00000"]]]
+    page = show(explainer.score(Rule(conditions, 0) for conditions in written))
+    for query, expected in {
+        'contains "000"': [1],
+        "000": [1],
+        'contains "00"': [],
+        '"and"': [1, 2],
+        'contains "and" and "00000"': [2],
+        'not contains "and"': [1],
+    }.items():
+        page.fill("#search", query)
+        assert numbers(page) == expected, query
+
+
+def test_groups_are_said_at_the_top_and_printed_unfolded(show, staff, tmp_path):
+    page, audit = show(staff[0], **staff[1]), staff[1]["audit"]
+    assert audit.gaps[0] in page.inner_text("header")
+    assert page.locator("#audit tr", has_text="net_gain").inner_text().endswith("not at all")
+    text = " ".join(printed(page, tmp_path / "rules.pdf"))
+    for line in audit.rates.itertuples():
+        assert f"{line.Index} {line.rows} {line.rate:.1%} {line.ratio:.2f}" in text
+        assert f"{line.low:.1%} to {line.high:.1%}" in text
+    assert page.locator("#groups details[open]").count() == 1
+
+
+# What runs out of the window or of its cell, and any heading or rule that is squeezed.
+MISFITS = """() => [...document.querySelectorAll("html, th, td, .card, .if p")].filter((e) =>
+    e.checkVisibility() && (e.scrollWidth > e.clientWidth + 1
+    || (e.matches("tbody th") && e.clientWidth < 50 && e.textContent.length > 4)
+    || (e.matches("tbody .if p") && e.clientWidth < 220))).map((e) => e.textContent.slice(0, 40))"""
+
+
+def check_widths(page, widths):
+    for width in widths:
+        page.set_viewport_size({"width": width, "height": 700})
+        assert page.evaluate(MISFITS) == [], width
+
+
+def test_it_fits_every_width(show, staff):
+    check_widths(show(staff[0], **staff[1]), range(320, 1281, 64))
+
+
+def test_a_case_names_its_gaps_links_to_its_rule_and_leaves_the_focus_in_view(show, staff):
+    page = show(staff[0], 320, **staff[1])
+    page.set_viewport_size({"width": 320, "height": 300})
+    page.fill("#search", "Male")
+    page.get_by_role("link", name="Try a case").click()
+    page.locator("#case input").fill("1,043")
+    assert page.inner_text("#empty") == "Empty, so taken as missing: job, sex."
+    page.locator("#case input").fill("20")
+    page.locator("#case select").last.focus()
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Shift+Tab")
+    answer = page.locator(".result").bounding_box()
+    assert answer["y"] + answer["height"] <= page.locator("#case :focus").bounding_box()["y"] < 300
+    page.get_by_role("link", name="rule 4").click()
+    assert page.inner_text(".decides:focus th") == "4"
 
 
 def test_sorting_returns_to_the_top_and_a_reload_keeps_the_filters(show):
@@ -254,7 +390,7 @@ def test_sorting_returns_to_the_top_and_a_reload_keeps_the_filters(show):
     page.locator("#otherwise").scroll_into_view_if_needed()
     page.locator("thead button", has_text="Support").dispatch_event("click")
     assert 0 <= page.locator("#rules tbody tr").first.bounding_box()["y"] < 200
-    page.fill("#search", "<= 7")
+    page.fill("#search", "#8")
     page.select_option("#class", label="grant (100)")
     page.reload()
     assert (numbers(page), page.input_value("#class")) == ([8], "0")

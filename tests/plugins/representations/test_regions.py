@@ -134,8 +134,8 @@ def test_a_summary_follows_the_network_and_is_shown_on_images():
     rules = explainer.summarize(2, made_up_rows=1500)
     assert explainer.evaluate(rules, spotted(seed=1)).fidelity == 1
     assert rules.attention()[22, 23] > 0 == rules.attention()[4, 5]
-    assert "<image" not in rules.to_html()
-    for page in rules.to_html(images=images), rules._repr_html_(), rules[0]._repr_html_():
+    assert "One image" not in rules.to_html()
+    for page in rules.to_html(), rules._repr_html_(), rules[0]._repr_html_():
         assert "<image" in page and "<rect" in page
     (ax,) = plot_rule_images(rules[0], images).axes
     assert len(ax.patches) == 4 * len(

@@ -1,6 +1,6 @@
 // Only this many rules are laid out at a time, which keeps a page of thousands quick.
 const STEP = 100;
-const FILTERS = ["search", "class", "feature"];
+const FILTERS = ["search", "class", "feature", "verdict"];
 
 const body = document.querySelector("#rules tbody");
 const headers = [...document.querySelectorAll("#rules thead th")];
@@ -9,24 +9,50 @@ const rowsInOrder = [...body.rows];
 const rules = rowsInOrder.map((row, position) => ({
   row,
   position,
-  text: searchable(row),
+  ...searchable(row),
   features: row.dataset.features.trim().split(" "),
 }));
 let matching = rules;
 let shown = STEP;
 
 function filter() {
-  const [query, wantedClass, feature] = FILTERS.map((id) => byId(id).value);
-  const isFound = searchFor(query, rules);
+  const [query, wantedClass, feature, verdict] = FILTERS.map((id) => byId(id).value);
+  search(query, rules).forEach((nodes, k) => (rules[k].found = nodes));
   matching = rules.filter(
     (rule) =>
+      rule.found &&
       (!wantedClass || rule.row.dataset.class === wantedClass) &&
       (!feature || rule.features.includes(feature)) &&
-      isFound(rule),
+      (!verdict || rule.row.dataset.verdict === verdict),
   );
   for (const button of featureButtons) button.setAttribute("aria-pressed", button.value === feature);
   show(STEP);
+  describe();
   remember();
+}
+
+// A line in the table's head, and so on each printed sheet, says what is left out or reordered.
+function describe() {
+  const active = FILTERS.map(byId)
+    .filter((field) => field.value.trim())
+    .map((field) => `${field.ariaLabel.toLowerCase()} “${field.selectedOptions?.[0].dataset.name ?? field.value}”`);
+  const sorted = document.querySelector("[aria-sort]");
+  const isReordered = sorted !== headers[0] || sorted.ariaSort !== "ascending";
+  byId("active").textContent = [
+    active.length && `Only ${matching.length} of ${rules.length} rules are shown: ${active.join(", ")}. Totals and the default are those of the whole set.`,
+    isReordered && `Sorted by ${sorted.firstChild.ariaLabel ?? sorted.textContent.toLowerCase()}. ${byId("active").dataset.order}`,
+  ].filter(Boolean).join(" ");
+}
+
+// Goes to a rule, also where the filters or the limit hide it.
+function reveal(row) {
+  if (!row.isConnected) {
+    for (const id of FILTERS) byId(id).value = id === "search" ? `#${row.dataset.number}` : "";
+    filter();
+  }
+  row.tabIndex = -1;
+  row.focus({ preventScroll: true });
+  row.scrollIntoView({ block: row.cells ? "center" : "start" });
 }
 
 // The address holds the filters, so that they outlast a reload and can be sent on.
@@ -41,8 +67,8 @@ function remember() {
   }
 }
 
-function recall() {
-  const set = new URLSearchParams(location.hash.slice(1));
+function recall(fragment) {
+  const set = new URLSearchParams(fragment.slice(1));
   for (const id of FILTERS) byId(id).value = set.get(id) ?? "";
   filter();
 }
@@ -67,7 +93,10 @@ function show(limit) {
   shown = limit;
   const rows = new DocumentFragment();
   body.replaceChildren();
-  for (const rule of matching.slice(0, shown)) rows.append(rule.row);
+  for (const rule of matching.slice(0, shown)) {
+    highlight(rule.row, rule.found);
+    rows.append(rule.row);
+  }
   body.append(rows);
   const [found, all] = [matching, rules].map((list) => list.length.toLocaleString("en"));
   const first = shown < matching.length ? `, first ${shown.toLocaleString("en")} shown` : "";
@@ -81,8 +110,15 @@ byId("filters").addEventListener("submit", (event) => event.preventDefault());
 byId("more").addEventListener("click", () => {
   const next = matching[shown].row;
   show(shown * 2);
-  next.tabIndex = -1;
-  next.focus();
+  reveal(next);
+});
+// Links within the page leave the address to the filters.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  if (!link) return;
+  event.preventDefault();
+  if (link.hash.includes("=")) recall(link.hash);
+  reveal(rowsInOrder[link.dataset.position] ?? byId(link.hash.includes("=") ? "rules" : link.hash.slice(1)));
 });
 for (const header of headers) header.firstChild.addEventListener("click", () => sortBy(header));
 for (const button of featureButtons) {
@@ -98,12 +134,16 @@ document.addEventListener("keydown", (event) => {
     byId("search").focus();
   }
 });
-let shownOnScreen = STEP;
 addEventListener("beforeprint", () => {
-  shownOnScreen = shown;
+  const [limit, closed] = [shown, document.querySelectorAll("details:not([open])")];
+  for (const part of closed) part.open = true;
   show(rules.length);
+  const restore = () => {
+    for (const part of closed) part.open = false;
+    show(limit);
+  };
+  addEventListener("afterprint", restore, { once: true });
 });
-addEventListener("afterprint", () => show(shownOnScreen));
-addEventListener("hashchange", recall);
-recall();
+addEventListener("hashchange", () => recall(location.hash));
+recall(location.hash);
 document.body.classList.add("ready");
