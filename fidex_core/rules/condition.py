@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from fidex_core._util.wording import printable
 from fidex_core.data.schema import Plain, plain, sort_key
 from fidex_core.data.times import to_microseconds
 from fidex_core.errors import RuleError
-from fidex_core.rules.bounds import Printed, print_in_full
+from fidex_core.rules.bounds import Printed, print_in_full, read_printed
 
 _NUMERAL = re.compile(r"\s*[-+]?[\d.][-+.:,/ \de]*")
 
@@ -108,6 +108,15 @@ class Condition:
             for bound, printed in zip((self.low, self.high), self._printed, strict=True)
         )
         return self._with_printed(low, high)
+
+    def as_printed(self, kind: str = "number") -> Condition:
+        """The reverse: with its exact bounds moved to where they print."""
+        ends = [self.low, self.high]
+        for k, printed in enumerate(self._printed):
+            if printed and printed.text:
+                short = read_printed(kind, printed.text)[0]
+                ends[k] = short if printed.goes_left else math.nextafter(short, -math.inf)
+        return replace(self, low=ends[0], high=ends[1]).as_typed(kind)
 
     def _with_printed(self, low: Printed | None, high: Printed | None) -> Condition:
         twin = object.__new__(Condition)

@@ -18,6 +18,7 @@ from fidex_plugins.search.options import (
     class_positions,
     feature_names,
 )
+from fidex_plugins.search.summary.amounts import AmountSearch
 from fidex_plugins.search.summary.lists import RuleList
 from fidex_plugins.search.summary.planning import Sides, as_rules, checked_list
 from fidex_plugins.search.summary.rounding import cuts_with_round_ones
@@ -32,6 +33,12 @@ _DRAWN, _EXCHANGES = 30, 800
 # The longest list that is tried unasked: so many rules a class, within these limits.
 _RULES_A_CLASS, _PAGE, _MOST_UNASKED = 3, 20, 100
 _MOST_NAMED = 100
+# The share of a regressor's variance that a condition must explain, with no limit and within one.
+_VARIANCE, _VARIANCE_WITHIN_LIMIT = 0.005, 0.0003
+_NOTE_ON_AMOUNTS = (
+    f"Each condition had to explain {_VARIANCE:.1%} of the variance. For a closer fit with more "
+    "rules, set max_rules."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +46,7 @@ class Summary(RuleExtractor):
     """A few short rules for the whole model. They need not be pure.
 
     For two classes, each rule gives the rarer one, and is true in any order. For more, the rules
-    are grouped by class, and the first that fires decides.
+    are grouped by class, and the first that fires decides. For a regressor, each adds an amount.
 
     It is searched on the reference rows and on made-up rows that the model labels, so that it
     follows what the model reads. Its figures count reference rows only.
@@ -62,6 +69,7 @@ class Summary(RuleExtractor):
     ] = None
 
     needs = (HyperplaneSource,)
+    takes_regressors = True
 
     def __post_init__(self) -> None:
         settled = self.__dict__
@@ -78,6 +86,10 @@ class Summary(RuleExtractor):
 
     def extract(self, reference: Reference) -> RuleSet:
         features, notes = usable_features(reference, self.include_features, self.exclude_features)
+        if self.classes is not None or self.first_rule:
+            reference.predictor.need_classes("first_rule" if self.first_rule else "`classes`")
+        if not reference.classes:
+            return self._amounts(reference, features, notes)
         wanted = class_positions(reference, self.classes)
         settings = self._settings(reference, wanted)
         commonest = int(np.bincount(reference.labels).argmax())
@@ -115,6 +127,24 @@ class Summary(RuleExtractor):
                 *_left_out(reference, sides, found),
                 *lumping_notes(binned),
             ],
+        )
+
+    def _amounts(self, reference: Reference, features: list[int], notes: list[str]) -> RuleSet:
+        rng = np.random.default_rng(reference.random_state)
+        training = gather(reference, self.made_up_rows, rng)
+        size, share = self.max_rules or self.max_conditions, _VARIANCE_WITHIN_LIMIT
+        conditions = self.max_conditions or max(3 * (size or _PAGE), self.max_length)
+        if size is None:
+            size, share = _PAGE, _VARIANCE
+            notes = [_NOTE_ON_AMOUNTS, *notes]
+        limits = Limits(size, conditions, np.inf, self.max_length, self.min_covering)
+        search = AmountSearch(reference, features, training, limits, share)
+        rules, base = search.run()
+        return reference.ruleset(
+            rules,
+            default=base,
+            settings=self._settings(reference, None),
+            notes=[*notes, *training.notes, *lumping_notes(search.binned)],
         )
 
     def _limits(self, sides: Sides) -> Limits:

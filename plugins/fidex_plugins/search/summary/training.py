@@ -17,7 +17,10 @@ _REAL_SHARE, _MOST_REAL_WEIGHT = 0.05, 8
 
 
 class TrainingRows(NamedTuple):
-    """The first `n_real` rows are real. `origins` is the reference row that each one comes from."""
+    """The first `n_real` rows are real. `origins` is the reference row that each one comes from.
+
+    A regressor's `labels` are its predictions.
+    """
 
     rows: Table
     labels: Array
@@ -36,10 +39,8 @@ def gather(
 ) -> TrainingRows:
     chosen = _real_rows(reference, rng)
     is_all = len(chosen) == len(reference.rows)
-    real, labels = (
-        reference.rows if is_all else reference.rows.take(chosen),
-        reference.labels[chosen],
-    )
+    real = reference.rows if is_all else reference.rows.take(chosen)
+    labels = _answers(reference, reference.rows)[chosen]
     searched = "the reference rows" if is_all else f"{len(chosen):,} of the reference rows"
     if made_up_rows is None:
         room = min(_MOST_MADE_UP_CELLS // _width(reference), _most_to_ask(reference))
@@ -63,11 +64,15 @@ def gather(
     )
     return TrainingRows(
         real.joined(made),
-        np.concatenate([labels, reference.predict(made)]),
+        np.concatenate([labels, _answers(reference, made)]),
         np.concatenate([chosen, origins]),
         len(real),
         [note],
     )
+
+
+def _answers(reference: Reference, rows: Table) -> Array:
+    return reference.predict(rows) if reference.classes else np.array(reference.ask(rows)[1])[:, 0]
 
 
 def _width(reference: Reference) -> int:
