@@ -45,7 +45,7 @@ Extractor = str | RuleExtractor
 class Explainer:
     """Explains `model` with rules that are found and scored on the reference rows `X`.
 
-    `model` is a fitted classifier, the path of a model file, a function or a `Predictor`. `X` is an
+    `model` is a classifier, a regressor, a model file, a function or a `Predictor`. `X` is an
     array, a pandas or polars frame, a sparse matrix, a list of texts, or a batch or a folder of
     images, usually the training rows. True labels `y` only add accuracies. With a `representation`,
     such as "regions", rules speak of features that are computed from the rows; text gets "words".
@@ -145,6 +145,7 @@ class Explainer:
     def summarize(self, max_rules: int | None = None, **options: Any) -> RuleSet:
         """What the whole model does, in a few short rules: of two classes, the reasons for one.
 
+        A regressor's rules each add an amount to a base.
         With no `max_rules`, it stops where more rules no longer help.
         """
         return self.extract("summary", max_rules=max_rules, **options)
@@ -178,12 +179,14 @@ class Explainer:
         """
         top = None if top is None else whole("top", top)
         others = None if background is None else rows_like(self._data, background)
-        return reasons(sampled(self._data, "reasons"), rows_like(self._data, X), top, others)
+        reference = sampled(self._data, "reasons", needs_classes=False)
+        return reasons(reference, rows_like(self._data, X), top, others)
 
     def importance(self, X: Any, background: Any = None) -> pd.DataFrame:
         """The features by their mean absolute `effect` in the `reasons` for these rows."""
         others = None if background is None else rows_like(self._data, background)
-        return importance(sampled(self._data, "importance"), rows_like(self._data, X), others)
+        reference = sampled(self._data, "importance", needs_classes=False)
+        return importance(reference, rows_like(self._data, X), others)
 
     def mistakes(self, X: Any, y: Any, **options: Any) -> RuleSet:
         """Where the model errs most on rows that it was not trained on, whose true answers are `y`.
@@ -294,6 +297,7 @@ class Explainer:
 
     def load_rules(self, name: str, path: FilePath) -> RuleSet:
         """Read rules in the format of the exporter `name`, and score them on the reference rows."""
+        self.predictor.need_classes("load_rules")
         entry = registry().find("exporter", name)
         if getattr(entry.spec, "loader", None) is None:
             raise OptionError(f"The {name} exporter writes rules, but cannot read them back.")
