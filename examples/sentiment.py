@@ -1,4 +1,4 @@
-"""Why DistilBERT calls a sentence positive or negative. The model is any function of strings.
+"""Why DistilBERT calls a sentence positive or negative. The model is a `transformers` pipeline.
 
     pip install ".[torch]" transformers
     python examples/sentiment.py "The plot is thin, but the acting is superb."
@@ -9,8 +9,7 @@ The model is fetched from Hugging Face.
 import argparse
 from itertools import product
 
-import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import pipeline
 
 from fidex import Explainer
 
@@ -26,18 +25,7 @@ parser = argparse.ArgumentParser(
 parser.add_argument("text", nargs="?", default="The plot is thin, but the acting is superb.")
 text = parser.parse_args().text
 
-tokeniser = AutoTokenizer.from_pretrained(NAME)
-network = AutoModelForSequenceClassification.from_pretrained(NAME).eval()
-
-
-@torch.no_grad()
-def distilbert(texts: list[str]):
-    batches = (texts[start : start + 64] for start in range(0, len(texts), 64))
-    tokens = (tokeniser(b, padding=True, truncation=True, return_tensors="pt") for b in batches)
-    return torch.cat([network(**batch).logits for batch in tokens]).softmax(dim=1).numpy()
-
-
-explainer = Explainer(distilbert, TEXTS, class_names=["negative", "positive"])
-print(explainer.explain(text, "robust", max_model_calls=3000), end="\n\n")
+explainer = Explainer(pipeline("text-classification", NAME, batch_size=64), TEXTS)
+print(explainer.explain(text, "robust", max_model_calls=1000), end="\n\n")
 print(explainer.reasons([text]).to_string(index=False), end="\n\n")
 print(explainer.contrast(text))

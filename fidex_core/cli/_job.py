@@ -149,7 +149,8 @@ class Job:
         if file.y is None or not self._labels_fit:
             return None
         predictor, basis = self.explainer.predictor, self.explainer.reference.basis
-        is_number = not basis.classes or type(predictor).true_labels is not Predictor.true_labels
+        # A question such as Bands makes its own labels from numbers, and others pass them on.
+        is_number = not basis.classes or predictor.true_labels(zero := np.zeros(1)) is not zero
         known = () if is_number else (basis.classes, basis.class_names)
         if not is_partitioned(file.X):
             if (labels := np.asarray(file.y)).ndim != 1:

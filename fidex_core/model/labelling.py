@@ -117,7 +117,7 @@ def _ask_batch(
     if labels.shape not in ((len(rows),), (len(rows), 1)):
         raise ModelError(
             f"{name} answered {len(rows)} rows with shape {labels.shape}. "
-            "Expected one label a row: models with several outputs are not supported."
+            "Expected one label a row. Of several outputs, choose one with fidex.Output."
         )
     positions = positions_among(classes, labels.ravel())
     if not classes:

@@ -90,6 +90,10 @@ class Predictor(ABC):
                 "on the command line with --bands. `summarize` and `reasons` take it as it is."
             )
 
+    def one_output(self, index: int | str) -> Predictor:
+        """Before `bind`, the predictor of one of several labels or targets, by place or name."""
+        raise ModelError(f"{self.name} has no outputs to choose from.")
+
     def bind(self, rows: Table) -> Predictor:
         """This predictor, ready for the reference rows. Return a copy if it learns from them."""
         return self

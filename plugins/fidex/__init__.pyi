@@ -57,6 +57,8 @@ from fidex_plugins.proofs.proved import Proved as Proved
 from fidex_plugins.questions import (
     Bands as Bands,
     Disagreement as Disagreement,
+    Output as Output,
+    Prepared as Prepared,
     Recorded as Recorded,
     Threshold as Threshold,
 )

@@ -233,6 +233,6 @@ def test_no_built_in_is_left_out():
         for entry in registry().entries.values()
         if entry.origin.startswith("fidex ") and entry.kind in kinds.values()
     }
-    assert ours - {("adapter", "sklearn-regressors")} == {
+    assert ours - {("adapter", "sklearn-regressors"), ("adapter", "transformers")} == {
         (kinds[type(case)], case.name) for case in CASES if type(case) in kinds
     }

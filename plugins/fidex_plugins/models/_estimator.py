@@ -8,17 +8,19 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fidex_core import HyperplaneSource, Inputs, ModelError, Predictor, Table
+from fidex_core import HyperplaneSource, Inputs, ModelError, Table
 from fidex_core.capabilities import RawOutput, Regressor
+from fidex_plugins.models._outputs import OfOutputs, as_two_classes
 
 Capability = TypeVar("Capability")
+LIBRARIES = ("builtins", "abc", "sklearn", "imblearn", "xgboost", "lightgbm", "catboost")
 
 
-class EstimatorPredictor(Predictor, HyperplaneSource):
+class EstimatorPredictor(OfOutputs, HyperplaneSource):
     """Labels and scores come from the estimator itself. A subclass says where its cuts are."""
 
     def __init__(self, model: Any) -> None:
-        check_classifier(model)
+        check_fitted(model)
         self.model = model
 
     @property
@@ -27,7 +29,11 @@ class EstimatorPredictor(Predictor, HyperplaneSource):
 
     @property
     def classes(self) -> Sequence[Any]:
-        return list(self.model.classes_)
+        classes = list(self.model.classes_)
+        if any(map(np.ndim, classes)):
+            return list(classes[self._position(range(len(classes)))])
+        # Where each label is on or off, `classes_` only lists the labels.
+        return classes if self._index is None else [0, 1]
 
     @property
     def inputs(self) -> Inputs:
@@ -40,13 +46,17 @@ class EstimatorPredictor(Predictor, HyperplaneSource):
 
     def predict(self, rows: Table) -> ArrayLike:
         with unnamed_columns_allowed():
-            return self.model.predict(self.native(rows))
+            return self._picked(self.model.predict(self.native(rows)))
 
     def scores(self, rows: Table) -> ArrayLike | None:
         if not hasattr(self.model, "predict_proba"):
             return None
         with unnamed_columns_allowed():
             scores = self.model.predict_proba(self.native(rows))
+        if self._index is not None:
+            return as_two_classes(self._picked(scores))
+        if not np.allclose(np.asarray(scores).sum(axis=-1), 1, atol=1e-3):
+            self.predict(rows)  # refuses a model of several labels
         # A boosted model that was fitted on one class still scores two.
         return np.asarray(scores)[:, :1] if len(self.classes) == 1 else scores
 
@@ -64,10 +74,7 @@ class EstimatorRegressor(Regressor, EstimatorPredictor):
         return None
 
     def raw_output(self, rows: Table) -> ArrayLike:
-        answer = np.asarray(EstimatorPredictor.predict(self, rows))
-        if answer.size != len(rows):
-            raise several_outputs(self.name)
-        return answer.reshape(-1)
+        return EstimatorPredictor.predict(self, rows)
 
 
 class _Margin(RawOutput):
@@ -75,8 +82,9 @@ class _Margin(RawOutput):
         self._predictor = predictor
 
     def raw_output(self, rows: Table) -> ArrayLike:
+        predictor = self._predictor
         with unnamed_columns_allowed():
-            return np.ravel(self._predictor.model.decision_function(self._predictor.native(rows)))
+            return predictor._picked(predictor.model.decision_function(predictor.native(rows)))
 
 
 def flat(rows: Table) -> Any:
@@ -87,6 +95,8 @@ def flat(rows: Table) -> Any:
 
 def declared_inputs(estimator: Any) -> Inputs:
     """The names and the number of the columns that an estimator was fitted on."""
+    if encodes_its_input(estimator):
+        return Inputs()
     names = getattr(estimator, "feature_names_in_", None)
     count = getattr(estimator, "n_features_in_", None) or None
     return Inputs(None if names is None else [str(name) for name in names], count)
@@ -114,18 +124,15 @@ def not_fitted(model: Any) -> ModelError:
     return ModelError(f"This {type(model).__name__} is not fitted. Call its fit method first.")
 
 
-def check_classifier(model: Any) -> None:
-    """Refuse an estimator that is not fitted, or has several outputs."""
-    check_fitted(model)
-    if any(np.ndim(label) for label in getattr(model, "classes_", ())):
-        raise several_outputs(type(model).__name__)
+def encodes_its_input(model: Any) -> bool:
+    """Whether it is a subclass that both trains and answers in its own way.
 
-
-def several_outputs(name: str) -> ModelError:
-    return ModelError(
-        f"This {name} has several outputs. Expected one label a row. To explain one output, "
-        "pass a function such as `lambda X: model.predict(X)[:, 0]`."
-    )
+    What its library has stored may then be about other columns and units than it takes.
+    """
+    theirs, own = set[str](), set[str]()
+    for kind in type(model).__mro__:
+        (theirs if kind.__module__.partition(".")[0] in LIBRARIES else own).update(vars(kind))
+    return "fit" in theirs & own and bool(own & {"predict", "predict_proba", "decision_function"})
 
 
 @contextmanager

@@ -28,6 +28,12 @@ def fidex_adapters() -> list[AdapterSpec]:
             priority=1,
         ),
         AdapterSpec(
+            "transformers",
+            "fidex_plugins.models._black_box:adapt_text_classifier",
+            summary="text classification pipelines of the transformers library",
+            model_classes=("transformers.pipelines.TextClassificationPipeline",),
+        ),
+        AdapterSpec(
             "black-box",
             "fidex_plugins.models._black_box:adapt_anything",
             summary="any other classifier or function, with cuts drawn from the data",

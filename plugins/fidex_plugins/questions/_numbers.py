@@ -38,12 +38,28 @@ class _OfNumber(Predictor, TreeEnsemble):
     def _number(self, rows: Table) -> NDArray[Any]: ...
 
     @property
+    @abstractmethod
+    def _asked(self) -> str: ...
+
+    @property
     def name(self) -> str:
         return self._model.name
 
     @property
     def inputs(self) -> Inputs:
         return self._model.inputs
+
+    @property
+    def question(self) -> str:
+        return ", ".join(filter(None, [self._model.question, self._asked]))
+
+    def one_output(self, index: int | str) -> Self:
+        chosen = copy.copy(self)
+        chosen._model = self._model.one_output(index)
+        return chosen
+
+    def true_labels(self, y: Any) -> Any:
+        return self._model.true_labels(y)
 
     def bind(self, rows: Table) -> Self:
         bound = copy.copy(self)
@@ -101,7 +117,7 @@ class Threshold(_OfNumber):
         return self._model.classes
 
     @property
-    def question(self) -> str:
+    def _asked(self) -> str:
         second = self.classes[-1] if len(self.classes) else "the second class"
         return f"{second} where its probability is at least {self.threshold!r}"
 
@@ -145,7 +161,7 @@ class Bands(_OfNumber, RawOutput):
         return [f"up to {ends[0]}", *between, f"over {ends[-1]}"] if ends else []
 
     @property
-    def question(self) -> str:
+    def _asked(self) -> str:
         return f"bands of the {self._measured}: {', '.join(self.classes)}"
 
     @property
@@ -155,11 +171,11 @@ class Bands(_OfNumber, RawOutput):
     def bind(self, rows: Table) -> Self:
         bound = super().bind(rows)
         model = bound._model
-        has_number = model.capability(RawOutput) is not None
+        number = model.capability(RawOutput)
         is_told = "output_kind" in model.adapter_options
         # A classifier's margin is a number too, but its probability is the one that people know.
-        bound._is_probability = not has_number or (
-            (is_told or not isinstance(model, RawOutput))
+        bound._is_probability = number is None or (
+            (is_told or not isinstance(number, Predictor))
             and len(model.classes) == 2
             and model.scores(rows.take([0])) is not None
         )
@@ -179,6 +195,7 @@ class Bands(_OfNumber, RawOutput):
     def true_labels(self, y: Any) -> Any:
         if self._is_probability:
             return None
+        y = super().true_labels(y)
         try:
             numbers = np.asarray(y, dtype=np.float64)
         except (TypeError, ValueError):

@@ -68,6 +68,11 @@ class Prepared(Predictor, HyperplaneSource):
         )
         return replace(found, notes=[*found.notes, note])
 
+    def one_output(self, index: int | str) -> Self:
+        chosen = copy.copy(self)
+        chosen._model = self._model.one_output(index)
+        return chosen
+
     def bind(self, rows: Table) -> Self:
         bound = copy.copy(self)
         bound._trace(rows)

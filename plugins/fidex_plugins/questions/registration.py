@@ -21,6 +21,11 @@ def fidex_questions() -> list[QuestionSpec]:
             takes_rows=True,
         ),
         QuestionSpec(
+            "model-output",
+            f"{_QUESTIONS}:Output",
+            summary="Of several labels or targets, the one at this position, or of this name.",
+        ),
+        QuestionSpec(
             "threshold",
             f"{_QUESTIONS}:Threshold",
             summary="Give the second class where its probability is at least this.",

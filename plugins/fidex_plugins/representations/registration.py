@@ -22,6 +22,11 @@ def fidex_representations() -> list[RepresentationSpec]:
             summary="the very pixels of a photograph's regions, as its robust rule cites them",
         ),
         RepresentationSpec(
+            "sensors",
+            "fidex_plugins.representations.sensors:Sensors",
+            summary="the mean, extremes, spread and change of a sensor over stretches of steps",
+        ),
+        RepresentationSpec(
             "words",
             "fidex_plugins.representations.words:Words",
             summary="the words that a text contains",

@@ -57,7 +57,7 @@ class Sensors(Representation):
         tiles = [(start, end - 1) for start, end in pairwise(edges)]
         singles = range(last + 1) if last < _MOST_SINGLE_STEPS else (0, last)
         spans = [*tiles, *self._asked, *stretches(last + 1), *((k, k) for k in singles)]
-        self._spans, self._n_tiles = list(dict.fromkeys(spans)), len(tiles)
+        self._spans, self._tiles = list(dict.fromkeys(spans)), np.arange(len(tiles) * len(names))
         self._parts = list(product(self._spans, range(len(names))))
 
     @property
@@ -86,7 +86,9 @@ class Sensors(Representation):
 
     @cached_property
     def sizes(self) -> Array:
-        return np.array([b - a + 1 for (a, b), _ in self._parts]) / len(self.raw)
+        sizes = np.array([b - a + 1 for (a, b), _ in self._parts]) / len(self.raw)
+        sizes[: len(self._tiles)] = 1 / len(self._tiles)  # They may differ by a step.
+        return sizes
 
     def encode(self, rows: Table) -> Array:
         # With the steps last, each stretch is summed in one order, whatever the batch.
@@ -99,7 +101,7 @@ class Sensors(Representation):
 
     def present(self, row: Table) -> Array:
         """The tiles do not overlap, so their effects add up."""
-        return np.arange(self._n_tiles * len(self.raw.sensors))
+        return self._tiles
 
     def swapped(self, rows: Table, donors: Table, taken: Sequence[Collection[int]]) -> Table:
         values = rows.values.astype(np.result_type(rows.values, donors.values), order="C")

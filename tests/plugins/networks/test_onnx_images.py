@@ -185,7 +185,6 @@ BOTH = np.hstack([expit(-Z1), expit(Z1)])
     [
         (3, "y = Softmax(z)", "float[N, 3] y", softmax(Z3, axis=1)),
         (3, "y = LogSoftmax(z)", "float[N, 3] y", softmax(Z3, axis=1)),
-        (3, "y = Sigmoid(z)", "float[N, 3] y", expit(Z3) / expit(Z3).sum(1, keepdims=True)),
         (3, "y = ArgMax<axis = 1>(z)", "int64[N, 1] y, float[N, 3] z", softmax(Z3, axis=1)),
         (1, "p = Sigmoid(z) y = Squeeze(p)", "float[N] y", BOTH),
         (1, "", "float[N, 1] z", BOTH),
@@ -214,6 +213,12 @@ def test_an_ambiguous_output_names_the_option_that_settles_it():
     with pytest.raises(ModelError, match=r"several outputs.*`output`"):
         explainer(two, GRAY)
     np.testing.assert_array_equal(labels_of(explainer(two, GRAY, output="y")), Z3.argmin(1))
+
+    sigmoids = linear((5, 6), head="y = Sigmoid(z)", outputs="float[N, 3] y")
+    with pytest.raises(ModelError, match="output_kind='probabilities'"):
+        explainer(sigmoids, GRAY)
+    scores = explainer(sigmoids, GRAY, output_kind="probabilities").reference.scores
+    np.testing.assert_allclose(scores, expit(Z3) / expit(Z3).sum(1, keepdims=True), atol=1e-5)
 
     one = linear((5, 6), classes=1, head="y = HardSigmoid(z)", outputs="float[N, 1] y")
     with pytest.raises(ModelError, match="output_kind='probabilities'"):

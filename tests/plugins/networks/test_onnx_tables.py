@@ -124,6 +124,22 @@ def test_a_skewed_column_gets_finer_steps():
 def test_what_is_not_a_classifier_of_rows_is_refused():
     with pytest.raises(ModelError, match="regressor"):
         Explainer(to_onnx(LinearRegression().fit(X, IRIS.target), X[:1]), X).extract()
-    pair = parse("(float[N, 2] a, float[N, 2] b) => (float[N, 2] z)", "z = Add(a, b)")
-    with pytest.raises(ModelError, match="one input for each column"):
+    pair = parse("(float[N, M] a, float[N, M] b) => (float[N, 2] z)", "z = Add(a, b)")
+    with pytest.raises(ModelError, match="inputs of fixed sizes"):
         Explainer(pair, X)
+
+
+def test_inputs_of_several_columns_take_them_in_order():
+    model = parse(
+        "(int64[N, 1] town, float[N, 2] numbers) => (float[N, 3] y)",
+        "code = Cast<to = 1>(town) y = Concat<axis = 1>(code, numbers)",
+    )
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"town": rng.integers(0, 3, 50), "age": rng.random(50) * 3, "pay": 1.5})
+    rules = Explainer(model, rows).extract()
+    np.testing.assert_array_equal(rules.predict(rows), rows.to_numpy().argmax(axis=1))
+    assert "numbers gets 'age', 'pay'" in " ".join(rules.notes)
+    with pytest.raises(DataError, match="order of the model's inputs"):
+        Explainer(model, rows[["age", "pay", "town"]])
+    with pytest.raises(DataError, match="4 features, but the model takes 3"):
+        Explainer(model, rows.assign(label=0))

@@ -252,3 +252,22 @@ def test_a_network_that_names_its_units_gets_8_bit_images_in_them():
     for X, options, fed in cases:
         scores = Explainer(network, X, adapter_options=options).reference.scores
         np.testing.assert_allclose(scores, answer(network, fed).softmax(1), atol=1e-5)
+
+
+def test_an_embedding_gets_whole_numbers():
+    torch.manual_seed(0)
+    module = nn.Sequential(nn.Embedding(5, 3), nn.Flatten(), nn.Linear(6, 2)).eval()
+    codes = np.random.default_rng(0).integers(0, 5, (60, 2))
+    expected = module(torch.tensor(codes)).argmax(dim=1).numpy()
+    rules = Explainer(module, codes.astype(float)).extract()
+    np.testing.assert_array_equal(rules.predict(codes), expected)
+    with pytest.raises(DataError, match="whole numbers"):
+        Explainer(module, codes + 0.5)
+
+
+def test_named_sensors_are_turned_for_a_convolution():
+    module = nn.Sequential(nn.Conv1d(2, 3, 5), nn.Flatten()).eval()
+    traces = np.random.default_rng(0).normal(size=(30, 5, 2)).astype(np.float32)
+    expected = module(torch.tensor(traces).mT).argmax(dim=1).numpy()
+    explainer = Explainer(module, traces, feature_names=["heat", "load"])
+    np.testing.assert_array_equal(labels_of(explainer), expected)

@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
@@ -248,9 +249,10 @@ def test_a_model_of_characters_gets_marks_and_runs(signs, filler, between, words
     X, y = planted(signs, filler, between)
     front = CountVectorizer(analyzer="char", ngram_range=(2, 2))
     front = make_union(front, CountVectorizer()) if words_too else front
-    explainer = Explainer(make_pipeline(front, DecisionTreeClassifier()).fit(X, y), X)
+    explainer = Explainer(make_pipeline(front, LogisticRegression()).fit(X, y), X)
     explainer.extract(max_rules=2).save(tmp_path / "rules.json")
     assert (RuleSet.load(tmp_path / "rules.json").predict(X) == y).all()
+    assert explainer.reasons(X[:1], top=1).feature.item() == f'"{signs[0].lower()}"'
 
 
 @pytest.mark.parametrize("between", [",", "; ", "|"])

@@ -57,15 +57,18 @@ class View:
             return np.zeros(prod(self.shape), dtype=np.intp)
         return np.indices(self.shape)[self.channel_axis].ravel()
 
-    def arrangements(self, wanted: Shape | None) -> list[NDArray[np.intp]]:
-        """The ways to lay out a row that fit `wanted`, likeliest first, as feature positions."""
+    def arrangements(self, wanted: Shape | None, may_turn: bool) -> list[NDArray[np.intp]]:
+        """The ways to lay out a row that fit `wanted`, likeliest first, as feature positions.
+
+        Steps × sensors `may_turn` into sensors × steps, as a gray image may not.
+        """
         given = np.arange(prod(self.shape)).reshape(self.shape)
         found = [given]
         if given.ndim == 2 or self.channel_axis is not None:
             planes = np.moveaxis(np.atleast_3d(given), self._axis_or_last, 0)
             found += [planes, np.moveaxis(planes, 0, 2)]
             found += [planes[0]] if len(planes) == 1 else []
-        found.append(given.ravel())
+        found += [given.T] * (may_turn and given.ndim == 2) + [given.ravel()]
         fitting = [order for order in found if _fits(order.shape, wanted)]
         if not fitting:
             sizes = ", ".join(str(size or "any") for size in wanted or ())

@@ -21,7 +21,6 @@ from fidex_core import (
     Inputs,
     ModelError,
     OptionError,
-    Predictor,
     Table,
     in_class_order,
 )
@@ -36,11 +35,13 @@ from fidex_plugins.models._network.reading import (
     Outputs,
     Reading,
     are_close,
+    are_separate,
     choose,
     joined,
     kind_of,
     winners,
 )
+from fidex_plugins.models._outputs import OfOutputs, several_outputs
 from fidex_plugins.models.staircase import Staircase
 
 Cuts = list[NDArray[np.float64]]
@@ -55,10 +56,11 @@ _SAME_NUMBER = 0.01
 _FAR_ABOVE_1 = 16
 
 
-class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
+class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
     """Labels and scores always come from the network as the user gave it."""
 
     _reading: Reading
+    _column: int | None = None
     _declared_shape: Shape | None = None
     # The `input_size`, `mean` and `std` of the images that a network says it was trained on.
     _trained_on: Mapping[str, Any] = MappingProxyType({})
@@ -138,6 +140,8 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
             raise Unreadable("It gives a label, or a score for each class.")
         if isinstance(self, kind):
             return self
+        if self._index is not None:
+            raise Unreadable("It has several outputs.")
         return self._read(kind) if is_bound else None
 
     def _stored_classes(self, outputs: Sequence[str]) -> Sequence[Any] | None:
@@ -151,7 +155,9 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
     def inputs(self) -> Inputs:
         shape = self._input_shape or self._declared_shape or self._trained_on.get("input_size")
         size = feeding.image_size(shape)
-        return Inputs(channel_axis=CHANNEL_AXES.get(self._layout or ""), image_size=size)
+        count = shape[0] if shape and len(shape) == 1 else None
+        axis = CHANNEL_AXES.get(self._layout or "")
+        return Inputs(count=count, channel_axis=axis, image_size=size)
 
     @property
     def classes(self) -> Sequence[Any]:
@@ -167,6 +173,8 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
         bound = copy.copy(self)
         bound._bound_rows = rows
         bound._connect()
+        if self._index is not None and self._bound_rows is None:
+            bound._choose_output()
         bound._reading = bound._find_reading()
         return bound
 
@@ -174,7 +182,8 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
         """Find a layout that the network takes. Where it leaves sizes open, only running tells."""
         wanted = self._input_shape or self._declared_shape
         self._see(wanted)
-        orders, failures = self._view.arrangements(wanted), {}
+        may_turn = bool(self._layout or self._rows.schema.sensors)
+        orders, failures = self._view.arrangements(wanted, may_turn), {}
         for order in orders + [order.ravel() for order in orders if self._input_shape]:
             try:
                 self._lay_out(order)
@@ -246,7 +255,16 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
             self._forward(rows.take(slice(start, start + size)), names, grid)
             for start in range(0, len(rows), size)
         ]
-        return joined(batches)
+        outputs, k = joined(batches), self._column
+        return outputs if k is None else {name: own[:, k : k + 1] for name, own in outputs.items()}
+
+    def _choose_output(self) -> None:
+        """One of several heads, or else a column of the only one."""
+        outputs = self._run(self._sample(2), None if self._output is None else [str(self._output)])
+        if sum(values.dtype.kind == "f" for values in outputs.values()) > 1:
+            self._output = list(outputs)[self._position(list(outputs))]
+        else:
+            self._column = self._position(range(min(own.shape[1] for own in outputs.values())))
 
     def _find_reading(self) -> Reading:
         outputs = self._run(self._sample(64), None)
@@ -258,12 +276,14 @@ class NetworkPredictor(Predictor, HyperplaneSource, RawOutput):
             values = outputs[scores]
             if self._is_regressor:
                 if values.shape[1] > 1:
-                    raise ModelError(
-                        f"{self.name} is a regressor with {values.shape[1]} targets. Expected one."
-                    )
+                    raise several_outputs(self.name)
                 return Reading(None, scores, None, (), is_lone=True)
             count = max(2, values.shape[1])
-            kind = self._output_kind or kind_of(values, self._ends_in_sigmoid(scores))
+            after_sigmoid = not self._output_kind and self._ends_in_sigmoid(scores)
+            if labels is None and values.shape[1] > 1 and are_separate(values, after_sigmoid):
+                hint = " If the highest is its one class, pass output_kind='probabilities'."
+                raise several_outputs(self.name, hint * after_sigmoid)
+            kind = self._output_kind or kind_of(values, after_sigmoid)
             if labels is None:
                 return self._reading_of_scores(scores, kind, classes, values.shape[1])
             if classes is None and (outputs[labels][:, 0] == winners(values, kind)).all():

@@ -56,7 +56,7 @@ def choose(outputs: Outputs, wanted: Any) -> tuple[str | None, str | None]:
     if len(labels) > 1 or len(scores) > 1:
         raise ModelError(
             f"The network has several outputs that could be its answer: {names}. "
-            f"Choose one with the adapter option `output`, such as output={names[0]!r}."
+            f"Choose one with fidex.Output(model, {names[0]!r}), or the adapter option `output`."
         )
     return next(iter(labels), None), next(iter(scores), None)
 
@@ -70,6 +70,14 @@ def kind_of(values: NDArray[Any], after_sigmoid: bool) -> str | None:
     if values.shape[1] == 1:
         return None
     return "probabilities" if np.allclose(values.sum(axis=1), 1, atol=0.01) else "logits"
+
+
+def are_separate(values: NDArray[Any], after_sigmoid: bool) -> bool:
+    """Whether these columns are labels, or probabilities, that do not exclude each other."""
+    if values.dtype.kind in "OU":
+        return True
+    are_labels = values.dtype in (np.dtype(bool), np.dtype(np.int64))
+    return (are_labels or after_sigmoid) and not np.allclose(values.sum(axis=1), 1, atol=0.01)
 
 
 def _in_unit_range(values: NDArray[Any]) -> bool:

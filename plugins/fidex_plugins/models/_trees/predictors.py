@@ -19,14 +19,19 @@ from fidex_core import (
     Table,
 )
 from fidex_core.capabilities import Regressor, TreeEnsemble, Trees
-from fidex_plugins.models._estimator import EstimatorPredictor, flat, unnamed_columns_allowed
+from fidex_plugins.models._estimator import (
+    LIBRARIES,
+    EstimatorPredictor,
+    flat,
+    unnamed_columns_allowed,
+)
+from fidex_plugins.models._outputs import OfOutputs, as_two_classes
 from fidex_plugins.models._trees.nodes import cuts_of
 from fidex_plugins.models._trees.sums import Sums, summed
 
 Capability = TypeVar("Capability")
 Answer = Callable[[Any], Any]
 
-_LIBRARIES = ("builtins", "abc", "sklearn", "imblearn", "xgboost", "lightgbm", "catboost")
 _ANSWERING = ("predict", "predict_proba", "decision_function", "transform", "__getattr__")
 # Methods that train, describe or store a model, or choose its columns, and make no answer.
 _HARMLESS = re.compile(
@@ -38,11 +43,19 @@ class TreeReader(ABC):
     """One model, as its library stores it.
 
     `obstacle` says why it is no plain sum, as a clause. `notes` go with its cuts into the rules.
+    Of a model with several `outputs`, it reads the one at `position`.
     """
 
     inputs: Inputs
     obstacle: str | None = None
     notes: Sequence[str] = ()
+    outputs: Sequence[Any] = range(1)
+    position = 0
+
+    def of_output(self, position: int) -> Self:
+        chosen = copy.copy(self)
+        chosen.position = position
+        return chosen
 
     def bind(self, rows: Table) -> Self:
         """A copy that has learnt from the reference rows how to feed the model."""
@@ -64,7 +77,7 @@ class TreeReader(ABC):
         return Hyperplanes.from_splits(rows, cuts_of(self.splits(rows)))
 
 
-class TreePredictor(Predictor, HyperplaneSource, TreeEnsemble):
+class TreePredictor(OfOutputs, HyperplaneSource, TreeEnsemble):
     reader: TreeReader
     _takes_dates = False
 
@@ -72,7 +85,14 @@ class TreePredictor(Predictor, HyperplaneSource, TreeEnsemble):
     def inputs(self) -> Inputs:
         return self.reader.inputs
 
+    def one_output(self, index: int | str) -> Self:
+        chosen = super().one_output(index)
+        chosen._index = chosen._position(self.reader.outputs)
+        chosen.reader = self.reader.of_output(chosen._index)
+        return chosen
+
     def bind(self, rows: Table) -> Predictor:
+        self._position(self.reader.outputs)
         bound = copy.copy(self)
         bound.reader = self.reader.bind(rows)
         bound._takes_dates = any(f.kind not in ("number", "category") for f in rows.schema.features)
@@ -124,7 +144,8 @@ class _Answering(TreePredictor):
 
     def _ask(self, rows: Table) -> NDArray[np.float64]:
         with unnamed_columns_allowed():
-            return np.asarray(self._answer(self.native(rows)), dtype=np.float64)
+            answer = np.asarray(self._answer(self.native(rows)), dtype=np.float64)
+        return self._picked(answer) if len(self.reader.outputs) > 1 else answer
 
 
 class TreeRegressor(_Answering, Regressor):
@@ -155,9 +176,7 @@ class BareClassifier(_Answering):
         return self.predict_and_score(rows)[1]
 
     def predict_and_score(self, rows: Table) -> tuple[ArrayLike, ArrayLike | None]:
-        scores = self._ask(rows)
-        if scores.ndim == 1:
-            scores = np.column_stack([1 - scores, scores])
+        scores = as_two_classes(self._ask(rows))
         return scores.argmax(axis=1), scores
 
 
@@ -167,7 +186,7 @@ def overriding(model: Any) -> str | None:
     members = members.ravel() if isinstance(members, np.ndarray) else members
     for each in (model, getattr(model, "_Booster", None), *members):
         kinds = type(each).__mro__
-        theirs = [kind for kind in kinds if kind.__module__.partition(".")[0] in _LIBRARIES]
+        theirs = [kind for kind in kinds if kind.__module__.partition(".")[0] in LIBRARIES]
         for scope in (each, *(kind for kind in kinds if kind not in theirs)):
             for name, value in getattr(scope, "__dict__", {}).items():
                 if not (callable(value) or hasattr(value, "__get__")) or _HARMLESS.search(name):

@@ -8,13 +8,13 @@ from typing import Any
 import catboost
 
 from fidex_core import Predictor
-from fidex_plugins.models._estimator import not_fitted, several_outputs
+from fidex_plugins.models._black_box import black_box
+from fidex_plugins.models._estimator import encodes_its_input, not_fitted
 from fidex_plugins.models._trees.predictors import TreeClassifier, TreeRegressor, overriding
 from fidex_plugins.models.catboost.files import load
 from fidex_plugins.models.catboost.reader import Reader
 
 _CLASSIFYING = ("Logloss", "CrossEntropy", "MultiClass", "Focal")
-_SEVERAL = ("MultiLogloss", "MultiCrossEntropy", "MultiRMSE", "MultiQuantile", "RMSEWithUnc")
 
 
 def adapt_catboost(model: Any) -> Predictor:
@@ -22,9 +22,9 @@ def adapt_catboost(model: Any) -> Predictor:
         model = load(model)
     if not model.is_fitted():
         raise not_fitted(model)
+    if encodes_its_input(model):
+        return black_box(model)
     loss = _loss(model)
-    if loss.startswith(_SEVERAL):
-        raise several_outputs("CatBoost model")
     reader = Reader(model, loss)
     reader.obstacle = reader.obstacle or overriding(model)
     if type(model) is catboost.CatBoost:  # Its own predict gives margins.
@@ -48,4 +48,4 @@ class _Classifier(TreeClassifier):
     @property
     def classes(self) -> Sequence[Any]:
         # A model that was trained on probabilities lists none.
-        return list(self.model.classes_) or [0, 1]
+        return super().classes or [0, 1]

@@ -25,6 +25,7 @@ Json = Mapping[str, Any]
 Node = tuple[Json | None, int, int, Any]
 # Beyond this lies only the border that sets missing values apart.
 _LARGEST_BORDER = 3.4e38
+_SEVERAL = ("MultiLogloss", "MultiCrossEntropy", "MultiRMSE", "MultiQuantile", "RMSEWithUnc")
 
 
 class Reader(TreeReader):
@@ -43,6 +44,8 @@ class Reader(TreeReader):
             [j for j in range(len(self._names)) if j not in others],
             text={j: {} for j in model.get_text_feature_indices()},
         )
+        if loss.startswith(_SEVERAL):
+            self.outputs = list(model.classes_) or range(len(model.get_scale_and_bias()[1]))
         # CatBoost cannot write these as JSON. With no leaf weights, as from ONNX, it would crash.
         if len(others) > len(model.get_cat_feature_indices()):
             self._opaque = "text or embedding features"
@@ -59,7 +62,7 @@ class Reader(TreeReader):
                 "tests statistics of the target by category (CTRs). Trained with one_hot_max_size "
                 "at or above each column's number of categories, it would not"
             )
-        elif len(self._bias) not in (1, len(model.classes_)):
+        elif len(self._bias) not in (len(self.outputs), len(model.classes_)):
             self.obstacle = "has classes that it was not trained on"
 
     def _dump(self, pool: Any) -> Json:
@@ -160,7 +163,9 @@ class Reader(TreeReader):
             threshold = self._json["model_info"].get("binclass_probability_threshold", 0.5)
             edge = float(logit(float(threshold))) if width == 1 else 0.0
         slack = 8 * float(np.finfo(np.float32).eps) * abs(edge) if np.isfinite(edge) else 0.0
-        return Sums(values * self._scale, self._bias, link, edge=edge, slack=slack)
+        own = [self.position] if len(self.outputs) > 1 else slice(None)
+        values, bias = values[:, own] * self._scale, np.array(self._bias)[own]
+        return Sums(values, bias, link, edge=edge, slack=slack)
 
 
 def _spelt(rows: Table, j: int) -> Any:

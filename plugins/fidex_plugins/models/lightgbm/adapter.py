@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
 
 from fidex_core import ModelError, OptionError, Predictor, Table
-from fidex_plugins.models._estimator import not_fitted
+from fidex_plugins.models._black_box import black_box
+from fidex_plugins.models._estimator import encodes_its_input, not_fitted
 from fidex_plugins.models._trees.predictors import (
     BareClassifier,
     TreeClassifier,
@@ -39,6 +40,10 @@ def adapt_lightgbm(
         raise OptionError(f"{name} knows its `task`. Leave the option out.")
     if not model.__sklearn_is_fitted__():
         raise not_fitted(model)
+    if encodes_its_input(model):
+        return black_box(model)
+    if type(model).__module__ == "lightgbm.dask":  # Its own predict needs a cluster.
+        model = model.to_local()
     reader = Reader(model.booster_, categories)
     reader.obstacle = reader.obstacle or overriding(model)
     if model.get_params().get("pred_early_stop"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -67,8 +68,9 @@ class Port:
         return self.dtype == object
 
     @property
-    def is_column(self) -> bool:
-        return self.shape is not None and set(self.shape) <= {1}
+    def size(self) -> int:
+        """How many values it takes for a row, or 0 if that is open."""
+        return 0 if self.shape is None else prod(size or 0 for size in self.shape)
 
 
 class Graph:

@@ -7,14 +7,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from fidex_core import DataError, Hyperplanes, Inputs, ModelError, Table, write_atomically
+from fidex_core import DataError, Hyperplanes, Inputs, ModelError, Table, listing, write_atomically
 from fidex_core.capabilities import DenseLayers, TreeEnsemble
 from fidex_plugins.models._network import feeding
 from fidex_plugins.models._network.arithmetic import (
@@ -63,11 +64,11 @@ class ONNXPredictor(NetworkPredictor):
                 f"{self._name} has {step} in training mode, so a row's answer is random or depends "
                 "on its batch. Call eval() on the module, and export it again."
             )
-        if len(self._ports) > 1 and not all(port.is_column for port in self._ports):
+        if len(self._ports) > 1 and not all(port.size for port in self._ports):
             shapes = {port.name: port.shape for port in self._ports}
             raise ModelError(
                 f"{self._name} has several inputs, of these shapes: {shapes}. "
-                "Expected one input, or one input for each column of a table."
+                "Expected one input, or inputs of fixed sizes that take a table's columns in order."
             )
 
     @property
@@ -77,23 +78,30 @@ class ONNXPredictor(NetworkPredictor):
     @property
     def inputs(self) -> Inputs:
         ports, shape = self._ports, self._ports[0].shape
-        if len(ports) > 1:
-            features = {port.name: [j] for j, port in enumerate(ports)}
-        elif shape and len(shape) == 1 and shape[0]:
-            features = {ports[0].name: list(range(shape[0]))}
-        else:
+        if len(ports) == 1 and not (shape and len(shape) == 1 and shape[0]):
             return super().inputs
+        features = {name: block.ravel().tolist() for name, block in self._blocks().items()}
         text = [j for port in ports if port.is_text for j in features[port.name]]
         known = Tracer(self._graph, features).follow(self._graph.model.graph.node).categories
         categories: dict[int, Sequence[Any]] = {**dict.fromkeys(text, ()), **known}
         if len(ports) == 1:
             return replace(super().inputs, categories=categories)
+        count = sum(port.size for port in ports)
         return Inputs(
-            names=[port.name for port in ports],
+            names=[port.name for port in ports] if count == len(ports) else None,
+            count=count,
             categories=categories,
-            numeric=[j for j in range(len(ports)) if j not in categories],
+            numeric=[j for j in range(count) if j not in categories],
             spelling=self._spelling,
         )
+
+    def _blocks(self) -> dict[str, NDArray[np.intp]]:
+        """The features of each input, if they take them in order."""
+        ends = accumulate(port.size for port in self._ports)
+        return {
+            port.name: np.arange(end - port.size, end).reshape(cast(Any, port.shape))
+            for port, end in zip(self._ports, ends, strict=True)
+        }
 
     def _spelling(self, column: str) -> str:
         """skl2onnx names each input after its column, rewritten as an identifier."""
@@ -115,13 +123,15 @@ class ONNXPredictor(NetworkPredictor):
         if len(self._ports) == 1:
             return super()._connect()
         self._see(None)
-        self._lay_out(np.arange(len(self._ports)))
+        names, blocks = list(map(self._spelling, self._rows.schema.names)), self._blocks()
+        if any(name in names and names.index(name) not in blocks[name] for name in blocks):
+            sizes = {port.name: port.size for port in self._ports}
+            raise DataError(f"Put the columns in the order of the model's inputs: {sizes}.")
+        self._lay_out(np.arange(len(names)))
 
     def _lay_out(self, order: NDArray[np.intp]) -> None:
-        """One input takes the whole row. Several take a column each."""
-        columns = (np.full((1,) * len(p.shape or ()), j) for j, p in enumerate(self._ports))
-        parts = [order] if len(self._ports) == 1 else columns
-        self._orders = {port.name: part for port, part in zip(self._ports, parts, strict=True)}
+        """One input takes the whole row. Several take its columns in order."""
+        self._orders = {self._ports[0].name: order} if len(self._ports) == 1 else self._blocks()
         self._check_whole_numbers(self._rows)
         pair = self._feeds(self._rows.take([0, -1]), self._session, self._scaling)
         self._batch = self._session.batch_for(pair)
@@ -268,6 +278,9 @@ class ONNXPredictor(NetworkPredictor):
 
     def _assumptions(self, cuts: Cuts, is_own: bool) -> list[str]:
         notes = super()._assumptions(cuts, is_own)
+        if 1 < len(self._ports) < len(names := self._rows.schema.names):
+            fed = (f"{n} gets {listing(names[j] for j in o.flat)}" for n, o in self._orders.items())
+            notes.append(f"The model's inputs take the columns in order: {'; '.join(fed)}.")
         is_flat = self._orders[self._ports[0].name].ndim == 1
         if is_flat and self._view.channels.any() and not self._input_shape:
             notes.append(

@@ -11,10 +11,14 @@ from scipy.sparse import issparse
 from fidex_core import Predictor, Table, adapt
 from fidex_core.capabilities import DenseLayers, Layer, Retrainable
 from fidex_plugins.models._black_box import BlackBox
-from fidex_plugins.models._estimator import several_outputs
+from fidex_plugins.models._outputs import several_outputs
 
 
 class MLPPredictor(BlackBox, DenseLayers, Retrainable):
+    def one_output(self, index: int | str) -> Any:
+        """Its layers are those of all the labels."""
+        return BlackBox(self.model).one_output(index)
+
     def layers(self) -> Sequence[Layer]:
         network = self.model
         if network.out_activation_ == "logistic" and network.n_outputs_ > 1:

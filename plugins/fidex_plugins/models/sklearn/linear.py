@@ -12,7 +12,7 @@ from sklearn.linear_model._stochastic_gradient import BaseSGDRegressor
 
 from fidex_core import Column, ColumnMap, Table
 from fidex_core.capabilities import Outcome, TreeEnsemble, Trees, carried
-from fidex_plugins.models._black_box import BlackBox
+from fidex_plugins.models._black_box import BlackBox, BlackBoxRegressor
 from fidex_plugins.models._estimator import EstimatorRegressor
 from fidex_plugins.models._trees.predictors import overriding
 
@@ -40,6 +40,8 @@ class Linear(BlackBox, TreeEnsemble):
         model, labels = self.model, self.classes
         weights = np.atleast_2d(model.coef_.toarray() if issparse(model.coef_) else model.coef_).T
         bias = np.zeros(weights.shape[1]) + model.intercept_
+        if self._index is not None:
+            weights, bias = self._picked(weights)[:, None], self._picked(bias[None])
         trees = Trees.linear(weights.astype(np.float64), bias, weights.dtype)
         known = {j: f.categories for j, f in enumerate(rows.schema.features) if f.categories}
         if known:  # booleans, or categories that are numbers
@@ -56,10 +58,6 @@ class Linear(BlackBox, TreeEnsemble):
 
 
 class LinearRegressor(EstimatorRegressor, Linear):
-    pass
-
-
-class BlackBoxRegressor(EstimatorRegressor, BlackBox):
     pass
 
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from fidex_core import ColumnMap, Inputs, Predictor, Table, adapt
 from fidex_plugins.models._black_box import adapt_anything
 from fidex_plugins.models._estimator import (
     EstimatorRegressor,
-    check_classifier,
+    check_fitted,
     declared_inputs,
     is_regressor,
     unnamed_columns_allowed,
@@ -33,7 +33,7 @@ def adapt_pipeline(model: Any, categories: Any = None) -> Predictor:
     options = {} if categories is None else {"categories": categories}
     if is_regressor(model):
         return PipelineRegressor(model, options)
-    check_classifier(model)
+    check_fitted(model)
     if not hasattr(model, "classes_"):
         return adapt_anything(model)
     return PipelinePredictor(model, options)
@@ -67,6 +67,12 @@ class PipelinePredictor(Composite):
     @property
     def inputs(self) -> Inputs:
         return self._inputs
+
+    def one_output(self, index: int | str) -> Self:
+        chosen = super().one_output(index)
+        chosen._last = self._last.one_output(index)
+        chosen._behind = Behind(chosen._last, chosen._column_map)
+        return chosen
 
     def bind(self, rows: Table) -> "PipelinePredictor":
         if rows is self._rows:

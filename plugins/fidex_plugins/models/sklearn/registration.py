@@ -28,6 +28,8 @@ def fidex_adapters() -> list[AdapterSpec]:
                 "sklearn.multiclass.OneVsOneClassifier",
                 "sklearn.multiclass.OneVsRestClassifier",
                 "sklearn.multiclass.OutputCodeClassifier",
+                "sklearn.multioutput.MultiOutputClassifier",
+                "sklearn.multioutput.MultiOutputRegressor",
                 "sklearn.semi_supervised.SelfTrainingClassifier",
             ),
         ),

@@ -15,10 +15,11 @@ from sklearn.utils import get_tags
 
 from fidex_core import Hyperplanes, Predictor, Table, float32_cuts
 from fidex_core.capabilities import Trees
+from fidex_plugins.models._black_box import black_box
 from fidex_plugins.models._estimator import (
     declared_inputs,
+    encodes_its_input,
     not_fitted,
-    several_outputs,
     unnamed_columns_allowed,
 )
 from fidex_plugins.models._trees.nodes import Floats, joined, on_categories, set_bits
@@ -38,12 +39,12 @@ _EXACT_DENOMINATOR = 2**20
 
 def adapt_trees(model: Any) -> Predictor:
     """It also takes AdaBoost and bagging classifiers whose members are all trees."""
+    if encodes_its_input(model):
+        return black_box(model)
     if not is_regressor(model):
         return TreeClassifier(model, _read)
     if not hasattr(model, "n_features_in_"):
         raise not_fitted(model)
-    if getattr(model, "n_outputs_", 1) > 1:
-        raise several_outputs(type(model).__name__)
     return TreeRegressor(type(model).__name__, _read(model), model.predict)
 
 
@@ -68,6 +69,7 @@ class _Forest(TreeReader):
         self._members = list(members.ravel() if isinstance(members, np.ndarray) else members)
         self._sizes = [member.tree_.node_count for member in self._members]
         self.inputs = replace(declared_inputs(model), numeric=range(model.n_features_in_))
+        self.outputs = range(self._members[0].n_outputs_)
 
     def splits(self, rows: Table) -> Trees:
         features = [member.tree_.feature for member in self._members]
@@ -99,7 +101,8 @@ class _Forest(TreeReader):
         count = len(self._members)
         mean = partial(scaled, identity, 1, count)
         if is_regressor(self._model):
-            return Sums(self._nodes("value")[:, 0], 0, mean, np.float64 if count > 1 else None)
+            values = self._nodes("value")[:, self.position]
+            return Sums(values, 0, mean, np.float64 if count > 1 else None)
         shares = np.concatenate([self._shares(member) for member in self._members])
         # Votes often tie, and a proof can only settle a tie if nothing is rounded.
         leaves = shares[self._nodes("feature") < 0]
@@ -112,6 +115,9 @@ class _Forest(TreeReader):
 
     def _shares(self, member: Any) -> Floats:
         """Nodes × classes. A bagged tree may have met only some of the classes."""
+        if len(self.outputs) > 1:
+            count = self._model.n_classes_[self.position]
+            return np.asarray(member.tree_.value[:, self.position, :count])
         shares = np.zeros((member.tree_.node_count, len(self._model.classes_)))
         met = slice(None) if member is self._model else member.classes_.astype(np.intp)
         shares[:, met] = member.tree_.value[:, 0]

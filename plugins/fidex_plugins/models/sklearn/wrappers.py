@@ -11,17 +11,17 @@ from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import _safe_indexing
 
 from fidex_core import Column, ColumnMap, Inputs, ModelError, Predictor, Table, adapt
 from fidex_core.capabilities import TreeEnsemble, sums_of
-from fidex_plugins.models._black_box import BlackBox, adapt_anything
+from fidex_plugins.models._black_box import adapt_anything, black_box
 from fidex_plugins.models._estimator import (
     EstimatorPredictor,
     EstimatorRegressor,
-    check_classifier,
     check_fitted,
     declared_inputs,
     is_regressor,
@@ -29,7 +29,6 @@ from fidex_plugins.models._estimator import (
 from fidex_plugins.models.sklearn.combined import Combined, is_combined, moved_threshold
 from fidex_plugins.models.sklearn.composite import Behind, Composite, Reading, reading_of
 from fidex_plugins.models.sklearn.kinds import Kinds
-from fidex_plugins.models.sklearn.linear import BlackBoxRegressor
 from fidex_plugins.models.sklearn.trees import adapt_trees
 
 Capability = TypeVar("Capability")
@@ -44,7 +43,7 @@ def adapt_wrapper(model: Any, categories: Any = None) -> Predictor:
     """`categories` is the option of members that store only their codes."""
     options = {} if categories is None else {"categories": categories}
     regresses = is_regressor(model)
-    (check_fitted if regresses else check_classifier)(model)
+    check_fitted(model)
     if hasattr(model, "cv_results_") and not getattr(model, "refit", True):
         raise ModelError(
             f"This {type(model).__name__} kept no model, because it has refit=False. "
@@ -60,7 +59,7 @@ def adapt_wrapper(model: Any, categories: Any = None) -> Predictor:
     is_known = all(is_classifier(member) or is_regressor(member) for member in members)
     # A stack may show raw columns to its last model too.
     if getattr(model, "passthrough", False) or not members or not is_known:
-        return (BlackBoxRegressor if regresses else BlackBox)(model)
+        return black_box(model)
     adapted = [adapt(member, options=options) for member in members]
     return (WrapperRegressor if regresses else Wrapper)(model, adapted)
 
@@ -98,6 +97,15 @@ class Wrapper(Composite):
                 kinds.read_by(member.inputs, _columns(subset))
         return kinds.added_to(inputs)
 
+    def one_output(self, index: int | str) -> Any:
+        chosen, members = super().one_output(index), self._members
+        if isinstance(self.model, MultiOutputClassifier | MultiOutputRegressor):
+            own = members[chosen._position(range(len(members)))]
+            return chosen if self._obstacle else own
+        if _is_transparent(self.model):
+            chosen._members = [members[0].one_output(index)]
+        return chosen
+
     def bind(self, rows: Table) -> "Wrapper":
         bound = copy.copy(self)
         bound._behind = self._behind_subsets(rows)
@@ -122,7 +130,7 @@ class Wrapper(Composite):
 
     def _offer(self, kind: type[Capability]) -> tuple[Capability | None, str | None]:
         model, first = self.model, self._members[0]
-        if kind is TreeEnsemble and is_combined(model):
+        if kind is TreeEnsemble and is_combined(model) and self._index is None:
             offers = list(map(sums_of, self._members))
             for member in (m for m, offer in zip(self._members, offers, strict=True) if not offer):
                 return (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from fidex_core import ModelError, Predictor, Table
+from fidex_core import DataError, Hyperplanes, ModelError, Predictor, Table
 from fidex_core.capabilities import DenseLayers, Retrainable
 from fidex_plugins.models._network.arithmetic import Step, apply, exact_cuts
 from fidex_plugins.models._network.chain import Unreadable
@@ -26,13 +27,16 @@ from fidex_plugins.models.torch._exported import Sizes
 from fidex_plugins.models.torch._layer import StaircaseLayer
 
 _RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice", "Clone")
+_WANTS_WHOLE_NUMBERS = re.compile(r"\bLong\b|must be long")
 
 
 class TorchPredictor(NetworkPredictor):
-    """A module whose `forward` takes one float tensor. docs/images.md lists the options.
+    """A module whose `forward` takes one tensor. docs/images.md lists the options.
 
     It runs in evaluation mode on its own device, and is left as it was found.
     """
+
+    _takes_codes = False
 
     def _open(self, model: Any) -> None:
         if isinstance(model, torch.export.ExportedProgram):
@@ -66,7 +70,15 @@ class TorchPredictor(NetworkPredictor):
     def _lay_out(self, order: NDArray[np.intp]) -> None:
         self._order = order
         # Two rows, because torch takes one gray image for a batch.
-        if not self._call_steadily(self._numbers(self._rows.take([0, -1]))):
+        pair, self._takes_codes = self._numbers(self._rows.take([0, -1])), False
+        try:
+            outputs = self._call_steadily(pair)
+        except (RuntimeError, IndexError) as error:
+            if not _WANTS_WHOLE_NUMBERS.search(str(error)):
+                raise
+            self._takes_codes = True
+            outputs = self._call_steadily(pair)
+        if not outputs:
             raise ValueError("it does not give one label or vector of scores a row")
 
     def _call_steadily(self, pair: NDArray[Any]) -> Outputs:
@@ -99,6 +111,10 @@ class TorchPredictor(NetworkPredictor):
         if len(numbers) < self._sizes.least:
             numbers = numbers[np.arange(self._sizes.least).clip(max=len(numbers) - 1)]
         weight = self._weight()
+        if self._takes_codes:
+            if self._scaling or (numbers % 1 != 0).any():
+                raise DataError(f"{self.name} takes codes: whole numbers, unscaled, with no gaps.")
+            return torch.tensor(arranged(numbers, self._order).astype(int), device=weight.device)
         return torch.tensor(self._prepare(numbers), dtype=weight.dtype, device=weight.device)
 
     def _call(self, numbers: NDArray[Any]) -> Outputs:
@@ -121,13 +137,18 @@ class TorchPredictor(NetworkPredictor):
 
     def _ends_in_sigmoid(self, output: str) -> bool:
         pair = self._tensor(self._numbers(self._rows.take([0, -1]))[: self._sizes.most])
-        last = None
+        pair, last = pair.requires_grad_(not self._takes_codes), None
         # A module that autograd cannot follow is judged by the values that it gives.
         with evaluating(self._module, self.name), torch.enable_grad(), suppress(RuntimeError):
-            last = _named(self._module(pair.requires_grad_().clone()))[output].grad_fn
+            last = _named(self._module(pair.clone()))[output].grad_fn
         while last is not None and last.name().startswith(_RESHAPING):
             last = last.next_functions[0][0]
         return last is not None and last.name().startswith("Sigmoid")
+
+    def hyperplanes(self, rows: Table) -> Hyperplanes:
+        if self._takes_codes:
+            return Hyperplanes.from_splits(rows, {}, "a network that takes codes")
+        return super().hyperplanes(rows)
 
     def _grid_cuts(self, grid: Grid) -> Cuts:
         return exact_cuts(grid.stairs, grid.signal(self._float), self._order.size)

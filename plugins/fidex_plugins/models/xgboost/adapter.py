@@ -11,7 +11,8 @@ import xgboost
 from scipy.special import expit, softmax
 
 from fidex_core import OptionError, Predictor
-from fidex_plugins.models._estimator import not_fitted
+from fidex_plugins.models._black_box import black_box
+from fidex_plugins.models._estimator import encodes_its_input, not_fitted
 from fidex_plugins.models._trees.predictors import (
     BareClassifier,
     TreeClassifier,
@@ -48,6 +49,11 @@ def adapt_xgboost(
             raise OptionError(f"{name} has its own `{option}`. Leave the option out.")
     if not model.__sklearn_is_fitted__():
         raise not_fitted(model)
+    if encodes_its_input(model):
+        return black_box(model)
+    if type(model).__module__.startswith("xgboost.dask"):  # Its own predict needs a cluster.
+        trained, model = model, getattr(xgboost, name.removeprefix("Dask"))()
+        vars(model).update((key, value) for key, value in vars(trained).items() if key != "_client")
     reader = Reader(model.get_booster(), model.missing, "best", categories)
     reader.obstacle = reader.obstacle or overriding(model)
     if reader.objective == "binary:logitraw":

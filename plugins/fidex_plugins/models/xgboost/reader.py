@@ -27,7 +27,6 @@ from fidex_core import (
     listing,
 )
 from fidex_core.capabilities import Trees
-from fidex_plugins.models._estimator import several_outputs
 from fidex_plugins.models._trees import categories as cats
 from fidex_plugins.models._trees.nodes import Flags, Floats, around, joined, on_categories, with_gap
 from fidex_plugins.models._trees.predictors import TreeReader
@@ -46,8 +45,7 @@ class Reader(TreeReader):
         except xgboost.core.XGBoostError as error:
             raise ModelError("This XGBoost Booster is not fitted. Train or load it.") from error
         sizes = learner["learner_model_param"]
-        if int(sizes["num_target"]) > 1:
-            raise several_outputs("XGBoost model")
+        self.outputs = range(int(sizes["num_target"]))
         self.objective: str = learner["objective"]["name"]
         self.n_classes = int(sizes["num_class"])
         self.missing = math.nan if missing is None else float(missing)
@@ -69,6 +67,19 @@ class Reader(TreeReader):
         weights = body.get("weight_drop") or model.get("weight_drop") or [1] * len(self._trees)
         self._weights = weights[: len(self._trees)]
         self._read_columns(learner, model, categories)
+
+    def of_output(self, position: int) -> Self:
+        """Unless its leaves are vectors, a tree serves one output."""
+        chosen = super().of_output(position)
+        if self._trees and not self._has_vector_leaves:
+            own = [k for k, served in enumerate(self._classes) if served == position]
+            for name in "_trees", "_sizes", "_classes", "_weights":
+                setattr(chosen, name, [getattr(self, name)[k] for k in own])
+        return chosen
+
+    @property
+    def _has_vector_leaves(self) -> bool:
+        return any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in self._trees)
 
     def _choose_rounds(self, rounds: Any, total: int, attributes: dict[str, str]) -> int:
         """Early stopping keeps the rounds after the best one. Only the wrappers leave them out."""
@@ -176,14 +187,16 @@ class Reader(TreeReader):
         return trees
 
     def sums(self) -> Sums:
-        n_sums = max(self.n_classes, 1)
-        if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in self._trees):
+        n_sums = max(self.n_classes, len(self.outputs))
+        if self._has_vector_leaves:
             values = np.concatenate([_vector_leaves(tree, n_sums) for tree in self._trees])
         else:
             leaves = self._nodes("split_conditions").astype(np.float32)
             values = by_class(leaves, self._sizes, self._classes, n_sums)
         values = values * np.repeat(np.array(self._weights, np.float32), self._sizes)[:, None]
         base = self._base
+        if len(self.outputs) > 1:
+            values, base = values[:, [self.position]], np.resize(base, n_sums)[[self.position]]
         if self.objective in _LOGISTIC:
             base = -np.log(1 / base.clip(1e-6, 1 - np.float32(1e-6)) - 1)
         elif self.objective in _EXPONENTIAL:
