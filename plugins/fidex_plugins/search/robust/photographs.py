@@ -18,7 +18,7 @@ from fidex_plugins.search.robust.queries import Steps, input_keys
 from fidex_plugins.search.robust.request import Request
 
 # A window is its top, left, height and width, in 56ths. Each cut takes a strip off one side.
-_SIDE, _BATCH = 56, 8
+_SIDE, _BATCH, _LONE_TEST = 56, 8, 2.2
 _CUTS = 4 * np.array([(1, 0, -1, 0), (0, 1, 0, -1), (0, 0, -1, 0), (0, 0, 0, -1)])
 # A window is worth a test when its log odds lie this many deviations above even.
 _PROMISING = 4
@@ -27,7 +27,7 @@ _PROMISING = 4
 class PhotographSearch:
     """Cuts the image down until the answer is lost, and tests a window well short of that.
 
-    If it fails, a larger one gets a second test, on a fresh sample. Each test has half of `RISK`.
+    If it fails, a larger one gets a second test, on a fresh sample. The two share `RISK`.
     """
 
     def __init__(self, request: Request) -> None:
@@ -44,6 +44,8 @@ class PhotographSearch:
             middle = (low + high) // 2
             odds = yield from self._odds(self._made([windows[middle]], backgrounds))
             low, high = (middle, high) if odds.mean() > _PROMISING * odds.std() else (low, middle)
+        # The largest window has no second try. So it gets all the risk, and room for a few errors.
+        risk, size = (RISK / 2, size) if low else (RISK, round(_LONE_TEST * size))
         for window in windows[low], windows[low // 2]:
             is_last = window is windows[low // 2] or self._left < 2 * size
             made, odds = self._made([window], self._donors(min(size, self._left))), np.empty(0)
@@ -55,7 +57,7 @@ class PhotographSearch:
         name, pins[name] = pin(self._row, self._in_pixels(window))
         distinct, share = len(set(input_keys(made))), window[2:].prod() / _SIDE**2
         note = f"The window is {share:.0%} of the photograph. The rest came from others."
-        return Evidence([Condition(name, low=0.5)], odds <= 0, distinct, RISK / 2, [note])
+        return Evidence([Condition(name, low=0.5)], odds <= 0, distinct, risk, [note])
 
     def _ever_smaller(self) -> Steps[list[Index]]:
         """Each lacks the strip that the one before can best do without."""
