@@ -1,6 +1,6 @@
 """Which rules to try on the held-out rows: those of a high mean, or those of a changed share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -18,6 +18,7 @@ _TOGETHER = 1.15
 
 # A rule, and 1 if it has high values or -1 if it has low ones.
 Candidate = tuple[Sequence[Condition], int]
+Search = Callable[[Reference, Sequence[int], Array, int], Iterator[Candidate]]
 
 
 def high_slices(
@@ -51,7 +52,8 @@ def changes(
         found = [(f, sign) for sign in (1, -1) if (f := _change(search, sign * is_after, price))]
         if not found:
             return
-        found.sort(key=lambda each: _interest(each[0]), reverse=True)
+        # A condition and its opposite are worth the same, and the narrower says more.
+        found.sort(key=lambda each: -each[0].worth * (1 - each[0].cover.mean() / 4))
         rules = [(search.conditions(each), sign) for each, sign in found]
         cited = [{position(condition.feature) for condition in rule} for rule, _ in rules]
         is_pair = cited[0] == cited[-1]
@@ -79,8 +81,3 @@ def _price(features: Sequence[int], values: Array) -> float:
 
 def _are_apart(one: Array, other: Array) -> bool:
     return bool((one & other).sum() <= _OVERLAP * min(one.sum(), other.sum()))
-
-
-def _interest(found: Found) -> float:
-    """A condition and its opposite are worth the same, and the narrower says more."""
-    return float(found.worth * (1 - found.cover.mean() / 4))

@@ -1,76 +1,91 @@
 """A search on part of the rows, whose rules are confirmed and counted on the rest."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
-import numpy as np
-
-from fidex_core import Basis, Reference, Rule, RuleSet, Table, counted
+from fidex_core import Basis, DataError, Inputs, Reference, Rule, RuleSet, Table, represented
 from fidex_core.options import threads, whole
 from fidex_plugins.questions import Recorded
 from fidex_plugins.search.binning.ignored import allowed_features
 from fidex_plugins.search.kernels.boxes import Array
 from fidex_plugins.search.options import feature_names
 from fidex_plugins.search.summary.holdout import Holdout
-from fidex_plugins.slices._search import Candidate
+from fidex_plugins.slices._search import Search
 
-# This share of the rows is searched, up to so many rows and, of dense ones, cells.
-_SEARCHED, _MOST_ROWS, _MOST_CELLS = 2 / 3, 200_000, 20_000_000
+# This share of the rows is searched, up to so many. No more cells than these are drawn or searched.
+_SEARCHED, _MOST_ROWS, _MOST_CELLS = 2 / 3, 200_000, 30_000_000
+_VALUES = "fidex: the values"
 
-Search = Callable[[Reference, Sequence[int], Array, int], Iterator[Candidate]]
 
-
+@dataclass(kw_only=True)
 class Trial:
-    """`values` has a number for each row. `is_held` masks the rows that no search sees."""
+    """One job, from reading its rows to its result. `is_held` masks the rows that no search saw."""
 
-    def __init__(
-        self,
-        rows: Table,
-        values: Array,
-        notes: Sequence[str],
-        random_state: int,
-        max_rules: int = 5,
-        max_length: int = 3,
-        exclude_features: Collection[str] = (),
-    ) -> None:
-        self.rows, self.notes, self.seed = rows, list(notes), whole("random_state", random_state, 0)
-        self.max_rules = whole("max_rules", max_rules)
-        self.max_length = whole("max_length", max_length)
-        self.excluded = feature_names("exclude_features", exclude_features)
-        most = min(_MOST_ROWS, _MOST_CELLS // (1 if rows.is_sparse else len(rows.schema)))
-        self.holdout = Holdout(rows, values, min(_SEARCHED, most / len(rows)), self.seed)
-        self.is_held = self.holdout.is_held
+    max_rules: int = 5
+    max_length: int = 3
+    exclude_features: Collection[str] = ()
+    feature_names: Sequence[str] | None = None
+    representation: str | None = None
+    random_state: int = 0
 
-    def confirmed(self, search: Search) -> Iterator[tuple[Rule, Array]]:
+    def __post_init__(self) -> None:
+        self.exclude_features = list(feature_names("exclude_features", self.exclude_features))
+        for name, least in ("max_rules", 1), ("max_length", 1), ("random_state", 0):
+            setattr(self, name, whole(name, getattr(self, name), least))
+        self.settings = {k: v for k, v in vars(self).items() if k != "feature_names"}
+        self.notes: list[str] = []
+
+    def in_memory(self, X: Any, values: Any = None) -> tuple[Any, Any]:
+        """The rows, or a sample of a large Dask frame, and their values, which may name a column."""
+        if hasattr(values, "map_partitions"):
+            X, found = self.in_memory(X.assign(**{_VALUES: values}), _VALUES)
+            return X, found.rename(values.name)
+        if hasattr(X, "map_partitions"):
+            if not isinstance(values, str | None):
+                raise DataError("With a Dask frame, pass the name of a column, or a Dask series.")
+            if (count := len(X)) > (most := _MOST_CELLS // len(X.columns)):
+                X = X.sample(frac=most / count, random_state=self.random_state % 2**32)
+                self.notes.append(f"About {most:,} of a Dask frame's {count:,} rows were drawn.")
+            X = X.compute()
+        if not isinstance(values, str):
+            return X, values
+        if values not in getattr(X, "columns", ()):
+            raise DataError(f"The rows have no column {values!r}.")
+        return X[[name for name in X.columns if name != values]], X[values]
+
+    def represented(self, rows: Table) -> Table:
+        """Images get regions and texts words, unless another representation is named."""
+        usual = "regions" if rows.schema.image_shape else None
+        return represented(rows, Inputs(), self.representation or usual, {})
+
+    def confirmed(self, rows: Table, values: Array, search: Search) -> list[tuple[Rule, Array]]:
         """The rules that hold, each with the mask of its held-out rows."""
-        searched, values = self.holdout.searched, self.holdout.values
-        part = self._labelled(self.rows.take(searched), values[searched])
-        features = allowed_features(part, None, self.excluded)
-        candidates = search(part, features, values[searched], self.max_length)
-        tried = list(islice(candidates, self.max_rules))
-        self.notes.append(
-            f"The search used {counted(len(searched), 'other row')}, and put "
-            f"{counted(len(tried), 'rule')} to the test."
-        )
+        most = min(_MOST_ROWS, _MOST_CELLS // (1 if rows.is_sparse else len(rows.schema)))
+        holdout = Holdout(rows, values, min(_SEARCHED, most / len(rows)), self.random_state)
+        self.is_held, searched, values = holdout.is_held, holdout.searched, holdout.values
+        self.basis = Basis(rows.schema, (), "", int(self.is_held.sum()))
+        part = self._labelled(rows.take(searched), values[searched])
+        features = allowed_features(part, None, self.exclude_features)
+        tried = [*islice(search(part, features, values[searched], self.max_length), self.max_rules)]
         # Scored on all rows, a rule's short bounds put each on the side that the exact ones do.
-        everything = self._labelled(self.rows, values)
-        for conditions, sign in tried:
-            (rule,) = everything.score([Rule(conditions, everything.classes[0])])
-            cover = rule.covers(self.rows) & self.is_held
-            if self.holdout.confirms(cover, sign * values, len(tried)):
-                yield Rule(rule.conditions, 0.0, support=int(cover.sum())), cover
+        every = self._labelled(rows, values)
+        rules = every.score(Rule(conditions, every.classes[0]) for conditions, _ in tried)
+        covers = (rule.covers(rows) & self.is_held for rule in rules)
+        return [
+            (Rule(rule.conditions, 0.0, support=int(cover.sum())), cover)
+            for rule, cover, (_, sign) in zip(rules, covers, tried, strict=True)
+            if holdout.confirms(cover, sign * values, len(tried))
+        ]
 
     def ruleset(self, rules: Sequence[Rule], heading: str, default: float) -> RuleSet:
-        count = int(self.is_held.sum())
-        heading = f"{heading}, on {counted(count, 'held-out row')}{':' if rules else '.'}"
-        basis = Basis(self.rows.schema, (), "", count, question=heading)
-        settings = {name: getattr(self, name) for name in ("max_rules", "max_length")}
-        settings |= {"exclude_features": list(self.excluded), "random_state": self.seed}
-        rules = [replace(rule, basis=basis) for rule in rules]
-        return RuleSet(rules, basis, default, vote="first", settings=settings, notes=self.notes)
+        heading += f", on {self.basis.n_rows:,} held-out rows of {len(self.is_held):,}"
+        basis = replace(self.basis, question=heading + (":" if rules else "."))
+        own = [replace(rule, basis=basis) for rule in rules]
+        return RuleSet(own, basis, default, vote="first", settings=self.settings, notes=self.notes)
 
     def _labelled(self, rows: Table, values: Array) -> Reference:
         """High and low stand in for a model's answers, by which words are screened."""
-        answers = Recorded(values > np.mean(values))
-        return Reference(answers, rows, None, None, threads(-1), self.seed, False)
+        answers = Recorded(values > values.mean())
+        return Reference(answers, rows, None, None, threads(-1), self.random_state, False)
