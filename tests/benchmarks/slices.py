@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fidex import find_drift, find_slices
 
-ROWS, COLUMNS, SEEDS, REPORTED = 20_000, 20, 2, 5
+ROWS, COLUMNS, SEEDS, REPORTED = 10_000, 10, 2, 5
 INSIDE, OUTSIDE = 0.4, 0.03
 
 
@@ -59,7 +59,7 @@ def with_sliceline(X, errors):
     from sliceline.slicefinder import Slicefinder
 
     cells = X.apply(lambda c: c.cat.codes if c.dtype == "category" else pd.qcut(c, 4, labels=False))
-    finder = Slicefinder(alpha=0.95, k=REPORTED, max_l=3, min_sup=200, verbose=False)
+    finder = Slicefinder(alpha=0.95, k=REPORTED, max_l=3, min_sup=100, verbose=False)
     finder.fit(cells, errors.astype(float))
     return lambda: finder.transform(cells).T > 0 if len(finder.top_slices_) else []
 

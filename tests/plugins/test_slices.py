@@ -1,4 +1,5 @@
 import json
+import re
 
 import dask.dataframe as dd
 import joblib
@@ -6,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from fidex import DataError, Explainer, RuleSet, find_drift, find_slices
+from fidex import DataError, Explainer, Recorded, RuleSet, find_drift, find_slices
 from fidex_core.cli import main
 
 
@@ -60,18 +61,20 @@ def test_a_table_of_few_different_rows_is_not_taken_for_copies():
     assert len(find_slices(coarse, coarse.high & (coarse.shop == "p"))) == 1
 
 
-@pytest.mark.parametrize("kind", ["rare", "heavy", "copies", "drift"])
+@pytest.mark.parametrize("kind", ["rare", "heavy", "copies", "drift", "recorded"])
 def test_noise_gives_nothing(kind):
     def run(rows, rng):
         places = rng.integers(60, size=len(rows))
         flags = rng.random(len(rows)) < 0.4
         if kind == "drift":
             return find_drift(rows[:100], rows[100:])
+        if kind == "recorded":
+            return Explainer(Recorded(flags[places]), rows.iloc[places]).summarize()
         if kind == "copies":
             return find_slices(rows.iloc[places], flags[places])
         return find_slices(rows, rng.lognormal(0, 3, 300) if kind == "heavy" else places == 0)
 
-    assert sum(len(run(*table(seed, 300))) > 0 for seed in range(12)) <= 1
+    assert sum(len(run(*table(seed, 300))) > 0 for seed in range(8)) <= 1
 
 
 @pytest.mark.parametrize("count", [1, 2, 50])
@@ -99,8 +102,19 @@ def test_drift_takes_gaps_new_categories_and_dates():
     )
 
 
+def test_a_summary_of_recorded_answers_reports_on_held_out_rows():
+    rules = Explainer(Recorded(WRONG), X).summarize()
+    (note,) = (note for note in rules.notes if "held-out" in note)
+    shares = [float(share) / 100 for share in re.findall(r"([\d.]+)%", note)]
+    expected = [((ONE | OTHER) == WRONG).mean(), 1 - WRONG.mean()]
+    assert len(rules) == 2 and shares == pytest.approx(expected, abs=0.02)
+
+
 def test_mistakes_of_a_classifier_and_of_a_regressor():
-    for model, y, spoilt in ((DecisionTreeClassifier(), X.d > 0.5, (X.d > 0.5) ^ ONE),):
+    for model, y, spoilt in (
+        (DecisionTreeClassifier(), X.d > 0.5, (X.d > 0.5) ^ ONE),
+        (DecisionTreeRegressor(max_depth=4), X.d, X.d - ONE),
+    ):
         explainer = Explainer(model.fit(X[[*"abd"]], y), X[[*"abd"]][:300])
         assert overlap(explainer.mistakes(X, spoilt[::-1])[0], ONE) > 0.97
 

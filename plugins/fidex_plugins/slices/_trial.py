@@ -38,7 +38,7 @@ class Trial:
         self.notes: list[str] = []
 
     def in_memory(self, X: Any, values: Any = None) -> tuple[Any, Any]:
-        """The rows, or a sample of a large Dask frame, and their values, which may name a column."""
+        """The rows, sampled if they are a large Dask frame, and `values`, which may be a column."""
         if hasattr(values, "map_partitions"):
             X, found = self.in_memory(X.assign(**{_VALUES: values}), _VALUES)
             return X, found.rename(values.name)

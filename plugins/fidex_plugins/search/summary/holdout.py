@@ -41,14 +41,15 @@ class Holdout:
         """
         from scipy.special import gammaincc
 
-        cover, values = cover[self._judges], values[self._judges]
+        cover, values = cover[self._judges], values[self._judges].astype(np.float64)
         n, k = len(cover), int(cover.sum())
         if not 0 < k < n or n < 3 or not np.ptp(values):
             return False
         scores, pairs = (values - values.mean()) / values.std(), k * (n - k) / (n - 1)
         skew = (scores**2 @ scores) / n * (n - 2 * k) / (n - 2) / math.sqrt(pairs)
         shape = 4 / max(skew, 1e-3) ** 2
-        reached = shape + scores[cover].sum() * math.sqrt(shape / pairs)
+        # Sums of rare flags go in steps, so half of the largest is left out.
+        reached = shape + (scores[cover].sum() - scores[cover].max() / 2) * math.sqrt(shape / pairs)
         return bool(gammaincc(shape, max(reached, 0)) < _RISK / n_tried)
 
 

@@ -15,13 +15,15 @@ from fidex_plugins.search.binning.decoding import Decoder
 from fidex_plugins.search.kernels.bitsets import as_mask
 from fidex_plugins.search.kernels.boxes import COLUMN, UNUSED, VALUE, Array
 from fidex_plugins.search.summary.fitting import Box, BoxFitter, rows_in
-from fidex_plugins.search.summary.rounding import cuts_with_round_ones
+from fidex_plugins.search.summary.rounding import cuts_with_round_ones, rounded_box
 
 # Beside its price, a condition must bring this share of what its rule does.
-_SHARE = 0.03
+_SHARE = 0.05
 # A new box is grown on the rows that lie above the mean by this many standard deviations.
 _WIDEST, _NARROWEST = 0.05, 1.5
 _REFITS = 4
+# Rows of each sign that rank the columns. Noisy values need more than a model's answers do.
+_SAMPLE = 2048
 
 
 class Found(NamedTuple):
@@ -45,6 +47,8 @@ class MeanSearch:
     It takes cuts, a seed and threads from the reference, and never asks its model.
     """
 
+    repeats = 1.0  # how many of the rows tell as much as one new real row
+
     def __init__(
         self, reference: Reference, features: Sequence[int], length: int, rows: Table | None = None
     ) -> None:
@@ -53,7 +57,7 @@ class MeanSearch:
         self.reference, self.length = reference, length
         self.binned = Binned(reference, features, rows, no_labels, cuts)
         self.rng = np.random.default_rng(reference.random_state)
-        self.fitter = BoxFitter(self.binned, 2 * length, self.rng)
+        self.fitter = BoxFitter(self.binned, 2 * length, self.rng, _SAMPLE)
 
     def best(
         self,
@@ -82,7 +86,10 @@ class MeanSearch:
         fit = max(filter(None, fits), key=lambda fit: fit.worth, default=None)
         if fit is None or fit.worth <= 0:
             return None
-        box = self._plainer(fit.box, weights * (values - fit.level), fit.price)
+        gains = weights * (values - fit.level)
+        box = self._plainer(fit.box, gains, fit.price)
+        terms = gains, fit.price, self.repeats
+        box = rounded_box(self.reference, self.binned, self.fitter, box, *terms)
         cover = np.empty(len(order), dtype=bool)
         cover[order] = as_mask(box.cover)[: len(order)]
         return Found(box, cover, fit.worth * spread**2)

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fidex_core import Reference, Rule
+from fidex_core import Reference, Rule, percent
 from fidex_plugins.search.binning.binned import Binned
 from fidex_plugins.search.binning.decoding import scored_rules
+from fidex_plugins.search.kernels.bitsets import as_mask
 from fidex_plugins.search.kernels.boxes import Array, joined
 from fidex_plugins.search.summary.fitting import BoxFitter, rows_in
+from fidex_plugins.search.summary.holdout import Holdout
 from fidex_plugins.search.summary.lists import Rows, RuleList
 from fidex_plugins.search.summary.rounding import with_round_bounds
 from fidex_plugins.search.summary.search import Limits, ListSearch, Style
@@ -22,6 +24,8 @@ _DRAWN, _EXCHANGES = 8, 10
 # Only rules that hold by themselves keep such a list from fitting noise, and a long one needs most.
 _FINE, _REWARD, _LONG = 0.5, 0.2, 30
 _ASIDE_ONE_IN = 5
+# For recorded answers: the share searched, and a condition's price by the root of the errors.
+_NOT_HELD, _LUCK = 0.75, 0.4
 # The most often that pure noise may get a rule.
 _RISK = 0.05
 
@@ -77,13 +81,18 @@ def checked_list(
 ) -> RuleList:
     """A list that is found on most rows, cut to the rules that help on the rest, and tuned on all.
 
-    A made-up row is set aside with the real one that it comes from.
+    A made-up row is set aside with the real one that it comes from. Recorded answers have no model
+    to be tested on later, so some rows are held out for good, and `training` gets a note on them.
     """
     # Every fifth row of each class, so that a rare class is on both sides.
     order = np.lexsort((rng.random(len(reference.rows)), reference.labels))
     is_aside = (order.argsort() % _ASIDE_ONE_IN == _ASIDE_ONE_IN // 2)[training.origins]
     is_aside, is_real = is_aside[binned.order], binned.order < training.n_real
-    weights = np.where(is_real, training.real_weight, 1)
+    weights, holdout = np.where(is_real, training.real_weight, 1), None
+    if not reference.predictor.is_live:
+        shuffled = training.rows.take(binned.order)
+        holdout = Holdout(shuffled, binned.grid.labels, _NOT_HELD, reference.random_state)
+        weights, is_real = weights * ~holdout.is_held, ~holdout.is_held
     fitter = BoxFitter(binned, 2 * limits.length, rng)
     rows = _rows(binned, sides, weights * ~is_aside, is_real)
     with reference.progress(100, "Summarizing") as advance:
@@ -92,12 +101,15 @@ def checked_list(
     found = _confirmed(found.on(weights * is_aside)).on(weights)
     if not _beats_chance(found, int(binned.grid.tops.sum())):
         return RuleList(found.rows, [], sides.defaults[0])
+    if holdout is not None:  # such answers may be noisy, and then some condition always gains
+        style = style._replace(least_price=max(style.least_price, _LUCK * found.errors**0.5))
     search = ListSearch(fitter, found.rows, *sides, limits, style)
     found = search.within_limits(search.tuned(search.tuned(found)))
     found = search.sharpened(found) if style.is_grouped else found
     found = with_round_bounds(reference, binned, fitter, found, search.prices)
     found = _confirmed(found.on(weights * is_aside))
-    return _confirmed(found.on(is_real), limits.covering * style.is_grouped).on(weights)
+    found = _confirmed(found.on(is_real), limits.covering * style.is_grouped).on(weights)
+    return found if holdout is None else _tested(found, holdout, sides.defaults[0], training.notes)
 
 
 def as_rules(reference: Reference, binned: Binned, found: RuleList) -> list[Rule]:
@@ -123,6 +135,20 @@ def _confirmed(rules: RuleList, fewest: int = 0) -> RuleList:
         if surplus.min() > 0:
             break
         rules = rules.without(int(surplus.argmin()))
+    return rules
+
+
+def _tested(rules: RuleList, holdout: Holdout, default: int, notes: list[str]) -> RuleList:
+    """The list, if the held-out rows confirm a rule of it."""
+    labels, is_held = rules.rows.labels, holdout.is_held
+    covers = [(as_mask(box.cover)[: len(labels)], labels == k) for box, k in rules.entries]
+    if not any(holdout.confirms(*each, len(rules)) for each in covers):
+        return RuleList(rules.rows, [], default)
+    notes.append(
+        f"On {is_held.sum():,} held-out rows, which the search never saw, the list gives the "
+        f"recorded answer for {percent(1 - rules.is_wrong[is_held].mean())}, and the commonest "
+        f"class alone for {percent(np.bincount(labels[is_held]).max() / is_held.sum())}."
+    )
     return rules
 
 
