@@ -14,8 +14,7 @@ import pandas as pd
 from _tables import load_table
 from xgboost import XGBClassifier
 
-from fidex import Explainer
-from fidex_plugins.questions import Prepared
+from fidex import Explainer, Prepared
 
 
 def notebook(table: pd.DataFrame, y: pd.Series) -> tuple[XGBClassifier, pd.DataFrame]:

@@ -57,6 +57,7 @@ class Inputs:
     image_size: tuple[int, int, int] | None = None
     gap_codes: Mapping[int, Any] = field(default_factory=dict)
     orders: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    in_any_order: bool = False  # it finds the columns that it needs among any that it gets
     derive: Callable[[Any], Mapping[str, Any]] | None = field(default=None, compare=False)
 
 

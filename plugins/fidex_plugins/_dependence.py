@@ -12,12 +12,9 @@ Floats = NDArray[np.float64]
 
 def dependence(run: Callable[[Table], Floats], rows: Table) -> NDArray[np.bool_]:
     """Outputs × features. Moving a column by one row keeps its mean and its categories."""
-    before, found = run(rows), []
-    for j in range(len(rows.schema)):
-        values = rows.values.copy()
-        values[:, j] = np.roll(values[:, j], 1)
-        found.append(~alike(run(rows.with_values(values)), before))
-    return np.transpose(found)
+    before, moved = run(rows), np.roll(rows.values, 1, axis=0)
+    changed = (np.where(one, moved, rows.values) for one in np.eye(len(rows.schema), dtype=bool))
+    return np.transpose([~alike(run(rows.with_values(values)), before) for values in changed])
 
 
 def alike(found: Floats, known: Floats) -> NDArray[np.bool_]:

@@ -93,6 +93,16 @@ def test_what_no_reference_row_shows_is_refused_or_said():
         answers(explainer, NEW.assign(income=-5.0))
     with pytest.warns(FidexWarning, match="'rooms' has a value"):
         answers(explainer, NEW.assign(rooms=9))
+    cooks = RAW[RAW.job == "cook"]
+    with pytest.raises(ModelError, match="in 'job'"):
+        answers(Explainer(Prepared(MODEL, prepare(cooks)), cooks), NEW)
+
+
+def test_advice_that_rests_on_a_guessed_edge_of_a_bin_says_so():
+    made = (RAW[["income"]] > 22_000) * 1
+    explainer = Explainer(Prepared(DecisionTreeClassifier().fit(made, SCORE > 2), made), RAW)
+    with pytest.warns(FidexWarning, match="'income'.* guess"):
+        explainer.contrast(RAW[RAW.income > 30_000][:1])
 
 
 def test_a_column_of_two_is_named_or_else_run_by_its_function():
@@ -155,4 +165,4 @@ def test_on_the_command_line(tmp_path, monkeypatch):
     prepare(RAW).assign(y=SCORE > 2).to_csv("made.csv", index=False)
     line = "rules model.pkl raw.csv --allow-pickle --threshold 0.3 --prepared made.csv --target y"
     printed = CliRunner().invoke(main, line.split(), catch_exceptions=False).output
-    assert "income >" in printed and "at least 0.3" in printed
+    assert "income >" in printed and "at least 0.3" in printed and "Warning" not in printed

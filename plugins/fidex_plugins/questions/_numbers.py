@@ -1,6 +1,5 @@
 """Questions about the number before a model's decision."""
 
-import copy
 import itertools
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -10,29 +9,17 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fidex_core import (
-    DataError,
-    HyperplaneSource,
-    Inputs,
-    ModelError,
-    Predictor,
-    Table,
-    adapt,
-    counted,
-)
+from fidex_core import DataError, HyperplaneSource, ModelError, Predictor, Table, counted
 from fidex_core.capabilities import RawOutput, TreeEnsemble, Trees, sums_of
 from fidex_core.options import refusal
+from fidex_plugins.questions._wrapper import Wrapper
 
 Capability = TypeVar("Capability")
 _MOST_BANDS = 100
 
 
-class _OfNumber(Predictor, TreeEnsemble):
+class _OfNumber(Wrapper, TreeEnsemble):
     """Keeps the model's inputs, cuts and trees, and decides by its number."""
-
-    def __init__(self, model: Any, options: Mapping[str, Any]) -> None:
-        self._model = adapt(model, options=options)
-        self.adapter_options, self.is_live = dict(self._model.adapter_options), self._model.is_live
 
     @abstractmethod
     def _number(self, rows: Table) -> NDArray[Any]: ...
@@ -42,29 +29,8 @@ class _OfNumber(Predictor, TreeEnsemble):
     def _asked(self) -> str: ...
 
     @property
-    def name(self) -> str:
-        return self._model.name
-
-    @property
-    def inputs(self) -> Inputs:
-        return self._model.inputs
-
-    @property
     def question(self) -> str:
         return ", ".join(filter(None, [self._model.question, self._asked]))
-
-    def one_output(self, index: int | str) -> Self:
-        chosen = copy.copy(self)
-        chosen._model = self._model.one_output(index)
-        return chosen
-
-    def true_labels(self, y: Any) -> Any:
-        return self._model.true_labels(y)
-
-    def bind(self, rows: Table) -> Self:
-        bound = copy.copy(self)
-        bound._model = self._model.bind(rows)
-        return bound
 
     def capability(self, kind: type[Capability]) -> Capability | None:
         # Any other capability speaks of the model's own decision.
@@ -111,10 +77,6 @@ class Threshold(_OfNumber):
             raise refusal("threshold", threshold, "a probability between 0 and 1, such as 0.2")
         super().__init__(model, options)
         self.threshold: float = float(threshold)
-
-    @property
-    def classes(self) -> Sequence[Any]:
-        return self._model.classes
 
     @property
     def _asked(self) -> str:

@@ -1,29 +1,23 @@
 """One label or target of a model that has several."""
 
-import copy
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fidex_core import Predictor, Table, adapt
+from fidex_core import Table
 from fidex_core.capabilities import RawOutput
 from fidex_core.options import distinct_names, one_of, whole
+from fidex_plugins.questions._wrapper import Wrapper
 
 
-class Output(Predictor):
+class Output(Wrapper):
     """The output of `model` at the position `index`, from 0, or of that name.
 
     `names` lists the outputs, for a model that keeps no names. `y` may hold them all. `model` is
     any model, model file or function. Further keywords are options of its adapter.
     """
-
-    name: Any = property(attrgetter("_model.name"))
-    classes: Any = property(attrgetter("_model.classes"))
-    inputs: Any = property(attrgetter("_model.inputs"))
-    decision_edges: Any = property(attrgetter("_model.decision_edges"))
 
     def __init__(
         self, model: Any, index: int | str, names: Sequence[str] | None = None, **options: Any
@@ -34,20 +28,18 @@ class Output(Predictor):
             if isinstance(index, str):
                 self.index = known.index(one_of("index", index, known))
             self._called = known[whole("index", self.index, 0, len(known) - 1)]
-        whole_model = adapt(model, options=options)
-        self._model = whole_model.one_output(self.index)
-        self.adapter_options, self.is_live = dict(whole_model.adapter_options), whole_model.is_live
+        super().__init__(model, options)
+        self._model = self._model.one_output(self.index)
 
     @property
     def question(self) -> str:
         return ", ".join(filter(None, [f"output {self._called}", self._model.question]))
 
     def bind(self, rows: Table) -> Self:
-        bound = copy.copy(self)
-        bound._model = model = self._model.bind(rows)
+        bound = super().bind(rows)
         # Scores alone would not show that the model lacks this output.
-        number = model.capability(RawOutput)
-        (number.raw_output if number else model.predict)(rows.take([0]))
+        number = bound._model.capability(RawOutput)
+        (number.raw_output if number else bound._model.predict)(rows.take([0]))
         return bound
 
     def predict(self, rows: Table) -> ArrayLike:

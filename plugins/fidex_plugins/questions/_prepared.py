@@ -12,33 +12,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import fidex_core as core
-from fidex_core import Column, DataError, Hyperplanes, HyperplaneSource, Predictor, Table, listing
+from fidex_core import Column, DataError, Hyperplanes, HyperplaneSource, Table, listing
 from fidex_core.capabilities import RawOutput
 from fidex_plugins._dependence import alike, dependence
 from fidex_plugins.models.sklearn.composite import reading_of
 from fidex_plugins.questions._traces import Trace, information
+from fidex_plugins.questions._wrapper import Wrapper
 
 # Two fits are equally good unless one is about a hundred times likelier.
 _CLEAR_BITS = 7
 _MOST_CATEGORIES = 1000
 
 
-class Prepared(Predictor, HyperplaneSource):
+class Prepared(Wrapper, HyperplaneSource):
     """`model` reads a prepared table, while the explainer gets the raw one, and speaks of that.
 
     `prepared` is the function from raw rows to prepared ones, or just the prepared reference rows:
     by their pandas index, or in order. Further keywords are options of the model's adapter.
     """
 
-    name: Any = property(attrgetter("_model.name"))
-    classes: Any = property(attrgetter("_model.classes"))
-    question: Any = property(attrgetter("_model.question"))
-    decision_edges: Any = property(attrgetter("_model.decision_edges"))
+    inputs: Any = core.Inputs(in_any_order=True)
     _columns: Any = None  # until it is bound
 
     def __init__(self, model: Any, prepared: Any, **options: Any) -> None:
-        self._model, self._given = core.adapt(model, options=options), prepared
-        self.adapter_options, self.is_live = dict(self._model.adapter_options), self._model.is_live
+        super().__init__(model, options)
+        self._given = prepared
 
     def predict(self, rows: Table) -> ArrayLike:
         return self._model.predict(self._prepare(rows))
@@ -68,16 +66,10 @@ class Prepared(Predictor, HyperplaneSource):
         )
         return replace(found, notes=[*found.notes, note])
 
-    def one_output(self, index: int | str) -> Self:
-        chosen = copy.copy(self)
-        chosen._model = self._model.one_output(index)
-        return chosen
-
     def bind(self, rows: Table) -> Self:
         bound = copy.copy(self)
         bound._trace(rows)
         bound._model = self._model.bind(bound._made)
-        vars(bound)["true_labels"] = bound._model.true_labels
         return bound
 
     def _trace(self, rows: Table) -> None:
@@ -86,7 +78,7 @@ class Prepared(Predictor, HyperplaneSource):
         self._rows, self._is_run, inputs = rows, callable(self._given), self._model.inputs
         self._made = made = Table.from_data(self._matched(rows), inputs)
         self._knots = [np.unique(x, True, True) for x in rows.values.T.astype(np.float64)]
-        self._traces, self._untraced = dict[int, Trace](), list[str]()
+        self._traces, self._untraced = list[tuple[int, Trace]](), list[str]()
         sources: Any = [None] * len(made.schema)
         if self._is_run:
             sources = dependence(lambda moved: made.conform(self._matched(moved)).values, rows)
@@ -113,14 +105,15 @@ class Prepared(Predictor, HyperplaneSource):
     def _column(self, k: int, sources: Any) -> Column:
         """`sources` marks the features that a function makes the column from."""
         name, raw = self._made.schema.names[k], self._rows.schema.names
-        if not information(self._made.values[:, k]):
+        if not (listed := information(self._made.values[:, k])):  # any constant may be its source
+            constant = [j for j, (knots, *_) in enumerate(self._knots) if len(knots) == 1]
+            self._traces += [(k, trace) for trace in self._fits(k, constant, np.inf)]
             return Column((), name)
         used = () if sources is None else tuple(np.flatnonzero(sources).tolist())
         if sources is not None:
             fits = self._fits(k, used if len(used) == 1 else (), np.inf)
         else:  # a fit must say the column more briefly than a list of its cells does
-            most = information(self._made.values[:, k]) * 0.75
-            named = [j for j in range(len(raw)) if _is_named_after(name, raw[j])]
+            named, most = [j for j, n in enumerate(raw) if _is_named_after(name, n)], listed * 0.75
             fits = sorted(self._fits(k, named, most), key=lambda fit: -len(raw[fit.j]))[:1]
             fits = fits or self._fits(k, range(len(raw)), most)
         rivals = [raw[t.j] for t in fits if t.bits < fits[0].bits + _CLEAR_BITS]
@@ -133,7 +126,7 @@ class Prepared(Predictor, HyperplaneSource):
         if not fits:
             self._untraced.append(name)
             return Column(used, f"the prepared column {name!r}")
-        self._traces[k] = fits[0]
+        self._traces.append((k, fits[0]))
         return fits[0].column()
 
     def _fits(self, k: int, features: Iterable[int], most_bits: float) -> list[Trace]:
@@ -158,7 +151,7 @@ class Prepared(Predictor, HyperplaneSource):
                 "pass a function that prepares each row whatever the others are, with fixed means."
             )
         values = np.repeat(self._made.values[:1].astype(np.float64), len(rows), axis=0)
-        for k, trace in self._traces.items():
+        for k, trace in self._traces:
             feature, cells = rows.schema.features[trace.j], rows.values[:, trace.j].astype(float)
             for value in map(feature.decode, cells[trace.unknown(cells)][:1]):
                 raise core.ModelError(
@@ -166,7 +159,8 @@ class Prepared(Predictor, HyperplaneSource):
                     f"{feature.name!r}, so how that is prepared is unknown. Add such a row to "
                     "both tables, or pass a function that prepares each row by itself."
                 )
-            if rows.index is not None and trace.is_guess(cells):  # made-up rows have no index
+            # Made-up rows have no index, but a contrast's row is confirmed alone.
+            if (rows.index is not None or len(rows) == 1) and trace.is_guess(cells):
                 doubt = f"{feature.name!r} has a value that no reference row has,"
                 warnings.warn(f"{doubt} so its preparation is a guess.", core.FidexWarning, 2)
             values[:, k] = trace.of(cells)

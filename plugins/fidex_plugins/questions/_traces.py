@@ -1,6 +1,5 @@
 """How a prepared column is made from one raw column, as far as rows alone can show."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -30,8 +29,8 @@ class Trace:
         self.bits = -_LINE_BITS * bool(self._slope) if self._curve else information(values)
         if self._kind != "category" and not self._curve:
             count = len(self._steps)
-            orders = 2 if _is_monotone(y) else (count + 1) ** min(count, len(set(y.tolist())))
-            self.bits = min(self.bits, count * math.log2(len(knots)) + math.log2(orders))
+            order = 1 if _is_monotone(y) else np.log2(count + 1) * min(count, len(np.unique(y)))
+            self.bits = min(self.bits, count * np.log2(len(knots)) + order)
 
     def column(self) -> Column:
         if not self._curve:
@@ -62,7 +61,8 @@ class Trace:
         """Whether a new number lies where no line runs, and the rows on both sides do not agree."""
         after = [-1, *self._steps, len(self._numbers) - 1]
         is_open = np.isin(self._numbers.searchsorted(cells) - 1, after) & self._is_new(cells)
-        return bool(is_open.any() and len(self._steps) and not self._slope)
+        is_gap_flag = len(self._numbers) > 1 and not len(self._steps)
+        return bool(is_open.any()) and not (self._slope or is_gap_flag)
 
 
 def _fitted(x: Floats, y: Floats) -> tuple[tuple[Floats, ...], Any, float]:
