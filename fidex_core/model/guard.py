@@ -44,29 +44,24 @@ def _rounded(rows: Table) -> str | None:
 
 def _check_steady(reference: Reference, chosen: Index) -> None:
     """Rows of one class alone make the most unusual batch, which shows up batch statistics."""
-    labels = reference.labels[chosen]
-    alike = labels == labels[:1]
-    if not reference.classes:
-        again: Any = reference.ask(reference.rows.take(chosen))[1]
-        changed = _other_numbers(reference, chosen, again)
-    else:
-        changed = sum(
-            int((reference.predict(reference.rows.take(chosen[part])) != labels[part]).sum())
-            for part in (alike, ~alike)
-        )
+    alike = reference.labels[chosen] == reference.labels[chosen[:1]]
+    ask = reference.predict if reference.classes else lambda rows: reference.ask(rows)[1]
+    parts = (part for part in (chosen[alike], chosen[~alike]) if len(part))
+    changed = sum(_changed(reference, part, ask(reference.rows.take(part))) for part in parts)
     if changed:
         raise ModelError(
             f"The model's answers vary: asked again in another batch, it gave {changed} of "
-            f"{len(chosen)} rows a different label. It is random, or depends on the batch or on "
+            f"{len(chosen)} rows a different answer. It is random, or depends on the batch or on "
             "the rows' order. Switch off dropout and train mode. To explain the answers of one "
             "run, pass Recorded(predictions) in place of the model, or --recorded COLUMN."
         )
 
 
-def _other_numbers(reference: Reference, chosen: Index, numbers: NDArray[Any]) -> int:
-    """For how many rows a regressor's predictions differ from these, by more than rounding."""
-    known: Any = reference.scores
-    return int((~np.isclose(numbers.ravel(), known[chosen, 0], 1e-5, 1e-3 * known.std())).sum())
+def _changed(reference: Reference, chosen: Index, answers: Any) -> int:
+    """How many of these classes' positions, or of these numbers, differ by more than rounding."""
+    if reference.classes or (known := reference.scores) is None:
+        return int((answers != reference.labels[chosen]).sum())
+    return int((~np.isclose(answers.ravel(), known[chosen, 0], 1e-5, 1e-3 * known.std())).sum())
 
 
 def _of_known_categories(reference: Reference, chosen: Index) -> Index:
@@ -94,8 +89,7 @@ def _check_like_its_own(reference: Reference, chosen: Index, model: Any, X: Any)
             own = positions_among(reference.classes, answers)
     except Exception:  # The object need not take the rows as they are; its adapter does.
         return
-    changed = int((own != reference.labels[chosen]).sum())
-    changed = changed if reference.classes else _other_numbers(reference, chosen, answers)
+    changed = _changed(reference, chosen, own if reference.classes else answers)
     if changed and (own != UNKNOWN).all():
         adapter = adapter_for(model).spec.name
         raise ModelError(

@@ -191,6 +191,9 @@ def with_figures(
         else:
             own = None if explained is None else explained.values_at([i])[0]
             conditions = [printer.shorten(c, own, draft.mark) for c in draft.conditions]
+        if basis.mean is not None:  # so that a reader's own sum is what `predict` gives
+            features = (basis.schema.features[basis.schema.position(c.feature)] for c in conditions)
+            conditions = [c.as_printed(f.kind) for c, f in zip(conditions, features, strict=True)]
         # Not `replace`: the draft has passed the checks, which cost more than the counting.
         rule = object.__new__(Rule)
         rule.__dict__.update(

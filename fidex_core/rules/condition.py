@@ -116,7 +116,7 @@ class Condition:
             if printed and printed.text:
                 short = read_printed(kind, printed.text)[0]
                 ends[k] = short if printed.goes_left else math.nextafter(short, -math.inf)
-        return replace(self, low=ends[0], high=ends[1]).as_typed(kind)
+        return replace(self, low=ends[0], high=ends[1])._with_printed(*self._printed)
 
     def _with_printed(self, low: Printed | None, high: Printed | None) -> Condition:
         twin = object.__new__(Condition)

@@ -25,13 +25,10 @@ def closing_lines(rules: Contents) -> list[str]:
     default, decided = printable(rules.answer_name(rules.default)), rules.decided
     order = "The first rule that fires decides. " * any(rule.after for rule in rules.rules)
     notes = [f"Note: {printable(note)}" for note in rules.all_notes]
+    counting = f"Counted on {counted(rules.basis.n_rows, 'reference row')}"
     if rules.fit:
-        rows, (r2, error) = counted(rules.basis.n_rows, "reference row"), rules.fit
-        return [
-            f"Counted on {rows}, this sum has R² {r2_text(r2)} and a mean error of "
-            f"{number_text(error, 3)} against the model's prediction.",
-            *notes,
-        ]
+        fit = f"R² {r2_text(rules.fit[0])} and a mean error of {number_text(rules.fit[1], 3)}"
+        return [f"{counting}, the sum has {fit} against the model's prediction.", *notes]
     if not rules.classes:
         return notes
     if not decided:
@@ -44,7 +41,7 @@ def closing_lines(rules: Contents) -> list[str]:
         total = f"the list gives the model's answer for {percent(agreeing)}"
     return [
         f"Otherwise: {default} ({decided[-1]})",
-        f"Counted on {counted(rules.basis.n_rows, 'reference row')}, {total}.",
+        f"{counting}, {total}.",
         f"{order}Fidelity is the share of a line's rows on which the model agrees.",
         *notes,
     ]

@@ -44,7 +44,7 @@ def to_html(
         "page.html",
         rules=rules,
         report=report,
-        interval=_interval(report) if report and rules.classes else None,
+        exact_interval=exact_interval,
         held_out=held_out,
         tested_as=Counter(line["verdict"] for line in held_out[:-1] if rules.classes),
         audit=audit,
@@ -77,10 +77,6 @@ def _check_belongs(rules: RuleSet, name: str, given: object) -> None:
         raise OptionError(f"{name} is a {type(given).__name__}, not {wanted}. {remedy}")
     if not given.is_of(rules):
         raise OptionError(f"The {name} is of other rules. {remedy}")
-
-
-def _interval(report: Report) -> Any:
-    return exact_interval(round(report.fidelity * report.n_rows), report.n_rows)
 
 
 def _held_out(report: Report | None) -> list[dict[str, Any]]:

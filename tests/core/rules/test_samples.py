@@ -23,6 +23,8 @@ KINDS = {
     "oas": lambda rules: all(rule.status for rule in rules),
     "proved": lambda rules: rules[1].mark.earlier and rules.ranges and rules[0].name,
     "derived": lambda rules: "dti" in rules.schema.representation.settings["formulas"],
+    "amounts": lambda rules: rules.vote == "sum" and rules.fit,
+    "slices": lambda rules: rules[0].finding and not rules.classes,
     "regions": lambda rules: rules.schema.representation.name == "regions",
     "words": lambda rules: rules.schema.representation.name == "words",
 }
@@ -39,7 +41,7 @@ def test_a_sample_loads_and_answers_as_it_did(kind, version, tmp_path):
     assert KINDS[kind](rules)
     assert rules.predict(rows).tolist() == [answer["label"] for answer in answers]
     assert rules.covers(rows).tolist() == [answer["covered"] for answer in answers]
-    assert rules.to_text().count(" THEN ") == len(rules)
+    assert all(rule.text in rules.to_text() for rule in rules)
     rules.save(tmp_path / "again.json")
     assert RuleSet.load(tmp_path / "again.json") == rules
 

@@ -5,13 +5,13 @@ from it by least squares, so a rule is worth only what the others, refitted, can
 """
 
 import math
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from fidex_core import Reference, Rule
-from fidex_plugins.search.kernels.boxes import Array
+from fidex_core import Rule
+from fidex_plugins.search.kernels.bitsets import as_mask
+from fidex_plugins.search.kernels.boxes import COLUMN, UNUSED, Array
 from fidex_plugins.search.summary.means import Found, MeanSearch
 from fidex_plugins.search.summary.search import Limits
 from fidex_plugins.search.summary.training import TrainingRows
@@ -23,27 +23,17 @@ _TELLING_ROWS = 1000
 _TRIES, _SWEEPS, _EXCHANGES = 4, 2, 30
 
 
-class AmountSearch(MeanSearch):
-    """A condition must explain the `share` of the variance. A set is a list of places in `pool`."""
+class Amounts:
+    """A condition must explain this `part` of the variance. A set is a list of places in `pool`."""
 
-    def __init__(
-        self,
-        reference: Reference,
-        features: list[int],
-        training: TrainingRows,
-        limits: Limits,
-        share: float,
-    ) -> None:
-        super().__init__(reference, features, limits.length, training.rows)
-        self.limits, self.n_real = limits, training.n_real
-        self.repeats = max(len(training.rows) / _TELLING_ROWS, 1)
-        self.weights = np.ones(len(training.rows))
-        self.weights[: self.n_real] = training.real_weight
-        self.weights /= self.weights.sum()
-        self.values = training.labels
+    def __init__(self, search: MeanSearch, rows: TrainingRows, limits: Limits, part: float) -> None:
+        self.search, self.limits = search, limits
+        self.values, self.n_real = rows.labels, rows.n_real
+        search.repeats = max(len(self.values) / _TELLING_ROWS, 1)
+        weights = np.where(np.arange(len(self.values)) < self.n_real, rows.real_weight, 1)
+        self.weights = weights / weights.sum()
         self.centred = self.values - self.weights @ self.values
-        self.variance = float(self.weights @ self.centred**2)
-        self.price = self.least_price = share * self.variance
+        self.price = self.least_price = part * self.values.var()
         self.pool: list[Found] = []
         # Of each box: its weight, conditions, cost to a reader, and covariance with the values.
         self._sizes = self._lengths = self._costs = self._with_values = np.empty(0)
@@ -54,32 +44,43 @@ class AmountSearch(MeanSearch):
         chosen: list[int] = []
         while len(chosen) < self.limits.rules:
             self._propose(chosen)
-            if len(longer := self._filled(chosen, 1, len(chosen) + 1)) == len(chosen):
+            if (longer := self._filled(chosen, 1, len(chosen) + 1)) == chosen:
                 break
             chosen = longer
         for _ in range(_SWEEPS):
-            for k in list(chosen):
+            for k in chosen:
                 self._propose([other for other in chosen if other != k], self.pool[k])
-                chosen = self._exchanged(chosen)
+                for _ in range(_EXCHANGES):  # drop a few rules, and fill up again
+                    kept = self.search.rng.permutation(chosen)[self.search.rng.integers(1, 4) :]
+                    other = self._filled(kept.tolist(), self.search.rng.random(), self.limits.rules)
+                    chosen = max(chosen, other, key=self._worth)
         return self._rounded(chosen)
 
-    def _amounts(self, chosen: Sequence[int]) -> Array:
+    def _amounts(self, chosen: list[int]) -> Array:
         return np.linalg.solve(self._covariance[np.ix_(chosen, chosen)], self._with_values[chosen])
 
-    def _left_over(self, chosen: Sequence[int], amounts: Array) -> Array:
+    def _left_over(self, chosen: list[int], amounts: Array) -> Array:
         terms = (amount * self.pool[k].cover for k, amount in zip(chosen, amounts, strict=True))
         return self.values - sum(terms)
 
+    def _worth(self, chosen: list[int]) -> float:
+        explained = self._with_values[chosen] @ self._amounts(chosen)
+        return float(explained - self.price * self._costs[chosen].sum())
+
     def _propose(self, chosen: list[int], old: Found | None = None) -> None:
-        """Pool short and long boxes of either sign, and the `old` one refitted."""
+        """Pool short and long boxes of either sign, and the `old` one refitted or less a test."""
         left = self._left_over(chosen, self._amounts(chosen))
         if self.n_real == len(left):
             self.price = max(self.least_price, _CHANCE * left.var() / len(left))
         for sign in 1, -1:
-            best = partial(self.best, sign * left, self.weights, self.price / 4)
+            best = partial(self.search.best, sign * left, self.weights, self.price / 4)
             for length in sorted({1, min(2, self.limits.length), self.limits.length}):
                 self._add(best(tries=_TRIES, length=length))
             self._add(old and best(old, length=old.box.length))
+        if old and len(tests := old.box.tests[old.box.tests[:, COLUMN] != UNUSED]) > 1:
+            places = self.search.binned.order.argsort()
+            for box in (self.search.fitter.box(np.delete(tests, t, 0)) for t in range(len(tests))):
+                self._add(Found(box, as_mask(box.cover)[places].astype(bool), 0))
 
     def _add(self, found: Found | None) -> None:
         if found is None or found.cover[: self.n_real].sum() < self.limits.covering:
@@ -98,45 +99,25 @@ class AmountSearch(MeanSearch):
 
     def _filled(self, chosen: list[int], power: float, size: float) -> list[int]:
         """With more rules, each the one that gains most over its length to this `power`."""
-        chosen, own = list(chosen), self._covariance.diagonal()
         while len(chosen) < size:
             across = self._covariance[chosen]
             through = np.linalg.solve(across[:, chosen], across)
-            new = own - (across * through).sum(axis=0)
-            gains = (self._with_values - self._with_values[chosen] @ through) ** 2
-            gains = gains / new.clip(1e-12) - self.price * self._costs
-            room = self.limits.conditions - self._lengths[chosen].sum()
-            gains[(self._lengths > room) | (new < 1e-6 * own)] = 0
+            new = self._covariance.diagonal() - (across * through).sum(axis=0)
+            squares = (self._with_values - self._with_values[chosen] @ through) ** 2
+            gains = squares / np.where(new > 1e-9, new, np.inf) - self.price * self._costs
+            gains[self._lengths + self._lengths[chosen].sum() > self.limits.conditions] = 0
             if gains.max(initial=0) <= 0:
                 break
-            chosen.append(int((gains / self._lengths**power).argmax()))
-        return chosen
-
-    def _worth(self, chosen: list[int]) -> float:
-        explained = self._with_values[chosen] @ self._amounts(chosen)
-        return float(explained - self.price * self._costs[chosen].sum())
-
-    def _exchanged(self, chosen: list[int]) -> list[int]:
-        """The best set that comes of dropping a few rules and filling up, again and again."""
-        for _ in range(_EXCHANGES):
-            dropped = self.rng.integers(1, 4)
-            kept = self.rng.permutation(chosen)[dropped:].tolist()
-            other = self._filled(kept, self.rng.random(), self.limits.rules)
-            chosen = max(chosen, other, key=self._worth)
+            chosen = [*chosen, int((gains / self._lengths**power).argmax())]
         return chosen
 
     def _rounded(self, chosen: list[int]) -> tuple[list[Rule], float]:
         """Amounts keep the digits down to about a tenth of the error that is left anyway."""
         amounts = self._amounts(chosen)
-        error = max(self._left_over(chosen, amounts).std(), self.variance**0.5 / 100)
-        places = 1 - math.floor(math.log10(error)) if error else 15
+        error = max(self._left_over(chosen, amounts).std(), self.values.std() / 100)
+        places = 1 - math.floor(math.log10(error)) if np.ptp(self.values) else 12
         amounts = np.array([round(amount, places) for amount in amounts.tolist()])
         base = round(float(self._left_over(chosen, amounts)[: self.n_real].mean()), places)
         order = np.argsort(-(amounts**2) * self._covariance.diagonal()[chosen])
-        rules = [Rule(self.conditions(self.pool[chosen[i]]), amounts[i]) for i in order]
-        return [self._as_printed(rule) for rule in self.reference.score(rules) if rule.label], base
-
-    def _as_printed(self, rule: Rule) -> Rule:
-        """So that a reader's own sum is what `predict` gives, for any row."""
-        kinds = {feature.name: feature.kind for feature in self.binned.schema.features}
-        return Rule([c.as_printed(kinds[c.feature]) for c in rule.conditions], rule.label)
+        rules = [Rule(self.search.conditions(self.pool[chosen[i]]), amounts[i]) for i in order]
+        return [rule for rule in rules if rule.label], base

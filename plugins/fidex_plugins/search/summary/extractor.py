@@ -18,8 +18,9 @@ from fidex_plugins.search.options import (
     class_positions,
     feature_names,
 )
-from fidex_plugins.search.summary.amounts import AmountSearch
+from fidex_plugins.search.summary.amounts import Amounts
 from fidex_plugins.search.summary.lists import RuleList
+from fidex_plugins.search.summary.means import MeanSearch
 from fidex_plugins.search.summary.planning import Sides, as_rules, checked_list
 from fidex_plugins.search.summary.rounding import cuts_with_round_ones
 from fidex_plugins.search.summary.search import Limits, Style
@@ -35,10 +36,7 @@ _RULES_A_CLASS, _PAGE, _MOST_UNASKED = 3, 20, 100
 _MOST_NAMED = 100
 # The share of a regressor's variance that a condition must explain, with no limit and within one.
 _VARIANCE, _VARIANCE_WITHIN_LIMIT = 0.005, 0.0003
-_NOTE_ON_AMOUNTS = (
-    f"Each condition had to explain {_VARIANCE:.1%} of the variance. For a closer fit with more "
-    "rules, set max_rules."
-)
+_CLOSER = f"Each condition had to explain {_VARIANCE:.1%} of the variance. For more, set max_rules."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +102,7 @@ class Summary(RuleExtractor):
         sides = Sides.of(reference, wanted)
         if len(sides.defaults) == 2 and not self.first_rule:
             sides = Sides.of(reference, sides.classes[1:])
-        limits = self._limits(sides)
+        limits = self._limits(len(sides.classes) - (len(sides.defaults) > 1))
         style = Style(_PRICE, _noise(training), (0.0, 0.0), _DRAWN, _EXCHANGES, not self.first_rule)
         found = checked_list(reference, binned, training, sides, limits, style, rng)
         if self.max_rules is None:
@@ -130,29 +128,22 @@ class Summary(RuleExtractor):
         )
 
     def _amounts(self, reference: Reference, features: list[int], notes: list[str]) -> RuleSet:
-        rng = np.random.default_rng(reference.random_state)
-        training = gather(reference, self.made_up_rows, rng)
-        size, share = self.max_rules or self.max_conditions, _VARIANCE_WITHIN_LIMIT
-        conditions = self.max_conditions or max(3 * (size or _PAGE), self.max_length)
-        if size is None:
-            size, share = _PAGE, _VARIANCE
-            notes = [_NOTE_ON_AMOUNTS, *notes]
-        limits = Limits(size, conditions, np.inf, self.max_length, self.min_covering)
-        search = AmountSearch(reference, features, training, limits, share)
-        rules, base = search.run()
-        return reference.ruleset(
-            rules,
-            default=base,
-            settings=self._settings(reference, None),
-            notes=[*notes, *training.notes, *lumping_notes(search.binned)],
-        )
+        rows = gather(reference, self.made_up_rows, np.random.default_rng(reference.random_state))
+        search = MeanSearch(reference, features, self.max_length, rows.rows)
+        size = self.max_rules or self.max_conditions
+        limits = self._limits(1)._replace(rules=size or _PAGE)
+        share = _VARIANCE_WITHIN_LIMIT if size else _VARIANCE
+        rules, base = Amounts(search, rows, limits, share).run()
+        notes = [*[_CLOSER] * (not size), *notes, *rows.notes, *lumping_notes(search.binned)]
+        settings = self._settings(reference, None)
+        return reference.ruleset(rules, default=base, settings=settings, notes=notes)
 
-    def _limits(self, sides: Sides) -> Limits:
+    def _limits(self, count: int) -> Limits:
+        """For so many classes with rules."""
         if self.max_rules is not None:
             size, each = self.max_rules, np.inf
             usual: float = max(3 * size, 4 * size - 10, self.max_length)
         else:
-            count = len(sides.classes) - (len(sides.defaults) > 1)
             each = max(_RULES_A_CLASS, _PAGE // count)
             size, usual = int(min(each * count, _MOST_UNASKED)), np.inf
         each = np.inf if self.first_rule else each
