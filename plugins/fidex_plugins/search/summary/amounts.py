@@ -40,7 +40,7 @@ class Amounts:
         self._covariance = np.empty((0, 0))
 
     def run(self) -> tuple[list[Rule], float]:
-        """The rules, the one that explains most first, and their base."""
+        """The rules and their base. Those on the same features stand together, strongest first."""
         chosen: list[int] = []
         while len(chosen) < self.limits.rules:
             self._propose(chosen)
@@ -120,4 +120,7 @@ class Amounts:
         base = round(float(self._left_over(chosen, amounts)[: self.n_real].mean()), places)
         order = np.argsort(-(amounts**2) * self._covariance.diagonal()[chosen])
         rules = [Rule(self.search.conditions(self.pool[chosen[i]]), amounts[i]) for i in order]
+        cited = {rule: {condition.feature for condition in rule.conditions} for rule in rules}
+        groups = list(cited.values())
+        rules.sort(key=lambda rule: (groups.index(cited[rule]), rule.conditions[0].terms[:3]))
         return [rule for rule in rules if rule.label], base
