@@ -36,7 +36,7 @@ def to_sql(
     if not isinstance(dialect, str | None) or dialect not in _GREATEST:
         raise OptionError(f"dialect is {dialect!r}. Expected 'sqlite', 'duckdb' or 'postgresql'.")
     if (used := rules.schema.representation) is not None:
-        raise RuleError(f"These rules are about {used.name}, which are no columns of a database.")
+        raise RuleError(f"Rules about {used.title or used.name} cite no columns of a database.")
     if dialect != "postgresql":
         _check_names(rules)
     values = _labels(rules)

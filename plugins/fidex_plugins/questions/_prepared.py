@@ -32,7 +32,6 @@ class Prepared(Wrapper, HyperplaneSource):
     """
 
     inputs: Any = core.Inputs(in_any_order=True)
-    _columns: Any = None  # until it is bound
 
     def __init__(self, model: Any, prepared: Any, **options: Any) -> None:
         super().__init__(model, options)
@@ -48,7 +47,7 @@ class Prepared(Wrapper, HyperplaneSource):
         return self._model.measures(self._prepare(rows), y)
 
     def capability(self, kind: Any) -> Any:
-        own = self._model.capability(kind) if kind is RawOutput and self._columns else None
+        own = self._model.capability(kind) if kind is RawOutput and hasattr(self, "_made") else None
         return self._columns.carry(own, kind) if own else super().capability(kind)
 
     def why_not(self, kind: type) -> str:
@@ -83,7 +82,7 @@ class Prepared(Wrapper, HyperplaneSource):
         if self._is_run:
             sources = dependence(lambda moved: made.conform(self._matched(moved)).values, rows)
         columns = list(map(self._column, range(len(made.schema)), sources))
-        self._columns = core.ColumnMap(columns, self._prepare, rows, inputs).with_sample(made)
+        self._columns: Any = core.ColumnMap(columns, self._prepare, rows, inputs).with_sample(made)
         # With these rows in its batch, a function sees each category, each range and each gap.
         self._anchors = np.unique(np.concatenate([
             firsts if 0 < len(f.categories) <= _MOST_CATEGORIES else [firsts[0], *firsts[-2:]]

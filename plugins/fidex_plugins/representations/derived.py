@@ -1,7 +1,7 @@
 """Rules about a table's own columns, and about what its pipeline computes from them."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,10 +26,7 @@ class Derived(Representation):
 
     title = "derived features"
     manner = "made-up rows that keep the columns behind its conditions"
-    features: Any = ()
-    parts: Any = ()
-    part_of: Any = ()
-    sizes: Any = ()
+    features = parts = part_of = sizes = cast(Any, ())  # each instance sets its own
 
     def __init__(
         self,
