@@ -315,11 +315,11 @@ class Representation(DerivedFeatures):
     def swapped(self, rows: Table, donors: Table, taken: Sequence[Collection[int]]) -> Table:
         """Each row with the parts in its entry of `taken` as its donor has them, or lacks them."""
 
-    @abstractmethod
     def kept(
         self, rows: Table, donors: Table, kept: Sequence[Collection[int]], rng: np.random.Generator
     ) -> Table:
         """Each row with the parts in its entry of `kept` as they are, and the rest varied."""
+        return self.swapped(donors, rows, kept)
 
     def spans(self, row: Table, parts: Collection[int]) -> Mapping[str, Sequence[tuple[int, int]]]:
         """For each column of text in one row, the start and end of each place of these parts."""

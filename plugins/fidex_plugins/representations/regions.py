@@ -141,11 +141,6 @@ class Regions(Representation):
         made = np.moveaxis(made, -1, 1) if self.raw.channel_axis == 0 else made
         return rows.with_values(made.reshape(len(rows), len(self.raw)))
 
-    def kept(
-        self, rows: Table, donors: Table, kept: Sequence[Collection[int]], rng: np.random.Generator
-    ) -> Table:
-        return self.swapped(donors, rows, kept)
-
 
 def _batches(images: Array) -> Iterator[slice]:
     step = min(max(1, _BATCH_CELLS // math.prod(images.shape[1:])), _MOST_IN_A_BATCH)

@@ -111,11 +111,6 @@ class Sensors(Representation):
                 made[i, k, a : b + 1] = theirs[i, k, a : b + 1]
         return rows.with_values(values)
 
-    def kept(
-        self, rows: Table, donors: Table, kept: Sequence[Collection[int]], rng: np.random.Generator
-    ) -> Table:
-        return self.swapped(donors, rows, kept)
-
     def _by_sensor(self, values: Array) -> Array:
         """A view of flat rows as rows × sensors × steps."""
         return np.moveaxis(values.reshape(-1, *self.raw.image_shape or ()), self._axis, 1)

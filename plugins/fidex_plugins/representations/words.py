@@ -171,7 +171,10 @@ class Words(Representation):
             for text, theirs, parts in pairs:
                 keys = (self._words[k - len(self._plain)] for k in parts if k >= len(self._plain))
                 words = {word for column, word in keys if column == j}
-                added = sorted(words.intersection(split(theirs)).difference(split(text)))
+                new = words.intersection(split(theirs)).difference(split(text))
+                # As the donor writes them, for a function may heed capitals.
+                spelt = {w: theirs[a:b] for w, a, b in (places(theirs) if new else ()) if w in new}
+                added = [spelt[word] for word in sorted(spelt)]
                 lost = words.difference(split(theirs))
                 # A run must not be blamed for its neighbours. One that goes alone takes them along.
                 stay = set(split(text)) - lost if own.characters and len(lost) > 1 else ()

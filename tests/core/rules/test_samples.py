@@ -26,6 +26,8 @@ KINDS = {
     "amounts": lambda rules: rules.vote == "sum" and rules.fit,
     "slices": lambda rules: rules[0].finding and not rules.classes,
     "regions": lambda rules: rules.schema.representation.name == "regions",
+    "sensors": lambda rules: rules.schema.raw.sensors == ("heat", "load"),
+    "characters": lambda rules: rules.schema.representation.settings["columns"]["text"]["marks"],
     "words": lambda rules: rules.schema.representation.name == "words",
 }
 

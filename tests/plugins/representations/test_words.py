@@ -120,7 +120,7 @@ def test_local_answers_name_the_words_that_decide():
     contrast = explainer.contrast("see you")
     assert (contrast.changes, contrast.row) == (
         {'contains "free"': (False, True)},
-        ["see you free"],
+        ["see you FREE"],
     )
     summary = explainer.summarize(2, made_up_rows=1000)
     assert explainer.evaluate(summary, texts(seed=1)).fidelity == 1
@@ -257,7 +257,7 @@ def test_a_model_of_characters_gets_marks_and_runs(signs, filler, between, words
 
 @pytest.mark.parametrize("between", [",", "; ", "|"])
 def test_made_up_texts_keep_the_separator(between):
-    X, _ = planted(("red", "blue"), ["tea", "jam", "oil", "rye"], between)
+    X, _ = planted(("red", "Blue"), ["tea", "jam", "oil", "rye"], between)
     asked = set()
 
     def model(batch):
@@ -265,5 +265,5 @@ def test_made_up_texts_keep_the_separator(between):
         return ["red" in text.split(between) for text in batch]
 
     rules = Explainer(model, X).summarize(1, made_up_rows=300)
-    assert asked - {""} == {"red", "blue", "tea", "jam", "oil", "rye"}
+    assert asked - {""} == {"red", "Blue", "tea", "jam", "oil", "rye"}
     assert [str(c) for c in rules[0].conditions] in (['contains "red"'], ['NOT contains "red"'])

@@ -56,7 +56,7 @@ def choose(outputs: Outputs, wanted: Any) -> tuple[str | None, str | None]:
     if len(labels) > 1 or len(scores) > 1:
         raise ModelError(
             f"The network has several outputs that could be its answer: {names}. "
-            f"Choose one with fidex.Output(model, {names[0]!r}), or the adapter option `output`."
+            "Choose one with fidex.Output(model, 0), or the adapter option `output`."
         )
     return next(iter(labels), None), next(iter(scores), None)
 
