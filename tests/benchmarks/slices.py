@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fidex import find_drift, find_slices
 
-ROWS, COLUMNS, SEEDS, REPORTED = 10_000, 10, 2, 5
+ROWS, COLUMNS, SEEDS, REPORTED = 10_000, 10, 10, 5
 INSIDE, OUTSIDE = 0.4, 0.03
 
 
@@ -80,20 +80,25 @@ def overlap(masks, found):
     return np.mean([max([0, *((m & f).sum() / (m | f).sum() for f in found)]) for m in masks])
 
 
+def measured(tool, case):
+    """The two slow tools get the first table alone."""
+    results = []
+    for seed in range(SEEDS if tool in (with_fidex, with_tree) else 1):
+        X, errors, masks = planted(*case, seed)
+        started = time.perf_counter()
+        covers = tool(X, errors)
+        seconds = time.perf_counter() - started
+        results.append((overlap(masks, covers()), seconds))
+    return "{:.1%}, {:.2f} s".format(*np.mean(results, axis=0))
+
+
 def compare():
     tools = with_fidex, with_tree, with_sliceline, with_pysubgroup
     for tool in tools:  # imports and compiled kernels
         tool(*planted("categories", 2, 1, 0, 2000, 4)[:2])
     print_head("Features", "Conditions", "Slices", *(t.__name__[5:] for t in tools))
     for case in itertools.product(("numbers", "categories"), (2, 3), (1, 3)):
-        results = np.zeros((len(tools), 2))
-        for seed, (k, tool) in itertools.product(range(SEEDS), enumerate(tools)):
-            X, errors, masks = planted(*case, seed)
-            started = time.perf_counter()
-            covers = tool(X, errors)
-            seconds = time.perf_counter() - started
-            results[k] += overlap(masks, covers()), seconds
-        print_row(*case, *(f"{iou:.1%}, {seconds:.2f} s" for iou, seconds in results / SEEDS))
+        print_row(*case, *(measured(tool, case) for tool in tools))
 
 
 def noise(runs=200, rows=1000):

@@ -52,6 +52,12 @@ def test_a_slice_within_a_wider_one_is_not_counted_twice():
     assert (first & second).sum() <= 0.25 * min(first.sum(), second.sum())
 
 
+def test_a_slope_gives_its_peak_and_a_plateau_stays_whole():
+    noise = np.random.default_rng(1).normal(size=len(X))
+    assert X.a[find_slices(X, noise + 6 * X.a)[0].covers(X)].mean() > 0.85
+    assert overlap(find_slices(X, noise + 2 * (X.a > 0.6))[0], X.a > 0.6) > 0.97
+
+
 def test_outliers_hide_no_slice():
     assert cited(find_slices(X, RNG.standard_cauchy(len(X)) + 10 * ONE))[0] == {"a", "b"}
 

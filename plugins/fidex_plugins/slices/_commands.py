@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import pandas as pd
 
 import fidex_core.cli as cli
 from fidex_core import FileRows
@@ -46,10 +45,10 @@ def _labelled(y: Any) -> Any:
 def slices(data: Path, **given: Any) -> None:
     """Find the few short rules under which the column --target is highest."""
     file = cli.read_rows(data, given)
-    values = _labelled(file.y)
-    if isinstance(file.X, pd.DataFrame):
-        values = pd.Series(values, file.X.index, name=given["target"])
-    cli.put_out(find_slices(file.X, values, **_options(given, file)), given)
+    X, values = file.X, _labelled(file.y)
+    if hasattr(X, "assign") and (name := given["target"]):  # so that the rules name the column
+        X, values = X.assign(**{name: values}), name
+    cli.put_out(find_slices(X, values, **_options(given, file)), given)
 
 
 @click.command(cls=cli.Command, exports=True)

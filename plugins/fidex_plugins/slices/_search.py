@@ -11,8 +11,10 @@ from fidex_plugins.search.summary.means import Found, MeanSearch
 # Two slices share at most this much of the smaller. A row of an earlier slice weighs ever more
 # against a new one, until they do.
 _OVERLAP, _FINES = 0.2, (1, 8, 64)
+# A slice of more than this share of the rows may be a slope with a peak on it.
+_WIDE = 0.1
 # A rise and a fall that cover more of the rows than this are two sides of one change.
-_BOTH_SIDES = 0.8
+_BOTH_SIDES = 0.5
 # Conditions are one change if together they explain this much of what they do apart.
 _TOGETHER = 1.15
 
@@ -25,12 +27,12 @@ def high_slices(
     reference: Reference, features: Sequence[int], values: Array, length: int
 ) -> Iterator[Candidate]:
     """Each is the best for the rows that earlier ones leave."""
-    search, price = MeanSearch(reference, features, length), _price(features, values)
+    search = MeanSearch(reference, features, length)
     covers, is_taken = list[Array](), np.zeros(len(values), dtype=bool)
     while not is_taken.all():
         left = np.where(is_taken, values[~is_taken].mean(), values)
         for fine in _FINES:
-            found = search.best(left, np.where(is_taken, fine, 1), price)
+            found = _peak(search, features, left, np.where(is_taken, fine, 1))
             if found is None or all(_are_apart(found.cover, cover) for cover in covers):
                 break
         else:
@@ -60,6 +62,19 @@ def changes(
         is_pair &= (found[0][0].cover | found[-1][0].cover).mean() < _BOTH_SIDES
         yield from rules[: 1 + is_pair]
         features = [j for j in features if j not in cited[0]]
+
+
+def _peak(
+    search: MeanSearch, features: Sequence[int], values: Array, weights: Array
+) -> Found | None:
+    """The best rule, or for as long as that is wide, one that has a clearly higher mean still."""
+    found = search.best(values, weights, _price(features, values), is_noisy=True)
+    while found and found.cover.mean() > _WIDE and np.ptp(inside := values[found.cover]):
+        higher = search.best(values, weights, 2 * _price(features, inside), base=inside.mean())
+        if higher is None or higher.cover.sum() >= len(inside):
+            break
+        found = higher
+    return found
 
 
 def _change(search: MeanSearch, values: Array, price: float) -> Found | None:

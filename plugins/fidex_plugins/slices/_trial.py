@@ -16,6 +16,7 @@ from fidex_plugins.slices._search import Search
 
 # This share of the rows is searched, up to so many. No more cells than these are drawn or searched.
 _SEARCHED, _MOST_ROWS, _MOST_CELLS = 2 / 3, 200_000, 30_000_000
+_MOST_ASKED = 100
 _VALUES = "fidex: the values"
 
 
@@ -32,16 +33,16 @@ class Trial:
 
     def __post_init__(self) -> None:
         self.exclude_features = list(feature_names("exclude_features", self.exclude_features))
-        for name, least in ("max_rules", 1), ("max_length", 1), ("random_state", 0):
-            setattr(self, name, whole(name, getattr(self, name), least))
+        self.max_rules = whole("max_rules", self.max_rules, 1, _MOST_ASKED)
+        self.max_length = whole("max_length", self.max_length, 1, _MOST_ASKED)
+        self.random_state = whole("random_state", self.random_state, 0, 2**63 - 1)
         self.settings = {k: v for k, v in vars(self).items() if k != "feature_names"}
         self.notes: list[str] = []
 
     def in_memory(self, X: Any, values: Any = None) -> tuple[Any, Any]:
         """The rows, sampled if they are a large Dask frame, and `values`, which may be a column."""
         if hasattr(values, "map_partitions"):
-            X, found = self.in_memory(X.assign(**{_VALUES: values}), _VALUES)
-            return X, found.rename(values.name)
+            X, values = X.assign(**{_VALUES: values}), _VALUES
         if hasattr(X, "map_partitions"):
             if not isinstance(values, str | None):
                 raise DataError("With a Dask frame, pass the name of a column, or a Dask series.")

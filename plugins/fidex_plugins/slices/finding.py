@@ -23,10 +23,11 @@ def find_slices(X: Any, values: Any, **options: Any) -> RuleSet:
     `max_rules` (5), `max_length` (3) and `exclude_features`, and `feature_names`, `representation`
     and `random_state` as for `Explainer`.
     """
-    trial = Trial(**options)
+    # A series keeps its name through arithmetic, so only a column's name says what it holds.
+    trial, name = Trial(**options), values if isinstance(values, str) else ""
     X, values = trial.in_memory(X, values)
     rows = trial.represented(Table.from_data(X, None, trial.feature_names))
-    numbers, name = _numbers("values", values, rows), getattr(values, "name", None) or ""
+    numbers = _numbers(name or "values", values, rows)
     measure = (f"{name} rate" if np.isin(numbers, (0, 1)).all() else f"mean {name}").strip()
     return _slices(trial, rows, numbers, measure, f"Where the {measure} is highest")
 

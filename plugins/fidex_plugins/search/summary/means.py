@@ -67,15 +67,19 @@ class MeanSearch:
         start: Found | None = None,
         tries: int = 12,
         length: int | None = None,
+        base: float | None = None,
+        is_noisy: bool = False,
     ) -> Found | None:
         """The rule with a higher mean inside that lowers the squared error most, if any does.
 
         Each condition costs `price`, in squared error. It is the best of `tries` new boxes, or the
-        refitted `start`. `length` asks for a shorter rule.
+        refitted `start`. `length` asks for a shorter rule, and `base` for a mean above that. With
+        `is_noisy`, bounds go where a step most likely is, and not where the squared error is least.
         """
         order, length = self.binned.order, length or self.length
         weights = (np.ones(len(order)) if weights is None else weights[order]).astype(np.float32)
-        values = values[order] - np.average(values[order], weights=weights)
+        base = np.average(values[order], weights=weights) if base is None else base
+        values = values[order] - base
         spread = float(np.average(values**2, weights=weights)) ** 0.5
         if not spread or not self.binned.axes:
             return None
@@ -86,8 +90,12 @@ class MeanSearch:
         fit = max(filter(None, fits), key=lambda fit: fit.worth, default=None)
         if fit is None or fit.worth <= 0:
             return None
-        gains = weights * (values - fit.level)
-        box = self._plainer(fit.box, gains, fit.price)
+        box, gains = fit.box, weights * (values - fit.level)
+        if is_noisy:
+            gains = weights * (values - _level_by_noise(values, as_mask(box.cover)[: len(order)]))
+            moved = self.fitter.refitted(gains, box, box.length, fit.price)
+            box = moved if moved.length else box
+        box = self._plainer(box, gains, fit.price)
         terms = gains, fit.price, self.repeats
         box = rounded_box(self.reference, self.binned, self.fitter, box, *terms)
         cover = np.empty(len(order), dtype=bool)
@@ -141,3 +149,10 @@ class MeanSearch:
                 loss = gains[rows_in(box.cover)].sum() - gains[rows_in(plain.cover)].sum()
                 box = plain if loss < price / 2 else box
         return box
+
+
+def _level_by_noise(values: Array, cover: Array) -> float:
+    """Nearer to the mean outside if that is steadier. Halfway, a box of rare flags is too tight."""
+    inside, outside = values[cover], values[~cover]
+    share = np.clip(outside.std() / (inside.std() + outside.std() or 1), 1 / 3, 1 / 2)
+    return float(outside.mean() + share * (inside.mean() - outside.mean()))
