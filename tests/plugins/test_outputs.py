@@ -128,6 +128,11 @@ def test_the_outputs_of_a_function():
         Explainer(lambda rows: rows.to_numpy() * 1.5, X)
 
 
+def test_a_method_brings_the_classes_of_its_output():
+    model = DecisionTreeClassifier().fit(X, LABELS + 1)
+    assert (labels_of(Explainer(Output(model.predict_proba, 1), X)) == LABELS.delay + 1).all()
+
+
 class Heads(torch.nn.Module):
     def forward(self, x):
         return {"kind": x, "flags": torch.sigmoid(x - 3.5)}

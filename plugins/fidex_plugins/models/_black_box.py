@@ -54,8 +54,7 @@ def adapt_anything(
     if classes is not None and (isinstance(classes, str) or len(set(classes)) != len(classes)):
         raise OptionError(f"classes is {classes!r}. Expected a list of distinct labels.")
     own = list(getattr(owner, "classes_", ()))
-    own = [] if any(map(np.ndim, own)) else own
-    if own and classes is not None:
+    if own and classes is not None and not np.ndim(own[0]):
         classes = in_class_order("classes", classes, own)
     name = getattr(model, "__name__", name).replace("<lambda>", "function")
     regresses = one_of("task", task, (None, "regression")) is not None or is_regressor(owner)

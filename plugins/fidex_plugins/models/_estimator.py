@@ -29,11 +29,7 @@ class EstimatorPredictor(OfOutputs, HyperplaneSource):
 
     @property
     def classes(self) -> Sequence[Any]:
-        classes = list(self.model.classes_)
-        if any(map(np.ndim, classes)):
-            return list(classes[self._position(range(len(classes)))])
-        # Where each label is on or off, `classes_` only lists the labels.
-        return classes if self._index is None else [0, 1]
+        return self._own_classes(self.model.classes_)
 
     @property
     def inputs(self) -> Inputs:

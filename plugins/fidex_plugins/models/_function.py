@@ -63,7 +63,7 @@ class FunctionPredictor(OfOutputs, HyperplaneSource, RawOutput):
 
     @property
     def classes(self) -> Sequence[Any]:
-        return self._classes or (self._listed if self._index is None else ())
+        return self._classes or self._own_classes(self._listed)
 
     def bind(self, rows: Table) -> Self:
         bound, classes = copy.copy(self), self.classes

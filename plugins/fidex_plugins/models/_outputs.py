@@ -40,6 +40,12 @@ class OfOutputs(Predictor):
             + hint * isinstance(index, str)
         )
 
+    def _own_classes(self, listed: Sequence[Any]) -> list[Any]:
+        """From a model's `classes_`. Where each label is on or off, it only lists the labels."""
+        if any(map(np.ndim, listed)):
+            return list(listed[self._position(range(len(listed)))])
+        return list(listed) if self._index is None or not len(listed) else [0, 1]
+
     def _picked(self, answer: Any) -> NDArray[Any]:
         """The chosen output, or the only one: a column, or one of several arrays."""
         if isinstance(answer, Mapping) or hasattr(answer, "columns"):
