@@ -28,6 +28,7 @@ _TRIALS, _MOST_CELLS, _MOST_CHOICES = 10_000, 1 << 26, 300
 _MOST_GROUPS, _RANGES, _LEVELS = 20, 4, 16
 _FEWEST_UNCITED, _MOST_UNCITED = 30, 150
 _PRINTED = 10
+_GROUPS = ["group", "of", "rows", "fidelity"]
 _RATES = ["group", "of", "answer", "rows", "rate", "low", "high", "ratio", "rules", "fidelity"]
 _BY_GROUP = "By group: the model's rate of an answer, its 95% interval, its ratio to the highest"
 
@@ -94,17 +95,15 @@ class Audit:
             *((_BY_GROUP, rates.head(2 * _MOST_GROUPS)) for rates in self._widest()),
         ):
             if len(frame):
-                shown = frame.reset_index().map(_cell)
-                lines += ["", title, shown.to_string(index=False)]
+                shown = frame.reset_index().map(_cell, na_action="ignore")
+                lines += ["", title, shown.to_string(index=False, na_rep="n/a")]
         return "\n".join([*lines, *(f"Note: {printable(note)}" for note in self.notes)])
 
     __repr__ = __str__
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return percent(None if np.isnan(value) else value)
-    return printable(value)
+    return percent(value) if isinstance(value, float) else printable(value)
 
 
 def _gap(model: str, kind: str, rates: pd.DataFrame) -> str:
@@ -162,20 +161,15 @@ def audit(reference: Reference, rules: RuleSet, rows: Table, y: Any, groups: Any
             group["fidelity"] = (said == ours)[inside].mean()
             records.append(dict(group))
             for k, answer in answers.items():
-                line = _rates(
-                    k, said[inside], ours[inside], None if truth is None else truth[inside]
-                )
+                line = _rates(k, inside, said, ours, truth)
                 records[-1] |= {f"model: {answer}": line["rate"], f"rules: {answer}": line["rules"]}
                 lines.append({**dict.fromkeys(_RATES), **group, "answer": answer, **line})
-    by_group = pd.DataFrame(
-        records or None, columns=None if named else ["group", "of", "rows", "fidelity"]
-    )
     return Audit(
         reference.basis.subject,
         len(rows),
         features,
         proxies,
-        by_group.set_index("group"),
+        pd.DataFrame(records, columns=None if named else _GROUPS).set_index("group"),
         _compared(pd.DataFrame(lines, columns=None if named else _RATES)),
         rows._same_rows(reference.rows),
         notes,
@@ -183,18 +177,18 @@ def audit(reference: Reference, rules: RuleSet, rows: Table, y: Any, groups: Any
     )
 
 
-def _rates(k: int, said: Index, ours: Index, truth: Index | None) -> dict[str, float]:
-    """Of one group and one answer."""
+def _rates(k: int, inside: Any, said: Index, ours: Index, truth: Index | None) -> dict[str, float]:
+    """Of one answer, on the rows `inside` one group."""
 
-    def share(holds: NDArray[np.bool_]) -> float:
-        return float(holds.mean()) if len(holds) else np.nan
+    def share(holds: Any, among: Any = inside) -> float:
+        return float(holds[among].mean()) if among.any() else np.nan
 
-    low, high = map(float, exact_interval((said == k).sum(), len(said)))
+    low, high = map(float, exact_interval((said[inside] == k).sum(), inside.sum()))
     rates = {"rate": share(said == k), "low": low, "high": high, "rules": share(ours == k)}
     if truth is not None:
         rates["error"] = share(said != truth)
-        rates["false_positive"] = share(said[truth != k] == k)
-        rates["false_negative"] = share(said[truth == k] != k)
+        rates["false_positive"] = share(said == k, inside & (truth != k))
+        rates["false_negative"] = share(said != k, inside & (truth == k))
     return rates
 
 
@@ -225,6 +219,8 @@ def _chosen(
     cited = np.argsort(-uses, kind="stable")[: min(_MOST_CHOICES, np.count_nonzero(uses))]
     telling = np.zeros(len(uses))
     np.maximum.at(telling, source.choice_of, _explained_variance(rows, said))
+    if rows.schema.raw.image_size:  # the finest regions move no model, and the largest move any
+        telling[source.present(rows.take([0]))] += 1
     telling[cited] = -1
     # Regions overlap, so it takes more of them than of words. Large images are slow to ask about.
     room = 0 if rows.is_sparse else _MOST_CELLS // (100 * len(rows.model_input.schema))

@@ -54,11 +54,11 @@ def picture(rule: Rule, example: Example | None, with_real: bool) -> Picture | N
     if schema is None or schema.raw.image_size is None:
         return None
     height, width, _ = schema.raw.image_size
-    shown = {"The mean of images that it covers": example and example.mean}
+    shown = {"Mean of covered images": example and example.mean}
     if rule.example and rule.example.is_explained:
         shown = {"The image that it explains": rule.example.image}
     elif example and with_real:
-        shown["One image that it covers"] = example.image
+        shown["One covered image"] = example.image
     backdrops = {title: _address(image) for title, image in shown.items() if image is not None}
     used = schema.representation
     features = [schema.position(condition.feature) for condition in rule.conditions]

@@ -1,6 +1,7 @@
-"""The page, opened from a file in headless Chromium."""
+"""The page, opened from a file in headless Chromium, and once in Firefox."""
 
 import io
+import json
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
+from websockets.sync.client import connect
 
 from fidex_core import Condition, Explainer, OptionError, Rule, RuleSet
 from fidex_plugins.questions import Bands
@@ -25,15 +27,10 @@ def program(*names):
 
 
 @pytest.fixture(scope="module")
-def playwright():
-    with sync_playwright() as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def tab(playwright):
-    browser = playwright.chromium.launch(executable_path=program("chromium", "chromium-browser"))
-    return browser.new_page(offline=True)
+def tab():
+    path = program("chromium", "chromium-browser")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path).new_page(offline=True)
 
 
 @pytest.fixture
@@ -316,7 +313,7 @@ def test_a_search_finds_conditions_and_marks_them(show, staff):
     assert ["".join(page.locator("mark").all_inner_texts())] == ["age > 70Sales"]
     page.get_by_role("link", name="1 rule").click()
     assert (numbers(page), page.locator("mark").count()) == ([3], 0)
-    assert "Only if none of the 2 rules before it fires" in page.inner_text("#rules tbody")
+    assert "Only if none of rules 1 to 2 fires" in page.inner_text("#rules tbody")
     sort(page, "Covers")
     assert "verdict “in doubt”" in page.inner_text("#active")
     assert "Sorted by covers. The rules still apply in the order" in page.inner_text("#active")
@@ -358,14 +355,11 @@ MISFITS = """() => [...document.querySelectorAll("html, th, td, .card, .if p")].
     || (e.matches("tbody .if p") && e.clientWidth < 220))).map((e) => e.textContent.slice(0, 40))"""
 
 
-def check_widths(page, widths):
-    for width in widths:
+def test_it_fits_every_width(show, staff):
+    page = show(staff[0], **staff[1])
+    for width in range(320, 1281, 64):
         page.set_viewport_size({"width": width, "height": 700})
         assert page.evaluate(MISFITS) == [], width
-
-
-def test_it_fits_every_width(show, staff):
-    check_widths(show(staff[0], **staff[1]), range(320, 1281, 64))
 
 
 def test_a_case_names_its_gaps_links_to_its_rule_and_leaves_the_focus_in_view(show, staff):
@@ -383,6 +377,47 @@ def test_a_case_names_its_gaps_links_to_its_rule_and_leaves_the_focus_in_view(sh
     assert answer["y"] + answer["height"] <= page.locator("#case :focus").bounding_box()["y"] < 300
     page.get_by_role("link", name="rule 4").click()
     assert page.inner_text(".decides:focus th") == "4"
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    """Sends it a command of WebDriver BiDi. Playwright drives only a Firefox of its own."""
+    flags = ["--headless", "--no-remote", "--profile", tmp_path, "--remote-debugging-port=0"]
+    command = [program("firefox-esr", "firefox"), *flags]
+
+    def send(method, **params):
+        socket.send(json.dumps({"id": 1, "method": method, "params": params}))
+        return json.loads(socket.recv(timeout=120))["result"]
+
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = next(line.split()[-1] for line in process.stderr if "ws://" in line)
+            with connect(f"{address}/session", proxy=None, open_timeout=120) as socket:
+                send("session.new", capabilities={})
+                yield send
+        finally:
+            process.terminate()
+
+
+def test_firefox_searches_answers_and_fits(firefox, staff, tmp_path):
+    staff[0].to_html(tmp_path / "rules.html", **staff[1])
+    tab = {"context": firefox("browsingContext.getTree")["contexts"][0]["context"]}
+    firefox("browsingContext.navigate", url=(tmp_path / "rules.html").as_uri(), wait="complete", **tab)
+
+    def run(script):
+        found = firefox("script.evaluate", expression=script, target=tab, awaitPromise=False)
+        return found["result"].get("value")
+
+    for field, text in {"#search": "age > 40 and sex = Male", "#case input": "20"}.items():
+        run(f"document.querySelector('{field}').focus()")
+        keys = [{"type": kind, "value": key} for key in text for kind in ("keyDown", "keyUp")]
+        firefox("input.performActions", actions=[{"type": "key", "id": "k", "actions": keys}], **tab)
+    assert run("document.querySelector('#rules tbody').innerText").startswith("2")
+    assert run("byId('count').innerText") == "1 of 4"
+    assert run("byId('because').innerText").startswith("Decided by rule 4")
+    for width in 320, 768, 1280:
+        firefox("browsingContext.setViewport", viewport={"width": width, "height": 700}, **tab)
+        assert run(f"({MISFITS})()") == [], width
 
 
 def test_sorting_returns_to_the_top_and_a_reload_keeps_the_filters(show):
