@@ -382,7 +382,9 @@ def test_a_case_names_its_gaps_links_to_its_rule_and_leaves_the_focus_in_view(sh
 @pytest.fixture
 def firefox(tmp_path):
     """Sends it a command of WebDriver BiDi. Playwright drives only a Firefox of its own."""
-    flags = ["--headless", "--no-remote", "--profile", tmp_path, "--remote-debugging-port=0"]
+    # Or else it would call its makers' services as it starts.
+    (tmp_path / "user.js").write_text('user_pref("network.dns.disabled", true);')
+    flags = ["--headless", "--offline", "--profile", tmp_path, "--remote-debugging-port=0"]
     command = [program("firefox-esr", "firefox"), *flags]
 
     def send(method, **params):

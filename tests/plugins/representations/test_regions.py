@@ -134,7 +134,7 @@ def test_a_summary_follows_the_network_and_is_shown_on_images():
     rules = explainer.summarize(2, made_up_rows=1500)
     assert explainer.evaluate(rules, spotted(seed=1)).fidelity == 1
     assert rules.attention()[22, 23] > 0 == rules.attention()[4, 5]
-    assert "One image" not in rules.to_html()
+    assert "One covered image" not in rules.to_html()
     for page in rules.to_html(), rules._repr_html_(), rules[0]._repr_html_():
         assert "<image" in page and "<rect" in page
     (ax,) = plot_rule_images(rules[0], images).axes
@@ -297,6 +297,9 @@ def test_the_commands_take_folders_and_an_onnx_file(folder, monkeypatch):
         "rules net.onnx photos --representation regions --test photos -o r.json --html r.html"
     )
     assert re.search(r"\baccuracy +100%", said)
+    assert "One covered image" not in (folder.parent / "r.html").read_text()
+    run("rules net.onnx photos --html real.html --real-images")
+    assert "One covered image" in (folder.parent / "real.html").read_text()
     assert RuleSet.load("r.json").predict("large.png").tolist() == [1]
     assert re.search(r"fidelity +100%", run("evaluate net.onnx photos --rules r.json"))
     said = run(
