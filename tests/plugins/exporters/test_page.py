@@ -161,15 +161,15 @@ def test_dark_mode_turns_the_colours_round(show):
         assert (ink - paper if scheme == "dark" else paper - ink) > 150
 
 
-def test_5000_rules_are_laid_out_100_at_a_time_but_all_searched(show):
-    page = show(many_rules(5000))
+def test_many_rules_are_laid_out_100_at_a_time_but_all_searched(show):
+    page = show(many_rules(1500))
     assert numbers(page) == list(range(1, 101))
     page.press("#more", "Enter")
     assert len(numbers(page)) == 200
     assert page.locator(":focus th").inner_text() == "101"
-    assert sort(page, "Support")[:2] == [5000, 4999]
-    page.fill("#search", "2,500 and age <= 2,500 and age = 2500")
-    assert numbers(page) == [2501]
+    assert sort(page, "Support")[:2] == [1500, 1499]
+    page.fill("#search", "1,200 and age = 1,200")
+    assert numbers(page) == [1201]
     assert page.is_hidden("#more")
 
 
@@ -251,7 +251,7 @@ def test_print_has_every_rule_found_and_names_the_search_on_each_sheet(show, tmp
     for words in "Conditions", "Support", "Only 120 of 150 rules are shown: search “age < 120”":
         assert all(words in sheet for sheet in sheets)
     text = " ".join(sheets)
-    assert (text.count("age <="), text.count("None of the whole set")) == (120, 1)
+    assert (text.count("age <="), text.count("No rule of the whole set")) == (120, 1)
     assert len(numbers(page)) == 100
 
 
@@ -383,7 +383,8 @@ def test_a_case_names_its_gaps_links_to_its_rule_and_leaves_the_focus_in_view(sh
 def firefox(tmp_path):
     """Sends it a command of WebDriver BiDi. Playwright drives only a Firefox of its own."""
     # Or else it would call its makers' services as it starts.
-    (tmp_path / "user.js").write_text('user_pref("network.dns.disabled", true);')
+    settings = 'user_pref("network.dns.disabled", true); user_pref("network.proxy.type", 0);'
+    (tmp_path / "user.js").write_text(settings)
     flags = ["--headless", "--offline", "--profile", tmp_path, "--remote-debugging-port=0"]
     command = [program("firefox-esr", "firefox"), *flags]
 

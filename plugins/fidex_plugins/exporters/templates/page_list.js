@@ -9,7 +9,6 @@ const rowsInOrder = [...body.rows];
 const rules = rowsInOrder.map((row, position) => ({
   row,
   position,
-  ...searchable(row),
   features: row.dataset.features.trim().split(" "),
 }));
 let matching = rules;
@@ -38,6 +37,7 @@ function describe() {
     .map((field) => `${field.ariaLabel.toLowerCase()} “${field.selectedOptions?.[0].dataset.name ?? field.value}”`);
   const sorted = document.querySelector("[aria-sort]");
   const isReordered = sorted !== headers[0] || sorted.ariaSort !== "ascending";
+  byId("otherwise").classList.toggle("filtered", active.length > 0);
   byId("active").textContent = [
     active.length && `Only ${matching.length} of ${rules.length} rules are shown: ${active.join(", ")}. Totals and the default are those of the whole set.`,
     isReordered && `Sorted by ${sorted.firstChild.ariaLabel ?? sorted.textContent.toLowerCase()}. ${byId("active").dataset.order}`,

@@ -8,6 +8,7 @@ const SECONDS = { day: 86400, days: 86400, h: 3600, min: 60, s: 1, ms: 1e-3, us:
 const byId = (id) => document.getElementById(id);
 const folded = (text) => text.toLowerCase().replace(/[\s_]+/g, " ").replaceAll("≤", "<=").replaceAll("≥", ">=").trim();
 const plain = (text) => folded(text.replaceAll('"', ""));
+const words = (text) => ` ${text}`.replace(/[ \-([/]+/g, " ");
 const withoutCommas = (text) => (/^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(text) ? text.replaceAll(",", "") : text);
 
 // A number, or a duration in seconds. Dates and times stay text, which sorts as they do.
@@ -41,7 +42,7 @@ function conditionOf(name) {
   const read = meaning(folded(before.replace(/^\s*\(/, "")), folded(orMissing ? after.slice(0, -12) : after));
   const listed = (list?.[2].match(/".*?"(?=, |$)|(?! )(?:[^,]|,(?! ))+/g) ?? []).map((value) => new Text(value));
   if (list) name.nextSibling.replaceWith(list[1], ...listed.flatMap((node) => [", ", node]).slice(1), list[3]);
-  const nodes = [...name.parentElement.childNodes];
+  const nodes = [...name.parentElement.childNodes].filter((node) => node.nodeName !== "EM");
   const values = listed.map((node) => [plain(node.data), [node]]);
   const own = plain(name.textContent);
   // A statement such as `title contains "free"` is also found by its last two words, and its last.
@@ -96,7 +97,7 @@ function find(phrase, rules, isSame) {
   const [term, number] = [withoutCommas(plain(phrase)), phrase.match(/^(?:#|rule)? ?([1-9]\d*)\.?$/)?.[1]];
   return rules.map((rule) => [
     ...(rule.position + 1 === Number(number) ? rule.row.cells[0].childNodes : []),
-    ...rule.terms.flatMap(([text, nodes]) => (isSame(text, term) ? nodes : [])),
+    ...rule.terms.filter(([text]) => isSame(text, term)).flatMap(([, nodes]) => nodes),
     ...rule.conditions.flatMap((own) => asked.flatMap((one) => (isSame(own.name, one.name) ? meets(own, one, isSame) : []))),
   ]);
 }
@@ -105,11 +106,12 @@ function find(phrase, rules, isSame) {
 function search(query, rules) {
   const whole = folded(query).replace(/^(else )?if /, "").replace(/ and$/, "");
   if (!whole) return rules.map(() => []);
+  // Reading thousands of rules takes a moment, so it waits for the first search.
+  for (const rule of rules) if (!rule.terms) Object.assign(rule, searchable(rule.row));
   const isAny = (found) => found.some((nodes) => nodes.length);
   const exactly = (phrase) => find(phrase.replace(/^\((.*) or missing\)$/, "$1"), rules, (text, wanted) => text === wanted);
   // Words that no rule has in full may be the start of others, unless they are quoted.
-  const starts = (text, wanted) =>
-    text === wanted || (/\p{L}/u.test(wanted) && ` ${text}`.replace(/[-(\[/]/g, " ").includes(` ${wanted.replace(/[-(\[/]/g, " ")}`));
+  const starts = (text, wanted) => text === wanted || (text.includes(wanted) && /\p{L}/u.test(wanted) && words(text).includes(words(wanted)));
   const isOneValue = AND.test(whole) && rules.some((rule) => rule.terms.some(([text]) => AND.test(text) && whole.endsWith(text)));
   const phrases = isOneValue && isAny(exactly(whole)) ? [whole] : whole.split(AND);
   const found = phrases.map((phrase) => {
