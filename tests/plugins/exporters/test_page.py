@@ -405,7 +405,9 @@ def firefox(tmp_path):
 def test_firefox_searches_answers_and_fits(firefox, staff, tmp_path):
     staff[0].to_html(tmp_path / "rules.html", **staff[1])
     tab = {"context": firefox("browsingContext.getTree")["contexts"][0]["context"]}
-    firefox("browsingContext.navigate", url=(tmp_path / "rules.html").as_uri(), wait="complete", **tab)
+    firefox(
+        "browsingContext.navigate", url=(tmp_path / "rules.html").as_uri(), wait="complete", **tab
+    )
 
     def run(script):
         found = firefox("script.evaluate", expression=script, target=tab, awaitPromise=False)
@@ -414,7 +416,9 @@ def test_firefox_searches_answers_and_fits(firefox, staff, tmp_path):
     for field, text in {"#search": "age > 40 and sex = Male", "#case input": "20"}.items():
         run(f"document.querySelector('{field}').focus()")
         keys = [{"type": kind, "value": key} for key in text for kind in ("keyDown", "keyUp")]
-        firefox("input.performActions", actions=[{"type": "key", "id": "k", "actions": keys}], **tab)
+        firefox(
+            "input.performActions", actions=[{"type": "key", "id": "k", "actions": keys}], **tab
+        )
     assert run("document.querySelector('#rules tbody').innerText").startswith("2")
     assert run("byId('count').innerText") == "1 of 4"
     assert run("byId('because').innerText").startswith("Decided by rule 4")
