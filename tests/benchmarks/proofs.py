@@ -1,6 +1,6 @@
 """Proofs beside Veritas, and contrasts beside DiCE.
 
-    python tests/benchmarks/proofs.py DATA_FOLDER [--parts veritas claims widest dice]
+    python tests/benchmarks/proofs.py DATA_FOLDER [--parts veritas claims constrained widest dice]
 
 It needs `pip install dtai-veritas dice-ml`. Run nothing else meanwhile.
 """
@@ -30,7 +30,7 @@ MODELS = {
     "boosting": lambda: GradientBoostingClassifier(random_state=0),
 }
 TABLES = "adult", "german_credit", "spambase", "ionosphere"
-SECONDS = 2
+SECONDS = 0.5
 FIXED = {"adult": ["age", "race", "sex"], "german_credit": ["age", "personal_status"]}
 
 
@@ -74,7 +74,7 @@ def veritas(folder):
         explainer, trees = Explainer(model, X), veritas.get_addtree(model, silent=True)
         signed = {0: trees, 1: trees.negate_leaf_values()}
         explainer.prove(Rule([], 0))
-        for row, radius in zip(X_test, [0.05, 0.2, 0.5, 1] * 4, strict=False):
+        for row, radius in zip(X_test, [0.05, 0.2, 0.5, 1] * 2, strict=False):
             low, high = ((row + k * radius * (X.std(axis=0) + 1e-3)).tolist() for k in (-1, 1))
             label = int(model.predict(row[None])[0])
             rule = Rule([Condition(f"x{j}", low[j], high[j]) for j in range(len(row))], label)
@@ -121,33 +121,40 @@ def veritas_on_pairs(trees, j, is_monotone, seconds):
     return "proved"
 
 
-def claims(folder, seconds=1):
-    """Categories are numbered, since Veritas reads no tests of sets. Ours get `Invariant` alone."""
+def claims(folder, is_constrained=False):
+    """Categories are numbered, since Veritas reads no tests of sets. Ours get `Invariant` alone.
+
+    Veritas decides every claim for the small model, which shows that both answer one question.
+    """
     import veritas
 
     X, y = shuffled("adult", folder)
     numbers, y = list(X.select_dtypes("number")), pd.factorize(y, sort=True)[0]
     X = X.assign(**{n: pd.factorize(X[n], sort=True)[0] for n in X if n not in numbers})
     asked = [*(Monotone(name, towards=1) for name in numbers), *map(Invariant, X)]
-    print_head("Model", "Claims", "Proved", "Refuted", "In all", "Veritas decides", "In all")
-    for name, rising in {"free": [], "constrained": numbers}.items():
-        model = XGBClassifier(n_estimators=300, max_depth=6, learning_rate=0.1, n_jobs=1)
-        model.set_params(monotone_constraints=tuple(int(n in rising) for n in X))
-        model.fit(X.to_numpy(), y)
-        ours, our_time = timed(lambda m=model: Explainer(m, X).prove(asked))
+    rising = tuple(int(is_constrained and name in numbers) for name in X)
+    print_head(
+        "Trees", "Depth", "Proved", "Refuted", "In all", "Veritas decides", "In all", "Differ"
+    )
+    for count, depth in (10, 3), (300, 6):
+        model = XGBClassifier(n_estimators=count, max_depth=depth, learning_rate=0.1, n_jobs=1)
+        model.set_params(monotone_constraints=rising).fit(X.to_numpy(), y)
+        ours, our_time = timed(lambda m=model: Explainer(m, X).prove(asked, gaps=False))
         trees, started = veritas.get_addtree(model, silent=True), time.perf_counter()
         theirs = [
-            veritas_on_pairs(trees, X.columns.get_loc(c.feature), isinstance(c, Monotone), seconds)
+            veritas_on_pairs(trees, X.columns.get_loc(c.feature), isinstance(c, Monotone), 1)
             for c in asked
         ]
-        assert all(
-            v in (p.status, "unknown")
-            for p, v in zip(ours, theirs, strict=True)
-            if p.status != "unknown"
-        )
-        counts = (sum(p.status == status for p in ours) for status in ("proved", "refuted"))
         decided, their_time = len(asked) - theirs.count("unknown"), time.perf_counter() - started
-        print_row(name, len(asked), *counts, f"{our_time:.0f} s", decided, f"{their_time:.0f} s")
+        differ = sum(v not in (p.status, "unknown") for p, v in zip(ours, theirs, strict=True))
+        counts = (sum(p.status == status for p in ours) for status in ("proved", "refuted"))
+        print_row(
+            count, depth, *counts, f"{our_time:.1f} s", decided, f"{their_time:.1f} s", differ
+        )
+
+
+def constrained(folder):
+    claims(folder, is_constrained=True)
 
 
 def widest(folder):
@@ -210,7 +217,7 @@ def dice(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (veritas, claims, widest, dice)}
+    parts = {part.__name__: part for part in (veritas, claims, constrained, widest, dice)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

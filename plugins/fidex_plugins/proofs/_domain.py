@@ -73,7 +73,7 @@ class ProofDomain:
     @cached_property
     def _whole(self) -> list[int]:
         values, names = values_of(self.reference), self.reference.rows.schema.names
-        found = set() if self.whole is False else set(values.integers)
+        found = set(values.integers) if self.whole is None or self.whole is True else set()
         if self.whole is True:
             found |= {j for j in values.numbers if values.domain(j).is_whole}
         for j in self._named(self.whole):
@@ -98,14 +98,17 @@ class ProofDomain:
 
     @cached_property
     def _ranges(self) -> list[Condition]:
-        schema, found = values_of(self.reference).rows.schema, []
+        values, found = values_of(self.reference), []
         for name, ends in (self.ranges or {}).items():
-            known = schema.features[schema.position(name)].categories
+            known = values.rows.schema.features[j := values.rows.schema.position(name)].categories
             if known and isinstance(ends, Collection) and not isinstance(ends, str) and len(ends):
                 listed = [category_called(name, value, known) for value in ends]
                 found.append(Condition(name, categories=listed, missing=True))
             else:
-                found.append(between(self.reference, name, ends))
+                # A range that holds no value is a slip, which must not pass for its gap alone.
+                c = between(self.reference, name, ends)
+                first, last = values.domain(j).ends(*np.array([c.low, c.high]), j in self._whole)
+                found.append(replace(c, missing=bool(first <= last)))
         return found
 
     def region(self, conditions: Sequence[Condition]) -> Region:
@@ -135,7 +138,11 @@ class ProofDomain:
             "dummy columns that are no valid choice": {"dummies": self.dummies or True},
             "a category that no row has": {"ranges": {**listed, **(self.ranges or {})}},
         }
-        return {what: o for what, o in options.items() if replace(self, **o).text != self.text}
+        return {what: o for what, o in options.items() if replace(self, **o)._key != self._key}
+
+    @property
+    def _key(self) -> tuple[Any, ...]:
+        return self._gaps, self._whole, self.groups, self._ranges
 
     @cached_property
     def terms(self) -> dict[str, Any]:
@@ -150,11 +157,11 @@ class ProofDomain:
         values, names = values_of(self.reference), self.reference.rows.schema.names
         parts = [f"whole numbers in {listing(names[j] for j in self._whole)}"] * bool(self._whole)
         typed = set(values.numbers).difference(values.integers, *self.groups).union(self._whole)
-        narrow: dict[str, list[str]] = {}
+        narrow: dict[Any, list[str]] = {}
         for j in sorted(typed):
             if (dtype := values.domain(j).dtype).itemsize < 8:
-                narrow.setdefault(dtype.name, []).append(names[j])
-        parts += [f"{dtype} values in {listing(held)}" for dtype, held in narrow.items()]
+                narrow.setdefault(dtype, []).append(names[j])
+        parts += [f"{dtype.name} values in {listing(held)}" for dtype, held in narrow.items()]
         if any(
             f.categories and j not in values.others
             for j, f in enumerate(values.rows.schema.features)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -109,7 +110,7 @@ class Region:
             inside &= j not in self.listed or np.isin(cells, self.listed[j])
             for c in self.conditions.get(j, ()):
                 if c.categories is None:
-                    low, high = self._bounds(j, c)
+                    low, high = _bounds(c, values.domain(j).dtype)
                     inside &= (low < cells) & (cells <= high)
                 else:
                     inside &= np.isin(cells, [codes.get(v, -1) for v in c.categories]) != c.negated
@@ -121,20 +122,31 @@ class Region:
             fits &= ~values.are_off(columns, levels)
         return fits
 
+    def ends(self, j: int, lows: Array, highs: Array) -> tuple[Array, Array]:
+        """The first and the last value of the region in each `low < x <= high`."""
+        return self.values.domain(j).ends(*self._clipped(j, lows, highs), self.is_whole(j))
+
     def any_between(self, j: int, lows: Array, highs: Array) -> Array:
-        first, last = self.values.domain(j).ends(*self._clipped(j, lows, highs), self.is_whole(j))
-        return first <= last
+        return np.less_equal(*self.ends(j, lows, highs))
 
     def nearest(self, j: int, lows: Array, highs: Array, start: float) -> Array:
-        domain = self.values.domain(j)
-        return domain.nearest(*self._clipped(j, lows, highs), start, self.is_whole(j))
+        """A value that only the type's rounding of a bound takes in is the last resort."""
+        domain, is_whole = self.values.domain(j), self.is_whole(j)
+        found = domain.nearest(*(wide := self._clipped(j, lows, highs)), start, is_whole)
+        for c in self.conditions.get(j, ()):
+            if ((found <= c.low) | (found > c.high)).any():
+                inner = domain.nearest(
+                    wide[0].clip(c.low), wide[1].clip(max=c.high), start, is_whole
+                )
+                found = np.where(np.isnan(inner), found, inner)
+        return found
 
     def is_whole(self, j: int) -> bool:
         return self.values.domain(j).is_whole if self.whole is None else j in self.whole
 
     def _clipped(self, j: int, lows: Array, highs: Array) -> tuple[Array, Array]:
         for c in self.conditions.get(j, ()):
-            low, high = self._bounds(j, c)
+            low, high = _bounds(c, self.values.domain(j).dtype)
             is_empty = c.categories is not None and not c.negated
             lows, highs = np.maximum(lows, low), np.minimum(highs, -math.inf if is_empty else high)
         if (code := self.gap_codes.get(j)) is not None:
@@ -145,12 +157,13 @@ class Region:
             highs = np.where((below < last) & (last <= above), below, highs)
         return lows, highs
 
-    def _bounds(self, j: int, c: Condition) -> tuple[float, float]:
-        """A bound that takes in 0.1 also takes in what a narrow float type stores for 0.1."""
-        dtype = self.values.domain(j).dtype
-        if dtype.kind != "f" or dtype.itemsize >= 8:
-            return c.low, c.high
-        typed = math.nextafter(c.low, math.inf), c.high
-        with np.errstate(over="ignore"):
-            first, last = (float(s) if float(str(s := dtype.type(x))) == x else x for x in typed)
-        return min(c.low, math.nextafter(first, -math.inf)), max(c.high, last)
+
+@lru_cache(1024)
+def _bounds(c: Condition, dtype: Any) -> tuple[float, float]:
+    """A bound that takes in 0.1 also takes in what a narrow float type stores for 0.1."""
+    if dtype.kind != "f" or dtype.itemsize >= 8:
+        return c.low, c.high
+    typed = math.nextafter(c.low, math.inf), c.high
+    with np.errstate(over="ignore"):
+        first, last = (float(s) if float(str(s := dtype.type(x))) == x else x for x in typed)
+    return min(c.low, math.nextafter(first, -math.inf)), max(c.high, last)

@@ -56,9 +56,9 @@ def prove(model: Path, data: Path, rule_file: Path, timeout: float, **given: Any
         rules = explainer.load_rules("policy", rule_file) if saved is None else saved
         if not len(rules) and not rules.settings.get("claims"):
             raise RuleError(f"{rule_file} holds no rules, and no claims.")
-        options = {name: given[name] for name in OPTIONS}
-        is_text = not data.is_dir() and data.suffix not in _TYPED_FILES
-        if is_text and options["whole"] is None and "whole" not in rules.settings:
+        options = {name: given[name] for name in OPTIONS if given[name] is not None}
+        is_text = not any(path.suffix in _TYPED_FILES for path in (data, *data.rglob("*")))
+        if is_text and "whole" not in {*options, *rules.settings}:
             options["whole"] = False  # The types of a text file are guessed from its rows.
         proofs = explainer.prove(rules, timeout, solver=given["solver"], **options)
     put_out(proofs.rules, given)

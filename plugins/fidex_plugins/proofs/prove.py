@@ -2,42 +2,47 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from fidex_core import Proof, Reference, Rule, RuleSet, Table, listing
+from fidex_core import Proof, Reference, Rule, RuleSet, listing
+from fidex_plugins.proofs._cells.earlier_rules import unfired, with_rules
 from fidex_plugins.proofs._cells.kernel import Array, Goal
 from fidex_plugins.proofs._cells.loose import around
+from fidex_plugins.proofs._cells.refuting import Refuter
 from fidex_plugins.proofs._cells.searching import BranchAndBound
-from fidex_plugins.proofs._cells.space import Space, space_of
+from fidex_plugins.proofs._cells.space import Space, Tail, space_of
 from fidex_plugins.proofs._domain import ProofDomain
 from fidex_plugins.proofs._values import Group, Region
 
 _FIRST_TURN, _NEARING = 200_000, 300_000
 _MOST_COMPARED = 256
-TIED = "Undecided: a covered input is too near a tie, which the model may settle by batch."
-UNCONFIRMED = "Undecided: the trees give a counterexample that the model itself does not confirm."
+TIED = "Undecided: some input is too near a tie, which the model may settle by batch."
+_COARSE = "Undecided: some input is nearer to a tie than the steps of the search can tell."
+_UNCONFIRMED = "Undecided: the sums give a counterexample that the model itself does not confirm."
 
 
 class Prover:
     """Gives the verdicts on the rules of one set."""
 
     def __init__(self, reference: Reference, rules: RuleSet) -> None:
-        self._reference, self._rules, self._is_list = reference, rules, rules.vote == "first"
-        self._deciding = rules.deciding(reference.rows) if self._is_list else None
+        self._reference, self._rules = reference, rules
+        self._deciding = rules.deciding(reference.rows) if rules.vote == "first" else None
+        self._earlier = [] if self._deciding is None else [rule.conditions for rule in rules][:-1]
         self._spaces: dict[tuple[Group, ...], Space] = {}
 
     def space(self, domain: ProofDomain) -> Space:
-        if domain.groups not in self._spaces:
-            earlier = [rule.conditions for rule in self._rules][:-1] if self._is_list else ()
-            self._spaces[domain.groups] = space_of(self._reference, domain.groups, earlier)
-        return self._spaces[domain.groups]
+        space = space_of(self._reference, domain.groups)
+        if self._earlier and space.groups not in self._spaces:
+            trees = with_rules(space.trees, self._earlier, space.values.rows.schema)
+            self._spaces[domain.groups] = Space(space.values, trees, space.groups)
+        return self._spaces.get(domain.groups, space)
 
     def verdict(self, k: int, domain: ProofDomain, deadline: float) -> Proof:
-        reference, rule = self._reference, self._rules[k]
-        region, earlier = domain.region(rule.conditions), k * self._is_list
+        reference, rule, count = self._reference, self._rules[k], len(self._earlier)
+        region, earlier = domain.region(rule.conditions), unfired(min(k, count), count)
         claim = Claim(reference, around(self.space(domain), region), rule.label, region, earlier)
         covered = rule.covers(reference.rows) if self._deciding is None else self._deciding == k
         proof = _searched(claim, rule, covered, deadline)
@@ -62,7 +67,12 @@ class Claim:
     """That the model gives `label` throughout a region, where no `earlier` rule of a list fires."""
 
     def __init__(
-        self, reference: Reference, space: Space, label: Any, region: Region, earlier: int
+        self,
+        reference: Reference,
+        space: Space,
+        label: Any,
+        region: Region,
+        earlier: Sequence[Tail] = (),
     ) -> None:
         self.reference, self.space, self.region, self.earlier = reference, space, region, earlier
         self.label, self.wanted = label, reference.class_positions([label])[0]
@@ -70,15 +80,6 @@ class Claim:
 
     def goals(self) -> Iterator[Goal]:
         return (self.space.goal(*way, self.earlier) for way in rivals(self.space, self.label))
-
-    def table(self, point: Array, near: Array) -> Table:
-        return self.space.values.rows.with_values(self.space.row_of(point, self.region, near))
-
-    def search(self, goal: Goal, near: Array, own: Array, **options: Any) -> BranchAndBound:
-        def is_refuted(point: Array) -> bool:
-            return bool(self.reference.predict(self.table(point, near))[0] != self.wanted)
-
-        return BranchAndBound(self.space, goal, self.box, own, is_refuted, **options)
 
     def holds(self, rows: Array) -> Array:
         """Which of these rows lie in the region: their cells may only overlap it."""
@@ -96,18 +97,23 @@ def _searched(claim: Claim, rule: Rule, covered: Array, deadline: float) -> Proo
         said = reference.classes[reference.labels[i]]
         return Proof(rule, "refuted", "", reference.rows.take([i]), said)
 
+    def refute(row: Array) -> Proof | None:
+        said = reference.predict(table := space.values.rows.with_values(row))[0]
+        is_broken = said != claim.wanted
+        return Proof(rule, "refuted", "", table, reference.classes[said]) if is_broken else None
+
     pool = np.flatnonzero(covered) if covered.any() else np.arange(len(covered))
-    real = reference.rows.values_at(pool[:: -(-len(pool) // _MOST_COMPARED)]).astype(np.float64)
-    points = space.point_of(real)
+    real = reference.rows.values_at(pool[:: -(-len(pool) // _MOST_COMPARED)])
+    refuter = Refuter(space, claim.region, claim.box, real, refute)
     # The rivals take turns, so that a hard one does not hide an easy counterexample.
-    searches = [(goal, claim.search(goal, real[0], points[0])) for goal in claim.goals()]
+    searches = [(goal, refuter.search(goal)) for goal in claim.goals()]
     turn, lowest, tied = _FIRST_TURN, -math.inf, False
     while searches:
         results = []
         for goal, search in searches:
             results.append(search.run(deadline, turn))
             if (point := results[-1].point) is not None:
-                return _refuted(claim, rule, goal, point, real, points, deadline)
+                return if_confirmed(rule, refuter.nearest(goal, point, deadline, _NEARING))
         searches = [
             each for each, result in zip(searches, results, strict=True) if not result.complete
         ]
@@ -118,27 +124,16 @@ def _searched(claim: Claim, rule: Rule, covered: Array, deadline: float) -> Proo
             low, high = -highest, math.inf if claim.earlier else -lowest
             note = f"Undecided: time ran out. The narrowest margin is {low:.3g} to {high:.3g}."
             return Proof(rule, "unknown", "", bounds=(low, high), notes=[note])
-    return Proof(rule, "unknown", "", notes=[TIED]) if tied else Proof(rule, "proved", "")
+    return unless_tied(rule, space, tied)
 
 
-def _refuted(
-    claim: Claim, rule: Rule, goal: Goal, point: Array, real: Array, points: Array, deadline: float
-) -> Proof:
-    """The counterexample, moved back towards the most alike real row while it stays one."""
-    alike = int((points == point).sum(axis=1).argmax())
-    near, own = real[alike], points[alike]
-    costs = claim.space.costs(claim.region, near, own)
-    # Curves have cells far beyond the rows, so for them few changes are tried first.
-    most, is_plain = costs[point].sum(), claim.space.trees.is_plain
-    caps = [most] if is_plain else [*range(2, math.ceil(most)), most]
-    searches = (claim.search(goal, near, own, costs=costs, cap=cap) for cap in caps)
-    found = (search.run(deadline, _NEARING * (1 if is_plain else 8)).point for search in searches)
-    nearer = next((each for each in found if each is not None), None)
-    for each in [point] if nearer is None else [nearer, point]:
-        row = claim.table(each, near)
-        if (said := claim.reference.predict(row)[0]) != claim.wanted:
-            return Proof(rule, "refuted", "", row, claim.reference.classes[said])
-    return Proof(rule, "unknown", "", notes=[UNCONFIRMED])
+def if_confirmed(rule: Any, refutation: Proof | None) -> Proof:
+    return Proof(rule, "unknown", "", notes=[_UNCONFIRMED]) if refutation is None else refutation
+
+
+def unless_tied(rule: Any, space: Space, tied: bool) -> Proof:
+    note = _COARSE if space.trees.curves else TIED
+    return Proof(rule, "unknown", "", notes=[note]) if tied else Proof(rule, "proved", "")
 
 
 def _doubt_of_categories(claim: Claim, rule: Rule) -> str | None:

@@ -63,7 +63,7 @@ class Proved(LocalExtractor):
                 if not all(domain.are_choices(g, row.columns(g)) for g in domain.groups):
                     raise DataError(f"Row {i} is no valid choice among the columns of `dummies`.")
                 cells = around(space, region, row.values[0])
-                claim = Claim(reference, cells, reference.classes[k], region, 0)
+                claim = Claim(reference, cells, reference.classes[k], region)
                 rule = _Widening(claim, row, cells.point_of(real), self.timeout).rule()
                 rules.append(marked(reference, rule, rule.status or "", **domain.terms))
                 advance(1)
@@ -147,7 +147,7 @@ class _Widening:
         tests = np.diff(forest.test_starts)
         axes = [self.space.axes[a] for a in np.argsort(tests, kind="stable") if not self.outside[a]]
         for axis in (
-            axis for axis, n in zip(self.space.axes, tests * 1 + self.outside, strict=True) if not n
+            axis for axis, n in zip(self.space.axes, tests + self.outside, strict=True) if not n
         ):
             box[axis.cells] |= self.domain[axis.cells]
         if (self.outside & forest.is_set & (tests > 0)).any():

@@ -46,6 +46,6 @@ def fidex_commands() -> list[CommandSpec]:
         CommandSpec(
             "prove",
             "fidex_plugins.proofs.command:prove",
-            summary="Prove that a tree model follows a policy on every input.",
+            summary="Prove that a model follows a policy on every input.",
         )
     ]

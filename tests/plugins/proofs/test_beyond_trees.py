@@ -11,7 +11,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fidex import Bands, BinnedMLPClassifier, Condition, Explainer, ModelError, Rule, Threshold
+from fidex import (
+    Bands,
+    BinnedMLPClassifier,
+    Condition,
+    Explainer,
+    ModelError,
+    Monotone,
+    Rule,
+    Threshold,
+)
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(200, 2)), columns=["a", "b"])
@@ -29,6 +38,27 @@ def test_a_line_is_proved_right_up_to_its_boundary():
     proofs = explainer.prove([above(edge + 1e-6), above(edge - 1e-6)], ranges={"b": (None, 1.5)})
     assert [proof.status for proof in proofs] == ["proved", "refuted"]
     assert model.predict(explainer.prove(above(10)).counterexample)[0] == 0
+
+
+def test_a_faint_slope_is_refuted_by_a_pair_that_is_made_for_it():
+    model = LogisticRegression().fit(X, y)
+    model.coef_, model.intercept_ = np.array([[2, -1e-4]]), np.array([-10.0])
+    explainer, claim = Explainer(model, X), Monotone("b", towards=1)
+    for ranges in {"b": (0, 1)}, {"b": (0, 1), "a": (-9, 5.00001)}:
+        proof = explainer.prove(claim, ranges=ranges)
+        pair = proof.counterexample
+        assert proof.affected == 0 and model.predict(pair).tolist() == [1, 0]
+        assert 0 <= pair.b[0] < pair.b[1] <= 1 and pair.a[0] == pair.a[1]
+    assert explainer.prove(claim, ranges={"b": (0, 1), "a": (-9, 4.99999)})
+
+
+def test_folds_that_fall_are_decided_where_no_row_shows_it():
+    inner = GradientBoostingClassifier(n_estimators=5, max_depth=2, random_state=0)
+    model = CalibratedClassifierCV(inner, cv=2).fit(X, y)
+    explainer, claim = Explainer(model, X[X.a > 1.5]), Monotone("b", towards=1)
+    proof = explainer.prove(claim)
+    assert proof.affected == 0 and model.predict(proof.counterexample).tolist() == [1, 0]
+    assert explainer.prove(claim, ranges={"a": (1.5, None)})
 
 
 def test_a_calibration_is_proved_at_its_own_threshold():
@@ -60,4 +90,11 @@ def test_a_ranker_in_a_pipeline_has_bands():
 def test_a_hard_vote_is_refused_with_no_advice_to_prove_a_member():
     vote = VotingClassifier([(name, LogisticRegression()) for name in "abc"]).fit(X, y)
     with pytest.raises(ModelError, match=r"makes answers of its own .* those may differ\.$"):
+        Explainer(vote, X).prove(above(0))
+
+
+def test_a_vote_with_a_negative_weight_is_refused():
+    members = [(name, LogisticRegression()) for name in "ab"]
+    vote = VotingClassifier(members, voting="soft", weights=[2, -1]).fit(X, y)
+    with pytest.raises(ModelError, match="negative weight"):
         Explainer(vote, X).prove(above(0))

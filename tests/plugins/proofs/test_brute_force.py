@@ -26,7 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from fidex import Bands, Condition, Disagreement, Explainer, Invariant, Monotone, Rule, Threshold
-from fidex_core.capabilities import TreeEnsemble, checked_trees
+from fidex_core.capabilities import TreeEnsemble
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -330,27 +330,28 @@ def test_claims_about_one_feature(world, axis):
         is_far = (rows[["age", "debt"]] - [age + 1, debt + 1]).abs().gt(1).any(axis=1)
         return ~is_far & (rows.job.isin(jobs) | rows.job.isna())
 
-    def breaks(claim, rows, said):
-        """Whether any two of the rows, which differ in the feature alone, go against the claim."""
+    def breaks(claim, values, said):
+        """Whether the answers (lines × `values` of the feature) go against the claim in a line."""
         if isinstance(claim, Invariant):
-            return len(set(said)) > 1
-        ranks = (rows[name].map(order.index) if order else rows[name]).to_numpy(float)
-        return (ranks[said == towards][:, None] < ranks[said != towards]).any()
+            return (said != said[:, :1]).any()
+        ranks = (values.map(order.index) if order else values).to_numpy(float)
+        is_lost = (said == towards)[:, :, None] & (said != towards)[:, None]
+        return (is_lost & (ranks[:, None] < ranks)).any()
 
-    rows, others = EVERYTHING[inside(EVERYTHING)], list(EVERYTHING.columns.drop(name))
+    others = list(EVERYTHING.columns.drop(name))
+    rows = EVERYTHING[inside(EVERYTHING)].sort_values([*others, name])
+    values = rows[name].drop_duplicates()
     claims = [Invariant(name), Monotone(name, towards, order)]
     for claim, proof in zip(claims, world.explainer.prove(claims, ranges=ranges), strict=True):
         if proof.status == "refuted":
             pair = pd.DataFrame(proof.counterexample).reindex(columns=EVERYTHING.columns)
             assert inside(pair).all() and len(pair[others].drop_duplicates()) == 1
-            assert breaks(claim, pair, said := world.predict(pair))
+            assert breaks(claim, pair[name], (said := world.predict(pair))[None])
             assert tuple(said) == proof.counterexample_label
         elif proof.status == "proved":
-            lines = rows.groupby(others, dropna=False)
-            assert not any(breaks(claim, line, world.said[line.index]) for _, line in lines)
+            assert not breaks(claim, values, world.said[rows.index].reshape(-1, len(values)))
         else:
-            is_plain = checked_trees(world.explainer.reference).trees.is_plain
-            assert proof.status == "unknown" and not (world.is_listed and is_plain), proof.notes
+            assert proof.status == "unknown" and not world.is_listed, proof.notes
 
 
 def test_contrasts_are_the_cheapest_that_keep_the_margin(world):

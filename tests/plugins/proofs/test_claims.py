@@ -64,6 +64,11 @@ def test_a_feature_that_cannot_change_proves_nothing(explainer, ranges):
     assert explainer.prove(Monotone("income", "accept"), ranges=ranges).status == "empty"
 
 
+def test_a_range_without_values_proves_nothing_for_its_gap(explainer):
+    both = [Invariant("sex"), Rule([], "accept")]
+    assert [p.status for p in explainer.prove(both, ranges={"income": (3.2, 3.8)})] == ["empty"] * 2
+
+
 def test_categories_have_the_order_of_their_type_or_of_the_claim(explainer, model):
     with pytest.raises(FidexError, match=r"order=\["):
         explainer.prove(Monotone("grade", "accept"))

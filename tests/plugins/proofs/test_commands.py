@@ -48,6 +48,9 @@ def test_a_policy_gates_a_model(fidex):
     assert "(--whole)" in fidex("prove", policy=listed).stdout
     assert fidex("prove", "--whole", policy=listed).exit_code == 0
     assert fidex("prove", policy=listed | {"whole": ["age"]}).exit_code == 0
+    assert fidex("prove", policy=listed | {"whole": []}).exit_code == 1
+    claims = [{"claim": "monotone", "feature": "age", "towards": label} for label in ("yes", "no")]
+    assert "proved: claim 2 (refuted)." in fidex("prove", policy={"claims": claims}).stderr
     anyone = {"rules": [SOUND | {"if": {"age": {">=": 30}}}]}
     assert fidex("prove", policy=anyone).exit_code == 1
     assert fidex("prove", "-o", "a.json", policy=anyone | {"ranges": {"job": ["a"]}}).exit_code == 0

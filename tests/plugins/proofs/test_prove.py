@@ -122,6 +122,7 @@ def test_numbers_are_whole_only_by_their_type_or_on_request():
         assert 17.5 < proof.counterexample.age.item() < 18
         assert "Only inputs with a fraction break it. It is proved with whole=True" in str(proof)
     assert untyped.prove(minors, whole=True) and untyped.prove(minors, whole=["age"])
+    assert not typed.prove(minors, whole=[])
 
 
 def test_a_gap_is_possible_wherever_the_model_takes_one():
@@ -154,6 +155,10 @@ def test_a_typed_bound_takes_in_what_float32_stores_for_it():
     explainer = explained(X, X.rate > 0.095)
     proof = explainer.prove(Rule([Condition("rate", 0.095, 0.1)], True), ranges={"rate": (0.1, 1)})
     assert proof and "float32 values in 'rate'" in proof.domain
+    # A counterexample keeps clear of that value, if another will do.
+    rule = Rule([Condition("rate", high=0.1)], False)
+    beyond = Explainer(DecisionTreeClassifier().fit(X, X.rate > 0.095), X[X.rate > 0.15])
+    assert rule.covers(beyond.prove(rule).counterexample).all()
 
 
 @pytest.mark.parametrize("dtype", [float, bool])

@@ -76,6 +76,8 @@ class Combined(TreeEnsemble):
         trees = parts[0]
         if len(parts) > 1 or trees.link is None:
             weights = np.array(getattr(model, "_weights_not_none", None) or [1] * len(parts))
+            if (weights < 0).any():
+                raise ModelError(f"{self._wrapper.name} gives a member a negative weight.")
             joined = Trees.side_by_side([part.then(part.link or np.asarray) for part in parts])
             rises = len(classes) < 3 and all(part.mix is None or part.mix_rises for part in parts)
             mean = joined.then(partial(_mean, weights / weights.sum()))

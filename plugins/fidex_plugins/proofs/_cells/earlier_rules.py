@@ -9,8 +9,14 @@ import numpy as np
 
 from fidex_core import Condition, Schema
 from fidex_core.capabilities import Trees
+from fidex_plugins.proofs._cells.space import Tail
 
 NONE = Trees.NONE
+
+
+def unfired(count: int, n_rules: int) -> list[Tail]:
+    """What a goal needs for the first `count` of the rules in `with_rules` not to fire."""
+    return [(-1.0 * (np.arange(n_rules) < count), -0.5)] if count else []
 
 
 def with_rules(trees: Trees, rules: Sequence[Sequence[Condition]], schema: Schema) -> Trees:

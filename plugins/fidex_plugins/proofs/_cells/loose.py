@@ -5,6 +5,7 @@ of the curve's pieces are steps of one value, so that nothing is lost where a st
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,10 @@ import numpy as np
 from fidex_core.capabilities import Trees
 from fidex_plugins.proofs._cells import kernel
 from fidex_plugins.proofs._cells.kernel import Array, Forest, Goal, Work
-from fidex_plugins.proofs._cells.space import Axis, Space
+from fidex_plugins.proofs._cells.space import Axis, Space, Tail
 from fidex_plugins.proofs._values import Region
 
-_STEPS, _SAMPLED, _HUGE = 64, 32, 1e150
+_STEPS, _SAMPLED, HUGE = 64, 32, 1e150
 # The steps beyond the rows, in multiples of their span.
 _BEYOND = 10.0 ** np.array([-1, 0, 1, 2, 3, 6, 12, 24])
 
@@ -31,7 +32,7 @@ class _LooseSpace(Space):
         self._barred: dict[int, Any] = {}
         cuts = {j: _cuts(space, region, j, row) for j in sorted({c.feature for c in trees.curves})}
         blank = [(j, at, np.zeros((len(at) + 1, len(trees.base)))) for j, at in cuts.items()]
-        super().__init__(space.values, trees.with_lookups(blank), space.groups, space.n_rules)
+        super().__init__(space.values, trees.with_lookups(blank), space.groups)
         leaves = np.flatnonzero(self.trees.feature == Trees.NONE)
         starts = dict(zip(cuts, np.cumsum([0, *(len(t[2]) for t in blank)]), strict=False))
         self._steps = []
@@ -43,25 +44,25 @@ class _LooseSpace(Space):
             gap = inside[:, 0] if j in trees.refuses_missing else np.full(2, math.nan)
             heights = curve.function(np.c_[inside, gap].ravel()).reshape(2, -1)
             # The model refuses a row for which a curve has no value.
-            self._barred[j] = self._barred.get(j, False) | ~(abs(heights) < _HUGE).any(axis=0)
-            heights[:, np.isnan(heights).any(axis=0)] = [[-_HUGE], [_HUGE]]
+            self._barred[j] = self._barred.get(j, False) | ~(abs(heights) < HUGE).any(axis=0)
+            heights[:, np.isnan(heights).any(axis=0)] = [[-HUGE], [HUGE]]
             own = leaves[starts[j] :][: len(at) + 1]
-            self._steps.append((own, curve, heights.clip(-_HUGE, _HUGE)[:, :, None]))
+            self._steps.append((own, curve, heights.clip(-HUGE, HUGE)[:, :, None]))
 
     def cells_in(self, axis: Axis, region: Region) -> Array:
         inside, barred = super().cells_in(axis, region), self._barred.get(axis.columns[0])
         return inside if barred is None or axis.levels is not None else inside & ~barred
 
-    def goal(self, weights: Array, limits: Array, earlier: int = 0) -> "Goal | LooseGoal":
+    def goal(self, weights: Array, limits: Array, tails: Sequence[Tail] = ()) -> Any:
         trees = self.trees
-        rest = super().goal(np.empty((0, len(trees.base))), limits[:0], earlier)
+        rest = super().goal(np.empty((0, len(trees.base))), limits[:0], tails)
         if not len(weights):
             return rest
         # With no mix, the goal's own rows are bounded, which is tighter than each sum alone.
         rows = np.eye(len(trees.base)) if trees.mix else weights
         loose = LooseGoal(rest, trees, weights, limits, np.ones(1))
-        pulls = loose.pulls(self) if trees.mix else np.ones(len(rows))
-        rows = np.vstack([pulls @ rows, -rows, rows])
+        pulls = loose.pulls(self) if trees.mix else np.ones((len(rows), 1))
+        rows, sizes = np.vstack([pulls.mean(axis=1) @ rows, -rows, rows]), abs(pulls).mean(axis=1)
         leaves = trees.values @ rows.T
         for nodes, curve, heights in self._steps:
             off = (curve.blur + 1e-12) * abs(heights) * (abs(rows) @ abs(curve.weights))
@@ -72,12 +73,12 @@ class _LooseSpace(Space):
             np.r_[-rows @ trees.base, rest.limits],
             np.r_[np.full(len(rows), math.inf), rest.tolerances],
         )
-        sizes = np.r_[1, abs(pulls), abs(pulls), np.full(len(rest.limits), _HUGE)]
+        sizes = np.r_[1, sizes, sizes, np.full(len(rest.limits), HUGE)]
         return loose._replace(rows=goal, sizes=sizes + 1e-9)
 
 
 class LooseGoal(NamedTuple):
-    """The kernel bounds the `rows`: one that guides it, the sums negated, the sums, and any rule.
+    """The kernel bounds the `rows`: one that guides it, the sums negated, the sums, and any tails.
 
     They are judged here. `sizes` says about how much each row matters.
     """
@@ -99,13 +100,13 @@ class LooseGoal(NamedTuple):
         return np.asarray((bounds - self.limits).min(axis=2))
 
     def pulls(self, space: Space) -> Array:
-        """How much each sum raises the margin, among the reference rows."""
+        """How much each sum raises the margin, at each of some reference rows."""
         rows = space.values.rows
         sums = np.nan_to_num(self.trees.sums(rows.take(slice(0, None, -(-len(rows) // _SAMPLED)))))
         steps = np.diag(sums.std(axis=0) + 1e-3)
         moved = ((sums + way * steps[:, None]).reshape(-1, len(steps)) for way in (-1, 1))
         down, up = (self.margins(np.array([m, m]))[0].reshape(len(steps), -1) for m in moved)
-        return np.asarray((up - down).mean(axis=1) / steps.diagonal())
+        return np.asarray((up - down) / steps.diagonal()[:, None])
 
     def search(self, forest: Forest, work: Work, with_ties: bool, effort: int) -> int:
         """As `kernel.search`. A point is a TIE if its cells may or may not meet the goal."""

@@ -36,7 +36,10 @@ class Result(NamedTuple):
 
 
 class BranchAndBound:
-    """One goal within one box. `confirm` asks the model about a point that ties."""
+    """One goal within one box. `confirm` asks the model about a point that ties.
+
+    That costs a call each, so unless `with_ties`, ties wait until nothing else is left.
+    """
 
     def __init__(
         self,
@@ -48,6 +51,7 @@ class BranchAndBound:
         costs: Array = _NO_COSTS,
         cap: float = math.inf,
         banned: Array | None = None,
+        with_ties: bool = False,
     ) -> None:
         self._search = goal.search if isinstance(goal, LooseGoal) else partial(kernel.search, goal)
         goal = goal.rows if isinstance(goal, LooseGoal) else goal
@@ -73,7 +77,7 @@ class BranchAndBound:
             counts=np.zeros(5, dtype=np.int64),
             figures=np.array([cap, -math.inf]),
         )
-        self._with_ties, self._cost = False, math.inf
+        self._with_ties, self._cost = with_ties, math.inf
         self._fixed_order, self._tied = space.trees.fixed_order and not space.trees.curves, False
         self._best: Array | None = None
         self._is_done = space.is_empty(box)
@@ -99,7 +103,6 @@ class BranchAndBound:
                 self._tied = not self._fixed_order
             elif state == kernel.DONE:
                 self._is_done = self._with_ties or not counts[kernel.NEAR]
-                # Ties cost a call of the model each, so they wait until nothing else is left.
                 self._with_ties, work.allowed[:], work.stale[:] = True, self._box, True
                 counts[[kernel.DEPTH, kernel.TRAIL, kernel.MUST_RETURN]] = 0
                 continue

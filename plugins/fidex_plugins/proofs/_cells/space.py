@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fidex_core import Condition, Reference
+from fidex_core import Reference
 from fidex_core.capabilities import Trees, checked_trees
-from fidex_plugins.proofs._cells.earlier_rules import with_rules
 from fidex_plugins.proofs._cells.kernel import LEAF, Array, Forest, Goal
 from fidex_plugins.proofs._values import Group, Region, Values, values_of
 
 _GOALS_KEPT = 4
+# A further sum of a goal, which has no rounding: the values of the last nodes, and its limit.
+Tail = tuple[Array, float]
 
 
 class Axis(NamedTuple):
@@ -29,19 +31,15 @@ class Axis(NamedTuple):
         return slice(self.start, self.start + self.size)
 
 
-def space_of(
-    reference: Reference, groups: Sequence[Group] = (), rules: Sequence[Sequence[Condition]] = ()
-) -> "Space":
-    """Each of the `groups` of dummy columns is one axis. A goal may ask `rules` not to fire."""
+def space_of(reference: Reference, groups: Sequence[Group] = ()) -> "Space":
+    """Each of the `groups` of dummy columns is one axis."""
     values, trees, groups = values_of(reference), checked_trees(reference).trees, tuple(groups)
-    if rules:
-        return Space(values, with_rules(trees, rules, values.rows.schema), groups, len(rules))
-    return reference.cached((Space, groups), lambda: Space(values, trees, groups, 0))
+    return reference.cached((Space, groups), lambda: Space(values, trees, groups))
 
 
 class Space:
-    def __init__(self, values: Values, trees: Trees, groups: Sequence[Group], n_rules: int) -> None:
-        self.values, self.trees, self.groups, self.n_rules = values, trees, groups, n_rules
+    def __init__(self, values: Values, trees: Trees, groups: Sequence[Group]) -> None:
+        self.values, self.trees, self.groups = values, trees, groups
         self.axes: list[Axis] = []
         self.axis_of = np.full(len(values.rows.schema), -1)
         alone = set(range(len(self.axis_of))).difference(*groups)
@@ -106,21 +104,17 @@ class Space:
         found, alike = np.unique(found, axis=0, return_inverse=True)
         return found, alike.ravel()[places.ravel()]
 
-    def goal(self, weights: Array, limits: Array, earlier: int = 0) -> Any:
-        """`weights @ sums > limits` in each row, and none of the first `earlier` rules fires."""
-        trees, tolerances = self.trees, self.trees.tolerances(weights)
-        assert trees.is_plain or not len(weights), (
-            "curves and mixes need the space `around` a region"
-        )
-        limits = limits - weights @ trees.base
+    def goal(self, weights: Array, limits: Array, tails: Sequence[Tail] = ()) -> Any:
+        """`weights @ sums > limits` in each row, and each of the `tails` passes its limit."""
+        trees, count = self.trees, len(self.trees.feature)
+        assert trees.is_plain or not len(weights), "curves and mixes need `around`"
         tops = [self._top(row) for row in weights]
-        if earlier:
-            # The leaves at which the rules fire are the last nodes, in the order of the rules.
-            leaves = np.zeros(len(trees.feature))
-            leaves[len(leaves) - self.n_rules :][:earlier] = -1
-            tops.append(self._raised(leaves))
-            limits, tolerances = np.append(limits, -0.5), np.append(tolerances, 0)
-        return Goal(tops[0][None] if len(tops) == 1 else np.array(tops), limits, tolerances)
+        tops += [self._raised(np.r_[np.zeros(count - len(last)), last]) for last, _ in tails]
+        return Goal(
+            tops[0][None] if len(tops) == 1 else np.array(tops),
+            np.append(limits - weights @ trees.base, [limit for _, limit in tails]),
+            np.append(trees.tolerances(weights), np.zeros(len(tails))),
+        )
 
     def _top(self, weights: Array) -> Array:
         if weights.tobytes() not in self._tops:
@@ -183,16 +177,24 @@ class Space:
                 )[0]
         return row
 
-    def costs(self, region: Region, row: Array, own: Array) -> Array:
+    @cached_property
+    def _ranks(self) -> Array:
+        """For both ends of each cell of numbers, the share of rows below it; for others, NaN."""
+        ranks = np.full((2, self.n_cells), math.nan)
+        for axis in (axis for axis in self.axes if axis.size > 2 and axis.levels is None):
+            shares = self.values.domain(axis.columns[0]).distance(-math.inf, axis.edges)
+            # Beyond the data no row is passed, but nearer is still better.
+            shares += np.linspace(0, 1e-3, axis.size)
+            ranks[:, axis.cells][:, :-1] = shares[:-1], shares[1:]
+        return ranks
+
+    def costs(self, row: Array, own: Array) -> Array:
         """For each cell, the columns that change, and less than 1 in all for the changes' size."""
-        counts, sizes = np.ones(self.n_cells), np.full(self.n_cells, 0.5)
-        for axis in self.axes:
-            j = axis.columns[0]
-            if len(axis.columns) > 1:
-                counts[axis.cells] = np.sum(axis.levels != row[list(axis.columns)], axis=1)
-            elif axis.levels is None and axis.size > 2:
-                ends = region.nearest(j, axis.edges[:-1], axis.edges[1:], row[j])
-                sizes[axis.cells][:-1] = self.values.distances(j, row[j], ends)
-        costs = counts + np.nan_to_num(sizes, nan=1) / (2 * len(self.axes))
+        counts, (low, high) = np.ones(self.n_cells), self._ranks
+        for axis in (axis for axis in self.axes if len(axis.columns) > 1):
+            counts[axis.cells] = np.sum(axis.levels != row[list(axis.columns)], axis=1)
+        start = ((low + high) / 2)[own].repeat(np.diff(self.forest.cell_starts))
+        sizes = np.nan_to_num(np.maximum(low - start, start - high), nan=0.5)
+        costs = counts + sizes / (2 * len(self.axes))
         costs[own] = 0
         return costs

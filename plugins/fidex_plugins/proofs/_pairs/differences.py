@@ -3,28 +3,30 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from fidex_core.capabilities import Trees
 from fidex_plugins.proofs._cells.kernel import LEAF, Array, Goal
-from fidex_plugins.proofs._cells.space import Space
+from fidex_plugins.proofs._cells.loose import HUGE, around
+from fidex_plugins.proofs._cells.space import Space, Tail
 from fidex_plugins.proofs._pairs.pairs import Pairs
 from fidex_plugins.proofs.prove import rivals
 
-_MOST_NODES = 1_000_000
+_MOST_NODES, _EPSILON = 1_000_000, float(np.finfo(np.float32).eps)
 
 
 class Difference:
     """Each tree is walked for both inputs at once, and so becomes a tree of its own gains.
 
     Only the trees that part the two levels have any. A TimeoutError says that it takes too long.
+    `ways` holds each outcome at the first level, and rival at the next, to which some term moves.
     """
 
     def __init__(self, pairs: Pairs, k: int, deadline: float) -> None:
-        self._space, self._box, self._axis = pairs.space, pairs.box, pairs.place
+        self._space, self._pairs = pairs.space, pairs
         forest, trees, self._deadline = pairs.space.forest, pairs.space.trees, deadline
         rows = np.zeros((2, len(pairs.rows.schema)))
         rows[:, pairs.columns] = pairs.levels[k : k + 2]
@@ -39,6 +41,16 @@ class Difference:
         self._nodes, self._gains = [(leaf, 0, 0)], {0: np.zeros_like(trees.base)}
         self._roots = [
             self._grown(root, root, {}) for root in forest.roots[self._parts[forest.roots]]
+        ]
+        self._leaves = np.zeros((len(self._nodes), len(trees.base)))
+        self._leaves[list(self._gains)] = list(self._gains.values())
+        self._slopes, self._offsets = _curves_at(pairs, rows, pairs.has_values_after(k))
+        self.ways = [
+            (own, rival, tails)
+            for own in trees.outcomes
+            if own.label in pairs.labels
+            for rival in rivals(pairs.space, own.label)
+            for tails in self._harms(own.label, rival[0])
         ]
 
     def _left_cells(self, test: int) -> Array:
@@ -67,9 +79,9 @@ class Difference:
             first, second = (children[int(side)] for side in sides)
             return first if one == node else one, second if other == node else other
 
-        if axis == self._axis:
+        if axis == self._pairs.place:
             return self._grown(*onward(*self._sides[:, node]), narrowed)
-        allowed = narrowed.get(axis, self._box[self._space.axes[axis].cells])
+        allowed = narrowed.get(axis, self._pairs.box[self._space.axes[axis].cells])
         grown = [
             self._grown(*onward(side, side), narrowed | {axis: cells})
             for side, cells in (
@@ -83,50 +95,78 @@ class Difference:
         self._nodes.append((node, grown[0], grown[1]))
         return len(self._nodes) - 1
 
-    @property
-    def gains(self) -> Array:
-        """Leaves × sums."""
-        return np.array(list(self._gains.values()))
+    def _harms(self, label: Any, weights: Array) -> Iterator[list[Tail]]:
+        """However a library rounds, the answer moves to a rival only where some term moves so."""
+        trees, leaves = self._space.trees, self._leaves
+        slack = 3 * trees.tolerances(weights)[0]
+        if sum(o.label == label for o in trees.outcomes) > 1 or (trees.mix and not trees.mix_rises):
+            pulls = np.full_like(leaves[:1], np.nan)  # any move may do it
+        elif trees.mix:
+            pulls = weights * np.eye(len(trees.base))  # any one sum may
+            # The mix keeps its members' rounding to itself, so this is the most that it can be.
+            slack += (
+                _EPSILON
+                * (len(trees.roots) + 2) ** 2
+                * abs(np.r_[trees.values, [trees.base]]).max()
+            )
+        else:
+            pulls = weights
+        for pull in pulls:
+            by_tree, by_curve = (
+                ((gains != 0) & ~(gains * pull <= 0)).any(axis=1)
+                for gains in (leaves, self._slopes)
+            )
+            if by_curve.any():
+                yield []
+            elif by_tree.any():
+                yield [(leaves @ np.nan_to_num(pull), -slack), (1.0 * by_tree, 0.5)]
 
-    def goals(self, labels: Any) -> Iterator[tuple[Space, Goal]]:
-        """Each way for the answer to be one of these `labels` at first, and then another."""
-        trees, space = self._space.trees, None
-        gains = np.zeros((len(self._nodes), len(trees.base)))
-        gains[list(self._gains)] = self.gains
-        signs = np.hstack([gains > 0, gains < 0])
-        for own in (outcome for outcome in trees.outcomes if outcome.label in labels):
-            is_whole = sum(outcome.label == own.label for outcome in trees.outcomes) == 1
-            for weights, limits in rivals(self._space, own.label):
-                # However a library rounds, the answer moves only where some tree moves that way.
-                harmful = np.r_[weights[0] > 0, weights[0] < 0] | (not is_whole)
-                if not signs[:, harmful].any():
-                    continue
-                space = space or self._with_gains(np.hstack([gains, signs]))
-                # The sums are those of the first input, their gains, and the gains' signs.
-                none, tolerance = np.zeros(len(trees.base)), trees.tolerances(weights)
-                rows = [np.r_[w, none, none, none] for w in own.weights]
-                rows += [np.r_[w, w, none, none] for w in weights]
-                rows += [np.r_[none, weights[0] * is_whole, none, none], np.r_[none, none, harmful]]
-                goal = space.goal(np.array(rows), np.r_[own.limits, limits, -3 * tolerance[0], 0.5])
-                yield (
-                    space,
-                    goal._replace(tolerances=np.r_[trees.tolerances(own.weights), tolerance, 0, 0]),
-                )
+    def goals(self, space: Space) -> Iterator[Goal]:
+        """One for each of the `ways`, in the `space` that `doubled` gives."""
+        for own, (weights, limits), tails in self.ways:
+            first = np.c_[own.weights, 0 * own.weights]
+            second = np.c_[weights * space.trees.is_plain, weights]
+            yield space.goal(np.r_[first, second], np.r_[own.limits, limits], tails)
 
-    def _with_gains(self, gains: Array) -> Space:
+    def doubled(self) -> Space:
+        """Its sums are the first input's, and their gains. A mix gives both inputs' outputs."""
         trees, (old, left, right) = self._space.trees, np.array(self._nodes).T
-        first, width = trees.values.shape
+        count, others = (
+            len(trees.feature),
+            [c for c in trees.curves if c.feature not in self._pairs.columns],
+        )
         names = "feature", "cut", "category_set", "missing_left"
         tests: Any = {name: np.append(part := getattr(trees, name), part[old]) for name in names}
-        longer: Trees = replace(
+        longer = replace(
             trees,
-            roots=np.append(trees.roots, first + np.array(self._roots)),
-            left=np.append(trees.left, first + left),
-            right=np.append(trees.right, first + right),
-            values=np.block(
-                [[trees.values, np.zeros((first, 3 * width))], [np.zeros((len(old), width)), gains]]
-            ),
-            base=np.append(trees.base, np.zeros(3 * width)),
+            roots=np.append(trees.roots, count + np.array(self._roots, dtype=np.intp)),
+            left=np.append(trees.left, count + left),
+            right=np.append(trees.right, count + right),
+            values=np.block([[trees.values, 0 * trees.values], [0 * self._leaves, self._leaves]]),
+            base=np.r_[trees.base, 0 * trees.base],
+            curves=[c._replace(weights=np.r_[c.weights, 0 * c.weights]) for c in others],
+            mix=None if trees.is_plain else partial(_mixed_for_both, trees, self._offsets),
             **tests,
         )
-        return Space(self._space.values, longer, self._space.groups, 0)
+        return around(Space(self._space.values, longer, self._space.groups), self._pairs.region)
+
+
+def _curves_at(pairs: Pairs, rows: Array, is_range: bool) -> tuple[Array, Array]:
+    """What the feature's curves gain, and the least and most that they add (2 × inputs × sums).
+
+    In a range, each input may lie anywhere between the two `rows`.
+    """
+    heights, blurs = np.zeros((2, len(pairs.curves), 2, len(pairs.space.trees.base)))
+    for n, (j, weights, blur, function, _) in enumerate(pairs.curves):
+        heights[n] = np.outer(function(rows[:, j]).clip(-HUGE, HUGE), weights)
+        blurs[n] = (blur + 1e-12) * abs(heights[n])
+    gains, low, high = heights[:, 1] - heights[:, 0], heights - blurs, heights + blurs
+    if is_range:
+        low, high = np.minimum(low, low[:, ::-1]), np.maximum(high, high[:, ::-1])
+    return gains if is_range else gains.sum(axis=0)[None], np.sum([low, high], axis=1)
+
+
+def _mixed_for_both(trees: Trees, offsets: Array, bounds: Array) -> Array:
+    first, gains = np.dsplit(bounds, 2)
+    both = first + offsets[:, :1], first + gains + offsets[:, 1:]
+    return np.dstack([trees.mixed(sums) for sums in both])

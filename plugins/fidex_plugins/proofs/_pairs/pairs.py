@@ -1,20 +1,22 @@
 """The values that a claim's feature runs through, and the pairs of rows that they make."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from fidex_core import Invariant, Monotone, Proof
+from fidex_core import Invariant, ModelError, Monotone, Proof
 from fidex_core.options import refusal
-from fidex_plugins.proofs._cells.space import space_of
+from fidex_plugins.proofs._cells.loose import HUGE
+from fidex_plugins.proofs._cells.space import Axis, space_of
 from fidex_plugins.proofs._domain import ProofDomain, category_called
 from fidex_plugins.proofs._values import Array
 
 _QUANTILES, _FAR_SPANS = np.linspace(0, 1, 33), np.array([1, 10, 1e3, 1e6])
-_ENDS = -1e30, 1e30
+_FAR = 1e30
 
 
 def located(domain: ProofDomain, name: str) -> tuple[ProofDomain, int]:
@@ -30,7 +32,8 @@ def located(domain: ProofDomain, name: str) -> tuple[ProofDomain, int]:
 class Pairs:
     """`levels` are values of the feature's `columns`, lowest first, and `cells` holds their cells.
 
-    For a plain sum of trees they stand for all values. Otherwise they are only some to try.
+    From one level to the next, each term of the model only rises or only falls. `labels` are the
+    answers that must not be lost.
     """
 
     def __init__(self, claim: Monotone | Invariant, j: int, domain: ProofDomain) -> None:
@@ -40,20 +43,17 @@ class Pairs:
         self.place, self.box = int(space.axis_of[j]), space.box(self.region)
         self.axis = axis = space.axes[self.place]
         self.columns, self.towards, cells = list(axis.columns), None, np.arange(axis.size)
+        self.curves = [curve for curve in space.trees.curves if curve.feature in axis.columns]
+        self.labels = self.reference.classes
         if isinstance(claim, Monotone):
             self.towards = self.reference.class_positions([claim.towards])[0]
-            cells = self._ordered(claim, j)
+            self.labels, cells = (self.labels[self.towards],), self._ordered(claim, j)
         self.cells = axis.start + cells[self.box[axis.cells][cells]]
         if axis.levels is not None:
-            self.levels = axis.levels[self.cells - axis.start]
+            self.levels, self.is_safe = axis.levels[self.cells - axis.start], self.cells >= 0
         else:
-            numbers = self._numbers(j)
-            if axis.start + axis.size - 1 in self.cells:
-                numbers = np.append(numbers, math.nan)
-            self.levels, self.cells = (
-                numbers[:, None],
-                axis.start + axis.edges.searchsorted(numbers) - 1,
-            )
+            self.levels, self.is_safe = self.numbers(axis, axis.start + axis.size - 1 in self.cells)
+            self.cells = axis.start + axis.edges.searchsorted(self.levels[:, 0]) - 1
         # Whether each level is a value at all, and no gap or made-up category.
         self.is_value = ~np.isin(
             self.cells - axis.start, [axis.size - 1, space.values.others.get(j, -1)]
@@ -80,40 +80,66 @@ class Pairs:
         self.claim = msgspec.structs.replace(claim, order=tuple(order))
         return np.array(cells)
 
-    def _numbers(self, j: int) -> Array:
-        """A valid number in each cell. Where the model slopes, also among and beyond the rows."""
-        edges, known = self.axis.edges, self.rows.distinct(j)
-        if not self.space.trees.is_plain and len(known):
+    def numbers(self, axis: Axis, with_gap: bool) -> tuple[Array, Array]:
+        """A column of valid numbers, one for each cell, and whether each is safe to ask about.
+
+        Where the model slopes, they are also among and beyond the rows, and at each piece's ends.
+        """
+        (j,), edges, region = axis.columns, axis.edges, self.region
+        curves, known = (
+            [c for c in self.space.trees.curves if c.feature == j],
+            self.rows.distinct(j),
+        )
+        ends: list[Array] = []
+        if curves:
+            edges = np.unique(np.concatenate([edges, *(curve.breaks for curve in curves)]))
+            ends = [*region.ends(j, edges[:-1], edges[1:])]
+            ends = [end[ends[0] <= ends[1]] for end in ends]
+        if curves and len(known):
             far = _FAR_SPANS * (np.ptp(known) or 1)
-            edges = np.unique(
-                [*edges, *np.quantile(known, _QUANTILES), *known[0] - far, *known[-1] + far]
-            )
-        numbers = self.region.nearest(j, edges[:-1], edges[1:], math.nan)
-        numbers = numbers[~np.isnan(numbers)]
-        for curve in (c for c in self.space.trees.curves if c.feature == j and len(numbers)):
-            numbers = numbers[abs(curve.function(numbers)) < 1e150]  # the model refuses the others
-        return numbers
+            more = np.r_[np.quantile(known, _QUANTILES), known[0] - far, known[-1] + far]
+            edges = np.union1d(edges, more)
+        numbers = np.unique(np.r_[region.nearest(j, edges[:-1], edges[1:], math.nan), *ends])
+        # The model refuses a number for which a curve has no value, and may refuse a huge one.
+        sizes = abs(
+            np.array([numbers * bool(curves) * HUGE / _FAR, *(c.function(numbers) for c in curves)])
+        ).max(axis=0)
+        numbers, is_safe = numbers[~np.isnan(sizes)], sizes[~np.isnan(sizes)] < HUGE
+        return np.append(numbers, [math.nan] * with_gap)[:, None], np.r_[
+            is_safe, np.ones(int(with_gap), bool)
+        ]
+
+    def has_values_after(self, k: int) -> bool:
+        """Whether the domain has numbers between level `k` and the next."""
+        low, high = self.levels[k : k + 2, :1]
+        below = np.nextafter(high, -math.inf)
+        return self.axis.levels is None and self.region.any_between(self.columns[0], low, below)[0]
 
     def is_empty(self) -> bool:
         """Whether the domain has no two inputs that differ in the feature alone."""
         has_two, edges = len(self.levels) > 1, self.axis.edges
         if self.axis.levels is None and not has_two:
-            ends = (self.region.nearest(self.columns[0], edges[:1], edges[-1:], e) for e in _ENDS)
-            has_two = bool(next(ends) < next(ends))
+            has_two = np.less(*self.region.ends(self.columns[0], edges[:1], edges[-1:]))[0]
         return not has_two or self.space.is_empty(self.box)
 
     def breaks(self, low: Any, high: Any) -> Any:
         """Whether these answers, for a lower and a higher value, go against the claim."""
         return low != high if self.towards is None else (low == self.towards) & (low != high)
 
-    def refuted_by(self, low: Array, high: Array) -> Proof | None:
-        """The refutation, if the model confirms it for these two encoded rows."""
-        pair = self.rows.with_values([low, high])
-        if not self.breaks(*(said := self.reference.predict(pair))):
-            return None
-        return Proof(
-            self.claim, "refuted", "", pair, tuple(self.reference.classes[k] for k in said)
-        )
+    def refuted_by(self, *candidates: tuple[Array, Array]) -> Proof | None:
+        """The refutation by the first of these pairs of encoded rows that the model confirms."""
+        for pair in map(self.rows.with_values, map(np.array, candidates)):
+            with suppress(ModelError):  # for a level that is not safe
+                if self.breaks(*(said := self.reference.predict(pair))):
+                    labels = tuple(self.reference.classes[k] for k in said)
+                    return Proof(self.claim, "refuted", "", pair, labels)
+        return None
+
+    def refuted_at(self, k: int, row: Array) -> Proof | None:
+        """The same, for a row that goes from level `k` to the next."""
+        high = self.moved(row, k + 1)
+        exact = self.moved(row, k, False), self.moved(row, k + 1, False)
+        return self.refuted_by((self.moved(high, k), high), exact)
 
     def moved(self, row: Array, k: int, is_nearest: bool = True) -> Array:
         """The row with level `k`, or with the number of its cell that is nearest the row's."""

@@ -14,7 +14,7 @@ _CELLS, _LEAVES = 1 << 21, 1 << 22
 # Asking about a row costs about as much as this many more trees.
 _OVERHEAD = 50
 # Batches for each second of `timeout`. They are counted, so that each run gives one result.
-_BATCHES_A_SECOND = 1.5
+_BATCHES_A_SECOND = 1
 # What a gap adds to the size of a change, so that any plainer one is shown instead.
 _UNUSUAL = 1e39
 
@@ -26,7 +26,8 @@ def swept(pairs: Pairs, timeout: float, deadline: float) -> tuple[Proof | None, 
     )
     order = np.random.default_rng(0).permutation(len(pairs.rows))
     found, affected, tried, asked = [], 0, 0, 0
-    while len(some := order[tried : tried + 1 + most // len(pairs.levels)]):
+    # The batches start small, so that a slow model does not overrun the time.
+    while len(some := order[tried : tried + 1 + min(most, 999 + 4 * asked) // len(pairs.levels)]):
         tried, some = tried + len(some), some[pairs.domain.holds(pairs.rows.take(some))]
         i, k, rises, sizes, count = _breaking(pairs, some)
         affected, asked = affected + len(set(i[pairs.is_value[k]])), asked + count
@@ -35,10 +36,10 @@ def swept(pairs: Pairs, timeout: float, deadline: float) -> tuple[Proof | None, 
             break
     for _, place, level, is_rise in sorted(found):
         row = pairs.rows.values_at([place])[0].astype(np.float64)
-        for other in pairs.moved(row, level), pairs.moved(row, level, is_nearest=False):
-            proof = pairs.refuted_by(row, other) if is_rise else pairs.refuted_by(other, row)
-            if proof is not None:
-                return proof, affected, tried
+        others = pairs.moved(row, level), pairs.moved(row, level, is_nearest=False)
+        proof = pairs.refuted_by(*((row, other) if is_rise else (other, row) for other in others))
+        if proof is not None:
+            return proof, affected, tried
     return None, affected, tried
 
 
@@ -54,7 +55,7 @@ def _breaking(pairs: Pairs, some: Array) -> tuple[Array, Array, Array, Array, in
     # A row with the answer in question can only lose it upwards, and any other gain it downwards.
     rises = (own == pairs.towards) | (pairs.towards is None)
     is_tried = steps != 0 if pairs.towards is None else np.where(rises[:, None], steps, -steps) > 0
-    i, k = np.nonzero(is_tried)
+    i, k = np.nonzero(is_tried & pairs.is_safe)
     changed = rows[i]
     changed[:, pairs.columns] = pairs.levels[k]
     said = pairs.reference.predict(pairs.rows.with_values(changed)) if len(i) else i

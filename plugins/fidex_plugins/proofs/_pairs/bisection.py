@@ -1,0 +1,82 @@
+"""Making rows next to the model's threshold, where the least move changes the answer."""
+
+import math
+import time
+from contextlib import suppress
+
+import numpy as np
+
+from fidex_core import ModelError, Proof
+from fidex_plugins.proofs._pairs.pairs import Pairs
+from fidex_plugins.proofs._values import Array
+
+_ROWS, _HALVINGS = 1024, 20
+
+
+def bisected(pairs: Pairs, starts: Array, steps: Array, deadline: float) -> Proof | None:
+    """Seeks a refutation near these encoded rows, each of which takes one of the `steps`.
+
+    A row is changed at random. Where that changes its answer, the change is halved again and again.
+    """
+    random, is_safe = np.random.default_rng(0), pairs.is_safe[steps] & pairs.is_safe[steps + 1]
+    some = np.resize(np.flatnonzero(is_safe), _ROWS * is_safe.any())
+    starts, steps = starts[some].astype(np.float64), steps[some]
+    ends, found = _apart(pairs, starts, random), []
+
+    def answers(i: Array, rows: Array) -> Array:
+        both = np.vstack([rows, rows])
+        both[:, pairs.columns] = pairs.levels[np.r_[steps[i], steps[i] + 1]]
+        low, high = pairs.reference.predict(pairs.rows.with_values(both)).reshape(2, -1)
+        for n in np.flatnonzero(pairs.breaks(low, high)):
+            found.append((_differ(rows[n], starts[i[n]]).sum(), steps[i[n]], rows[n]))
+        return np.asarray(low if pairs.towards is None else low == pairs.towards)
+
+    with suppress(ModelError):  # it may refuse a made-up row, or have none to answer
+        i = np.arange(len(steps))
+        own = answers(i, ends[0])
+        i = i[own != answers(i, ends[1])]
+        for _ in range(_HALVINGS * (3 if pairs.space.trees.curves else 1)):
+            i, middle = _halfway(pairs, i, *ends[:, i], random)
+            if found or not len(i) or time.monotonic() >= deadline:
+                break
+            ends[1 * (answers(i, middle) != own[i]), i] = middle
+    return pairs.refuted_at(*min(found, key=lambda each: each[0])[1:]) if found else None
+
+
+def _differ(one: Array, other: Array) -> Array:
+    return ~np.isclose(one, other, 0, 0, equal_nan=True)
+
+
+def _apart(pairs: Pairs, starts: Array, random: np.random.Generator) -> Array:
+    """The rows, moved into the domain; and those with other values, in one feature or up to all."""
+    ends, axes = np.array([starts, starts]), pairs.space.axes
+    shares = np.geomspace(1 / len(axes), 1, len(starts))
+    for axis in (axis for axis in axes if axis is not pairs.axis):
+        columns, allowed = list(axis.columns), pairs.box[axis.cells]
+        if axis.levels is None:
+            values, is_safe = pairs.numbers(axis, not allowed[:-1].any())
+        else:
+            values, is_safe = axis.levels, allowed
+        drawn = random.choice(values[is_safe] if is_safe.any() else values, (2, len(starts)))
+        is_inside = pairs.region.admits(columns, starts[:, columns])
+        ends[:, :, columns] = np.where(is_inside[:, None], starts[:, columns], drawn[0])
+        is_changed = random.random(len(starts)) < shares
+        ends[1][np.ix_(is_changed, columns)] = drawn[1, is_changed]
+    return ends
+
+
+def _halfway(
+    pairs: Pairs, i: Array, one: Array, other: Array, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """Those of `i` whose two rows have any between them, and such a row for each."""
+    space, differ = pairs.space, _differ(one, other)
+    middle = np.where(random.random(one.shape)[:, space.axis_of] < 0.5, one, other)
+    is_open = differ.sum(axis=1) > 1
+    for j in np.flatnonzero(differ[~is_open].any(axis=0)).tolist():
+        if space.axes[space.axis_of[j]].levels is None:
+            last = np.flatnonzero(differ[:, j] & ~is_open)
+            low, high = np.sort([one[last, j], other[last, j]], axis=0)
+            third = (high - low) / 3
+            middle[last, j] = pairs.region.nearest(j, low + third, high - third, math.nan)
+            is_open[last] = ~np.isnan(middle[last, j])
+    return i[is_open], middle[is_open]
