@@ -251,7 +251,10 @@ def _narrowed(
     elif old is not None:
         side = {"low": math.nextafter(value, -math.inf)} if new > old else {"high": value}
         own = replace(own, **side)  # type: ignore[arg-type]
-    (rule,) = reference.score([Rule([*others.values(), own], rule.label)], changed)
+    # What was noted of the wider rule may not hold of this one, so it is told as that rule's.
+    notes = [f"Before it was narrowed on {name}: {note}" for note in rule.notes]
+    narrow = Rule([*others.values(), own], rule.label, name=rule.name, notes=notes)
+    (rule,) = reference.score([narrow], changed)
     if feature.kind == "category" or feature.statement or None in change:
         return rule
     # The new bound prints as the advice does, and not as far off as the reference rows allow.

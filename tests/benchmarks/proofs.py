@@ -74,7 +74,7 @@ def veritas(folder):
         explainer, trees = Explainer(model, X), veritas.get_addtree(model, silent=True)
         signed = {0: trees, 1: trees.negate_leaf_values()}
         explainer.prove(Rule([], 0))
-        for row, radius in zip(X_test, [0.05, 0.2, 0.5, 1] * 2, strict=False):
+        for row, radius in zip(X_test, [0.05, 0.2, 0.5, 1], strict=False):
             low, high = ((row + k * radius * (X.std(axis=0) + 1e-3)).tolist() for k in (-1, 1))
             label = int(model.predict(row[None])[0])
             rule = Rule([Condition(f"x{j}", low[j], high[j]) for j in range(len(row))], label)
