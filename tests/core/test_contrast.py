@@ -67,6 +67,8 @@ def test_a_loose_rule_is_entered_as_far_as_the_model_needs():
 def test_a_rule_that_the_old_row_meets_too_is_narrowed():
     result = LENDER.contrast(ROW, LENDER.score([Rule([Condition("income", low=10)], 1)]))
     assert (result.rule.premise, result.rule.support) == ("income >= 71", 20)
+    noted = LENDER.reference.ruleset([Rule([Condition("income", low=10)], 1, notes=["Tried."])])
+    assert LENDER.contrast(ROW, noted).rule.notes == ("Before it was narrowed on income: Tried.",)
 
 
 def test_a_value_goes_only_as_far_as_the_model_needs():

@@ -70,6 +70,8 @@ def prove(model: Path, data: Path, rule_file: Path, timeout: float, **given: Any
         more = " and more" * (len(failed) > 10)
         raise FidexError(f"Not proved: {', '.join(failed[:10])}{more}.")
     click.echo(f"Every rule{' and claim' * (len(proofs) > len(rules))} is proved.", err=True)
+    if len(rules):
+        click.echo("The answer where no rule fires is not judged.", err=True)
 
 
 def _is_rule_file(path: Path) -> bool:
