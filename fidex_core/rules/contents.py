@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -20,11 +20,6 @@ _CUT_LIST = (
     "This list was cut or changed. An ELSE IF line holds, and was counted, only after the earlier "
     "rules of the list that it came from."
 )
-
-
-def check_numbers(labels: Iterable[Any]) -> None:
-    if strange := [x for x in labels if type(x) not in (int, float) or not math.isfinite(x)]:
-        raise RuleError(f"These rules have no classes, so {listing(strange)} should be a number.")
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +46,8 @@ class Contents:
         )
         labels, votes = {self.default, *(rule.label for rule in self.rules)}, ["support", "first"]
         if not self.classes:
-            check_numbers(labels)
+            if odd := [x for x in labels if type(x) not in (int, float) or not math.isfinite(x)]:
+                raise RuleError(f"These rules have no classes, so {odd[0]!r} should be a number.")
             votes = ["first" if self.basis.mean is None else "sum"]
         elif strange := labels - set(self.classes):
             raise RuleError(f"{listing(strange)} is not among the classes {listing(self.classes)}.")

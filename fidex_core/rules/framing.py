@@ -8,7 +8,7 @@ from fidex_core.rules.fit import r2_text
 def heading(rules: Contents) -> str:
     model, rows = printable(rules.basis.subject), counted(rules.basis.n_rows, "reference row")
     if rules.vote == "sum":
-        base = f"{model} predicts roughly a base of {number_text(rules.default)}"
+        base = f"The prediction of {model} is roughly a base of {number_text(rules.default)}"
         return base + ", plus the amount of every rule that holds:" * bool(rules.rules)
     if not rules.classes:
         return model

@@ -40,6 +40,7 @@ class RuleSurrogate(ClassifierMixin, BaseEstimator):
         y = None if y is None else column_or_1d(y, warn=True)
         model = self.model if _is_ready(self.model) else clone(self.model).fit(X, y)
         explainer = Explainer(model, _with_shape(X), y, random_state=self.random_state)
+        explainer.predictor.need_classes("RuleSurrogate")
         rules = explainer.summarize(self.max_rules, **(self.options or {}))
         validate_data(self, X, skip_check_array=True)
         reference = explainer.reference

@@ -145,6 +145,11 @@ def test_recorded_noise_and_a_constant_get_no_rule():
     assert (len(rules), rules.default) == (0, 2.7)
 
 
+def test_a_small_step_on_a_large_number_is_not_taken_for_rounding():
+    rules = Explainer(lambda rows: 1e6 + 0.5 * (rows.age > 30), X).summarize(**QUICK)
+    assert (rules.default, [rule.text for rule in rules]) == (1e6, ["age > 30 adds 0.5"])
+
+
 def test_what_needs_classes_points_to_bands(smooth):
     explainer, rules = smooth
     for ask in (

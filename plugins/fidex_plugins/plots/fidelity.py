@@ -59,15 +59,15 @@ def _draw(ax: Axes, tested: tuple[Report, ...], fitted: tuple[Report, ...]) -> N
     if not first.on_reference_rows:
         label = counted(fitted[0].n_rows, "reference row")
         ax.plot(counts, [report.fidelity for report in fitted], ".--", color="0.55", label=label)
-    commonest = max(entry.n_rows for entry in first.per_class) / first.n_rows
-    ax.axhline(commonest, color="0.55", linestyle=":", label="always the commonest class")
+    usual, name = ("commonest class", "Fidelity") if first.r2 is None else ("mean", "R²")
+    ax.axhline(first.baseline, color="0.55", linestyle=":", label=f"always the {usual}")
 
     ax.set_xscale("symlog", linthresh=1, linscale=0.3)
     ax.set_xticks(counts, [f"{count:,}" for count in counts])
     ax.minorticks_off()
     ax.margins(x=0.07, y=0.1)
     ax.yaxis.set_major_formatter(PercentFormatter(xmax=1))
-    ax.set(xlabel="Number of rules", ylabel="Fidelity")
+    ax.set(xlabel="Number of rules", ylabel=name)
     ax.set_title(f"How many rules for {printable(first.model)}?", loc="left", parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", alpha=0.25)

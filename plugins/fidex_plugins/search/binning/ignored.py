@@ -154,7 +154,7 @@ def _ask_the_model(reference: Reference) -> _Found:
         order[varies[order]],
         max(n_rows // 20, min(_SPLIT_ROWS, _SPLIT_CELLS // width)),
     )
-    answers = _answers(reference.labels, reference.scores)
+    answers = _answers(reference, reference.labels, reference.scores)
     rng = np.random.default_rng(reference.random_state)
     for picked, must_change in _batches(n_rows, width, rng):
         if not len(tests.idle):
@@ -221,12 +221,12 @@ def _ask(reference: Reference, like: Table, with_scores: bool, values: Array) ->
     try:
         with warnings.catch_warnings(action="ignore"):
             rows = like.with_values(values)
-            if not with_scores:
-                return _answers(reference.predict(rows), None)
-            return _answers(*reference.ask(rows))
+            said = reference.ask(rows) if with_scores else (reference.predict(rows), None)
+            return _answers(reference, *said)
     except Exception as error:
         raise _Refused from error
 
 
-def _answers(labels: Array, scores: Array | None) -> Array:
-    return labels[:, None] if scores is None else np.column_stack([labels, scores])
+def _answers(reference: Reference, labels: Array, scores: Array | None) -> Array:
+    usual = reference.basis.mean or 0  # a regressor's numbers may all lie far from zero
+    return labels[:, None] if scores is None else np.column_stack([labels, scores - usual])

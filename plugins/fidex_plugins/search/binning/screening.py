@@ -21,14 +21,12 @@ def screened(reference: Reference, allowed: list[int]) -> list[int]:
 
 
 def _information(reference: Reference) -> np.ndarray:
-    """The G statistic of storing a cell, against the class. Well-filled columns come first."""
+    """The G statistic of storing a cell, against the class or quartile. Full columns lead."""
     from scipy.sparse import coo_array
 
     cells, labels = reference.rows.sparse.tocoo(), reference.labels
-    if reference.scores is not None and not reference.classes:  # by the prediction's quarter
-        labels = np.quantile(reference.scores, [0.25, 0.5, 0.75]).searchsorted(
-            reference.scores[:, 0]
-        )
+    if not reference.classes and (numbers := reference.scores) is not None:
+        labels = np.quantile(numbers, [0.25, 0.5, 0.75]).searchsorted(numbers[:, 0])
     n_rows, width = cells.shape
     counts = coo_array(
         (np.ones(cells.nnz), (cells.col, labels[cells.row])), (width, labels.max() + 1)
