@@ -68,7 +68,7 @@ def rounded_box(
         # As faithful is within a standard error, so a sharp step of the model stays in place.
         is_near = losses <= 0.7 * np.sqrt(abs(spread - spread[value]) * repeats)
         costs = np.where(is_near, abs(losses) / price, np.inf)
-        steps = binned.hyperplanes.cuts[axis.feature] if binned.hyperplanes.own else []
+        steps: Any = binned.hyperplanes.cuts[axis.feature] if binned.hyperplanes.own else []
         values = reference.rows.distinct(axis.feature)
         tests[t, VALUE], cut = _roundest(axis, value, costs, values, steps)
         first, last = axis.first.copy(), axis.last.copy()
