@@ -66,8 +66,7 @@ def explain(
     is_new = saved is None or found.basis is not saved.basis
     _echo(found, chosen, row or 0, is_new, given["as_json"])
     if given["html"]:
-        is_image = found.schema.raw.image_size is not None
-        found.export("html", given["html"], rows=chosen, real_images=is_image)
+        found.to_html(given["html"], images=chosen if found.schema.raw.image_size else None)
         click.echo(f"Wrote {printable(given['html'])}", err=True)
 
 
