@@ -4,7 +4,6 @@ Boxes that raise or lower the mean of what is still unexplained go into a pool. 
 from it by least squares, so a rule is worth only what the others, refitted, cannot make up.
 """
 
-import math
 from functools import partial
 
 import numpy as np
@@ -32,7 +31,7 @@ class Amounts:
         search.repeats = max(len(self.values) / _TELLING_ROWS, 1)
         weights = np.where(np.arange(len(self.values)) < self.n_real, rows.real_weight, 1)
         self.weights = weights / weights.sum()
-        self.centred = self.values - self.weights @ self.values
+        self.excess = self.weights * (self.values - self.weights @ self.values)
         self.price = self.least_price = part * self.values.var()
         self.pool: list[Found] = []
         # Of each box: its weight, conditions, cost to a reader, and covariance with the values.
@@ -93,7 +92,7 @@ class Amounts:
         self._lengths = np.r_[self._lengths, found.box.length]
         # Of a condition and its opposite, the one with fewer rows is the better reason.
         self._costs = np.r_[self._costs, found.box.complexity + both[-1] / 4]
-        self._with_values = np.r_[self._with_values, (self.weights * self.centred) @ found.cover]
+        self._with_values = np.r_[self._with_values, self.excess @ found.cover]
         self._covariance = np.pad(self._covariance, (0, 1))
         self._covariance[-1] = self._covariance[:, -1] = both - self._sizes * both[-1]
 
@@ -115,12 +114,11 @@ class Amounts:
         """Amounts keep the digits down to about a tenth of the error that is left anyway."""
         amounts = self._amounts(chosen)
         error = max(self._left_over(chosen, amounts).std(), self.values.std() / 100)
-        places = 1 - math.floor(math.log10(error)) if np.ptp(self.values) else 12
+        places = 1 - int(np.log10(error) // 1) if np.ptp(self.values) else 12
         amounts = np.array([round(amount, places) for amount in amounts.tolist()])
         base = round(float(self._left_over(chosen, amounts)[: self.n_real].mean()), places)
         order = np.argsort(-(amounts**2) * self._covariance.diagonal()[chosen])
         rules = [Rule(self.search.conditions(self.pool[chosen[i]]), amounts[i]) for i in order]
         cited = {rule: {condition.feature for condition in rule.conditions} for rule in rules}
-        groups = list(cited.values())
-        rules.sort(key=lambda rule: (groups.index(cited[rule]), rule.conditions[0].terms[:3]))
+        rules.sort(key=lambda r: (list(cited.values()).index(cited[r]), r.conditions[0].terms[:3]))
         return [rule for rule in rules if rule.label], base
