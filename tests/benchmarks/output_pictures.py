@@ -46,7 +46,7 @@ def adult(folder):
 def make_pictures(page, path, out, explainer, X_test, y_test):
     rules = explainer.summarize(6)
     report = explainer.evaluate(rules, X_test, y_test)
-    rules.to_html(path, report=report, audit=explainer.audit(rules, X_test))
+    rules.to_html(path, report=report, audit=explainer.audit(rules, X_test, y_test, groups="sex"))
     page.goto(path.as_uri())
     page.screenshot(path=out / "page.png")
     plot_fidelity(explainer, X_test).savefig(out / "fidelity.png", dpi=130)
