@@ -45,12 +45,22 @@ class Prover:
         region, earlier = domain.region(rule.conditions), unfired(min(k, count), count)
         claim = Claim(reference, around(self.space(domain), region), rule.label, region, earlier)
         covered = rule.covers(reference.rows) if self._deciding is None else self._deciding == k
+        for i in _within(domain, covered & (reference.labels != claim.wanted))[:1]:
+            said = reference.classes[reference.labels[i]]
+            return Proof(rule, "refuted", "", reference.rows.take([i]), said)
         proof = _searched(claim, rule, covered, deadline)
         if proof.status == "refuted":
             return proof
         if doubt := _doubt_of_categories(claim, rule):
             return Proof(rule, "unknown", "", notes=[doubt])
-        return _unless_empty(claim, proof, covered, deadline) if proof else proof
+        is_settled = not proof or (earlier and len(_within(domain, covered)))
+        return proof if is_settled else _unless_empty(claim, proof, deadline)
+
+
+def _within(domain: ProofDomain, chosen: Array) -> Array:
+    """The positions of some of the `chosen` reference rows that are in the domain."""
+    some = np.flatnonzero(chosen)[:_MOST_COMPARED]
+    return some[domain.holds(domain.reference.rows.take(some))] if len(some) else some
 
 
 def rivals(space: Space, label: Any) -> list[tuple[Array, Array]]:
@@ -81,21 +91,10 @@ class Claim:
     def goals(self) -> Iterator[Goal]:
         return (self.space.goal(*way, self.earlier) for way in rivals(self.space, self.label))
 
-    def holds(self, rows: Array) -> Array:
-        """Which of these rows lie in the region: their cells may only overlap it."""
-        inside = np.asarray(self.box[self.space.point_of(rows)].all(axis=1))
-        for j in self.region.conditions:
-            inside &= self.region.admits([j], rows[:, [j]].astype(np.float64))
-        return inside
-
 
 def _searched(claim: Claim, rule: Rule, covered: Array, deadline: float) -> Proof:
     """It is "proved" if there is no counterexample. The caller words the domain."""
     reference, space = claim.reference, claim.space
-    wrong = np.flatnonzero(covered & (reference.labels != claim.wanted))[:_MOST_COMPARED]
-    for i in wrong[claim.holds(reference.rows.values_at(wrong))][:1] if len(wrong) else ():
-        said = reference.classes[reference.labels[i]]
-        return Proof(rule, "refuted", "", reference.rows.take([i]), said)
 
     def refute(row: Array) -> Proof | None:
         said = reference.predict(table := space.values.rows.with_values(row))[0]
@@ -161,13 +160,12 @@ def doubt_of_unnamed(space: Space, region: Region) -> str | None:
     return None
 
 
-def _unless_empty(claim: Claim, proof: Proof, covered: Array, deadline: float) -> Proof:
+def _unless_empty(claim: Claim, proof: Proof, deadline: float) -> Proof:
     """A rule that covers nothing holds, but says nothing of the model."""
     space, rows = claim.space, claim.reference.rows
     if space.is_empty(claim.box):
         return Proof(proof.rule, "empty", "", notes=["It covers no input of the domain."])
-    some = np.flatnonzero(covered)[:_MOST_COMPARED]
-    if not claim.earlier or (len(some) and claim.holds(rows.values_at(some)).any()):
+    if not claim.earlier:
         return proof
     goal = space.goal(np.empty((0, len(space.trees.base))), np.empty(0), claim.earlier)
     own = space.point_of(rows.values_at([0])[0])

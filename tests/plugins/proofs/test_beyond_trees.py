@@ -40,6 +40,7 @@ def test_a_line_is_proved_right_up_to_its_boundary():
     assert model.predict(explainer.prove(above(10)).counterexample)[0] == 0
 
 
+@pytest.mark.filterwarnings("ignore:The model gives one class")
 def test_a_faint_slope_is_refuted_by_a_pair_that_is_made_for_it():
     model = LogisticRegression().fit(X, y)
     model.coef_, model.intercept_ = np.array([[2, -1e-4]]), np.array([-10.0])

@@ -36,7 +36,7 @@ def bisected(pairs: Pairs, starts: Array, steps: Array, deadline: float) -> Proo
         own = answers(i, ends[0])
         i = i[own != answers(i, ends[1])]
         for _ in range(_HALVINGS * (3 if pairs.space.trees.curves else 1)):
-            i, middle = _halfway(pairs, i, *ends[:, i], random)
+            i, middle = _halfway(pairs, i, ends[0, i], ends[1, i], random)
             if found or not len(i) or time.monotonic() >= deadline:
                 break
             ends[1 * (answers(i, middle) != own[i]), i] = middle
@@ -60,8 +60,8 @@ def _apart(pairs: Pairs, starts: Array, random: np.random.Generator) -> Array:
         drawn = random.choice(values[is_safe] if is_safe.any() else values, (2, len(starts)))
         is_inside = pairs.region.admits(columns, starts[:, columns])
         ends[:, :, columns] = np.where(is_inside[:, None], starts[:, columns], drawn[0])
-        is_changed = random.random(len(starts)) < shares
-        ends[1][np.ix_(is_changed, columns)] = drawn[1, is_changed]
+        changed = np.flatnonzero(random.random(len(starts)) < shares)
+        ends[1, changed[:, None], columns] = drawn[1, changed]
     return ends
 
 
