@@ -112,3 +112,23 @@ def test_a_rule_on_words_holds_in_other_texts_and_none_is_asked_about_twice():
     assert len(asked) == len(set(asked)) == rule.details["model_calls"] - 1
     assert {c.feature for c in rule.conditions} == {'contains "a"', 'contains "b"'}
     assert rule.details["lower_bound"] > 0.95
+
+
+def test_a_rule_on_words_names_those_that_the_text_must_lack():
+    def model(texts):
+        return ["a" in text and not set("bcde") & set(text) for text in texts]
+
+    rule = Explainer(model, TEXTS).explain("a k m", "robust")
+    assert {c.feature for c in rule.conditions} == {f'contains "{word}"' for word in "abcde"}
+    assert rule.details["precision"] == 1
+
+
+def test_a_rule_that_needs_many_conditions_takes_few_calls_of_the_model():
+    rows, calls = np.random.default_rng(0).normal(size=(300, 20)), []
+    rows += 2 * rows[:, :1]
+    explainer = Explainer(counting(lambda x: x.sum(axis=1) > 45, calls), rows)
+    row = rows[rows.sum(axis=1).argmax()]
+    explainer.explain(row, "fidex")
+    calls.clear()
+    rule = explainer.explain(row)
+    assert len(rule.conditions) > 12 and len(calls) < 25 and not rule.missed

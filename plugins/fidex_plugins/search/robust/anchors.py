@@ -12,7 +12,7 @@ from fidex_plugins.search.robust.request import Request
 
 Kept = tuple[int, ...]
 
-MOST_PARTS = 6
+_MOST_PARTS = 6
 # What one more part costs, beside its share of the input.
 _PRICE = 0.04
 # Odds past these are all alike: a sure answer needs no more help, and a lost one is lost.
@@ -23,32 +23,28 @@ _SURVIVING = 3
 class Anchors:
     """Every set of parts is tried with the same donors in turn, so that few trials compare them.
 
-    The parts are kept in the row while the rest varies, or else are put into the raw `hosts`.
-    `best` is the set found so far.
+    The parts are kept in the row while the rest varies. `best` is the set found so far.
     """
 
-    def __init__(self, request: Request, size: int, aim: float, hosts: Table | None = None) -> None:
+    def __init__(self, request: Request, size: int, aim: float) -> None:
         reference, self._queries = request.reference, request.queries
         assert reference.made_up.parts is not None
-        self._parts, self._step = (
-            reference.made_up.parts,
-            min(reference.made_up.most_rows // 4, 4096),
-        )
-        self._row, self._hosts = request.row.model_input, hosts
-        self._real = hosts or reference.rows.model_input
+        self._parts, self._most = reference.made_up.parts, request.max_conditions
+        self._step = min(reference.made_up.most_rows // 4, 4096)
+        self._row, self._real = request.row.model_input, reference.rows.model_input
         self._label, self._size, self._aim = request.label, size, aim
         self._rng = np.random.default_rng(reference.random_state)
         self._donors = np.resize(self._rng.permutation(len(self._real)), size)
         self._answers: dict[Kept, Floats] = {}
         self.best: Kept = ()
 
-    def find(self, allowed: Sequence[int], most: int) -> Steps[None]:
+    def find(self, allowed: Sequence[int]) -> Steps[None]:
         sizes, budget = self._parts.sizes, self._queries.left
         candidates = [part for part in allowed if sizes[part] < 1]
         # Where the model is slow to ask, the smallest parts are left for the end.
         room = int(budget / 16)
         first = sorted(candidates, key=lambda part: -sizes[part])[:room]
-        most = min(most, MOST_PARTS if sizes.any() else most)
+        most = min(self._most, _MOST_PARTS) if sizes.any() else self._most
         while not (yield from self._holds(self.best)):
             if len(self.best) == most or not first:
                 yield from self._take_first([(part,) for part in allowed if sizes[part] >= 1])
@@ -136,10 +132,7 @@ class Anchors:
     def _made(self, trials: Sequence[tuple[Kept, int]]) -> Table:
         rows = self._row.take([0] * len(trials))
         donors = self._real.take([self._donors[i] for _, i in trials])
-        sets = [kept for kept, _ in trials]
-        if self._hosts is None:
-            return self._parts.kept(rows, donors, sets, self._rng)
-        return self._parts.swapped(donors, rows, sets)
+        return self._parts.kept(rows, donors, [kept for kept, _ in trials], self._rng)
 
     def _ask(self, made: Table) -> Steps[Floats]:
         labels, scores = yield from self._queries.ask_once(made)

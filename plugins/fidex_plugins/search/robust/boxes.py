@@ -5,7 +5,7 @@ move with it. The model's answers for the moved rows decide.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +15,11 @@ from fidex_plugins.search.robust.queries import Steps
 from fidex_plugins.search.robust.request import Request
 from fidex_plugins.search.robust.trials import Trial, Trials
 
+# Sets of changes to a box. Each change gives one axis other bins.
+_Changes = Iterable[Iterable[Box]]
+
 # Prices are in logarithms of coverage: a condition must be worth about this share of it.
-_CONDITION, _LISTED_CATEGORY, _STEP = 0.25, 0.02, 0.1
+_CONDITION, _LISTED_CATEGORY, _STEP, _DEAREST_STEP = 0.25, 0.02, 0.1, 1.0
 # A rule takes in more rows only if at most about one in this many of them is wrong.
 _ERROR = 3.0
 # Coverage is part the real rows in the box, part its size if the features were independent.
@@ -28,17 +31,23 @@ _WITNESSES = 256
 
 
 class Effort(NamedTuple):
-    """Sizes of samples are the wrong rows that they would hold at `min_precision`."""
+    """Sizes of samples are the wrong rows that they would hold at `min_precision`.
+
+    A step tries the best `proposals` cuts singly, and the best few `together`. Each step is a
+    call of the model, and costs `haste` times the last, so a long search takes ever bolder ones.
+    """
 
     search_errors: int
     test_errors: int
     proposals: int
+    together: tuple[int, ...]
+    haste: float
     refits: int
 
 
 def effort_for(request: Request) -> Effort:
-    """A search that starts from Fidex's rule has less far to go."""
-    return Effort(25, 75, 3, 1) if request.guarantee else Effort(40, 120, 6, 2)
+    """The default starts from Fidex's rule, and should be quick."""
+    return Effort(25, 75, 2, (2, 4), 1.5, 1) if request.guarantee else Effort(40, 120, 6, (), 1, 2)
 
 
 class _Options(NamedTuple):
@@ -58,7 +67,7 @@ class BoxSearch:
     def __init__(self, request: Request, bins: Bins, trials: Trials, aim: float, size: int) -> None:
         self._bins, self._trials, self._guarantee = bins, trials, request.guarantee
         self._aim, self._size, self._most = aim, size, request.max_conditions
-        self._effort = effort_for(request)
+        self._effort, self._step_price = effort_for(request), _STEP
         self.best: Box = {}
 
     def run(self, start: Box) -> Steps[None]:
@@ -88,22 +97,37 @@ class BoxSearch:
         return trial
 
     def _step(self, trial: Trial) -> Steps[Trial | None]:
+        effort = self._effort
+        self._step_price = min(self._step_price * effort.haste, _DEAREST_STEP)
+        most = max(effort.together, default=1)
         if (~trial.wrong).sum() >= _FEW_ROWS:
-            tried = yield from self._trials.beside(
-                trial, self._proposals(trial, self._effort.proposals)
-            )
-            tried = [other for other in tried if _is_better(other, trial)]
-            if tried:
+            cuts = self._proposals(trial, max(effort.proposals, most))
+            sets = [[cut] for cut in cuts[: effort.proposals]]
+            sets += [cuts[:count] for count in effort.together if len(cuts) > count // 2]
+            tried = yield from self._trials.beside(trial, self._boxes(trial.box, sets))
+            if tried := [other for other in tried if _is_better(other, trial)]:
                 return max(tried, key=lambda other: self._gain_for_cost(trial, other))
         # No one condition helps, as for a rare class. Rows like the explained one show the way.
-        boxes = self._proposals((yield from self._trials.near(trial)), 1)
+        cuts = self._proposals((yield from self._trials.near(trial)), most)
+        boxes = self._boxes(trial.box, [cuts])
         return (yield from self._trials.beside(trial, boxes))[0] if boxes else None
+
+    def _boxes(self, box: Box, sets: _Changes) -> list[Box]:
+        """For each set of changes, `box` with as many of them as may be made, if any may."""
+        found = []
+        for changes in sets:
+            new = box
+            for change in changes:
+                new = other if self._admits(other := self._bins.changed(new, change)) else new
+            found += [new] * (new is not box)
+        return found
 
     def _gain_for_cost(self, old: Trial, new: Trial) -> float:
         gain = self._odds(new.wrong.sum(), len(new.wrong)) - self._odds(
             old.wrong.sum(), len(old.wrong)
         )
-        return float(gain / (max(self._width(old.box) - self._width(new.box), 0) + _STEP))
+        cost = max(self._width(old.box) - self._width(new.box), 0)
+        return float(gain / (cost + self._step_price))
 
     def _odds(self, wrong: Any, count: Any) -> Any:
         """The log odds of being right, which rise little once the aim is met."""
@@ -127,7 +151,7 @@ class BoxSearch:
             x[each, order].cumsum(axis=2) for x in (rows, wrong, real, shares)
         )
         width = _coverage(real, np.log(shares + 1e-12))
-        cost = width[..., -1:] - width + _STEP + _CONDITION * is_new[:, None]
+        cost = width[..., -1:] - width + self._step_price + _CONDITION * is_new[:, None]
         n_rows, n_wrong = len(trial.wrong), trial.wrong.sum()
         # Drawn towards the sample's own error, so that a few lucky rows promise little.
         expected = n_rows * (wrong + 3 * trial.error) / (rows + 3)
@@ -140,16 +164,18 @@ class BoxSearch:
             inside = np.flatnonzero(guarantee.covered(bins.conditions(box)))
             covered = bins.place(guarantee.rows.values[inside[: _WITNESSES * guarantee.covering]])
             worth[bins.count(covered)[each, order].cumsum(axis=2) < guarantee.covering] = 0
-        best, boxes = worth.max(axis=(0, 2)), []
+        best, cuts = worth.max(axis=(0, 2)), []
         for a in np.argsort(-best, kind="stable")[: min(count, (best > 0).sum())].tolist():
             side, end = divmod(int(worth[:, a].argmax()), bins.width)
             mask = np.zeros(bins.width, dtype=bool)
             mask[order[side, a, : end + 1]] = True
-            boxes.append(bins.changed(box, {a: mask & allowed[a]}))
-        return list(filter(self._admits, boxes))
+            cuts.append({a: mask & allowed[a]})
+        return cuts
 
     def _admits(self, box: Box) -> bool:
-        return not self._guarantee or self._guarantee.admits(self._bins.conditions(box))
+        if self._guarantee and not self._guarantee.admits(self._bins.conditions(box)):
+            return False
+        return len(box) <= self._most
 
     def _ranks(self, errors: Floats, usual: float, axes: Index) -> Floats:
         """Two orders in which a cut keeps bins: from below and from above, or the safest first."""
@@ -166,8 +192,8 @@ class BoxSearch:
         limit = max(self._aim, trial.error)
         freed = yield from self._trials.freed(trial)
         options = {a: self._options(trial, a, *found) for a, found in freed.items()}
-        boxes = [*self._balanced(trial, options, limit), *self._singles(trial, options, limit)]
-        distinct = {tuple(self._bins.conditions(box)): box for box in filter(self._admits, boxes)}
+        sets = [*self._balanced(trial, options, limit), *self._singles(options, limit)]
+        distinct = {tuple(self._bins.conditions(box)): box for box in self._boxes(trial.box, sets)}
         distinct.pop(tuple(self._bins.conditions(trial.box)), None)
         tried = [trial, *(yield from self._trials.beside(trial, list(distinct.values())))]
         best = max((other for other in tried if other.error <= limit), key=self._worth)
@@ -214,8 +240,8 @@ class BoxSearch:
         masks[-1, GAP] = not now[GAP]
         return masks & exists
 
-    def _balanced(self, trial: Trial, options: dict[int, _Options], limit: float) -> Iterator[Box]:
-        """The boxes that seem best at an error a little under the limit, at it, and over it."""
+    def _balanced(self, trial: Trial, options: dict[int, _Options], limit: float) -> _Changes:
+        """The changes that seem best at an error a little under the limit, at it, and over it."""
         floor, picks, total = self._aim / 4, {}, np.zeros(len(_ERROR_PRICES))
         for a, (_, gains, errors) in options.items():
             rise = np.log((errors + floor) / (trial.error + floor))
@@ -224,20 +250,17 @@ class BoxSearch:
         expected = (trial.error + floor) * np.exp(total) - floor
         for share in 0.8, 1.0, 1.4:
             i = np.append(expected[:-1] <= share * limit, True).argmax()
-            box = trial.box
             # Changes that each keep the guarantee may break it together, so the best go first.
-            for a in sorted(options, key=lambda a: -options[a].gains[picks[a][i]]):
-                new = self._bins.changed(box, {a: options[a].masks[picks[a][i]]})
-                box = new if self._admits(new) else box
-            yield box
+            order = sorted(options, key=lambda a: -options[a].gains[picks[a][i]])
+            yield [{a: options[a].masks[picks[a][i]]} for a in order]
 
-    def _singles(self, trial: Trial, options: dict[int, _Options], limit: float) -> list[Box]:
+    def _singles(self, options: dict[int, _Options], limit: float) -> _Changes:
         """The two best changes of one condition, for when conditions stand in for each other."""
         found = []
         for a, (masks, gains, errors) in options.items():
             i = np.where(errors <= limit, gains, -np.inf).argmax()
-            found.append((-gains[i], a, self._bins.changed(trial.box, {a: masks[i]})))
-        return [box for *_, box in sorted(found)[:2]]
+            found.append((-gains[i], a, {a: masks[i]}))
+        return [[change] for *_, change in sorted(found)[:2]]
 
     def _worth(self, trial: Trial) -> float:
         return self._width(trial.box) - _ERROR * trial.error

@@ -1,13 +1,13 @@
 """One robust rule for an image's regions, a text's words or a wide sparse row's cells."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from fidex_core import Condition, Rule, Table
-from fidex_plugins.search.robust.anchors import MOST_PARTS, Anchors
+from fidex_plugins.search.robust.anchors import Anchors, log_odds
 from fidex_plugins.search.robust.bins import Mask
 from fidex_plugins.search.robust.evidence import AIM, Evidence, cut_short, rounded_down
 from fidex_plugins.search.robust.queries import OutOfCalls, Steps, input_keys
@@ -16,7 +16,9 @@ from fidex_plugins.search.robust.wording import described, real_sample, tightene
 
 # The size of the test, as the wrong inputs that it would hold at `min_precision`.
 _TEST_ERRORS = 30
-_MORE_CONDITIONS = 3
+_MORE_CONDITIONS, _MOST_WORDS, _NEARLY = 3, 20, 1.25
+# A word is tried on so many wrong inputs, and so many of their words are tried.
+_HOSTS, _MARKS = 16, 20
 # Conditions can single out fewer images than this that all get the label by chance.
 _FEWEST_DONORS = 30
 # Added conditions must halve a rule's errors, or take away this share of all inputs from them.
@@ -58,8 +60,10 @@ class PartSearch:
         queries.left = self._calls - 1 - self._test_size
         conditions = request.guarantee.start if request.guarantee else ()
         if not request.guarantee or (yield from self._trial(conditions)).error > self._aim:
-            anchors = Anchors(request, self._size, self._aim / 2)
-            found = yield from self._anchored(anchors, [], request.max_conditions)
+            found = yield from self._anchored()
+            # A region brings all its pixels, but a word may owe its effect to those around it.
+            if request.row.is_sparse:
+                found = yield from self._grown(found)
             real = real_sample(request.reference, request.label)
             precision = request.guarantee.fidelity if request.guarantee else request.min_precision
             conditions = self._admitted(self._tightened(found, real, precision), conditions)
@@ -71,17 +75,15 @@ class PartSearch:
                 yield from self._note_own_parts(conditions)
         return Evidence(conditions, ~test.is_right, self._distinct(test), notes=self._notes)
 
-    def _anchored(
-        self, anchors: Anchors, conditions: Sequence[Condition], most: int
-    ) -> Steps[list[Condition]]:
-        """`conditions`, and one for each of up to `most` further parts that hold the answer."""
-        request, queries, cited = self._request, self._request.queries, self._cited(conditions)
+    def _anchored(self) -> Steps[list[Condition]]:
+        """One condition for each of the parts that hold the row's own answer."""
+        request, queries = self._request, self._request.queries
+        anchors = Anchors(request, self._size, self._aim / 2)
         present = self._parts.present(request.row.model_input).tolist()
-        free = [part for part in present if part in self._features and part not in cited]
-        reserve = min(self._calls // 16, queries.left)
+        reserve = min(self._calls // (2 if request.row.is_sparse else 16), queries.left)
         queries.left -= reserve
         try:
-            yield from anchors.find(free, most)
+            yield from anchors.find([part for part in present if part in self._features])
         except OutOfCalls:
             self._notes = [cut_short(self._calls)]
         queries.left += reserve
@@ -90,27 +92,68 @@ class PartSearch:
             made, is_right = yield from anchors.freed(part, count)
             seen = made if request.row.raw is None else made.represented(self._parts)
             found.append(described(request, self._features[part], (seen, is_right)))
-        return [*conditions, *found]
+        return found
+
+    def _grown(self, anchored: Sequence[Condition]) -> Steps[list[Condition]]:
+        """Those of them that leave rows to cover, and more, until they hold in other inputs."""
+        request, most = self._request, min(self._request.max_conditions, _MOST_WORDS)
+        conditions, tried = self._extended([], anchored, most), []
+        with suppress(OutOfCalls):
+            while True:
+                tried.append(trial := (yield from self._trial(conditions)))
+                if trial.error <= self._aim or len(conditions) >= most or not len(trial.inputs):
+                    break
+                parts = yield from self._mending(trial)
+                more = (described(request, self._features[part], trial[1:]) for part in parts)
+                # A rule that is long already grows faster.
+                conditions = self._extended(conditions, more, min(len(conditions) * 5 // 4 + 1, most))
+                if len(conditions) == len(trial.conditions):
+                    break
+        least = min((trial.error for trial in tried), default=0)
+        # A rule that misses anyway keeps only the conditions that do much.
+        limit = self._aim if least <= self._aim else least * _NEARLY
+        return next((list(t.conditions) for t in tried if t.error <= limit), conditions)
+
+    def _mending(self, trial: _Trial) -> Steps[list[int]]:
+        """The parts that help the wrong inputs when they are as in the row, the best first.
+
+        They are the row's own, and those that it lacks and that mark the wrong inputs out.
+        """
+        request, row, real = self._request, self._request.row, self._request.reference.rows
+        wrong = trial.inputs.take(np.flatnonzero(~trial.is_right)[:_HOSTS])
+        own = set(self._parts.present(row.model_input).tolist())
+        found = np.bincount(wrong.sparse.indices, minlength=len(real.schema))
+        usual = np.bincount(real.sparse.indices, minlength=len(found)) / len(real)
+        marks = self._source.choice_of[np.argsort(usual - found / len(wrong))[:_MARKS]].tolist()
+        parts = sorted(({*own, *marks} & self._features.keys()) - {*self._cited(trial.conditions)})
+        count = int(np.clip(request.queries.left / 4 / (len(parts) + 1), 1, len(wrong)))
+        sets = [taken for taken in [[], *([part] for part in parts)] for _ in range(count)]
+        hosts = wrong.take(np.arange(len(sets)) % count)
+        made = self._source.changed(hosts, row.take([0] * len(sets)), sets)
+        labels, scores = yield from request.queries.ask_once(made)
+        odds = log_odds(scores, request.label) + (labels == request.label)
+        before, *after = odds.reshape(-1, count).mean(axis=1)
+        return [parts[k] for k in np.argsort(after)[::-1] if after[k] > before]
+
+    def _extended(self, old: list[Condition], more: Iterable[Condition], most: int) -> list[Condition]:
+        """Up to `most` conditions: the `old`, and the first of `more` that keep any covering."""
+        own, found = self._request.guarantee, list(old)
+        for condition in more:
+            if not own or own.is_right[own.covered([*found, condition])].sum() >= own.covering:
+                found.append(condition)
+            if len(found) == most:
+                break
+        return found
 
     def _narrowed(self, conditions: Sequence[Condition]) -> Steps[Sequence[Condition]]:
         """A rule covers more than the row's own parts. Add to it, where that clearly helps."""
         with suppress(OutOfCalls):
             trial = yield from self._trial(conditions)
-            # A region brings all its pixels, but a word may owe its effect to those around it.
-            for adds_parts in (True, False) if self._request.row.is_sparse else (False,):
-                if trial.error <= self._aim or not len(trial.inputs):
-                    break
-                if adds_parts:
-                    anchors = Anchors(
-                        self._request, self._size, self._aim / 2, trial.inputs.model_input
-                    )
-                    room = min(self._request.max_conditions - len(conditions), MOST_PARTS)
-                    more = yield from self._anchored(anchors, conditions, room)
-                else:
-                    more = self._tightened(conditions, trial[1:], 1 - self._aim)
+            if trial.error > self._aim and len(trial.inputs):
+                more = self._tightened(conditions, trial[1:], 1 - self._aim)
                 other = yield from self._trial(self._admitted(more, conditions))
                 if other.error <= max(trial.error / 2, trial.error - _CLEAR_GAIN):
-                    trial, conditions = other, other.conditions
+                    return other.conditions
         return conditions
 
     def _tightened(

@@ -67,6 +67,9 @@ class Trials:
         for start in range(0, len(axes), step):
             some = axes[start : start + step]
             taken = choices[some].repeat(count)[:, None] == np.arange(len(self._made_up.choices))
+            if self._request.guarantee:  # the default only widens, so what is inside may stay
+                inside = [trial.box[a][self._bins.place_on(a, donors.values)] for a in some]
+                taken[np.concatenate(inside)] = False
             again = np.tile(np.arange(count), len(some))
             rows = self._made_up.swapped(trial.rows.take(again), donors.take(again), taken)
             for a, wrong in zip(some, (yield from self._ask_changed(trial, rows)), strict=True):
