@@ -16,7 +16,7 @@ from fidex_plugins.search.robust.wording import described, real_sample, tightene
 
 # The size of the test, as the wrong inputs that it would hold at `min_precision`.
 _TEST_ERRORS = 30
-_MORE_CONDITIONS, _MOST_WORDS, _NEARLY = 3, 20, 1.25
+_MORE_CONDITIONS, _MOST_WORDS, _NEARLY = 3, 12, 1.25
 # A word is tried on so many wrong inputs, and so many of their words are tried.
 _HOSTS, _MARKS = 16, 20
 # Conditions can single out fewer images than this that all get the label by chance.
@@ -106,7 +106,9 @@ class PartSearch:
                 parts = yield from self._mending(trial)
                 more = (described(request, self._features[part], trial[1:]) for part in parts)
                 # A rule that is long already grows faster.
-                conditions = self._extended(conditions, more, min(len(conditions) * 5 // 4 + 1, most))
+                conditions = self._extended(
+                    conditions, more, min(len(conditions) * 5 // 4 + 1, most)
+                )
                 if len(conditions) == len(trial.conditions):
                     break
         least = min((trial.error for trial in tried), default=0)
@@ -135,7 +137,9 @@ class PartSearch:
         before, *after = odds.reshape(-1, count).mean(axis=1)
         return [parts[k] for k in np.argsort(after)[::-1] if after[k] > before]
 
-    def _extended(self, old: list[Condition], more: Iterable[Condition], most: int) -> list[Condition]:
+    def _extended(
+        self, old: list[Condition], more: Iterable[Condition], most: int
+    ) -> list[Condition]:
         """Up to `most` conditions: the `old`, and the first of `more` that keep any covering."""
         own, found = self._request.guarantee, list(old)
         for condition in more:
