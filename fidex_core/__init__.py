@@ -1,4 +1,4 @@
-"""Turn a trained classifier into IF-THEN rules that a person can read and check."""
+"""Turn a trained model into IF-THEN rules that a person can read and check."""
 
 from fidex_core._util.files import write_atomically
 from fidex_core._util.wording import counted, listing, number_text, percent, printable

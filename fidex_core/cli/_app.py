@@ -95,4 +95,4 @@ def _inert(message: str) -> str:
 )
 @click.version_option(package_name="fidex", message="fidex %(version)s")
 def main() -> None:
-    """Turn a trained classifier into IF-THEN rules that a person can read and check."""
+    """Turn a trained model into IF-THEN rules that a person can read and check."""
