@@ -41,6 +41,7 @@ class Inputs:
     `image_size` is the height, width and number of channels to which image files are brought.
     `gap_codes` maps a position to a value that the model takes for a gap there, such as -999.
     `orders` maps a position to its categories from low to high, where the model was told so.
+    `guessed` maps a position to the rising lows and highs between which an answer is a guess.
     `derive(rows)` gives the settings of the "derived" representation: what the model computes.
     """
 
@@ -57,6 +58,7 @@ class Inputs:
     image_size: tuple[int, int, int] | None = None
     gap_codes: Mapping[int, Any] = field(default_factory=dict)
     orders: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    guessed: Mapping[int, Any] = field(default_factory=dict, compare=False)
     in_any_order: bool = False  # it finds the columns that it needs among any that it gets
     derive: Callable[[Any], Mapping[str, Any]] | None = field(default=None, compare=False)
 

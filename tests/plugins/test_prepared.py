@@ -98,11 +98,28 @@ def test_what_no_reference_row_shows_is_refused_or_said():
         answers(Explainer(Prepared(MODEL, prepare(cooks)), cooks), NEW)
 
 
-def test_advice_that_rests_on_a_guessed_edge_of_a_bin_says_so():
-    made = (RAW[["income"]] > 22_000) * 1
-    explainer = Explainer(Prepared(DecisionTreeClassifier().fit(made, SCORE > 2), made), RAW)
-    with pytest.warns(FidexWarning, match="'income'.* guess"):
-        explainer.contrast(RAW[RAW.income > 30_000][:1])
+def binned(raw):
+    return pd.DataFrame({"band": np.digitize(raw.income, [15_000, 22_000, 22_000.5, 41_000])})
+
+
+@pytest.mark.filterwarnings("ignore:.*is a guess")
+@pytest.mark.parametrize("step", [binned, lambda raw: raw[["income"]] ** 3 / 1e12])
+def test_advice_from_rows_alone_holds_wherever_the_unknown_edge_lies(step):
+    raw = RAW[::8]
+    for edge in 15_000, 22_000, 41_000:
+        model = DecisionTreeClassifier().fit(step(RAW), RAW.income >= edge)
+        explainer = Explainer(Threshold(Prepared(model, step(raw)), 0.5), raw)
+        for row in raw.nsmallest(1, "income"), raw.nlargest(1, "income"):
+            way = explainer.contrast(row)
+            assert model.predict(step(way.row)) == way.new_label != way.label
+
+
+def test_a_function_gives_the_very_edges_of_its_bins():
+    model = DecisionTreeClassifier().fit(binned(RAW), RAW.income >= 15_000)
+    explainer = Explainer(Prepared(model, binned), RAW)
+    edges = np.nextafter([15_000, 22_000, 22_000.5, 41_000], 0)
+    np.testing.assert_array_equal(explainer.reference.hyperplanes().cuts[1], edges)
+    assert explainer.contrast(RAW.nsmallest(1, "income")).changes["income"][1] == 15_000
 
 
 def test_a_column_of_two_is_named_or_else_run_by_its_function():

@@ -3,8 +3,9 @@
 import copy
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import Any, Self
 
@@ -61,7 +62,8 @@ class Prepared(Wrapper, HyperplaneSource):
         found = Hyperplanes.from_splits(rows, *self._columns.raw_cuts(*reading))
         note = (
             f"The raw units were worked out from {len(rows):,} prepared rows. Between and beyond "
-            "those, scalings and logarithms are taken to go on; other curves and bins are guessed."
+            "those, scalings and logarithms are taken to go on; other curves "
+            f"{'' if self._is_run else 'and bins '}are guessed."
         )
         return replace(found, notes=[*found.notes, note])
 
@@ -81,15 +83,23 @@ class Prepared(Wrapper, HyperplaneSource):
         sources: Any = [None] * len(made.schema)
         if self._is_run:
             sources = dependence(lambda moved: made.conform(self._matched(moved)).values, rows)
-        columns = list(map(self._column, range(len(made.schema)), sources))
-        self._columns: Any = core.ColumnMap(columns, self._prepare, rows, inputs).with_sample(made)
         # With these rows in its batch, a function sees each category, each range and each gap.
         self._anchors = np.unique(np.concatenate([
             firsts if 0 < len(f.categories) <= _MOST_CATEGORIES else [firsts[0], *firsts[-2:]]
             for f, (_, firsts, _) in zip(rows.schema.features, self._knots, strict=True)
         ]))  # fmt: skip
         self._is_run = self._is_run and self._run(rows.take([0])) is not None
+        columns = list(map(self._column, range(len(made.schema)), sources))
+        self._columns: Any = core.ColumnMap(columns, self._prepare, rows, inputs).with_sample(made)
         self._prepare(rows.take([0]))
+        self.inputs = replace(self.inputs, guessed={} if self._is_run else dict(self._guessed()))
+
+    def _guessed(self) -> Iterator[tuple[int, Any]]:
+        for j, (knots, *_) in enumerate(self._knots):
+            at = np.unique([i for _, trace in self._traces if trace.j == j for i in trace.guessed])
+            if len(at) and self._rows.schema.features[j].kind != "category":
+                ends = np.r_[-np.inf, knots[~np.isnan(knots)], np.inf]
+                yield j, (ends[at], ends[at + 1])
 
     def _matched(self, rows: Table) -> Any:
         data, index = self._given, rows.index
@@ -126,7 +136,13 @@ class Prepared(Wrapper, HyperplaneSource):
             self._untraced.append(name)
             return Column(used, f"the prepared column {name!r}")
         self._traces.append((k, fits[0]))
-        return fits[0].column()
+        return fits[0].column(partial(self._tried, k, fits[0].j) if self._is_run else None)
+
+    def _tried(self, k: int, j: int, cells: Any) -> Any:
+        """The prepared column `k` for these cells of the raw column `j`."""
+        values = np.repeat(self._rows.values[:1].astype(np.float64), len(cells), axis=0)
+        values[:, j] = cells
+        return self._prepare(self._rows.with_values(values)).values[:, k]
 
     def _fits(self, k: int, features: Iterable[int], most_bits: float) -> list[Trace]:
         """For those of the features that settle the prepared column on every row, best first."""

@@ -1,11 +1,13 @@
 """How a prepared column is made from one raw column, as far as rows alone can show."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core import Column
+from fidex_core import Column, FidexError, bisect_cuts
 from fidex_plugins._dependence import Floats, alike
 
 _SCALES: Any = np.asarray, np.log, np.log1p, np.sqrt
@@ -32,11 +34,26 @@ class Trace:
             order = 1 if _is_monotone(y) else np.log2(count + 1) * min(count, len(np.unique(y)))
             self.bits = min(self.bits, count * np.log2(len(knots)) + order)
 
-    def column(self) -> Column:
+    def column(self, run: Callable[[Floats], Floats] | None) -> Column:
+        """`run` prepares any numbers, where that can be done."""
         if not self._curve:
+            with suppress(FidexError):  # it may take only the values that it knows
+                if run and self._kind == "number":
+                    return Column((self.j,)).stepped(self._edges(run))
             return Column((self.j,)).stepped(self._middles[self._steps])
         codes = np.setdiff1d(self._numbers, self._curve[0])
         return Column((self.j,)).mapped(self.of, breaks=np.r_[np.nextafter(codes, -np.inf), codes])
+
+    def _edges(self, run: Callable[[Floats], Floats]) -> Floats:
+        """Where each bin ends and where the next starts, as one with no rows may lie between."""
+        below, is_end = np.tile(self._steps, 2), np.repeat([True, False], len(self._steps))
+        typed: Any = np.asarray if (self._numbers % 1).any() else np.round
+        own = self._values[below + ~is_end]
+
+        def goes_left(cells: Floats) -> Any:
+            return np.isclose(run(typed(cells)), own, 0, 0, equal_nan=True) == is_end
+
+        return np.unique(bisect_cuts(goes_left, self._numbers[below], self._numbers[below + 1]))
 
     def of(self, cells: Floats, *_: Any) -> Floats:
         """The prepared values, which are exact for the raw values of the reference rows."""
@@ -59,10 +76,14 @@ class Trace:
 
     def is_guess(self, cells: Floats) -> bool:
         """Whether a new number lies where no line runs, and the rows on both sides do not agree."""
-        after = [-1, *self._steps, len(self._numbers) - 1]
-        is_open = np.isin(self._numbers.searchsorted(cells) - 1, after) & self._is_new(cells)
+        is_open = np.isin(self._numbers.searchsorted(cells), self.guessed)
+        return bool((is_open & self._is_new(cells)).any())
+
+    @property
+    def guessed(self) -> list[int]:
+        """The places among the known numbers where a new one would be a guess."""
         is_gap_flag = len(self._numbers) > 1 and not len(self._steps)
-        return bool(is_open.any()) and not (self._slope or is_gap_flag)
+        return [] if self._slope or is_gap_flag else [0, *self._steps + 1, len(self._numbers)]
 
 
 def _fitted(x: Floats, y: Floats) -> tuple[tuple[Floats, ...], Any, float]:
