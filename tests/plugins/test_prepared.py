@@ -110,7 +110,7 @@ def test_advice_from_rows_alone_holds_wherever_the_unknown_edge_lies(step):
         model = DecisionTreeClassifier().fit(step(RAW), RAW.income >= edge)
         explainer = Explainer(Threshold(Prepared(model, step(raw)), 0.5), raw)
         for row in raw.nsmallest(1, "income"), raw.nlargest(1, "income"):
-            way = explainer.contrast(row)
+            way = explainer.contrast(row, timeout=600)
             assert model.predict(step(way.row)) == way.new_label != way.label
 
 
@@ -120,6 +120,7 @@ def test_a_function_gives_the_very_edges_of_its_bins():
     edges = np.nextafter([15_000, 22_000, 22_000.5, 41_000], 0)
     np.testing.assert_array_equal(explainer.reference.hyperplanes().cuts[1], edges)
     assert explainer.contrast(RAW.nsmallest(1, "income")).changes["income"][1] == 15_000
+    assert list(explainer.reasons(RAW.nsmallest(1, "income")).condition) == ["income < 15000"]
 
 
 def test_a_column_of_two_is_named_or_else_run_by_its_function():

@@ -108,7 +108,10 @@ class Prepared(Wrapper, HyperplaneSource):
                 data = data(raw := rows.native())
             index = raw.index if hasattr(raw, "loc") else None
         if (shape := np.shape(data))[:1] != (len(rows),):
-            raise DataError(f"The prepared table has shape {shape}, for {len(rows):,} raw rows.")
+            raise DataError(
+                f"The prepared table has shape {shape}, for {len(rows):,} raw rows. Pass one row "
+                "for each, or a function such as scaler.transform."
+            )
         return core.aligned("prepared", data, index)
 
     def _column(self, k: int, sources: Any) -> Column:
@@ -162,8 +165,8 @@ class Prepared(Wrapper, HyperplaneSource):
         if self._untraced:
             raise DataError(
                 f"These prepared columns cannot be traced to one raw column each: "
-                f"{listing(self._untraced, 20)}. Check that both tables hold the same rows, or "
-                "pass a function that prepares each row whatever the others are, with fixed means."
+                f"{listing(self._untraced, 20)}. Check that both tables hold the same rows under "
+                "the same index, or pass a function that prepares each row alone, with fixed means."
             )
         values = np.repeat(self._made.values[:1].astype(np.float64), len(rows), axis=0)
         for k, trace in self._traces:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from fidex_core import Table
+from fidex_core import HyperplaneSource, Table
 from fidex_plugins.reasons._score import Array, Score
 
 _TRIALS_A_ROW, _FEWEST_DONORS, _MOST_DONORS = 2048, 4, 128
@@ -87,6 +87,14 @@ class Sampler:
         ladder = np.pad(ladder, ((0, 1), (0, 0)), constant_values=np.nan)
         inside = ways * np.fmax(ways * ladder[inner, column, None], ways * cells)
         bounds = inside / 2 + ladder[outer, column, None] / 2
+        reference = self._score.reference
+        if reference.predictor.capability(HyperplaneSource) and not self._source.parts:
+            # The model's own cut is better than halfway: the first that lies before the turn.
+            ends = np.sort(np.c_[inside, ladder[outer, column]], axis=1)
+            for i in np.flatnonzero(~np.isnan(bounds)):
+                cuts = reference.hyperplanes().cuts[features[column[i]]]
+                between = cuts[slice(*cuts.searchsorted(ends[i]))]
+                bounds[i] = between[:: ways[i, 0]][0] if len(between) else bounds[i]
         return np.where(np.isnan(bounds), ways * np.inf, bounds).reshape(-1, 2)
 
     def _pushes(self, chosen: pd.DataFrame, donors: Table, picked: Array) -> Array:

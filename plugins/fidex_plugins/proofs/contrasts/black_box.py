@@ -128,14 +128,14 @@ class BlackBoxSearch:
 
     def _ask(self, rows: Array) -> tuple[Array, Array | None]:
         """A value whose answer is a guess fits only if the last known one before it does too."""
-        fits, nearness = self.oracle.ask(len(rows), lambda batch: self.table(rows[batch]))
         known = rows.copy()
         for j, (lows, highs) in self.reference.predictor.inputs.guessed.items():
             at = lows.searchsorted(rows[:, j]) - 1
             is_guess = (lows[at] < rows[:, j]) & (rows[:, j] < highs[at])
             known[is_guess, j] = np.clip(self.start[j], lows[at], highs[at])[is_guess]
+        fits, nearness = self.oracle.ask(len(rows), lambda at: self.table(known[at]))
         unsure = np.flatnonzero(fits & ~np.isclose(known, rows, 0, 0, equal_nan=True).all(axis=1))
-        fits[unsure] = self.oracle.ask(len(unsure), lambda at: self.table(known[unsure[at]]))[0]
+        fits[unsure] = self.oracle.ask(len(unsure), lambda at: self.table(rows[unsure[at]]))[0]
         return fits, nearness
 
     def _candidates(self) -> Iterator[tuple[int, Array]]:
