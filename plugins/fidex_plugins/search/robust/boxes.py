@@ -34,14 +34,15 @@ class Effort(NamedTuple):
     """Sizes of samples are the wrong rows that they would hold at `min_precision`.
 
     A step tries the best `proposals` cuts singly, and the best few `together`. Each step is a
-    call of the model, and costs `haste` times the last, so a long search takes ever bolder ones.
+    call of the model, and costs `price_growth` times the last, so a long search takes ever bolder
+    ones.
     """
 
     search_errors: int
     test_errors: int
     proposals: int
     together: tuple[int, ...]
-    haste: float
+    price_growth: float
     refits: int
 
 
@@ -98,7 +99,7 @@ class BoxSearch:
 
     def _step(self, trial: Trial) -> Steps[Trial | None]:
         effort = self._effort
-        self._step_price = min(self._step_price * effort.haste, _DEAREST_STEP)
+        self._step_price = min(self._step_price * effort.price_growth, _DEAREST_STEP)
         most = max(effort.together, default=1)
         if (~trial.wrong).sum() >= _FEW_ROWS:
             cuts = self._proposals(trial, max(effort.proposals, most))
