@@ -180,3 +180,10 @@ def test_the_command_line(tmp_path, monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert str(RuleSet.load("rules.json")) in printed
     assert "true_mean_error" in printed
+
+
+def test_amounts_say_whose_cuts_their_bounds_are():
+    rows = np.random.default_rng(0).normal(size=(200, 2))
+    for model, cuts in (RandomForestRegressor(2, random_state=0), "model"), (Ridge(), "data"):
+        explainer = Explainer(model.fit(rows, rows[:, 0]), rows)
+        assert explainer.summarize(2, made_up_rows=200).cuts == cuts

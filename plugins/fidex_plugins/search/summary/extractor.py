@@ -136,7 +136,10 @@ class Summary(RuleExtractor):
         rules, base = Amounts(search, rows, limits, share).run()
         notes = [*[_CLOSER] * (not size), *notes, *rows.notes, *lumping_notes(search.binned)]
         settings = self._settings(reference, None)
-        return reference.ruleset(rules, default=base, settings=settings, notes=notes)
+        cuts = search.binned.hyperplanes
+        return reference.ruleset(
+            rules, default=base, hyperplanes=cuts, settings=settings, notes=notes
+        )
 
     def _limits(self, count: int) -> Limits:
         """For so many classes with rules."""
