@@ -226,3 +226,13 @@ def test_a_threshold_can_be_pickled_and_infinity_has_no_band():
     assert pickle.loads(pickle.dumps(Threshold(FOREST, 0.3))).threshold == 0.3
     with pytest.raises(ModelError, match="infinity"):
         Explainer(Bands(lambda rows: np.where(rows.a > 4, np.inf, 0.5), [1]), X)
+
+
+def test_a_disagreement_knows_the_gap_code_of_either_model():
+    rows = np.random.default_rng(0).normal(size=(60, 2))
+    plain, coded = (
+        XGBClassifier(n_estimators=2, missing=gap).fit(rows, rows[:, 0] > 0)
+        for gap in (np.nan, -999)
+    )
+    for pair in (plain, coded), (coded, plain):
+        assert Explainer(Disagreement(*pair), rows).predictor.inputs.gap_codes == {0: -999, 1: -999}

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -244,6 +244,10 @@ def _joined_inputs(old: Inputs, new: Inputs) -> Inputs:
         spelling = partial(_spelling, names, old, new)
         joined = replace(old, names=names, count=len(names), spelling=spelling)
         place = places.__getitem__  # type: ignore[assignment]
+
+    def of_both(olds: Mapping[int, Any], news: Mapping[int, Any]) -> dict[int, Any]:
+        return {**{place(k): value for k, value in news.items()}, **olds}
+
     categories = dict(old.categories)
     for k, known in new.categories.items():
         earlier = categories.get(place(k), known)
@@ -252,7 +256,10 @@ def _joined_inputs(old: Inputs, new: Inputs) -> Inputs:
         joined,
         categories=categories,
         numeric=sorted({*old.numeric, *map(place, new.numeric)} - set(categories)),
-        gaps={**{place(k): gap for k, gap in new.gaps.items()}, **old.gaps},
+        gaps=of_both(old.gaps, new.gaps),
+        gap_codes=of_both(old.gap_codes, new.gap_codes),
+        orders=of_both(old.orders, new.orders),
+        guessed=of_both(old.guessed, new.guessed),
         channel_axis=new.channel_axis if old.channel_axis is None else old.channel_axis,
     )
 
