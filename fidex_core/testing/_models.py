@@ -47,11 +47,12 @@ def awkward_examples() -> dict[str, tuple[StepModel, Any]]:
     import pandas as pd
 
     model, X = plain_example()
+    X = X[:60]  # a local extractor searches for each row
     return {
         "missing values": (model, np.where(np.abs(X) > 1.5, np.nan, X)),
         "a column of categories": (
             model,
-            pd.DataFrame(X[:, :3], columns=["a", "b", "c"]).assign(d=["red", "green", "blue"] * 50),
+            pd.DataFrame(X[:, :3], columns=["a", "b", "c"]).assign(d=["red", "green", "blue"] * 20),
         ),
         "a constant column and repeated rows": (model, np.tile(X[:20] * [1, 1, 1, 0], (3, 1))),
         "rows of one class": (model, X[:1].repeat(5, axis=0)),

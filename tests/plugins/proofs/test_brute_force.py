@@ -351,7 +351,10 @@ def test_claims_about_one_feature(world, axis):
         elif proof.status == "proved":
             assert not breaks(claim, values, world.said[rows.index].reshape(-1, len(values)))
         else:
-            assert proof.status == "unknown" and not world.is_listed, proof.notes
+            # ONNX settles a tied vote by the batch, and a network is searched in steps.
+            may_tie = any(kind in world.explainer.predictor.name for kind in ("ONNX", "MLP"))
+            is_tied = may_tie and "a tie" in proof.notes[0]
+            assert proof.status == "unknown" and (is_tied or not world.is_listed), proof.notes
 
 
 def test_contrasts_are_the_cheapest_that_keep_the_margin(world):

@@ -184,9 +184,8 @@ def test_a_region_is_mostly_told_by_a_measure_that_goes_with_the_answer():
 
 def test_a_module_that_takes_either_layout_is_not_fed_one_in_silence():
     network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(28 * 28 * 3, 2))
-    with pytest.warns(FidexWarning) as caught:
+    with pytest.raises(DataError, match=r"input_shape=\(3, 28, 28\) or input_shape=\(28, 28, 3\)"):
         Explainer(network, spotted(20, 3))
-    assert "input_shape: (3, 28, 28) or (28, 28, 3)" in str(caught[0].message)
 
 
 @pytest.mark.parametrize(
