@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Mapping, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeVar
