@@ -338,7 +338,7 @@ class Reference:
             fields["notes"] = [*notes, *fields.get("notes", ())]
             fields["details"] = {**hyperplanes.details, **fields.get("details", {})}
         fields["notes"] = list(dict.fromkeys([*self.notes, *fields.get("notes", ())]))
-        made = RuleSet(rules, self.basis, default, **fields)._telling_its_rules()
+        made = RuleSet(rules, self.basis, default, **fields)
         if made.vote == "sum":
             sums = made.predict(self.rows)
             return made._with_fit(count_errors(sums, self.basis.mean, self._measures))
@@ -354,7 +354,6 @@ class Reference:
             for rule, example in zip(made, backdrops(made, self.rows, deciding), strict=True):
                 if rule.after and not (rule.example and rule.example.is_explained):
                     rule.__dict__["example"] = example
-                    rule._as_counted()
         return made
 
 

@@ -28,6 +28,10 @@ class Printed(NamedTuple):
     goes_left: bool = True
 
 
+class PrintedWhole(Printed):
+    """On a feature of whole numbers, where `x > 40` and `x >= 41` say the same."""
+
+
 def print_number(bound: float, below: float, above: float, whole: bool) -> Printed:
     """The short form of `bound` that still separates its neighbours, `below <= bound < above`.
 
@@ -36,8 +40,8 @@ def print_number(bound: float, below: float, above: float, whole: bool) -> Print
     if whole and abs(bound) < _LARGEST_PLAIN:
         is_just_under = 0 < math.ceil(bound) - bound < 1e-6 * max(1, abs(bound)) < 0.25
         if math.floor(bound) < below or (is_just_under and math.ceil(bound) <= above):
-            return Printed(str(math.ceil(bound)), goes_left=False)
-        return Printed(str(math.floor(bound)))
+            return PrintedWhole(str(math.ceil(bound)), goes_left=False)
+        return PrintedWhole(str(math.floor(bound)))
     for short in _roundings(bound):
         if below <= short <= above and math.isfinite(short):
             # Equality goes to the side on which the exact bound puts that number.

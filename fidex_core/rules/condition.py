@@ -14,9 +14,12 @@ from fidex_core._util.wording import printable
 from fidex_core.data.schema import Plain, plain, sort_key
 from fidex_core.data.times import to_microseconds
 from fidex_core.errors import RuleError
-from fidex_core.rules.bounds import Printed, print_in_full, read_printed
+from fidex_core.rules.bounds import Printed, PrintedWhole, print_in_full, read_printed
 
 _NUMERAL = re.compile(r"\s*[-+]?[\d.][-+.:,/ \de]*")
+# What would blur a category in a list, and alone after an equals sign.
+_UNCLEAR = re.compile(r"^$|^\s|\s$|, ")
+_UNCLEAR_ALONE = re.compile(_UNCLEAR.pattern + r"|[<>=]| (AND|THEN|or|adds|subtracts) ")
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,6 +89,11 @@ class Condition:
         return "between" if has_low == has_high else "above" if has_low else "below"
 
     @property
+    def is_whole(self) -> bool:
+        """Whether its bounds were shortened on rows that hold only whole numbers."""
+        return PrintedWhole in map(type, self._printed)
+
+    @property
     def listed(self) -> list[Plain]:
         """The categories, in the order in which they print."""
         return sorted(self.categories or (), key=sort_key)
@@ -131,8 +139,11 @@ class Condition:
             name = f"column {name}"
         if Printed("") in self._printed:
             return "NOT " * (self.side == "below"), name, ""
-        if self.categories:
-            listed = ", ".join(map(_category_text, self.listed))
+        if self.categories and len(self.categories) == 1:
+            value = _category_text(self.listed[0], _UNCLEAR_ALONE)
+            before, after = "", f" {'!=' if self.negated else '='} {value}"
+        elif self.categories:
+            listed = ", ".join(_category_text(value, _UNCLEAR) for value in self.listed)
             before, after = "", f" {'not in' if self.negated else 'in'} {{{listed}}}"
         elif self.categories is not None and not self.negated:
             return "", name, " is missing" if self.missing else " in {}"
@@ -162,8 +173,6 @@ class Condition:
         return f"{low.text} {'<' if low.goes_left else '<='} ", upper
 
 
-def _category_text(category: Plain) -> str:
-    """A category as it is, but in double quotes where a list would otherwise be ambiguous."""
+def _category_text(category: Plain, unclear: re.Pattern[str]) -> str:
     text = printable(category)
-    is_clear = text and text == text.strip() and ", " not in text
-    return text if is_clear else f'"{text}"'
+    return f'"{text}"' if unclear.search(text) else text

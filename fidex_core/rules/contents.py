@@ -1,6 +1,5 @@
 """The part of a rule set that its file holds."""
 
-import copy
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -57,22 +56,27 @@ class Contents:
             self._drop_misplaced_marks()
         if self.vote == "first" and self.classes:
             self._place_rules()
+        # So that a rule can be quoted alone, it knows whose cuts it uses, and what list it is of.
+        default = self.default if self.vote == "first" and self.classes else None
+        self.__dict__["rules"] = tuple(
+            rule
+            if self.cuts in (None, rule.cuts) and rule._list_default is default
+            else rule._with(cuts=self.cuts or rule.cuts, _list_default=default)
+            for rule in self.rules
+        )
 
     def _place_rules(self) -> None:
-        """Tell each rule whether it depends on earlier ones, so that it can be quoted alone.
+        """Tell each rule whether it depends on earlier ones.
 
         In a list that was cut or changed, a rule keeps the place in which it was counted.
         """
-        rules, decided = [copy.copy(rule) for rule in self.rules], self.decided
+        rules, decided = list(self.rules), self.decided
         premises, is_mixed = tuple(rule.conditions for rule in rules), False
         for k, rule in enumerate(rules):
             is_mixed = is_mixed or rule.label != rules[0].label
-            if decided or rule.stated is rule:
+            if decided or (is_mixed and rule.stated is rule):
                 place = After(k, decided[k] if decided else None, premises)
-                rule.__dict__["after"] = place if is_mixed else None if decided else rule.after
-            rule.__dict__["_list_default"] = self.default
-            if rule._counted is not None:
-                rule._as_counted()
+                rules[k] = rule._with(after=place if is_mixed else None)
         self.__dict__["rules"] = tuple(rules)
 
     def _drop_misplaced_marks(self) -> None:

@@ -28,8 +28,6 @@ _BLANKS: list[dict[str, Any]] = [
     {"notes": ()},
     {"measures": {}},
     {"finding": ""},
-    {"example": None},
-    {"after": None},
 ]
 # The `details` that back a verdict, and go with it.
 _EVIDENCE = ("counterexample", "proof")
@@ -143,9 +141,9 @@ class Rule:
         old = self._counted
         if old is not None and (old.conditions, old.label) != (conditions, self.label):
             for blank in _BLANKS:
-                if all(_same(getattr(self, name), getattr(old, name)) for name in blank):
+                if all(getattr(self, name) == getattr(old, name) for name in blank):
                     self.__dict__.update(blank)
-            self.__dict__["_counted"] = None
+            self.__dict__.update(_counted=None, after=None, example=None)
         elif old is not None:
             self._as_counted()
 
@@ -159,10 +157,14 @@ class Rule:
 
     def _as_counted(self) -> Rule:
         """Record, on a rule just made, that its figures are those of its conditions."""
-        twin = object.__new__(Rule)
-        twin.__dict__.update(self.__dict__, _counted=None)
-        self.__dict__["_counted"] = twin
+        self.__dict__["_counted"] = self._with(_counted=None)
         return self
+
+    def _with(self, **fields: Any) -> Rule:
+        """A copy, without the checks of `replace`, which take longer than a small search."""
+        twin = object.__new__(Rule)
+        twin.__dict__.update(self.__dict__, **fields)
+        return twin
 
     def covers(self, X: Any) -> NDArray[np.bool_]:
         """For each row of `X`, or for the one row, whether all conditions hold."""
@@ -306,7 +308,3 @@ class Rule:
 
     def _repr_html_(self) -> str:
         return registry().find("exporter", "notebook").call(self)
-
-
-def _same(one: Any, other: Any) -> bool:
-    return one is other or (not isinstance(one, Example) and one == other)

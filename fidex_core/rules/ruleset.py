@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
@@ -51,15 +50,6 @@ class RuleSet(Contents, Sequence[Rule]):
     stand_in: Any = field(default=None, compare=False)
     # The index of the rows that `explain_rows` was given.
     _row_index: Any = field(default=None, compare=False, init=False)
-
-    def _telling_its_rules(self) -> RuleSet:
-        """Let the rules of a set just made say whose cuts they use, and forget a former list."""
-        former = {} if self.vote == "first" else {"_list_default": None}
-        rules = [copy.copy(rule) for rule in self]
-        for rule in rules:
-            rule.__dict__.update(former, cuts=self.cuts or rule.cuts)
-        self.__dict__["rules"] = tuple(rules)
-        return self
 
     def _with_decided(self, counts: Sequence[Decided]) -> RuleSet:
         return replace(self, _decided=(self._digest, tuple(counts)))
@@ -140,7 +130,7 @@ class RuleSet(Contents, Sequence[Rule]):
     @classmethod
     def load(cls, path: FilePath) -> RuleSet:
         """Read a file that `save` wrote. No code in it is run."""
-        return storage.load(path, cls)._telling_its_rules()
+        return storage.load(path, cls)
 
     def to_text(self, limit: int | None = None) -> str:
         """The rules as people read them: all, or the first `limit`."""

@@ -102,7 +102,7 @@ def test_drift_takes_gaps_new_categories_and_dates():
     after.loc[:1199, "a"], after.loc[after.index % 10 == 0, "shop"] = np.nan, "new"
     rules = find_drift(before, after)
     assert cited(rules) == [{"day"}, {"a"}, {"shop"}]
-    assert [rule.premise for rule in rules[1:]] == ["a is missing", "shop in {new}"]
+    assert [rule.premise for rule in rules[1:]] == ["a is missing", "shop = new"]
     assert rules.to_frame()[["before", "after"]][1:].to_numpy() == pytest.approx(
         np.array([[0, 0.3], [0, 0.1]]), abs=0.03
     )

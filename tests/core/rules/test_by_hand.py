@@ -30,8 +30,8 @@ FRAME = pd.DataFrame(
         (Condition.is_missing("age"), "age is missing", [3]),
         (Condition.is_missing("job"), "job is missing", [2]),
         (Condition("job", categories=["é {d}", "a = b"]), "job in {a = b, é {d}}", [0, 3]),
-        (Condition("job", categories={"<c>"}, negated=True), "job not in {<c>}", [0, 3]),
-        (Condition("job", categories={"never seen"}), "job in {never seen}", []),
+        (Condition("job", categories={"<c>"}, negated=True), 'job != "<c>"', [0, 3]),
+        (Condition("job", categories={"never seen"}), "job = never seen", []),
         (Condition("since", low=datetime.date(2024, 1, 1)), "since > 2024-01-01", [2]),
         (Condition("since", high=np.datetime64("2024-01-01")), "since <= 2024-01-01", [0, 1]),
     ],
@@ -76,7 +76,7 @@ def test_rules_are_immutable_values():
 
 def test_control_characters_do_not_reach_the_terminal():
     text = str(Rule([Condition("a\x1b[2J", categories={"b\nc"})], "d\r"))
-    assert text == r"IF a\x1b[2J in {b\nc} THEN d\r"
+    assert text == r"IF a\x1b[2J = b\nc THEN d\r"
 
 
 def test_scoring_names_what_does_not_fit():

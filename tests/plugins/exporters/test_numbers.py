@@ -33,8 +33,8 @@ def slices():
 @pytest.mark.parametrize(
     ("make", "numbers", "line"),
     [
-        (amounts, [100_000, 99_999.5, 182_999.5, 100_000, 182_999.5], "town in {b} subtracts 0.5"),
-        (slices, [0.02, 0.3, 0.4, 0.02, 0.4], "IF town in {b} THEN error 30%"),
+        (amounts, [100_000, 99_999.5, 182_999.5, 100_000, 182_999.5], "town = b subtracts 0.5"),
+        (slices, [0.02, 0.3, 0.4, 0.02, 0.4], "IF town = b THEN error 30%"),
     ],
 )
 def test_every_output_holds_the_numbers(make, numbers, line, tmp_path):

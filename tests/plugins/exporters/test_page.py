@@ -296,6 +296,7 @@ def test_a_search_finds_conditions_and_marks_them(show, staff):
         "age > 40": [1, 2],
         "age>43": [1, 2],
         "age >= 44": [1],
+        "sex in {Male}": [2],
         "age <= 60": [3, 4],
         "20 < age < 61": [3],
         "age = 43": [3, 4],
@@ -317,6 +318,15 @@ def test_a_search_finds_conditions_and_marks_them(show, staff):
     sort(page, "Covers")
     assert "verdict “in doubt”" in page.inner_text("#active")
     assert "Sorted by covers. The rules still apply in the order" in page.inner_text("#active")
+
+
+def test_a_search_knows_where_no_number_lies_between_two_bounds(show):
+    X = pd.DataFrame({"age": [17, 40, 41, 90], "size": [0.5, 40, 41, 90]})
+    tests = [Condition(name, **{side: 40.0}) for name in X for side in ("low", "high")]
+    page = show(Explainer(Cycling([0, 1]), X).reference.ruleset(Rule([c], 0) for c in tests))
+    for query, expected in {"age >= 41": [1], "age >= 42": [], "size >= 41": []}.items():
+        page.fill("#search", query)
+        assert numbers(page) == expected, query
 
 
 def test_a_search_finds_a_word_and_no_longer_one(show):

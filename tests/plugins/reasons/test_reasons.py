@@ -178,7 +178,7 @@ def test_a_huge_forest_says_that_it_samples_the_background(monkeypatch):
 def test_new_categories_of_rows_and_background_stay_apart():
     explainer = Explainer(lambda rows: rows.job.isin(["a", "new"]), X)
     table = explainer.reasons(X[:1].assign(job="new"), background=X.assign(job="other"))
-    assert table[["condition", "effect", "base"]].values.tolist() == [["job in {new}", 1, 0]]
+    assert table[["condition", "effect", "base"]].values.tolist() == [["job = new", 1, 0]]
 
 
 @pytest.mark.parametrize("has_probability", [True, False])

@@ -37,11 +37,14 @@ function meaning(before, after) {
 // A printed condition. Its `terms` are the words that find it alone, each with its nodes to mark.
 function conditionOf(name) {
   const [before, after] = [name.previousSibling, name.nextSibling].map((node) => node?.data ?? "");
-  const list = after.match(/^( (?:not )?in \{)(.+)(\}.*)$/);
   const orMissing = after.endsWith(" or missing)");
-  const read = meaning(folded(before.replace(/^\s*\(/, "")), folded(orMissing ? after.slice(0, -12) : after));
-  const listed = (list?.[2].match(/".*?"(?=, |$)|(?! )(?:[^,]|,(?! ))+/g) ?? []).map((value) => new Text(value));
-  if (list) name.nextSibling.replaceWith(list[1], ...listed.flatMap((node) => [", ", node]).slice(1), list[3]);
+  const test = orMissing ? after.slice(0, -12) : after;
+  const read = meaning(folded(before.replace(/^\s*\(/, "")), folded(test));
+  // Each category gets a node of its own, to be marked alone.
+  const [, opening, several, one] = ("listed" in name.dataset && test.match(/^( (?:not )?in \{| !?= )(?:(?<=\{)(.+)\}|(.+))$/)) || [];
+  const listed = (several?.match(/".*?"(?=, |$)|(?! )(?:[^,]|,(?! ))+/g) ?? (one ? [one] : [])).map((value) => new Text(value));
+  if (opening) name.nextSibling.replaceWith(opening, ...listed.flatMap((node) => [", ", node]).slice(1), after.slice((opening + (several ?? one)).length));
+  if (one) read.low = read.high = false;
   const nodes = [...name.parentElement.childNodes].filter((node) => node.nodeName !== "EM");
   const values = listed.map((node) => [plain(node.data), [node]]);
   const own = plain(name.textContent);
@@ -51,6 +54,9 @@ function conditionOf(name) {
   const bounds = [read.low, read.high].filter(Boolean).map((end) => String(end.at));
   const terms = [...names, ...word.slice(1).map(plain)].map((text) => [text, [name]]);
   terms.push(...values, ...(word.length ? [] : bounds.map((text) => [text, nodes])));
+  for (const [end, step] of "whole" in name.dataset ? [[read.low, 1], [read.high, -1]] : []) {
+    if (end && !end.isClosed) Object.assign(end, { at: end.at + step, isClosed: true });
+  }
   return { ...read, name: own, orMissing, nodes, listed: values, terms };
 }
 
