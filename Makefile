@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# Compiling afterwards spares pip a second copy of the dependencies, for the build.
+INSTALL = FIDEX_PRECOMPILE=0 $(BIN)/python -m pip install --quiet -e
 
 .PHONY: demo test lint
 
@@ -20,9 +22,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e .
+	$(INSTALL) .
+	-$(BIN)/fidex compile
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[dev]"
+	$(INSTALL) ".[dev]"
+	-$(BIN)/fidex compile
 	touch $@ $(VENV)/.base

@@ -1,6 +1,7 @@
 """Turn a trained model into IF-THEN rules that a person can read and check."""
 
 from fidex_core._util.files import write_atomically
+from fidex_core._util.progress import say as say, waiting as waiting
 from fidex_core._util.wording import counted, listing, number_text, percent, printable
 from fidex_core.data.files import FileRows, list_files
 from fidex_core.data.representation import Example, represented

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
 from fidex_core._util.files import FilePath, file_path
+from fidex_core._util.progress import waiting
 from fidex_core._util.wording import printable
 from fidex_core.data.representation import represented
 from fidex_core.data.table import Table
@@ -49,8 +51,8 @@ class Explainer:
     array, a pandas or polars frame, a sparse matrix, a list of texts, or a batch or a folder of
     images, usually the training rows. True labels `y` only add accuracies. With a `representation`,
     such as "regions", rules speak of features that are computed from the rows; text gets "words".
-    `progress=None` shows a bar for long runs on a terminal. One `random_state` gives one result,
-    whatever `n_jobs`.
+    Unless `progress=False`, a long run says what it does, and on a terminal shows a bar. One
+    `random_state` gives one result, whatever `n_jobs`.
 
     A Dask frame need not fit in memory: `y` is then a column's name, rules are found on a sample,
     and their figures are counted on all rows.
@@ -77,14 +79,17 @@ class Explainer:
     ) -> None:
         seed, n_jobs = whole("random_state", random_state, 0, 2**63 - 1), threads(n_jobs)
         names = None if class_names is None else distinct_names("class_names", class_names)
-        predictor = adapt(model, adapter, adapter_options)
+        with waiting("Loading the model", progress):
+            predictor = adapt(model, adapter, adapter_options)
         source = take_source(predictor)
         read = partial(Table.from_data, inputs=predictor.inputs, feature_names=feature_names)
         options = dict(representation_options or {})
         refer = partial(_refer, representation, options, (names, n_jobs, seed, progress))
-        self._data = open_dataset(predictor, X, y, read, refer, n_jobs, seed)
-        self.reference: Reference = self._data.reference
-        for doubt in guard.doubts(self.reference, source, self._data.given):
+        with waiting("Reading and labelling the reference rows", progress):
+            self._data = open_dataset(predictor, X, y, read, refer, n_jobs, seed)
+            self.reference: Reference = self._data.reference
+            doubts = list(guard.doubts(self.reference, source, self._data.given))
+        for doubt in doubts:
             warnings.warn(doubt, FidexWarning, stacklevel=2)
             self.reference.notes.append(doubt)
 
@@ -103,7 +108,8 @@ class Explainer:
         By default it holds on all the reference rows that it covers, and is tested on made-up ones.
         """
         local = local_extractor_for(self.reference, extractor, options)
-        return self._data.explain(local, row_like(self._data, row))[0]
+        with self._waiting("Explaining the row"):
+            return self._data.explain(local, row_like(self._data, row))[0]
 
     @lists_options("extractor", "robust-fidex")
     def explain_rows(
@@ -111,7 +117,10 @@ class Explainer:
     ) -> RuleSet:
         """One rule for each row, in order."""
         rows = rows_like(self._data, X)
-        rules = self._data.explain(local_extractor_for(self.reference, extractor, options), rows)
+        with self._waiting("Explaining the rows"):
+            rules = self._data.explain(
+                local_extractor_for(self.reference, extractor, options), rows
+            )
         if len(rules) == len(rows):
             rules.__dict__["_row_index"] = rows.index
         return rules
@@ -137,7 +146,8 @@ class Explainer:
             notes = filter(None, [*rules.notes, doubt_of_verdicts(self.reference, agreeing)])
             checked = [confirmed(self.reference, rule) for rule in agreeing]
             return replace(rules, rules=checked, notes=list(notes))
-        found = self._data.explain(local, table)
+        with self._waiting("Explaining the row"):
+            found = self._data.explain(local, table)
         note = "No rule of the set fires on this row and agrees with the model; this one is new."
         return replace(found, notes=(note, *found.notes))
 
@@ -153,12 +163,14 @@ class Explainer:
     @lists_options("extractor", "fidexglo")
     def extract(self, extractor: Extractor = "fidexglo", **options: Any) -> RuleSet:
         """What the whole model does: by default, rules that explain every reference row."""
-        return self._data.extract(extractor_for(self.reference, extractor, options))
+        with self._waiting("Searching for rules"):
+            return self._data.extract(extractor_for(self.reference, extractor, options))
 
     def evaluate(self, rules: RuleSet, X: Any = None, y: Any = None) -> Report:
         """How well `rules` stand in for the model on the rows `X`, or on the reference rows."""
         check_ruleset(self.reference, rules)
-        return report(self._data, rules, X, y)
+        with self._waiting("Evaluating the rules"):
+            return report(self._data, rules, X, y)
 
     @overload
     def score(self, rules: Rule) -> Rule: ...
@@ -168,7 +180,8 @@ class Explainer:
         """A rule, or several as a `RuleSet`, with figures counted on the reference rows."""
         if isinstance(rules, Rule):
             return self.score([rules])[0]
-        return self._data.scored(rescored(self.reference, rules))
+        with self._waiting("Scoring the rules"):
+            return self._data.scored(rescored(self.reference, rules))
 
     def reasons(self, X: Any, top: int | None = 4, background: Any = None) -> pd.DataFrame:
         """For each row, up to `top` features that pushed the model to its answer, strongest first.
@@ -180,20 +193,23 @@ class Explainer:
         top = None if top is None else whole("top", top)
         others = None if background is None else rows_like(self._data, background)
         reference = sampled(self._data, "reasons", needs_classes=False)
-        return reasons(reference, rows_like(self._data, X), top, others)
+        with self._waiting("Computing reasons"):
+            return reasons(reference, rows_like(self._data, X), top, others)
 
     def importance(self, X: Any, background: Any = None) -> pd.DataFrame:
         """The features by their mean absolute `effect` in the `reasons` for these rows."""
         others = None if background is None else rows_like(self._data, background)
         reference = sampled(self._data, "importance", needs_classes=False)
-        return importance(reference, rows_like(self._data, X), others)
+        with self._waiting("Computing reasons"):
+            return importance(reference, rows_like(self._data, X), others)
 
     def mistakes(self, X: Any, y: Any, **options: Any) -> RuleSet:
         """Where the model errs most on rows that it was not trained on, whose true answers are `y`.
 
         This is `find_slices`, with its options, on the wrong labels or on the absolute errors.
         """
-        return registry().find("solver", "mistakes").call(self.reference, X, y, **options)
+        with self._waiting("Searching for mistakes"):
+            return registry().find("solver", "mistakes").call(self.reference, X, y, **options)
 
     def audit(
         self, rules: RuleSet, X_test: Any = None, y: Any = None, *, groups: Any = None
@@ -207,7 +223,8 @@ class Explainer:
         rows = self.reference.rows
         if X_test is not None:
             rows, y = held_out(self._data, "audit", X_test, y)
-        return audit(sampled(self._data, "audit"), rules, rows, y, groups)
+        with self._waiting("Auditing the rules"):
+            return audit(sampled(self._data, "audit"), rules, rows, y, groups)
 
     @overload
     def check(self, rule: Rule, X_test: Any = ..., **options: Any) -> Check: ...
@@ -219,8 +236,9 @@ class Explainer:
         """Challenge a rule, or each of a set: on held-out rows, and on `probes` made-up ones."""
         rows = None if X_test is None else held_out(self._data, "check", X_test)[0]
         reference = sampled(self._data, "check")
-        rules = scored_on(reference, rule)
-        found = check(reference._speaking_of(rules), rules, rows, probes)
+        with self._waiting("Checking the rules"):
+            rules = scored_on(reference, rule)
+            found = check(reference._speaking_of(rules), rules, rows, probes)
         return found[0] if isinstance(rule, Rule) else found
 
     @overload
@@ -240,7 +258,8 @@ class Explainer:
         and `dummies=True`, each of which also takes a list of names. `solver` names a plugin's.
         """
         reference = sampled(self._data, "prove")
-        found = prove(reference, rule, seconds("timeout", timeout), solver, options)
+        with self._waiting("Proving"):
+            found = prove(reference, rule, seconds("timeout", timeout), solver, options)
         return found[0] if isinstance(rule, Rule | Claim) else found
 
     def contrast(
@@ -270,7 +289,8 @@ class Explainer:
             check_ruleset(self.reference, rules)
         reference, wish = sampled(self._data, "contrast"), (target, fixed, changeable, margin)
         options = {"limits": limits, "costs": costs, "n": n, "timeout": timeout}
-        return next(contrasts(reference, table, local, rules, *wish, **options))
+        with self._waiting("Contrasting the row"):
+            return next(contrasts(reference, table, local, rules, *wish, **options))
 
     def contrast_rows(
         self,
@@ -288,8 +308,11 @@ class Explainer:
         """`contrast` for each row, as a frame with the index of `X` and one line for each way."""
         rows, wish = rows_like(self._data, X), (target, fixed, changeable, margin)
         options = {"limits": limits, "costs": costs, "n": n, "timeout": timeout}
-        found = contrasts(sampled(self._data, "contrast_rows"), rows, None, None, *wish, **options)
-        return as_frame(self.reference, rows, found)
+        with self._waiting("Contrasting the rows"):
+            found = contrasts(
+                sampled(self._data, "contrast_rows"), rows, None, None, *wish, **options
+            )
+            return as_frame(self.reference, rows, found)
 
     def load_dimlpfidex(self, path: FilePath) -> RuleSet:
         """Read the rule JSON of the dimlpfidex program, and score it on the reference rows."""
@@ -303,6 +326,9 @@ class Explainer:
             raise OptionError(f"The {name} exporter writes rules, but cannot read them back.")
         rules = entry.load("loader")(read_bytes(path), file_path(path), self.reference)
         return self._data.scored(rules)
+
+    def _waiting(self, title: str) -> AbstractContextManager[None]:
+        return waiting(title, self.reference._show_progress)
 
 
 def _refer(

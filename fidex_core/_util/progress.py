@@ -1,23 +1,95 @@
-"""Progress bars."""
+"""Telling the user what a wait is for: a line on stderr, and on a terminal a bar."""
 
+import os
+import shutil
+import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+
+from fidex_core._util.wording import printable
+
+# Seconds. Together they stay under two.
+_PATIENCE, _TICK = 1.7, 0.2
+# The title and the start of each wait that is under way, outermost first.
+Waits = list[tuple[str, float]]
+
+
+class _Thread(threading.local):
+    waits: Waits | None = None
+
+
+_thread = _Thread()
+
+
+def say(text: str) -> None:
+    """One line on stderr, unless the environment variable FIDEX_QUIET is set."""
+    if os.environ.get("FIDEX_QUIET", "0") in ("", "0"):
+        line = f"fidex: {printable(text)}"
+        with suppress(OSError, ValueError, AttributeError):  # stderr may be closed, or None
+            if sys.stderr.isatty():  # a bar may stand there
+                line = "\r" + line.ljust(shutil.get_terminal_size().columns - 1)
+            sys.stderr.write(line + "\n")
+            sys.stderr.flush()
 
 
 @contextmanager
-def progress_bar(total: int, title: str, show: bool | None) -> Iterator[Callable[[int], object]]:
+def waiting(title: str, show: bool | None = None) -> Iterator[None]:
+    """If the block nears two seconds, `say` what it does, such as "Reading rows.csv"."""
+    if show is False:
+        yield
+        return
+    wait = title, time.monotonic()
+    with _watched() if _thread.waits is None else nullcontext(_thread.waits) as waits:
+        waits.append(wait)
+        try:
+            yield
+        finally:
+            waits.remove(wait)
+
+
+@contextmanager
+def _watched() -> Iterator[Waits]:
+    waits, done = Waits(), threading.Event()
+    watcher = threading.Thread(target=_watch, args=(waits, done), daemon=True)
+    with suppress(RuntimeError):  # no thread is to be had, as when Python shuts down
+        watcher.start()
+    _thread.waits = waits
+    try:
+        yield waits
+    finally:
+        _thread.waits = None
+        done.set()
+        if watcher.is_alive():
+            watcher.join()
+
+
+def _watch(waits: Waits, done: threading.Event) -> None:
+    """Name the job, and each long step of it once. "Proving" adds nothing to "Proving 3 rules"."""
+    said: list[str] = []
+    while not done.wait(_TICK):
+        due: list[str] = []
+        for title, start in list(waits):
+            is_new = not any(known.startswith(title) for known in said)
+            if is_new and time.monotonic() - start >= _PATIENCE:
+                said.append(title)
+                due.append(title[0].lower() + title[1:] if due else title)
+        if due:
+            say(f"{': '.join(due)} ...")
+
+
+@contextmanager
+def progress_bar(
+    total: int, title: str, show: bool | None, unit: str = "row"
+) -> Iterator[Callable[[int], object]]:
     """Yield a function that advances a bar. With `show=None`, only long runs on a terminal."""
     if show is False:
         yield lambda steps: None
         return
     from tqdm import tqdm
 
-    with tqdm(
-        total=total,
-        desc=title,
-        unit="row",
-        leave=False,
-        delay=0 if show else 1,
-        disable=False if show else None,
-    ) as bar:
+    delay, hidden = (0, False) if show else (1, None)
+    bar = tqdm(total=total, desc=title, unit=unit, leave=False, delay=delay, disable=hidden)
+    with waiting(title), bar:
         yield bar.update

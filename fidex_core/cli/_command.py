@@ -44,7 +44,7 @@ _model_flags = group(
     ("--class-names", "What to call the model's classes, in their order.", NAMES),
     ("--n-jobs", "Threads; -1, the default, is all.", {**COUNT, "default": -1}),
     ("--random-state", "The seed. [0]", {**COUNT, "default": 0}),
-    ("--progress/--no-progress", "By default, long runs show a bar.", {"default": None}),
+    ("--progress/--no-progress", "By default, long runs say so.", {"default": None}),
 )
 
 

@@ -67,9 +67,10 @@ data_flags = group("Data files", *_FLAGS)
 
 
 def reading_flags(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of these flags that have a value."""
+    """Those of these flags that have a value, and --progress."""
     names = (str(click.Option(flag.split()).name) for flag, _, _ in _FLAGS)
     flags = {name: given[name] for name in names if given[name] is not None}
+    flags["progress"] = given.get("progress")
     if thousands := flags.get("thousands"):
         decimal = flags.setdefault("decimal", "," if thousands == "." else ".")
         if thousands == decimal or thousands.isalnum():

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fidex_core._util.progress import waiting
 from fidex_core._util.wording import listing
 from fidex_core.cli._data_flags import reading_flags
 from fidex_core.cli._reading import naming, read
@@ -84,9 +85,10 @@ class Job:
         # The options that saved rules were made with. Consent is never taken from a file.
         stored = {} if saved is None else saved.basis.adapter_options
         options = given["adapter_options"] or {n: v for n, v in stored.items() if n not in CONSENT}
-        taken = adapter_for(model).option_names(1) if given["adapter"] is None else CONSENT
-        consent = {name: given[name] for name in CONSENT if given[name] and name in (taken or ())}
-        predictor = adapt(model, given["adapter"], options | consent)
+        with waiting(f"Loading {model}", given["progress"]):
+            taken = adapter_for(model).option_names(1) if given["adapter"] is None else CONSENT
+            consent = {name: given[name] for name in taken or () if name in CONSENT and given[name]}
+            predictor = adapt(model, given["adapter"], options | consent)
         return _asked(predictor, given.get("questions", {}), given)
 
     def _column(self, name: str) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fidex_core._util.progress import waiting
 from fidex_core.cli._data_flags import reading_flags
 from fidex_core.cli._flags import typed_options
 from fidex_core.data.containers import is_partitioned, is_sparse
@@ -29,7 +30,7 @@ def read(
 
     `schema` is that of saved rules, or of the file that was read before this further one.
     """
-    with naming(path):
+    with naming(path), waiting(f"Reading {path}", flags.get("progress")):
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise DataError("This is a pipe or a device. Save the rows to a file first.")
         if path.is_file() and not path.stat().st_size:

@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from fidex_core._util.files import write_atomically
+from fidex_core._util.progress import waiting
 from fidex_core._util.wording import listing, printable
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import FidexError, OptionError
@@ -74,7 +75,7 @@ def put_out(
     failures = []
     for flag, path, write in writers:
         try:
-            with redirect_stdout(sys.stderr):
+            with redirect_stdout(sys.stderr), waiting(f"Writing {path}", given.get("progress")):
                 write(path)
         except Exception as error:
             cause = error if isinstance(error, FidexError) else f"{type(error).__name__}: {error}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core._util.progress import progress_bar
+from fidex_core._util.progress import progress_bar, waiting
 from fidex_core._util.wording import listing
 from fidex_core.data.schema import Plain, plain
 from fidex_core.data.table import Table
@@ -93,7 +93,8 @@ def ask(
     width = 1 + rows.sparse.nnz // max(len(rows), 1) if rows.is_sparse else len(rows.schema)
     step = max(1, _BATCH_CELLS // width)
     if len(rows) <= step or not predictor.is_live:
-        return _ask_batch(predictor, classes, rows, with_scores)
+        with waiting("Asking the model", progress):
+            return _ask_batch(predictor, classes, rows, with_scores)
     answers = []
     with progress_bar(len(rows), "Asking the model", progress) as advance:
         for start in range(0, len(rows), step):

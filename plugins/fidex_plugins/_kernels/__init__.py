@@ -1,10 +1,11 @@
 """Compiling a plugin's inner loops.
 
+`fidex compile` compiles them ahead, as the build does, by running each kind of job once. So give a
+kernel few signatures, and a new kind of job a line in `commands/_warm_up.py`.
 With NUMBA_DISABLE_JIT=1 they run as plain Python, for a debugger or `print`.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,7 +18,7 @@ int64: Callable[[Any], Any] = np.int64
 
 
 def kernel(function: Function) -> Function:
-    """Compile with numba: no GIL, no fast-math, and cached wherever a cache can be written."""
+    """Compile with numba: no GIL, no fast-math, and kept on disk."""
     return _compile(function)
 
 
@@ -49,6 +50,5 @@ def _compile(function: Function, **options: Any) -> Function:
     if compiled is function:
         # Compiled code wraps round and divides by zero in silence, and kernels rely on both.
         return np.errstate(all="ignore")(function)
-    with suppress(RuntimeError):  # a read-only install with no writable cache
-        compiled._cache = KernelCache(function)
+    compiled._cache = KernelCache(function)
     return compiled

@@ -1,46 +1,104 @@
-"""A cache of compiled kernels that no edit can leave stale.
+"""Compiled kernels on disk: those that come with the package, and those compiled since.
 
-numba's own looks only at the file of the kernel itself, though the kernels that it calls and the
+numba's own cache cannot be shipped, as it must be writable and fits one model of processor. It
+also looks only at the file of the kernel itself, though the kernels that it calls and the
 constants that it reads are compiled into it too.
 """
 
 import hashlib
 import inspect
 import pickle
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+import numba
 import numpy as np
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
 from numba.extending import is_jitted
 
+from fidex_core import FidexError, say, write_atomically
+
+SHIPPED = Path(__file__).with_name("compiled")
+# What nearly every x86-64 processor since 2013 has, and LLVM's names for its parts.
+PORTABLE_CPU = "x86-64-v3"
+_PORTABLE_FEATURES = (
+    "avx avx2 bmi bmi2 cx16 f16c fma lzcnt movbe popcnt sahf sse3 sse4.1 sse4.2 ssse3 xsave"
+)
 _UNREADABLE = OSError, EOFError, pickle.UnpicklingError, ImportError, AttributeError
 
 
-class KernelCache(FunctionCache):
-    """Names its files by a digest of all that goes into the kernel. A full disk only costs time."""
+class KernelCache(NullCache):
+    """A file for each kernel and signature, named by a digest of all that goes into it.
+
+    So no edit leaves a stale file in use, and processes share a folder with no index to race for.
+    A damaged file or a full disk only costs time.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @cached_property
+    def cache_path(self) -> str | None:
+        """Where numba would keep the kernel."""
+        with suppress(RuntimeError):  # a read-only install with no writable cache
+            return FunctionCache(self._function).cache_path
+        return None
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target = target_context.codegen().magic_tuple()
+        for path in self._paths(sig, target):
+            with suppress(*_UNREADABLE):
+                stored = pickle.loads(path.read_bytes())
+                rtsys.initialize(target_context)
+                return CompileResult._rebuild(target_context, *stored)
+        _announce(is_kept=self.cache_path is not None)
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        # A dynamic global is an address, which is good in this process only.
+        if self.cache_path is not None and not cres.library.has_dynamic_globals:
+            path = Path(self.cache_path, self._name(sig, cres.codegen.magic_tuple()))
+            with suppress(FidexError):
+                write_atomically(path, dumps(cres._reduce()))
+
+    def _paths(self, sig: Any, target: tuple[str, str, str]) -> Iterator[Path]:
+        triple, _, features = target
+        name = self._name(sig, target)
+        yield SHIPPED / name
+        if runs_portable_code(features):
+            yield SHIPPED / self._name(sig, (triple, PORTABLE_CPU, ""))
+        if self.cache_path is not None:
+            yield Path(self.cache_path, name)
+
+    def _name(self, sig: Any, target: tuple[str, str, str]) -> str:
+        settings = numba.__version__, numba.config.BOUNDSCHECK, sys.version_info[:2], target
+        python = getattr(sys, "abiflags", ""), self._function.__module__
+        key = repr((self._source, sig, [*_field_names(sig)], settings, python))
+        return f"{self._function.__name__}.{hashlib.sha256(key.encode()).hexdigest()[:24]}.nbc"
+
+    @cached_property
+    def _source(self) -> str:
         # Not sooner: when a kernel is defined, those below it in its file do not exist yet.
-        digest = source_digest(self._py_func)
-        name = f"{self._impl.filename_base}.{digest}"
-        self._cache_file = IndexDataCacheFile(self.cache_path, name, digest)
-        try:
-            return super().load_overload(sig, target_context)
-        except _UNREADABLE:
-            with suppress(OSError):
-                self.flush()
-            return None
+        return source_digest(self._function)
 
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(*_UNREADABLE):
-            super().save_overload(sig, data)
 
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return super()._index_key(sig, codegen), tuple(_field_names(sig))
+def runs_portable_code(features: str) -> bool:
+    """Whether a processor with these features, as LLVM lists them, runs `PORTABLE_CPU`'s code."""
+    return {f"+{name}" for name in _PORTABLE_FEATURES.split()} <= set(features.split(","))
+
+
+@cache
+def _announce(is_kept: bool) -> None:
+    when = "Later runs reuse them." if is_kept else "Set NUMBA_CACHE_DIR to keep them."
+    say(f"Compiling this job's inner loops, which can take 20 seconds. {when}")
 
 
 def source_digest(function: Callable[..., Any]) -> str:

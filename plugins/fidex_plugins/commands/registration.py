@@ -12,6 +12,7 @@ _COMMANDS = {
     "evaluate": ("_rules", "Measure how well saved rules stand in for the model."),
     "show": ("_rules", "Print a rule file, or write it in other formats."),
     "demo": ("_demo", "Train a small forest and explain it."),
+    "compile": ("_compile", "Compile the inner loops now, so that no job waits for that."),
 }
 
 

@@ -3,12 +3,14 @@
 import errno
 import importlib
 import os
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+from fidex_plugins._kernels import cache
 from tests.plugins.search.problems import mixed
 from tests.user_code import ROOT
 
@@ -96,3 +98,27 @@ def test_a_damaged_cache_or_a_full_disk_only_costs_a_compile(run_toy, monkeypatc
 
     monkeypatch.setattr(os, "replace", full)
     assert run_toy("STEP = 1", "STEP = 2")[:2] == (12, False)
+
+
+def test_a_shipped_kernel_serves_only_the_source_and_the_numba_that_made_it(
+    run_toy, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(cache, "SHIPPED", tmp_path / "shipped")
+    shutil.move(run_toy()[2], cache.SHIPPED)
+    monkeypatch.delenv("FIDEX_QUIET")
+    cache._announce.cache_clear()
+    assert run_toy()[:2] == (11, True)
+    assert capsys.readouterr().err == ""
+    assert run_toy("STEP = 1", "STEP = 2")[:2] == (12, False)
+    monkeypatch.setattr("numba.__version__", "0.1")
+    assert run_toy()[:2] == (11, False)
+    assert capsys.readouterr().err.count("Compiling") == 1
+
+
+def test_portable_code_needs_every_feature_of_its_level():
+    haswell = "+avx,+avx2,+bmi,+bmi2,+cx16,+f16c,+fma,+lzcnt,+movbe,+popcnt,+sahf,+sse3,+sse4.1"
+    haswell += ",+sse4.2,+ssse3,+xsave,-avx512f"
+    assert cache.runs_portable_code(haswell)
+    assert not cache.runs_portable_code(haswell.replace("+avx2", "-avx2"))
+    assert not cache.runs_portable_code("+neon,+crc")
+    assert not cache.runs_portable_code("")
