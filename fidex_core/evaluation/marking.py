@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -12,51 +12,63 @@ import numpy as np
 
 from fidex_core.capabilities import DenseLayers, checked_trees
 from fidex_core.data.schema import plain
+from fidex_core.data.table import Table
 from fidex_core.errors import FidexError
 from fidex_core.model.reference import Reference
 from fidex_core.model.scoring import printer_for
+from fidex_core.rules.condition import Condition
 from fidex_core.rules.mark import GUARANTEES, Mark, list_digests
 from fidex_core.rules.rule import Rule
 
 _EARLIER_QUOTED = 5
 
 
-def marked(
-    reference: Reference,
-    rule: Rule,
-    status: str,
-    *,
-    domain: str = "",
-    ranges: Mapping[str, Sequence[Any]] | None = None,
-    earlier: Sequence[Rule] | None = None,
-    whole: Collection[str] = (),
-) -> Rule:
+def marked(reference: Reference, rule: Rule, status: str, **terms: Any) -> Rule:
     """`rule` with a verdict on the model of `reference`, and printed bounds that keep it true.
 
-    `domain` completes "every input with", and `ranges` are among its terms. In a first-rule list,
-    pass the `earlier` rules, and the features that are `whole` numbers throughout the domain.
+    The `terms` are those of a `Mark`: `domain`, which completes "every input with", and any of
+    `ranges`, `whole`, `dummies` and `gaps`.
     """
-    mark = Mark(
-        status=status,
-        model=fingerprint(reference),
-        domain=domain,
-        ranges={name: list(map(_end, ends)) for name, ends in (ranges or {}).items()},
-        _claim=(rule.conditions, rule.label),
-    )
-    printer = printer_for(reference)
-    if earlier is None:
-        conditions = [printer.shorten(condition, mark=mark) for condition in rule.conditions]
-    else:
-        # What one rule of a list leaves out falls to the next, so no bound may move either way.
-        *before, conditions = (
-            [printer.in_full(c, c.feature in whole) for c in each.conditions]
-            for each in (*earlier, rule)
-        )
-        quoted = [Rule(each, None).premise for each in before[:_EARLIER_QUOTED]]
-        quoted += [f"and {len(before) - len(quoted):,} more"] * (len(before) > len(quoted))
-        mark = replace(mark, earlier="; ".join(quoted), _place=list_digests(before)[-1])
+    claim = rule.conditions, rule.label
+    mark = Mark(status=status, model=fingerprint(reference), _claim=claim, **as_json(terms))
+    conditions = [printer_for(reference).shorten(c, mark=mark) for c in rule.conditions]
     basis = rule.basis or reference.basis
     return replace(rule, conditions=conditions, status=status, mark=mark, basis=basis)
+
+
+def in_a_list(reference: Reference, rules: Sequence[Any], rows: Sequence[Any]) -> list[Rule]:
+    """These marked rules, each judged behind those before it. `rows` are their counterexamples.
+
+    What one rule leaves out falls to the next. So a bound is short only if no proved rule grows,
+    no rule before a proved one shrinks, and no counterexample changes sides.
+    """
+    printer, schema = printer_for(reference), reference.rows.schema
+    blank = np.full(len(schema), np.nan)
+    cells = np.array([row.values[0] if isinstance(row, Table) else blank for row in rows])
+    holds = [rule.status in ("proved", "empty") for rule in rules]
+    is_unread = any(row is not None and not isinstance(row, Table) for row in rows)
+
+    def shortest(k: int, c: Condition) -> Condition:
+        j, mark = schema.position(c.feature), rules[k].mark
+        for status in () if is_unread else ("unknown", "proved", "refuted"):  # each rounds its way
+            short = printer.shorten(c, mark=replace(mark, status=status))
+            read = short.as_printed(schema.features[j].kind)
+            grows = holds[k] and (read.low < c.low or read.high > c.high)
+            shrinks = any(holds[k + 1 :]) and (read.low > c.low or read.high < c.high)
+            old, new = (
+                (each.low < cells[k:, j]) & (cells[k:, j] <= each.high) for each in (c, read)
+            )
+            if not (grows or shrinks or (old != new).any()):
+                return short
+        return printer.in_full(c, c.feature in mark.whole)
+
+    lines = [[shortest(k, c) for c in rule.conditions] for k, rule in enumerate(rules)]
+    quoted, listed = [Rule(line, None).premise for line in lines[:_EARLIER_QUOTED]], []
+    for k, (rule, place) in enumerate(zip(rules, list_digests(lines), strict=False)):
+        earlier = "; ".join(quoted[:k] + [f"and {k - len(quoted):,} more"] * (k > len(quoted)))
+        mark = replace(rule.mark, earlier=earlier, _place=place)
+        listed.append(replace(rule, conditions=lines[k], mark=mark))
+    return listed
 
 
 def confirmed(reference: Reference, rule: Rule) -> Rule:
@@ -134,8 +146,12 @@ def _parts_of_layers(reference: Reference) -> Iterator[Any]:
     yield np.asarray(network.encode(rows))
 
 
-def _end(end: Any) -> Any:
-    """The end of a range as a JSON value."""
-    if isinstance(end, Real):
-        return plain(end) if math.isfinite(end) else None
-    return None if end is None else str(end)
+def as_json(value: Any) -> Any:
+    """An option of a domain as a file holds it. An infinite end of a range is None."""
+    if isinstance(value, Mapping):
+        return {name: as_json(each) for name, each in value.items()}
+    if isinstance(value, Real | np.bool_):
+        return plain(value) if math.isfinite(value) else None
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return list(map(as_json, sorted(value, key=str) if isinstance(value, Set) else value))
+    return None if value is None else str(value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
 
@@ -17,7 +17,7 @@ from fidex_core.errors import PluginError
 from fidex_core.evaluation.check import Results
 from fidex_core.evaluation.claims import Claim, claims_of, in_terms_of, statement
 from fidex_core.evaluation.contrast import shown
-from fidex_core.evaluation.marking import fingerprint, marked
+from fidex_core.evaluation.marking import as_json, fingerprint, in_a_list, marked
 from fidex_core.model.given_rules import scored_on
 from fidex_core.model.predictor import HyperplaneSource
 from fidex_core.model.reference import Reference
@@ -25,6 +25,7 @@ from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
 
 _MOST_SHOWN, _MOST_STORED = 25, 200
+_DOMAIN = "ranges", "gaps", "whole", "dummies"
 _WORST_FIRST = ("refuted", "empty", "unknown", "proved")
 
 
@@ -35,7 +36,7 @@ class Proof:
     "refuted" comes with a `counterexample`, a batch of one row to which the model gives
     `counterexample_label`. "unknown" comes with `bounds`: the narrowest margin by which the model
     gives the rule's label lies between the two, in the units of its trees' sum. "empty" is for a
-    rule that covers no input. `ranges`, and the features that are `whole`, are part of the domain.
+    rule that covers no input. `terms` holds the domain's `ranges` and the like, as in `Mark`.
 
     Where `rule` is a claim, the counterexample has two rows and two labels. `affected` counts the
     reference rows that make such a pair when the claim's feature is changed.
@@ -49,8 +50,7 @@ class Proof:
     bounds: tuple[float, float] | None = None
     notes: Sequence[str] = ()
     _: KW_ONLY
-    ranges: Mapping[str, Any] = field(default_factory=dict)
-    whole: Collection[str] = ()
+    terms: Mapping[str, Any] = field(default_factory=dict)
     affected: int | None = None
     _record: Mapping[str, Any] = field(default_factory=dict)
 
@@ -110,39 +110,44 @@ def prove(
     found = list(registry().find("solver", solver).call(reference, rules, timeout, **options))
     if len(found) != len(items):
         raise PluginError(f"The {solver} solver gave {len(found)} verdicts, not {len(items)}.")
-    listed, is_list = list(rules), rules.vote == "first"
-    of_rules = [
-        _marked(reference, proof, listed[:k] if is_list else None)
-        for k, proof in enumerate(found[: len(listed)])
-    ]
-    of_claims = [_worded(reference, proof) for proof in found[len(listed) :]]
+    of_rules = [_marked(reference, proof) for proof in found[: len(rules)]]
+    of_claims = [_worded(reference, proof) for proof in found[len(rules) :]]
+    if rules.vote == "first":
+        rows = [proof.counterexample for proof in found[: len(rules)]]
+        listed = in_a_list(reference, [proof.rule for proof in of_rules], rows)
+        of_rules = list(map(_behind_others, of_rules, listed))
+    # The set keeps what it was judged within, for its file, its policy and the next proof.
+    kept = as_json({name: options[name] for name in _DOMAIN if options.get(name) is not None})
+    kept |= {"claims": msgspec.to_builtins(claims)} if claims else {}
     rules = replace(
         rules,
         rules=[proof.rule for proof in of_rules],
-        settings={**rules.settings, **({"claims": msgspec.to_builtins(claims)} if claims else {})},
+        settings={**rules.settings, **kept},
         details={**rules.details, "claims": [proof._record for proof in of_claims]},
     )
     proofs = [(of_claims if isinstance(item, Claim) else of_rules).pop(0) for item in items]
     return Proofs(tuple(proofs), rules)
 
 
-def _marked(reference: Reference, proof: Proof, earlier: Sequence[Rule] | None) -> Proof:
+def _marked(reference: Reference, proof: Proof) -> Proof:
     """A solver gives its counterexample as a `Table`."""
     rule, row = proof.rule.unmarked() if proof.rule.mark else proof.rule, proof.counterexample
     notes, details = list(rule.notes), dict(rule.details)
     if isinstance(row, Table):
         names = _telling(reference, row, [condition.feature for condition in rule.conditions])
-        said = reference.basis.class_name(proof.counterexample_label)
-        notes.append(f"Counterexample: the model says {said} for {_text(row, 0, names)}.")
+        said, cells = reference.basis.class_name(proof.counterexample_label), _cells(row, 0)
+        notes.append(f"Counterexample: the model says {said} for {_text(cells, names)}.")
         if len(names) <= _MOST_STORED:
-            details["counterexample"] = _stored(row, 0, names)
+            details["counterexample"] = _stored(cells, names)
         proof = replace(proof, counterexample=row.native())
     rule = replace(rule, notes=[*notes, *proof.notes], details=details)
-    terms: Any = {"domain": proof.domain, "ranges": proof.ranges, "whole": proof.whole}
-    rule = marked(reference, rule, proof.status, earlier=earlier, **terms)
-    unless = rule.mark and rule.mark.earlier
-    domain = f"{proof.domain}, where no earlier rule fires ({unless})" if unless else proof.domain
-    return replace(proof, rule=rule, domain=domain)
+    rule = marked(reference, rule, proof.status, domain=proof.domain, **proof.terms)
+    return replace(proof, rule=rule)
+
+
+def _behind_others(proof: Proof, rule: Any) -> Proof:
+    unless = f", where no earlier rule fires ({rule.mark.earlier})" * bool(rule.mark.earlier)
+    return replace(proof, rule=rule, domain=proof.domain + unless)
 
 
 def _worded(reference: Reference, proof: Proof) -> Proof:
@@ -153,22 +158,18 @@ def _worded(reference: Reference, proof: Proof) -> Proof:
         f"is {proof.status} for {reference.basis.subject} "
         f"{'on every input' if proof else 'among inputs'} with {proof.domain}."
     )
-    record: dict[str, Any] = {
-        "text": text,
-        "status": proof.status,
-        "model": fingerprint(reference),
-        "notes": notes,
-    }
+    record = {"text": text, "status": proof.status, "model": fingerprint(reference), "notes": notes}
+    record |= as_json(proof.terms)
     if isinstance(pair, Table):
         changed = list(reference.made_up.differences(pair.take([0]), pair.take([1])))
-        names = _telling(reference, pair, changed)
+        names, rows = _telling(reference, pair, changed), [_cells(pair, 0), _cells(pair, 1)]
         said = [reference.basis.class_name(label) for label in proof.counterexample_label]
-        one, other = (f"{said[i]} for {_text(pair, i, changed)}" for i in range(2))
-        rest = _text(pair, 0, names[len(changed) :])
+        one, other = (f"{said[i]} for {_text(rows[i], changed)}" for i in range(2))
+        rest = _text(rows[0], names[len(changed) :])
         both = f", both with {rest}" * bool(rest)
         notes.insert(0, f"Counterexample: the model says {one} but {other}{both}.")
         if len(names) <= _MOST_STORED:
-            record |= {"answers": said, "rows": [_stored(pair, i, names) for i in range(2)]}
+            record |= {"answers": said, "rows": [_stored(row, names) for row in rows]}
         proof = replace(proof, counterexample=pair.native())
     return replace(proof, _record=record)
 
@@ -181,12 +182,16 @@ def _telling(reference: Reference, rows: Table, first: Sequence[str]) -> list[st
     return list(dict.fromkeys([*first, *read]))
 
 
-def _text(rows: Table, i: int, names: Sequence[str]) -> str:
-    texts = [f"{name} = {shown(rows.cell(i, name))}" for name in names[:_MOST_SHOWN]]
+def _text(cells: Mapping[str, Any], names: Sequence[str]) -> str:
+    texts = [f"{name} = {shown(cells[name])}" for name in names[:_MOST_SHOWN]]
     more = f" and {len(names) - len(texts):,} more features" if len(names) > len(texts) else ""
     return ", ".join(texts) + more
 
 
-def _stored(rows: Table, i: int, names: Sequence[str]) -> dict[str, Any]:
-    cells = {name: rows.cell(i, name) for name in names}
-    return {name: None if cell is None else plain(cell) for name, cell in cells.items()}
+def _cells(rows: Table, i: int) -> dict[str, Any]:
+    pairs = zip(rows.schema.features, rows.values_at([i])[0], strict=True)
+    return {feature.name: feature.decode(value) for feature, value in pairs}
+
+
+def _stored(cells: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    return {name: None if cells[name] is None else plain(cells[name]) for name in names}

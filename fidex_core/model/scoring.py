@@ -39,7 +39,7 @@ class BoundPrinter:
     def __init__(self, rows: Table) -> None:
         self.rows = rows
         self._whole: dict[int, bool] = {}
-        self._known: dict[tuple[int, float], tuple[float, float, Printed, Printed]] = {}
+        self._known: dict[tuple[int, float], tuple[float, float, Printed]] = {}
 
     def shorten(
         self, condition: Condition, also: np.ndarray | None = None, mark: Mark | None = None
@@ -85,13 +85,12 @@ class BoundPrinter:
         feature = self.rows.schema.features[j]
         if feature.statement and 0 <= bound < 1:
             return Printed("")
+        if old and old == print_in_full(feature.kind, bound):  # as typed, and right on any rows
+            return old
         if (j, bound) not in self._known:
             near = self._neighbours(j, bound)
-            forms = self._between(j, bound, *near, True), print_in_full(feature.kind, bound)
-            self._known[j, bound] = (*near, *forms)
-        below, above, short, full = self._known[j, bound]
-        if old == full:  # as a person typed it, and right on any rows
-            return old
+            self._known[j, bound] = *near, self._between(j, bound, *near, True)
+        below, above, short = self._known[j, bound]
         first, last, whole = max(below, stops[0]), min(above, stops[1]), True
         if below < value < above:
             first, last = (max(first, value), last) if value <= bound else (first, min(last, value))

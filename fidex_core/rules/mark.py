@@ -16,15 +16,19 @@ GUARANTEES = ("proved", "certified")
 class Mark:
     """The terms of a rule's `status`. `marked` makes it.
 
-    `domain` says in words which inputs count, and `ranges` holds the `[low, high]` among those
-    terms. `earlier` words the rules that come first in its list: it is empty for a list's first
-    rule, and None outside a list. `model` is the model's fingerprint.
+    `domain` says in words which inputs count. Among its terms are the `ranges`, each `[low, high]`,
+    the features that are `whole`, the groups of `dummies`, and the only features with `gaps`, or
+    None for all. `earlier` words the rules that come first in its list: it is empty for a list's
+    first rule, and None outside a list. `model` is the model's fingerprint.
     """
 
     status: str
     model: str
     domain: str = ""
     ranges: Mapping[str, Sequence[Any]] = field(default_factory=dict, hash=False)
+    whole: Sequence[str] = field(default_factory=list, hash=False)
+    dummies: Sequence[Sequence[str]] = field(default_factory=list, hash=False)
+    gaps: Sequence[str] | None = field(default=None, hash=False)
     earlier: str | None = None
     # The conditions and the label that were judged, and the last of `list_digests` before them.
     _claim: tuple[Sequence[Condition], Any] = field(repr=False)

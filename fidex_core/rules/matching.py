@@ -57,8 +57,9 @@ def covered(conditions: Sequence[Condition], rows: Table) -> NDArray[np.bool_]:
     inside = np.ones(len(rows), dtype=bool)
     for condition in conditions:
         j = check_fit(condition, rows.schema)
-        column = rows.columns([j])[:, 0] if rows.is_sparse else rows.values[:, j]
-        inside &= _passes(condition, rows.schema.features[j], column)
+        if inside.any():
+            column = rows.columns([j])[:, 0] if rows.is_sparse else rows.values[:, j]
+            inside &= _passes(condition, rows.schema.features[j], column)
     return inside
 
 

@@ -76,6 +76,9 @@ class _Mark(_Record):
     domain: str = ""
     ranges: dict[str, list[Any]] = {}
     earlier: str | None = None
+    whole: list[str] = []
+    dummies: list[list[str]] = []
+    gaps: list[str] | None = None
 
 
 class _Rule(_Record):

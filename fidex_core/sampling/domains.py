@@ -31,6 +31,12 @@ def typed_ends(dtype: Any, lows: Values, highs: Values) -> tuple[Values, Values]
     return first.astype(np.float64), last.astype(np.float64)
 
 
+def _are_steps(values: Values, unit: int, parts: int) -> bool:
+    # A single float lies a little off its step. Any number lies within half a step.
+    slack = np.minimum(2e-7 * abs(values), 0.1 / parts) * (parts > 1)
+    return bool((abs(np.round(values * parts / unit) * unit / parts - values) <= slack).all())
+
+
 class Domain:
     """The values of one feature of the reference rows: its type, its steps, and what is common.
 
@@ -63,14 +69,20 @@ class Domain:
         values, is_clock = self._values, self.feature.kind not in ("number", "category")
         steps = [(unit, 1) for unit in (_DAY, 60_000_000, 1_000_000) if is_clock]
         for unit, parts in (*steps, *((1, 10**k) for k in range(_MOST_DECIMALS + 1))):
-            rounded = np.round(values * parts / unit) * unit / parts
-            # A single float lies a little off its step. Any number lies within half a step.
-            slack = np.minimum(2e-7 * abs(values), 0.1 / parts) * (parts > 1)
-            if (abs(rounded - values) <= slack).all():
+            if _are_steps(values[:64], unit, parts) and _are_steps(values, unit, parts):
                 return unit, parts, True
         spread = values.std() or abs(values).max()
         decimals = min(max(_DIGITS_OF_SPREAD - math.floor(math.log10(spread)), 1), 304)
         return 1, 10**decimals, False
+
+    @cached_property
+    def _span(self) -> tuple[float, float]:
+        return min([-_LARGEST, *self._values[:1] * 2]), max([_LARGEST, *self._values[-1:]])
+
+    @property
+    def kind(self) -> tuple[Any, ...]:
+        """Features of one kind have the same valid values, and the same round ones."""
+        return self.dtype, self._span, self._grid[:2]
 
     @property
     def is_whole(self) -> bool:
@@ -88,8 +100,7 @@ class Domain:
 
     def ends(self, lows: Values, highs: Values, whole: bool) -> tuple[Values, Values]:
         """The first and the last valid value of each `low < x <= high`."""
-        lows = np.maximum(lows, min([-_LARGEST, *self._values[:1] * 2]))
-        highs = np.minimum(highs, max([_LARGEST, *self._values[-1:]]))
+        lows, highs = np.maximum(lows, self._span[0]), np.minimum(highs, self._span[1])
         is_typed = whole or self.dtype.kind == "f"
         first, last = typed_ends(self.dtype if is_typed else np.dtype(float), lows, highs)
         if not whole:
@@ -98,11 +109,11 @@ class Domain:
         with np.errstate(invalid="ignore"):  # an empty interval gets NaN
             return -(-first // unit) * unit + 0.0, last // unit * unit
 
-    def nearest(self, lows: Values, highs: Values, start: float, whole: bool) -> Values:
+    def nearest(self, lows: Values, highs: Values, start: Any, whole: bool) -> Values:
         """For each `low < x <= high`, the round value nearest to `start`, or NaN if it has none."""
         first, last = self.ends(lows, highs, whole)
-        if math.isnan(start):
-            start = self._values[len(self._values) // 2] if len(self._values) else 0.0
+        middle = self._values[len(self._values) // 2] if len(self._values) else 0.0
+        start = np.where(np.isnan(start), middle, start)
         exact = np.where(first <= last, np.clip(start, first, last), np.nan)
         found, (unit, parts, _) = exact.copy(), self._grid
         is_open = (exact != start) & (first <= last)

@@ -17,6 +17,7 @@ from fidex_plugins.proofs._values import Array, Group, Region, values_of
 # True for all that the option can mean, False for none, or names. None leaves it to the model.
 Names = bool | Collection[Any] | None
 OPTIONS = ("gaps", "whole", "dummies")
+_NO_END = None, -math.inf, math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,8 +150,13 @@ class ProofDomain:
     def terms(self) -> dict[str, Any]:
         """What a mark records of it."""
         names = self.reference.rows.schema.names
-        whole = [names[j] for j in self._whole]
-        return {"domain": self.text, "ranges": self.ranges or {}, "whole": whole}
+        terms: dict[str, Any] = {
+            "ranges": self.ranges,
+            "whole": [names[j] for j in self._whole],
+            "dummies": [[names[j] for j in group] for group in self.groups],
+        }
+        gaps = {} if self.gaps in (None, True) else {"gaps": [names[j] for j in sorted(self._gaps)]}
+        return {name: value for name, value in terms.items() if value} | gaps
 
     @cached_property
     def text(self) -> str:
@@ -180,7 +186,7 @@ class ProofDomain:
             parts.append(f"missing values in {listing(gaps)} only" if gaps else "no missing values")
         for (name, ends), c in zip((self.ranges or {}).items(), self._ranges, strict=True):
             sides = zip(("from", "up to" if c.side == "below" else "to"), ends, strict=False)
-            words = " ".join(f"{word} {end}" for word, end in sides if end is not None)
+            words = " ".join(f"{word} {end}" for word, end in sides if end not in _NO_END)
             if words or c.categories:
                 parts.append(f"{name!r} {f'among {listing(c.listed)}' if c.categories else words}")
         return "; ".join(parts)

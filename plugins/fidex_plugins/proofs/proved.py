@@ -65,7 +65,9 @@ class Proved(LocalExtractor):
                 cells = around(space, region, row.values[0])
                 claim = Claim(reference, cells, reference.classes[k], region)
                 rule = _Widening(claim, row, cells.point_of(real), self.timeout).rule()
-                rules.append(marked(reference, rule, rule.status or "", **domain.terms))
+                rules.append(
+                    marked(reference, rule, rule.status or "", domain=domain.text, **domain.terms)
+                )
                 advance(1)
         given = {name: value for name in OPTIONS if (value := getattr(self, name)) is not None}
         return reference.ruleset(

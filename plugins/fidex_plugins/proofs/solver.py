@@ -35,7 +35,7 @@ def prove(
     given = zip(OPTIONS, (gaps, whole, dummies), strict=True)
     # A policy may set the options too.
     options = (rules.settings.get(name) if value is None else value for name, value in given)
-    domain = ProofDomain(reference, ranges or rules.ranges, *options)
+    domain = ProofDomain(reference, rules.ranges if ranges is None else ranges, *options)
     prover = Prover(reference, rules)
     tasks = [(partial(prover.verdict, k), domain) for k in range(len(rules))]
     for claim in claims:
@@ -45,7 +45,7 @@ def prove(
     with reference.progress(len(tasks), "Proving") as advance:
         for judge, own in tasks:
             in_time = partial(judge, deadline=time.monotonic() + timeout)
-            yield replace(_explained(in_time, own), **own.terms)
+            yield replace(_explained(in_time, own), domain=own.text, terms=own.terms)
             advance(1)
 
 

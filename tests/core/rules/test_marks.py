@@ -13,6 +13,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from fidex_core import Condition, Explainer, Rule, RuleSet, marked
+from fidex_core.evaluation.marking import in_a_list
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -42,11 +43,8 @@ def explainer(tree):
 def proved(explainer):
     rules = explainer.reference.ruleset([MINORS, PAID], vote="first")
     terms = {"domain": "age from 0 to 120", "ranges": {"age": (0, np.int64(120))}, "whole": ["age"]}
-    judged = [
-        marked(explainer.reference, rule, "proved", earlier=rules[:k], **terms)
-        for k, rule in enumerate(rules)
-    ]
-    return replace(rules, rules=judged)
+    judged = [marked(explainer.reference, rule, "proved", **terms) for rule in rules]
+    return replace(rules, rules=in_a_list(explainer.reference, judged, [None, None]))
 
 
 def statuses(rules):

@@ -10,7 +10,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from fidex_core import Explainer, RuleError, marked
+from fidex_core import Condition, Explainer, Invariant, Rule, RuleError, RuleSet, marked
 
 DAYS = np.arange(40)
 X = pd.DataFrame({"pay": DAYS * 101.3, "age": DAYS + 10, "day": pd.to_datetime(DAYS, unit="D")})
@@ -57,3 +57,38 @@ def test_a_bound_past_the_last_date_prints_and_one_past_floats_is_refused(explai
     assert far[0].premise == "day <= 1e+300"
     with pytest.raises(RuleError, match=r"rule 1.*too large"):
         loaded(explainer, tmp_path, [{"if": {"pay": {"<": 10**400}}, "then": 1}])
+
+
+def test_what_narrows_the_domain_is_saved_with_rules_and_claims(explainer, tmp_path):
+    options = {"gaps": {"pay"}, "whole": ("age",), "ranges": {"age": (18, np.inf)}}
+    for asked in Rule([Condition("pay", low=0)], 1), Invariant("age"):
+        proofs = explainer.prove([asked], **options)
+        proofs.rules.save(tmp_path / "saved.json")
+        saved = RuleSet.load(tmp_path / "saved.json")
+        terms = {"gaps": ["pay"], "whole": ["age"], "ranges": {"age": [18, None]}}
+        kept = vars(saved[0].mark) if len(saved) else saved.details["claims"][0]
+        assert terms.items() <= kept.items()
+        assert terms.items() <= json.loads(saved.export("policy")).items()
+        assert explainer.prove(saved)[0].domain == proofs[0].domain
+        assert "from 18" not in explainer.prove(saved, ranges={})[0].domain
+
+
+def test_a_judged_list_has_short_bounds_and_its_verdicts_hold_as_printed():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.uniform(0, 9, (80, 2)), columns=["a", "b"])
+    model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(rows, rows.a > rows.b)
+    explainer, lengths = Explainer(model, rows), []
+    cuts = explainer.reference.hyperplanes().cuts
+    for _ in range(20):
+        a, b = (rng.choice(own, 3) + rng.choice([0, 0.0123456], 3) for own in cuts)
+        tests = [[Condition("a", low=a[k]), Condition("b", high=b[k])] for k in range(3)]
+        rules = explainer.reference.ruleset([Rule(each, True) for each in tests], vote="first")
+        proofs = explainer.prove(rules, gaps=False)
+        printed = [Rule([c.as_printed() for c in rule.conditions], True) for rule in proofs.rules]
+        again = explainer.prove(explainer.reference.ruleset(printed, vote="first"), gaps=False)
+        for k, (proof, other) in enumerate(zip(proofs, again, strict=True)):
+            if proof.status == "refuted":
+                assert again.rules.deciding(proof.counterexample) == k
+            assert (proof.status == "refuted") == (other.status == "refuted")
+        lengths += [len(str(c)) for rule in proofs.rules for c in rule.conditions]
+    assert np.median(lengths) < 12
