@@ -90,6 +90,13 @@ def doubt_of_verdicts(reference: Reference, rules: Iterable[Rule]) -> str | None
     return "The rules' verdicts are not known to hold for this model. Prove or extract them again."
 
 
+def is_judged_on(reference: Reference, rules: Any) -> bool:
+    """Whether a set's verdicts show that it is about this model, whatever its name and rows."""
+    models = {rule.mark.model for rule in rules if rule.mark}
+    models |= {claim["model"] for claim in rules.details.get("claims", ())}
+    return any(models) and models == {fingerprint(reference)}
+
+
 def fingerprint(reference: Reference) -> str:
     """A digest of the model's trees or layers, which saving and loading do not change.
 

@@ -158,8 +158,8 @@ def _worded(reference: Reference, proof: Proof) -> Proof:
         f"is {proof.status} for {reference.basis.subject} "
         f"{'on every input' if proof else 'among inputs'} with {proof.domain}."
     )
-    record = {"text": text, "status": proof.status, "model": fingerprint(reference), "notes": notes}
-    record |= as_json(proof.terms)
+    record: dict[str, Any] = {"text": text, "status": proof.status, "notes": notes}
+    record |= {"model": fingerprint(reference), **as_json(proof.terms)}
     if isinstance(pair, Table):
         changed = list(reference.made_up.differences(pair.take([0]), pair.take([1])))
         names, rows = _telling(reference, pair, changed), [_cells(pair, 0), _cells(pair, 1)]

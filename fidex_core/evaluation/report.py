@@ -13,7 +13,7 @@ from fidex_core._util.wording import counted, listing, number_text, percent, pri
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.evaluation.intervals import exact_interval
-from fidex_core.evaluation.marking import doubt_of_verdicts
+from fidex_core.evaluation.marking import doubt_of_verdicts, is_judged_on
 from fidex_core.model.labelling import UNKNOWN, Answers, ask, class_called, positions_among
 from fidex_core.model.reference import Reference
 from fidex_core.model.scoring import count_covered
@@ -337,7 +337,7 @@ def _shares(rules: RuleSet, reference: Reference, sums: Sums) -> dict[str, Any]:
 
 
 def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_rows: bool) -> Report:
-    doubts = [other_model(rules.basis, reference.basis)]
+    doubts = [] if is_judged_on(reference, rules) else [other_model(rules.basis, reference.basis)]
     if rules.rest:
         doubts.append(f"The {len(rules.rest):,} classes that were not asked about count as one.")
     if rules.stand_in is None:  # or else the rules already say that they describe a copy

@@ -144,7 +144,7 @@ def test_a_model_from_its_file_is_the_same_model(library, tmp_path):
     own = Explainer(model, rows).reference
     saved = reloaded(own.ruleset([marked(own, replace(PAID, label=1), "proved")]), tmp_path)
     again, row = Explainer(path, rows), rows[rows.pay > 90].head(1)
-    assert not again.evaluate(saved).notes
+    assert not again.evaluate(saved).notes and not Explainer(path, rows[9:]).evaluate(saved).notes
     assert statuses(again.explain_with(saved, row)) == ["proved"]
 
 
