@@ -22,7 +22,7 @@ from fidex_core.evaluation.audit import Audit, audit
 from fidex_core.evaluation.check import Check, Checks, check
 from fidex_core.evaluation.claims import Claim
 from fidex_core.evaluation.contrast import Contrast, as_frame, contrasts
-from fidex_core.evaluation.marking import confirmed, doubt_of_verdicts
+from fidex_core.evaluation.marking import confirmed, doubt_of_verdicts, is_judged_on
 from fidex_core.evaluation.proof import Proof, Proofs, prove
 from fidex_core.evaluation.reasons import importance, reasons
 from fidex_core.evaluation.report import Report, other_model
@@ -134,7 +134,8 @@ class Explainer:
         If none does, the result holds one new local rule, and a note says so.
         """
         check_ruleset(self.reference, rules)
-        if doubt := other_model(rules.basis, self.reference.basis):
+        doubt = other_model(rules.basis, self.reference.basis)
+        if doubt and not is_judged_on(self.reference, rules):
             warnings.warn(doubt, FidexWarning, stacklevel=2)
         local = local_extractor_for(self.reference, extractor, options)
         table = row_like(self._data, row)
