@@ -1,7 +1,7 @@
 """The Iris study of "Uncertainty of Rules Extracted from Artificial Neural Networks".
 
 Trains the 12-4-3 network from 100 seeds, and sweeps the clarification weight c and the CDRP
-threshold. Prints the means, and writes every run and three plots. Needs the torch and plot extras.
+threshold. Prints the means, and writes every run and three plots. Needs the plot extra.
 """
 
 import argparse
@@ -15,8 +15,6 @@ from tqdm import tqdm
 
 from fidex import CDRP, OAS, BinnedMLPClassifier, Clarification, Explainer, plot_hidden_outputs
 from fidex_core import RuleExtractor
-from fidex_core.capabilities import DenseLayers, Retrainable
-from fidex_plugins.oas.dense.gradients import train
 
 CUTS = [(5.4, 6.3), (2.8, 3.1), (2.7, 5.0), (0.7, 1.6)]
 FORMS = ("literal", "set")
@@ -39,19 +37,6 @@ def load(folder):
         return iris.data, iris.target_names[iris.target]
     table = pd.read_csv(folder / "tabular" / "iris.csv")
     return table.drop(columns="class"), table["class"].to_numpy()
-
-
-def trained(explainers, X, y, steps, c=0.0):
-    """Each network after more training, as `fit` or `Clarification(labels="true")` would leave it.
-
-    Those train one network at a time. Side by side, a hundred take little longer than one.
-    """
-    first = explainers[0].reference
-    inputs = first.capability(DenseLayers).encode(first.rows)
-    networks = [each.reference.capability(DenseLayers).layers() for each in explainers]
-    networks = train(networks, inputs, first.truth, steps=steps, learning_rate=0.03, c=c)
-    with_layers = first.capability(Retrainable).with_layers
-    return [Explainer(with_layers(layers)[0], X, y) for layers in networks]
 
 
 def measure(explainer, rules, X, y):
@@ -78,9 +63,9 @@ def measure(explainer, rules, X, y):
 
 def study(X, y, seeds, strengths, thresholds, steps):
     """Yield one record for each seed, setting and form."""
-    starts = [BinnedMLPClassifier(cuts=CUTS, steps=0, random_state=seed) for seed in range(seeds)]
-    plain = trained([Explainer(model.fit(X, y), X, y) for model in starts], X, y, steps)
-    for seed, explainer in enumerate(tqdm(plain, "CDRP", disable=None, leave=False)):
+    for seed in tqdm(range(seeds), "Seeds", disable=None, leave=False):
+        model = BinnedMLPClassifier(cuts=CUTS, steps=steps, random_state=seed).fit(X, y)
+        explainer = Explainer(model, X, y, progress=False)
         for form in FORMS:
             rules = explainer.extract(OAS(strategy="paper", form=form))
             results = [("plain", 0.0, rules)] + [
@@ -92,12 +77,13 @@ def study(X, y, seeds, strengths, thresholds, steps):
             for setting, value, result in [*results, ("greedy", 0.0, explainer.extract(fewest))]:
                 key = {"setting": setting, "value": value, "form": form, "seed": seed}
                 yield key | measure(explainer, result, X, y)
-    for c in tqdm(strengths, "Clarification", disable=None, leave=False):
-        for seed, explainer in enumerate(trained(plain, X, y, steps, c)):
+        for c in strengths:
+            clarify = Clarification(OAS(strategy="paper"), c=c, steps=steps, labels="true")
+            clarified = Explainer(explainer.extract(clarify).artifacts["model"], X, y)
             for form in FORMS:
-                rules = explainer.extract(OAS(strategy="paper", form=form))
+                rules = clarified.extract(OAS(strategy="paper", form=form))
                 key = {"setting": "clarified", "value": c, "form": form, "seed": seed}
-                yield key | measure(explainer, rules, X, y)
+                yield key | measure(clarified, rules, X, y)
 
 
 def plot_sweep(runs, settings, x_label, path):

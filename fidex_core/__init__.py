@@ -1,7 +1,7 @@
 """Turn a trained model into IF-THEN rules that a person can read and check."""
 
 from fidex_core._util.files import write_atomically
-from fidex_core._util.progress import say as say, waiting as waiting
+from fidex_core._util.progress import say, waiting
 from fidex_core._util.wording import counted, listing, number_text, percent, printable
 from fidex_core.data.files import FileRows, list_files
 from fidex_core.data.representation import Example, represented
@@ -52,6 +52,7 @@ from fidex_core.model.labelling import as_model_error
 from fidex_core.model.matching import aligned, in_class_order
 from fidex_core.model.predictor import HyperplaneSource, Predictor
 from fidex_core.model.reference import Reference
+from fidex_core.model.wrapper import Wrapper
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.decided import Decided, measure_texts
 from fidex_core.rules.mark import Mark
@@ -115,6 +116,7 @@ __all__ = [
     "Schema",
     "SolverSpec",
     "Table",
+    "Wrapper",
     "adapt",
     "aligned",
     "as_model_error",
@@ -135,5 +137,7 @@ __all__ = [
     "register",
     "represented",
     "require",
+    "say",
+    "waiting",
     "write_atomically",
 ]

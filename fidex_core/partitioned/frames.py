@@ -1,10 +1,9 @@
 """A Dask frame as a list of partitions, and the passes over them."""
 
-from __future__ import annotations
-
 import uuid
+from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,7 @@ from fidex_core.data.schema import Plain
 from fidex_core.errors import DataError
 from fidex_core.model.labelling import positions_among, read_truth
 from fidex_core.model.reference import Reference
-from fidex_core.partitioned import tasks
-from fidex_core.partitioned.samples import Sample
+from fidex_core.partitioned import samples, tasks
 
 _MERGED_AT_ONCE = 4
 _TRUTH = "fidex: the true label"
@@ -50,21 +48,23 @@ class Partitions:
         if self._y is None or not reference.classes:
             return None
         predictor, task = _shared(reference.predictor), delayed(tasks.true_labels)
-        parts = [task(part, predictor) for part in self._y.to_delayed()]
-        if not (counts := self._compute(_merged(parts, tasks.added_labels))):
+        counts = Counter[Any]()
+        for own in self._compute([task(part, predictor) for part in self._y.to_delayed()]):
+            counts.update(own)
+        if not counts:
             return None
         found, repeats = np.fromiter(counts, dtype=object), np.array(list(counts.values()))
         classes, names = reference.classes, reference.basis.class_names
         truth = read_truth(found, len(found), classes, names, repeats)
         return classes if (truth == positions_among(classes, found)).all() else names
 
-    def label(self, labeller: tasks.Labeller, size: int, seed: int) -> Sample:
+    def label(self, labeller: tasks.Labeller, size: int, seed: int) -> pd.DataFrame:
         """Label every row and draw a sample. The labels stay where they were worked out."""
         asked, task = (_shared(labeller), size, seed), delayed(_on_partition, nout=2)
         parts = [task(tasks.label, frame, k, *asked) for k, frame in enumerate(self._frames)]
-        labels, samples = zip(*parts, strict=True)
-        sizes = delayed(list)([(delayed(len)(own.codes), own.digest) for own in labels])
-        both = delayed(tuple)([_merged(samples, partial(Sample.merged, size=size)), sizes])
+        labels, drawn = zip(*parts, strict=True)
+        sizes = delayed(list)([(delayed(len)(own.said), own.digest) for own in labels])
+        both = delayed(tuple)([_merged(drawn, samples.merged, size), sizes])
         *self._labels, both = persist(*labels, both, num_workers=self._n_jobs)
         sample, found = self._compute(both)
         self.sizes = [size for size, _ in found]
@@ -129,12 +129,8 @@ def _on_partition(task: Callable[..., Any], frame: pd.DataFrame, place: int, *ot
 
 def _shared(value: Any) -> Any:
     """One entry of the graph for all tasks, which Dask neither hashes nor looks into."""
-    return delayed(_Box(value), name=f"fidex-{uuid.uuid4().hex}", traverse=False).value
-
-
-class _Box:
-    def __init__(self, value: Any) -> None:
-        self.value = value
+    box = SimpleNamespace(value=value)
+    return delayed(box, name=f"fidex-{uuid.uuid4().hex}", traverse=False).value
 
 
 def _merged(parts: Sequence[Any], merge: Callable[..., Any], *others: Any) -> Any:

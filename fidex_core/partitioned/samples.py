@@ -1,59 +1,46 @@
 """Samples that can be drawn a partition at a time: each row gets a lot, and the lowest lots win."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+# A sample is a frame with these further columns. Places number the rows through all partitions, in
+# their order. The model's label may be left out.
+PLACE, LOT, SAID = "fidex: place", "fidex: lot", "fidex: label"
 # However rare a class is, so many of its rows are kept: at most this share of the sample for all.
 _OF_A_CLASS, _SHARE_FOR_CLASSES = 300, 0.25
 
 
-class Sample(NamedTuple):
-    """`places` number the rows through all partitions, in their order. `said` are their labels."""
-
-    rows: pd.DataFrame
-    places: NDArray[np.int64]
-    lots: NDArray[np.float64]
-    said: NDArray[Any] | None = None
-
-    @classmethod
-    def merged(cls, samples: Sequence[Sample], size: int | None) -> Sample:
-        """The `size` lowest lots, and the lowest of each class if that is known. None keeps all."""
-        samples = [sample for sample in samples if len(sample.places)] or samples[:1]
-        places, lots = (np.concatenate([sample[k] for sample in samples]) for k in (1, 2))
-        has_labels = all(sample.said is not None for sample in samples)
-        said = np.concatenate([sample[3] for sample in samples]) if has_labels else None
-        kept = np.unique(places, return_index=True)[1]
-        if size is not None:
-            kept = kept[
-                _lowest(lots[kept], size, None if said is None else pd.factorize(said[kept])[0])
-            ]
-        rows = _joined([sample.rows for sample in samples]).iloc[kept]
-        return cls(rows, places[kept], lots[kept], None if said is None else said[kept])
-
-
 def draw(
     frame: pd.DataFrame,
-    among: NDArray[np.intp],
+    among: np.ndarray,
     partition: int,
     seed: Sequence[int],
     size: int,
-    classes: NDArray[Any] | None = None,
-    codes: NDArray[Any] | None = None,
-) -> Sample:
+    said: pd.Categorical | None = None,
+) -> pd.DataFrame:
     """Of the rows at the positions `among`, those that could be in the sample of all partitions."""
     lots = np.random.default_rng([*seed, partition]).random(len(among))
-    kept = _lowest(lots, size, codes)
-    said = None if classes is None else classes[codes[kept]]  # type: ignore[index]
-    return Sample(frame.iloc[among[kept]], (partition << 40) + among[kept], lots[kept], said)
+    kept = _lowest(lots, size, None if said is None else said.codes)
+    added = {PLACE: (partition << 40) + among[kept], LOT: lots[kept]}
+    added |= {} if said is None else {SAID: np.asarray(said[kept], dtype=object)}
+    return frame.iloc[among[kept]].assign(**added)
 
 
-def _lowest(lots: NDArray[np.float64], size: int, codes: NDArray[Any] | None) -> NDArray[np.intp]:
+def rows_of(sample: pd.DataFrame) -> pd.DataFrame:
+    return sample.drop(columns=[PLACE, LOT, SAID], errors="ignore")
+
+
+def merged(samples: Sequence[pd.DataFrame], size: int | None = None) -> pd.DataFrame:
+    """The `size` lowest lots, and the lowest of each class if that is known. None keeps all."""
+    rows = _joined([sample for sample in samples if len(sample)] or samples[:1])
+    rows = rows.iloc[np.unique(rows[PLACE], return_index=True)[1]]
+    codes = pd.factorize(rows[SAID])[0] if SAID in rows else None
+    return rows if size is None else rows.iloc[_lowest(rows[LOT].to_numpy(), size, codes)]
+
+
+def _lowest(lots: np.ndarray, size: int, codes: np.ndarray | None) -> np.ndarray:
     if len(lots) <= size:
         return np.arange(len(lots))
     is_kept = lots < np.partition(lots, size)[size]

@@ -15,7 +15,7 @@ from fidex_core.model.labelling import as_model_error, positions_among
 from fidex_core.model.predictor import Predictor
 from fidex_core.model.reference import Reference
 from fidex_core.partitioned.frames import Partitions
-from fidex_core.partitioned.samples import Sample
+from fidex_core.partitioned.samples import SAID, merged, rows_of
 from fidex_core.partitioned.tasks import Labeller, Query, Tally
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.ruleset import RuleSet
@@ -49,19 +49,19 @@ class LargeTable:
         with as_model_error(predictor.name, "take these rows"):
             self._labeller = Labeller(predictor, predictor.bind(rows), rows.take([]))
         self._size = min(max(_CELLS // len(rows.schema), _FEWEST_ROWS), MOST_ROWS)
-        self._sample = partitions.label(self._labeller, self._size, seed)
-        sampled = read(self._sample.rows)
-        self.reference = reference = refer(predictor, sampled, None)
+        self._model = predictor
+        reference = self._sampled()
         # Rows may settle a question, such as the edges of bands. The first sample does, for good.
-        self._model = predictor if reference.basis.question is None else reference.predictor
-        if reference.basis.question != self._labeller.bound.question:
-            self._labeller = Labeller(self._model, self._model, sampled.take([]))
-            self._sample = partitions.label(self._labeller, self._size, seed)
-            self.reference = reference = refer(self._model, read(self._sample.rows), None)
+        if reference.basis.question is not None:
+            self._model = settled = reference.predictor
+            if settled.question != self._labeller.bound.question:
+                self._labeller = Labeller(settled, settled, reference.rows.model_input.take([]))
+                reference = self._sampled()
+        self.reference = reference
         self.n_rows, self.digests = sum(partitions.sizes), partitions.digests
         self.given: Any = reference.rows
         self._true_classes = partitions.true_classes(reference)
-        differing = positions_among(reference.classes, self._sample.said) != reference.labels
+        differing = positions_among(reference.classes, list(self._sample[SAID])) != reference.labels
         if differing.any():
             raise ModelError(
                 f"The model labelled {differing.sum():,} rows of the sample otherwise than in "
@@ -69,14 +69,19 @@ class LargeTable:
                 "their codes, give each column one categorical type, as in training."
             )
 
+    def _sampled(self) -> Reference:
+        self._sample = self.partitions.label(self._labeller, self._size, self._seed)
+        return self._reference_of(self._sample)
+
+    def _reference_of(self, sample: Any) -> Reference:
+        return self._refer(self._model, self._read(rows_of(sample)), None)
+
     def extract(self, extractor: RuleExtractor) -> RuleSet:
         innermost: Any = extractor
         while hasattr(innermost, "extractor"):
             innermost = innermost.extractor
         if getattr(innermost, "checkpoint", None):
-            raise OptionError(
-                "A Dask frame is searched in several rounds, and takes no checkpoint."
-            )
+            raise OptionError("A Dask frame is searched in rounds, and takes no checkpoint.")
         return self._search(extractor.extract, None)
 
     def explain(self, extractor: LocalExtractor, rows: Table) -> RuleSet:
@@ -112,19 +117,18 @@ class LargeTable:
             room = int((_MISTAKES_FOR_A_LIST if is_list else _MISTAKES) * self._size)
             tally = self._count(rules, room, is_local, number)
             wrong = _wrong(tally, is_list, is_local)
-            rounds.append((wrong, number, (rules, tally, len(sample.places))))
-            larger = Sample.merged([sample, tally.mistakes], None)
+            rounds.append((wrong, number, (rules, tally, len(sample))))
+            larger = merged([sample, tally.mistakes])
             if (
                 number == _ROUNDS
-                or len(larger.places) == len(sample.places)
+                or len(larger) == len(sample)
                 or wrong >= (1 - _PROGRESS) * fewest
                 # A list that saw more mistakes than it would be given has chosen to make them.
-                or (is_list and wrong * len(sample.places) > room * self.n_rows)
+                or (is_list and wrong * len(sample) > room * self.n_rows)
                 or (is_local and not rules.settings.get("min_fidelity"))
             ):
                 break
-            sample, fewest = larger, wrong
-            reference = self._refer(self._model, self._read(larger.rows), None)
+            sample, reference, fewest = larger, self._reference_of(larger), wrong
         return min(rounds)[2]
 
     def scored(self, rules: RuleSet) -> RuleSet:
@@ -133,11 +137,10 @@ class LargeTable:
     def evaluate(self, rules: RuleSet, y: Any) -> Report:
         if y is not None:
             raise OptionError("Give y for a Dask frame to the Explainer, or pass the frame too.")
-        if self._counted is not None and self._counted[0] is rules:
-            return as_report(rules, self.reference, self._counted[1], True)
-        asked = _query(rules, self.reference, self._true_classes)
-        sums = self.partitions.count(self._labeller, asked).sums
-        return as_report(rules, self.reference, sums, True)
+        if self._counted is None or self._counted[0] is not rules:
+            asked = _query(rules, self.reference, self._true_classes)
+            self._counted = rules, self.partitions.count(self._labeller, asked).sums
+        return as_report(rules, self.reference, self._counted[1], True)
 
     def _count(self, rules: RuleSet, n_mistakes: int, is_local: bool, number: int) -> Tally:
         bounds: dict[int, list[float]] = {}

@@ -1,7 +1,5 @@
 """What a worker does with one partition. Nothing here depends on which worker that is."""
 
-from __future__ import annotations
-
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,16 +14,9 @@ from fidex_core.data.schema import Plain, plain
 from fidex_core.data.table import Table
 from fidex_core.errors import ModelError
 from fidex_core.evaluation.report import Sums, sum_up
-from fidex_core.model.labelling import (
-    UNKNOWN,
-    Answers,
-    as_model_error,
-    ask,
-    measures_of,
-    positions_among,
-)
+from fidex_core.model.labelling import Answers, as_model_error, ask, measures_of, positions_among
 from fidex_core.model.predictor import Predictor
-from fidex_core.partitioned.samples import Sample, draw
+from fidex_core.partitioned.samples import draw, merged
 from fidex_core.rules.ruleset import RuleSet
 
 _CELLS_AT_ONCE = 1 << 22
@@ -33,6 +24,13 @@ _CELLS_AT_ONCE = 1 << 22
 _MOST_TRUE_LABELS = 10_000
 # A model need not bear two threads at once. Most use all cores by themselves.
 _ONE_AT_A_TIME = threading.Lock()
+
+
+class Labels(NamedTuple):
+    """The model's answers for a partition, and the digest of its rows."""
+
+    said: pd.Categorical
+    digest: str
 
 
 class Labeller(NamedTuple):
@@ -48,9 +46,8 @@ class Labeller(NamedTuple):
             yield batch, self.like.conform(frame.iloc[batch])
 
     def label(self, frame: pd.DataFrame) -> Labels:
-        known: dict[Plain, int] = {}
-        codes = np.empty(len(frame), dtype=np.int32)
-        for batch, rows in self.batches(frame):
+        parts = [pd.Categorical([], pd.Index([], object))]
+        for _, rows in self.batches(frame):
             with _ONE_AT_A_TIME:
                 try:
                     predictor, found = self.bound, ask(self.bound, rows, False, False)[0]
@@ -58,11 +55,9 @@ class Labeller(NamedTuple):
                     with as_model_error(self.model.name, "take these rows"):
                         predictor = self.model.bind(rows)
                     found = ask(predictor, rows, False, False)[0]
-            labels = list(predictor.classes) or [0]  # a regressor's rows all have position 0
-            own = [known.setdefault(plain(label), len(known)) for label in labels]
-            codes[batch] = np.array(own)[found]
-        codes = codes.astype(np.min_scalar_type(len(known)))
-        return Labels(tuple(known), codes, self.digest(frame))
+            labels = list(map(plain, predictor.classes)) or [0]  # a regressor's rows all have 0
+            parts.append(pd.Categorical.from_codes(found, pd.Index(labels, object)))
+        return Labels(pd.api.types.union_categoricals(parts), self.digest(frame))
 
     def digest(self, frame: pd.DataFrame) -> str:
         """Of some rows, in the model's columns where those go by name."""
@@ -70,14 +65,6 @@ class Labeller(NamedTuple):
         named = some.filter(self.like.schema.names)
         cells = (named if named.shape[1] else some).to_numpy(dtype=object).tolist()
         return f"{len(frame)} {digest(ascii(cells).encode())}"
-
-
-class Labels(NamedTuple):
-    """The model's answers for a partition, as positions in `classes`."""
-
-    classes: tuple[Plain, ...]
-    codes: NDArray[Any]
-    digest: str
 
 
 class Query(NamedTuple):
@@ -104,16 +91,15 @@ class Tally(NamedTuple):
 
     sums: Sums
     nearest: dict[int, NDArray[np.float64]]
-    mistakes: Sample
+    mistakes: pd.DataFrame
     digests: frozenset[str]
 
 
 def label(
     frame: pd.DataFrame, _: Any, place: int, labeller: Labeller, size: int, seed: int
-) -> tuple[Labels, Sample]:
+) -> tuple[Labels, pd.DataFrame]:
     labels = labeller.label(frame)
-    said = np.array(labels.classes, dtype=object)
-    return labels, draw(frame, np.arange(len(frame)), place, (seed,), size, said, labels.codes)
+    return labels, draw(frame, np.arange(len(frame)), place, (seed,), size, labels.said)
 
 
 def true_labels(y: pd.Series, predictor: Predictor) -> Counter[Any]:
@@ -125,10 +111,6 @@ def true_labels(y: pd.Series, predictor: Predictor) -> Counter[Any]:
     return Counter({None if pd.isna(label) else label: n for label, n in counts.items() if n})
 
 
-def added_labels(counts: Sequence[Counter[Any]]) -> Counter[Any]:
-    return Counter(dict(sum(counts, Counter[Any]()).most_common(_MOST_TRUE_LABELS)))
-
-
 def count(
     frame: pd.DataFrame, y: Any, place: int, labels: Labels | None, labeller: Labeller, asked: Query
 ) -> Tally | None:
@@ -136,8 +118,13 @@ def count(
         return None
     if labels is None or labels.digest != labeller.digest(frame):  # a shuffle may reorder rows
         labels = labeller.label(frame)
-    said, rules = _positions(asked.classes, labels), asked.rules
-    tallies = []
+    said = positions_among(asked.classes, list(labels.said.categories))[labels.said.codes]
+    if said.min() < 0:
+        raise ModelError(
+            f"The model gave {labels.said[said.argmin()]!r}, which it gave no reference row. "
+            "List all its labels in the adapter option `classes`."
+        )
+    rules, tallies = asked.rules, []
     for batch, raw in labeller.batches(frame):
         own_y = None if y is None else y.iloc[batch]
         with _ONE_AT_A_TIME:
@@ -162,7 +149,7 @@ def added(tallies: Sequence[Tally | None], asked: Query) -> Tally | None:
         j: _around(np.unique(np.concatenate([tally.nearest[j] for tally in found])), cuts)
         for j, cuts in asked.bounds.items()
     }
-    mistakes = Sample.merged([tally.mistakes for tally in found], asked.n_mistakes)
+    mistakes = merged([tally.mistakes for tally in found], asked.n_mistakes)
     digests = frozenset(own for tally in found for own in tally.digests)
     return Tally(Sums.added([tally.sums for tally in found]), nearest, mistakes, digests)
 
@@ -172,16 +159,6 @@ def _around(values: NDArray[np.float64], bounds: NDArray[np.float64]) -> NDArray
     places = values.searchsorted(bounds, side="right")
     places = np.r_[places - 1, places, np.flatnonzero(values != np.floor(values))[:1]]
     return values[np.unique(places[(places >= 0) & (places < len(values))])]
-
-
-def _positions(classes: Sequence[Plain], labels: Labels) -> NDArray[np.intp]:
-    said = positions_among(classes, list(labels.classes))[labels.codes]
-    if (said == UNKNOWN).any():
-        raise ModelError(
-            f"The model gave {labels.classes[labels.codes[said.argmin()]]!r}, which it gave no "
-            "reference row. List all its labels in the adapter option `classes`."
-        )
-    return said
 
 
 def _truth(predictor: Predictor, y: Any, asked: Query) -> NDArray[np.intp] | None:

@@ -12,14 +12,12 @@ from fidex_core.capabilities import TreeEnsemble, checked_trees
 from fidex_core.data.schema import plain
 from fidex_core.data.table import Table
 from fidex_core.errors import ModelError
-from fidex_core.explainer import Explainer
 from fidex_core.model.adapting import adapter_for
 from fidex_core.model.cuts import Hyperplanes
-from fidex_core.model.labelling import ask
 from fidex_core.model.predictor import HyperplaneSource
 from fidex_core.model.reference import Reference
-from fidex_core.testing._cases import ModelCase
-from fidex_core.testing._cuts import SCORE_NOISE, Pairs, find_step, pairs_between_cuts
+from fidex_core.testing._cases import ModelCase, quiet
+from fidex_core.testing._cuts import SCORE_NOISE, find_step, moved_to_ends
 
 
 def _own_predict(model: Any, X: Any) -> Any:
@@ -52,16 +50,13 @@ class AdapterCase(ModelCase):
 
     def check_labels_are_the_models(self) -> None:
         model, X = self._example
-        reference, pairs = self._reference, self._pairs
+        reference = self._reference
         assert len(set(reference.labels.tolist())) >= 2, (
             "Every row gets one label, which would hide most faults. Mend predict, or let `make` "
             "return a model that tells its rows apart."
         )
-        batches = [("the rows", reference.rows, X)]
-        if pairs is not None:
-            moved = (pairs.at(pairs.low), pairs.at(pairs.high))
-            batches += [("rows moved to a cut", rows, rows.native()) for rows in moved]
-        for title, rows, native in batches:
+        moved = [("rows moved to a cut", rows, rows.native()) for rows in self._ends]
+        for title, rows, native in ("the rows", reference.rows, X), *moved:
             theirs = [plain(label) for label in np.asarray(self.predict(model, native)).ravel()]
             ours = [reference.classes[k] for k in reference.predict(rows)]
             wrong = [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]
@@ -101,21 +96,22 @@ class AdapterCase(ModelCase):
             )
 
     def check_cuts_are_exact(self) -> None:
-        reference, cuts, pairs = self._reference, self._cuts, self._pairs
+        reference, cuts, ends = self._reference, self._cuts, self._ends
         assert cuts is not None or not hasattr(reference.predictor, "hyperplanes"), (
             "fidex cannot see the cuts. Inherit from HyperplaneSource too."
         )
-        if cuts is None or not cuts.own or not pairs or not (step := find_step(reference, pairs)):
+        if cuts is None or not cuts.own or not ends:
             return
-        j, place = step
-        near = min(cuts.cuts[j].tolist(), key=lambda cut: abs(cut - place), default=None)
-        raise AssertionError(
-            f"On {reference.rows.schema.names[j]!r} the model's answer changes just above "
-            f"{place!r}, but {'there is no cut' if near is None else f'the nearest cut is {near}'}."
-            " Give every cut, each as the largest float64 that still goes left: np.nextafter(t, "
-            "-inf) for `x < t`, float32_cuts for a model that rounds to float32, else bisect_cuts. "
-            "If the cuts are not the model's own, say own=False."
-        )
+        steps = (find_step(reference, ends, k) for k in range(1 + (reference.scores is not None)))
+        for j, place in filter(None, steps):
+            near = min(cuts.cuts[j].tolist(), key=lambda cut: abs(cut - place), default=None)
+            found = "there is no cut" if near is None else f"the nearest cut is {near}"
+            raise AssertionError(
+                f"On {reference.rows.schema.names[j]!r} the model's answer changes just above "
+                f"{place!r}, but {found}. Give every cut, each as the largest float64 that still "
+                "goes left: np.nextafter(t, -inf) for `x < t`, float32_cuts for a model that "
+                "rounds to float32, else bisect_cuts. If they are not the model's, say own=False."
+            )
 
     def check_ignored_features_are_unread(self) -> None:
         if self._cuts is None or not (ignored := sorted(self._cuts.ignored)):
@@ -129,10 +125,9 @@ class AdapterCase(ModelCase):
         )
 
     def check_trees_give_the_answers(self) -> None:
-        if self._reference.predictor.capability(TreeEnsemble) is None:
-            return
         try:
-            checked_trees(self._reference)
+            if self._reference.predictor.capability(TreeEnsemble) is not None:
+                checked_trees(self._reference)
         except ModelError as error:
             raise AssertionError(
                 f"{error} Each cut is the largest float64 that still goes left; see also "
@@ -149,10 +144,7 @@ class AdapterCase(ModelCase):
 
     @cached_property
     def _reference(self) -> Reference:
-        model, X = self._example
-        return Explainer(
-            model, X, adapter=self.name, adapter_options=self.options, n_jobs=1, progress=False
-        ).reference
+        return quiet(*self._example, adapter=self.name, adapter_options=self.options).reference
 
     @cached_property
     def _cuts(self) -> Hyperplanes | None:
@@ -160,12 +152,11 @@ class AdapterCase(ModelCase):
         return self._reference._declared_hyperplanes() if has_cuts else None
 
     @cached_property
-    def _pairs(self) -> Pairs | None:
-        return None if self._cuts is None else pairs_between_cuts(self._reference.rows, self._cuts)
+    def _ends(self) -> list[Table]:
+        return [] if self._cuts is None else moved_to_ends(self._reference.rows, self._cuts)
 
 
 def _answers_alike(reference: Reference, rows: Table, originals: np.ndarray) -> bool:
-    labels, scores = ask(reference.predictor, rows, True, False)
-    known = reference.scores
+    (labels, scores), known = reference.ask(rows), reference.scores
     drift = 0 if scores is None or known is None else np.abs(scores - known[originals]).max()
     return drift <= SCORE_NOISE and np.array_equal(labels, reference.labels[originals])

@@ -13,7 +13,10 @@ import joblib
 from fidex_core._util.wording import listing
 from fidex_core.discovery.extras import require
 from fidex_core.errors import OptionError
+from fidex_core.explainer import Explainer
 from fidex_core.rules.ruleset import RuleSet
+
+quiet = partial(Explainer, n_jobs=1, progress=False)
 
 
 class CheckFailed(AssertionError):
@@ -62,10 +65,8 @@ class ModelCase(Case):
 
     def check_model_and_data_are_unchanged(self) -> None:
         self._use_plugin()
-        after = _hashes(*self._example)
-        changes = [
-            name for name in self._before | after if self._before.get(name) != after.get(name)
-        ]
+        before, after = self._before, _hashes(*self._example)
+        changes = [name for name in before | after if before.get(name) != after.get(name)]
         assert not changes, (
             f"The plugin changed {listing(changes)}. Work on a copy, or put back what you set. "
             "Rules about a copy come from reference.with_predictor(copy) and name it as `stand_in`."

@@ -2,10 +2,11 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from unittest.mock import Mock
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from fidex_core.errors import FidexError, ModelError
 from fidex_core.explainer import Explainer
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor, build_extractor
 from fidex_core.model.reference import Reference
+from fidex_core.model.wrapper import Wrapper
 from fidex_core.rules.ruleset import RuleSet
-from fidex_core.testing._cases import ModelCase, saved_and_loaded
-from fidex_core.testing._models import Restricted, awkward_examples, plain_example
+from fidex_core.testing._cases import ModelCase, quiet, saved_and_loaded
+from fidex_core.testing._models import awkward_examples, plain_example
 
 _ROWS_EXPLAINED = 12
 
@@ -56,9 +58,10 @@ class ExtractorCase(ModelCase):
     def check_needs_are_declared(self) -> None:
         extractor, whole = self._build(), self._explainer()
         whole.extract(extractor)  # A failure with the whole model is not about `needs`.
-        bare = Explainer(Restricted(whole.predictor, extractor.needs), self._example[1], n_jobs=1)
+        bare = _Restricted(whole.predictor)
+        bare.offered = extractor.needs
         try:
-            bare.extract(extractor)
+            quiet(bare, self._example[1]).extract(extractor)
         except ModelError as error:
             raise AssertionError(f"{error} Add that capability to `needs`.") from error
 
@@ -77,7 +80,7 @@ class ExtractorCase(ModelCase):
 
     def check_awkward_rows_work_or_are_refused(self) -> None:
         for title, (model, X) in awkward_examples().items():
-            explainer = Explainer(model, X, n_jobs=1, progress=False)
+            explainer = quiet(model, X)
             try:
                 rules = explainer.extract(self._build())
             except FidexError:
@@ -122,13 +125,13 @@ class ExtractorCase(ModelCase):
 
     @cached_property
     def _truth(self) -> list[Any]:
-        reference = Explainer(*self._example, progress=False).reference
+        reference = quiet(*self._example).reference
         # True labels that are wrong for every fifth row, so that accuracy is not fidelity.
         shifted = reference.labels + (np.arange(len(reference.rows)) % 5 == 0)
         return [reference.classes[k] for k in shifted % len(reference.classes)]
 
     def _explainer(self, n_jobs: int = 1) -> Explainer:
-        return Explainer(*self._example, self._truth, n_jobs=n_jobs, progress=False)
+        return quiet(*self._example, self._truth, n_jobs=n_jobs)
 
     @cached_property
     def _rules(self) -> RuleSet:
@@ -154,18 +157,10 @@ class PostprocessorCase(ExtractorCase):
         )
 
     def check_wrapped_extractor_is_run(self) -> None:
-        inner, calls = self._inner(), []
-        extract = inner.extract
-
-        def noting(reference: Reference) -> RuleSet:
-            calls.append(reference)
-            return extract(reference)
-
-        object.__setattr__(inner, "extract", noting)
+        inner = self._inner()
+        vars(inner)["extract"] = spy = Mock(wraps=inner.extract)
         self._explainer().extract(build_extractor(inner, {}, {self.name: self.options}))
-        assert calls, (
-            "The extractor that was passed in never ran. Start from its extract(reference)."
-        )
+        assert spy.called, "The given extractor never ran. Start from its extract(reference)."
 
     def _inner(self) -> RuleExtractor:
         return copy.copy(build_extractor(self.wraps, {}))
@@ -174,20 +169,28 @@ class PostprocessorCase(ExtractorCase):
         return build_extractor(self._inner(), {}, {self.name: self.options})
 
 
+class _Restricted(Wrapper):
+    name = "A model that offers just what `needs` lists"
+    offered: Sequence[type] = ()
+
+    def capability(self, kind: Any) -> Any:
+        is_offered = any(issubclass(offer, kind) for offer in self.offered)
+        return super().capability(kind) if is_offered else None
+
+
 def _recount(rules: RuleSet, reference: Reference) -> None:
     if rules.stand_in is not None:
         reference = reference.with_predictor(rules.stand_in)
     for rule in rules:
         inside = rule.covers(reference.rows)
         k = reference.class_positions([rule.label])[0]
-        counted: dict[str, Any] = {"support": int(inside.sum())}
-        if inside.any():
-            counted["fidelity"] = float(np.mean(reference.labels[inside] == k))
-        if inside.any() and reference.truth is not None:
-            counted["accuracy"] = float(np.mean(reference.truth[inside] == k))
-        if inside.any() and reference.scores is not None:
-            counted["confidence"] = float(reference.scores[inside, k].mean())
-        for figure, true in counted.items():
+        each_row = {
+            "fidelity": reference.labels == k,
+            "accuracy": None if reference.truth is None else reference.truth == k,
+            "confidence": None if reference.scores is None else reference.scores[:, k],
+        }
+        means = {n: x[inside].mean() for n, x in each_row.items() if x is not None and inside.any()}
+        for figure, true in {"support": inside.sum(), **means}.items():
             said = getattr(rule, figure)
             assert said is not None and math.isclose(said, true, rel_tol=0, abs_tol=1e-5), (
                 f"The rule {rule.text} reports {figure} {said}, but a recount gives {true}. "

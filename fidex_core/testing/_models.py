@@ -1,17 +1,12 @@
 """Models that the checks of extractors bring along."""
 
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from fidex_core.data.schema import Inputs
 from fidex_core.data.table import Table
 from fidex_core.model.cuts import Hyperplanes
 from fidex_core.model.predictor import HyperplaneSource, Predictor
-
-Capability = TypeVar("Capability")
 
 _CUTS = np.array([-1.0, -0.5, 0.0, 0.5, 1.0])
 
@@ -33,9 +28,7 @@ class StepModel(Predictor, HyperplaneSource):
         return np.array(self.classes)[self.scores(rows).argmax(axis=1)]
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
-        return Hyperplanes(
-            [_CUTS[: 0 if f.kind == "category" else None] for f in rows.schema.features]
-        )
+        return Hyperplanes.from_splits(rows, dict.fromkeys(range(len(rows.schema)), _CUTS))
 
 
 def plain_example() -> tuple[StepModel, np.ndarray]:
@@ -48,39 +41,10 @@ def awkward_examples() -> dict[str, tuple[StepModel, Any]]:
 
     model, X = plain_example()
     X = X[:60]  # a local extractor searches for each row
+    mixed = pd.DataFrame(X[:, :3], columns=["a", "b", "c"]).assign(d=["red", "green", "blue"] * 20)
     return {
         "missing values": (model, np.where(np.abs(X) > 1.5, np.nan, X)),
-        "a column of categories": (
-            model,
-            pd.DataFrame(X[:, :3], columns=["a", "b", "c"]).assign(d=["red", "green", "blue"] * 20),
-        ),
+        "a column of categories": (model, mixed),
         "a constant column and repeated rows": (model, np.tile(X[:20] * [1, 1, 1, 0], (3, 1))),
         "rows of one class": (model, X[:1].repeat(5, axis=0)),
     }
-
-
-class Restricted(Predictor):
-    """A predictor that offers only some of its capabilities."""
-
-    name = "A model that offers just what `needs` lists"
-
-    def __init__(self, whole: Predictor, offered: Sequence[type]) -> None:
-        self.whole, self.offered = whole, offered
-
-    @property
-    def classes(self) -> Sequence[Any]:
-        return self.whole.classes
-
-    @property
-    def inputs(self) -> Inputs:
-        return self.whole.inputs
-
-    def predict(self, rows: Table) -> ArrayLike:
-        return self.whole.predict(rows)
-
-    def scores(self, rows: Table) -> ArrayLike | None:
-        return self.whole.scores(rows)
-
-    def capability(self, kind: type[Capability]) -> Capability | None:
-        is_offered = any(issubclass(offer, kind) for offer in self.offered)
-        return self.whole.capability(kind) if is_offered else None

@@ -2,14 +2,15 @@
 
 import json
 from functools import cached_property
-from typing import Any, cast
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from fidex_core.data.representation import represent
-from fidex_core.data.table import Representation, Table
+from fidex_core.data.table import Table
 from fidex_core.explainer import Explainer
-from fidex_core.testing._cases import ModelCase, saved_and_loaded
+from fidex_core.testing._cases import ModelCase, quiet, saved_and_loaded
 
 _ROWS = 12
 
@@ -103,20 +104,11 @@ class RepresentationCase(ModelCase):
 
     @cached_property
     def _explainer(self) -> Explainer:
-        chosen: Any = {"representation": self.name, "representation_options": self.options}
-        return Explainer(*self._example, progress=False, n_jobs=1, **chosen)
+        return quiet(*self._example, representation=self.name, representation_options=self.options)
 
-    @property
-    def _rows(self) -> Table:
-        return self._explainer.reference.rows
-
-    @property
-    def _used(self) -> Representation:
-        return cast(Representation, self._rows.representation)
-
-    @property
-    def _raw(self) -> Table:
-        return cast(Table, self._rows.raw)
+    _rows: Any = property(attrgetter("_explainer.reference.rows"))
+    _used: Any = property(attrgetter("_rows.representation"))
+    _raw: Any = property(attrgetter("_rows.raw"))
 
 
 def _same(one: Any, other: Any) -> bool:

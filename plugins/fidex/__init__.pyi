@@ -42,8 +42,8 @@ from fidex_plugins.models.torch import (
 from fidex_plugins.oas.binned import BinnedMLPClassifier as BinnedMLPClassifier
 from fidex_plugins.oas.cdrp import CDRP as CDRP
 from fidex_plugins.oas.clarification import Clarification as Clarification
+from fidex_plugins.oas.diagnosis import plot_hidden_outputs as plot_hidden_outputs
 from fidex_plugins.oas.extractor import OAS as OAS
-from fidex_plugins.oas.plots import plot_hidden_outputs as plot_hidden_outputs
 from fidex_plugins.plots.fidelity import plot_fidelity as plot_fidelity
 from fidex_plugins.plots.images import (
     plot_pixel_heatmaps as plot_pixel_heatmaps,

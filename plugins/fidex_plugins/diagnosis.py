@@ -1,5 +1,3 @@
-"""The documented path to `fidex_plugins.oas.plots`."""
+"""The documented path to `fidex_plugins.oas.diagnosis`."""
 
-from fidex_plugins.oas.plots import plot_hidden_outputs
-
-__all__ = ["plot_hidden_outputs"]
+from fidex_plugins.oas.diagnosis import plot_hidden_outputs as plot_hidden_outputs

@@ -1,5 +1,3 @@
 """The documented path to `fidex_plugins.search.fidex`."""
 
-from fidex_plugins.search.fidex import Fidex
-
-__all__ = ["Fidex"]
+from fidex_plugins.search.fidex import Fidex as Fidex

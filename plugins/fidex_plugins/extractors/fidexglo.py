@@ -1,5 +1,3 @@
 """The documented path to `fidex_plugins.search.fidexglo`."""
 
-from fidex_plugins.search.fidexglo import FidexGlo
-
-__all__ = ["FidexGlo"]
+from fidex_plugins.search.fidexglo import FidexGlo as FidexGlo

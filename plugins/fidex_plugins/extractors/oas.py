@@ -1,5 +1,3 @@
 """The documented path to `fidex_plugins.oas.extractor`."""
 
-from fidex_plugins.oas.extractor import OAS
-
-__all__ = ["OAS"]
+from fidex_plugins.oas.extractor import OAS as OAS

@@ -1,5 +1,3 @@
 """The documented path to `fidex_plugins.proofs.proved`."""
 
-from fidex_plugins.proofs.proved import Proved
-
-__all__ = ["Proved"]
+from fidex_plugins.proofs.proved import Proved as Proved

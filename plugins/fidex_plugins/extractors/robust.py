@@ -1,5 +1,3 @@
 """The documented path to `fidex_plugins.search.robust.extractor`."""
 
-from fidex_plugins.search.robust.extractor import Robust
-
-__all__ = ["Robust"]
+from fidex_plugins.search.robust.extractor import Robust as Robust

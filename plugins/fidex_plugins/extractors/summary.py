@@ -1,5 +1,3 @@
 """The documented path to `fidex_plugins.search.summary.extractor`."""
 
-from fidex_plugins.search.summary.extractor import Summary
-
-__all__ = ["Summary"]
+from fidex_plugins.search.summary.extractor import Summary as Summary

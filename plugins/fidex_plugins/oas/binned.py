@@ -1,10 +1,9 @@
 """The network of "Uncertainty of Rules Extracted from Artificial Neural Networks"."""
 
-from __future__ import annotations
-
+import copy
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,12 +13,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fidex_core import DataError, OptionError, options, require
-from fidex_core.capabilities import Layer
-from fidex_plugins.oas.dense.bins import quantile_cuts
-from fidex_plugins.oas.dense.network import run
-
-__all__ = ["BinnedMLPClassifier"]
+import fidex_core as core
+from fidex_core import DataError, Hyperplanes, OptionError, Table, options
+from fidex_core.capabilities import DenseLayers, Layer, Retrainable, Wiring
+from fidex_plugins.oas.bins import quantile_cuts
+from fidex_plugins.oas.network import run
+from fidex_plugins.oas.training import train
 
 
 class BinnedMLPClassifier(ClassifierMixin, BaseEstimator):
@@ -27,7 +26,7 @@ class BinnedMLPClassifier(ClassifierMixin, BaseEstimator):
 
     `cuts` lists each feature's cuts, and a value equal to a cut falls in the lower bin. Without it,
     a feature gets `n_bins` bins of about equal size. On Iris, the defaults give the paper's 12-4-3
-    network. Fitting needs torch, and sets `cuts_`, `coefs_` and `intercepts_`.
+    network. Fitting sets `cuts_`, `coefs_` and `intercepts_`.
     """
 
     def __init__(
@@ -47,10 +46,8 @@ class BinnedMLPClassifier(ClassifierMixin, BaseEstimator):
         self.learning_rate = learning_rate
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> BinnedMLPClassifier:
-        require("torch", install="fidex[torch]", purpose="Training a BinnedMLPClassifier")
-        from fidex_plugins.oas.dense.gradients import train
-
+    @core.waiting("Training the network")
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         values, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -65,8 +62,8 @@ class BinnedMLPClassifier(ClassifierMixin, BaseEstimator):
             Layer(random.uniform(-1, 1, (m, n)) * np.sqrt(6 / (m + n)), np.zeros(n), "sigmoid")
             for m, n in pairwise([inputs.shape[1], *hidden, len(self.classes_)])
         ]
-        [layers] = train(
-            [start],
+        layers = train(
+            start,
             inputs,
             labels,
             steps=options.whole("steps", self.steps, 0),
@@ -111,3 +108,44 @@ class BinnedMLPClassifier(ClassifierMixin, BaseEstimator):
     def _set_layers(self, layers: Sequence[Layer]) -> None:
         self.coefs_ = [layer.weights for layer in layers]
         self.intercepts_ = [layer.bias for layer in layers]
+
+
+class BinnedPredictor(core.Predictor, core.HyperplaneSource, DenseLayers, Retrainable):
+    name, classes, inputs = BinnedMLPClassifier.__name__, (), core.Inputs()
+
+    def __init__(self, model: BinnedMLPClassifier) -> None:
+        if not hasattr(model, "coefs_"):
+            raise core.ModelError(f"This {self.name} is not fitted. Call its fit method first.")
+        names, count = list(getattr(model, "feature_names_in_", ())), len(model.cuts_)
+        self.model, self.classes = model, tuple(model.classes_)
+        self.inputs = core.Inputs(names or None, count, numeric=range(count))
+
+    def predict(self, rows: Table) -> ArrayLike:
+        return self.model.predict(self._native(rows))
+
+    def scores(self, rows: Table) -> ArrayLike:
+        return self.model.predict_proba(self._native(rows))
+
+    def _native(self, rows: Table) -> Any:
+        """A frame only for a model that was fitted on one, and each image as one row."""
+        data = rows.native()
+        return data if self.inputs.names else np.asarray(data).reshape(len(rows), -1)
+
+    def hyperplanes(self, rows: Table) -> Hyperplanes:
+        return Hyperplanes(self.model.cuts_)
+
+    def layers(self) -> Sequence[Layer]:
+        return self.model._layers()
+
+    def encode(self, rows: Table) -> ArrayLike:
+        # `rows.values` holds categories as codes, but the model bins the numbers that they are.
+        return self.model._one_hot(np.asarray(self._native(rows), dtype=np.float64))
+
+    def wiring(self, rows: Table) -> Wiring:
+        cuts = dict(enumerate(self.model.cuts_))
+        return Wiring([j for j in cuts for _ in range(len(cuts[j]) + 1)], cuts)
+
+    def with_layers(self, layers: Sequence[Layer]) -> tuple[Any, core.Predictor]:
+        model = copy.deepcopy(self.model)
+        model._set_layers(layers)
+        return model, BinnedPredictor(model)

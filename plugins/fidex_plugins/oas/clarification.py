@@ -1,38 +1,20 @@
 """Hidden unit clarification: explain a copy of the network whose hidden units are off or on."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
-from fidex_core import (
-    Inputs,
-    ModelError,
-    OptionError,
-    Predictor,
-    Reference,
-    RuleExtractor,
-    RuleSet,
-    Table,
-    options,
-    require,
-)
-from fidex_core.capabilities import DenseLayers, Layer, Retrainable
-from fidex_plugins.oas.dense import uncertainty
-from fidex_plugins.oas.dense.network import Network, rescaled
-from fidex_plugins.oas.dense.stand_in import Fidelities
-from fidex_plugins.oas.wrapping import wrapped
-
-__all__ = ["Clarification"]
-
-Capability = TypeVar("Capability")
+from fidex_core import ModelError, OptionError, Reference, RuleExtractor, RuleSet, Wrapper, options
+from fidex_core.capabilities import Layer, Retrainable
+from fidex_plugins.oas.diagnosis import diagnosed
+from fidex_plugins.oas.network import Network, rescaled
+from fidex_plugins.oas.training import train
+from fidex_plugins.oas.wrapping import Postprocessor, with_fidelities
 
 
-class Clarification(RuleExtractor):
+class Clarification(Postprocessor):
     """Trains a copy of the network further, and runs `extractor` on that copy.
 
     The loss is cross entropy + `c` × the sum of min(h, 1 − h) over hidden outputs. It is taken
@@ -41,8 +23,6 @@ class Clarification(RuleExtractor):
     The copy is `rules.artifacts["model"]`. `rules.details["clarification"]` has the fidelity of the
     rules to both models.
     """
-
-    __repr__ = options.call_text
 
     def __init__(
         self,
@@ -55,7 +35,7 @@ class Clarification(RuleExtractor):
             Literal["model", "true"], "Train towards the model's answers, or the true labels."
         ] = "model",
     ) -> None:
-        self.extractor = wrapped("Clarification", extractor)
+        super().__init__(extractor)
         self.c = options.number("c", c)
         self.steps = options.whole("steps", steps, 1)
         self.learning_rate = options.number("learning_rate", learning_rate, but=0)
@@ -63,46 +43,47 @@ class Clarification(RuleExtractor):
 
     @property
     def needs(self) -> Sequence[type]:
-        return (DenseLayers, Retrainable, *self.extractor.needs)
+        return (*super().needs, Retrainable)
 
     def extract(self, reference: Reference) -> RuleSet:
-        require("torch", install="fidex[torch]", purpose="Clarification")
-        retrainable = reference.capability(Retrainable)
-        model, predictor = retrainable.with_layers(self._retrained(reference))
+        model, predictor = reference.capability(Retrainable).with_layers(self._retrained(reference))
         clarified = reference.with_predictor(_Clarified(predictor))
         rules = self.extractor.extract(clarified)
         artifacts = {**rules.artifacts, "model": model}
         if rules.stand_in is not None:  # the inner extractor retrained it again
             clarified, artifacts = reference.with_predictor(rules.stand_in), dict(rules.artifacts)
+        (annotated, after), before = diagnosed(clarified, rules), diagnosed(reference)[1]
         result = replace(
             rules,
-            rules=uncertainty.annotated(clarified, rules),
+            rules=annotated,
             settings={**rules.settings, "clarification": options.settings(self)},
-            details={**rules.details, **uncertainty.Record.of(clarified, reference).as_details()},
+            details={**rules.details, "hidden_outputs": after, "hidden_outputs_before": before},
             artifacts=artifacts,
             stand_in=clarified.predictor,
         )
-        fidelities = Fidelities.of(result, reference, clarified)
-        return fidelities.added_to(
-            result,
+        lead = (
             f"The rules describe a retrained copy of {reference.predictor.name}, which agrees with "
-            f"it on {fidelities.agreement:.1%} of the reference rows. There, their fidelity as "
-            f"extracted is {fidelities}.",
+            f"it on {np.mean(clarified.labels == reference.labels):.1%} of the reference rows. "
+            "There, their fidelity as extracted"
         )
+        return with_fidelities(result, reference, clarified, lead)
 
     def _retrained(self, reference: Reference) -> list[Layer]:
-        from fidex_plugins.oas.dense.gradients import train
-
-        network = Network.of(reference)
-        if len(network.layers) < 2:
+        network, labels = Network.of(reference), reference.labels
+        if not network.hidden:
             raise ModelError(f"{reference.predictor.name} has no hidden units to clarify.")
+        if self.labels == "true":
+            if reference.truth is None:
+                raise OptionError("labels='true' needs true labels. Pass y to the Explainer.")
+            # A label that the model does not know cannot be trained towards.
+            labels = np.where(reference.truth < 0, labels, reference.truth)
         # One learning rate suits any network only if its inputs are of one size.
         centre, unit = network.standardisation()
         with reference.progress(self.steps, "Clarifying") as advance:
-            [layers] = train(
-                [rescaled(network.layers, centre, unit)],
+            layers = train(
+                rescaled(network.layers, centre, unit),
                 (network.inputs - centre) / unit,
-                self._targets(reference),
+                labels,
                 c=self.c,
                 steps=self.steps,
                 learning_rate=self.learning_rate,
@@ -111,41 +92,10 @@ class Clarification(RuleExtractor):
             )
         return rescaled(layers, -centre / unit, 1 / unit)
 
-    def _targets(self, reference: Reference) -> NDArray[np.intp]:
-        if self.labels == "model":
-            return reference.labels
-        if reference.truth is None:
-            raise OptionError("labels='true' needs true labels. Pass y to the Explainer.")
-        # A label that the model does not know cannot be trained towards.
-        return np.where(reference.truth < 0, reference.labels, reference.truth)
 
-
-class _Clarified(Predictor):
+class _Clarified(Wrapper):
     """The retrained model under a name of its own, so that no rule passes for the original's."""
-
-    def __init__(self, inner: Predictor) -> None:
-        self._inner = inner
 
     @property
     def name(self) -> str:
-        return f"clarified {self._inner.name}"
-
-    @property
-    def classes(self) -> Sequence[Any]:
-        return self._inner.classes
-
-    @property
-    def inputs(self) -> Inputs:
-        return self._inner.inputs
-
-    def bind(self, rows: Table) -> Predictor:
-        return _Clarified(self._inner.bind(rows))
-
-    def predict(self, rows: Table) -> ArrayLike:
-        return self._inner.predict(rows)
-
-    def scores(self, rows: Table) -> ArrayLike | None:
-        return self._inner.scores(rows)
-
-    def capability(self, kind: type[Capability]) -> Capability | None:
-        return self._inner.capability(kind)
+        return f"clarified {self._model.name}"

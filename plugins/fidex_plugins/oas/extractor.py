@@ -1,56 +1,36 @@
 """OAS, the ordered-attribute search: rules read from the weights of a dense network."""
 
-from __future__ import annotations
-
 import warnings
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import reduce
-from operator import or_
 from typing import Annotated, Literal, NamedTuple
 
-from fidex_core import (
-    FidexWarning,
-    Hyperplanes,
-    OptionError,
-    Reference,
-    Rule,
-    RuleExtractor,
-    RuleSet,
-    options,
-)
+import fidex_core as core
+from fidex_core import OptionError, Reference, Rule, RuleSet, options
 from fidex_core.capabilities import DenseLayers
-from fidex_plugins.oas.dense import uncertainty
-from fidex_plugins.oas.search.budget import Budget, OverBudget
-from fidex_plugins.oas.search.guided import GuidedSearch
-from fidex_plugins.oas.search.rewriting import Rewriter
-from fidex_plugins.oas.search.selection import fewest, gap_fillers
-from fidex_plugins.oas.search.space import Draft, Space
-from fidex_plugins.oas.search.verdicts import judged
+from fidex_plugins.oas.cover import fewest, gap_fillers
+from fidex_plugins.oas.diagnosis import diagnosed
+from fidex_plugins.oas.guided import GuidedSearch
+from fidex_plugins.oas.rewriting import Rewriter
+from fidex_plugins.oas.space import Budget, Draft, OverBudget, Space
+from fidex_plugins.oas.verdicts import judged
 
-__all__ = ["OAS"]
-
-_DEFAULT_BINS = {"paper": 3, "rows": 32}
+_PAPER_BINS, _ROWS_BINS = 3, 32
 # A set of up to this many rules is short enough to read.
 _SHORT = 40
 # What "auto" spends on the paper's search, and the share of rows that the result must explain.
-_AUTO_NODES, _AUTO_EXPLAINED = 100_000, 0.9
+_AUTO_NODES, _AUTO_SHARE = 100_000, 0.9
 _STATUSES = ("certified", "refuted", "uncertain", "empirical")
 
 
 class _Found(NamedTuple):
     strategy: str
-    space: Space
     drafts: list[Draft]
     limit: str | None  # the option whose budget ran out
 
-    @property
-    def explained(self) -> int:
-        return reduce(or_, map(self.space.explained, self.drafts), 0)
 
-
-class OAS(RuleExtractor):
+class OAS(core.RuleExtractor):
     """Rules from a network's weights, each marked certified, refuted, uncertain or empirical.
 
     `strategy="paper"` finds all rules of every unit and substitutes the hidden units away.
@@ -99,71 +79,58 @@ class OAS(RuleExtractor):
             raise OptionError("relax=False belongs to the row-guided search. Use strategy='rows'.")
 
     def extract(self, reference: Reference) -> RuleSet:
-        found = self._search(reference)
-        rules = reference.score(judged(reference, found.space, found.drafts))
-        rules = [self._with_misses(*pair) for pair in zip(rules, found.drafts, strict=True)]
-        rules.sort(key=lambda rule: -(rule.support or 0))
-        notes = self._notes(found, rules)
+        is_paper = self.strategy == "paper" or self.form == "literal"
+        space = Space.of(reference, self.n_bins or (_PAPER_BINS if is_paper else _ROWS_BINS))
+        found = self._by_paper(space, self.max_nodes) if is_paper else self._tried(space)
+        if found.limit or found.strategy == "rows":
+            found = self._by_rows(reference, space, found)
+        rules = reference.score(judged(reference, space, found.drafts))
+        rules = sorted(map(self._with_misses, rules, found.drafts), key=lambda r: -(r.support or 0))
+        rules, outputs = diagnosed(reference, rules)
+        notes = self._notes(space, found, rules)
         if found.limit:
-            warnings.warn(notes[0], FidexWarning, stacklevel=3)
+            warnings.warn(notes[0], core.FidexWarning, stacklevel=3)
+        details = {"strategy": found.strategy, "budget_hit": found.limit, "hidden_outputs": outputs}
         return reference.ruleset(
-            uncertainty.annotated(reference, rules),
-            hyperplanes=Hyperplanes([g.cuts for g in found.space.groups], own=found.space.is_exact),
+            rules,
+            hyperplanes=core.Hyperplanes([g.cuts for g in space.groups], own=space.is_exact),
             settings={"extractor": "oas", **vars(self), "random_state": reference.random_state},
             notes=notes,
-            details={
-                "strategy": found.strategy,
-                "budget_hit": found.limit,
-                **uncertainty.Record.of(reference).as_details(),
-            },
+            details=details,
         )
 
-    def _search(self, reference: Reference) -> _Found:
-        if self.strategy == "paper" or self.form == "literal":
-            found = self._by_paper(self._space(reference, "paper"), self.max_nodes)
-            return self._by_rows(reference, found) if found.limit else self._selected(found)
-        space = self._space(reference, "rows")
+    def _tried(self, space: Space) -> _Found:
+        """The paper's rules where "auto" takes them, and else none."""
         if self.strategy == "auto" and self.relax and _suits_paper(space):
-            found = self._selected(self._by_paper(space, min(self.max_nodes, _AUTO_NODES)))
-            is_useful = found.explained.bit_count() >= _AUTO_EXPLAINED * len(space.rows)
-            if not found.limit and is_useful and len(found.drafts) <= _SHORT:
+            found = self._by_paper(space, min(self.max_nodes, _AUTO_NODES))
+            is_enough = space.explained(found.drafts).bit_count() >= _AUTO_SHARE * len(space.rows)
+            if not found.limit and is_enough and len(found.drafts) <= _SHORT:
                 return found
-        return self._by_rows(reference, _Found("rows", space, [], None))
-
-    def _space(self, reference: Reference, strategy: str) -> Space:
-        n_bins = self.n_bins or _DEFAULT_BINS[strategy]
-        return reference.cached((Space, n_bins), lambda: Space(reference, n_bins))
+        return _Found("rows", [], None)
 
     def _by_paper(self, space: Space, max_nodes: int) -> _Found:
         budget = Budget(max_nodes, self.max_rules)
         drafts, limit = _collected(Rewriter(space, self.form == "literal", budget).drafts())
-        return _Found("paper", space, drafts, limit)
+        is_greedy = self.selection == "greedy" and not limit
+        return _Found("paper", fewest(space, drafts) if is_greedy else drafts, limit)
 
-    def _selected(self, found: _Found) -> _Found:
-        if self.selection == "greedy":
-            return found._replace(drafts=fewest(found.space, found.drafts))
-        return found
-
-    def _by_rows(self, reference: Reference, start: _Found) -> _Found:
+    def _by_rows(self, reference: Reference, space: Space, start: _Found) -> _Found:
         """Rules for the rows that those of `start` leave out."""
-        space = start.space
         if not self.relax and not space.is_exact:
             raise OptionError(
                 "relax=False keeps only rules that bounds can prove, which takes a network whose "
                 f"inputs are all binned or categorical. {reference.predictor.name} has others."
             )
-        budget = Budget(self.max_nodes, self.max_rules)
+        budget, explained = Budget(self.max_nodes, self.max_rules), space.explained(start.drafts)
         search = GuidedSearch(space, self.relax, self.min_fidelity, budget)
         with reference.progress(len(space.rows), "Searching") as advance:
-            drafts, limit = _collected(
-                search.drafts(start.explained, reference.random_state, advance)
-            )
+            drafts, limit = _collected(search.drafts(explained, reference.random_state, advance))
         large = [d for d in drafts if space.covered(d.region).bit_count() >= self.min_covering]
         drafts = fewest(space, start.drafts + large)
         limit = limit or ("max_rules" if len(drafts) > self.max_rules else None)
         if (room := _SHORT - len(drafts)) > 0:
             drafts += gap_fillers(reference, space, drafts, large)[:room]
-        return _Found(start.strategy, space, drafts[: self.max_rules], start.limit or limit)
+        return _Found(start.strategy, drafts[: self.max_rules], start.limit or limit)
 
     def _with_misses(self, rule: Rule, draft: Draft) -> Rule:
         if not draft.is_empirical or (rule.fidelity or 0) >= self.min_fidelity:
@@ -171,23 +138,23 @@ class OAS(RuleExtractor):
         miss = f"min_fidelity={self.min_fidelity:g}: rows of another class share these bins"
         return replace(rule, missed=[miss])
 
-    def _notes(self, found: _Found, rules: list[Rule]) -> list[str]:
+    def _notes(self, space: Space, found: _Found, rules: list[Rule]) -> list[str]:
         notes = []
         if found.limit:
             limit = f"{found.limit}={getattr(self, found.limit):,}"
-            notes.append(f"The search reached {limit}, so the rules are incomplete.")
+            notes.append(f"The search reached {limit}, so the rules are incomplete. Raise it.")
         counts = Counter(rule.status for rule in rules)
         verdicts = ", ".join(f"{counts[status]} {status}" for status in _STATUSES if counts[status])
         name = "the paper's search" if found.strategy == "paper" else "the row-guided search"
         if found.strategy == "paper" and found.limit:
             name += " and, where that fell short, the row-guided one"
         notes.append(f"OAS found these by {name}: {verdicts or 'no rules'}.")
-        if counts["certified"] and not all(group.is_ordered for group in found.space.groups):
+        if counts["certified"] and not all(group.is_ordered for group in space.groups):
             notes.append("A certificate covers only the categories that the reference rows have.")
         if self.form == "literal":
-            count = len({draft.paper_rule for draft in found.drafts} - {None})
+            count = len({draft.details.get("paper_rule") for draft in found.drafts} - {None})
             notes.append(f"In the paper's literal form, they count as {count:,}.")
-        if left := len(found.space.rows) - found.explained.bit_count():
+        if left := len(space.rows) - space.explained(found.drafts).bit_count():
             notes.append(f"Reference rows with no rule of the model's class: {left:,}.")
         return notes
 

@@ -8,7 +8,7 @@ def fidex_adapters() -> list[AdapterSpec]:
     return [
         AdapterSpec(
             "binned-mlp",
-            "fidex_plugins.oas.binned_adapter:BinnedPredictor",
+            "fidex_plugins.oas.binned:BinnedPredictor",
             summary="The OAS paper's network on binned inputs",
             model_classes=["fidex_plugins.oas.binned.BinnedMLPClassifier"],
         ),
@@ -33,15 +33,11 @@ def fidex_postprocessors() -> list[PostprocessorSpec]:
             "cdrp",
             "fidex_plugins.oas.cdrp:CDRP",
             summary="Drops rules that rest on inputs which their class does not need",
-            requires=["torch"],
-            install="fidex[torch]",
         ),
         PostprocessorSpec(
             "clarification",
             "fidex_plugins.oas.clarification:Clarification",
             summary="Explains a copy of the network, retrained for on/off hidden units",
-            requires=["torch"],
-            install="fidex[torch]",
         ),
     ]
 
@@ -51,7 +47,7 @@ def fidex_plots() -> list[PlotSpec]:
     return [
         PlotSpec(
             "plot_hidden_outputs",
-            "fidex_plugins.oas.plots:plot_hidden_outputs",
+            "fidex_plugins.oas.diagnosis:plot_hidden_outputs",
             summary="How far a network's hidden outputs are from off and on",
         )
     ]

@@ -1,13 +1,32 @@
-"""What the post-processors ask of the extractor that they wrap."""
+"""What the two post-processors share."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
-from fidex_core import OptionError, RuleExtractor
+from fidex_core import OptionError, Reference, RuleExtractor, RuleSet, options
+from fidex_core.capabilities import DenseLayers
 
 
-def wrapped(owner: str, extractor: Any) -> RuleExtractor:
-    if not isinstance(extractor, RuleExtractor):
-        raise OptionError(
-            f"{owner} wraps an extractor, as in {owner}(OAS()), but got {extractor!r}."
-        )
-    return extractor
+class Postprocessor(RuleExtractor):
+    __repr__ = options.call_text
+
+    def __init__(self, extractor: RuleExtractor) -> None:
+        if not isinstance(extractor, RuleExtractor):
+            name = type(self).__name__
+            raise OptionError(f"{name} wraps an extractor, as in {name}(OAS()), not {extractor!r}.")
+        self.extractor = extractor
+
+    @property
+    def needs(self) -> Sequence[type]:
+        return (DenseLayers, *self.extractor.needs)
+
+
+def with_fidelities(rules: RuleSet, original: Reference, copy: Reference, lead: str) -> RuleSet:
+    """With a note, after its `lead`, on how well they describe a retrained copy and the model."""
+    said = original.class_positions(rules.predict(original.rows).tolist())
+    to_copy, to_original = (float((said == each.labels).mean()) for each in (copy, original))
+    note = f"{lead} is {to_copy:.1%} to the copy and {to_original:.1%} to the original."
+    shares = {"fidelity_to_retrained": to_copy, "fidelity_to_original": to_original}
+    shares["agreement"] = float((copy.labels == original.labels).mean())
+    details = {**rules.details, "clarification": shares}
+    return replace(rules, notes=[*rules.notes, note], details=details)

@@ -1,5 +1,3 @@
 """The documented path to `fidex_plugins.oas.cdrp`."""
 
-from fidex_plugins.oas.cdrp import CDRP
-
-__all__ = ["CDRP"]
+from fidex_plugins.oas.cdrp import CDRP as CDRP

@@ -1,5 +1,3 @@
 """The documented path to `fidex_plugins.oas.clarification`."""
 
-from fidex_plugins.oas.clarification import Clarification
-
-__all__ = ["Clarification"]
+from fidex_plugins.oas.clarification import Clarification as Clarification

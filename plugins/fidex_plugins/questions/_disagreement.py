@@ -5,38 +5,25 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import block_diag
 
-from fidex_core import (
-    Column,
-    ColumnMap,
-    DataError,
-    Hyperplanes,
-    HyperplaneSource,
-    Inputs,
-    ModelError,
-    Predictor,
-    Table,
-    adapt,
-    in_class_order,
-    listing,
-)
+import fidex_core as core
+from fidex_core import Hyperplanes, Inputs, ModelError, Predictor, Table, listing
 from fidex_core.capabilities import Outcome, TreeEnsemble, Trees
 from fidex_core.options import distinct_names
+from fidex_plugins.models.sklearn.composite import reading_of
 
-Capability = TypeVar("Capability")
-Index = NDArray[np.intp]
 # With more possible changes than this, only those of the reference rows get a class.
 _MOST_CHANGES = 100
 _OTHER = "another change"
 
 
-class Disagreement(Predictor, HyperplaneSource, TreeEnsemble):
+class Disagreement(Predictor, core.HyperplaneSource, TreeEnsemble):
     """The class "same" where two models agree, and elsewhere one such as "no -> yes".
 
     They may be models, model files or questions, of different libraries and columns. With true
@@ -47,11 +34,11 @@ class Disagreement(Predictor, HyperplaneSource, TreeEnsemble):
     SAME = "same"
 
     def __init__(self, old: Any, new: Any, class_names: Sequence[Any] | None = None) -> None:
-        self._models = adapt(old), adapt(new)
+        self._models = core.adapt(old), core.adapt(new)
         self._names = None if class_names is None else distinct_names("class_names", class_names)
         self.is_live = all(model.is_live for model in self._models)
         self._sides: Sequence[_Side] = ()
-        self._changes: dict[tuple[int, int], str] = {}
+        self._changes: dict[tuple[Any, Any], str] = {}
         self._labels: list[Any] = []
 
     @property
@@ -76,27 +63,19 @@ class Disagreement(Predictor, HyperplaneSource, TreeEnsemble):
         bound = copy.copy(self)
         old, new = bound._sides = [_Side(model, rows) for model in self._models]
         _match_labels(old, new, self._names)
-        bound._labels = labels = list(dict.fromkeys([*old.labels, *new.labels]))
-        pairs = list(itertools.permutations(range(min(len(labels), _MOST_CHANGES)), 2))
+        bound._labels = labels = list(dict.fromkeys([*old.labels.values(), *new.labels.values()]))
+        pairs = list(itertools.permutations(labels[:_MOST_CHANGES], 2))
         if len(pairs) > _MOST_CHANGES:
-            pairs = sorted({(a, b) for a, b in bound._answers(rows).T.tolist() if a != b})
-        bound._changes = {(a, b): f"{labels[a]} -> {labels[b]}" for a, b in pairs}
+            met = {(a, b) for a, b in zip(old.said(rows), new.said(rows), strict=True) if a != b}
+            pairs = sorted(met, key=lambda pair: list(map(labels.index, pair)))
+        bound._changes = {(a, b): f"{a} -> {b}" for a, b in pairs}
         return bound
 
-    def _answers(self, rows: Table) -> Index:
-        """Each model's answers, as positions among the labels of both."""
-        places = {label: k for k, label in enumerate(self._labels)}
-        return np.array(
-            [np.array([places[x] for x in side.labels])[side.said(rows)] for side in self._sides]
-        )
-
-    def _change(self, old: int, new: int) -> str:
+    def _change(self, old: Any, new: Any) -> str:
         return self.SAME if old == new else self._changes.get((old, new), _OTHER)
 
     def predict(self, rows: Table) -> ArrayLike:
-        count = len(self._labels)
-        pairs, places = np.unique(np.dot([count, 1], self._answers(rows)), return_inverse=True)
-        return np.array([self._change(*divmod(int(pair), count)) for pair in pairs], object)[places]
+        return np.frompyfunc(self._change, 2, 1)(*(side.said(rows) for side in self._sides))
 
     def true_labels(self, y: Any) -> None:
         return None
@@ -107,31 +86,31 @@ class Disagreement(Predictor, HyperplaneSource, TreeEnsemble):
             return {}
         cells = np.asarray(y, dtype=object).ravel()
         if len(cells) != len(rows):
-            raise DataError(f"y has {len(cells):,} labels for {len(rows):,} rows.")
-        places: dict[Any, int] = {}
-        pairs = [pair for s in self._sides for pair in zip(s.model.classes, s.labels, strict=True)]
+            raise core.DataError(f"y has {len(cells):,} labels for {len(rows):,} rows.")
+        meant: dict[Any, Any] = {}
+        pairs = [pair for side in self._sides for pair in side.labels.items()]
         # A label that both models share outranks the number that one of them has for another.
         for spelt, label in (*pairs, *zip(self._labels, self._labels, strict=True)):
-            places |= dict.fromkeys([spelt, str(spelt).casefold()], self._labels.index(label))
-        truth = np.array([places.get(x, places.get(str(x).strip().casefold(), -1)) for x in cells])
-        if (truth < 0).any():
-            raise DataError(
-                f"y holds {listing(dict.fromkeys(cells[truth < 0]), 4)}, but the models' classes "
-                f"are {listing(self._labels)}. Encode y as they do, or leave it out."
+            meant |= dict.fromkeys([spelt, str(spelt).casefold()], label)
+        truth = np.array([meant.get(x, meant.get(str(x).strip().casefold())) for x in cells], "O")
+        if strange := dict.fromkeys(cells[pd.isna(truth)]):
+            raise core.DataError(
+                f"y holds {listing(strange, 4)}, but the models' classes are "
+                f"{listing(self._labels)}. Encode y as they do, or leave it out."
             )
-        old, new = self._answers(rows) == truth
+        old, new = (side.said(rows) == truth for side in self._sides)
         return {"old model right": old, "new model right": new}
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
         cuts: dict[int, NDArray[np.float64]] = {}
         hidden: dict[int, str] = {}
         for side in self._sides:
-            found, hiders = side.cuts()
+            found, hiders = side.columns.raw_cuts(*side.reading())
             cuts |= {j: np.union1d(cuts.get(j, ()), own) for j, own in found.items()}
             hidden |= hiders
         return Hyperplanes.from_splits(rows, cuts, hidden)
 
-    def capability(self, kind: type[Capability]) -> Capability | None:
+    def capability(self, kind: Any) -> Any:
         return None if self.why_not(kind) else super().capability(kind)
 
     def why_not(self, kind: type) -> str | None:
@@ -143,16 +122,9 @@ class Disagreement(Predictor, HyperplaneSource, TreeEnsemble):
 
     def trees(self, rows: Table) -> Trees:
         old, new = (side.trees(rows) for side in self._sides)
-        places = [
-            {
-                own: self._labels.index(label)
-                for own, label in zip(side.model.classes, side.labels, strict=True)
-            }
-            for side in self._sides
-        ]
         outcomes = [
             Outcome(
-                self._change(places[0][a.label], places[1][b.label]),
+                self._change(self._sides[0].labels[a.label], self._sides[1].labels[b.label]),
                 block_diag(a.weights, b.weights),
                 np.r_[a.limits, b.limits],
                 np.r_[a.strict, b.strict],
@@ -163,62 +135,54 @@ class Disagreement(Predictor, HyperplaneSource, TreeEnsemble):
 
 
 class _Side:
-    """One of the models, and how it gets its own columns from the rows of both."""
+    """One of the models, and how it gets its own columns from the rows of both.
+
+    `labels` holds what each of its classes is called in the comparison.
+    """
 
     def __init__(self, model: Predictor, rows: Table) -> None:
-        own = Table.from_data(rows.native(), model.inputs)
-        self._own, self._rows = own, rows
+        self._own = own = Table.from_data(rows.native(), model.inputs)
         self.model = model.bind(own)
-        self.labels = [_plain(label) for label in self.model.classes]
         self.model.need_classes("Disagreement")
-        self._places = {label: k for k, label in enumerate(self.labels)}
+        self.labels = {x: x.item() if isinstance(x, np.generic) else x for x in self.model.classes}
         # Rows with no names of their own go by position.
         by_name = set(own.schema.names) <= set(rows.schema.names)
         read = map(rows.schema.position, own.schema.names) if by_name else range(len(own.schema))
-        self._columns = ColumnMap([Column((j,)) for j in read], Table.native, rows, model.inputs)
+        columns = [core.Column((j,)) for j in read]
+        self.columns = core.ColumnMap(columns, Table.native, rows, model.inputs)
 
-    def said(self, rows: Table) -> Index:
-        own = self._own if rows is self._rows else self._own.conform(rows.native())
-        codes, labels = pd.factorize(np.ravel(self.model.predict(own)))
-        return np.array([self._places[_plain(label)] for label in labels])[codes]
+    def said(self, rows: Table) -> NDArray[Any]:
+        own = self._own if rows is self.columns.rows else self._own.conform(rows.native())
+        codes, found = pd.factorize(np.ravel(self.model.predict(own)))
+        return np.array([self.labels[label] for label in found], dtype=object)[codes]
 
-    def cuts(self) -> tuple[dict[int, NDArray[np.float64]], dict[int, str]]:
-        features = [column.features[0] for column in self._columns.columns]
-        source = self.model.capability(HyperplaneSource)
-        if source is None:
-            return {}, dict.fromkeys(features, self.model.name)
-        found = source.hyperplanes(self._own)
-        cuts = {j: found.cuts[k] for k, j in enumerate(features) if k not in found.ignored}
-        return (cuts, {}) if found.own else ({}, dict.fromkeys(cuts, self.model.name))
+    def reading(self) -> Any:
+        return reading_of(self.model, len(self._own.schema), lambda: self._own)
 
     def trees(self, rows: Table) -> Trees:
         offer: Any = self.model.capability(TreeEnsemble)
-        return self._columns.carry(offer, TreeEnsemble).trees(rows)
-
-
-def _plain(label: Any) -> Any:
-    return label.item() if isinstance(label, np.generic) else label
+        return self.columns.carry(offer, TreeEnsemble).trees(rows)
 
 
 def _match_labels(old: _Side, new: _Side, names: Sequence[str] | None) -> None:
     """Some libraries know classes only as 0, 1, ..., and which is which is never guessed."""
-    numbered = [side for side in (old, new) if side.labels == list(range(len(side.labels)))]
-    spelt = {str(x): x for side in (old, new) if side not in numbered for x in side.labels}
+    numbered = [side for side in (old, new) if list(side.labels) == list(range(len(side.labels)))]
+    spelt = {str(x): x for side in (old, new) if side not in numbered for x in side.labels.values()}
     for side in numbered:
-        given = in_class_order("class_names", names, side.labels) if names else side.labels
-        side.labels = [spelt.get(str(name), name) for name in given]
-        other = new if side is old else old
-        is_other = len(side.labels) == len(other.labels) and set(side.labels) != set(other.labels)
-        if is_other and not names and other not in numbered:
+        own, other = list(side.labels.values()), new if side is old else old
+        given = core.in_class_order("class_names", names, own) if names else own
+        side.labels = dict(enumerate(spelt.get(str(name), name) for name in given))
+        is_other = len(own) == len(spelt) and set(side.labels.values()) != set(spelt.values())
+        if is_other and not names:
             raise ModelError(
                 f"{side.model.name} knows its classes as 0, 1, ..., and {other.model.name} as "
-                f"{listing(other.labels)}. Say what 0, 1, ... stand for, in that order, with "
+                f"{listing(spelt.values())}. Say what 0, 1, ... stand for, in that order, with "
                 "Disagreement(old, new, class_names=[...]), or with --class-names."
             )
-    if set(old.labels).isdisjoint(new.labels):
+    if set(olds := old.labels.values()).isdisjoint(news := new.labels.values()):
         raise ModelError(
-            f"The models share no class: the old one has {listing(old.labels)}, and the new one "
-            f"{listing(new.labels)}. For Bands, give both the same edges. class_names "
+            f"The models share no class: the old one has {listing(olds)}, and the new one "
+            f"{listing(news)}. For Bands, give both the same edges. class_names "
             "(--class-names) names classes that a model knows as 0, 1, ..."
         )
 
@@ -245,23 +209,17 @@ def _joined_inputs(old: Inputs, new: Inputs) -> Inputs:
         joined = replace(old, names=names, count=len(names), spelling=spelling)
         place = places.__getitem__  # type: ignore[assignment]
 
-    def of_both(olds: Mapping[int, Any], news: Mapping[int, Any]) -> dict[int, Any]:
-        return {**{place(k): value for k, value in news.items()}, **olds}
-
     categories = dict(old.categories)
     for k, known in new.categories.items():
         earlier = categories.get(place(k), known)
         categories[place(k)] = list(dict.fromkeys([*earlier, *known])) if earlier and known else ()
-    return replace(
-        joined,
-        categories=categories,
-        numeric=sorted({*old.numeric, *map(place, new.numeric)} - set(categories)),
-        gaps=of_both(old.gaps, new.gaps),
-        gap_codes=of_both(old.gap_codes, new.gap_codes),
-        orders=of_both(old.orders, new.orders),
-        guessed=of_both(old.guessed, new.guessed),
-        channel_axis=new.channel_axis if old.channel_axis is None else old.channel_axis,
-    )
+    both: dict[str, Any] = {
+        fact: {place(k): value for k, value in getattr(new, fact).items()} | {**getattr(old, fact)}
+        for fact in ("gaps", "gap_codes", "orders", "guessed")
+    }
+    numeric = sorted({*old.numeric, *map(place, new.numeric)} - set(categories))
+    axis = new.channel_axis if old.channel_axis is None else old.channel_axis
+    return replace(joined, categories=categories, numeric=numeric, channel_axis=axis, **both)
 
 
 def _spelling(names: Sequence[str], old: Inputs, new: Inputs, column: str) -> str:

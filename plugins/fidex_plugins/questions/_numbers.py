@@ -4,25 +4,23 @@ import itertools
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fidex_core import DataError, HyperplaneSource, ModelError, Predictor, Table, counted
+from fidex_core import DataError, HyperplaneSource, ModelError, Predictor, Table, Wrapper, counted
 from fidex_core.capabilities import RawOutput, TreeEnsemble, Trees, sums_of
 from fidex_core.options import refusal
-from fidex_plugins.questions._wrapper import Wrapper
 
-Capability = TypeVar("Capability")
 _MOST_BANDS = 100
 
 
 class _OfNumber(Wrapper, TreeEnsemble):
     """Keeps the model's inputs, cuts and trees, and decides by its number."""
 
-    @abstractmethod
-    def _number(self, rows: Table) -> NDArray[Any]: ...
+    def _number(self, rows: Table) -> NDArray[Any]:
+        return self._probabilities(rows)[:, 1]
 
     @property
     @abstractmethod
@@ -32,10 +30,10 @@ class _OfNumber(Wrapper, TreeEnsemble):
     def question(self) -> str:
         return ", ".join(filter(None, [self._model.question, self._asked]))
 
-    def capability(self, kind: type[Capability]) -> Capability | None:
+    def capability(self, kind: Any) -> Any:
+        if isinstance(self, kind):
+            return self if kind is not TreeEnsemble or sums_of(self._model) else None
         # Any other capability speaks of the model's own decision.
-        if kind is TreeEnsemble:
-            return cast(Capability, self) if sums_of(self._model) else None
         return self._model.capability(kind) if kind is HyperplaneSource else None
 
     def why_not(self, kind: type) -> str | None:
@@ -45,7 +43,7 @@ class _OfNumber(Wrapper, TreeEnsemble):
 
     def trees(self, rows: Table) -> Trees:
         source: Any = sums_of(self._model)
-        trees, few = cast(Trees, source.trees(rows)), rows.take(slice(20))
+        trees, few = source.trees(rows), rows.take(slice(20))
         number = self._number(few)
         if not trees.gives(few, number):
             raise ModelError(f"The number that {self.name} gives is not the sum of its trees.")
@@ -86,16 +84,10 @@ class Threshold(_OfNumber):
     def predict(self, rows: Table) -> ArrayLike:
         return self.predict_and_score(rows)[0]
 
-    def scores(self, rows: Table) -> ArrayLike:
-        return self._probabilities(rows)
-
     def predict_and_score(self, rows: Table) -> tuple[ArrayLike, ArrayLike]:
         scores = self._probabilities(rows)
         is_second = scores[:, 1] >= self.threshold
         return np.array(self.classes, dtype=object)[is_second.astype(np.intp)], scores
-
-    def _number(self, rows: Table) -> NDArray[Any]:
-        return self._probabilities(rows)[:, 1]
 
     @property
     def decision_edges(self) -> Sequence[float]:
@@ -148,11 +140,8 @@ class Bands(_OfNumber, RawOutput):
     def predict(self, rows: Table) -> ArrayLike:
         return self._band(self._number(rows))
 
-    def capability(self, kind: type[Capability]) -> Capability | None:
-        return cast(Capability, self) if kind is RawOutput else super().capability(kind)
-
-    def raw_output(self, rows: Table) -> ArrayLike:
-        return self._number(rows)
+    def scores(self, rows: Table) -> None:
+        return None
 
     def true_labels(self, y: Any) -> Any:
         if self._is_probability:
@@ -174,12 +163,14 @@ class Bands(_OfNumber, RawOutput):
 
     def _number(self, rows: Table) -> NDArray[Any]:
         if self._is_probability:
-            return self._probabilities(rows)[:, 1]
+            return super()._number(rows)
         source: Any = self._model.capability(RawOutput)
         numbers = np.asarray(source.raw_output(rows), dtype=np.float64)
         if not np.isfinite(numbers).all():
             raise ModelError(f"{self.name} predicts NaN or infinity for some of these rows.")
         return numbers
+
+    raw_output = _number
 
     @property
     def decision_edges(self) -> Sequence[float]:

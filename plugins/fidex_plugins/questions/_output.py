@@ -6,10 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fidex_core import Table
+from fidex_core import Table, Wrapper
 from fidex_core.capabilities import RawOutput
 from fidex_core.options import distinct_names, one_of, whole
-from fidex_plugins.questions._wrapper import Wrapper
 
 
 class Output(Wrapper):
@@ -42,12 +41,6 @@ class Output(Wrapper):
         (number.raw_output if number else bound._model.predict)(rows.take([0]))
         return bound
 
-    def predict(self, rows: Table) -> ArrayLike:
-        return self._model.predict(rows)
-
-    def scores(self, rows: Table) -> ArrayLike | None:
-        return self._model.scores(rows)
-
     def predict_and_score(self, rows: Table) -> tuple[ArrayLike, ArrayLike | None]:
         return self._model.predict_and_score(rows)
 
@@ -63,9 +56,3 @@ class Output(Wrapper):
         if np.ndim(y) == 2 and np.shape(y)[1] > 1 and isinstance(self.index, int):
             return np.asarray(y)[:, self.index]
         return y
-
-    def capability(self, kind: Any) -> Any:
-        return self._model.capability(kind)
-
-    def why_not(self, kind: type) -> str | None:
-        return self._model.why_not(kind)

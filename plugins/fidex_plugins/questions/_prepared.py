@@ -18,14 +18,13 @@ from fidex_core.capabilities import RawOutput
 from fidex_plugins._dependence import alike, dependence
 from fidex_plugins.models.sklearn.composite import reading_of
 from fidex_plugins.questions._traces import Trace, information
-from fidex_plugins.questions._wrapper import Wrapper
 
 # Two fits are equally good unless one is about a hundred times likelier.
 _CLEAR_BITS = 7
 _MOST_CATEGORIES = 1000
 
 
-class Prepared(Wrapper, HyperplaneSource):
+class Prepared(core.Wrapper, HyperplaneSource):
     """`model` reads a prepared table, while the explainer gets the raw one, and speaks of that.
 
     `prepared` is the function from raw rows to prepared ones, or just the prepared reference rows:
@@ -49,7 +48,7 @@ class Prepared(Wrapper, HyperplaneSource):
 
     def capability(self, kind: Any) -> Any:
         own = self._model.capability(kind) if kind is RawOutput and hasattr(self, "_made") else None
-        return self._columns.carry(own, kind) if own else super().capability(kind)
+        return self._columns.carry(own, kind) if own else core.Predictor.capability(self, kind)
 
     def why_not(self, kind: type) -> str:
         return (
@@ -179,8 +178,9 @@ class Prepared(Wrapper, HyperplaneSource):
                 )
             # Made-up rows have no index, but a contrast's row is confirmed alone.
             if (rows.index is not None or len(rows) == 1) and trace.is_guess(cells):
-                doubt = f"{feature.name!r} has a value that no reference row has,"
-                warnings.warn(f"{doubt} so its preparation is a guess.", core.FidexWarning, 2)
+                doubt = f"{feature.name!r} has a value that no reference row has, so its "
+                doubt += "preparation is a guess. To be sure, pass the function that prepares rows."
+                warnings.warn(doubt, core.FidexWarning, 2)
             values[:, k] = trace.of(cells)
         return self._made.with_values(values)
 

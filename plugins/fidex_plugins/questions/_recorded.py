@@ -3,24 +3,15 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fidex_core import (
-    DataError,
-    Hyperplanes,
-    HyperplaneSource,
-    ModelError,
-    Predictor,
-    Table,
-    aligned,
-)
+import fidex_core as core
+from fidex_core import DataError, Hyperplanes, HyperplaneSource, ModelError, Predictor, Table
 from fidex_core.capabilities import RawOutput
-
-Capability = TypeVar("Capability")
 
 
 class Recorded(Predictor, HyperplaneSource, RawOutput):
@@ -34,9 +25,7 @@ class Recorded(Predictor, HyperplaneSource, RawOutput):
     name = "recorded predictions"
 
     def __init__(self, predictions: ArrayLike) -> None:
-        self._index = (
-            predictions.index if isinstance(predictions, pd.Series | pd.DataFrame) else None
-        )
+        self._index: Any = getattr(predictions, "axes", [None])[0]
         cells = np.array(predictions, dtype=object)
         if cells.ndim not in (1, 2) or cells.shape[1:] not in ((), (1,)):
             raise DataError(f"The predictions have shape {cells.shape}. Expected one for each row.")
@@ -57,13 +46,10 @@ class Recorded(Predictor, HyperplaneSource, RawOutput):
         bound = copy.copy(self)
         if self._index is not None:
             said = pd.Series(self._said, self._index, self._said.dtype)
-            bound._said = aligned("predictions", said, rows.index).to_numpy()
+            bound._said = core.aligned("predictions", said, rows.index).to_numpy()
             bound._index = rows.index
         bound._rows = rows
         return bound
-
-    def predict(self, rows: Table) -> ArrayLike:
-        return self.raw_output(rows)
 
     def raw_output(self, rows: Table) -> NDArray[Any]:
         if self._rows is None or rows is self._rows:
@@ -82,7 +68,9 @@ class Recorded(Predictor, HyperplaneSource, RawOutput):
             )
         return np.asarray(single["said"])[places]
 
-    def capability(self, kind: type[Capability]) -> Capability | None:
+    predict = raw_output
+
+    def capability(self, kind: Any) -> Any:
         is_number = self._said.dtype.kind in "iuf"
         return None if kind is RawOutput and not is_number else super().capability(kind)
 

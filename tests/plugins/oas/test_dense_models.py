@@ -17,7 +17,7 @@ from fidex_core import Explainer, ModelError, OptionError
 from fidex_plugins.capabilities import DenseLayers, Layer, Retrainable
 from fidex_plugins.extractors.oas import OAS
 from fidex_plugins.models.binned import BinnedMLPClassifier
-from fidex_plugins.oas.dense.network import Network, run
+from fidex_plugins.oas.network import Network, run
 from fidex_plugins.postprocessors.cdrp import CDRP
 from tests.plugins.oas.networks import IRIS_X, IRIS_Y, random_layers
 

@@ -15,8 +15,8 @@ from sklearn.preprocessing import StandardScaler
 from fidex_core import Explainer, FidexWarning, ModelError, OptionError, RuleSet
 from fidex_plugins.capabilities import Layer
 from fidex_plugins.extractors.oas import OAS
-from fidex_plugins.oas.search.space import Draft, Space
-from fidex_plugins.oas.search.verdicts import judged
+from fidex_plugins.oas.space import Draft, Space
+from fidex_plugins.oas.verdicts import judged
 from tests.plugins.oas.networks import (
     IRIS_X,
     IRIS_Y,
@@ -191,14 +191,14 @@ def test_bad_options_are_named(options):
         OAS(**options)
 
 
-def test_oas_on_scikit_learn_imports_no_torch():
+def test_oas_and_its_postprocessors_import_no_torch():
     program = """
 import sys
 from sklearn.neural_network import MLPClassifier
 from fidex_core import Explainer
-import fidex_plugins.postprocessors.cdrp, fidex_plugins.postprocessors.clarification
 X, y = [[0.0], [1.0], [2.0], [3.0]], [0, 0, 1, 1]
-assert len(Explainer(MLPClassifier(max_iter=5, random_state=0).fit(X, y), X).extract("oas"))
+explainer = Explainer(MLPClassifier(max_iter=5, random_state=0).fit(X, y), X)
+assert len(explainer.extract("oas", postprocessors=["clarification", "cdrp"]))
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-W", "ignore", "-c", program], check=True)

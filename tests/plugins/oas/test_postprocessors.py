@@ -2,19 +2,21 @@ import copy
 
 import numpy as np
 import pytest
+import torch
 from matplotlib.figure import Figure
 from scipy.optimize import approx_fprime
 from scipy.special import expit
 from sklearn.datasets import load_wine
 from sklearn.neural_network import MLPClassifier
+from torch.nn import functional
 
 from fidex_core import Explainer, ModelError, OptionError, RuleError, RuleSet
 from fidex_plugins.capabilities import Layer
 from fidex_plugins.diagnosis import plot_hidden_outputs
 from fidex_plugins.extractors.fidexglo import FidexGlo
 from fidex_plugins.extractors.oas import OAS
-from fidex_plugins.oas.dense.gradients import fit_gates, train
-from fidex_plugins.oas.dense.network import Network
+from fidex_plugins.oas.network import Network
+from fidex_plugins.oas.training import fit_gates, train
 from fidex_plugins.postprocessors.cdrp import CDRP
 from fidex_plugins.postprocessors.clarification import Clarification
 from tests.plugins.oas.networks import IRIS_X, IRIS_Y, PlainNetwork, random_layers
@@ -26,18 +28,26 @@ def cross_entropy(outputs, targets):
     return -(targets * np.log(outputs) + (1 - targets) * np.log(1 - outputs)).sum(axis=1).mean()
 
 
-def test_a_training_step_follows_the_slope_of_equation_1(iris):
-    inputs = Network.of(iris.reference).inputs
-    first, last = random_layers(0, (12, 4, 3), "sigmoid", "sigmoid", scale=1)
-
-    def cost(weights):
-        h = expit(inputs @ weights.reshape(12, 4) + first.bias)
-        entropy = cross_entropy(expit(h @ last.weights + last.bias), np.eye(3)[IRIS_Y])
-        return entropy + 1.6 * np.minimum(h, 1 - h).sum(axis=1).mean()
-
-    [(stepped, _)] = train([[first, last]], inputs, IRIS_Y, steps=1, learning_rate=1, c=1.6)
-    slope = approx_fprime(first.weights.ravel(), cost)
-    np.testing.assert_allclose((first.weights - stepped.weights).ravel(), slope, atol=1e-6)
+@pytest.mark.parametrize("ending", [("sigmoid", 3), ("softmax", 3), ("sigmoid", 1)])
+@pytest.mark.parametrize("activation", ["sigmoid", "tanh", "relu", "leaky_relu", "identity"])
+def test_a_training_step_follows_torchs_gradient_of_equation_1(activation, ending):
+    layers = random_layers(0, (4, 5, 4, ending[1]), activation, ending[0], scale=0.5)
+    X, y = (IRIS_X - IRIS_X.mean(0)).round(), IRIS_Y % max(2, ending[1])
+    weights = [torch.tensor(a, requires_grad=True) for x in layers for a in (x.weights, x.bias)]
+    h, cost = torch.tensor(X), 0
+    for k in 0, 2:
+        h = getattr(functional, activation, torch.clone)(h @ weights[k] + weights[k + 1])
+        level = (h + 1) / 2 if activation == "tanh" else h.clamp(0, 1)
+        cost += 1.6 * torch.minimum(level, 1 - level).sum()
+    loss = "cross_entropy" if ending[0] == "softmax" else "binary_cross_entropy_with_logits"
+    targets = torch.tensor(np.eye(max(2, ending[1]))[y, -ending[1] :])
+    cost += getattr(functional, loss)(h @ weights[4] + weights[5], targets, reduction="sum")
+    (cost / len(X)).backward()
+    stepped = train(layers, X, y, steps=1, learning_rate=1, c=1.6)
+    for found, start in zip(
+        (a for x in stepped for a in (x.weights, x.bias)), weights, strict=True
+    ):
+        np.testing.assert_allclose(found, (start - start.grad).detach(), atol=1e-12)
 
 
 def test_a_gate_step_follows_the_slope_of_equation_2():
@@ -55,12 +65,11 @@ def test_a_gate_step_follows_the_slope_of_equation_2():
     np.testing.assert_allclose(two, one - 0.1 * (0.9 * 0.5 + approx_fprime(one, cost)), atol=1e-6)
 
 
-def test_training_side_by_side_equals_clarifying_one(iris):
+def test_clarifying_towards_true_labels_is_more_training(iris):
     network = Network.of(iris.reference)
-    pair = [random_layers(0, (12, 4, 3), "sigmoid", "sigmoid"), network.layers]
-    together = train(pair, network.inputs, IRIS_Y, c=1.6, **QUICK)[1]
-    alone = iris.extract(Clarification(OAS(), labels="true", **QUICK)).artifacts["model"]
-    np.testing.assert_allclose(alone.coefs_[0], together[0].weights)
+    trained = train(network.layers, network.inputs, IRIS_Y, c=1.6, **QUICK)
+    model = iris.extract(Clarification(OAS(), labels="true", **QUICK)).artifacts["model"]
+    np.testing.assert_allclose(model.coefs_[0], trained[0].weights)
 
 
 def test_clarification_hands_over_a_copy_and_reports_on_both_models(iris, iris_model):

@@ -3,15 +3,20 @@ from itertools import product
 import numpy as np
 import pytest
 
-from fidex_plugins.oas.dense.bins import members
-from fidex_plugins.oas.dense.cover import greedy_cover, minimal_cover
-from fidex_plugins.oas.search.budget import Budget, OverBudget
-from fidex_plugins.oas.search.forms import LiteralForm, SetForm
-from fidex_plugins.oas.search.unit import confirm_rules
+from fidex_plugins.oas.bins import members
+from fidex_plugins.oas.cover import greedy_cover, minimal_cover
+from fidex_plugins.oas.rewriting import Form
+from fidex_plugins.oas.space import Budget, OverBudget
+from fidex_plugins.oas.units import confirm_rules
 
 
 def ample():
     return Budget(10**7, 10**5)
+
+
+def regions(groups, bias):
+    form = Form(list(map(len, groups)), ample())
+    return list(map(form.region, confirm_rules(groups, bias, ample())))
 
 
 def brute_force(groups, bias):
@@ -45,13 +50,12 @@ def test_the_search_equals_brute_force(kind, with_ties):
         else:
             groups = [draw(size) for size in random.integers(1, 5, random.integers(1, 4))]
         [bias] = draw(1)
-        found = confirm_rules(groups, bias, ample())
-        assert sorted(found) == sorted(brute_force(groups, bias))
+        assert sorted(regions(groups, bias)) == sorted(brute_force(groups, bias))
 
 
 def test_confirm_and_disconfirm_rules_of_a_worked_unit():
     def spelled(sign):
-        rules = confirm_rules([[0, sign * w] for w in (3, -2, 1.5, 0.5)], sign * -1.25, ample())
+        rules = regions([[0, sign * w] for w in (3, -2, 1.5, 0.5)], sign * -1.25)
         return {
             "".join(("", x.lower(), x, "")[m] for x, m in zip("PQRS", rule, strict=True))
             for rule in rules
@@ -68,19 +72,15 @@ def test_an_exponential_unit_stops_at_the_budget(nodes, rules, limit):
 
 
 def test_conjunction_drops_inconsistent_and_subsumed_rules():
-    form = SetForm([3, 3], ample())
-    left, right = [(0b011, 0b111), (0b001, 0b001)], [(0b100, 0b111), (0b111, 0b011)]
-    assert form.conjoin(left, right) == [(0b011, 0b011)]
+    left, right = [0b000_100, 0b110_110], [0b000_011, 0b100_000]
+    assert Form([3, 3], ample()).conjoin(left, right) == [0b100_100]
 
 
 def test_the_literal_form_keeps_both_spellings_and_a_positive_erases_negations():
-    form = LiteralForm([3], ample())
-    spellings = form.most_general(form.spellings((0b001,)))
-    assert [form.literals(rule) for rule in spellings] == [
-        [(0, 0, True)],
-        [(0, 1, False), (0, 2, False)],
-    ]
-    not_high = list(form.spellings((0b011,)))
+    form = Form([3], ample(), is_literal=True)
+    spellings = form.most_general(form.spellings(0b110))
+    assert list(map(form.literals, spellings)) == [0b001_000, 0b000_110]
+    not_high = list(form.spellings(0b100))
     assert form.conjoin(spellings[:1], not_high) == spellings[:1]
     assert set(form.most_general(spellings + not_high)) == {spellings[0], *not_high}
 

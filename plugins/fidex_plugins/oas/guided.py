@@ -7,12 +7,10 @@ from operator import and_
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_plugins.oas.dense.bins import Group, Region, members
-from fidex_plugins.oas.dense.cover import as_bits
-from fidex_plugins.oas.dense.network import Floats, forward, margins, run
-from fidex_plugins.oas.search.bounds import Prover
-from fidex_plugins.oas.search.budget import Budget
-from fidex_plugins.oas.search.space import Draft, Space
+from fidex_plugins.oas.bins import Group, members
+from fidex_plugins.oas.bounds import Prover
+from fidex_plugins.oas.network import Floats, margins
+from fidex_plugins.oas.space import Budget, Draft, Region, Space, as_bits
 
 # Further candidates to choose from, grown from any row with the order of features shaken.
 _EXTRA_SEEDS = 400
@@ -40,7 +38,7 @@ class GuidedSearch:
         seeds = self._seeds()
         for row in seeds:
             if not explained >> row & 1 and (draft := self._grow(row)):
-                explained |= self.space.explained(draft)
+                explained |= self.space.explained([draft])
                 yield draft
             advance(1)
         random = np.random.default_rng(seed)
@@ -53,14 +51,11 @@ class GuidedSearch:
 
     def _seeds(self) -> list[int]:
         """One row for each distinct row of bins: the most confident first, by turns of class."""
-        space = self.space
-        logits = run(space.layers, space.network.inputs)[1]
-        ranks = np.zeros(len(logits))
-        for label in range(logits.shape[1]):
+        space, ranks = self.space, np.zeros(len(self.space.labels))
+        for label in np.unique(space.labels):
             rows = np.flatnonzero(space.labels == label)
-            ranks[rows[np.argsort(-margins(logits[rows], label), kind="stable")]] = np.arange(
-                len(rows)
-            ) / max(1, len(rows))
+            leads = margins(space.network.logits[rows], label)
+            ranks[rows[np.argsort(-leads, kind="stable")]] = np.arange(len(rows)) / len(rows)
         order = np.argsort(ranks, kind="stable")
         cells = np.column_stack([space.codes, space.labels])[order]
         return order[np.sort(np.unique(cells, axis=0, return_index=True)[1])].tolist()
@@ -84,8 +79,12 @@ class GuidedSearch:
         for loosened in (self._dropped, self._widened):
             while (looser := loosened(masks, is_valid)) is not None:
                 masks = looser
-        if self.prover is None:
-            self._shorten_sets(masks)
+        # Shut out only the categories that must be, where they are fewer than those let in.
+        for j in [j for j in masks if not space.groups[j].is_ordered and self.prover is None]:
+            rest, absent = dict(self._without_each(masks))[j], space.everything[j] & ~masks[j]
+            harmful = sum(1 << b for b in members(absent) if rest & space.rows_in(j, 1 << b))
+            if harmful.bit_count() < masks[j].bit_count():
+                masks[j] = space.everything[j] - harmful
         return Draft(self._region(masks), label, is_empirical=self.prover is None)
 
     def _validity(self, own: Masks, label: int) -> Validity | None:
@@ -114,17 +113,14 @@ class GuidedSearch:
         """
         own = self._starts[:-1] + cell
         self.budget.spend(len(cell) + self._effects.size // 256)
-        sums = self.space.first_sums(cell) + self._effects - self._effects[own[self._owners]]
-        leads = margins(forward(self.space.layers, sums)[1], label)
+        changed = self.space.logits(cell, self._effects - self._effects[own[self._owners]])
+        leads = margins(changed, label)
         shortfalls = leads[own[self._owners]] - leads
         losses = np.bincount(self._owners, self._counts * shortfalls.clip(0))
-        good = as_bits(shortfalls <= 0)
-        masks = {}
+        good, groups, masks = as_bits(shortfalls <= 0), self.space.groups, {}
         for j in np.argsort(-losses * emphasis, kind="stable").tolist():
             mask = good >> int(self._starts[j]) & self.space.everything[j]
-            masks[j] = next(
-                run for run in self.space.groups[j].runs(mask) if run >> int(cell[j]) & 1
-            )
+            masks[j] = next(run for run in groups[j].runs(mask) if run >> int(cell[j]) & 1)
         return masks
 
     def _dropped(self, masks: Masks, is_valid: Validity) -> Masks | None:
@@ -155,16 +151,6 @@ class GuidedSearch:
                     elif is_run:
                         break
         return best
-
-    def _shorten_sets(self, masks: Masks) -> None:
-        """Shut out only the categories that must be, where they are fewer than those let in."""
-        space = self.space
-        for j in [j for j in masks if not space.groups[j].is_ordered]:
-            rest = dict(self._without_each(masks))[j]
-            absent = members(space.everything[j] & ~masks[j])
-            harmful = [b for b in absent if rest & space.rows_in(j, 1 << b)]
-            if len(harmful) < masks[j].bit_count():
-                masks[j] = space.everything[j] - sum(1 << b for b in harmful)
 
     def _without_each(self, masks: Masks) -> Iterator[tuple[int, int]]:
         """For each condition, the rows that all the others allow."""

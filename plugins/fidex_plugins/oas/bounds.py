@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_plugins.oas.dense.bins import Group, Region, members
-from fidex_plugins.oas.dense.network import Floats, per_class
-from fidex_plugins.oas.search.space import Space
+from fidex_plugins.oas.bins import Group, members
+from fidex_plugins.oas.network import Floats, per_class
+from fidex_plugins.oas.space import Region, Space
 
 # The model may compute in float32. So each sum is widened by this share of the size of its terms,
 # and the class must lead by a margin.
@@ -19,11 +19,13 @@ _SIGMOID_RANGE = (-80, 8)
 class Prover:
     def __init__(self, space: Space) -> None:
         self.space = space
-        ranges = zip(_input_ranges(space), space.weights, strict=True)
-        self._effects = [_products(low, high, weights) for (low, high), weights in ranges]
+        probes = [g.typical[:1] if g.is_exact or not len(g.cuts) else g.cuts for g in space.groups]
+        ranges = map(_input_ranges, space.groups, space.encodings, space.encode(probes))
+        self._effects = [_products(*ends, w) for ends, w in zip(ranges, space.weights, strict=True)]
         self._extremes = lru_cache(4096)(self._extremes_of)
+        self.proves = lru_cache(4096)(self._proves)
 
-    def proves(self, region: Region, label: int) -> bool:
+    def _proves(self, region: Region, label: int) -> bool:
         low, high = sum(self._extremes(j, mask) for j, mask in enumerate(region))  # type: ignore[misc]
         return bool(self._leads(low, high, label))
 
@@ -76,15 +78,8 @@ def _greatest(low: Floats, high: Floats, weights: Floats) -> Floats:
     return np.where(is_unbounded, np.inf, total)
 
 
-def _input_ranges(space: Space) -> list[tuple[Floats, Floats]]:
-    """For each feature, the least and the greatest value of its inputs in each bin."""
-    if space.is_exact:
-        return [(typical, typical) for typical in space.encodings]
-    probes = [g.typical[:1] if g.is_exact or not len(g.cuts) else g.cuts for g in space.groups]
-    return list(map(_ranges_of, space.groups, space.encodings, space.encode(probes)))
-
-
-def _ranges_of(group: Group, typical: Floats, at_cuts: Floats) -> tuple[Floats, Floats]:
+def _input_ranges(group: Group, typical: Floats, at_cuts: Floats) -> tuple[Floats, Floats]:
+    """The least and the greatest value of a feature's inputs in each of its bins."""
     if group.is_exact:
         return typical, typical
     n = max(1, group.n_present)

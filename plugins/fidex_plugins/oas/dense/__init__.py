@@ -1,1 +1,0 @@
-"""Dense networks, as OAS, Clarification, CDRP and the binned classifier work on them."""
