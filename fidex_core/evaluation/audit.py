@@ -23,13 +23,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Index = NDArray[np.intp]
+# Each row's group as a number, and what the groups are called.
+Levels = tuple[Index, list[str]]
 
 _TRIALS, _MOST_CELLS, _MOST_CHOICES = 10_000, 1 << 26, 300
 _MOST_GROUPS, _RANGES, _LEVELS = 20, 4, 16
 _FEWEST_UNCITED, _MOST_UNCITED = 30, 150
 _PRINTED = 10
-_GROUPS = ["group", "of", "rows", "fidelity"]
-_RATES = ["group", "of", "answer", "rows", "rate", "low", "high", "ratio", "rules", "fidelity"]
+_GROUPS = ["of", "rows", "fidelity"]
+_RATES = ["of", "answer", "rows", "rate", "low", "high", "ratio", "rules", "fidelity"]
 _BY_GROUP = "By group: the model's rate of an answer, its 95% interval, its ratio to the highest"
 
 
@@ -82,28 +84,26 @@ class Audit:
     def __str__(self) -> str:
         rows = counted(self.n_rows, "reference row" if self.on_reference_rows else "row")
         lines = [f"An audit against {printable(self.model)} on {rows}", *self.gaps]
-        used = self.features[["model", "rules"]].max(axis=1).sort_values(ascending=False)
+        used = self.features[["model", "rules"]].max(axis=1).nlargest(_PRINTED).index
+        proxies = self.proxies.groupby("stands_in_for", sort=False).head(5)
         for title, frame in (
-            (
-                "Answers that change when a feature is shuffled",
-                self.features.loc[used.index[:_PRINTED]],
-            ),
-            (
-                "Features that stand in for another",
-                self.proxies.groupby("stands_in_for", sort=False).head(5),
-            ),
+            ("Answers that change when a feature is shuffled", self.features.loc[used]),
+            ("Features that stand in for another", proxies),
             *((_BY_GROUP, rates.head(2 * _MOST_GROUPS)) for rates in self._widest()),
         ):
             if len(frame):
-                shown = frame.reset_index().map(_cell, na_action="ignore")
+                shown = frame.reset_index().apply(_texts)
                 lines += ["", title, shown.to_string(index=False, na_rep="n/a")]
         return "\n".join([*lines, *(f"Note: {printable(note)}" for note in self.notes)])
 
     __repr__ = __str__
 
 
-def _cell(value: Any) -> str:
-    return percent(value) if isinstance(value, float) else printable(value)
+def _texts(column: pd.Series) -> pd.Series:
+    """As on the page."""
+    shows = {"rows": "{:,}".format, "ratio": "{:.2f}".format}
+    show = shows.get(column.name, percent if column.dtype == float else printable)
+    return column.map(show, na_action="ignore")
 
 
 def _gap(model: str, kind: str, rates: pd.DataFrame) -> str:
@@ -127,23 +127,22 @@ def audit(reference: Reference, rules: RuleSet, rows: Table, y: Any, groups: Any
     import pandas as pd
 
     reference.need_live_model("An audit")
-    named = dict(_groupings(reference, rows, groups))
+    named = _groupings(reference, rows, groups)
     truth = reference.read_truth(aligned("y", y, rows.index), len(rows))
     truth = reference.truth if y is None and rows is reference.rows else truth
+    truth = merged(truth, reference.class_positions(rules.rest))
     said, ours = _answers(reference, rules, rows)
     choices, notes = _chosen(reference, rules, rows, said)
+    names = pd.Index([reference.made_up.names[c] for c in choices], name="feature")
     use = _use(reference, rules, rows, choices, said, ours)
-    names = reference.made_up.names
-    features = pd.DataFrame(
-        use, pd.Index([names[c] for c in choices], name="feature"), ["model", "rules"]
-    )
+    features = pd.DataFrame(use, names, ["model", "rules"])
     features["over_use"] = features["rules"] - features["model"]
 
-    levels = {names[c]: _levels(reference, rows, c, _LEVELS)[0] for c in choices if named}
+    levels = [_levels(reference, rows, c, _LEVELS)[0] for c in choices if named]
     strengths = [
         (other, name, _strength(codes, found))
         for name, (codes, _) in named.items()
-        for other, found in levels.items()
+        for other, found in zip(names, levels, strict=True)
         if other != name
     ]
     proxies = pd.DataFrame(strengths, columns=["feature", "stands_in_for", "strength"])
@@ -151,53 +150,43 @@ def audit(reference: Reference, rules: RuleSet, rows: Table, y: Any, groups: Any
 
     # Of two answers with one gap, the rarer is the one to speak of.
     given = sorted(np.union1d(said, ours).tolist(), key=lambda k: (said == k).sum())
-    answers = {k: rules.answer_name(reference.classes[k]) for k in given}
-    truth = merged(truth, reference.class_positions(rules.rest))
-    records, lines = [], []
+    tables, rates = [], []
     for name, (codes, titles) in named.items():
-        for code in np.unique(codes).tolist():
-            inside = codes == code
-            group = {"group": titles[code], "of": name, "rows": int(inside.sum())}
-            group["fidelity"] = (said == ours)[inside].mean()
-            records.append(dict(group))
-            for k, answer in answers.items():
-                line = _rates(k, inside, said, ours, truth)
-                records[-1] |= {f"model: {answer}": line["rate"], f"rules: {answer}": line["rules"]}
-                lines.append({**dict.fromkeys(_RATES), **group, "answer": answer, **line})
+        columns = {}
+        for k in given:
+            answer = rules.answer_name(reference.classes[k])
+            found = _rates(codes, k, said, ours, truth).assign(of=name, answer=answer)
+            found = found[[*_RATES, *found.columns.drop(_RATES)]].rename(titles.__getitem__)
+            rates.append(found)
+            columns |= {f"model: {answer}": found["rate"], f"rules: {answer}": found["rules"]}
+        tables.append(found[_GROUPS].assign(**columns))
+    rates.sort(key=lambda found: round(found["high"].min() - found["low"].max(), 9))
     return Audit(
         reference.basis.subject,
         len(rows),
         features,
         proxies,
-        pd.DataFrame(records, columns=None if named else _GROUPS).set_index("group"),
-        _compared(pd.DataFrame(lines, columns=None if named else _RATES)),
+        pd.concat(tables or [pd.DataFrame(columns=_GROUPS)]).rename_axis("group"),
+        pd.concat(rates or [pd.DataFrame(columns=_RATES)]).rename_axis("group"),
         rows._same_rows(reference.rows),
         notes,
         rules._digest,
     )
 
 
-def _rates(k: int, inside: Any, said: Index, ours: Index, truth: Index | None) -> dict[str, float]:
-    """Of one answer, on the rows `inside` one group."""
+def _rates(groups: Index, k: int, said: Index, ours: Index, truth: Index | None) -> pd.DataFrame:
+    """Of one answer, in each group."""
+    import pandas as pd
 
-    def share(holds: Any, among: Any = inside) -> float:
-        return float(holds[among].mean()) if among.any() else np.nan
-
-    low, high = map(float, exact_interval((said[inside] == k).sum(), inside.sum()))
-    rates = {"rate": share(said == k), "low": low, "high": high, "rules": share(ours == k)}
+    holds = {"rate": said == k, "rules": ours == k, "fidelity": said == ours}
     if truth is not None:
-        rates["error"] = share(said != truth)
-        rates["false_positive"] = share(said == k, inside & (truth != k))
-        rates["false_negative"] = share(said != k, inside & (truth == k))
-    return rates
-
-
-def _compared(rates: pd.DataFrame) -> pd.DataFrame:
-    """With each ratio, and answer by answer: first the one whose intervals lie furthest apart."""
-    peers = rates.groupby(["of", "answer"], sort=False)
-    gap = (peers["low"].transform("max") - peers["high"].transform("min")).round(9)
-    rates["ratio"] = rates["rate"] / peers["rate"].transform("max")
-    return rates.iloc[np.lexsort((peers.ngroup(), -gap))].set_index("group")
+        holds["error"] = said != truth
+        holds["false_positive"] = np.where(truth != k, said == k, np.nan)
+        holds["false_negative"] = np.where(truth == k, said != k, np.nan)
+    grouped = pd.DataFrame(holds).groupby(groups)
+    rates, rows = grouped.mean(), grouped.size()
+    low, high = exact_interval(grouped["rate"].sum(), rows)
+    return rates.assign(rows=rows, low=low, high=high, ratio=rates["rate"] / rates["rate"].max())
 
 
 def _answers(reference: Reference, rules: RuleSet, rows: Table) -> tuple[Index, Index]:
@@ -242,12 +231,7 @@ def _explained_variance(rows: Table, said: Index) -> NDArray[np.float64]:
 
 
 def _use(
-    reference: Reference,
-    rules: RuleSet,
-    rows: Table,
-    choices: Sequence[int],
-    said: Index,
-    ours: Index,
+    reference: Reference, rules: RuleSet, rows: Table, choices: list[int], said: Index, ours: Index
 ) -> list[tuple[float, float]]:
     """Every feature is shuffled alike, so that the shares can be compared."""
     source, rng = reference.made_up, np.random.default_rng(reference.random_state)
@@ -266,44 +250,31 @@ def _use(
     return found
 
 
-def _groupings(
-    reference: Reference, rows: Table, groups: Any
-) -> Iterator[tuple[str, tuple[Index, list[str]]]]:
-    """By name: each row's group as a number, and what the groups are called."""
+def _groupings(reference: Reference, rows: Table, groups: Any) -> dict[str, Levels]:
     import pandas as pd
 
-    if groups is None:
-        return
-    source = reference.made_up
-    known = {*source.names, *rows.schema.names}
-    if isinstance(groups, list | tuple) and (len(groups) != len(rows) or known >= set(groups)):
-        groups = groups if all(isinstance(name, str) for name in groups) else np.array(groups)
-    elif isinstance(groups, str):
-        groups = [groups]
-    elif not isinstance(groups, Mapping | pd.DataFrame):
-        groups = {getattr(groups, "name", None) or "group": groups}
-    if isinstance(groups, list | tuple):
+    source, found = reference.made_up, {}
+    groups = [] if groups is None else [groups] if isinstance(groups, str) else groups
+    choices = {name: c for c, name in enumerate(source.names)}
+    is_texts = isinstance(groups, list | tuple) and all(isinstance(name, str) for name in groups)
+    if is_texts and (len(groups) != len(rows) or {*choices, *rows.schema.names} >= {*groups}):
         for name in groups:
-            is_choice = name in source.names
-            choice = (
-                source.names.index(name)
-                if is_choice
-                else source.choice_of[rows.schema.position(name)]
-            )
-            yield source.names[choice], _levels(reference, rows, int(choice), _RANGES)
-        return
-    for name, column in (
-        {"group": groups}.items() if isinstance(groups, np.ndarray) else groups.items()
-    ):
+            c = choices[name] if name in choices else source.choice_of[rows.schema.position(name)]
+            found[source.names[c]] = _levels(reference, rows, c, _RANGES)
+        return found
+    if not isinstance(groups, Mapping | pd.DataFrame):
+        groups = {getattr(groups, "name", None) or "group": groups}
+    for name, column in groups.items():
         if np.ndim(column) != 1:
             raise OptionError("Expected groups to be names of features, or one value for each row.")
         if len(column) != len(rows):
             raise DataError(f"groups has {len(column):,} values, but there are {len(rows):,} rows.")
-        column = aligned("groups", column, rows.index)
-        yield str(name), _binned(Table.from_data(pd.Series(column).to_frame("group")), 0, _RANGES)
+        frame = pd.Series(aligned("groups", column, rows.index)).to_frame("group")
+        found[str(name)] = _binned(Table.from_data(frame), 0, _RANGES)
+    return found
 
 
-def _levels(reference: Reference, rows: Table, choice: int, ranges: int) -> tuple[Index, list[str]]:
+def _levels(reference: Reference, rows: Table, choice: int, ranges: int) -> Levels:
     members = reference.made_up.choices[choice]
     if members not in reference.made_up.dummies:
         return _binned(rows, members[0], ranges)
@@ -312,7 +283,7 @@ def _levels(reference: Reference, rows: Table, choice: int, ranges: int) -> tupl
     return codes.clip(0, len(members)), ["none", *(rows.schema.names[j] for j in members)]
 
 
-def _binned(rows: Table, j: int, ranges: int) -> tuple[Index, list[str]]:
+def _binned(rows: Table, j: int, ranges: int) -> Levels:
     """Categories and a few values stand alone. Other values fall in equally filled ranges."""
     feature, column, values = rows.schema.features[j], rows.columns([j])[:, 0], rows.distinct(j)
     if feature.kind == "category" or len(values) <= _MOST_GROUPS:
@@ -329,11 +300,12 @@ def _binned(rows: Table, j: int, ranges: int) -> tuple[Index, list[str]]:
 def _strength(target: Index, codes: Index) -> float:
     """Mutual information over entropy, less what chance gives, which is all for an id column."""
 
-    def entropy(*columns: Index) -> float:
-        keys = columns[0] if len(columns) == 1 else columns[0] * (codes.max() + 1) + columns[1]
+    def entropy(keys: Index) -> float:
         shares = np.unique(keys, return_counts=True)[1] / len(keys)
         return float(-(shares * np.log(shares)).sum())
 
-    left = entropy(target, codes) - entropy(codes)
-    by_chance = entropy(np.random.default_rng(0).permutation(target), codes) - entropy(codes)
+    left, by_chance = (
+        entropy(each * (codes.max() + 1) + codes) - entropy(codes)
+        for each in (target, np.random.default_rng(0).permutation(target))
+    )
     return max(0.0, 1 - left / by_chance) if by_chance > 1e-9 else 0.0

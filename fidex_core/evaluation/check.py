@@ -57,10 +57,17 @@ class Check:
     counterexample_labels: Sequence[Any]
     n_rows: int | None = None
     support: int | None = None
-    precision: float | None = None
-    interval: tuple[float, float] | None = None
     disagreeing: Sequence[int] = ()
     notes: Sequence[str] = ()
+
+    @property
+    def precision(self) -> float | None:
+        return (self.support - len(self.disagreeing)) / self.support if self.support else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        rows = self.support
+        return exact_interval(rows - len(self.disagreeing), rows) if rows else None
 
     def __str__(self) -> str:
         notes = (f"Note: {note}" for note in self.notes)
@@ -93,7 +100,7 @@ class Check:
 
 
 class Checks(Results[Check]):
-    """One `Check` a rule. In a first-rule list, each counts only the rows that its rule decides."""
+    """One `Check` a rule. That of an ELSE IF rule counts only the rows that reach it."""
 
     def to_frame(self) -> pd.DataFrame:
         """One row a rule, by its number."""
@@ -114,7 +121,7 @@ class Checks(Results[Check]):
             lines += [f"   Held-out rows: {each._held_out()}"] * (each.n_rows is not None)
         if len(self) > _RULES_PRINTED:
             lines.append(f"... and {len(self) - _RULES_PRINTED:,} more, in to_frame()")
-        return "\n".join(lines)
+        return "\n".join([*lines, *(f"Note: {note}" for each in self[:1] for note in each.notes)])
 
     __repr__ = __str__
 
@@ -122,11 +129,12 @@ class Checks(Results[Check]):
 def check(reference: Reference, rules: RuleSet, held_out: Table | None, probes: int) -> Checks:
     if whole("probes", probes, 0):
         reference.need_live_model("A check with probes above 0")
-    answers = None if held_out is None else reference.predict(held_out)
-    found = []
+    answers: Any = None if held_out is None else reference.predict(held_out)
+    is_seen = held_out is not None and held_out._same_rows(reference.rows)
+    notes, found = ("These are the reference rows, so they flatter the rule.",) * is_seen, []
 
     def within(k: int, rows: Table) -> Any:
-        return rules.deciding(rows) == k if rules.vote == "first" else rules[k].covers(rows)
+        return rules.deciding(rows) == k if rules[k].after else rules[k].covers(rows)
 
     with reference.progress(len(rules), "Checking") as advance:
         for k, rule in enumerate(rules):
@@ -135,26 +143,14 @@ def check(reference: Reference, rules: RuleSet, held_out: Table | None, probes: 
             if probes:
                 tried = probing.probes(reference.made_up, rule.conditions, probes, rng)
             tried = tried.take(within(k, tried))
-            said, figures = reference.predict(tried), {}
-            if held_out is not None and answers is not None:
-                covered = np.flatnonzero(within(k, held_out))
-                figures = _figures(
-                    reference, held_out, covered, covered[answers[covered] != wanted]
-                )
+            said = reference.predict(tried)
             labels = tuple(reference.classes[other] for other in said[said != wanted])
-            found.append(
-                Check(rule, len(tried), tried.take(said != wanted).native(), labels, **figures)
-            )
+            figures: Any = ()
+            if held_out is not None:
+                covered = np.flatnonzero(within(k, held_out))
+                wrong = covered[answers[covered] != wanted]
+                figures = len(held_out), len(covered), tuple(wrong.tolist()), notes
+            broken = tried.take(said != wanted).native()
+            found.append(Check(rule, len(tried), broken, labels, *figures))
             advance(1)
     return Checks(tuple(found))
-
-
-def _figures(reference: Reference, rows: Table, covered: Any, wrong: Any) -> dict[str, Any]:
-    figures = {"n_rows": len(rows), "support": len(covered), "disagreeing": tuple(wrong.tolist())}
-    if len(covered):
-        agreeing = len(covered) - len(wrong)
-        figures["precision"] = agreeing / len(covered)
-        figures["interval"] = tuple(map(float, exact_interval(agreeing, len(covered))))
-    if rows._same_rows(reference.rows):
-        figures["notes"] = ("These are the reference rows, so they flatter the rule.",)
-    return figures

@@ -12,4 +12,4 @@ def exact_interval(agreeing: Any, rows: Any, risk: float = 0.025) -> tuple[Any, 
     wrong = rows - agreeing
     low = np.where(agreeing > 0, betaincinv(np.maximum(agreeing, 1), wrong + 1, risk), 0)
     high = np.where(wrong > 0, betaincinv(agreeing + 1, np.maximum(wrong, 1), 1 - risk), 1)
-    return low[()], high[()]
+    return (low, high) if low.ndim else (float(low), float(high))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fidex_core._util.wording import printable
-from fidex_core.data.schema import Plain, plain, sort_key
+from fidex_core.data.schema import Plain, Schema, plain, sort_key
 from fidex_core.data.times import to_microseconds
 from fidex_core.errors import RuleError
 from fidex_core.rules.bounds import Printed, PrintedWhole, print_in_full, read_printed
@@ -103,6 +103,15 @@ class Condition:
         """All that decides which values satisfy it."""
         return self.feature, self.low, self.high, self.listed, self.negated, self.missing
 
+    def window(self, schema: Schema) -> tuple[int, int, int, int] | None:
+        """Of images, the top, left, height and width of the pixel or the region that it tests."""
+        j, used = schema.position(self.feature), schema.representation
+        if used is not None:
+            return used.window(int(used.part_of[j]))
+        where = np.unravel_index(j, schema.image_shape or ())
+        top, left = (int(at) for axis, at in enumerate(where) if axis != schema.channel_axis)
+        return top, left, 1, 1
+
     def comparisons(self, kind: str = "number") -> dict[str, str]:
         """Its exact bounds in their shortest text, such as `{">=": "18"}`, for this `kind`."""
         ends = zip((self.low, self.high), ((">=", ">"), ("<", "<=")), strict=True)
@@ -139,7 +148,8 @@ class Condition:
             name = f"column {name}"
         if Printed("") in self._printed:
             return "NOT " * (self.side == "below"), name, ""
-        if self.categories and len(self.categories) == 1:
+        # "x != a or missing" would read as "neither a nor missing".
+        if self.categories and len(self.categories) == 1 and not (self.negated and self.missing):
             value = _category_text(self.listed[0], _UNCLEAR_ALONE)
             before, after = "", f" {'!=' if self.negated else '='} {value}"
         elif self.categories:

@@ -13,7 +13,7 @@ from fidex_core.data.table import Table
 from fidex_core.rules.matching import Matcher
 from fidex_core.rules.rule import Rule
 
-_FEWEST_AVERAGED, _MOST_AVERAGED, _MOST_SEARCHED = 20, 50, 20_000
+_FEWEST_AVERAGED, _MOST_AVERAGED = 20, 50
 _LONGEST_SIDE, _CELLS_IN_ALL = 256, 6_000_000
 
 
@@ -31,15 +31,13 @@ def examples(rules: Sequence[Rule], rows: Table, explained: Table | None) -> lis
 
 def backdrops(rules: Sequence[Rule], rows: Table, deciding: Any = None) -> list[Example | None]:
     """With the rule `deciding` each row, an ELSE IF rule is shown only on rows that reach it."""
-    step = 1 + len(rows) // _MOST_SEARCHED
-    rows = rows.take(slice(None, None, step))
     found: list[list[int]] = [[] for _ in rules]
     for owners, places in Matcher([rule.conditions for rule in rules], rows.schema).pairs(rows):
-        for owner, place in zip(owners.tolist(), places.tolist(), strict=True):
-            if len(found[owner]) < _MOST_AVERAGED and (
-                deciding is None or not rules[owner].after or deciding[place * step] == owner
-            ):
-                found[owner].append(place)
+        order = np.argsort(owners, kind="stable")
+        tested, starts = np.unique(owners[order], return_index=True)
+        for k, own in zip(tested, np.split(places[order], starts)[1:], strict=True):
+            reaching = own[deciding[own] == k] if deciding is not None and rules[k].after else own
+            found[k] += reaching[: _MOST_AVERAGED - len(found[k])].tolist()
     images = rows.images
     return [_averaged(pictured(images[own], len(rules))) if own else None for own in found]
 
@@ -52,20 +50,12 @@ def _averaged(images: NDArray[np.uint8]) -> Example:
 
 
 def attention(rules: Sequence[Rule], schema: Schema) -> NDArray[Any]:
-    height, width, _ = schema.raw.image_size or (0, 0, 0)
-    heat, used = np.zeros((height, width)), schema.representation
-    pixel_of = np.empty(len(schema), dtype=np.intp)
-    if (grid := schema.pixel_grid) is not None:
-        pixel_of[grid] = np.arange(heat.size).reshape(height, width, 1)
+    heat = np.zeros((schema.raw.image_size or (0, 0))[:2])
     total = sum(rule.support or 1 for rule in rules)
     for rule in rules:
-        tested = [schema.position(condition.feature) for condition in rule.conditions]
-        if used is None:
-            heat.flat[pixel_of[tested]] += (rule.support or 1) / total
-            continue
         looks = np.zeros(heat.shape, dtype=bool)
-        for top, left, high, wide in filter(None, map(used.window, used.part_of[tested].tolist())):
-            looks[top : top + high, left : left + wide] = True
+        for top, left, height, width in filter(None, (c.window(schema) for c in rule.conditions)):
+            looks[top : top + height, left : left + width] = True
         heat[looks] += (rule.support or 1) / total
     return heat
 

@@ -11,16 +11,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from fidex_core import (
-    Condition,
-    DataError,
-    Reference,
-    Rule,
-    RuleError,
-    RuleSet,
-    Schema,
-    Table,
-)
+from fidex_core import Condition, DataError, Reference, Rule, RuleError, RuleSet, Schema, Table
 
 _UNSET = -1
 

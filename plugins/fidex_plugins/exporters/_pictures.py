@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core import Example, Rule, RuleSet, Schema
+from fidex_core import Example, Rule, RuleSet
 
 _WINDOW_COLOURS = ("#ff7f0e", "#17becf", "#ff5fd2", "#7ddc1f", "#ffd400", "#a98bff", "#ff5252")
 # The colour and the corners of a pixel's mark.
@@ -39,44 +39,58 @@ class Picture(NamedTuple):
     marks: Sequence[tuple[str, str]]
 
 
-def pictures(rules: RuleSet, images: Any) -> list[Picture | None]:
-    """Without `images`, no single reference image gets into the result."""
-    examples = [rule.example for rule in rules] if images is None else rules.examples(images)
-    return [
-        picture(rule, example, with_real=images is not None)
-        for rule, example in zip(rules, examples, strict=True)
-    ]
+def pictures(rules: RuleSet, images: Any, with_real: bool) -> list[Picture | None]:
+    """Unless `with_real`, no single reference image gets into the result."""
+    if rules.schema.raw.image_size is None:
+        return [None] * len(rules)
+    examples = [rule.example for rule in rules]
+    if images is not None and (with_real or not any(examples)):
+        examples = rules.examples(images)
+    means: dict[Any, list[Any]] = {}
+    for rule, example in zip(rules, examples, strict=True):
+        if example and example.mean is not None:
+            means.setdefault(rule.label, []).append(example.mean)
+    usual = {label: np.mean(own, axis=0).astype(np.uint8) for label, own in means.items()}
+    pairs = zip(rules, examples, strict=True)
+    return [_picture(rule, example, with_real, usual.get(rule.label)) for rule, example in pairs]
 
 
-def picture(rule: Rule, example: Example | None, with_real: bool) -> Picture | None:
-    """None if the rule is not about images. An image that it explains is always shown."""
-    schema = rule.basis.schema if rule.basis else None
-    if schema is None or schema.raw.image_size is None:
+def notebook_picture(rule: Rule) -> Picture | None:
+    """A notebook is its author's own, so it shows a real image where that says more than a mean."""
+    example = rule.example
+    return _picture(rule, example, example is not None and example.clearest is example.image, None)
+
+
+def _picture(rule: Rule, example: Example | None, with_real: bool, usual: Any) -> Picture | None:
+    """`usual` stands in for a mean of its own. An image that it explains is always shown."""
+    if rule.basis is None or rule.basis.schema.raw.image_size is None:
         return None
-    height, width, _ = schema.raw.image_size
-    shown = {"Mean of covered images": example and example.mean}
+    schema, (height, width, _) = rule.basis.schema, rule.basis.schema.raw.image_size
+    shown: dict[str, Any] = {}
     if rule.example and rule.example.is_explained:
-        shown = {"The image that it explains": rule.example.image}
-    elif example and with_real:
-        shown["One covered image"] = example.image
+        shown["The image that it explains"] = rule.example.image
+    elif example:
+        shown["Mean of covered images"] = example.mean
+        shown["One covered image"] = example.image if with_real else None
     backdrops = {title: _address(image) for title, image in shown.items() if image is not None}
-    used = schema.representation
-    features = [schema.position(condition.feature) for condition in rule.conditions]
-    if used is None:
-        radius, marks = max(height, width) / 26, []
-        for condition, (y, x) in zip(rule.conditions, _places(schema, features), strict=True):
-            colour, corners = _MARKS[condition.side]
-            points = (f"{x + 0.5 + a * radius:.1f},{y + 0.5 + b * radius:.1f}" for a, b in corners)
+    if not backdrops and usual is not None:
+        backdrops = {"Too few images for a mean. This is of wider rules.": _address(usual)}
+    elif not backdrops:
+        backdrops = {"Too few images for a mean" if example else "No image is at hand": ""}
+    used, numbers = schema.representation, dict[Any, int]()
+    windows: list[Window | None] = [None] * len(rule.conditions)
+    radius, marks = max(height, width) / 26, []
+    for place, condition in enumerate(rule.conditions):
+        box = condition.window(schema)
+        if box and used:
+            k = numbers.setdefault(box, len(numbers))
+            caption = used.caption(schema.position(condition.feature), condition.side)
+            windows[place] = Window(k + 1, _WINDOW_COLOURS[k % len(_WINDOW_COLOURS)], box, caption)
+        elif box:
+            (colour, corners), y, x = _MARKS[condition.side], box[0] + 0.5, box[1] + 0.5
+            points = (f"{x + a * radius:.1f},{y + b * radius:.1f}" for a, b in corners)
             marks.append((colour, " ".join(points)))
-        return Picture(height, width, backdrops, [None] * len(features), marks)
-    numbers: dict[int, int] = {}
-    windows: list[Window | None] = []
-    for j, condition in zip(features, rule.conditions, strict=True):
-        part = int(used.part_of[j])
-        k, box = numbers.setdefault(part, len(numbers)), used.window(part)
-        colour = _WINDOW_COLOURS[k % len(_WINDOW_COLOURS)]
-        windows.append(box and Window(k + 1, colour, box, used.caption(j, condition.side)))
-    return Picture(height, width, backdrops, windows, ())
+    return Picture(height, width, backdrops, windows, marks)
 
 
 def heat_map(rules: RuleSet) -> str | None:
@@ -87,11 +101,6 @@ def heat_map(rules: RuleSet) -> str | None:
     heat /= heat.max() or 1
     colours = np.array([42, 46, 53]) + np.sqrt(heat)[..., None] * np.array([213, 163, 49])
     return _address(colours.astype(np.uint8))
-
-
-def _places(schema: Schema, features: Sequence[int]) -> list[list[int]]:
-    where = np.unravel_index(np.array(features, dtype=np.intp), schema.image_shape or ())
-    return np.stack([at for k, at in enumerate(where) if k != schema.channel_axis], 1).tolist()
 
 
 def _address(image: NDArray[np.uint8]) -> str:

@@ -3,23 +3,38 @@
 It holds no subquery: DuckDB would run that as a join, and return the rows in another order.
 """
 
+import datetime
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import count
-from typing import Annotated, Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from fractions import Fraction
+from typing import Annotated, Any, Literal
 
-from fidex_core import OptionError, Rule, RuleError, RuleSet, printable
-from fidex_plugins.exporters._sql_values import (
-    ALWAYS,
-    Dialect,
-    as_distinct_texts,
-    condition_sql,
-    grouped,
-    literal,
-)
+from fidex_core import Condition, Feature, OptionError, Rule, RuleError, RuleSet, Schema, printable
 
+Plain = bool | int | float | str
+# With None, SQLite and DuckDB both read the text.
+Dialect = Literal["sqlite", "duckdb", "postgresql"] | None
+
+_ALWAYS = "1 = 1"
+
+# Engines limit an expression to a depth of 1,000, and SQLite a function to 127 arguments.
+_MOST_IN_A_GROUP = 32
+# DuckDB turns each longer IN list into a join, and thousands of joins take it minutes.
+_MOST_IN_A_LIST = 4
+_LARGEST_EXACT_INTEGER = 2**53
+_EPOCH = datetime.datetime(1970, 1, 1)
+# SQLite's parser is a little off, so a literal keeps this close, in gaps between floats.
+_SAFE_DISTANCE = Fraction(45, 100)
+# And far off at the ends of the range, which are reached by exact steps of 2**62 instead.
+_SAFE_MAGNITUDE = 1e60
+_STEP = 2**62
+_NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
+_DAY = 86_400_000_000
 # Comparing classes in pairs repeats each rule once for every other class.
 _MOST_CLASSES_PAIRED = 3
+# Added to a count, it makes texts of one length, which sort as the counts do.
+_TEN_DIGITS = 10**9
 _GREATEST = {
     "sqlite": "MAX",
     "duckdb": "GREATEST",
@@ -40,14 +55,14 @@ def to_sql(
     if dialect != "postgresql":
         _check_names(rules)
     values = _labels(rules)
-    labels = {label: literal(value, dialect) for label, value in values.items()}
-    tests = _tests(rules, dialect)
+    labels = {label: _literal(value, dialect) for label, value in values.items()}
+    tests = [_test(rule, rules.schema, dialect) for rule in rules]
     if rules.vote == "sum":
         terms = (
             f"CASE WHEN {test} THEN {labels[rule.label]} ELSE 0 END"
             for test, rule in zip(tests, rules, strict=True)
         )
-        return "(" + grouped([labels[rules.default], *terms], "\n  + ".join) + ")\n"
+        return "(" + _grouped([labels[rules.default], *terms], "\n  + ".join) + ")\n"
     ruled = {rule.label for rule in rules}
     contenders = [label for label in rules.classes if label in ruled]
     if rules.vote == "first" or len(contenders) <= 1:
@@ -57,9 +72,9 @@ def to_sql(
         branches = _paired(_votes(rules, tests, contenders), labels, rules.default)
     else:
         votes = _votes(rules, tests, contenders)
-        branches = [(ALWAYS, _ranked(votes, values, rules.default, dialect))]
+        branches = [(_ALWAYS, _ranked(votes, values, rules.default, dialect))]
     default = labels[rules.default]
-    lines = [f"WHEN {test} THEN {answer}" for test, answer in branches or [(ALWAYS, default)]]
+    lines = [f"WHEN {test} THEN {answer}" for test, answer in branches or [(_ALWAYS, default)]]
     return "\n  ".join(["CASE", *lines, f"ELSE {default}"]) + "\nEND\n"
 
 
@@ -80,37 +95,26 @@ def _labels(rules: RuleSet) -> dict[Any, Any]:
         return {x: float(x) for x in (rules.default, *(rule.label for rule in rules))}
     values = list(rules.classes)
     if any(isinstance(label, str) for label in values):
-        values = as_distinct_texts(values, values, "The classes")
+        values = _as_distinct_texts(values, values, "The classes")
     return dict(zip(rules.classes, values, strict=True))
 
 
-def _tests(rules: RuleSet, dialect: Dialect) -> list[str]:
-    schema = rules.schema
-    written = {
-        condition: condition_sql(
-            condition, schema.features[schema.position(condition.feature)], dialect
-        )
-        for condition in dict.fromkeys(c for rule in rules for c in rule.conditions)
-    }
-    return [
-        _name_of(rule) + grouped([written[c] for c in rule.conditions] or [ALWAYS], " AND ".join)
-        for rule in rules
+def _test(rule: Rule, schema: Schema, dialect: Dialect) -> str:
+    tests = [
+        _condition_sql(condition, schema.features[schema.position(condition.feature)], dialect)
+        for condition in rule.conditions
     ]
-
-
-def _name_of(rule: Rule) -> str:
-    """A comment that nothing in the name can end, or nest another in."""
-    return f"/* {printable(rule.name).replace('*', ' * ')} */ " if rule.name else ""
+    # A comment that nothing in the name can end, or nest another in.
+    name = f"/* {printable(rule.name).replace('*', ' * ')} */ " if rule.name else ""
+    return name + _grouped(tests or [_ALWAYS], " AND ".join)
 
 
 def _votes(rules: RuleSet, tests: Sequence[str], contenders: Sequence[Any]) -> dict[Any, str]:
     """For each class, the sum of the weights of its rules that fire."""
-    highest_rank = (sum(rule.votes for rule in rules) + 1) * (len(contenders) + 1)
-    zero = "0" if highest_rank < 2**31 else "CAST(0 AS BIGINT)"
     terms: dict[Any, list[str]] = {label: [] for label in contenders}
     for test, rule in zip(tests, rules, strict=True):
-        terms[rule.label].append(f"CASE WHEN {test} THEN {rule.votes} ELSE {zero} END")
-    return {label: "(\n    " + grouped(terms[label], "\n    + ".join) + "\n  )" for label in terms}
+        terms[rule.label].append(f"CASE WHEN {test} THEN {rule.votes} ELSE 0 END")
+    return {label: "(\n    " + _grouped(terms[label], "\n    + ".join) + "\n  )" for label in terms}
 
 
 def _paired(
@@ -131,33 +135,180 @@ def _paired(
 def _ranked(
     votes: Mapping[Any, str], labels: Mapping[Any, Any], default: Any, dialect: Dialect
 ) -> str:
-    """Each class appends a digit to its votes, which breaks ties and names the winner.
+    """The greatest of texts that hold a class's votes, a rank that breaks ties, and its label.
 
-    The default has no votes and the highest digit.
+    The default has no votes and the highest rank. With `CASE greatest WHEN`, DuckDB would copy all
+    the rules for each class.
     """
-    order = [*reversed(list(votes)), default]
-    base = len(order)
-    ranks = [f"{votes[label]} * {base} + {digit}" for digit, label in enumerate(order[:-1])]
+    texts = [
+        f"CAST({_TEN_DIGITS} + {count} AS TEXT) || "
+        + _literal(f"{_TEN_DIGITS + rank}:{labels[label] * 1}", dialect)
+        for rank, (label, count) in enumerate([*reversed([*votes.items()]), (default, "0")])
+    ]
 
     def greatest(group: Sequence[str]) -> str:
         return group[0] if len(group) == 1 else f"{_GREATEST[dialect]}({', '.join(group)})"
 
-    winner = f"{grouped([*ranks, str(base - 1)], greatest)} % {base}"
-    if dialect in ("sqlite", "postgresql"):
-        answers = (f"WHEN {k} THEN {literal(labels[x], dialect)}" for k, x in enumerate(order))
-        return f"CASE {winner} {' '.join(answers)} END"
-    return _looked_up([labels[label] for label in order], winner)
-
-
-def _looked_up(values: Sequence[Any], position: str) -> str:
-    """`values[position]`. With `CASE position WHEN`, DuckDB would copy `position` for each."""
-    kinds = set(map(type, values))
-    texts = list(map(str, values))
-    width = max(map(len, texts))
-    endings = {text[-1:] for text in texts}
-    pad = next(letter for letter in map(chr, count(ord(" "))) if letter not in endings)
-    table = literal("".join(text.ljust(width, pad) for text in texts), None)
-    text = f"RTRIM(SUBSTR({table}, {position} * {width} + 1, {width}), {literal(pad, None)})"
+    winner, kinds = f"SUBSTR({_grouped(texts, greatest)}, 22)", set(map(type, labels.values()))
     if kinds == {str}:
-        return text
-    return f"CAST({text} AS {'DOUBLE PRECISION' if float in kinds else 'BIGINT'})"
+        return winner
+    return f"CAST({winner} AS {'DOUBLE PRECISION' if float in kinds else 'BIGINT'})"
+
+
+def _literal(value: Plain, dialect: Dialect) -> str:
+    if dialect == "postgresql" and isinstance(value, str) and "\\" in value:
+        # What a backslash means in a plain string depends on a setting of the server.
+        return "E" + _quoted(value.replace("\\", "\\\\"), "'")
+    if isinstance(value, str):
+        return _quoted(value, "'")
+    if isinstance(value, bool):
+        # SQLite would read TRUE as a column, if one had that name.
+        return f"CAST({value:d} AS BOOLEAN)"
+    return str(value) if isinstance(value, int) else _double(value, dialect)
+
+
+def _grouped(parts: Sequence[str], combine: Callable[[Sequence[str]], str]) -> str:
+    """Combine the parts in nested groups, so that depth grows with the logarithm of their count."""
+    while len(parts) > _MOST_IN_A_GROUP:
+        starts = range(0, len(parts), _MOST_IN_A_GROUP)
+        parts = [f"({combine(parts[start : start + _MOST_IN_A_GROUP])})" for start in starts]
+    return combine(parts)
+
+
+def _condition_sql(condition: Condition, feature: Feature, dialect: Dialect) -> str:
+    """A test that is true for the rows that satisfy the condition, and false or NULL elsewhere."""
+    if not feature.name:
+        raise RuleError("A column has an empty name, which SQL does not allow. Give it a name.")
+    column = _quoted(feature.name, '"')
+    if feature.kind == "category":
+        known = [*feature.categories, *(condition.categories or ())]
+        value, test = _membership(condition, column, known, dialect)
+    elif feature.kind == "number":
+        value = _as_number(column)
+        bounds = condition.comparisons().items()
+        test = " AND ".join(f"{value} {sign} {_double(float(b), dialect)}" for sign, b in bounds)
+    else:
+        # pandas stores a missing duration as the lowest integer.
+        is_duration = feature.kind == "duration"
+        value = f"NULLIF(CAST({column} AS TEXT), '{-(2**63)}')" if is_duration else column
+        compare = _on_durations if is_duration else _on_moments
+        test = " AND ".join(
+            compare(value, operator, math.floor(bound) + 1, feature, dialect)
+            for bound, operator in ((condition.low, ">="), (condition.high, "<"))
+            if math.isfinite(bound)
+        )
+    if condition.categories is not None and not condition.categories and not condition.negated:
+        return f"{value} IS NULL" if condition.missing else "1 = 0"
+    if not test:
+        return _ALWAYS if condition.missing else f"{value} IS NOT NULL"
+    return f"({test} OR {value} IS NULL)" if condition.missing else test
+
+
+def _quoted(text: str, quote: str) -> str:
+    if any(letter == "\0" or "\ud800" <= letter <= "\udfff" for letter in text):
+        raise RuleError(f"{text!r} holds a character that SQL cannot. Remove it from the data.")
+    return quote + text.replace(quote, quote * 2) + quote
+
+
+def _double(number: float, dialect: Dialect = None) -> str:
+    """A literal that the engine reads as this very float64."""
+    if not math.isfinite(number):
+        raise RuleError(f"SQL has no literal for {number}. Replace it in the data.")
+    if dialect == "postgresql":
+        return f"CAST('{number!r}' AS DOUBLE PRECISION)"
+    if abs(number) > _SAFE_MAGNITUDE:
+        return f"({_double(number / _STEP)} * {_STEP})"
+    if 0 < abs(number) < 1 / _SAFE_MAGNITUDE:
+        return f"({_double(number * _STEP)} / {_STEP})"
+    gap = Fraction(math.ulp(math.nextafter(number, 0)))
+    forms = (repr(number).removesuffix(".0"), f"{number:.17g}", f"{number:.18g}")
+    text = next(t for t in forms if abs(Fraction(t) - Fraction(number)) <= gap * _SAFE_DISTANCE)
+    # Without an exponent DuckDB reads a DECIMAL, and rounds it its own way.
+    return text if "e" in text else f"{text}e0"
+
+
+def _as_number(column: str) -> str:
+    """The column as fidex reads it: in float64, with NaN missing. Engines rank NaN highest."""
+    return f"NULLIF(CAST({column} AS DOUBLE PRECISION), 'NaN')"
+
+
+def _membership(
+    condition: Condition, column: str, known: Collection[Plain], dialect: Dialect
+) -> tuple[str, str]:
+    """The column as it is compared, and the test."""
+    listed = condition.listed
+    numbers = [category for category in known if not isinstance(category, str)]
+    if not numbers:
+        # PostgreSQL refuses a value that an ENUM lacks.
+        value = f"CAST({column} AS TEXT)" if dialect == "postgresql" else column
+    elif len(numbers) < len(known):
+        value = f"CAST({column} AS TEXT)"
+        listed = [*_as_distinct_texts(known, listed, f"The categories of {condition.feature!r}")]
+    elif max(map(abs, numbers)) > _LARGEST_EXACT_INTEGER:
+        value = column
+    else:
+        is_flag = dialect == "postgresql" and any(isinstance(item, bool) for item in numbers)
+        value = f"CAST({column} AS INTEGER)" if is_flag else _as_number(column)
+        listed = [int(item) if isinstance(item, bool) else item for item in listed]
+    if not listed:
+        return value, ""
+    operator, joint = ("NOT IN", " AND ") if condition.negated else ("IN", " OR ")
+    texts = [_literal(item, dialect) for item in listed]
+    tests = [
+        f"{value} {operator} ({', '.join(texts[start : start + _MOST_IN_A_LIST])})"
+        for start in range(0, len(listed), _MOST_IN_A_LIST)
+    ]
+    return value, tests[0] if len(tests) == 1 else f"({_grouped(tests, joint.join)})"
+
+
+def _as_distinct_texts(known: Collection[Plain], values: list[Plain], owner: str) -> list[str]:
+    """`values` as text, since a column has one type. No two of `known` may read the same."""
+    if len(set(map(str, known))) < len(set(known)):
+        raise RuleError(
+            f"{owner} hold the same value as a number and as text, which SQL cannot tell apart. "
+            "Convert them to one type."
+        )
+    return list(map(str, values))
+
+
+def _on_moments(column: str, operator: str, micros: int, feature: Feature, dialect: Dialect) -> str:
+    """SQLite keeps dates as ISO text, compared here in UTC. The others have types for them."""
+    if dialect == "postgresql":
+        return f"EXTRACT(EPOCH FROM {column}) * 1000000 {operator} {micros}"
+    if feature.kind == "time":
+        time = (_EPOCH + datetime.timedelta(microseconds=min(max(micros, 0), _DAY))).time()
+        text = "24:00" if micros >= _DAY else _shortest(time.isoformat("microseconds"))
+        return f"CAST({column} AS TEXT) {operator} '{text}'"
+    try:
+        moment = (_EPOCH + datetime.timedelta(microseconds=micros)).isoformat(" ", "microseconds")
+    except OverflowError:
+        raise RuleError(
+            f"A bound on {feature.name!r} lies outside SQL's years, 1 to 9999."
+        ) from None
+    text = f"CAST({column} AS TEXT)"
+    # strftime rounds the last moments of the year 9999 up, to NULL.
+    minute = (
+        f"COALESCE(strftime('%Y-%m-%d %H:%M', {column}), replace(substr({text}, 1, 16), 'T', ' '))"
+    )
+    on_text = f"{minute} || rtrim(substr({text}, 17), 'Z') {operator} '{_shortest(moment)}'"
+    # This widens a DATE, against which the time of day in a literal would be dropped.
+    typed = f"COALESCE({column}, CAST(NULL AS TIMESTAMP)) {operator} '{moment}+00:00'"
+    either = f"CASE WHEN typeof({column}) = 'text' THEN {on_text} ELSE {typed} END"
+    return {"sqlite": on_text, "duckdb": typed, None: either}[dialect]
+
+
+def _on_durations(text: str, operator: str, micros: int, feature: Feature, dialect: Dialect) -> str:
+    """An INTERVAL, or whole numbers in the unit of the pandas column, as `to_sql` stores them."""
+    count = -(-micros * 1000 // _NANOSECONDS[feature.unit or "ns"])
+    on_counts = f"CAST({text} AS BIGINT) {operator} {count}"
+    if dialect == "sqlite":
+        return on_counts
+    column = _quoted(feature.name, '"')
+    kind = f"CAST(pg_typeof({column}) AS TEXT)" if dialect == "postgresql" else f"typeof({column})"
+    typed = f"CAST({text} AS INTERVAL) {operator} CAST('{micros} microseconds' AS INTERVAL)"
+    return f"CASE WHEN lower({kind}) = 'interval' THEN {typed} ELSE {on_counts} END"
+
+
+def _shortest(moment: str) -> str:
+    """Without its trailing zeros, a moment sorts before every other spelling of itself."""
+    return moment.rstrip("0").removesuffix(".").removesuffix(":00")

@@ -8,7 +8,7 @@ _AT = "fidex_plugins.exporters"
 @hookimpl
 def fidex_exporters() -> list[ExporterSpec]:
     return [
-        ExporterSpec("html", f"{_AT}._page:to_html", summary="One self-contained page."),
+        ExporterSpec("html", f"{_AT}._html:to_html", summary="One self-contained page."),
         ExporterSpec("csv", f"{_AT}.tables:to_csv", summary="The rules as a CSV table."),
         ExporterSpec(
             "markdown", f"{_AT}.tables:to_markdown", summary="The rules as a Markdown table."
@@ -21,6 +21,6 @@ def fidex_exporters() -> list[ExporterSpec]:
             loader=f"{_AT}._dimlpfidex:load",
         ),
         ExporterSpec(
-            "notebook", f"{_AT}._notebook:to_notebook", summary="The HTML that a notebook shows."
+            "notebook", f"{_AT}._html:to_notebook", summary="The HTML that a notebook shows."
         ),
     ]

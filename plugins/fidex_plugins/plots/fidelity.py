@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from fidex_core import Explainer, OptionError, Report, counted, percent, printable, require
-from fidex_plugins.plots._axes import figure_of, new_axes
+from fidex_core import Explainer, OptionError, Report, counted, printable, require
+from fidex_plugins.plots._axes import new_axes, titled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,12 +40,10 @@ def plot_fidelity(
         reports[len(rules)] = explainer.evaluate(rules, rows), explainer.evaluate(rules)
     tested, fitted = zip(*(reports[count] for count in sorted(reports)), strict=True)
 
-    ax = ax or new_axes(6.6, 4)
-    _draw(ax, tested, fitted)
-    return figure_of(ax)
+    return _draw(ax or new_axes(6.6, 4), tested, fitted)
 
 
-def _draw(ax: Axes, tested: tuple[Report, ...], fitted: tuple[Report, ...]) -> None:
+def _draw(ax: Axes, tested: tuple[Report, ...], fitted: tuple[Report, ...]) -> Figure:
     from matplotlib.ticker import PercentFormatter
 
     first = tested[0]
@@ -53,9 +51,9 @@ def _draw(ax: Axes, tested: tuple[Report, ...], fitted: tuple[Report, ...]) -> N
     noun = "reference row" if first.on_reference_rows else "held-out row"
     shares = [report.fidelity for report in tested]
     ax.plot(counts, shares, "o-", color="#0b8177", zorder=3, label=counted(first.n_rows, noun))
-    for count, share in zip(counts, shares, strict=True):
-        place: dict[str, Any] = {"xytext": (0, 7), "textcoords": "offset points", "ha": "center"}
-        ax.annotate(percent(share), (count, share), size="small", **place)
+    above: dict[str, Any] = {"xytext": (0, 7), "textcoords": "offset points", "ha": "center"}
+    for report in tested:
+        ax.annotate(report.figures[0][1], (report.n_rules, report.fidelity), size="small", **above)
     if not first.on_reference_rows:
         label = counted(fitted[0].n_rows, "reference row")
         ax.plot(counts, [report.fidelity for report in fitted], ".--", color="0.55", label=label)
@@ -66,10 +64,10 @@ def _draw(ax: Axes, tested: tuple[Report, ...], fitted: tuple[Report, ...]) -> N
     ax.set_xticks(counts, [f"{count:,}" for count in counts])
     ax.minorticks_off()
     ax.margins(x=0.07, y=0.1)
-    ax.yaxis.set_major_formatter(PercentFormatter(xmax=1))
+    ax.yaxis.set_major_formatter(PercentFormatter(xmax=1) if first.r2 is None else "{x:.2f}")
     ax.set(xlabel="Number of rules", ylabel=name)
-    ax.set_title(f"How many rules for {printable(first.model)}?", loc="left", parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", alpha=0.25)
     below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17), "ncols": 3}
     ax.legend(frameon=False, fontsize="small", **below)
+    return titled(ax, f"How many rules for {printable(first.model)}?")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from math import ceil
@@ -13,20 +14,16 @@ from numpy.typing import NDArray
 from fidex_core import (
     DataError,
     OptionError,
-    Representation,
     Rule,
     RuleSet,
     Schema,
     Table,
     counted,
     listing,
-    percent,
     printable,
-    require,
 )
 from fidex_core.options import one_of, whole
-from fidex_plugins.plots._axes import figure_of, new_axes
-from fidex_plugins.plots._regions import draw_regions, figure_size
+from fidex_plugins.plots._axes import new_axes, titled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,11 +35,10 @@ _MARKS = {
     "below": ("v", "#1f78d1", "at most a bound (<=)"),
     "between": ("D", "#2ca25f", "between two bounds"),
 }
+_COLOURS = ("#ff7f0e", "#17becf", "#ff5fd2", "#7ddc1f", "#ffd400", "#a98bff", "#ff5252")
 _SIDES: tuple[Literal["above", "below"] | None, ...] = ("above", "below", None)
-_MOST_PANELS = 100
-_MOST_CELLS_A_SIDE = 64
-_PANELS_A_ROW = 5
-_PANEL_INCHES = 1.9
+_MOST_PANELS, _MOST_CELLS_A_SIDE = 100, 64
+_PANEL_INCHES, _LETTERS_AN_INCH, _DIMMED = 2.1, 12, 0.45
 
 
 def plot_rule_images(
@@ -52,31 +48,60 @@ def plot_rule_images(
 
     Only a rule from a file needs `images`. Regions get a panel for each condition.
     """
-    require("matplotlib", install="fidex[plot]", purpose="Plotting")
     if not isinstance(rule, Rule):
         raise OptionError(f"Expected one rule, such as rules[0], but got a {type(rule).__name__}.")
     examples = whole("examples", examples, 0, _MOST_PANELS - 1)
     if images is None and (rule.example is None or rule.example.image is None):
         raise OptionError("This rule has no image of its own. Pass the images to draw it on.")
     schema = rule.basis.schema if rule.basis else Table.from_data(images).schema
-    size = _size(schema)
-    shown, titles = _panels(rule, schema, images, examples)
-    if isinstance(schema.representation, Representation):
-        ax = ax or new_axes(*figure_size(rule, len(shown), size))
-        draw_regions(ax, rule, schema.representation, shown, titles)
-        ax.set_title(_heading(rule), loc="left", fontsize="medium", parse_math=False)
-        return figure_of(ax)
-    ax = _axes(ax, len(shown))
-    corners = _tile(ax, shown, titles, cmap="gray", vmin=0, vmax=1)
-    for side, (marker, colour, meaning) in _MARKS.items():
-        places = _places(rule, side, schema)
-        if len(places):
-            y, x = (corners[:, None] + places).reshape(-1, 2).T
+    panels, titles = _panels(rule, schema, images, examples)
+    n_images = len(panels)
+    windows = [c.window(schema) or (0, 0, *_size(schema)) for c in rule.conditions]
+    if used := schema.representation:
+        for condition, (top, left, height, width) in zip(rule.conditions, windows, strict=True):
+            j, inside = (
+                schema.position(condition.feature),
+                np.s_[top : top + height, left : left + width],
+            )
+            panels.append(panels[0] * _DIMMED)
+            panels[-1][inside] = panels[0][inside]
+            # The frame says where, and the caption may say what.
+            before, name, after = condition.wording
+            measure = name.removesuffix(printable(used.parts[used.part_of[j]])).rsplit(" ", 2)[0]
+            caption = printable(used.caption(j, condition.side))
+            measure = "value" if measure in caption else measure
+            titles.append(f"{caption}\n{before}{measure}{after}" if after else caption)
+    letters = int(max(2.5, min(len(panels), 4)) * _PANEL_INCHES * _LETTERS_AN_INCH)
+    heading = [
+        f"{rule.keyword} {counted(len(rule.conditions), 'condition')} THEN {rule.conclusion}"
+    ]
+    heading += (part for line in rule.figures(False) for part in textwrap.wrap(line, letters))
+    ax, corners = _tile(ax, panels, titles, 4, len(heading), cmap="gray", vmin=0, vmax=1)
+    if used:
+        numbers = {window: k for k, window in enumerate(dict.fromkeys(windows))}
+        for k, corner in enumerate(corners):
+            for window in numbers if k < n_images else [windows[k - n_images]]:
+                _frame(ax, corner, window, numbers[window], max(_size(schema)))
+    elif windows:
+        sides = np.array([condition.side for condition in rule.conditions])
+        for side in (side for side in _MARKS if side in sides):
+            marker, colour, meaning = _MARKS[side]
+            y, x = (corners[:, None] + np.array(windows)[sides == side, :2]).reshape(-1, 2).T
             ax.scatter(x, y, s=48, c=colour, marker=marker, edgecolors="white", label=meaning)
-    if rule.conditions:
         ax.legend(loc="upper left", bbox_to_anchor=(0, 0), ncols=3, frameon=False, fontsize="small")
-    ax.set_title(_heading(rule), loc="left", fontsize="medium", parse_math=False)
-    return figure_of(ax)
+    return titled(ax, "\n".join(heading), "medium")
+
+
+def _frame(ax: Axes, corner: NDArray[Any], window: Sequence[int], number: int, side: int) -> None:
+    from matplotlib.patches import Rectangle
+
+    top, left, height, width = window
+    (y, x), colour = corner + np.array([top, left]) - 0.5, _COLOURS[number % len(_COLOURS)]
+    ax.add_patch(Rectangle((x, y), width, height, fill=False, ec=colour, lw=2))
+    # The number would hide a small window.
+    place = "bottom" if max(height, width) < side / 7 and top > side / 14 else "top"
+    label = {"facecolor": colour, "edgecolor": "none", "pad": 1.2}
+    ax.text(x + side / 100, y, str(number + 1), va=place, size=8, weight="bold", bbox=label)
 
 
 def plot_pixel_heatmaps(
@@ -91,57 +116,52 @@ def plot_pixel_heatmaps(
     `classes` are the labels to show; by default, all that have rules. `side` counts only lower
     bounds ("above") or upper ones ("below").
     """
-    require("matplotlib", install="fidex[plot]", purpose="Plotting")
-    from matplotlib.colors import PowerNorm
-    from matplotlib.ticker import PercentFormatter
-
     if not isinstance(rules, RuleSet):
         raise OptionError(f"Expected a RuleSet, but got a {type(rules).__name__}.")
     side = one_of("side", side, _SIDES)
-    size = _size(rules.schema)
-    labels = _chosen(rules, classes)
-    sides = [side, "between"] if side else list(_MARKS)
-    heat, titles = np.zeros((len(labels), *size)), []
-    for panel, label in zip(heat, labels, strict=True):
-        members = [_only(rule, sides) for rule in rules if rule.label == label]
-        panel[:] = replace(rules, rules=members).attention()
-        titles.append(
-            f"{printable(rules.basis.class_name(label))}: {counted(len(members), 'rule')}"
-        )
+    _size(rules.schema)
+    sides, panels, titles = [side, "between"] if side else list(_MARKS), [], []
+    for label in _chosen(rules, classes):
+        members = [
+            Rule([c for c in rule.conditions if c.side in sides], label, support=rule.support)
+            for rule in rules
+            if rule.label == label
+        ]
+        panels.append(replace(rules, rules=members).attention())
+        titles.append(f"{rules.basis.class_name(label)}: {counted(len(members), 'rule')}")
 
     # A panel has fewer dots than a large image has pixels, and drawing would skip some.
-    block = ceil(max(heat.shape[1:]) / _MOST_CELLS_A_SIDE)
+    heat, block = np.array(panels), ceil(max(panels[0].shape) / _MOST_CELLS_A_SIDE)
     for axis in 1, 2:
         heat = np.maximum.reduceat(heat, np.arange(0, heat.shape[axis], block), axis=axis)
-    ax = _axes(ax, len(labels), margin=0.9)
-    # On a linear scale, one favourite pixel would hide all the others.
-    _tile(ax, heat, titles, cmap="magma_r", norm=PowerNorm(0.5, 0, heat.max() or 1))
-    bar = ax.inset_axes((1.02, 0, 0.12 / min(len(labels), _PANELS_A_ROW), 0.9))
-    ax.figure.colorbar(ax.images[-1], bar, format=PercentFormatter(1, 0), label="share of rules")
-    wanted = {None: "test", "above": "want bright", "below": "want dark"}[side]
-    wanted = (
-        f"bound from {'below' if side == 'above' else 'above'}"
-        if side and rules.schema.representation
-        else wanted
-    )
+    ax, _ = _tile(ax, list(heat), [*map(printable, titles)], 5, 1, cmap="magma_r")
+    from matplotlib.colors import PowerNorm
+    from matplotlib.ticker import PercentFormatter
+
+    for image in ax.images[-len(heat) :]:
+        # On a linear scale, one favourite pixel would hide all the others.
+        image.set_norm(PowerNorm(0.5, 0, heat.max() or 1))
+    bar = ax.inset_axes((1.02, 0, 0.12 / min(len(heat), 5), 0.9))
+    ax.figure.colorbar(image, bar, format=PercentFormatter(1, 0), label="share of rules")
+    wanted = {None: "test", "above": "bound from below", "below": "bound from above"}[side]
     pooled = f"\n(the highest of each {block} × {block} block)" * (block > 1)
-    ax.set_title(f"Pixels that the rules {wanted}{pooled}", loc="left", fontsize="medium")
-    return figure_of(ax)
+    return titled(ax, f"Pixels that the rules {wanted}{pooled}", "medium")
 
 
-def _only(rule: Rule, sides: Sequence[str]) -> Rule:
-    return Rule([c for c in rule.conditions if c.side in sides], rule.label, support=rule.support)
-
-
-def _panels(rule: Rule, schema: Schema, images: Any, count: int) -> tuple[NDArray[Any], list[str]]:
+def _panels(rule: Rule, schema: Schema, images: Any, count: int) -> tuple[list[Any], list[str]]:
     """The images to draw a rule on, from 0 to 1, and their titles."""
+    size = _size(schema)
     if images is None and rule.example is not None:
-        title = "the image" if rule.example.is_explained else "what the rule covers"
+        title = (
+            "one covered image"
+            if rule.example.clearest is rule.example.image
+            else "mean of covered images"
+        )
         # The image may have been thinned, while marks are placed by pixel.
         image = np.asarray(rule.example.clearest) / 255
-        for axis, side in enumerate(_size(schema)):
+        for axis, side in enumerate(size):
             image = image.take(np.arange(side) * image.shape[axis] // side, axis)
-        return (image[..., 0] if image.shape[2] == 1 else image)[None], [title]
+        return [image], ["the image" if rule.example.is_explained else title]
     table = Table.for_schema(schema, images)
     values, rows = table.images, np.flatnonzero(rule.covers(table) & rule.is_reached(table))
     if not len(rows):
@@ -151,13 +171,13 @@ def _panels(rule: Rule, schema: Schema, images: Any, count: int) -> tuple[NDArra
         )
     panels = np.concatenate([values[rows].mean(axis=0, dtype=float)[None], values[rows[:count]]])
     titles = [f"mean of {counted(len(rows), 'image')}", *(f"image {i}" for i in rows[:count])]
-    is_photograph = max(values.shape[1:3]) > _MOST_CELLS_A_SIDE
-    if schema.representation and count and (len(rows) == 1 or is_photograph):
+    # The mean of photographs shows little.
+    if schema.representation and count and (len(rows) == 1 or max(size) > _MOST_CELLS_A_SIDE):
         panels, titles = panels[1:], titles[1:]
     darkest, brightest = float(np.nanmin(values)), float(np.nanmax(values))
     # A fourth channel is opacity, and two channels make no colour.
     shown = panels[..., :3] if values.shape[3] in (3, 4) else panels.mean(axis=3)
-    return ((shown - darkest) / (brightest - darkest or 1)).clip(0, 1), titles
+    return [*((shown - darkest) / (brightest - darkest or 1)).clip(0, 1)], titles
 
 
 def _size(schema: Schema) -> tuple[int, int]:
@@ -168,13 +188,6 @@ def _size(schema: Schema) -> tuple[int, int]:
             "images shaped (n, height, width), with an axis of channels if they have one."
         )
     return size[:2]
-
-
-def _places(rule: Rule, side: str, schema: Schema) -> NDArray[np.intp]:
-    """The row and column of each of the rule's conditions of one kind."""
-    features = [schema.position(c.feature) for c in rule.conditions if c.side == side]
-    where = np.unravel_index(np.array(features, dtype=np.intp), schema.image_shape or ())
-    return np.stack([at for axis, at in enumerate(where) if axis != schema.channel_axis], axis=1)
 
 
 def _chosen(rules: RuleSet, classes: Iterable[Any] | None) -> list[Any]:
@@ -193,36 +206,22 @@ def _chosen(rules: RuleSet, classes: Iterable[Any] | None) -> list[Any]:
     return labels
 
 
-def _heading(rule: Rule) -> str:
-    name = rule.basis.class_name(rule.label) if rule.basis else rule.label
-    conditions, own = counted(len(rule.conditions), "condition"), rule.stated
-    heading = f"{rule.keyword} {conditions} THEN {printable(name)}"
-    if own.support:
-        heading += f": support {own.support:,}, fidelity {percent(own.fidelity)}"
-    if count := rule.details.get("n_moved"):
-        heading += f"\nHolds on {percent(rule.details['precision'])} of {count:,} made-up images"
-    return heading + "".join(f"\nmissed: {printable(target)}" for target in rule.missed)
-
-
-def _axes(ax: Axes | None, n_panels: int, margin: float = 0) -> Axes:
-    if ax is not None:
-        return ax
-    width = max(2.5, min(n_panels, _PANELS_A_ROW)) * _PANEL_INCHES + margin
-    height = ceil(n_panels / _PANELS_A_ROW) * _PANEL_INCHES + 0.8
-    return new_axes(width, height)
-
-
-def _tile(ax: Axes, panels: NDArray[Any], titles: Sequence[str], **style: Any) -> NDArray[Any]:
-    """Draw the panels in rows on one axes. Returns the (y, x) of the first pixel of each."""
-    height, width = panels.shape[1:3]
-    gap = 0.05 * max(height, width)
-    in_grid = np.stack(np.divmod(np.arange(len(panels)), _PANELS_A_ROW), axis=1)
-    corners = in_grid * np.array([height + 3.5 * gap, width + gap])
+def _tile(
+    ax: Axes | None, panels: list[Any], titles: list[str], columns: int, lines: int, **style: Any
+) -> tuple[Axes, NDArray[Any]]:
+    """Draw the panels on one axes, under so many `lines`. Also gives each one's first (y, x)."""
+    size = np.array(panels[0].shape[:2])
+    gap = 0.05 * size.max()
+    step = size + gap * np.array([4, 1])
+    corners = np.stack(np.divmod(np.arange(len(panels)), columns), axis=1) * step
+    tall, wide = (corners.max(axis=0) + step) * _PANEL_INCHES / (size.max() + gap)
+    ax = ax or new_axes(max(wide, 2.5 * _PANEL_INCHES), tall + 0.4 + 0.2 * lines)
     for panel, title, (top, left) in zip(panels, titles, corners - 0.5, strict=True):
-        extent = (left, left + width, top + height, top)
+        extent = left, left + size[1], top + size[0], top
         ax.imshow(panel, extent=extent, interpolation="nearest", **style)
         ax.text(left, top - 0.4 * gap, title, va="bottom", size="small", parse_math=False)
-    bottom, right = corners.max(axis=0) + np.array([height, width]) - 0.5
-    ax.set(xlim=(-0.5 - gap / 2, right + gap / 2), ylim=(bottom + gap / 2, -0.5 - 2.5 * gap))
+    bottom, right = corners.max(axis=0) + size - 0.5
+    ax.set(xlim=(-0.5 - gap / 2, right + gap / 2), ylim=(bottom + gap / 2, -0.5 - 3.5 * gap))
+    ax.set_anchor("NW")
     ax.set_axis_off()
-    return corners
+    return ax, corners

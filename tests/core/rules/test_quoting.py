@@ -33,7 +33,7 @@ def test_reasons_for_one_class_count_all_that_they_cover():
     def model(rows):
         return np.where((rows.a > 7) | (rows.b > 8) & (rows.a > 0) | (rows.b == 0), "yes", "no")
 
-    _, rules = listed(model, [Rule([HIGH_A], "yes"), Rule([HIGH_B], "yes")], "no")
+    explainer, rules = listed(model, [Rule([HIGH_A], "yes"), Rule([HIGH_B], "yes")], "no")
     assert str(rules).splitlines() == [
         "model answers yes for 35.0% of 100 reference rows, mostly for one of these reasons:",
         "1. IF a > 7 THEN yes",
@@ -46,6 +46,7 @@ def test_reasons_for_one_class_count_all_that_they_cover():
         "Fidelity is the share of a line's rows on which the model agrees.",
     ]
     assert rules.to_frame()[["support", "adds"]].to_numpy().tolist() == [[20, 20], [10, 8]]
+    assert [each.support for each in explainer.check(rules, X, probes=0)] == [20, 10]
     assert "together" not in str(rules[1:]) and "adds" not in str(rules[::-1])
 
 
@@ -72,6 +73,7 @@ def test_a_rule_that_is_judged_alone_or_changed_no_longer_reads_else(ordered):
     explainer, rules = ordered
     for alone in explainer.score(rules[1]), explainer.check(rules[1], probes=0).rule:
         assert alone.text.startswith("IF") and "fidelity 80.0%" in str(alone)
+    assert [each.support for each in explainer.check(rules, X, probes=0)] == [20, 40]
     assert explainer.check(rules[1:], probes=0)[0].rule.text.startswith("IF")
     assert replace(rules[1], conditions=[HIGH_B]).after is None
 

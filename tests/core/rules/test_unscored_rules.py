@@ -17,3 +17,12 @@ def test_an_unscored_rule_takes_listed_numbers_as_categories():
 def test_categories_that_would_blur_a_list_are_quoted():
     condition = Condition("home", categories={"Brooklyn, NY", "London", ""})
     assert str(condition) == 'home in {"", "Brooklyn, NY", London}'
+    for options, text in [
+        ({"categories": ["own"]}, "home = own"),
+        ({"categories": ["<0"], "negated": True}, 'home != "<0"'),
+        (
+            {"categories": ["own"], "negated": True, "missing": True},
+            "(home not in {own} or missing)",
+        ),
+    ]:
+        assert str(Condition("home", **options)) == text

@@ -178,7 +178,7 @@ def test_no_rules(show):
     assert (page.inner_text("#count"), page.inner_text("#default")) == ("0 of 0", "refuse")
 
 
-def test_a_page_shows_the_mean_of_many_images_and_a_real_one_only_on_request():
+def test_a_page_shows_the_mean_of_many_images_and_a_real_one_only_on_request(tmp_path):
     images = np.random.default_rng(0).integers(256, size=(60, 4, 4), dtype=np.uint8)
     images[:, 0, 0] = np.arange(60)
     images[30:] = images[-1]  # the mean of copies would be that image
@@ -193,6 +193,13 @@ def test_a_page_shows_the_mean_of_many_images_and_a_real_one_only_on_request():
 
     mean = images[:25].mean(axis=0).round().tolist()
     assert shown(rules.to_html()) == shown(rules.export("html", rows=images)) == [mean]
+    assert rules.to_html().count("Too few images for a mean") == 2
+    rules.save(tmp_path / "rules.json")
+    loaded = RuleSet.load(tmp_path / "rules.json")
+    assert loaded.to_html().count("No image is at hand") == 3
+    assert shown(loaded.export("html", rows=images)) == [mean]
+    alike = explainer.score(replace(rule, label=0) for rule in written).to_html()
+    assert shown(alike) == [mean] * 3 and alike.count("This is of wider rules") == 2
     first, last = images[[0, -1]].tolist()
     assert shown(rules.to_html(images=images)) == [first, mean, first, last]
     ordered = explainer.score(replace(rules, vote="first"))
@@ -238,6 +245,10 @@ def many_rules(count):
 
 def printed(page, path):
     page.pdf(path=path)
+    return sheets_of(path)
+
+
+def sheets_of(path):
     command = [program("pdftotext"), "-layout", path, "-"]
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     return [" ".join(sheet.split()) for sheet in text.split("\f")]
@@ -310,6 +321,9 @@ def test_a_search_finds_conditions_and_marks_them(show, staff):
     }.items():
         page.fill("#search", query)
         assert numbers(page) == expected, query
+    for example in page.locator("#hint code").all_inner_texts():
+        page.fill("#search", example)
+        assert numbers(page) or example in ("=", "and"), example
     page.fill("#search", "sales and age > 40")
     assert ["".join(page.locator("mark").all_inner_texts())] == ["age > 70Sales"]
     page.get_by_role("link", name="1 rule").click()
@@ -362,7 +376,7 @@ def test_groups_are_said_at_the_top_and_printed_unfolded(show, staff, tmp_path):
 MISFITS = """() => [...document.querySelectorAll("html, th, td, .card, .if p")].filter((e) =>
     e.checkVisibility() && (e.scrollWidth > e.clientWidth + 1
     || (e.matches("tbody th") && e.clientWidth < 50 && e.textContent.length > 4)
-    || (e.matches("tbody .if p") && e.clientWidth < 220))).map((e) => e.textContent.slice(0, 40))"""
+    || (e.matches("tbody .if p") && e.clientWidth < Math.min(innerWidth - 100, 290)))).map((e) => e.textContent.slice(0, 40))"""
 
 
 def test_it_fits_every_width(show, staff):
@@ -412,7 +426,7 @@ def firefox(tmp_path):
             process.terminate()
 
 
-def test_firefox_searches_answers_and_fits(firefox, staff, tmp_path):
+def test_firefox_searches_answers_fits_and_prints(firefox, staff, tmp_path):
     staff[0].to_html(tmp_path / "rules.html", **staff[1])
     tab = {"context": firefox("browsingContext.getTree")["contexts"][0]["context"]}
     firefox(
@@ -435,6 +449,10 @@ def test_firefox_searches_answers_and_fits(firefox, staff, tmp_path):
     for width in 320, 768, 1280:
         firefox("browsingContext.setViewport", viewport={"width": width, "height": 700}, **tab)
         assert run(f"({MISFITS})()") == [], width
+    (tmp_path / "rules.pdf").write_bytes(b64decode(firefox("browsingContext.print", **tab)["data"]))
+    text = " ".join(sheets_of(tmp_path / "rules.pdf"))
+    assert "Only 1 of 4 rules are shown: search “age > 40 and sex = Male”" in text
+    assert text.count("Female") == 3  # in the sentence at the top, and in both tables of groups
 
 
 def test_sorting_returns_to_the_top_and_a_reload_keeps_the_filters(show):
@@ -463,11 +481,18 @@ def test_a_summary_shows_its_question_and_each_rule_on_all_that_it_covers(show):
     assert cells == [
         ["10", "100%", "10", "3", "100% 29.2% to 100%"],
         ["25", "84.0%", "15", "12", "25.0% 5.5% to 57.2% in doubt"],
-        ["15", "100%", "15", "2", "100% 15.8% to 100%"],
+        ["15", "100%", "", "2", "100% 15.8% to 100%"],
     ]
     assert "prediction 36.8 ± 4.3" in rows[0].inner_text()
     assert page.locator("#audit tbody th").all_inner_texts() == ["age"]
     assert page.locator("#default").bounding_box()["y"] < rows[0].bounding_box()["y"]
+
+
+ENTER_A_CASE = """(texts) => {
+    document.querySelectorAll("#case [data-kind]").forEach((field, k) => (field.value = texts[k]));
+    byId("case").dispatchEvent(new Event("input"));
+    return [byId("answer").innerText, document.querySelector(".decides th")?.innerText];
+}"""
 
 
 @pytest.mark.parametrize("vote", ["first", "support"])
@@ -491,13 +516,12 @@ def test_a_typed_case_gets_the_answer_of_predict(show, vote):
     cases = X[:20].assign(job=X.job[:20].replace("c", "new"))
     page, answers = show(rules), []
     for size, job, day in cases.itertuples(index=False):
-        page.get_by_label("size").fill("" if np.isnan(size) else repr(size))
-        job = "" if pd.isna(job) else job if job in ("a", "c") else "(another value)"
-        page.locator("#case select").select_option(label=job)
-        page.get_by_label("day (UTC)").fill(day.strftime("%Y-%m-%dT%H:%M"))
-        marked = page.locator(".decides th").all_inner_texts()
-        answers.append((page.inner_text("#answer"), int(marked[0]) - 1 if marked else -1))
+        job = "" if pd.isna(job) else {"a": "0", "c": "1"}.get(job, "-1")
+        texts = ["" if np.isnan(size) else repr(size), job, day.strftime("%Y-%m-%dT%H:%M")]
+        answer, marked = page.evaluate(ENTER_A_CASE, texts)
+        answers.append((answer, int(marked or 0) - 1))
     assert answers == list(zip(rules.predict(cases), rules.deciding(cases), strict=True))
     assert len({rule for _, rule in answers}) > 3
+    assert page.locator("#case option").all_inner_texts() == ["", "a", "c", "(another value)"]
     page.get_by_label("size").fill("1,5")
     assert page.inner_text("#case .result").strip() == "size is not a number such as 1234.5."

@@ -46,6 +46,17 @@ def test_a_rule_is_marked_on_its_centroid_and_examples(X, channel):
     assert len({marks.get_paths()[0].vertices.tobytes() for marks in ax.collections}) == 3
 
 
+def test_a_picture_has_the_figures_of_the_printed_line():
+    written = [Rule([Condition("pixel[0, 0]", low=bound)], k) for k, bound in enumerate([200, 99])]
+    rules = Explainer(lambda images: images[:, 0, 0] % 2, GRAY).reference.ruleset(
+        written, vote="first"
+    )
+    (ax,) = plot_rule_images(rules[1], GRAY, ax=axes()).axes
+    heading, figures = ax.get_title("left").splitlines()
+    assert heading == "ELSE IF 1 condition THEN 1" and f"   {figures}\n" in str(rules)
+    assert ax.texts[0].get_text() == f"mean of {rules.decided[1].rows} images"
+
+
 def test_heat_is_the_share_of_support():
     a, b = Condition("pixel[1, 6]", low=100), Condition("pixel[4, 2]", high=99)
     rules = scored(GRAY, Rule([a], 1), Rule([a, b], 1), Rule([b], 0))
