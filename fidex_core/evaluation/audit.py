@@ -152,7 +152,7 @@ def audit(reference: Reference, rules: RuleSet, rows: Table, y: Any, groups: Any
     given = sorted(np.union1d(said, ours).tolist(), key=lambda k: (said == k).sum())
     tables, rates = [], []
     for name, (codes, titles) in named.items():
-        columns = {}
+        columns: dict[str, Any] = {}
         for k in given:
             answer = rules.answer_name(reference.classes[k])
             found = _rates(codes, k, said, ours, truth).assign(of=name, answer=answer)

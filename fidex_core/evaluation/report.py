@@ -192,9 +192,10 @@ class Report:
         if self.per_class and not self.on_reference_rows:
             verdicts = self.per_rule["verdict"]
             for verdict, sentence in _VERDICTS.items():
-                names = [f"rule {k}" for k in verdicts.index[verdicts == verdict]]
-                listed = listing(names, 10).replace("'", "").replace("rule default", "the default")
-                said += [f"{sentence}: {listed}."] * bool(names)
+                numbers = [k for k in verdicts.index[:-1] if verdicts[k] == verdict]
+                names = [f"rule{'s' * (len(numbers) > 1)} {listing(numbers, 10)}"] * bool(numbers)
+                names = ["the default"] * (verdicts["default"] == verdict) + names
+                said += [f"{sentence}: {', and '.join(names)}."] * bool(names)
         return [*said, *self.notes]
 
     def to_dict(self) -> dict[str, Any]:

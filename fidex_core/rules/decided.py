@@ -1,6 +1,7 @@
 """The rows that each rule of a set decides, which are fewer than those that it covers."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -71,29 +72,24 @@ class Counts:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.sums: dict[Any, NDArray[np.float64]] = {}
+        self.sums: Any = Counter()  # whose `update` adds
 
     def add(self, rule: Index, columns: Mapping[Any, NDArray[Any] | None]) -> None:
         """Each column holds a number for each entry of `rule`."""
-        self._add("rows", np.bincount(rule, minlength=self.size))
-        for key, column in columns.items():
-            if column is not None:
-                self._add(key, np.bincount(rule, column, self.size))
+        known = {key: column for key, column in columns.items() if column is not None}
+        self.sums.update({"rows": np.bincount(rule, minlength=self.size)})
+        self.sums.update({key: np.bincount(rule, known[key], self.size) for key in known})
 
     def measure(self, rule: Index, measures: Mapping[str, NDArray[Any]], rows: Any) -> None:
         for name, column in measures.items():
-            own = column[rows]
-            self._add((name, 1), np.bincount(rule, own, self.size))
-            if own.dtype != bool:
-                self._add((name, 2), np.bincount(rule, own * own, self.size))
+            for power in (1,) if column.dtype == bool else (1, 2):
+                self.sums.update(
+                    {(name, power): np.bincount(rule, column[rows] ** power, self.size)}
+                )
 
     def __iadd__(self, other: "Counts") -> "Counts":
-        for key, sums in other.sums.items():
-            self._add(key, sums)
+        self.sums.update(other.sums)
         return self
-
-    def _add(self, key: Any, sums: NDArray[Any]) -> None:
-        self.sums[key] = self.sums.get(key, 0) + sums
 
     def count(self, key: Any, i: int) -> int:
         return int(self.sums[key][i]) if key in self.sums else 0

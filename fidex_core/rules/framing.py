@@ -6,6 +6,7 @@ from fidex_core.rules.fit import r2_text
 
 
 def heading(rules: Contents) -> str:
+    """The line above the printed rules: what they say of which model, on which rows."""
     model, rows = printable(rules.basis.subject), counted(rules.basis.n_rows, "reference row")
     if rules.vote == "sum":
         base = f"The prediction of {model} is roughly a base of {number_text(rules.default)}"
@@ -22,6 +23,7 @@ def heading(rules: Contents) -> str:
 
 
 def closing_lines(rules: Contents) -> list[str]:
+    """The lines below them: the default class, what all find together, and the notes."""
     default, decided = printable(rules.answer_name(rules.default)), rules.decided
     order = "The first rule that fires decides. " * any(rule.after for rule in rules.rules)
     notes = [f"Note: {printable(note)}" for note in rules.all_notes]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -89,9 +89,8 @@ class RuleSet(Contents, Sequence[Rule]):
     def _predict_series(self, frame: pd.DataFrame) -> pd.Series:
         import pandas as pd
 
-        return pd.Series(
-            self.predict(frame) if len(frame) else self._voters.labels[:0], frame.index
-        )
+        answers = self.predict(frame) if len(frame) else self._voters.labels[:0]
+        return pd.Series(answers, frame.index)
 
     def covers(self, X: Any) -> NDArray[np.bool_]:
         """For each row, whether any rule fires."""
@@ -141,23 +140,15 @@ class RuleSet(Contents, Sequence[Rule]):
         width = len(str(len(shown)))
         for number, rule in enumerate(shown, 1):
             lines.append(f"{number:>{width}}. {rule.text}")
-            is_added = self.decided and number > 1 and not rule.after
-            adds = self.decided[number - 1].rows if self.decided and is_added else None
-            figures = rule.figures(with_basis=False, adds=adds)
+            decided = self.decided if number > 1 and not rule.after else None
+            figures = rule.figures(False, decided[number - 1].rows if decided else None)
             lines += (" " * (width + 5) + line for line in [*figures, *rule._highlighted_texts()])
         if len(shown) < len(self):
             lines.append(f"... and {len(self) - len(shown):,} more")
         return "\n".join([*lines, *self.closing_lines])
 
-    @property
-    def heading(self) -> str:
-        """The line above the printed rules: what they say of which model, on which rows."""
-        return framing.heading(self)
-
-    @property
-    def closing_lines(self) -> list[str]:
-        """The lines below them: the default class, what all find together, and the notes."""
-        return framing.closing_lines(self)
+    heading = property(framing.heading)
+    closing_lines = property(framing.closing_lines)
 
     def __str__(self) -> str:
         return self.to_text(_RULES_PRINTED)
@@ -186,44 +177,33 @@ class RuleSet(Contents, Sequence[Rule]):
         """
         import pandas as pd
 
-        def column(field: str, dtype: Any, entries: Iterable[Any] = self) -> pd.Series:
-            return pd.Series([getattr(entry, field, None) for entry in entries], dtype=dtype)
+        stated, frame = [rule.stated for rule in self], pd.DataFrame()
 
-        stated = [rule.stated for rule in self]
-        is_counted = all(rule.support is not None for rule in self)
-        frame = pd.DataFrame(
-            {
-                "rule": column("text", str),
-                "label": column("label", None),
-                "n_conditions": pd.Series([len(rule.conditions) for rule in self], dtype="int64"),
-                "support": column("support", "int64" if is_counted else "Int64", stated),
-                "fidelity": column("fidelity", float, stated),
-                "accuracy": column("accuracy", float, stated),
-                "confidence": column("confidence", float, stated),
-                "status": pd.Series([rule.status or "" for rule in self], dtype=str),
-                "missed": pd.Series(["; ".join(rule.missed) for rule in self], dtype=str),
-            }
-        )
-        if not self.classes:
-            frame = frame.loc[:, :"support"]
-        if self.vote == "sum":
-            frame["base"] = float(self.default)
-        if self.decided:
-            frame["adds"] = column("rows", "int64", self.decided[:-1])
-        measures = [entry.measures for entry in stated]
-        for name in dict.fromkeys(name for found in measures for name in found):
-            means, spreads = zip(
-                *(found.get(name, (None, None)) for found in measures), strict=True
-            )
-            frame[name] = pd.Series(means, dtype=float)
-            if any(spread is not None for spread in spreads):
-                frame[f"{name} spread"] = pd.Series(spreads, dtype=float)
-        texts = {
+        def add(name: str, values: list[Any], dtype: Any, is_wanted: Any = True) -> None:
+            if is_wanted:
+                frame[name] = pd.Series(values, dtype=dtype)
+
+        supports = [own.support for own in stated]
+        add("rule", [rule.text for rule in self], str)
+        add("label", [rule.label for rule in self], None)
+        add("n_conditions", [len(rule.conditions) for rule in self], "int64")
+        add("support", supports, "Int64" if None in supports else "int64")
+        for name in "fidelity", "accuracy", "confidence":
+            add(name, [getattr(own, name, None) for own in stated], float, self.classes)
+        add("status", [rule.status or "" for rule in self], str, self.classes)
+        add("missed", ["; ".join(rule.missed) for rule in self], str, self.classes)
+        add("base", [self.default] * len(self), float, self.vote == "sum")
+        add("adds", [entry.rows for entry in (self.decided or ())[:-1]], "int64", self.decided)
+        for name in dict.fromkeys(name for own in stated for name in own.measures):
+            means, spreads = np.array([own.measures.get(name, [None] * 2) for own in stated]).T
+            add(name, means, float)
+            add(f"{name} spread", spreads, float, set(spreads) - {None})
+        for name, texts in {
             "name": [rule.name for rule in self],
             "verdict": [rule.verdict * (rule.verdict != rule.status) for rule in self],
             "notes": [" ".join(rule.notes) for rule in self],
-        }
-        frame = frame.assign(**{key: pd.Series(v, dtype=str) for key, v in texts.items() if any(v)})
+        }.items():
+            add(name, texts, str, any(texts))
         return frame if self._row_index is None else frame.set_axis(self._row_index)
 
     def to_csv(self, path: FilePath | None = None) -> str:

@@ -2,10 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -17,7 +16,7 @@ from fidex_core.errors import FidexError, MissingExtraError, PluginError, RuleEr
 from fidex_core.rules.bounds import Printed, read_printed
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.contents import Contents
-from fidex_core.rules.decided import After, Decided
+from fidex_core.rules.decided import After, Decided, Measures
 from fidex_core.rules.mark import GUARANTEES, Mark, list_digests
 from fidex_core.rules.matching import check_fit
 from fidex_core.rules.rule import Basis, Rule
@@ -31,8 +30,19 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 Numeral = Annotated[str, msgspec.Meta(pattern=r"\A([-+.:e 0-9]+(days?|h|min|[mu]?s)?)?\Z")]
-Measures = dict[str, tuple[float, float | None]]
-Counted = tuple[Count, Count, Count | None, Measures]
+
+# The fields of the file that are the `Basis`'s, and the set's, under the same names.
+_OF_BASIS = (
+    "model",
+    "n_rows",
+    "classes",
+    "class_names",
+    "question",
+    "mean",
+    "digests",
+    "adapter_options",
+)
+_OF_SET = "default", "vote", "cuts", "settings", "notes", "details"
 
 
 class _Header(msgspec.Struct):
@@ -97,7 +107,7 @@ class _Rule(_Record):
     finding: str = ""
     mark: _Mark | None = None
     seal: str = ""
-    after: tuple[Count, Counted | None] | None = None
+    after: tuple[Count, Decided | None] | None = None
 
 
 class _File(_Record):
@@ -121,7 +131,7 @@ class _File(_Record):
     question: str | None = None
     adapter_options: dict[str, Any] = {}
     digests: tuple[str, ...] | None = None
-    decided: list[Counted] | None = None
+    decided: tuple[Decided, ...] | None = None
     decided_of: str | None = None
     mean: float | None = None
     fit: tuple[str, float, float] | None = None
@@ -139,27 +149,14 @@ def to_json(rules: Contents) -> bytes:
     document = _File(
         format=FORMAT,
         version=VERSION,
-        model=basis.model,
-        n_rows=basis.n_rows,
-        classes=basis.classes,
-        class_names=basis.class_names,
-        default=rules.default,
-        vote=rules.vote,
-        cuts=rules.cuts,
-        settings=dict(rules.settings),
-        notes=tuple(rules.notes),
-        details=dict(rules.details),
+        **{name: getattr(basis, name) for name in _OF_BASIS},
+        **{name: getattr(rules, name) for name in (*_OF_SET, "decided")},
         named=schema.named,
         image_shape=schema.image_shape,
         channel_axis=schema.channel_axis,  # type: ignore[arg-type]
         features=[] if stored and schema.image_shape else _feature_records(rules, schema),
         rules=[_rule_record(rule) for rule in rules.rules],
-        question=basis.question,
-        adapter_options=dict(basis.adapter_options),
-        digests=basis.digests,
-        decided=None if rules.decided is None else list(map(_counted, rules.decided)),
-        decided_of=None if rules.decided is None else rules._digest,
-        mean=basis.mean,
+        decided_of=rules._digest if rules.decided else None,
         fit=rules._fit,
         absent_is_missing=schema.absent_is_missing,
         representation=stored,
@@ -167,7 +164,7 @@ def to_json(rules: Contents) -> bytes:
     try:
         for record, seal in zip(document.rules, _seals(document), strict=True):
             record.seal = seal
-        content = msgspec.json.encode(document, enc_hook=_from_numpy)
+        content = msgspec.json.encode(document, enc_hook=_as_builtin)
         # Never write what would not load, such as an infinite category.
         _ruleset(msgspec.json.decode(content, type=_File), Contents)
     except (TypeError, ValueError, msgspec.DecodeError) as error:
@@ -176,19 +173,14 @@ def to_json(rules: Contents) -> bytes:
 
 
 def save(rules: Contents, path: FilePath) -> None:
-    content = to_json(rules) + b"\n"
-    _check_size(len(content), path)
-    write_atomically(path, content)
+    write_atomically(path, _within_limit(to_json(rules) + b"\n", path))
 
 
 def read_bytes(path: FilePath) -> bytes:
     """The content of a rule file, unless it is past the limit."""
     try:
-        _check_size(file_path(path).stat().st_size, path)
-        with Path(path).open("rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)  # a pipe has no size
-        _check_size(len(content), path)
-        return content.decode("utf-8-sig").encode()
+        with file_path(path).open("rb") as stream:
+            return _within_limit(stream.read(MAX_FILE_BYTES + 1), path).decode("utf-8-sig").encode()
     except OSError as error:
         raise RuleError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeError as error:
@@ -213,38 +205,34 @@ def load(path: FilePath, make: type[Loaded]) -> Loaded:
     raise RuleError(f"{path} is not a fidex rule file. Expected one written by RuleSet.save.")
 
 
-def _check_size(size: int, path: FilePath) -> None:
-    if size > MAX_FILE_BYTES:
+def _within_limit(content: bytes, path: FilePath) -> bytes:
+    if len(content) > MAX_FILE_BYTES:
         raise RuleError(
-            f"{path} takes {size / 2**20:,.0f} MiB, over the limit of "
-            f"{MAX_FILE_BYTES // 2**20} MiB for a rule file. Extract fewer rules with max_rules."
+            f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB for a rule file. "
+            "Extract fewer rules with max_rules."
         )
+    return content
 
 
-def _from_numpy(value: Any) -> Any:
+def _as_builtin(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
     raise TypeError(f"a {type(value).__name__} is not a JSON value")
 
 
 def _feature_records(rules: Contents, schema: Schema) -> list[_Feature]:
+    """With the categories that rules list, and a blank of each other type, to read rows by."""
     listed: dict[str, set[Plain]] = defaultdict(set)
     for condition in (condition for rule in rules.rules for condition in rule.conditions):
         listed[condition.feature].update(condition.categories or ())
-    return [
-        _Feature(f.name, f.kind, _shareable(f, listed[f.name]), f.unit)  # type: ignore[arg-type]
-        for f in schema.features
-    ]
-
-
-def _shareable(feature: Feature, listed: set[Plain]) -> tuple[Plain, ...]:
-    """The categories that rules list, and a blank of each other type, by which rows are read."""
-    unlisted_types = set(map(type, feature.categories)) - set(map(type, listed))
-    return tuple(sorted(listed | {blank() for blank in unlisted_types}, key=sort_key))
-
-
-def _counted(entry: Decided) -> Counted:
-    return *entry[:3], dict(entry.measures)
+    records = []
+    for feature in schema.features:
+        own, unit = listed[feature.name], cast(Any, feature.unit)
+        own |= {blank() for blank in set(map(type, feature.categories)) - set(map(type, own))}
+        records.append(_Feature(feature.name, feature.kind, tuple(sorted(own, key=sort_key)), unit))
+    return records
 
 
 def _rule_record(rule: Rule) -> _Rule:
@@ -253,9 +241,7 @@ def _rule_record(rule: Rule) -> _Rule:
     fields["conditions"] = list(map(_condition_record, rule.conditions))
     if mark := rule.mark:
         fields["mark"] = _Mark(*(getattr(mark, name) for name in _Mark.__struct_fields__))
-    if after := rule.after:
-        fields["after"] = after.n_earlier, after.decided and _counted(after.decided)
-    fields.update(details=dict(rule.details), measures=dict(rule.measures))
+    fields["after"] = rule.after and rule.after[:2]
     return _Rule(**fields)
 
 
@@ -263,7 +249,7 @@ def _seals(document: _File) -> Iterator[str]:
     """For each rule with a mark, a digest of all that the mark speaks of, to show any edit."""
 
     def sealed(*parts: Any) -> str:
-        return digest(msgspec.json.encode(parts, enc_hook=_from_numpy, order="sorted"))
+        return digest(msgspec.json.encode(parts, enc_hook=_as_builtin, order="sorted"))
 
     columns = [(feature.name, feature.kind) for feature in document.features]
     about = sealed(
@@ -307,27 +293,21 @@ def _ruleset(document: _File, make: type[Loaded]) -> Loaded:
     schema = _schema(document)
     if classes and (document.mean, document.fit) != (None, None):
         raise RuleError("rules with classes have no mean or fit.")
-    about = {n: getattr(document, n) for n in ("question", "mean", "adapter_options", "digests")}
-    basis = Basis(schema, classes, document.model, document.n_rows, names, **about)
-    decided = tuple(Decided(*entry) for entry in document.decided or ())
+    about = {name: getattr(document, name) for name in _OF_BASIS}
+    basis, decided = Basis(schema, **about), document.decided or ()
     is_whole = len(decided) == len(document.rules) + 1 and all(map(_adds_up, decided))
     is_whole &= sum(entry.rows for entry in decided) == document.n_rows > 0
     return make(
         _rules(document, basis),
         basis,
-        document.default,
-        vote=document.vote,
-        cuts=document.cuts,
-        settings=document.settings,
-        notes=document.notes,
-        details=document.details,
+        **{name: getattr(document, name) for name in _OF_SET},
         _decided=(document.decided_of or "", decided) if is_whole and classes else None,
         _fit=document.fit,
     )
 
 
-def _adds_up(entry: Decided) -> bool:
-    return max(entry.agreeing, entry.right or 0) <= entry.rows
+def _adds_up(entry: Decided | None) -> bool:
+    return entry is not None and all(0 <= (n or 0) <= entry.rows <= 2**53 for n in entry[1:3])
 
 
 def _rules(document: _File, basis: Basis) -> list[Rule]:
@@ -345,9 +325,8 @@ def _rules(document: _File, basis: Basis) -> list[Rule]:
             )
             rules[k] = replace(rules[k], status=mark.status, mark=mark)
         elif record.mark:
-            rules[k] = replace(
-                rules[k].unmarked(), notes=["An edit of its file ended its verdict."]
-            )
+            note = "An edit of its file ended its verdict."
+            rules[k] = replace(rules[k].unmarked(), notes=[note])
     return rules
 
 
@@ -359,8 +338,8 @@ def _rule(record: _Rule, basis: Basis) -> Rule:
     del fields["mark"], fields["seal"]
     fields["conditions"] = [_condition(condition, basis.schema) for condition in record.conditions]
     if record.after:
-        decided = record.after[1] and Decided(*record.after[1])
-        fields["after"] = After(record.after[0], decided if decided and _adds_up(decided) else None)
+        n_earlier, decided = record.after
+        fields["after"] = After(n_earlier, decided if _adds_up(decided) else None)
     if record.status in GUARANTEES:
         fields["status"] = f"{record.status} (unverified)"
     return Rule(**fields, basis=basis)._as_counted()

@@ -75,10 +75,10 @@ def to_notebook(shown: RuleSet | Rule | Report) -> str:
     return _render("notebook_ruleset.html", rules=shown, shown=first, pictures=drawn)
 
 
-def _check_belongs(rules: RuleSet, given: Any, kind: type, wanted: str, method: str) -> None:
+def _check_belongs(rules: RuleSet, given: Any, kind: Any, wanted: str, method: str) -> None:
     name = kind.__name__.lower()
     remedy = f"Pass {name}=explainer.{method}(rules, X_test), for these very rules."
-    if not isinstance(given, (kind, type(None))):
+    if given is not None and not isinstance(given, kind):
         raise OptionError(f"{name} is a {type(given).__name__}, not {wanted}. {remedy}")
     if given is not None and not given.is_of(rules):
         raise OptionError(f"The {name} is of other rules. {remedy}")

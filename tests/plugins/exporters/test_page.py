@@ -316,6 +316,8 @@ def test_a_search_finds_conditions_and_marks_them(show, staff):
         "IF sex in {Male} AND age > 43 THEN >5K": [2],
         "<=5K": [3, 4],
         "3": [3],
+        "then <=5K": [3, 4],
+        "age > 40 then 43": [],
         "#4": [4],
         "untested": [1, 4],
     }.items():
@@ -376,7 +378,8 @@ def test_groups_are_said_at_the_top_and_printed_unfolded(show, staff, tmp_path):
 MISFITS = """() => [...document.querySelectorAll("html, th, td, .card, .if p")].filter((e) =>
     e.checkVisibility() && (e.scrollWidth > e.clientWidth + 1
     || (e.matches("tbody th") && e.clientWidth < 50 && e.textContent.length > 4)
-    || (e.matches("tbody .if p") && e.clientWidth < Math.min(innerWidth - 100, 290)))).map((e) => e.textContent.slice(0, 40))"""
+    || (e.matches("tbody .if p") && e.clientWidth < Math.min(innerWidth - 100, 290)))
+    ).map((e) => e.textContent.slice(0, 40))"""
 
 
 def test_it_fits_every_width(show, staff):

@@ -2,7 +2,7 @@
 
 // A search is read as conditions, by the same code that reads the printed ones.
 const SIGN = /[<>!=]=?|(?<= )(?:not in|in|is)\b/g;
-const AND = /\s(?:and|then)\s(?![^{]*\})(?=(?:[^"]*"[^"]*")*[^"]*$)/;
+const AND = /\s(?:and\s|(?=then\s))(?![^{]*\})(?=(?:[^"]*"[^"]*")*[^"]*$)/;
 const SECONDS = { day: 86400, days: 86400, h: 3600, min: 60, s: 1, ms: 1e-3, us: 1e-6 };
 
 const byId = (id) => document.getElementById(id);
@@ -64,6 +64,8 @@ function searchable(row) {
   const conditions = [...row.querySelectorAll(".if p b")].map(conditionOf);
   const others = [...row.querySelectorAll(".class, .doubt, .remark")];
   const terms = others.map((element) => [plain(element.textContent), [...element.childNodes]]);
+  const answer = row.querySelector(".class");
+  terms.push([`then ${plain(answer.textContent)}`, [...answer.childNodes]]);
   return { conditions, terms: [...conditions.flatMap((condition) => condition.terms), ...terms] };
 }
 
@@ -117,7 +119,7 @@ function search(query, rules) {
   const isAny = (found) => found.some((nodes) => nodes.length);
   const exactly = (phrase) => find(phrase.replace(/^\((.*) or missing\)$/, "$1"), rules, (text, wanted) => text === wanted);
   // Words that no rule has in full may be the start of others, unless they are quoted.
-  const starts = (text, wanted) => text === wanted || (text.includes(wanted) && /\p{L}/u.test(wanted) && words(text).includes(words(wanted)));
+  const starts = (text, wanted) => text === wanted || (text.includes(wanted) && /\p{L}/u.test(wanted) && !text.startsWith("then ") && words(text).includes(words(wanted)));
   const isOneValue = AND.test(whole) && rules.some((rule) => rule.terms.some(([text]) => AND.test(text) && whole.endsWith(text)));
   const phrases = isOneValue && isAny(exactly(whole)) ? [whole] : whole.split(AND);
   const found = phrases.map((phrase) => {
