@@ -35,8 +35,11 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def waiting(title: str, show: bool | None = None) -> Iterator[None]:
-    """If the block nears two seconds, `say` what it does, such as "Reading rows.csv"."""
+def waiting(title: str = "", show: bool | None = None) -> Iterator[None]:
+    """If the block nears two seconds, `say` what it does, such as "Reading rows.csv".
+
+    With no title, the block is a run of such steps, whose times add up.
+    """
     if show is False:
         yield
         return
@@ -67,22 +70,21 @@ def _watched() -> Iterator[Waits]:
 
 def _watch(waits: Waits, done: threading.Event) -> None:
     """Name the job, and each long step of it once. "Proving" adds nothing to "Proving 3 rules"."""
-    said: list[str] = []
+    said, quiet_since = list[str](), time.monotonic()
     while not done.wait(_TICK):
-        due: list[str] = []
-        for title, start in list(waits):
-            is_new = not any(known.startswith(title) for known in said)
-            if is_new and time.monotonic() - start >= _PATIENCE:
+        now, due = time.monotonic(), list[str]()
+        for depth, (title, start) in enumerate(wait for wait in list(waits) if wait[0]):
+            is_long = now - (start if depth else quiet_since) >= _PATIENCE
+            if is_long and not any(known.startswith(title) for known in said):
                 said.append(title)
                 due.append(title[0].lower() + title[1:] if due else title)
         if due:
             say(f"{': '.join(due)} ...")
+            quiet_since = now
 
 
 @contextmanager
-def progress_bar(
-    total: int, title: str, show: bool | None, unit: str = "row"
-) -> Iterator[Callable[[int], object]]:
+def progress_bar(total: int, title: str, show: bool | None) -> Iterator[Callable[[int], object]]:
     """Yield a function that advances a bar. With `show=None`, only long runs on a terminal."""
     if show is False:
         yield lambda steps: None
@@ -90,6 +92,6 @@ def progress_bar(
     from tqdm import tqdm
 
     delay, hidden = (0, False) if show else (1, None)
-    bar = tqdm(total=total, desc=title, unit=unit, leave=False, delay=delay, disable=hidden)
+    bar = tqdm(total=total, desc=title, unit="row", leave=False, delay=delay, disable=hidden)
     with waiting(title), bar:
         yield bar.update

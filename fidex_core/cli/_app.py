@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from fidex_core._util.progress import waiting
 from fidex_core._util.wording import printable
 from fidex_core.cli._plugins import plugins
 from fidex_core.discovery.registry import Entry, registry
@@ -41,7 +42,8 @@ class _Group(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            result = super().invoke(ctx)
+            with waiting():
+                result = super().invoke(ctx)
             sys.stdout.flush()
             return result
         except KeyboardInterrupt:

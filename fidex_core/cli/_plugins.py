@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from fidex_core._util.progress import waiting
 from fidex_core._util.wording import printable
 from fidex_core.cli._flags import json_flag
 from fidex_core.cli._results import echo_json
@@ -23,7 +24,7 @@ from fidex_core.errors import FidexError, FidexWarning
 @json_flag
 def plugins(check: bool, as_json: bool) -> None:
     """List the plugins, with their origin and whether they can run."""
-    with warnings.catch_warnings(), redirect_stdout(sys.stderr):
+    with warnings.catch_warnings(), redirect_stdout(sys.stderr), waiting("Importing plugins"):
         warnings.simplefilter("ignore", FidexWarning)  # the listing says the same
         found = registry()
         listed = [_describe(entry, check) for entry in found.entries.values()]

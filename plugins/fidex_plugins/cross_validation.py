@@ -22,6 +22,7 @@ from fidex_core import (
     RuleExtractor,
     aligned,
     as_model_error,
+    waiting,
 )
 from fidex_core.options import whole
 
@@ -103,17 +104,18 @@ def cross_validate(
 
     fit = Memory(memory and os.fspath(memory), verbose=0).cache(_fit)
     hidden = None if progress is None else not progress
-    figures = []
-    for fold, (train, test) in enumerate(tqdm(splits, unit="fold", leave=False, disable=hidden)):
-        seed = random_state + fold
-        taught = _safe_indexing(X, train), _safe_indexing(y, train)
-        with as_model_error("The model", f"be trained on fold {fold}"):
-            fitted = fit(_seeded(model, seed), *taught) if is_estimator else model(*taught)
-        settings = {"random_state": seed, "progress": False, **(explainer_options or {})}
-        explainer = Explainer(fitted, *taught, **settings)
-        rules = explainer.extract(extractor, **options)
-        report = explainer.evaluate(rules, _safe_indexing(X, test), _safe_indexing(y, test))
-        figures.append({name: getattr(report, name) for name in (*_PAPERS, *_STRICTER)})
+    folds, figures = tqdm(splits, unit="fold", leave=False, disable=hidden), []
+    with waiting(f"Cross-validating on {len(splits)} folds", progress):
+        for fold, (train, test) in enumerate(folds):
+            seed = random_state + fold
+            taught = _safe_indexing(X, train), _safe_indexing(y, train)
+            with as_model_error("The model", f"be trained on fold {fold}"):
+                fitted = fit(_seeded(model, seed), *taught) if is_estimator else model(*taught)
+            settings = {"random_state": seed, "progress": False, **(explainer_options or {})}
+            explainer = Explainer(fitted, *taught, **settings)
+            rules = explainer.extract(extractor, **options)
+            report = explainer.evaluate(rules, _safe_indexing(X, test), _safe_indexing(y, test))
+            figures.append({name: getattr(report, name) for name in (*_PAPERS, *_STRICTER)})
     return CrossValidation(pd.DataFrame(figures, dtype=np.float64).rename_axis("fold"))
 
 

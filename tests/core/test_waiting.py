@@ -1,6 +1,9 @@
 """A long wait says what it is for."""
 
+import itertools
 import threading
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -70,6 +73,17 @@ def test_each_step_is_said_once_and_no_thread_outlasts_the_job(listen):
         raise KeyError
     assert lines == ["fidex: Proving 3 rules ...\n", "fidex: Reading a\\x1b.csv ...\n"]
     assert threading.active_count() == before
+
+
+def test_short_steps_add_up(listen, monkeypatch):
+    lines, seconds = listen(), itertools.count()
+    monkeypatch.setattr(progress, "_PATIENCE", 50)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(seconds)))
+    with waiting():
+        while not lines:
+            with waiting("Reading"):
+                time.sleep(0.002)
+    assert lines == ["fidex: Reading ...\n"]
 
 
 def test_progress_false_and_the_variable_keep_it_quiet(listen, monkeypatch):

@@ -35,7 +35,9 @@ class Checks:
         self.run("git", "clone", "--quiet", ROOT, self.clone)
         self.run(sys.executable, "-m", "venv", self.tools.parent)
         self.run(self.tools / "pip", "install", "--quiet", "uv")
+        # The wheel is built from the sdist, which checks that too.
         self.run(self.tools / "uv", "build", "--quiet", "--out-dir", folder / "dist", self.clone)
+        self.url = f"git+{self.clone.as_uri()}"
         (self.wheel_file,) = folder.glob("dist/*.whl")
         (self.sdist_file,) = folder.glob("dist/*.tar.gz")
 
@@ -45,7 +47,7 @@ class Checks:
         subprocess.run(command, cwd=cwd or self.folder, env=environment, check=True)
 
     def environment(self, name, pip=(), uv=()):
-        """A new environment with only these installed. Returns its folder of programs."""
+        """The environment of this name, with these installed. Returns its folder of programs."""
         programs = self.folder / name / "bin"
         self.run(sys.executable, "-m", "venv", "--without-pip", programs.parent)
         inside = ["--quiet", "--python", programs / "python"]
@@ -55,16 +57,23 @@ class Checks:
             self.run(self.tools / "uv", "pip", "install", *inside, *uv)
         return programs
 
-    def wheel(self):
-        programs = self.environment("wheel", pip=[self.wheel_file])
+    def base(self, programs):
+        self.run(programs / "python", USES.with_name("first_run.py"))
         self.run(programs / "fidex", "demo")
         self.run(programs / "python", USES, "base")
 
-    def sdist(self):
-        self.run(self.environment("sdist", pip=[self.sdist_file]) / "fidex", "demo")
+    def wheel(self):
+        self.base(self.environment("wheel", pip=[self.wheel_file]))
 
     def git(self):
-        self.run(self.environment("git", pip=[f"git+{self.clone.as_uri()}"]) / "fidex", "demo")
+        self.base(self.environment("git", pip=[self.url]))
+
+    def not_compiled(self):
+        """A build that lacks numba, and so cannot compile, still installs."""
+        programs = self.environment("not_compiled", pip=["hatchling"])
+        pip = [self.tools / "pip", "--quiet", "--python", programs / "python", "install"]
+        self.run(*pip, "--no-compile", "--no-build-isolation", self.sdist_file)
+        self.run(programs / "fidex", "demo")
 
     def read_only(self):
         programs = self.environment("read_only", uv=[self.wheel_file])
@@ -75,13 +84,15 @@ class Checks:
         plain = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
         caches = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(home))
         self.run(*plain, "sh", "-c", "! touch written 2>/dev/null", cwd=home)
-        self.run(*plain, programs / "fidex", "demo", cwd=home, **caches)
+        self.run(*plain, programs / "python", USES.with_name("first_run.py"), cwd=home, **caches)
 
     def extra(self, name):
-        # Left to choose, pip takes a torch with gigabytes of CUDA.
-        pip = ["torch==2.13.0"] if name == "torch" else []
-        programs = self.environment(name, pip=pip, uv=[f"{self.wheel_file}[{name}]"])
-        self.run(programs / "python", USES, name)
+        """From the wheel and from git. `--exact` removes whatever the extra before has brought."""
+        for place, source in ("wheel_extras", self.wheel_file.as_uri()), ("git_extras", self.url):
+            # Left to choose, pip takes a torch with gigabytes of CUDA.
+            pip = ["torch==2.13.0"] if name == "torch" else []
+            programs = self.environment(place, pip, ["--exact", f"fidex[{name}] @ {source}"])
+            self.run(programs / "python", USES, name)
 
     def oldest(self):
         """The test suite with every dependency at its lower bound."""
@@ -102,7 +113,7 @@ class Checks:
 
 
 def main():
-    known = ["wheel", "sdist", "git", "read_only", *EXTRAS, "oldest", "newest"]
+    known = ["wheel", "git", "not_compiled", "read_only", *EXTRAS, "oldest", "newest"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

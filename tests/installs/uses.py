@@ -1,15 +1,19 @@
-"""A real use of each extra, for an environment that holds that extra alone: `uses.py EXTRA`."""
+"""The README's examples and a real use of an extra, where it is the only one: `uses.py EXTRA`."""
 
+import re
+import shlex
 import subprocess
 import sys
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 
+import joblib
 import numpy as np
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
 
-from fidex_core import Explainer, MissingExtraError
+from fidex import Explainer, MissingExtraError
 
 frame, y = load_iris(return_X_y=True, as_frame=True)
 X, y = frame.to_numpy(np.float32), y.to_numpy()
@@ -29,6 +33,26 @@ def explain(model, rows, **options):
 
 def program(name, *arguments):
     subprocess.run([Path(sys.executable).with_name(name), *arguments], check=True)
+
+
+def readme():
+    text = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+    for code in re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+        exec(code, {})
+    for name, rows in ("train.csv", frame[::2]), ("test.csv", frame[1::2]):
+        rows.to_csv(name, index=False)
+    if find_spec("xgboost"):
+        from xgboost import XGBClassifier
+
+        XGBClassifier(n_estimators=5).fit(frame, y).save_model(model := "model.json")
+    else:
+        joblib.dump(forest, "model.joblib")
+        model = "model.joblib --allow-pickle"
+    commands = re.findall(r"^fidex .*", text, re.MULTILINE)
+    Path("report.html").unlink(missing_ok=True)
+    for command in commands:
+        program(*shlex.split(command.replace("model.json", model), comments=True))
+    assert "<html" in Path("report.html").read_text(encoding="utf-8")
 
 
 def base():
@@ -65,8 +89,6 @@ def dask():
 
 
 def excel():
-    import joblib
-
     joblib.dump(forest, "model.joblib")
     frame.to_excel("rows.xlsx", index=False)
     program("fidex", "rules", "model.joblib", "rows.xlsx", "--allow-pickle", "--limit", "1")
@@ -92,7 +114,7 @@ def onnx():
 
 
 def plot():
-    from fidex_core.plots import plot_fidelity
+    from fidex import plot_fidelity
 
     plot_fidelity(Explainer(forest, frame), frame).figure.savefig("fidelity.png")
     assert Path("fidelity.png").stat().st_size
@@ -118,10 +140,7 @@ def testing():
 def torch():
     import torch
 
-    from fidex_plugins.extractors.oas import OAS
-    from fidex_plugins.models.binned import BinnedMLPClassifier
-    from fidex_plugins.postprocessors.cdrp import CDRP
-    from fidex_plugins.postprocessors.clarification import Clarification
+    from fidex import CDRP, OAS, BinnedMLPClassifier, Clarification
 
     layer = torch.nn.Linear(4, 3)
     layer.load_state_dict({"weight": torch.tensor(weights), "bias": torch.tensor(biases)})
@@ -139,4 +158,5 @@ def xgboost():
 
 
 if __name__ == "__main__":
+    readme()
     globals()[sys.argv[1]]()

@@ -24,28 +24,29 @@ def compile(portable: bool) -> None:
 
     Installing does this. Run it again after numba has changed.
     """
-    settings = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    jobs = [(name, dict[str, str]()) for name in _warm_up.JOBS]
     if portable and runs_portable_code(get_host_cpu_features()):
-        settings |= {"NUMBA_CPU_NAME": PORTABLE_CPU, "NUMBA_CPU_FEATURES": ""}
+        cpu = {"NUMBA_CPU_NAME": PORTABLE_CPU, "NUMBA_CPU_FEATURES": ""}
+        # Only reasons gain by AVX-512, up to a half, so they get this processor's code as well.
+        jobs = [*((name, cpu) for name in _warm_up.JOBS), ("reasons", {})]
     if SHIPPED.exists():
         shutil.rmtree(SHIPPED)
     SHIPPED.mkdir()
-    with waiting("Compiling inner loops, once"), tempfile.TemporaryDirectory() as cache:
-        settings |= {"NUMBA_CACHE_DIR": cache, "FIDEX_QUIET": "1"}
-
-        # numba compiles on one core, and reads its settings when it is imported.
-        def run(names: list[str]) -> int:
-            program = [sys.executable, "-P", "-m", _warm_up.__name__, *names]
-            return subprocess.run(program, env=settings).returncode
-
-        names, count = list(_warm_up.JOBS), min(threads(-1), len(_warm_up.JOBS))
-        with ThreadPoolExecutor(count) as pool:
-            failed = any(list(pool.map(run, (names[i::count] for i in range(count)))))
+    with (
+        waiting("Compiling inner loops, for about a minute"),
+        tempfile.TemporaryDirectory() as cache,
+        ThreadPoolExecutor(threads(-1)) as pool,
+    ):
+        failed = any([*pool.map(lambda job: _run(*job, cache), jobs)])
         kept = [shutil.copy(path, SHIPPED) for path in Path(cache).rglob("*.nbc")]
     if failed:
         raise FidexError("Not all was compiled. Jobs will compile the rest when they need it.")
     click.echo(f"Compiled {counted(len(kept), 'kernel')} into {SHIPPED}")
 
 
-if __name__ == "__main__":
-    compile()
+def _run(job: str, cpu: dict[str, str], cache: str) -> int:
+    """In a process of its own: numba compiles on one core, and reads its settings on import."""
+    settings = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    settings |= {**cpu, "NUMBA_CACHE_DIR": cache, "FIDEX_QUIET": "1", "OMP_NUM_THREADS": "1"}
+    program = [sys.executable, "-P", "-m", _warm_up.__name__, job]
+    return subprocess.run(program, env=settings).returncode

@@ -4,21 +4,22 @@ import json
 
 import click
 
-from fidex_core import Explainer
+from fidex_core import Explainer, waiting
 
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, for programs.")
 def demo(as_json: bool) -> None:
     """Train a random forest on scikit-learn's breast cancer data, and explain it."""
-    from sklearn.datasets import load_breast_cancer
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearn.model_selection import train_test_split
+    with waiting("Training a forest"):
+        from sklearn.datasets import load_breast_cancer
+        from sklearn.ensemble import RandomForestClassifier
+        from sklearn.model_selection import train_test_split
 
-    X, is_benign = load_breast_cancer(return_X_y=True, as_frame=True)
-    y = is_benign.map({0: "malignant", 1: "benign"})
-    X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
-    model = RandomForestClassifier(random_state=0).fit(X_train, y_train)
+        X, is_benign = load_breast_cancer(return_X_y=True, as_frame=True)
+        y = is_benign.map({0: "malignant", 1: "benign"})
+        X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
+        model = RandomForestClassifier(random_state=0).fit(X_train, y_train)
 
     explainer = Explainer(model, X_train, y_train)
     rules = explainer.summarize()

@@ -2,33 +2,22 @@
 
 import sys
 import warnings
-from typing import Any
 
 import numpy as np
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.tree import DecisionTreeRegressor
 
-from fidex_core import Explainer, Hyperplanes, HyperplaneSource, Monotone, Predictor, Table
+from fidex_core import Explainer, Monotone
 from fidex_plugins.models.dimlp import DIMLPClassifier
+from fidex_plugins.questions import Bands
 
 X = np.random.default_rng(0).random((200, 3))
 y = X[:, 0] + X[:, 1] > 1
-
-
-class _ManyCuts(Predictor, HyperplaneSource):
-    """A model with a cut between any two values, as a large forest has."""
-
-    classes = (False, True)
-
-    def predict(self, rows: Table) -> Any:
-        return rows.values[:, 0] > 0.5
-
-    def hyperplanes(self, rows: Table) -> Hyperplanes:
-        return Hyperplanes([np.union1d(rows.values[:, 0], 0.5)])
+GAPPY = np.where(X < 0.1, np.nan, X)
 
 
 def _trees() -> Explainer:
-    return Explainer(GradientBoostingClassifier(n_estimators=5, random_state=0).fit(X, y), X)
+    return Explainer(HistGradientBoostingClassifier(max_iter=5).fit(GAPPY, y), GAPPY)
 
 
 def _search(explainer: Explainer) -> None:
@@ -48,7 +37,9 @@ def search() -> None:
 
 def wide_search() -> None:
     """With so many cuts, bins take 32 bits."""
-    _search(Explainer(_ManyCuts(), np.linspace(0, 1, 70_000)[:, None]))
+    values = np.linspace(0, 1, 70_000)
+    rows = np.where(values < 0.01, np.nan, values)[:, None]
+    _search(Explainer(Bands(DecisionTreeRegressor().fit(rows, values), [0.5]), rows))
 
 
 def proofs() -> None:
@@ -66,10 +57,9 @@ def training() -> None:
     DIMLPClassifier(max_epochs=1).fit(X, y)
 
 
-# Longest first, as they are dealt out to the cores.
+# Longest first, as the cores take them in turn.
 JOBS = {job.__name__: job for job in (wide_search, search, reasons, proofs, training)}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for name in sys.argv[1:]:
-        JOBS[name]()
+    JOBS[sys.argv[1]]()
