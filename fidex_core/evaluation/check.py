@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,24 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _RULES_PRINTED = 25
-Result = TypeVar("Result")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Results(Sequence[Result]):
-    """One result for each rule of a set."""
-
-    _each: tuple[Result, ...]
-
-    def __len__(self) -> int:
-        return len(self._each)
-
-    @overload
-    def __getitem__(self, index: int) -> Result: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Result]: ...
-    def __getitem__(self, index: int | slice) -> Result | Sequence[Result]:
-        return self._each[index]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +81,7 @@ class Check:
         return f"{found} {tried} See .counterexamples."
 
 
-class Checks(Results[Check]):
+class Checks(tuple[Check, ...]):
     """One `Check` a rule. That of an ELSE IF rule counts only the rows that reach it."""
 
     def to_frame(self) -> pd.DataFrame:
@@ -153,4 +135,4 @@ def check(reference: Reference, rules: RuleSet, held_out: Table | None, probes: 
             broken = tried.take(said != wanted).native()
             found.append(Check(rule, len(tried), broken, labels, *figures))
             advance(1)
-    return Checks(tuple(found))
+    return Checks(found)

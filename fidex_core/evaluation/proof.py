@@ -14,7 +14,6 @@ from fidex_core.data.schema import plain
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import PluginError
-from fidex_core.evaluation.check import Results
 from fidex_core.evaluation.claims import Claim, claims_of, in_terms_of, statement
 from fidex_core.evaluation.contrast import shown
 from fidex_core.evaluation.marking import as_json, fingerprint, in_a_list, marked
@@ -65,8 +64,7 @@ class Proof:
     __repr__ = __str__
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Proofs(Results[Proof]):
+class Proofs(tuple[Proof, ...]):
     """One `Proof` a rule or claim. `rules` is the set with all the verdicts, to save or export."""
 
     rules: RuleSet
@@ -126,7 +124,9 @@ def prove(
         details={**rules.details, "claims": [proof._record for proof in of_claims]},
     )
     proofs = [(of_claims if isinstance(item, Claim) else of_rules).pop(0) for item in items]
-    return Proofs(tuple(proofs), rules)
+    judged = Proofs(proofs)
+    judged.rules = rules
+    return judged
 
 
 def _marked(reference: Reference, proof: Proof) -> Proof:

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -246,11 +247,7 @@ class Sums(NamedTuple):
 
     @classmethod
     def added(cls, parts: Sequence["Sums"]) -> "Sums":
-        totals = [Counts(counts.size) for counts in parts[0]]
-        for part in parts:
-            for total, counts in zip(totals, part, strict=True):
-                total += counts
-        return cls(*totals)
+        return cls(*(reduce(iadd, own, Counts(own[0].size)) for own in zip(*parts, strict=True)))
 
     def total(self, key: str) -> int:
         return int(np.sum(self.of_class.sums.get(key, 0)))
@@ -277,11 +274,10 @@ def sum_up(
     said, truth = merged(answers.labels, rest), merged(answers.truth, rest)
     to_model_class = placed(rules.classes)
     own = Table.for_schema(rules.schema, rows)
-    votes = rules._voters.tally(own)
-    deciding = rules._voters.deciding(own, votes.winner)
-    winner = to_model_class[votes.winner]
+    winner, of_rules = rules._voters.tally(own)
+    deciding, winner = rules._voters.deciding(own, winner), to_model_class[winner]
     fired = np.zeros((len(rows), len(classes)), dtype=bool)
-    fired[:, to_model_class] = votes.fired
+    fired[:, to_model_class] = of_rules
     classes_fired = fired.sum(axis=1)
     explained = fired[np.arange(len(rows)), said]
     paper_faithful = explained | (classes_fired == 0)
@@ -328,10 +324,8 @@ def _shares(rules: RuleSet, reference: Reference, sums: Sums) -> dict[str, Any]:
     keys = "fidelity", *_MEANINGS, *_UNPRINTED
     shares: dict[str, Any] = {key: sums.total(key) / n_rows for key in keys if key in counts.sums}
     if "accuracy_when_agree" in shares:
-        agreeing = sums.total("paper_fidelity")
-        shares["accuracy_when_agree"] = (
-            sums.total("accuracy_when_agree") / agreeing if agreeing else None
-        )
+        right, agreeing = sums.total("accuracy_when_agree"), sums.total("paper_fidelity")
+        shares["accuracy_when_agree"] = right / agreeing if agreeing else None
     per_class = tuple(_class_reports(rules, reference, sums))
     baseline = max(entry.n_rows for entry in per_class) / n_rows
     return {"baseline": baseline, "per_class": per_class, **shares}

@@ -1,6 +1,6 @@
 """What a rule set answers when several of its rules fire, or none."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +8,6 @@ from numpy.typing import NDArray
 from fidex_core.data.table import Table
 from fidex_core.rules.contents import Contents
 from fidex_core.rules.matching import Matcher
-
-
-class Tally(NamedTuple):
-    winner: NDArray[np.intp]  # per row, the position of the class
-    fired: NDArray[np.bool_]  # rows × classes
 
 
 class Voters:
@@ -40,22 +35,23 @@ class Voters:
         return self.labels[self.winners(rows)]
 
     def winners(self, rows: Table) -> NDArray[np.intp]:
-        return self.classes[self.deciding(rows)] if self._is_list else self.tally(rows).winner
+        return self.classes[self.deciding(rows)] if self._is_list else self.tally(rows)[0]
 
-    def tally(self, rows: Table) -> Tally:
+    def tally(self, rows: Table) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """Each row's winning class, and for rows × classes whether a rule fires."""
         votes = np.zeros((len(rows), len(self.labels)), dtype=np.int64)
         combine = np.maximum.at if self._is_list else np.add.at
         for rule, row in self.matcher.pairs(rows):
             places = row * len(self.labels) + self.classes[rule]
             combine(votes.reshape(-1), places, self._weights[rule])
         fired = votes > 0
-        return Tally(np.where(fired.any(axis=1), votes.argmax(axis=1), self.classes[-1]), fired)
+        return np.where(fired.any(axis=1), votes.argmax(axis=1), self.classes[-1]), fired
 
     def deciding(self, rows: Table, winner: NDArray[np.intp] | None = None) -> NDArray[np.intp]:
         count = len(self._weights)
         first = np.full(len(rows), count)
         if not self._is_list and winner is None:
-            winner = self.tally(rows).winner
+            winner = self.tally(rows)[0]
         for rule, row in self.matcher.pairs(rows, first=self._is_list):
             wins = slice(None) if winner is None else self.classes[rule] == winner[row]
             np.minimum.at(first, row[wins], rule[wins])

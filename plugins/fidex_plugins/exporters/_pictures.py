@@ -50,7 +50,10 @@ def pictures(rules: RuleSet, images: Any, with_real: bool) -> list[Picture | Non
     for rule, example in zip(rules, examples, strict=True):
         if example and example.mean is not None:
             means.setdefault(rule.label, []).append(example.mean)
-    usual = {label: np.mean(own, axis=0).astype(np.uint8) for label, own in means.items()}
+    usual = {  # large images may have been thinned to several sizes
+        label: np.mean([m for m in own if m.shape == own[0].shape], axis=0).astype(np.uint8)
+        for label, own in means.items()
+    }
     pairs = zip(rules, examples, strict=True)
     return [_picture(rule, example, with_real, usual.get(rule.label)) for rule, example in pairs]
 
