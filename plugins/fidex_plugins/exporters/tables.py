@@ -46,7 +46,7 @@ def figure_columns(rules: RuleSet) -> list[Figures]:
         rows, shares = Figures("covers", meaning, rows.values), shares[:2]
     adds = [entry.rows for entry in (rules.decided or ())[:-1]]
     if adds != rows.values[:-1]:
-        shares.append(Figures("adds", "its rows that no earlier rule covers", adds))
+        shares.append(Figures("adds", "its rows that no lower-numbered rule covers", adds))
     return [column for column in (rows, *shares) if set(column.values) - {None}]
 
 
