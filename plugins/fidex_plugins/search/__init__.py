@@ -3,8 +3,8 @@
 docs/algorithms.md describes the methods. Each folder imports only those above it:
 
 kernels/     the compiled loops
-binning/     rows into bins, and boxes back into rules
 strategies/  the searches for pure rules, and the choice among the rules found
+binning/     rows into bins, and boxes back into rules
 running/     tasks on threads or a cluster, and checkpoints
 summary/     the search for a few short rules, pure or not, and for one that raises a mean
 robust/      one rule for one row, tested on made-up rows

@@ -1,18 +1,17 @@
 """Fidex: one rule for one row."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fidex_core import HyperplaneSource, LocalExtractor, Reference, Rule, RuleSet, Table
-from fidex_plugins.search.binning.binned import Binned, binned_for
+from fidex_plugins.search.binning.binned import binned_for
 from fidex_plugins.search.binning.decoding import notes_on, scored_rules, with_misses
 from fidex_plugins.search.binning.ignored import ignored_for
 from fidex_plugins.search.binning.rare import with_rare_categories
-from fidex_plugins.search.kernels.boxes import Array, empty_boxes, joined
+from fidex_plugins.search.kernels.boxes import Array, joined
 from fidex_plugins.search.kernels.gain import EVEN
-from fidex_plugins.search.kernels.sampling import roles_of
 from fidex_plugins.search.options import SearchOptions
 from fidex_plugins.search.running.scheduler import threads
 from fidex_plugins.search.strategies import compact, paper
@@ -66,48 +65,29 @@ class Fidex(SearchOptions, LocalExtractor):
         self, reference: Reference, ignored: frozenset[int], rows: Table, labels: Array
     ) -> list[Rule]:
         binned = binned_for(reference, self, ignored)
-        if len(rows) == 1:
-            boxes = self._boxes(binned, rows.values, int(labels[0]), reference.random_state)
-        else:
-            boxes = self._boxes_in_threads(reference, binned, rows, labels)
+        problem = binned.problem(self, is_coarse=False)
+
+        def search(batch: Array) -> Array:
+            seeds, label = binned.seeds(rows.values_at(batch)), int(labels[batch[0]])
+            if problem.is_paper:
+                return paper.explain_seeds(problem, label, seeds, True)[0]
+            grower = compact.new_grower(problem, label, _SAMPLE, 0.0, EVEN)
+            return compact.explain_seeds(grower, *seeds, _TRIES)
+
+        boxes = search(np.arange(1)) if len(rows) == 1 else _in_threads(reference, search, labels)
         rules = scored_rules(reference, binned, boxes, labels.tolist(), rows)
         return with_rare_categories(reference, binned.lumped, rules, self, rows)
 
-    def _boxes_in_threads(
-        self, reference: Reference, binned: Binned, rows: Table, labels: Array
-    ) -> Array:
-        def search(batch: Array) -> Array:
-            return self._boxes(
-                binned, rows.values_at(batch), int(labels[batch[0]]), reference.random_state
-            )
 
-        batches, found = list(_batches(labels)), []
-        binned.prepare(False, reference.n_jobs)
-        with (
-            reference.progress(len(labels), "Explaining") as advance,
-            threads(reference.n_jobs) as pool,
-        ):
-            for boxes in pool.map(search, batches):
-                found.append(boxes)
-                advance(len(boxes))
-        return joined(found)[np.argsort(np.concatenate(batches))]
-
-    def _boxes(self, binned: Binned, values: Array, label: int, random_state: int) -> Array:
-        grid, seeds, targets = binned.grid, binned.seeds(values), self._targets()
-        if self.strategy == "paper":
-            return paper.explain_seeds(grid, binned.fine, label, seeds, targets, random_state)[0]
-        roles = roles_of(grid.labels == label)
-        grower = compact.new_grower(
-            binned.bitsets, binned.fine, targets, (_SAMPLE, _SAMPLE, 0), 1.0, EVEN
-        )
-        boxes = empty_boxes(len(values) + 1, len(grower.trial))
-        for i in range(len(values)):
-            grower.lows[:], grower.highs[:] = seeds.lows[i], seeds.highs[i]
-            compact.explain_seed(grid, binned.fine, roles, _TRIES, random_state, grower, boxes[i:])
-        return boxes[:-1]
-
-
-def _batches(labels: Array) -> Iterator[Array]:
-    for label in np.unique(labels):
-        rows = np.flatnonzero(labels == label)
-        yield from np.array_split(rows, -(-len(rows) // _BATCH))
+def _in_threads(reference: Reference, search: Callable[[Array], Array], labels: Array) -> Array:
+    """The box of each row, from batches of rows of one class."""
+    classes, found = (np.flatnonzero(labels == label) for label in np.unique(labels)), []
+    batches = [part for rows in classes for part in np.array_split(rows, -(-len(rows) // _BATCH))]
+    with (
+        reference.progress(len(labels), "Explaining") as advance,
+        threads(reference.n_jobs) as pool,
+    ):
+        for boxes in pool.map(search, batches):
+            found.append(boxes)
+            advance(len(boxes))
+    return joined(found)[np.argsort(np.concatenate(batches))]

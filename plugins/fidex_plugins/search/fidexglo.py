@@ -3,9 +3,7 @@
 import os
 import warnings
 from collections.abc import Collection
-from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -38,7 +36,8 @@ from fidex_plugins.search.options import (
 )
 from fidex_plugins.search.running.checkpoints import Checkpoint
 from fidex_plugins.search.running.scheduler import run, threads
-from fidex_plugins.search.running.tasks import Problem, Task, advance, distinct, plan
+from fidex_plugins.search.running.tasks import Task, advance, plan
+from fidex_plugins.search.strategies.problem import Problem
 from fidex_plugins.search.strategies.selection import select
 from fidex_plugins.search.summary.planning import Sides, best_list
 from fidex_plugins.search.summary.search import Limits
@@ -110,20 +109,6 @@ class FidexGlo(SearchOptions, RuleExtractor):
         used = replace(self, **{name: getattr(FidexGlo, name) for name in unused})
         return used._best_list(reference, binned, wanted, self.max_rules)
 
-    def _problem(self, reference: Reference, binned: Binned) -> Problem:
-        is_paper = self.strategy == "paper"
-        binned.prepare(not is_paper, reference.n_jobs)
-        coarse = binned.fine if is_paper else binned.coarse
-        return Problem(
-            binned.grid,
-            coarse,
-            binned.fine,
-            self.strategy,
-            self._targets(),
-            reference.random_state,
-            binned.bitsets,
-        )
-
     def _cover(self, reference: Reference, binned: Binned, wanted: list[int] | None) -> RuleSet:
         settings, checkpoint = self._settings("fidexglo", reference), None
         if self.checkpoint is not None:
@@ -132,10 +117,11 @@ class FidexGlo(SearchOptions, RuleExtractor):
                 # It may be from a release that searched the features found to be ignored, too.
                 binned = binned_for(reference, self, frozenset(binned.hyperplanes.ignored))
                 checkpoint = Checkpoint(self.checkpoint, reference, binned.grid, settings)
-        problem = self._problem(reference, binned)
-        tasks = plan(problem, self.passes, wanted)
-        tasks = run(problem, tasks, reference, self.scheduler, checkpoint)
-        rules = scored_rules(reference, binned, *self._chosen(reference, problem, tasks))
+        problem = binned.problem(self, is_coarse=self.strategy == "compact")
+        tasks = run(
+            problem, plan(problem, self.passes, wanted), reference, self.scheduler, checkpoint
+        )
+        rules = self._chosen(reference, binned, problem, tasks)
         rules = with_rare_categories(reference, binned.lumped, rules, self)
         # A rule that covers only made-up rows has nothing to be scored on.
         rules = sorted((rule for rule in rules if rule.support), key=lambda r: -(r.support or 0))
@@ -192,55 +178,48 @@ class FidexGlo(SearchOptions, RuleExtractor):
         """Rules for all rows of these classes, if `most` will do."""
         if most <= _SHORT_LIST:  # the search for a short list is quick, whatever it finds
             return None
-        problem = self._problem(reference, binned)
+        problem = binned.problem(self, is_coarse=True)
         tasks, room = plan(problem, None, classes), _SHRINKING * most
         # One pass tells, at a cost that goes with `max_rules`, whether the rest is worth running.
-        for i in [
-            i for i, task in enumerate(tasks) if task.number == 0 and room < len(binned.order)
-        ]:
-            while len(tasks[i].left):
+        for i, task in enumerate(tasks):
+            while task.number == 0 and len(tasks[i].left) and _SHRINKING * most < len(binned.order):
                 if room <= 0:
                     return None
-                before, tasks[i] = tasks[i], advance(problem, tasks[i], 0, room)
+                before, tasks[i] = tasks[i], advance(problem, tasks[i], room)
                 room -= len(tasks[i].boxes) - len(before.boxes)
         tasks = run(problem, tasks, reference, None, None)
         rules = [
             rule
-            for rule in scored_rules(reference, binned, *self._chosen(reference, problem, tasks))
+            for rule in self._chosen(reference, binned, problem, tasks)
             if (rule.support or 0) >= self.min_covering and (rule.fidelity or 0) > 0.5
         ]
         rules.sort(key=lambda rule: (rule.fidelity, rule.support), reverse=True)
         return rules if len(rules) <= most else None
 
     def _chosen(
-        self, reference: Reference, problem: Problem, tasks: list[Task]
-    ) -> tuple[Array, list[int]]:
-        """The boxes to keep, and the class of each."""
+        self, reference: Reference, binned: Binned, problem: Problem, tasks: list[Task]
+    ) -> list[Rule]:
+        """The rules that selection keeps of those found."""
+
+        def of_class(label: int) -> Array:
+            own = [task for task in tasks if task.label == label]
+            return select(
+                problem.bitsets,
+                np.flatnonzero(problem.grid.labels == label),
+                joined([task.boxes for task in own]),
+                np.concatenate([task.counts for task in own]),
+                self.min_fidelity,
+                self.selection,
+                [problem.random_state, label],
+                helpers,
+            )
+
         labels = sorted({task.label for task in tasks})
         with threads(reference.n_jobs) as pool, threads(reference.n_jobs) as helpers:
             each = pool.map if len(problem.grid.labels) > _ROWS_WORTH_THREADS else map
-            chosen = list(each(partial(self._select, problem, tasks, helpers), labels))
-        return joined(chosen), np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
-
-    def _select(self, problem: Problem, tasks: list[Task], workers: Executor, label: int) -> Array:
-        boxes = joined([task.boxes for task in tasks if task.label == label])
-        counts = np.concatenate([task.counts for task in tasks if task.label == label])
-        first = distinct(boxes)
-        boxes, counts = boxes[first], counts[first]
-        is_own = problem.grid.labels == label
-        rng = np.random.default_rng([problem.random_state, label])
-        return boxes[
-            select(
-                problem.bitsets,
-                is_own,
-                boxes,
-                counts,
-                self.min_fidelity,
-                self.selection,
-                rng,
-                workers,
-            )
-        ]
+            chosen = list(each(of_class, labels))
+        classes = np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
+        return scored_rules(reference, binned, joined(chosen), classes)
 
 
 def _without_needless(rules: list[Rule], default: Any) -> list[Rule]:

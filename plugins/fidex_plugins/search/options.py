@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -10,16 +10,6 @@ from fidex_core import OptionError, Reference, RuleError, listing
 from fidex_core.options import number, one_of, refusal, whole
 
 MOST_ROUNDS, LARGEST_COUNT = 10_000, 10**9
-
-
-class Targets(NamedTuple):
-    """The paper's five parameters, typed as the kernels take them."""
-
-    covering: int
-    iterations: int
-    fidelity: float
-    feature_dropout: float
-    hyperplane_dropout: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,19 +37,8 @@ class SearchOptions:
             exclude_features=feature_names("exclude_features", self.exclude_features),
             augment=whole("augment", self.augment, 0, LARGEST_COUNT),
         )
-        if self.include_features is not None:
-            self.__dict__["include_features"] = feature_names(
-                "include_features", self.include_features
-            )
-
-    def _targets(self) -> Targets:
-        return Targets(
-            self.min_covering,
-            self.max_iterations,
-            self.min_fidelity,
-            self.feature_dropout,
-            self.hyperplane_dropout,
-        )
+        if (included := self.include_features) is not None:
+            self.__dict__["include_features"] = feature_names("include_features", included)
 
     def _settings(self, extractor: str, reference: Reference) -> dict[str, Any]:
         """The options that decide the result, as JSON values."""

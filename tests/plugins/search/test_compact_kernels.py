@@ -12,8 +12,8 @@ from fidex_plugins.search.binning.binned import binned_for
 from fidex_plugins.search.kernels import boxes
 from fidex_plugins.search.kernels.bitsets import build_bitsets
 from fidex_plugins.search.kernels.gain import EVEN
-from fidex_plugins.search.kernels.histograms import build_index
-from fidex_plugins.search.kernels.sampling import FIELD, FIELD_BITS, roles_of
+from fidex_plugins.search.kernels.histograms import build_index, unlisted_index
+from fidex_plugins.search.kernels.sampling import FIELD, FIELD_BITS
 from fidex_plugins.search.strategies import compact, selection
 from tests.plugins.search.problems import Labelled, labels_of, mixed, numeric
 
@@ -42,12 +42,13 @@ def test_the_running_histogram_equals_a_recount_of_the_sample(seed):
     binned = binned_for(mixed(seed, 2000)[0].reference, Fidex())
     grid, index = binned.grid, binned.fine
     is_right = grid.labels == grid.labels[0]
-    roles = roles_of(is_right)
-    grower = compact.new_grower(
-        binned.bitsets, index, Fidex(min_fidelity=0.97)._targets(), (40, 40, 0), 1.0, EVEN
-    )
-    grower.lows[:] = grower.highs[:] = grid.columns[:, 0]
-    compact.explain_seed(grid, index, roles, 1, seed, grower, boxes.empty_boxes(2, 21))
+    problem = binned.problem(Fidex(min_fidelity=0.97), is_coarse=False)
+    if seed % 2:
+        index = unlisted_index(grid)
+        problem = problem._replace(index=index, fine=index)
+    grower = compact.new_grower(problem, int(grid.labels[0]), 40, 0.0, EVEN)
+    row = np.array(grid.columns[None, :, 0], dtype=np.int32)
+    compact.explain_seeds(grower, row, row, 1)
     for role in range(2):
         rows = grower.sample.rows[role, : grower.sample.sizes[role]]
         assert (is_right[rows] == role).all() and len(set(rows)) == len(rows)

@@ -33,14 +33,15 @@ def sample_problem():
 @pytest.fixture
 def short_slices(monkeypatch):
     """One rule a time slice, with a list of the slices run."""
-    slices = []
+    slices, advance = [], tasks.advance
 
-    def advance(problem, task, seconds):
+    def listing(problem, task):
         slices.append(task)
-        return tasks.advance(problem, task, 0)
+        return advance(problem, task)
 
     monkeypatch.setattr(tasks, "_WORK_A_CALL", 1)
-    monkeypatch.setattr(running, "advance", advance)
+    monkeypatch.setattr(tasks, "advance", listing)
+    monkeypatch.setattr(running, "_TIME_SLICE", 0)
     return slices
 
 

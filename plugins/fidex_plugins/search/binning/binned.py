@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -11,32 +10,16 @@ from fidex_core import Reference, Table
 from fidex_plugins._kernels import inner, lean_kernel
 from fidex_plugins.search.binning import axes
 from fidex_plugins.search.binning.axes import OrderedAxis, SetAxis
-from fidex_plugins.search.binning.ignored import (
-    allowed_features,
-    ignored_features,
-    notes_on_ignored,
-    notes_on_screening,
-    row_hashes,
-)
+from fidex_plugins.search.binning.ignored import ignored_features, row_hashes, usable_features
 from fidex_plugins.search.kernels.bitsets import BitsetIndex, build_bitsets
-from fidex_plugins.search.kernels.boxes import MISSING, SKIPPED, Array, Grid
-from fidex_plugins.search.kernels.histograms import Index, build_index
+from fidex_plugins.search.kernels.boxes import MISSING, SKIPPED, Array, Grid, Seeds
+from fidex_plugins.search.kernels.histograms import NARROW, Index, build_index, unlisted_index
 from fidex_plugins.search.options import SearchOptions
+from fidex_plugins.search.strategies.problem import Problem, Targets
 
 _CELLS_WORTH_THREADS = 1 << 20
 # The coarse index has about this many slots in all, and between these numbers for a column.
 _COARSE_SLOTS, _FEWEST_SLOTS, _MOST_SLOTS = 8192, 8, 128
-
-
-class Seeds(NamedTuple):
-    """Rows to explain, rows × columns. An upper bound must reach `highs` and a lower one `lows`.
-
-    The two differ for a value that lies among merged cuts, which may go to either side. In a set
-    column both are the row's bin, or SKIPPED.
-    """
-
-    lows: Array
-    highs: Array
 
 
 class Binned:
@@ -58,12 +41,13 @@ class Binned:
         self.hyperplanes = reference.hyperplanes()
         self.cuts = self.hyperplanes.cuts if cuts is None else cuts
         self.notes: list[str] = []
-        self.order = np.random.default_rng(reference.random_state).permutation(len(rows))
+        self._seed = reference.random_state
+        self.order = np.random.default_rng(self._seed).permutation(len(rows))
 
         columns = self._bin(rows, features, reference.n_jobs)
         self.axes = [axis for axis, _ in columns]
         tops = np.array([axis.top for axis in self.axes], dtype=np.int64)
-        dtype = np.uint16 if tops.max(initial=0) < np.iinfo(np.uint16).max else np.uint32
+        dtype = np.uint16 if tops.max(initial=0) < NARROW else np.uint32
         matrix = np.empty((len(columns), len(rows)), dtype=dtype)
         for c, (_, bins) in enumerate(columns):
             matrix[c] = bins
@@ -81,12 +65,8 @@ class Binned:
             column = rows.columns([j])[:, 0] if rows.is_sparse else rows.values[:, j]
             column = np.ascontiguousarray(column).take(self.order)
             if self.schema.features[j].kind == "category":
-                found, rare = axes.set_columns(j, column)
-            else:
-                found, rare = axes.ordered_columns(j, column, self.cuts[j]), 0
-            return [
-                (a, bins.astype(np.min_scalar_type(a.top), copy=False)) for a, bins in found
-            ], rare
+                return axes.set_columns(j, column)
+            return axes.ordered_columns(j, column, self.cuts[j]), 0
 
         with ThreadPoolExecutor(n_jobs) as pool:
             run = pool.map if len(rows) * len(used) > _CELLS_WORTH_THREADS else map
@@ -105,26 +85,23 @@ class Binned:
     @cached_property
     def coarse(self) -> Index:
         """An index that is quick to scan, however many cuts the model has."""
-        return self.fine if self._most_slots is None else build_index(self.grid, self._most_slots)
-
-    @property
-    def _most_slots(self) -> int | None:
         most = min(max(_COARSE_SLOTS // max(1, len(self.axes)), _FEWEST_SLOTS), _MOST_SLOTS)
         is_fine = np.minimum(self.grid.tops, most).sum() * 1.5 >= self.grid.tops.sum()
-        return None if is_fine else most
+        return self.fine if is_fine else build_index(self.grid, most)
 
-    def prepare(self, with_coarse: bool, n_jobs: int) -> None:
-        """Build what a search needs side by side, and before its threads all want it."""
-        builders: dict[str, Any] = {
-            "fine": partial(build_index, self.grid),
-            "bitsets": partial(build_bitsets, self.grid),
-        }
-        if with_coarse and self._most_slots is not None:
-            builders = {"coarse": partial(build_index, self.grid, self._most_slots), **builders}
-        names = [name for name in builders if name not in vars(self)]
-        with ThreadPoolExecutor(n_jobs) as pool:
-            run = pool.map if self.grid.columns.size > _CELLS_WORTH_THREADS // 4 else map
-            vars(self).update(zip(names, run(lambda name: builders[name](), names), strict=True))
+    def problem(self, options: SearchOptions, is_coarse: bool) -> Problem:
+        """A coarse search takes few steps among all bins, so it does without lists of those."""
+        index = self.coarse if is_coarse else self.fine
+        fine = unlisted_index(self.grid) if is_coarse else index
+        targets = Targets(
+            options.min_covering,
+            options.max_iterations,
+            options.min_fidelity,
+            options.feature_dropout,
+            options.hyperplane_dropout,
+        )
+        is_paper = options.strategy == "paper"
+        return Problem(self.grid, index, fine, self.bitsets, is_paper, targets, self._seed)
 
     @cached_property
     def _edges(self) -> tuple[Array, Array, Array, Array]:
@@ -159,16 +136,14 @@ def binned_for(
     chosen = options.include_features, options.exclude_features
 
     def build() -> Binned:
-        allowed = allowed_features(reference, *chosen)
         left_out = ignored_features(reference) if ignored is None else ignored
-        features = [j for j in allowed if j not in left_out]
+        features, on_features = usable_features(reference, *chosen, left_out)
         rows, labels, notes = _augmented(reference, options.augment)
         binned = Binned(reference, features, rows, labels)
         if not binned.hyperplanes.own and left_out != binned.hyperplanes.ignored:
             cuts = _finer_cuts(binned, rows)
             binned = binned if cuts is None else Binned(reference, features, rows, labels, cuts)
-        binned.notes = notes + notes_on_ignored(reference, allowed, left_out)
-        binned.notes += notes_on_screening(reference, *chosen)
+        binned.notes = notes + on_features
         return binned
 
     if ignored is not None and ignored == ignored_features(reference):

@@ -1,6 +1,7 @@
 """Boxes back into rules, in the user's units and with what they missed."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -60,8 +61,8 @@ def notes_on(
         only = reference.basis.class_name(reference.classes[reference.labels[0]])
         return [f"The model gives every reference row the class {only!r}, so no condition matters."]
     notes = list(binned.notes)
-    narrow = sum(any(miss.startswith("min_covering") for miss in rule.missed) for rule in rules)
-    impure = sum(any(miss.startswith("min_fidelity") for miss in rule.missed) for rule in rules)
+    missed = Counter(miss.partition("=")[0] for rule in rules for miss in rule.missed)
+    narrow, impure = missed["min_covering"], missed["min_fidelity"]
     if narrow:
         notes.append(
             f"min_covering={options.min_covering} was missed by {narrow:,} of {len(rules):,} "
@@ -94,7 +95,9 @@ class Decoder:
 
     def conditions(self, box: Array, row: Array | None) -> list[Condition]:
         by_feature: dict[int, tuple[Test, ...]] = {}
-        for column, kind, value in box[box[:, 0] != UNUSED].tolist():
+        for column, kind, value in box.tolist():
+            if column == UNUSED:
+                break
             j = self.features[column]
             by_feature[j] = (*by_feature.get(j, ()), (column, kind, value))
         conditions = []
@@ -137,12 +140,13 @@ class Decoder:
 
 def _cut(axis: OrderedAxis, bound: int, is_upper: bool, cell: float) -> float:
     """The middle one of the merged cuts, or of those among them that keep `cell` covered."""
-    cuts = axis.cuts[axis.first[bound] : axis.last[bound] + 1]
-    middle = cuts[(len(cuts) - 1) // 2]
+    first, last = axis.first.item(bound), axis.last.item(bound)
+    middle = axis.cuts.item((first + last) // 2)
     if cell > middle if is_upper else cell <= middle:
+        cuts = axis.cuts[first : last + 1]
         cuts = cuts[cuts >= cell] if is_upper else cuts[cuts < cell]
-        middle = cuts[(len(cuts) - 1) // 2]
-    return float(middle)
+        middle = cuts.item((len(cuts) - 1) // 2)
+    return middle
 
 
 def _categories(axes: Sequence[SetAxis], sets: Sequence[int]) -> tuple[set[int], bool, bool]:

@@ -31,14 +31,22 @@ class _Refused(Exception):
 
 
 def usable_features(
-    reference: Reference, include: Collection[str] | None = None, exclude: Collection[str] = ()
+    reference: Reference,
+    include: Collection[str] | None = None,
+    exclude: Collection[str] = (),
+    ignored: frozenset[int] | None = None,
 ) -> tuple[list[int], list[str]]:
-    """The positions of the features that rules may cite, and a note on those the model ignores."""
-    allowed, ignored = allowed_features(reference, include, exclude), ignored_features(reference)
-    notes = notes_on_ignored(reference, allowed, ignored) + notes_on_screening(
-        reference, include, exclude
-    )
-    return [j for j in allowed if j not in ignored], notes
+    """The positions of the features that rules may cite, and notes on those left out."""
+    chosen = _chosen(reference.rows.schema, include, exclude)
+    ignored = ignored_features(reference) if ignored is None else ignored
+    allowed = screened(reference, chosen)
+    usable, notes = sorted(set(allowed) - ignored), notes_on_ignored(reference, allowed, ignored)
+    if len(usable) < (read := len(set(chosen) - ignored)):
+        notes.append(
+            f"Of {read:,} features, the search used the {len(usable):,} that tell most about the "
+            "model's answers. To choose others, pass include_features."
+        )
+    return usable, notes
 
 
 def ignored_features(reference: Reference) -> frozenset[int]:
@@ -73,12 +81,12 @@ def ignored_for(reference: Reference, rows: Table, labels: Array) -> list[frozen
 
 
 def allowed_features(
-    reference: Reference,
-    include: Collection[str] | None,
-    exclude: Collection[str],
-    is_screened: bool = True,
+    reference: Reference, include: Collection[str] | None, exclude: Collection[str]
 ) -> list[int]:
-    schema = reference.rows.schema
+    return screened(reference, _chosen(reference.rows.schema, include, exclude))
+
+
+def _chosen(schema: Schema, include: Collection[str] | None, exclude: Collection[str]) -> list[int]:
     try:
         allowed = set(range(len(schema)) if include is None else map(schema.position, include))
         allowed -= set(map(schema.position, exclude))
@@ -86,24 +94,7 @@ def allowed_features(
         raise OptionError(f"Check include_features and exclude_features. {error}") from error
     if not allowed:
         raise OptionError("include_features and exclude_features leave no feature for the rules.")
-    return screened(reference, sorted(allowed)) if is_screened else sorted(allowed)
-
-
-def notes_on_screening(
-    reference: Reference, include: Collection[str] | None, exclude: Collection[str]
-) -> list[str]:
-    if not reference.rows.is_sparse:
-        return []
-    ignored = ignored_features(reference)
-    kept, read = (
-        len(set(allowed_features(reference, include, exclude, is_screened)) - ignored)
-        for is_screened in (True, False)
-    )
-    note = (
-        f"Of {read:,} features, the search used the {kept:,} that tell most about the model's "
-        "answers. To choose others, pass include_features."
-    )
-    return [note] * (kept < read)
+    return sorted(allowed)
 
 
 def notes_on_ignored(
@@ -116,7 +107,7 @@ def notes_on_ignored(
     if schema.image_shape is not None:
         first, last = schema.names[left_out[0]], schema.names[left_out[-1]]
         named = f"{counted(len(left_out), 'pixel')} of {len(schema):,}, from {first} to {last}"
-    if all(j in reference.hyperplanes().ignored for j in left_out):
+    if set(left_out) <= set(reference.hyperplanes().ignored):
         return [f"The model ignores {named}, which no rule cites."]
     return [
         f"The model ignores {named}, which no rule cites: other values there changed its answer "

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fidex_plugins._kernels import inner, int64, lean_kernel
+from fidex_plugins._kernels import inner, int64, kernel
 from fidex_plugins.search.kernels.boxes import (
     ABOVE,
     AMONG,
@@ -41,21 +41,25 @@ class BitsetIndex(NamedTuple):
     inside: Array
 
     def for_boxes(self, width: int) -> "BitsetIndex":
-        words = self.at_most.shape[1]
-        maybe, later = np.empty((2, width + 1, words), dtype=W)
-        near, inside = np.empty((2, words), dtype=W)
-        return BitsetIndex(*self[:4], maybe, np.zeros(width + 1, np.int64), later, near, inside)
+        return with_scratch(self, width)
+
+
+@kernel
+def with_scratch(bitsets: BitsetIndex, width: int) -> BitsetIndex:
+    words, doubts = bitsets.at_most.shape[1], np.zeros(width + 1, np.int64)
+    maybe, later = np.empty((width + 1, words), W), np.empty((width + 1, words), W)
+    return BitsetIndex(*bitsets[:4], maybe, doubts, later, np.empty(words, W), np.empty(words, W))
 
 
 def build_bitsets(grid: Grid) -> BitsetIndex:
     most = min(max(_LEVELS // max(len(grid.tops), 1), _FEWEST_LEVELS), _MOST_LEVELS)
     counts = np.where(grid.is_set, grid.tops + 1, np.minimum(grid.tops + 1, most))
-    starts = np.r_[0, np.cumsum(counts + 1)]
-    at_most = np.zeros((starts[-1], -(-len(grid.labels) // 64)), dtype=W)
-    last_bins = np.empty(starts[-1], dtype=np.int64)
-    scratch = np.empty(grid.tops.max(initial=0) + 1, dtype=np.int64)
-    _fill(grid.columns, grid.tops, starts, last_bins, at_most, scratch)
-    return BitsetIndex(grid.columns, at_most, starts, last_bins, *(scratch,) * 5).for_boxes(0)
+    starts = np.append(0, np.cumsum(counts + 1))
+    at_most, last_bins = _levels(grid.columns, grid.tops, starts)
+    none = at_most[:0]
+    return BitsetIndex(
+        grid.columns, at_most, starts, last_bins, none, starts[:0], none, none.ravel(), none.ravel()
+    )
 
 
 def bit_set(mask: Array) -> Array:
@@ -69,16 +73,15 @@ def as_mask(words: Array) -> Array:
     return np.unpackbits(words.view(np.uint8), bitorder="little").view(bool)
 
 
-@lean_kernel
-def _fill(
-    columns: Array, tops: Array, starts: Array, last_bins: Array, at_most: Array, level_of: Array
-) -> None:
+@kernel
+def _levels(columns: Array, tops: Array, starts: Array) -> tuple[Array, Array]:
+    at_most = np.zeros((starts[-1], (columns.shape[1] + 63) // 64), W)
+    last_bins = np.empty(starts[-1], np.int64)
     for c in range(len(columns)):
         bins, top, level, end = columns[c], tops[c], starts[c] + 1, starts[c + 1]
         # The rows are shuffled, so the first few tell how to fill the levels evenly.
         left, filled = min(len(bins), _SAMPLED), 0
-        for bin_ in range(top + 1):
-            level_of[bin_] = 0
+        level_of = np.zeros(top + 1, np.int64)
         for i in range(left):
             level_of[bins[i]] += 1
         last_bins[level - 1] = -1
@@ -91,9 +94,9 @@ def _fill(
         for i in range(len(bins)):
             at_most[level_of[bins[i]], i >> 6] |= W(1) << W(i & 63)
         for level in range(starts[c] + 1, end):
-            below, own = at_most[level - 1], at_most[level]
-            for w in range(len(own)):
-                own[w] |= below[w]
+            for w in range(at_most.shape[1]):
+                at_most[level, w] |= at_most[level - 1, w]
+    return at_most, last_bins
 
 
 @inner

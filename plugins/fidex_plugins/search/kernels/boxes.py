@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_plugins._kernels import inner, lean_kernel
+from fidex_plugins._kernels import inner, kernel, lean_kernel
 
 Array = NDArray[Any]
 
@@ -40,20 +40,44 @@ class Grid(NamedTuple):
     is_set: Array
 
 
+class Seeds(NamedTuple):
+    """Rows to explain, rows × columns. An upper bound must reach `highs` and a lower one `lows`.
+
+    The two differ for a value that lies among merged cuts, which may go to either side. In a set
+    column both are the row's bin, or SKIPPED.
+    """
+
+    lows: Array
+    highs: Array
+
+
+@kernel
 def empty_boxes(count: int, width: int) -> Array:
     return np.full((count, width, 3), UNUSED, dtype=np.int64)
 
 
+@kernel
+def zeros(count: int) -> Array:
+    return np.zeros(count, np.int64)
+
+
 def joined(parts: Sequence[Array]) -> Array:
     """Several arrays of boxes as one, no wider than its longest box."""
-    parts = [part for part in parts if len(part)]
-    widths = [int((part[:, :, COLUMN].max(axis=0) != UNUSED).sum()) for part in parts]
+    widths = [_longest(part) for part in parts]
     boxes = empty_boxes(sum(map(len, parts)), max(widths, default=0) or 1)
     start = 0
     for part, width in zip(parts, widths, strict=True):
         boxes[start : start + len(part), :width] = part[:, :width]
         start += len(part)
     return boxes
+
+
+@lean_kernel
+def _longest(boxes: Array) -> int:
+    longest = 0
+    for k in range(len(boxes)):
+        longest = max(longest, size_of(boxes[k]))
+    return longest
 
 
 @inner

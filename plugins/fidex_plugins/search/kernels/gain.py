@@ -23,7 +23,7 @@ from fidex_plugins.search.kernels.sampling import FIELD, FIELD_BITS
 F, U = np.float32, np.uint64
 BARRED = -1e30
 # Scores are first compared in runs of this many, which vectorises.
-_RUN = 64
+RUN = 64
 # How much the rows that a step keeps count: only for ties, or to the power 1, 1.5 or 2.
 BY_FIDELITY, EVEN, PATIENT, MOST_PATIENT = range(4)
 # The most categories that one step may list, and what each one past the first costs it.
@@ -47,21 +47,10 @@ class Goal(NamedTuple):
 class Scan(NamedTuple):
     low_slots: Array  # these two: per column, the slots of the seed's `lows` and `highs`
     high_slots: Array
-    kept: Array  # these two: per slot, for the bound just above it
-    scores: Array
+    kept: Array  # per slot, for the bound just above it
+    scores: Array  # of one run of slots
     order: Array  # these two: per category
     ranks: Array
-
-
-def new_scan(n_columns: int, n_slots: int) -> Scan:
-    return Scan(
-        np.empty(n_columns, dtype=np.int64),
-        np.empty(n_columns, dtype=np.int64),
-        np.empty(n_slots, dtype=np.int64),
-        np.empty(n_slots, dtype=np.float32),
-        np.empty(32, dtype=np.int64),
-        np.empty(32),
-    )
 
 
 @inner
@@ -148,16 +137,15 @@ def best_test(
                 best, column, kind, value = score, c, ABOVE, index.last_bins[high]
 
     n_slots = len(index.last_bins)
-    for slot in range(n_slots):
-        scores[slot] = _score(kept[slot], goal)
     winner = -1
-    for first in range(0, n_slots, _RUN):
-        run, better = scores[first : min(first + _RUN, n_slots)], np.int32(0)
+    for first in range(0, n_slots, RUN):
+        run, better = kept[first : min(first + RUN, n_slots)], np.int32(0)
         for k in range(len(run)):
-            better = np.int32(better | np.int32(run[k] > best))
+            scores[k] = _score(run[k], goal)
+            better = np.int32(better | np.int32(scores[k] > best))
         for k in range(len(run) * better):
-            if run[k] > best and not is_dropped(key, first + k, cut_dropout):
-                best, winner = run[k], first + k
+            if scores[k] > best and not is_dropped(key, first + k, cut_dropout):
+                best, winner = scores[k], first + k
     if winner >= 0:
         column = 0
         while starts[column + 1] <= winner:

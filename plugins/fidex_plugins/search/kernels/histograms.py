@@ -1,22 +1,26 @@
 """Counting rows by bin, for all columns at once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fidex_plugins._kernels import inner, lean_kernel
+from fidex_plugins._kernels import inner, kernel
 from fidex_plugins.search.kernels.boxes import Array, Grid
 
 _BLOCK, _CACHED, _LONGEST_STEP = 256, 1 << 19, 65_535
+# A grid with fewer bins in each column has 16 bits a cell, and so have the entries of its index.
+NARROW = _LONGEST_STEP // 2
 
 
 class Index(NamedTuple):
     """Each row as a list of histogram slots. A slot holds one bin, or a run of bins.
 
     A column's commonest slot is mostly left out of the lists: its count is what the others leave
-    over. An entry is the step from the slot before, which nearly always fits in 16 bits.
+    over. An entry is the step from the slot before. An index with no lists is read from `columns`,
+    which is slower, but takes next to no memory.
     """
 
+    columns: Array
     slot_starts: Array  # per column, and one more
     commonest: Array  # per column
     last_bins: Array  # per slot
@@ -24,33 +28,27 @@ class Index(NamedTuple):
     entries: Array
 
 
+def unlisted_index(grid: Grid) -> Index:
+    """A slot for each bin, and no lists."""
+    starts = np.append(0, np.cumsum(grid.tops + 1))
+    bins = np.arange(starts[-1], dtype=np.int32)
+    bins -= np.repeat(starts[:-1].astype(np.int32), grid.tops + 1)
+    return Index(grid.columns, starts, starts[:-1], bins, starts[:0], grid.columns.ravel()[:0])
+
+
 def build_index(grid: Grid, most_slots: int | None = None) -> Index:
     """An index with a slot for each bin, or with about `most_slots` for a longer column."""
-    last_bins = [
-        np.arange(top + 1)
-        if most_slots is None or is_set or top < most_slots
-        else _runs(bins, missing_bin, most_slots)
-        for bins, top, is_set, missing_bin in zip(
-            grid.columns, grid.tops.tolist(), grid.is_set, grid.missing_bins, strict=True
-        )
-    ]
-    starts = np.cumsum([0, *map(len, last_bins)])
-    lasts = np.concatenate([np.empty(0, dtype=np.int64), *last_bins])
-    bin_starts = np.r_[0, np.cumsum(grid.tops + 1)]
-    flat_lasts = lasts + np.repeat(bin_starts[:-1], np.diff(starts))
-    slots = np.repeat(np.arange(len(lasts), dtype=np.uint32), np.diff(flat_lasts, prepend=-1))
-
-    commonest = np.zeros(len(last_bins), dtype=np.int64)
-    row_starts = np.zeros(len(grid.labels) + 1, dtype=np.int64)
-    counts = np.zeros(len(lasts), dtype=np.int64)
-    is_short = grid.tops.max(initial=0) < _LONGEST_STEP // 2
-    skipped = np.where(_stepping_stones(starts.tolist()) & is_short, -1, 0)
-    _count_entries(grid.columns, slots, bin_starts, counts, commonest, skipped, row_starts[1:])
-    row_starts = row_starts.cumsum()
-    entries = np.empty(row_starts[-1], dtype=np.uint16 if is_short else np.uint32)
-    ends, before = row_starts[:-1].copy(), np.empty(_BLOCK, dtype=np.uint32)
-    _write_entries(grid.columns, slots, bin_starts, skipped, ends, before, entries)
-    return Index(starts, commonest, lasts, row_starts, entries)
+    _, bin_starts, _, bins, _, _ = unlisted_index(grid)
+    ends_a_slot = np.ones(len(bins), dtype=bool)
+    for c in np.flatnonzero((grid.tops >= (most_slots or np.inf)) & ~grid.is_set):
+        own = ends_a_slot[bin_starts[c] : bin_starts[c + 1]]
+        own[:] = False
+        own[_runs(grid.columns[c], grid.missing_bins[c], most_slots)] = True
+    slots = np.append(np.uint32(0), ends_a_slot.cumsum(dtype=np.uint32))
+    starts = slots[bin_starts].astype(np.int64)
+    is_whole = _stepping_stones(starts.tolist()) & (grid.columns.dtype == np.uint16)
+    commonest, row_starts, entries = _lists(grid.columns, slots, bin_starts, is_whole)
+    return Index(grid.columns, starts, commonest, bins[ends_a_slot], row_starts, entries)
 
 
 def _stepping_stones(starts: list[int]) -> Array:
@@ -62,68 +60,62 @@ def _stepping_stones(starts: list[int]) -> Array:
     return stones
 
 
-def _runs(bins: Array, missing_bin: int, count: int) -> Array:
+def _runs(bins: Array, missing_bin: int, count: Any) -> Array:
     """The last bin of each run. Runs grow with both rows and bins, so neither crowds one run."""
     rows = np.bincount(bins)
     weight = np.cumsum(np.minimum(rows, len(bins) / count) / len(bins) + 1 / len(rows))
     ends = weight.searchsorted(weight[-1] * np.arange(1, count) / count)
     alone = np.array([rows.argmax(), missing_bin])
-    ends = np.unique(np.concatenate([ends, alone, alone - 1, [len(rows) - 1]]))
+    ends = np.concatenate([ends, alone, alone - 1, [len(rows) - 1]])
     return ends[ends >= 0]
 
 
-@lean_kernel
-def _count_entries(
-    columns: Array,
-    slots: Array,
-    bin_starts: Array,
-    counts: Array,
-    commonest: Array,
-    skipped: Array,
-    sizes: Array,
-) -> None:
-    """Also sets `commonest`, and `skipped` to the same wherever that is not -1."""
-    for c in range(len(columns)):
+@kernel
+def _lists(
+    columns: Array, slots: Array, bin_starts: Array, is_whole: Array
+) -> tuple[Array, Array, Array]:
+    """`slots` holds that of each bin, one column after another."""
+    n_columns, n_rows = columns.shape
+    commonest, skipped = np.empty(n_columns, np.int64), np.empty(n_columns, np.int64)
+    # Rows are counted two places on, so that writing them leaves `starts` as it should be.
+    counts, starts = np.zeros(slots[-1], np.int32), np.zeros(n_rows + 2, np.int64)
+    for c in range(n_columns):
         bins, slot_of = columns[c], slots[bin_starts[c] : bin_starts[c + 1]]
         # The rows are shuffled, so the first few thousand tell which slot is commonest.
-        for i in range(min(len(bins), 4096)):
+        for i in range(min(n_rows, 4096)):
             counts[slot_of[bins[i]]] += 1
         best = np.int64(slot_of[0])
         for slot in slot_of:
             if counts[slot] > counts[best]:
                 best = np.int64(slot)
         commonest[c] = best
-        best = skipped[c] = best | skipped[c]
-        for i in range(len(bins)):
-            sizes[i] += slot_of[bins[i]] != best
-
-
-@lean_kernel
-def _write_entries(
-    columns: Array,
-    slots: Array,
-    bin_starts: Array,
-    skipped: Array,
-    ends: Array,
-    before: Array,
-    entries: Array,
-) -> None:
-    for start in range(0, len(ends), _BLOCK):
-        block_ends = ends[start : start + _BLOCK]
-        for i in range(_BLOCK):
-            before[i] = 0
-        for c in range(len(columns)):
+        best = skipped[c] = -1 if is_whole[c] else best
+        for i in range(n_rows):
+            starts[i + 2] += slot_of[bins[i]] != best
+    for i in range(n_rows):
+        starts[i + 2] += starts[i + 1]
+    entries = np.empty(starts[-1], columns.dtype)
+    for start in range(0, n_rows, _BLOCK):
+        ends, before = starts[start + 1 :], np.zeros(_BLOCK, np.uint32)
+        for c in range(n_columns):
             bins, slot_of = columns[c, start : start + _BLOCK], slots[bin_starts[c] :]
             for i in range(len(bins)):
                 slot = slot_of[bins[i]]
                 if slot != skipped[c]:
-                    entries[block_ends[i]], before[i] = slot - before[i], slot
-                    block_ends[i] += 1
+                    entries[ends[i]], before[i] = slot - before[i], slot
+                    ends[i] += 1
+    return commonest, starts[:-1], entries
 
 
 @inner
 def add_rows(index: Index, histogram: Array, rows: Array, amount: int) -> None:
     entries, starts, seen = index.entries, index.row_starts, 0
+    if not len(starts):
+        for c in range(len(index.columns)):
+            bins, counts = index.columns[c], histogram[index.slot_starts[c] :]
+            for row in rows:
+                counts[bins[row]] += amount
+        return
     if len(entries) > _CACHED and len(rows) < _BLOCK * 4:
         # Reading one entry of each cache line first lets memory fetch many rows at once.
         for row in rows:

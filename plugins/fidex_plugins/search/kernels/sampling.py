@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inner, int64
-from fidex_plugins.search.kernels.bitsets import BitsetIndex, bit_set, both, lowest_bit, settle
+from fidex_plugins.search.kernels.bitsets import BitsetIndex, both, lowest_bit, settle
 from fidex_plugins.search.kernels.boxes import Array, Grid, move_to_front
 from fidex_plugins.search.kernels.histograms import Index, add_rows
 
@@ -28,22 +28,6 @@ class Sample(NamedTuple):
     sizes: Array  # these two: per role
     read: Array
     histogram: Array
-
-
-def new_sample(n_slots: int, size: int) -> Sample:
-    return Sample(
-        np.empty((3, size + BLOCK), dtype=np.uint32),
-        np.zeros(3, dtype=np.int64),
-        np.zeros(3, dtype=np.int64),
-        np.zeros(n_slots, dtype=np.int64),
-    )
-
-
-def roles_of(is_right: Array, fresh: Array | None = None) -> Array:
-    """A bit set for each role. `fresh` are positions of right rows; by default, all of them."""
-    is_fresh = np.zeros(len(is_right), dtype=bool)
-    is_fresh[is_right if fresh is None else fresh] = True
-    return bit_set(np.array([~is_right, is_fresh, is_right > is_fresh]))
 
 
 @inner

@@ -9,7 +9,6 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,13 +46,15 @@ class Checkpoint:
     ) -> None:
         self.path, self.grid, self.due = Path(path), grid, 0.0
         self.has_warned = False
+        # Stored digests are of the narrowest type that holds the bins.
+        bins = grid.columns.astype("u2" if grid.tops.max(initial=0) < 65_535 else "u4", copy=False)
         self.header = {
             "format": _FORMAT,
             "version": _VERSION,
             "data": _digest([reference.rows.values]),
             "model": _digest([reference.labels, *reference.hyperplanes().cuts]),
             "settings": dict(settings),
-            "bins": _digest([grid.columns, grid.labels]),
+            "bins": _digest([bins, grid.labels]),
         }
 
     def has_other_bins(self) -> bool:
@@ -176,7 +177,7 @@ class Checkpoint:
         row_ends, box_ends = sizes.cumsum(axis=0)[:-1].T
         parts = np.split(left, row_ends), np.split(boxes, box_ends), np.split(counts, box_ends)
         return [
-            replace(task, left=rows, boxes=found, counts=tallies)
+            task._replace(left=rows, boxes=found, counts=tallies)
             for task, rows, found, tallies in zip(tasks, *parts, strict=True)
         ]
 

@@ -3,16 +3,18 @@
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 from distributed.client import ClosedClientError
 
 from fidex_core import FidexError, FidexWarning, OptionError
-from fidex_plugins.search.running.tasks import Problem, Task, advance
+from fidex_plugins.search.running.tasks import Task, advance_all
+from fidex_plugins.search.strategies.problem import Problem
 
 _TIME_SLICE = 2.0
 # Seconds between two counts of the workers.
@@ -30,15 +32,13 @@ class _SharedProblem(WorkerPlugin):
         self.problem = problem
 
 
-def _advance_here(plugin_name: str, task: Task) -> Task:
-    return advance(get_worker().plugins[plugin_name].problem, task, _TIME_SLICE)
+def _advance_here(plugin_name: str, tasks: list[Task]) -> list[Task]:
+    return advance_all(get_worker().plugins[plugin_name].problem, _TIME_SLICE, tasks)
 
 
 @contextmanager
-def cluster_workers(
-    problem: Problem, scheduler: Any
-) -> Iterator[tuple[Callable[[Task], Future[Task]], Callable[[], None]]]:
-    """A function that submits a task, and one that checks on the cluster."""
+def cluster_workers(problem: Problem, scheduler: Any) -> Iterator[tuple[Any, Any]]:
+    """A function that submits tasks, and one that checks on the cluster."""
     with ExitStack() as stack:
         client = (
             scheduler if isinstance(scheduler, Client) else stack.enter_context(_connect(scheduler))
@@ -54,10 +54,7 @@ def cluster_workers(
         executor = client.get_executor(pure=False)
         stack.callback(_leave, client, executor, plugin_name)
         try:
-            yield (
-                lambda task: executor.submit(_advance_here, plugin_name, task),
-                _Watch(client).check,
-            )
+            yield partial(executor.submit, _advance_here, plugin_name), _Watch(client).check
         except KilledWorker as error:
             raise FidexError(
                 "Several workers in a row died on one task. Check that they have enough memory."

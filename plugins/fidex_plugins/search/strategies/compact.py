@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fidex_plugins._kernels import inner, int64, lean_kernel
+from fidex_plugins._kernels import inner, int64, kernel
 from fidex_plugins.search.kernels.bitsets import (
     BitsetIndex,
     W,
@@ -13,13 +13,13 @@ from fidex_plugins.search.kernels.bitsets import (
     keep,
     load,
     lowest_bit,
+    with_scratch,
 )
 from fidex_plugins.search.kernels.boxes import (
     N_COVERED,
     N_RIGHT,
     UNUSED,
     Array,
-    Grid,
     clear,
     copy_box,
     empty_boxes,
@@ -27,90 +27,93 @@ from fidex_plugins.search.kernels.boxes import (
     row_key,
     size_of,
     tighten,
+    zeros,
 )
 from fidex_plugins.search.kernels.gain import (
     BY_FIDELITY,
+    EVEN,
+    MOST_PATIENT,
+    PATIENT,
+    RUN,
     Goal,
     Scan,
     aim,
     best_test,
-    new_scan,
 )
-from fidex_plugins.search.kernels.histograms import Index
 from fidex_plugins.search.kernels.sampling import (
+    BLOCK,
     LARGEST_SAMPLE,
     OF_DONE,
     OF_FRESH,
     OF_WRONG,
     Sample,
     narrow,
-    new_sample,
     recount,
     top_up,
     total_of,
 )
 from fidex_plugins.search.kernels.widening import count_inside, widen
-from fidex_plugins.search.options import Targets
+from fidex_plugins.search.strategies.problem import Problem
 
 # The last steps go by fidelity alone, so that the rule ends pure.
 _CLOSING_STEPS = 3
+# In a pass, all the rows of a class that are already covered count for this many uncovered ones.
+_DONE_WEIGHT = 0.5
+# Patient steps give fewer but longer rules. Passes take turns, which also varies the pool.
+_PATIENCE = PATIENT, MOST_PATIENT, EVEN
+_SAMPLE = 128
 
 
 class Grower(NamedTuple):
-    """The settings and scratch space of one thread."""
+    """The search for rules of one class, with the scratch space of one thread."""
 
-    targets: Targets
+    problem: Problem
     done_weight: float
     patience: int
+    roles: Array  # a bit set for each role
     wanted: Array  # per role, the size of the sample
     sample: Sample
     scan: Scan
     bitsets: BitsetIndex
     trial: Array
-    lows: Array
+    lows: Array  # these two: of the seed
     highs: Array
 
 
+@kernel
 def new_grower(
-    bitsets: BitsetIndex,
-    fine: Index,
-    targets: Targets,
-    sizes: tuple[int, int, int],
-    done_weight: float,
-    patience: int,
+    problem: Problem, label: int, size: int, done_weight: float, patience: int
 ) -> Grower:
-    n_columns, n_rows = bitsets.columns.shape
-    width = min(targets.iterations, 2 * n_columns) + 1
+    """All right rows are fresh. `size` rows of each role are sampled, if they have any weight."""
+    (n_columns, n_rows), n_slots = problem.grid.columns.shape, len(problem.fine.last_bins)
+    width = min(problem.targets.iterations, 2 * n_columns) + 1
+    roles = np.zeros((3, (n_rows + 63) // 64), W)
+    for w in range(roles.shape[1]):
+        labels, right, wrong = problem.grid.labels[64 * w : 64 * w + 64], W(0), W(0)
+        for bit in range(len(labels)):
+            right |= W(labels[bit] == label) << W(bit)
+            wrong |= W(labels[bit] != label) << W(bit)
+        roles[OF_FRESH, w], roles[OF_WRONG, w] = right, wrong
     # Steps keep `covering` sampled rows, so the sample must be well above that.
-    least = np.array([0, 8, 8 * (sizes[OF_DONE] > 0)]) * targets.covering
-    wanted = np.minimum(np.maximum(sizes, least), min(n_rows, LARGEST_SAMPLE))
+    most, wanted = min(max(size, 8 * problem.targets.covering), n_rows, LARGEST_SAMPLE), zeros(3)
+    wanted[OF_WRONG], wanted[OF_FRESH] = min(size, n_rows), most
+    wanted[OF_DONE] = most if done_weight else 0
+    rows = np.empty((3, most + BLOCK), np.uint32)
+    sample = Sample(rows, zeros(3), zeros(3), zeros(n_slots))
+    slots, scores = (zeros(n_columns), zeros(n_columns)), np.empty(RUN, np.float32)
+    scan = Scan(*slots, zeros(n_slots), scores, zeros(32), np.empty(32))
+    bitsets, trial = with_scratch(problem.bitsets, width), empty_boxes(1, width)[0]
+    seed = np.empty(n_columns, np.int32), np.empty(n_columns, np.int32)
     return Grower(
-        targets,
-        done_weight,
-        patience,
-        wanted,
-        new_sample(len(fine.last_bins), int(wanted.max())),
-        new_scan(n_columns, len(fine.last_bins)),
-        bitsets.for_boxes(width),
-        empty_boxes(1, width)[0],
-        np.empty(n_columns, dtype=np.int32),
-        np.empty(n_columns, dtype=np.int32),
+        problem, done_weight, patience, roles, wanted, sample, scan, bitsets, trial, *seed
     )
 
 
 @inner
-def _grow(
-    grid: Grid,
-    index: Index,
-    fine: Index,
-    roles: Array,
-    greedy_steps: int,
-    with_dropout: bool,
-    key: int,
-    grower: Grower,
-) -> bool:
+def _grow(grower: Grower, greedy_steps: int, with_dropout: bool, key: int) -> bool:
     """Grow `grower.trial` around the seed. Returns whether it ran out of steps."""
-    targets, sample, box, bitsets = grower.targets, grower.sample, grower.trial, grower.bitsets
+    grid, index, fine, _, _, targets, _ = grower.problem
+    roles, sample, box, bitsets = grower.roles, grower.sample, grower.trial, grower.bitsets
     n_rows = len(grid.labels)
     dropout = (targets.feature_dropout, targets.hyperplane_dropout) if with_dropout else (0.0, 0.0)
     covering, enough = targets.covering, targets.fidelity
@@ -171,19 +174,18 @@ def _grow(
 
 
 @inner
-def find_rule(
-    grid: Grid, index: Index, fine: Index, roles: Array, key: int, grower: Grower, box: Array
-) -> tuple[int, int, bool]:
+def _find_rule(grower: Grower, key: int, box: Array) -> tuple[int, int, bool]:
     """The best box for the seed: its right and wrong rows, and whether it ran out of steps.
 
     Leaves its rows in `grower.bitsets.inside`.
     """
-    targets, lows, highs, bitsets = grower.targets, grower.lows, grower.highs, grower.bitsets
+    grid, targets, roles = grower.problem.grid, grower.problem.targets, grower.roles
+    lows, highs, bitsets = grower.lows, grower.highs, grower.bitsets
     with_dropout = targets.feature_dropout > 0 or targets.hyperplane_dropout > 0
     greedy_steps = max(targets.iterations - _CLOSING_STEPS, targets.iterations // 2)
     best, best_right, best_wrong = -1.0, 0, 0
     while True:
-        cut_short = _grow(grid, index, fine, roles, greedy_steps, with_dropout, key, grower)
+        cut_short = _grow(grower, greedy_steps, with_dropout, key)
         widen(bitsets, grid.missing_bins, roles, lows, highs, targets.fidelity, grower.trial)
         right, wrong = count_inside(bitsets, roles, grower.trial, int64(UNUSED))
         if right / (right + wrong) > best:
@@ -202,56 +204,63 @@ def find_rule(
             return best_right, best_wrong, cut_short
 
 
-@lean_kernel
-def explain_seed(
-    grid: Grid, fine: Index, roles: Array, tries: int, seed: int, grower: Grower, boxes: Array
-) -> None:
-    """Put the best of several tries for one row in the first box. The second is scratch space."""
-    key, best, chosen, tried = row_key(seed, grower.lows), (-1.0, 0), boxes[0], boxes[1]
-    for attempt in range(tries):
-        right, wrong, _ = find_rule(grid, fine, fine, roles, mixed(key, attempt), grower, tried)
-        score = min(right / (right + wrong), grower.targets.fidelity), right
-        if score > best:
-            best = score
-            copy_box(tried, chosen)
+@kernel
+def explain_seeds(grower: Grower, lows: Array, highs: Array, tries: int) -> Array:
+    """For each seed, the best box of several tries."""
+    boxes, tried = empty_boxes(len(lows), len(grower.trial)), np.empty_like(grower.trial)
+    for s in range(len(lows)):
+        for c in range(lows.shape[1]):
+            grower.lows[c], grower.highs[c] = lows[s, c], highs[s, c]
+        key, best = row_key(grower.problem.random_state, grower.lows), (-1.0, 0)
+        for attempt in range(tries):
+            right, wrong, _ = _find_rule(grower, mixed(key, attempt), tried)
+            score = min(right / (right + wrong), grower.problem.targets.fidelity), right
+            if score > best:
+                best = score
+                copy_box(tried, boxes[s])
+    return boxes
 
 
-@lean_kernel
+@kernel
 def cover_rows(
-    grid: Grid,
-    index: Index,
-    fine: Index,
-    roles: Array,
-    queue: Array,
-    key: int,
-    grower: Grower,
-    boxes: Array,
-    counts: Array,
-) -> int:
-    """Find a rule for each row of `queue` that is still fresh, until `boxes` is full.
+    problem: Problem, label: int, number: int, size: int, left: Array, most: int
+) -> tuple[Array, Array, Array]:
+    """Go on with pass `number` over the `size` rows of a class, for at most `most` boxes.
 
-    Marks the covered rows as done, and returns the number of rules.
+    Each is around the first row `left` that none covers. Returns the boxes, their counts, and the
+    rows still left.
     """
-    found, columns, inside, fresh = 0, grid.columns, grower.bitsets.inside, roles[OF_FRESH]
-    for row in queue:
-        if found == len(boxes):
-            break
+    patience = _PATIENCE[number % len(_PATIENCE)]
+    grower = new_grower(problem, label, int64(_SAMPLE), _DONE_WEIGHT / size, patience)
+    columns, inside = problem.grid.columns, grower.bitsets.inside
+    fresh, done = grower.roles[OF_FRESH], grower.roles[OF_DONE]
+    for w in range(len(done)):
+        done[w], fresh[w] = fresh[w], 0
+    for row in left:
+        fresh[row >> 6] |= W(1) << W(row & 63)
+        done[row >> 6] &= ~fresh[row >> 6]
+    boxes, counts = empty_boxes(most, len(grower.trial)), np.empty((most, 2), np.int64)
+    key, found = mixed(mixed(problem.random_state, label), number), 0
+    still_left, n_left = np.empty_like(left), 0
+    for row in left:
         if not (fresh[row >> 6] >> W(row & 63)) & W(1):
+            continue
+        if found == most:
+            still_left[n_left], n_left = row, n_left + 1
             continue
         for c in range(len(columns)):
             grower.lows[c] = grower.highs[c] = columns[c, row]
-        box = boxes[found]
-        right, wrong, cut_short = find_rule(grid, index, fine, roles, mixed(key, row), grower, box)
+        right, wrong, cut_short = _find_rule(grower, mixed(key, row), boxes[found])
         counts[found, N_RIGHT], counts[found, N_COVERED] = right, right + wrong
         found += 1
         keep(inside, fresh)
-        if right / (right + wrong) < grower.targets.fidelity and not cut_short:
+        if right / (right + wrong) < problem.targets.fidelity and not cut_short:
             # No cut parts the seed from some wrong rows. Other rows may still get a pure rule.
             _keep_twins(columns, row, inside)
         for w in range(len(inside)):
             fresh[w] ^= inside[w]
-            roles[OF_DONE, w] |= inside[w]
-    return found
+            done[w] |= inside[w]
+    return boxes[:found], counts[:found], still_left[:n_left]
 
 
 @inner

@@ -4,13 +4,11 @@ Rows whose rules start alike share the work: the search walks a tree whose nodes
 rules, and one histogram at a node settles the next step of every row that has reached it.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from fidex_plugins._kernels import inner, int64, lean_kernel
-from fidex_plugins.search.binning.binned import Seeds
+from fidex_plugins._kernels import inner, int64, kernel
 from fidex_plugins.search.kernels.boxes import (
     ABOVE,
     AMONG,
@@ -24,6 +22,8 @@ from fidex_plugins.search.kernels.boxes import (
     VALUE,
     Array,
     Grid,
+    Seeds,
+    clear,
     empty_boxes,
     is_dropped,
     middle_bound,
@@ -32,6 +32,7 @@ from fidex_plugins.search.kernels.boxes import (
     row_key,
     shorter_set,
     tighten,
+    zeros,
 )
 from fidex_plugins.search.kernels.histograms import (
     Index,
@@ -39,7 +40,7 @@ from fidex_plugins.search.kernels.histograms import (
     fill_commonest,
     insert_by_rank,
 )
-from fidex_plugins.search.options import Targets
+from fidex_plugins.search.strategies.problem import Problem, Targets
 
 # One number counts rows in its low half, and wrong rows, those of other classes, in its high half.
 _ROW, _WRONG_ROW, _LOW_HALF = 1, (1 << 32) + 1, (1 << 32) - 1
@@ -59,79 +60,69 @@ class _Choices(NamedTuple):
 class _Work(NamedTuple):
     rows: Array
     histogram: Array
-    root: Array
-    members: Array  # seeds; those at one node are adjacent
+    root: Array  # the histogram of all rows, and its total
+    root_total: int
     stack: Array  # the waiting nodes
     path: Array
     of_seed: _Choices
     of_bin: _Choices
     order: Array
     ranks: Array
+    boxes: Array  # these two: the best so far, for each seed
+    counts: Array
 
 
-def explain_seeds(
-    grid: Grid,
-    index: Index,
-    label: int,
-    seeds: Seeds,
-    targets: Targets,
-    random_state: int,
-    retry: bool = True,
-) -> tuple[Array, Array]:
+@kernel
+def explain_seeds(problem: Problem, label: int, seeds: Seeds, retry: bool) -> tuple[Array, Array]:
     """A box for each seed, and its counts: rows of the class, and all rows.
 
     With `retry`, a seed that misses the fidelity is tried again on easier terms.
     """
-    count, width = len(seeds.lows), min(targets.iterations, 2 * len(grid.columns)) + 1
+    grid, index, _, _, _, targets, _ = problem
+    count, n_slots = len(seeds.lows), len(index.last_bins)
+    rows, root = np.empty(len(grid.labels), np.uint32), zeros(n_slots)
+    for row in range(len(rows)):
+        rows[row] = row
+    n_bins = 0
+    for top in grid.tops:
+        n_bins = max(n_bins, top + 1)
     work = _Work(
-        np.arange(len(grid.labels), dtype=np.uint32),
-        np.zeros(len(index.last_bins), dtype=np.int64),
-        np.zeros(len(index.last_bins), dtype=np.int64),
-        np.empty(count, dtype=np.int64),
-        np.empty((count + 1, 4), dtype=np.int64),
-        np.empty((targets.iterations + 1, 3), dtype=np.int64),
-        _choices(count),
-        _choices(int(grid.tops.max(initial=0)) + 1),
-        np.empty(32, dtype=np.int64),
+        rows,
+        zeros(n_slots),
+        root,
+        _count_rows(grid, index, label, rows, root),
+        np.empty((count + 1, 4), np.int64),
+        np.empty((targets.iterations + 1, 3), np.int64),
+        _Choices(np.empty(count), zeros(count), zeros(count)),
+        _Choices(np.empty(n_bins), zeros(n_bins), zeros(n_bins)),
+        zeros(32),
         np.empty(32),
+        empty_boxes(count, min(targets.iterations, 2 * len(grid.columns)) + 1),
+        np.full((count, 2), UNUSED, np.int64),
     )
-    total = _count_rows(grid, index, label, work.rows, work.root)
-    boxes, counts = empty_boxes(count, width), np.zeros((count, 2), dtype=np.int64)
-    fidelity, left = np.full(count, -1.0), np.arange(count)
-    for attempt, may_fall in _attempts(targets):
-        tried, tallies = empty_boxes(len(left), width), np.zeros((len(left), 2), dtype=np.int64)
-        picked = Seeds(seeds.lows[left], seeds.highs[left])
-        _walk(
-            grid, index, label, picked, attempt, may_fall, random_state, total, work, tried, tallies
-        )
-        reached = tallies[:, N_RIGHT] / tallies[:, N_COVERED]
-        better = reached > fidelity[left]
-        mended = left[better]
-        boxes[mended], counts[mended] = tried[better], tallies[better]
-        fidelity[mended] = reached[better]
-        left = left[reached < targets.fidelity]
-        if not len(left) or not retry:
-            break
-    return boxes, counts
+    left, may_fall = zeros(count), np.bool_(False)
+    while True:
+        n_left = 0
+        for s in range(count):
+            if _reached(work.counts[s]) < targets.fidelity:
+                left[n_left], n_left = s, n_left + 1
+        if n_left:
+            _walk(problem, label, seeds, left[:n_left], targets, may_fall, work)
+        if may_fall or not retry or not n_left:
+            return work.boxes, work.counts
+        # Next go without dropout, then with half the covering, and last let the fidelity fall.
+        has_dropout = targets.feature_dropout > 0 or targets.hyperplane_dropout > 0
+        may_fall = not has_dropout and targets.covering == 1
+        covering = targets.covering if has_dropout or may_fall else targets.covering // 2
+        targets = Targets(covering, targets.iterations, targets.fidelity, 0.0, 0.0)
 
 
-def _choices(count: int) -> _Choices:
-    return _Choices(np.empty(count), np.empty(count, np.int64), np.empty(count, np.int64))
+@inner
+def _reached(counts: Array) -> float:
+    return -1.0 if counts[N_COVERED] == UNUSED else counts[N_RIGHT] / counts[N_COVERED]
 
 
-def _attempts(targets: Targets) -> Iterator[tuple[Targets, bool]]:
-    """What to try, in order, and whether a step may then lower the fidelity."""
-    yield targets, False
-    if targets.feature_dropout or targets.hyperplane_dropout:
-        targets = targets._replace(feature_dropout=0.0, hyperplane_dropout=0.0)
-        yield targets, False
-    while targets.covering > 1:
-        targets = targets._replace(covering=targets.covering // 2)
-        yield targets, False
-    yield targets, True
-
-
-@lean_kernel
+@inner
 def _count_rows(grid: Grid, index: Index, label: int, rows: Array, histogram: Array) -> int:
     """Fill the histogram, and return its total. Moves the wrong rows to the front."""
     wrong = 0
@@ -148,36 +139,34 @@ def _count_rows(grid: Grid, index: Index, label: int, rows: Array, histogram: Ar
     return total
 
 
-@lean_kernel
+@inner
 def _walk(
-    grid: Grid,
-    index: Index,
+    problem: Problem,
     label: int,
     seeds: Seeds,
+    left: Array,
     targets: Targets,
     may_fall: bool,
-    random_state: int,
-    root_total: int,
     work: _Work,
-    boxes: Array,
-    tallies: Array,
 ) -> None:
-    stack, path = work.stack, work.path
+    """Search for the seeds `left`, which are sorted so that those at one node are adjacent."""
+    grid, index, _, _, _, _, random_state = problem
+    stack, path, root_total = work.stack, work.path, work.root_total
     fidelities, sizes, tests = work.of_seed
-    n_rows, n_seeds = len(work.rows), len(boxes)
+    n_rows, n_seeds = len(work.rows), len(left)
     # With dropout each row draws its own luck, so it walks alone.
     alone = targets.feature_dropout > 0 or targets.hyperplane_dropout > 0
     pending = n_seeds if alone else 1
-    for s in range(n_seeds):
-        work.members[s] = s
+    for m in range(n_seeds):
+        s = left[m]
         tests[s], sizes[s], fidelities[s] = _NO_TEST, n_rows, 1 - (root_total >> 32) / n_rows
-        stack[s, _START], stack[s, _STOP] = s, s + 1 if alone else n_seeds
-        stack[s, _DEPTH], stack[s, _PARENT_SIZE] = 0, n_rows
+        stack[m, _START], stack[m, _STOP] = m, m + 1 if alone else n_seeds
+        stack[m, _DEPTH], stack[m, _PARENT_SIZE] = 0, n_rows
 
     while pending:
         pending -= 1
         start, stop, depth = stack[pending, _START], stack[pending, _STOP], stack[pending, _DEPTH]
-        members, rows = work.members[start:stop], work.rows[: stack[pending, _PARENT_SIZE]]
+        members, rows = left[start:stop], work.rows[: stack[pending, _PARENT_SIZE]]
         test, size = tests[members[0]], sizes[members[0]]
         right = int(fidelities[members[0]] * size + 0.5)
         column, kind, value = _unpacked(test)
@@ -206,16 +195,23 @@ def _walk(
             if tests[s] == _NO_TEST:
                 sizes[s], fidelities[s] = size, right / size
             if tests[s] == _NO_TEST and not (alone and goes_on):
-                tallies[s, N_RIGHT], tallies[s, N_COVERED] = right, size
-                for step in range(1, depth + 1):
-                    if path[step, COLUMN] != UNUSED:
-                        tighten(boxes[s], path[step, COLUMN], path[step, KIND], path[step, VALUE])
+                if right / size > _reached(work.counts[s]):
+                    work.counts[s, N_RIGHT], work.counts[s, N_COVERED] = right, size
+                    _write(path[1 : depth + 1], work.boxes[s])
                 first = m + 1
             elif m + 1 == len(members) or tests[members[m + 1]] != tests[s]:
                 stack[pending, _START], stack[pending, _STOP] = start + first, start + m + 1
                 stack[pending, _DEPTH], stack[pending, _PARENT_SIZE] = depth + 1, size
                 pending += 1
                 first = m + 1
+
+
+@inner
+def _write(path: Array, box: Array) -> None:
+    clear(box)
+    for step in range(len(path)):
+        if path[step, COLUMN] != UNUSED:
+            tighten(box, path[step, COLUMN], path[step, KIND], path[step, VALUE])
 
 
 @inner

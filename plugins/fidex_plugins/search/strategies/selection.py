@@ -1,19 +1,20 @@
 """Choosing, from the pooled rules of one class, a few that cover all its rows."""
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 
 import numpy as np
 
-from fidex_plugins._kernels import inner, int64, lean_kernel
+from fidex_plugins._kernels import inner, int64, kernel
 from fidex_plugins.search.kernels.bitsets import (
     BitsetIndex,
     W,
-    bit_set,
     both,
     keep,
     load_words,
     lowest_bit,
     settle,
+    with_scratch,
 )
 from fidex_plugins.search.kernels.boxes import (
     COLUMN,
@@ -22,6 +23,7 @@ from fidex_plugins.search.kernels.boxes import (
     UNUSED,
     Array,
     size_of,
+    zeros,
 )
 
 # A row that more rules cover lists only the widest of them: one of those is nearly always taken.
@@ -33,23 +35,24 @@ _WORDS_A_CALL = 1 << 22
 
 def select(
     bitsets: BitsetIndex,
-    is_own: Array,
+    rows: Array,
     boxes: Array,
     counts: Array,
     min_fidelity: float,
     selection: str,
-    rng: np.random.Generator,
+    seed: Sequence[int],
     workers: Executor,
 ) -> Array:
-    """The positions of the chosen boxes. One that misses `min_fidelity` is a last resort."""
-    lengths = (boxes[:, :, COLUMN] != UNUSED).sum(axis=1)
-    order = np.lexsort((lengths, -counts[:, N_COVERED]))
+    """The boxes chosen to cover `rows`. One that misses `min_fidelity` is a last resort."""
+    first = distinct(boxes)
+    lengths = (boxes[first, :, COLUMN] != UNUSED).sum(axis=1)
+    order = first[np.lexsort((lengths, -counts[first, N_COVERED]))]
     if selection == "random":
-        order = rng.permutation(order)
+        order = np.random.default_rng(seed).permutation(order)
     fidelity = counts[order, N_RIGHT] / counts[order, N_COVERED]
     missed = fidelity < min_fidelity
-    rows, chosen = np.flatnonzero(is_own), list[Array]()
-    most = min(max(_ENTRIES // len(rows), _FEWEST_LISTED), _MOST_LISTED, len(boxes))
+    chosen: list[Array] = []
+    most = min(max(_ENTRIES // len(rows), _FEWEST_LISTED), _MOST_LISTED, len(order))
     for candidates in order[~missed], order[missed][np.argsort(-fidelity[missed], kind="stable")]:
         is_greedy = selection == "greedy" and not chosen
         lists = listed(bitsets, rows, boxes[candidates], most if is_greedy else 1, workers)
@@ -65,81 +68,47 @@ def select(
         rows = rows[~is_covered]
         if not len(rows):
             break
-    return np.concatenate(chosen)
+    return boxes[np.concatenate(chosen)]
+
+
+def distinct(boxes: Array) -> Array:
+    """The position of the first of each set of equal boxes, in order."""
+    keys = boxes.reshape(len(boxes), -1).view(f"V{boxes[0].nbytes}").ravel().tolist()
+    return np.sort([*dict(zip(reversed(keys), reversed(range(len(keys))), strict=True)).values()])
 
 
 def listed(bitsets: BitsetIndex, rows: Array, boxes: Array, most: int, workers: Executor) -> Array:
     """For each of these rising `rows`, the first `most` boxes that cover it, padded with UNUSED."""
     lists = np.full((len(rows), most), UNUSED, dtype=np.int32)
-    places = np.full(bitsets.columns.shape[1], UNUSED, dtype=np.int32)
-    places[rows] = np.arange(len(rows))
-    is_open, sizes = bit_set(places >= 0), np.zeros(len(rows), dtype=np.int32)
-    step = max(_WORDS_A_CALL // max(boxes.shape[0] * boxes.shape[1], 1), 256)
+    step = 64 * max(_WORDS_A_CALL // max(boxes.shape[0] * boxes.shape[1], 1), 256)
 
     def fill(start: int) -> None:
-        _list(
-            bitsets.for_boxes(boxes.shape[1]),
-            boxes,
-            start,
-            min(start + step, len(is_open)),
-            is_open,
-            places,
-            lists,
-            sizes,
-        )
+        part = slice(*rows.searchsorted([start, start + step]))
+        if part.start < part.stop:
+            _list(bitsets, boxes, rows[part], lists[part])
 
-    starts = range(0, len(is_open), step)
+    starts = range(0, bitsets.columns.shape[1], step)
     list((workers.map if len(starts) > 1 else map)(fill, starts))
     return lists
 
 
-def greedy_cover(lists: Array, n_boxes: int) -> Array:
-    """Keep taking the box that most uncovered rows list; on a tie, the earlier one."""
-    starts, members = _rows_of_boxes(lists, n_boxes)
-    is_open, picked = np.ones(len(lists), dtype=bool), np.empty(n_boxes, dtype=np.int64)
-    return picked[: _take_greedily(lists, starts, members, is_open, np.diff(starts), picked)]
-
-
-def _needed(lists: Array, n_boxes: int) -> Array:
-    """From the last box back, drop each whose rows all list another that is still kept."""
-    starts, members = _rows_of_boxes(lists, n_boxes)
-    times, is_needed = np.bincount(members, minlength=len(lists)), np.ones(n_boxes, dtype=bool)
-    alone = np.zeros(n_boxes + 1, dtype=bool)
-    alone[lists[times == 1, 0]] = True
-    for k in np.flatnonzero(~alone[:-1])[::-1].tolist():
-        rows = members[starts[k] : starts[k + 1]]
-        if (times[rows] > 1).all():
-            times[rows], is_needed[k] = times[rows] - 1, False
-    return is_needed
-
-
-def _rows_of_boxes(lists: Array, n_boxes: int) -> tuple[Array, Array]:
-    """The rows that list each box, one box after another, and where those of each start."""
-    starts, members = np.zeros(n_boxes + 2, dtype=np.int64), np.empty(lists.size, dtype=np.int32)
-    _invert(lists, starts, members)
-    return starts[:-1], members[: starts[-1]]
-
-
-@lean_kernel
-def _list(
-    bitsets: BitsetIndex,
-    boxes: Array,
-    start: int,
-    stop: int,
-    is_open: Array,
-    places: Array,
-    lists: Array,
-    sizes: Array,
-) -> None:
-    inside = bitsets.inside
+@kernel
+def _list(shared: BitsetIndex, boxes: Array, rows: Array, lists: Array) -> None:
+    bitsets, start, stop = with_scratch(shared, boxes.shape[1]), rows[0] >> 6, (rows[-1] >> 6) + 1
+    inside, is_open = bitsets.inside[start:stop], np.zeros(stop - start, W)
+    places, sizes = zeros(64 * len(is_open)), zeros(len(rows))
+    for place in range(len(rows)):
+        row = rows[place] - 64 * start
+        places[row] = place
+        is_open[row >> 6] |= W(1) << W(row & 63)
     for k in range(len(boxes)):
         box = boxes[k]
-        both(is_open[start:stop], is_open[start:stop], inside[start:stop])
+        both(is_open, is_open, inside)
         for t in range(size_of(box)):
             load_words(bitsets, box, t, start, stop)
-            keep(inside[start:stop], bitsets.maybe[t, start:stop])
+            keep(inside, bitsets.maybe[t, start:stop])
         settle(bitsets, box, int64(UNUSED), start, stop)
-        for w in range(start, stop):
+        for w in range(len(inside)):
             word = inside[w]
             while word:
                 bit = lowest_bit(word)
@@ -150,36 +119,58 @@ def _list(
                 is_open[w] ^= W(sizes[place] == lists.shape[1]) << W(bit)
 
 
-@lean_kernel
-def _invert(lists: Array, starts: Array, members: Array) -> None:
-    """Count each box's rows two places on, so that writing them leaves `starts` as it should be."""
+@kernel
+def greedy_cover(lists: Array, n_boxes: int) -> Array:
+    """Keep taking the box that most uncovered rows list; on a tie, the earlier one."""
+    starts, members = _rows_of_boxes(lists, n_boxes)
+    is_covered, gains, picked, count = zeros(len(lists)), zeros(n_boxes), zeros(n_boxes), 0
+    for k in range(n_boxes):
+        gains[k] = starts[k + 1] - starts[k]
+    while True:
+        best = _first_highest(gains)
+        if best == UNUSED:
+            return picked[:count]
+        picked[count], count = best, count + 1
+        for row in members[starts[best] : starts[best + 1]]:
+            for place in range(0 if is_covered[row] else lists.shape[1]):
+                if lists[row, place] == UNUSED:
+                    break
+                gains[lists[row, place]] -= 1
+            is_covered[row] = True
+
+
+@kernel
+def _needed(lists: Array, n_boxes: int) -> Array:
+    """From the last box back, drop each whose rows all list another that is still kept."""
+    starts, members = _rows_of_boxes(lists, n_boxes)
+    times, is_needed = zeros(len(lists)), np.zeros(n_boxes, np.bool_)
+    for row in members:
+        times[row] += 1
+    for k in range(n_boxes - 1, -1, -1):
+        for row in members[starts[k] : starts[k + 1]]:
+            is_needed[k] |= times[row] == 1
+        for row in members[starts[k] : starts[k + 1]]:
+            times[row] -= not is_needed[k]
+    return is_needed
+
+
+@kernel
+def _rows_of_boxes(lists: Array, n_boxes: int) -> tuple[Array, Array]:
+    """Where the rows of each box start, and the rows that list each, one box after another."""
+    starts, members = zeros(n_boxes + 2), np.empty(lists.size, np.int32)
+    # Rows are counted two places on, so that writing them leaves `starts` as it should be.
     for is_writing in range(2):
         for row in range(len(lists)):
-            for k in lists[row]:
+            for place in range(lists.shape[1]):
+                k = lists[row, place]
                 if k == UNUSED:
                     break
                 if is_writing:
                     members[starts[k + 1]] = row
                 starts[k + 2 - is_writing] += 1
-        for k in range(2, len(starts) * (1 - is_writing)):
-            starts[k] += starts[k - 1]
-
-
-@lean_kernel
-def _take_greedily(
-    lists: Array, starts: Array, members: Array, is_open: Array, gains: Array, picked: Array
-) -> int:
-    for count in range(len(gains)):
-        best = picked[count] = _first_highest(gains)
-        if best == UNUSED:
-            return count
-        for row in members[starts[best] : starts[best + 1]]:
-            for k in lists[row, : lists.shape[1] * is_open[row]]:
-                if k == UNUSED:
-                    break
-                gains[k] -= 1
-            is_open[row] = False
-    return len(gains)
+        for box in range(2, len(starts) * (1 - is_writing)):
+            starts[box] += starts[box - 1]
+    return starts, members[: starts[-1]]
 
 
 @inner
