@@ -3,9 +3,11 @@
 `partitioned` needs Dask, so it is imported only once such a frame has been seen.
 """
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fidex_core.data.containers import is_partitioned
 from fidex_core.data.table import Table
@@ -16,33 +18,15 @@ from fidex_core.model.predictor import Predictor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.ruleset import RuleSet
 
-
-class Dataset(Protocol):
-    """`reference` holds all `n_rows` rows, or a sample of them.
-
-    `given` are the reference rows as they came, and `digests` identify a frame's partitions.
-    """
-
-    reference: Reference
-    given: Any
-    n_rows: int
-    digests: frozenset[str]
-
-    def extract(self, extractor: RuleExtractor) -> RuleSet: ...
-
-    def explain(self, extractor: LocalExtractor, rows: Table) -> RuleSet: ...
-
-    def scored(self, rules: RuleSet) -> RuleSet:
-        """Rules that are scored on `reference`, with figures that are counted on all rows."""
-
-    def evaluate(self, rules: RuleSet, y: Any) -> Report:
-        """The report on all rows, with other true labels if `y` is given."""
-
-    def rows_at(self, numbers: Sequence[int]) -> Table: ...
+if TYPE_CHECKING:
+    from fidex_core.partitioned.search import LargeTable
 
 
 class InMemory:
-    """A `Dataset` whose rows are all in its reference."""
+    """Rows that are all in the `reference`. A `LargeTable` does the same for a Dask frame.
+
+    `given` are the reference rows as they came, and `digests` identify a frame's partitions.
+    """
 
     digests: frozenset[str] = frozenset()
 
@@ -56,6 +40,7 @@ class InMemory:
         return extractor.explain(self.reference, rows)
 
     def scored(self, rules: RuleSet) -> RuleSet:
+        """Rules that are scored on `reference`, with figures that are counted on all rows."""
         return rules
 
     def evaluate(self, rules: RuleSet, y: Any) -> Report:
@@ -65,6 +50,9 @@ class InMemory:
 
     def rows_at(self, numbers: Sequence[int]) -> Table:
         return self.reference.rows.take(list(numbers))
+
+
+Dataset: TypeAlias = "InMemory | LargeTable"
 
 
 def open_dataset(

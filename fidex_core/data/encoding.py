@@ -55,8 +55,10 @@ def dense_type(matrix: Any) -> Any:
 
 def rounded_columns(schema: Schema, data: Any, values: NDArray[Any]) -> list[str]:
     """The columns with whole numbers that a float64 cannot hold. Infinities are refused."""
-    if values.dtype.kind != "f" or not len(values):
+    if values.dtype.kind != "f" or not values.size:
         return []
+    if max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) < 2.0**53:
+        return []  # which is found much sooner than the size of each column
     sizes = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))
     rounded, is_pandas = [], is_a(data, "pandas", "DataFrame")
     for j in np.flatnonzero(sizes >= 2.0**53).tolist():

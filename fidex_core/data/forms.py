@@ -21,12 +21,10 @@ if TYPE_CHECKING:
 class Form(ABC):
     """Builds rows in the container, and with the types, of the reference rows.
 
-    `inputs` is None where no model will see them. `keys` is set for rows that came as dicts: the
-    gap that each key was seen to hold.
+    `inputs` is None where no model will see them.
     """
 
     inputs: Inputs | None = None
-    keys: Mapping[Any, Any] | None = None
     dtype: np.dtype[Any] = np.dtype(object)
 
     @abstractmethod
@@ -45,17 +43,6 @@ class Form(ABC):
         """Built or adopted rows, in the container that the model takes."""
         return rows
 
-    def records(self, frame: pd.DataFrame) -> list[dict[Any, Any]]:
-        kept, known = self.keys or {}, frame.notna().to_numpy().tolist()
-        return [
-            {
-                key: cell if has else kept[key]
-                for (key, cell), has in zip(row.items(), present, strict=True)
-                if has or key in kept
-            }
-            for row, present in zip(frame.to_dict("records"), known, strict=True)
-        ]
-
 
 def form_of(X: Any, data: Any, schema: Schema, inputs: Inputs) -> Form:
     """The form of the user's `X`, which was unpacked as `data`."""
@@ -63,16 +50,12 @@ def form_of(X: Any, data: Any, schema: Schema, inputs: Inputs) -> Form:
     if containers.is_sparse(data):
         form = SparseForm(data)
     elif inputs.container == "records":
-        form = RecordsForm(schema, containers.as_pandas(data), {})
+        form = RecordsForm(schema, containers.as_pandas(data), X)
     elif containers.is_numeric(data):
         form = ArrayForm(data.dtype)
     else:
         form = _frame_form(X, data, schema, inputs)
     form.inputs = inputs
-    if containers.is_records(X):
-        import pandas as pd
-
-        form.keys = {key: cell for row in X for key, cell in row.items() if pd.isna(cell) is True}
     return form
 
 
@@ -181,8 +164,27 @@ class ObjectArrayForm(PandasForm):
 
 
 class RecordsForm(PandasForm):
+    """A dict a row. It leaves out a gap, unless the user's own dicts hold one under that key."""
+
+    def __init__(self, schema: Schema, frame: pd.DataFrame, X: Any) -> None:
+        import pandas as pd
+
+        super().__init__(schema, frame, {})
+        given = X if containers.is_records(X) else ()
+        self.gaps = {
+            key: cell for row in given for key, cell in row.items() if pd.isna(cell) is True
+        }
+
     def deliver(self, rows: Any) -> Any:
-        return self.records(rows)
+        known = rows.notna().to_numpy().tolist()
+        return [
+            {
+                key: cell if has else self.gaps[key]
+                for (key, cell), has in zip(row.items(), present, strict=True)
+                if has or key in self.gaps
+            }
+            for row, present in zip(rows.to_dict("records"), known, strict=True)
+        ]
 
 
 class TextsForm(PandasForm):

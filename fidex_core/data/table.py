@@ -19,6 +19,8 @@ from fidex_core.data.schema import MAX_CELLS, DerivedFeatures, Inputs, Schema, p
 from fidex_core.errors import DataError, PluginError
 
 _NUMBERS = ArrayForm(np.dtype(float))
+# The sorted values of all features of a wide table would take more memory than the table.
+_KEPT_VALUES, _KEPT_COLUMNS = 1 << 20, 50
 
 
 class Table:
@@ -53,6 +55,7 @@ class Table:
         # The user's own rows, where they may hold more than `values`: nanoseconds, stored zeros.
         self._own = own
         self._distinct: dict[int, NDArray[np.float64]] = {}
+        self._n_kept = 0
 
     @classmethod
     def from_data(
@@ -111,7 +114,7 @@ class Table:
         own = getattr(self._form, "dtypes", None) or [self._form.dtype] * len(self.schema)
         return [getattr(dtype, "numpy_dtype", dtype) for dtype in own]
 
-    @property
+    @cached_property
     def is_sparse(self) -> bool:
         """Whether the rows are held as a sparse matrix, so that `values` is costly."""
         return is_sparse(self._own) and (self.schema.all_numbers or self.raw is not None)
@@ -147,27 +150,20 @@ class Table:
 
         That is a frame whenever the model knows its columns by name.
         """
-        if self.schema.representation is None:
-            return self._form.deliver(self._rows())
-        if self.raw is None:
+        if self.raw is not None:
+            return self.raw.native()
+        if self.schema.representation is not None:
             raise DataError(
                 f"Raw input cannot be made from features of {self.schema.representation.name!r}."
                 " Make new rows with reference.made_up."
             )
-        return self.raw.native()
-
-    def records(self) -> list[dict[Any, Any]] | None:
-        """The rows as a list of dicts, if the reference rows came as one."""
-        return None if self._form.keys is None else self._form.records(self._rows())
-
-    def _rows(self) -> Any:
         if self._own is None:
             rows = self._form.build(self.schema, self.values)
         else:
             rows = self._own.clone() if is_a(self._own, "polars", "DataFrame") else self._own.copy()
         if self.index is not None and is_a(rows, "pandas", "DataFrame"):
             rows.index = self.index
-        return rows
+        return self._form.deliver(rows)
 
     def conform(self, X: Any) -> Table:
         """Other rows, or one row, read like these. New categories get the next free codes."""
@@ -273,18 +269,23 @@ class Table:
 
     def distinct(self, feature: int, keep: bool = True) -> NDArray[np.float64]:
         """The sorted values of the feature at this position, without NaN. `keep` caches them."""
-        if feature not in self._distinct:
-            if self.is_sparse:
-                column = self._by_column.data[slice(*self._by_column.indptr[feature:][:2])]
-                has_zero = len(column) < len(self) and not self.schema.absent_is_missing
-                column = np.append(column, [0.0] * has_zero)
-            else:
-                column = self.values[:, feature]
-            found = np.flatnonzero(np.bincount(column)) if column.dtype == np.uint8 else column
-            found = np.unique(found).astype(np.float64)
-            self._distinct[feature] = found[~np.isnan(found)]
-            return self._distinct[feature] if keep else self._distinct.pop(feature)
-        return self._distinct[feature]
+        if (found := self._distinct.get(feature)) is not None:
+            return found
+        if self.is_sparse:
+            column = self._by_column.data[slice(*self._by_column.indptr[feature:][:2])]
+            has_zero = len(column) < len(self) and not self.schema.absent_is_missing
+            column = np.append(column, [0.0] * has_zero)
+        else:
+            column = self.values[:, feature]
+        found = np.flatnonzero(np.bincount(column)) if column.dtype == np.uint8 else column
+        found = np.unique(found).astype(np.float64, copy=False)
+        found = found[: found.searchsorted(np.nan)]
+        if keep:
+            self._n_kept += len(found)
+            if self._n_kept > max(_KEPT_VALUES, _KEPT_COLUMNS * len(self)):
+                self._distinct, self._n_kept = {}, len(found)
+            self._distinct[feature] = found
+        return found
 
 
 class Representation(DerivedFeatures):

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, cast
 
@@ -106,18 +107,18 @@ def _for_file(path: Path) -> Entry:
 
 
 def _for_object(model: Any) -> Entry:
+    # Libraries define classes in private modules, so any parent package may name one.
+    distances = {
+        f"{package}.{kind.__name__}": distance
+        for distance, kind in reversed(list(enumerate(type(model).__mro__)))
+        for package in accumulate(kind.__module__.split("."), "{}.{}".format)
+    }
     ranked = [
-        ((-distance, _spec(entry).priority), entry)
+        ((-distances[name], _spec(entry).priority), entry)
         for entry in registry().of_kind("adapter")
-        for distance, ancestor in enumerate(type(model).__mro__)
-        if any(_is_named(ancestor, dotted) for dotted in _spec(entry).model_classes)
+        for name in _spec(entry).model_classes
+        if name in distances
     ]
     if not ranked:
         raise ModelError(f"No adapter takes a {type(model).__name__}. See `fidex plugins`.")
     return best(ranked, f"a {type(model).__name__}")
-
-
-def _is_named(kind: type, dotted: str) -> bool:
-    """Libraries define classes in private modules, so any parent package may name one."""
-    package, _, name = dotted.rpartition(".")
-    return kind.__name__ == name and f"{kind.__module__}.".startswith(f"{package}.")

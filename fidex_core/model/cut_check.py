@@ -20,19 +20,15 @@ def doubt_of_cuts(
     chosen, rows, rng = answers.clear_sample(), answers.rows, np.random.default_rng(0)
     some = rows.take(chosen)
     donors = rows.values_at(rng.permutation(len(rows))[: 4 * len(chosen)])
-    moved = np.array(some.values)
-    ignored = sorted(planes.ignored)
-    moved[:, ignored] = np.roll(moved[:, ignored], 1, axis=0)
+    moved, ignored = np.array(some.values), sorted(planes.ignored)
+    pools, is_up = np.concatenate([moved, donors]).T, rng.random(moved.T.shape) < 0.5
     for j in rng.permutation(len(rows.schema))[:_MOST_COLUMNS].tolist():
         if j not in planes.ignored and rows.schema.features[j].kind != "category":
-            known = np.flatnonzero(~np.isnan(moved[:, j]))
-            pool = np.sort(np.concatenate([moved[known, j], donors[~np.isnan(donors[:, j]), j]]))
-            cells, own = (
-                planes.cuts[j].searchsorted(pool),
-                planes.cuts[j].searchsorted(moved[known, j]),
-            )
-            ends = cells.searchsorted(own), cells.searchsorted(own, "right") - 1
-            moved[known, j] = pool[np.where(rng.random(len(known)) < 0.5, *ends)]
+            pool, ends = np.sort(pools[j]), np.concatenate([[-np.inf], planes.cuts[j], [np.inf]])
+            end = ends[planes.cuts[j].searchsorted(moved[:, j]) + is_up[j]]
+            moved[:, j] = pool[pool.searchsorted(end, "right") - is_up[j]]
+    moved = np.where(np.isnan(some.values), some.values, moved)
+    moved[:, ignored] = np.roll(moved[:, ignored], 1, axis=0)
     try:
         changed = int((predict(some.with_values(moved)) != answers.labels[chosen]).sum())
     except FidexError:  # a model may refuse a mixture of values that no real row has

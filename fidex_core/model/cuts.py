@@ -92,9 +92,8 @@ def _note_on(hidden: Mapping[int, str], names: Sequence[str]) -> str:
 
 def _tidy(given: ArrayLike) -> NDArray[np.float64]:
     cuts = np.asarray(given, dtype=np.float64).ravel()
-    if len(cuts) > 1 and not (cuts[1:] > cuts[:-1]).all():
-        cuts = np.unique(cuts)
-    return cuts[np.isfinite(cuts)]
+    cuts = np.sort(cuts[np.isfinite(cuts)])
+    return cuts[np.append(True, cuts[1:] > cuts[:-1])] if len(cuts) > 1 else cuts
 
 
 def float32_cuts(thresholds: ArrayLike) -> NDArray[np.float64]:

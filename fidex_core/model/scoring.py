@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
 from typing import Any, Protocol
 
 import numpy as np
@@ -60,8 +61,11 @@ class BoundPrinter:
         elif mark and mark.status == "refuted":
             stops = [[-math.inf, low], [high, math.inf]]
         value = math.nan if also is None else float(also[j])
-        ends = zip((low, high), condition._printed, stops, strict=True)
-        return condition._with_printed(*(self._print(j, value, *end) for end in ends))
+        olds = condition._printed
+        return condition._with_printed(
+            self._print(j, value, low, olds[0], stops[0]),
+            self._print(j, value, high, olds[1], stops[1]),
+        )
 
     def in_full(self, condition: Condition, whole: bool) -> Condition:
         """With bounds that mean just what the exact ones do, for `whole` numbers or for any."""
@@ -179,13 +183,12 @@ def with_figures(
     settled: Sequence[Mapping[str, Any]] = (),
 ) -> list[Rule]:
     """`settled` holds further fields for each rule."""
-    shortened: dict[int, Condition] = {}
-    scored = []
+    # By feature, so that each one's values are sorted once however few of them are kept.
+    shared = {id(c): c for rule in rules if explained is None for c in rule.conditions}
+    by_feature = sorted(shared.values(), key=attrgetter("feature"))
+    shortened, scored = {id(c): printer.shorten(c) for c in by_feature}, []
     for i, draft in enumerate(rules):
         if explained is None and draft.mark is None:
-            for condition in draft.conditions:
-                if id(condition) not in shortened:
-                    shortened[id(condition)] = printer.shorten(condition)
             conditions = [shortened[id(condition)] for condition in draft.conditions]
         else:
             own = None if explained is None else explained.values_at([i])[0]
@@ -193,10 +196,8 @@ def with_figures(
         if basis.mean is not None:  # so that a reader's own sum is what `predict` gives
             features = (basis.schema.features[basis.schema.position(c.feature)] for c in conditions)
             conditions = [c.as_printed(f.kind) for c, f in zip(conditions, features, strict=True)]
-        # Not `replace`: the draft has passed the checks, which cost more than the counting.
-        rule = object.__new__(Rule)
-        rule.__dict__.update(
-            {**draft.__dict__, **(settled[i] if settled else {})},
+        rule = draft._with(
+            **(settled[i] if settled else {}),
             conditions=tuple(conditions),
             support=counts.count("rows", i),
             fidelity=counts.mean("agreeing", i) if basis.classes else None,
