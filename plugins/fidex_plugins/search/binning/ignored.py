@@ -37,7 +37,7 @@ def usable_features(
     ignored: frozenset[int] | None = None,
 ) -> tuple[list[int], list[str]]:
     """The positions of the features that rules may cite, and notes on those left out."""
-    chosen = _chosen(reference.rows.schema, include, exclude)
+    chosen = allowed_features(reference, include, exclude, is_screened=False)
     ignored = ignored_features(reference) if ignored is None else ignored
     allowed = screened(reference, chosen)
     usable, notes = sorted(set(allowed) - ignored), notes_on_ignored(reference, allowed, ignored)
@@ -81,12 +81,12 @@ def ignored_for(reference: Reference, rows: Table, labels: Array) -> list[frozen
 
 
 def allowed_features(
-    reference: Reference, include: Collection[str] | None, exclude: Collection[str]
+    reference: Reference,
+    include: Collection[str] | None,
+    exclude: Collection[str],
+    is_screened: bool = True,
 ) -> list[int]:
-    return screened(reference, _chosen(reference.rows.schema, include, exclude))
-
-
-def _chosen(schema: Schema, include: Collection[str] | None, exclude: Collection[str]) -> list[int]:
+    schema = reference.rows.schema
     try:
         allowed = set(range(len(schema)) if include is None else map(schema.position, include))
         allowed -= set(map(schema.position, exclude))
@@ -94,7 +94,7 @@ def _chosen(schema: Schema, include: Collection[str] | None, exclude: Collection
         raise OptionError(f"Check include_features and exclude_features. {error}") from error
     if not allowed:
         raise OptionError("include_features and exclude_features leave no feature for the rules.")
-    return sorted(allowed)
+    return screened(reference, sorted(allowed)) if is_screened else sorted(allowed)
 
 
 def notes_on_ignored(
