@@ -277,8 +277,8 @@ class Table:
             column = np.append(column, [0.0] * has_zero)
         else:
             column = self.values[:, feature]
-        found = np.flatnonzero(np.bincount(column)) if column.dtype == np.uint8 else column
-        found = np.unique(found).astype(np.float64, copy=False)
+        column = np.flatnonzero(np.bincount(column)) if column.dtype == np.uint8 else column
+        found = np.unique(column).astype(np.float64, copy=False)
         found = found[: found.searchsorted(np.nan)]
         if keep:
             self._n_kept += len(found)

@@ -96,7 +96,7 @@ class Matcher:
         if len(rows) == 1:
             found = self._of_one_row(rows)[: 1 if first else None]
             return [[(found, np.zeros_like(found))]]
-        widest = max(self._of_rules.shape[1], self._count, 8 * len(self._places))
+        widest = max(self._of_rules.shape[1], self._count, 32 * len(self._places))
         step = max(64, min(_BLOCK_ROWS, _BLOCK_CELLS // widest) // 64 * 64)
 
         def block(start: int) -> Iterator[Pairs]:

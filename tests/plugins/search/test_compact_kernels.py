@@ -45,7 +45,7 @@ def test_the_running_histogram_equals_a_recount_of_the_sample(seed):
     problem = binned.problem(Fidex(min_fidelity=0.97), is_coarse=False)
     if seed % 2:
         index = unlisted_index(grid)
-        problem = problem._replace(index=index, fine=index)
+        problem = problem._replace(coarse=index, fine=index)
     grower = compact.new_grower(problem, int(grid.labels[0]), 40, 0.0, EVEN)
     row = np.array(grid.columns[None, :, 0], dtype=np.int32)
     compact.explain_seeds(grower, row, row, 1)

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_plugins._kernels import kernel
 from fidex_plugins.search.kernels.boxes import FIRST_CATEGORY, MISSING, OTHER, Array
 
 Floats = NDArray[np.float64]
@@ -78,11 +77,15 @@ def ordered_columns(feature: int, values: NDArray[Any], cuts: Floats) -> list[Bi
         axis = OrderedAxis(feature, cuts, taken[:-1], taken[1:] - 1)
         return [(axis, taken.searchsorted(of_level).astype(np.uint8).take(values))] * (axis.top > 0)
 
-    bins, taken, has_missing = _ranks(values.astype(np.float64, copy=False), cuts)
+    is_missing = np.isnan(values)
+    has_missing = bool(is_missing.any())
+    places = cuts.searchsorted(values)
+    is_taken = np.bincount(places[~is_missing] if has_missing else places) > 0
+    taken = is_taken.nonzero()[0].astype(np.int32)
     if len(taken) + has_missing < 2:
         return []
     first, last = taken[:-1], taken[1:] - 1
-    bins = bins.astype(np.min_scalar_type(len(taken)))
+    bins = (is_taken.cumsum(dtype=np.min_scalar_type(len(taken))) - 1).take(places, mode="clip")
     if not has_missing:
         return [(OrderedAxis(feature, cuts, first, last), bins)]
     end = len(cuts)
@@ -92,33 +95,10 @@ def ordered_columns(feature: int, values: NDArray[Any], cuts: Floats) -> list[Bi
     gaps_last = OrderedAxis(
         feature, np.r_[cuts, LARGEST], np.r_[first, end], np.r_[last, end], np.inf
     )
-    return [(gaps_first, np.where(bins == len(taken), 0, bins + 1)), (gaps_last, bins)]
-
-
-@kernel
-def _ranks(values: Floats, cuts: Floats) -> tuple[Array, Array, bool]:
-    """The bin of each value, how many cuts lie below each bin, and whether any value is missing.
-
-    A missing value gets the bin after the last.
-    """
-    places, width = np.zeros(len(values), np.uint32), len(cuts) + 1
-    # A binary search, each step for all values, so that there is no branch to mispredict.
-    while width > 1:
-        half, ahead = np.uint32(width // 2), cuts[width // 2 - 1 :]
-        for i in range(len(values)):
-            places[i] += half * np.uint32(ahead[places[i]] < values[i])
-        width -= width // 2
-    bin_of, taken = np.zeros(len(cuts) + 2, np.uint32), np.empty(len(cuts) + 1, np.int32)
-    for i in range(len(values)):
-        places[i] = len(taken) if np.isnan(values[i]) else places[i]
-        bin_of[places[i]] = True
-    count, has_missing = 0, bin_of[-1] > 0
-    for place in range(len(taken)):
-        taken[count], bin_of[place], count = place, count, count + np.int64(bin_of[place])
-    bin_of[-1] = count
-    for i in range(len(values)):
-        places[i] = bin_of[places[i]]
-    return places, taken[:count], has_missing
+    return [
+        (gaps_first, np.where(is_missing, 0, bins + 1)),
+        (gaps_last, np.where(is_missing, gaps_last.top, bins)),
+    ]
 
 
 def set_columns(feature: int, values: NDArray[Any]) -> tuple[list[BinnedColumn], int]:

@@ -89,7 +89,7 @@ def _lists(
             if counts[slot] > counts[best]:
                 best = np.int64(slot)
         commonest[c] = best
-        best = skipped[c] = -1 if is_whole[c] else best
+        best = skipped[c] = np.int64(-1) if is_whole[c] else best
         for i in range(n_rows):
             starts[i + 2] += slot_of[bins[i]] != best
     for i in range(n_rows):

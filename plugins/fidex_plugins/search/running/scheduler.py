@@ -74,8 +74,9 @@ def run(
 def _workers(problem: Problem, n_jobs: int, scheduler: Any) -> Iterator[tuple[Any, Any]]:
     """A function that submits tasks, and one that warns or raises if none can end."""
     if scheduler is None:
+        work: Any = partial(advance_all, problem, _TIME_SLICE)
         with threads(n_jobs) as pool:
-            yield partial(pool.submit, advance_all, problem, _TIME_SLICE), lambda: None
+            yield partial(pool.submit, work), lambda: None
     else:
         require("distributed", install="fidex[dask]", purpose="Running on a cluster")
         from fidex_plugins.search.running.cluster import cluster_workers

@@ -52,7 +52,7 @@ def plan(
 def _batches(problem: Problem, label: int, rows: Array) -> list[Array]:
     # With dropout, rows share no work, so each costs far more.
     alone = problem.targets.feature_dropout or problem.targets.hyperplane_dropout
-    work = len(problem.index.last_bins) + len(problem.index.entries) // (4 if alone else 256) + 1
+    work = len(problem.fine.last_bins) + len(problem.fine.entries) // (4 if alone else 256) + 1
     size = min(max(_WORK_A_CALL // work, 16), 8192, len(problem.grid.labels) // 4 + 1)
     if len(rows) > 4 * size and not alone:
         # Rows share work only within a batch, so put together those with the same first step.

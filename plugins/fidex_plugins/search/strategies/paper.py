@@ -100,7 +100,7 @@ def explain_seeds(problem: Problem, label: int, seeds: Seeds, retry: bool) -> tu
         empty_boxes(count, min(targets.iterations, 2 * len(grid.columns)) + 1),
         np.full((count, 2), UNUSED, np.int64),
     )
-    left, may_fall = zeros(count), np.bool_(False)
+    left, may_fall = zeros(count), count < 0  # a literal False would compile the walk twice
     while True:
         n_left = 0
         for s in range(count):

@@ -20,11 +20,11 @@ class Targets(NamedTuple):
 class Problem(NamedTuple):
     """It goes to each worker of a cluster once.
 
-    Tests are chosen on `index`. If that is coarse, they go on in `fine` where it has none left.
+    Tests are chosen on `coarse`, which may have a slot for each bin, and where none helps on `fine`.
     """
 
     grid: Grid
-    index: Index
+    coarse: Index
     fine: Index
     bitsets: BitsetIndex
     is_paper: bool
