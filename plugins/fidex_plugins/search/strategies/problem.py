@@ -20,7 +20,7 @@ class Targets(NamedTuple):
 class Problem(NamedTuple):
     """It goes to each worker of a cluster once.
 
-    Tests are chosen on `coarse`, which may have a slot for each bin, and where none helps on `fine`.
+    Tests are chosen on `coarse`, which may be no coarser, and where none helps on `fine`.
     """
 
     grid: Grid
