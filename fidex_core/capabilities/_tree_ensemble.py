@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,14 +101,6 @@ class CarriedTrees(TreeEnsemble):
         return found
 
 
-class _Sides(NamedTuple):
-    """Where some nodes send each interval of raw numbers, up to its end, or else each category."""
-
-    nodes: Index
-    left: Mask
-    ends: Floats | None
-
-
 def carried(trees: Trees, columns: ColumnMap) -> Trees:
     """The `trees` of a model's `columns`, as trees of the raw features."""
     return _Rewriter(trees, columns).rewritten()
@@ -134,9 +126,12 @@ class _Rewriter:
         sets: dict[bytes, int] = {}
         owners, cuts = [np.empty(0, np.intp)], [np.empty(0)]
         gaps, refusing = self._gaps()
-        for k, (nodes, left, ends) in (*self._tabulated(), *self._bisected()):
-            feature[nodes] = self._features[k]
-            gap_left[nodes] = self._goes_left(nodes, gaps[[k]])[:, 0]
+        tabulated = [(k, made[k], ends) for _, ends, made in self._tables for k in made]
+        # A column's values on each interval of raw numbers, up to its end, or else each category.
+        for k, values, ends in (*tabulated, *self._bisected()):
+            nodes = self._nodes[k]
+            sides = trees.goes_left(nodes[:, None], np.append(values, gaps[k]))
+            feature[nodes], left, gap_left[nodes] = self._features[k], sides[:, :-1], sides[:, -1]
             if ends is None:
                 category_set[nodes] = [sets.setdefault(row.tobytes(), len(sets)) for row in left]
                 continue
@@ -153,9 +148,8 @@ class _Rewriter:
         cut = np.full(len(old), np.inf)
         cut[changes[old] > 0] = np.concatenate(cuts)[np.argsort(owner, kind="stable")]
         side, is_leaf = first_left[old] ^ (place % 2 == 1), feature[old] == NONE
-        left, right = (
-            np.where(is_leaf, to[old], start[to[old]]) for to in (trees.left, trees.right)
-        )
+        children = np.array([trees.left, trees.right])[:, old]
+        left, right = np.where(is_leaf, children, start[children])
         goes_on = place < lengths[old] - 1
         raw = replace(
             trees,
@@ -193,15 +187,11 @@ class _Rewriter:
                 rounding += max(c.blur for c in curves) * (abs(known) @ abs(weights)).max()
         return replace(raw.with_lookups(lookups), rounding=rounding) if lookups else raw
 
-    def _goes_left(self, nodes: Index, values: Floats) -> Mask:
-        """Nodes × values of their column."""
-        return self._trees.goes_left(nodes[:, None], values)
-
     def _is_tabulated(self, k: int) -> bool:
         kind = self._rows.schema.features[self._features[k]].kind
         return kind == "category" or self._columns.columns[k].is_stepped
 
-    def _bisected(self) -> Iterator[tuple[int, _Sides]]:
+    def _bisected(self) -> Iterator[tuple[int, Floats, Floats]]:
         wanted, tests = {}, {}
         for k, j in self._features.items():
             if self._is_tabulated(k):
@@ -209,21 +199,13 @@ class _Rewriter:
             nodes = self._nodes[k]
             if k not in self._columns.breaks or (self._trees.category_set[nodes] != NONE).any():
                 name = self._rows.schema.names[j]
-                raise ModelError(
-                    f"The trees read {name!r} as another type than it has in the data."
-                )
+                raise ModelError(f"The trees read {name!r} as another type than the data's.")
             if len(nodes):
                 wanted[k], tests[k] = np.unique(self._trees.cut[nodes], return_inverse=True)
         for k, (ends, values) in self._columns.intervals(wanted).items():
             if k in self._trees.refuses_missing:
                 values = values[_nearest(~np.isnan(values))]
-            nodes = self._nodes[k]
-            yield k, _Sides(nodes, self._goes_left(nodes, values), ends[tests[k]])
-
-    def _tabulated(self) -> Iterator[tuple[int, _Sides]]:
-        for _, ends, made in self._tables:
-            for k, column in made.items():
-                yield k, _Sides(self._nodes[k], self._goes_left(self._nodes[k], column), ends)
+            yield k, values, ends[tests[k]]
 
     @cached_property
     def _tables(self) -> list[tuple[int, Floats | None, dict[int, Floats]]]:

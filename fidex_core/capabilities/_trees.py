@@ -186,8 +186,8 @@ class Trees:
         """Whether each value goes left at its node. The two broadcast."""
         left, chosen = cells <= self.cut[nodes], self.category_set[nodes]
         if (chosen != NONE).any():
-            sizes, starts, sets = self._flat_sets
-            codes = np.nan_to_num(cells).clip(0, sizes[chosen] - 1).astype(np.intp)
+            sizes, starts, sets = self._flat_sets  # A negative code is an unknown one.
+            codes = np.nan_to_num(cells).clip(-1, sizes[chosen] - 1).astype(np.intp) % sizes[chosen]
             left = np.where(chosen == NONE, left, sets[starts[chosen] + codes])
         return np.where(np.isnan(cells), self.missing_left[nodes], left)
 

@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
-from fidex_core import Explainer, FidexWarning, ModelError, OptionError, RuleError
+from fidex_core import Explainer, ModelError, OptionError, RuleError
 from fidex_core.cli import main
 from fidex_plugins.questions import Bands, Output, Threshold
 from tests.plugins.networks.graphs import labels_of, parse
@@ -124,8 +124,16 @@ def test_the_outputs_of_a_function():
         assert (labels_of(Explainer(Output(function, index), X)) == (X.b > 3)).all()
         with pytest.raises(ModelError, match="several outputs"):
             Explainer(function, X)
-    with pytest.warns(FidexWarning, match="largest is taken"):
-        Explainer(lambda rows: rows.to_numpy() * 1.5, X)
+
+
+def test_unbounded_numbers_are_classes_only_if_the_user_says_so():
+    def numbers(rows):
+        return rows.to_numpy() * 1.5
+
+    with pytest.raises(ModelError, match=r"Output\(model.*`classes`"):
+        Explainer(numbers, X)
+    told = Explainer(numbers, X, adapter_options={"classes": [0, 1, 2]})
+    assert (labels_of(told) == X.to_numpy().argmax(axis=1)).all()
 
 
 def test_a_method_brings_the_classes_of_its_output():

@@ -1,75 +1,98 @@
-"""A function as a model, whatever form its answers have."""
+"""Any classifier or function. It can only be asked, so its cuts are drawn from the data."""
 
-import copy
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fidex_core import (
-    FidexWarning,
-    Hyperplanes,
-    HyperplaneSource,
-    Inputs,
-    ModelError,
-    Table,
-    in_class_order,
-)
+from fidex_core import Hyperplanes, Inputs, ModelError, Predictor, Table, in_class_order
 from fidex_core.capabilities import RawOutput
-from fidex_plugins.models._estimator import unnamed_columns_allowed
-from fidex_plugins.models._outputs import OfOutputs, as_two_classes, several_outputs
+from fidex_core.options import one_of, refusal
+from fidex_plugins.models._base import BasePredictor, as_two_classes, several_outputs
+from fidex_plugins.models._estimator import (
+    EstimatorPredictor,
+    check_fitted,
+    declared_inputs,
+    is_regressor,
+    unnamed_columns_allowed,
+)
 
-Capability = TypeVar("Capability")
 _IF_CLASSES = " If they are the scores of classes, list those in the adapter option `classes`."
 
 
-class FunctionPredictor(OfOutputs, HyperplaneSource, RawOutput):
+def adapt_anything(
+    model: Any, classes: Sequence[Any] | None = None, task: str | None = None
+) -> Predictor:
+    """`classes` lists a function's labels, in the order of its scores if it returns scores.
+
+    With `task="regression"`, even whole numbers are no labels.
+    """
+    name, function = type(model).__name__, getattr(model, "predict", model)
+    if isinstance(model, type):
+        raise ModelError(
+            f"{model.__name__} is a class. Expected a fitted model: create and fit one."
+        )
+    if not callable(function):
+        raise ModelError(
+            f"The model is a {name}, which has no predict method and is not a function. Expected a "
+            "fitted classifier, a function from rows to labels, or the path of a model file."
+        )
+    check_fitted(model)
+    if function is not model and hasattr(model, "classes_") and classes is None:
+        return EstimatorPredictor(model)
+    if classes is not None and (isinstance(classes, str) or len(set(classes)) != len(classes)):
+        raise refusal("classes", classes, "a list of distinct labels")
+    name = getattr(model, "__name__", name).replace("<lambda>", "function")
+    found = FunctionPredictor(function, name, classes, one_of("task", task, (None, "regression")))
+    if getattr(function, "__self__", None) is model and hasattr(model, "predict_proba"):
+        found.scorer = FunctionPredictor(model.predict_proba, name)
+    return found
+
+
+def adapt_text_classifier(pipeline: Any) -> Predictor:
+    """It is asked for every label's score. Texts that are too long for it are cut short."""
+    labels = [label for _, label in sorted(pipeline.model.config.id2label.items())]
+
+    def scores(texts: Any) -> pd.DataFrame:
+        return _score_table(pipeline(list(texts), top_k=None, truncation=True))[labels]
+
+    found = FunctionPredictor(scores, type(pipeline.model).__name__)
+    found.inputs = Inputs(container="texts")
+    return found
+
+
+class FunctionPredictor(BasePredictor):
     """A function from rows to labels, to one score a class, or to one number.
 
-    `classes` are the user's word, and `listed` those of the model whose method it is.
+    For the `predict` of a model with no `classes_`, `scorer` is its `predict_proba`.
     """
 
+    scorer: "FunctionPredictor | None" = None
     _gives_numbers = True
     _gives_probability = False
     _columns: Sequence[Any] = ()  # the names under which it gives its scores
 
     def __init__(
-        self,
-        function: Callable[[Any], Any],
-        name: str,
-        inputs: Inputs,
-        classes: Sequence[Any] | None = None,
-        regresses: bool = False,
-        listed: Sequence[Any] = (),
+        self, function: Callable[[Any], Any], name: str, classes: Any = None, task: Any = None
     ) -> None:
-        self._function = function
-        self._name = name
-        self._inputs = inputs
+        # A method such as `model.predict_proba` brings its model's classes and columns with it.
+        owner = getattr(function, "__self__", None)
+        self._function, self.name, self.inputs = function, name, declared_inputs(owner)
+        self._regresses = task is not None or is_regressor(owner)
+        self._listed = [] if self._regresses else list(getattr(owner, "classes_", ()))
+        if self._listed and classes is not None and not np.ndim(self._listed[0]):
+            classes = in_class_order("classes", classes, self._listed)
         self._classes = () if classes is None else tuple(classes)
-        self._regresses = regresses
-        self._listed = tuple(listed)
-
-    @property
-    def name(self) -> str:
-        return self._name
-
-    @property
-    def inputs(self) -> Inputs:
-        return self._inputs
-
-    @property
-    def classes(self) -> Sequence[Any]:
-        return self._classes or self._own_classes(self._listed)
 
     def bind(self, rows: Table) -> Self:
-        bound, classes = copy.copy(self), self.classes
+        bound, classes = self._with(scorer=None), self.classes
         some = rows.take(slice(20)) if classes else rows
         given = self._call(some)
-        table = score_table(given) if _are_records(given) else given
+        table = _score_table(given) if _are_records(given) else given
         if isinstance(table, pd.DataFrame) and self._index is None:
             is_whole = table.shape[1] > 1 and len(classes) in (0, table.shape[1])
             if is_whole and table.notna().all(axis=None):
@@ -77,41 +100,49 @@ class FunctionPredictor(OfOutputs, HyperplaneSource, RawOutput):
                 classes = in_class_order("classes", classes or list(table), list(table))
         answer = bound._answer(given, len(some))
         if answer.ndim == 2 and not self._classes:
-            self._check_exclusive(answer)
+            self._check_exclusive(answer, are_labelled=bool(self._listed) or _are_records(given))
         classes = () if self._regresses else classes or _classes_in(answer)
         bound._gives_numbers = answer.ndim == 1 and answer.dtype.kind in "iuf"
         if self._index is not None and bound._gives_numbers and not self._regresses:
             bound._gives_probability = _are_shares(answer) and bool((answer % 1).any())
             classes = classes or (0, 1)[: 2 * bound._gives_probability]
         bound._classes, bound._regresses = tuple(classes), not classes
+        if self.scorer:
+            bound._try_scorer(self.scorer, rows.take(slice(None, None, -(-len(rows) // 1000))))
         return bound
 
-    def _check_exclusive(self, scores: NDArray[Any]) -> None:
-        if _are_shares(scores) and np.allclose(scores.sum(axis=1), 1, atol=0.05):
-            return
-        if self._regresses or _are_shares(scores):
+    def _check_exclusive(self, scores: NDArray[Any], are_labelled: bool) -> None:
+        """Several numbers may as well be targets. Probabilities, or their logarithms, are not."""
+        for shares in scores, np.exp(scores.clip(max=1)):
+            if _are_shares(shares) and np.allclose(shares.sum(axis=1), 1, atol=0.05):
+                return
+        if self._regresses or _are_shares(scores) or not are_labelled:
             raise several_outputs(self.name, _IF_CLASSES * (not self._regresses))
-        if not self._listed:
-            warnings.warn(
-                f"{self.name} gives {scores.shape[1]} numbers a row, and the largest is taken for "
-                f"its class. If they are targets, choose one with fidex.Output.{_IF_CLASSES}",
-                FidexWarning,
-                stacklevel=2,
-            )
 
-    def capability(self, kind: type[Capability]) -> Capability | None:
-        return None if kind is RawOutput and not self._gives_numbers else super().capability(kind)
+    def _try_scorer(self, scorer: "FunctionPredictor", rows: Table) -> None:
+        """It serves if it agrees with the labels."""
+        labels = np.asarray(self.predict(rows))
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):  # It may not work.
+            scorer = scorer.bind(rows)
+            classes = scorer.classes if set(self.classes) <= set(scorer.classes) else self.classes
+            columns = zip(classes, np.asarray(scorer.scores(rows)).T, strict=True)
+            if all(p[labels == c].mean() >= p.mean() for c, p in columns if c in labels.tolist()):
+                self._classes, self.scorer = tuple(classes), scorer
+
+    def _offer(self, kind: type) -> Any:
+        return None if kind is RawOutput and not self._gives_numbers else super()._offer(kind)
 
     def raw_output(self, rows: Table) -> ArrayLike:
         return self._answer(self._call(rows), len(rows))
 
     def predict(self, rows: Table) -> ArrayLike:
-        return self.predict_and_score(rows)[0]
-
-    def scores(self, rows: Table) -> ArrayLike | None:
-        return self.predict_and_score(rows)[1]
+        return self._read(rows)[0]
 
     def predict_and_score(self, rows: Table) -> tuple[ArrayLike, ArrayLike | None]:
+        labels, scores = self._read(rows)
+        return labels, self.scorer.scores(rows) if self.scorer else scores
+
+    def _read(self, rows: Table) -> tuple[ArrayLike, ArrayLike | None]:
         answer = self._answer(given := self._call(rows), len(rows))
         if self._regresses:
             return answer, None
@@ -124,7 +155,7 @@ class FunctionPredictor(OfOutputs, HyperplaneSource, RawOutput):
                 )
             if len(self.classes) != 2 or not _are_records(given):
                 return answer, None
-            best = score_table(given).max(axis=1).to_numpy()
+            best = _score_table(given).max(axis=1).to_numpy()
             second = np.where(answer == self.classes[1], best, 1 - best)
             return answer, as_two_classes(second) if _are_shares(best) else None
         if answer.shape[1] != len(self.classes):
@@ -148,7 +179,7 @@ class FunctionPredictor(OfOutputs, HyperplaneSource, RawOutput):
 
     def _answer(self, given: Any, count: int) -> NDArray[Any]:
         if _are_records(given):
-            given = score_table(given)
+            given = _score_table(given)
             given = given if self._columns or self._index is not None else given.idxmax(axis=1)
         if self._index is not None or isinstance(given, Mapping):
             given = self._picked(given)
@@ -170,30 +201,6 @@ class FunctionPredictor(OfOutputs, HyperplaneSource, RawOutput):
         return answer
 
 
-class ScoredFunction(FunctionPredictor):
-    """The `predict` of a model with no `classes_`. Its `predict_proba` serves if the two agree."""
-
-    _scorer: FunctionPredictor | None = None
-
-    def bind(self, rows: Table) -> Self:
-        bound, some = super().bind(rows), rows.take(slice(None, None, -(-len(rows) // 1000)))
-        labels, model = np.asarray(bound.predict(some)), cast(Any, self._function).__self__
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):  # It may have none.
-            scorer = FunctionPredictor(model.predict_proba, self.name, self.inputs).bind(some)
-            classes = scorer.classes if set(bound.classes) <= set(scorer.classes) else bound.classes
-            columns = zip(classes, np.asarray(scorer.scores(some)).T, strict=True)
-            if all(p[labels == c].mean() >= p.mean() for c, p in columns if c in labels.tolist()):
-                bound._classes, bound._scorer = tuple(classes), scorer
-        return bound
-
-    def predict(self, rows: Table) -> ArrayLike:
-        return super().predict_and_score(rows)[0]
-
-    def predict_and_score(self, rows: Table) -> tuple[ArrayLike, ArrayLike | None]:
-        labels, scores = super().predict_and_score(rows)
-        return labels, self._scorer.scores(rows) if self._scorer else scores
-
-
 def _are_records(answer: Any) -> bool:
     """A label and its score for each row, or a list of those, as text classifiers answer."""
     first = answer
@@ -202,7 +209,7 @@ def _are_records(answer: Any) -> bool:
     return first is not answer and isinstance(first, Mapping) and {"label", "score"} <= set(first)
 
 
-def score_table(records: Sequence[Any]) -> pd.DataFrame:
+def _score_table(records: Sequence[Any]) -> pd.DataFrame:
     """Rows × labels, with a gap where a row does not list one."""
     rows = (row if isinstance(row, list) else [row] for row in records)
     return pd.DataFrame([{r["label"]: r["score"] for r in row} for row in rows]).sort_index(axis=1)

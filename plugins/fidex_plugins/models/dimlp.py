@@ -3,43 +3,41 @@
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from numbers import Integral
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
 
-from fidex_core import FidexWarning, OptionError
-from fidex_core.options import number, whole
+from fidex_core import FidexWarning
+from fidex_core.options import number, refusal, threads, whole
 from fidex_plugins.models._quantized.base import QuantizedClassifier
-from fidex_plugins.models._quantized.layer import StairLayer
-from fidex_plugins.models._quantized.network import Network
-from fidex_plugins.models._quantized.training import Recipe, Trainer
+from fidex_plugins.models._quantized.training import Trainer
 
 __all__ = ["DIMLPClassifier", "DIMLPEnsemble"]
 
-Seed = int | np.random.RandomState | None
 
-
+@dataclass(repr=False, eq=False)
 class _Networks(QuantizedClassifier):
     """One DIMLP network, or the mean of several."""
 
     _weights_field = "networks"
 
-    hidden_layer_sizes: int | Sequence[int]
-    learning_rate: float
-    momentum: float
-    flat_spot: float
-    max_epochs: int
-    patience: int | None
-    random_state: Seed
-    networks_: tuple[Network, ...]
+    hidden_layer_sizes: int | Sequence[int] = ()
+    _: KW_ONLY
+    learning_rate: float = 0.1
+    momentum: float = 0.6
+    flat_spot: float = 0.01
+    max_epochs: int = 1500
+    patience: int | None = 100
+    n_steps: int = 50
+    step_range: tuple[float, float] = (-5.0, 5.0)
+    random_state: int | np.random.RandomState | None = None
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The output units, scaled to sum to 1 for each row."""
         rows = self._rows(X)
-        outputs = np.finfo(float).tiny + sum(network.outputs(rows) for network in self.networks_)
+        outputs = np.finfo(float).tiny + sum(network.outputs(rows) for network in self._parts)
         return outputs / np.sum(outputs, axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -50,35 +48,18 @@ class _Networks(QuantizedClassifier):
     @property
     def n_epochs_(self) -> list[int]:
         """For each network, the epochs after which its weights were kept."""
-        return [network.epochs for network in self.networks_]
-
-    def _first_layers(self) -> Sequence[StairLayer]:
-        return [network.first for network in self.networks_]
-
-    def _trainer(self, X: Any, y: Any) -> Trainer:
-        sizes = np.atleast_1d(np.asarray(self.hidden_layer_sizes, dtype=object))
-        recipe = Recipe(
-            tuple(whole("One of hidden_layer_sizes", size) for size in sizes),
-            number("learning_rate", self.learning_rate, 100, but=0),
-            number("momentum", self.momentum, 1, but=1),
-            number("flat_spot", self.flat_spot, 1, but=1),
-            whole("max_epochs", self.max_epochs),
-            None if self.patience is None else whole("patience", self.patience),
-        )
-        X, labels, layer = self._start_fit(X, y)
-        return Trainer(recipe, layer, X, labels)
+        return [network.epochs for network in self._parts]
 
     def _generators(self, count: int) -> list[np.random.Generator]:
         try:
             seed = check_random_state(self.random_state).randint(2**31 - 1)
         except ValueError as error:
-            raise OptionError(
-                f"random_state is {self.random_state!r}. "
-                "Expected None, a RandomState, or a whole number from 0 to 2**32 - 1."
-            ) from error
+            expected = "None, a RandomState, or a whole number from 0 to 2**32 - 1"
+            raise refusal("random_state", self.random_state, expected) from error
         return np.random.default_rng(seed).spawn(count)
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class DIMLPClassifier(_Networks):
     """A perceptron whose first layer has one staircase unit for each feature.
 
@@ -92,36 +73,13 @@ class DIMLPClassifier(_Networks):
 
     _stored_as = "DIMLPClassifier"
 
-    def __init__(
-        self,
-        hidden_layer_sizes: int | Sequence[int] = (),
-        *,
-        learning_rate: float = 0.1,
-        momentum: float = 0.6,
-        flat_spot: float = 0.01,
-        max_epochs: int = 1500,
-        patience: int | None = 100,
-        validation_fraction: float = 0.1,
-        n_steps: int = 50,
-        step_range: tuple[float, float] = (-5.0, 5.0),
-        random_state: Seed = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.learning_rate = learning_rate
-        self.momentum = momentum
-        self.flat_spot = flat_spot
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.validation_fraction = validation_fraction
-        self.n_steps = n_steps
-        self.step_range = step_range
-        self.random_state = random_state
+    validation_fraction: float = 0.1
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train the network by back-propagation."""
         share = number("validation_fraction", self.validation_fraction, 1, but=1)
         (rng,) = self._generators(1)
-        trainer = self._trainer(X, y)
+        trainer = Trainer(self, *self._start_fit(X, y))
         aside = np.zeros(len(trainer.labels), dtype=bool)
         for label in range(len(self.classes_)):
             members = np.flatnonzero(trainer.labels == label)
@@ -134,6 +92,7 @@ class DIMLPClassifier(_Networks):
         return self
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class DIMLPEnsemble(_Networks):
     """The mean of `n_estimators` DIMLP networks, each trained on a bootstrap sample.
 
@@ -143,57 +102,28 @@ class DIMLPEnsemble(_Networks):
 
     _stored_as = "DIMLPEnsemble"
 
-    def __init__(
-        self,
-        hidden_layer_sizes: int | Sequence[int] = (),
-        *,
-        n_estimators: int = 25,
-        learning_rate: float = 0.1,
-        momentum: float = 0.6,
-        flat_spot: float = 0.01,
-        max_epochs: int = 1500,
-        patience: int | None = 100,
-        n_steps: int = 50,
-        step_range: tuple[float, float] = (-5.0, 5.0),
-        n_jobs: int | None = -1,
-        random_state: Seed = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.momentum = momentum
-        self.flat_spot = flat_spot
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.n_steps = n_steps
-        self.step_range = step_range
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_estimators: int = 25
+    n_jobs: int | None = -1
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train the networks by bagging."""
-        if not isinstance(self.n_jobs, Integral | None) or self.n_jobs == 0:
-            raise OptionError(f"n_jobs is {self.n_jobs!r}. Expected a number of threads, or -1.")
+        n_threads = threads(1 if self.n_jobs is None else self.n_jobs)
         generators = self._generators(whole("n_estimators", self.n_estimators))
-        trainer = self._trainer(X, y)
+        trainer = Trainer(self, *self._start_fit(X, y))
         n_rows = len(trainer.labels)
         bags = [rng.integers(n_rows, size=n_rows) for rng in generators]
         left_out = [np.setdiff1d(np.arange(n_rows), bag) for bag in bags]
         if unwatched := sum(not len(rows) for rows in left_out):
             _warn_of_few_rows(n_rows, f"{unwatched} of the networks have no out-of-bag row and are")
         watched = [rows if len(rows) else bag for rows, bag in zip(left_out, bags, strict=True)]
-        with ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as threads:
+        with ThreadPoolExecutor(n_threads) as pool:
             try:
-                self.networks_ = tuple(threads.map(trainer.train, bags, watched, generators))
+                self.networks_ = tuple(pool.map(trainer.train, bags, watched, generators))
             finally:
                 trainer.cancelled.set()  # so that Ctrl-C does not wait for whole networks
         return self
 
 
 def _warn_of_few_rows(n_rows: int, subject: str) -> None:
-    warnings.warn(
-        f"There are only {n_rows} rows. {subject} stopped on the training rows, "
-        "so expect overfitting.",
-        FidexWarning,
-        stacklevel=3,
-    )
+    text = f"There are only {n_rows} rows. {subject} stopped on the training rows"
+    warnings.warn(f"{text}, so expect overfitting.", FidexWarning, stacklevel=3)

@@ -1,6 +1,6 @@
 """The quantized support vector machine of the Fidex paper (section 3.2)."""
 
-from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,12 +8,12 @@ from sklearn.svm import SVC
 
 from fidex_core.options import number, one_of
 from fidex_plugins.models._quantized.base import QuantizedClassifier
-from fidex_plugins.models._quantized.layer import StairLayer
 from fidex_plugins.models._quantized.machine import Machine
 
 __all__ = ["QSVMClassifier"]
 
 
+@dataclass(repr=False, eq=False)
 class QSVMClassifier(QuantizedClassifier):
     """scikit-learn's SVM on features that are normalised and put through a staircase.
 
@@ -25,20 +25,12 @@ class QSVMClassifier(QuantizedClassifier):
     _stored_as = "QSVMClassifier"
     _weights_field = "machine"
 
-    def __init__(
-        self,
-        kernel: str = "rbf",
-        *,
-        C: float = 1.0,
-        gamma: float | str = "scale",
-        n_steps: int = 50,
-        step_range: tuple[float, float] = (-5.0, 5.0),
-    ) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.gamma = gamma
-        self.n_steps = n_steps
-        self.step_range = step_range
+    kernel: str = "rbf"
+    _: KW_ONLY
+    C: float = 1.0
+    gamma: float | str = "scale"
+    n_steps: int = 50
+    step_range: tuple[float, float] = (-5.0, 5.0)
 
     def fit(self, X: Any, y: Any) -> Self:
         """Freeze the staircase on the mean and deviation of `X`, and train the SVM above it."""
@@ -62,9 +54,6 @@ class QSVMClassifier(QuantizedClassifier):
         """The class of each row."""
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
-
-    def _first_layers(self) -> Sequence[StairLayer]:
-        return [self.machine_.first]
 
 
 def _scaled_gamma(varying: np.ndarray) -> float:

@@ -29,13 +29,13 @@ def fidex_adapters() -> list[AdapterSpec]:
         ),
         AdapterSpec(
             "transformers",
-            "fidex_plugins.models._black_box:adapt_text_classifier",
+            "fidex_plugins.models._function:adapt_text_classifier",
             summary="text classification pipelines of the transformers library",
             model_classes=("transformers.pipelines.TextClassificationPipeline",),
         ),
         AdapterSpec(
             "black-box",
-            "fidex_plugins.models._black_box:adapt_anything",
+            "fidex_plugins.models._function:adapt_anything",
             summary="any other classifier or function, with cuts drawn from the data",
             model_classes=("builtins.object",),
             priority=-100,

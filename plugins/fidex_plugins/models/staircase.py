@@ -6,7 +6,6 @@ operations give the same bits in numpy, torch and onnxruntime, so all three step
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -53,7 +52,7 @@ class Staircase:
     @property
     def heights(self) -> NDArray[np.float64]:
         """The output at each level: the sigmoid of its knot."""
-        return _heights(self).copy()
+        return np.exp(-np.logaddexp(0, -self.knots))
 
     def level(self, z: NDArray[Any]) -> NDArray[Any]:
         """The level of each value, 0 to `n_steps`, worked out in the float type of `z`."""
@@ -62,7 +61,7 @@ class Staircase:
     def __call__(self, z: NDArray[Any]) -> NDArray[np.float64]:
         """The output for each value, which must not be NaN."""
         with np.errstate(over="ignore"):
-            return _heights(self)[self.level(z).astype(np.intp)]
+            return self.heights[self.level(z).astype(np.intp)]
 
     def cuts(
         self, signal: Callable[[NDArray[np.float64]], NDArray[Any]], n_features: int
@@ -83,11 +82,6 @@ class Staircase:
         crossed = on_the_left != reached(far)
         found = bisect_cuts(lambda x: reached(x) == on_the_left, -far, far)
         return [np.unique(found[crossed[:, j], j]) for j in range(n_features)]
-
-
-@lru_cache(maxsize=16)
-def _heights(staircase: Staircase) -> NDArray[np.float64]:
-    return np.exp(-np.logaddexp(0, -staircase.knots))
 
 
 def mean_and_deviation(X: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -121,6 +121,15 @@ def test_a_skewed_column_gets_finer_steps():
     }
 
 
+@pytest.mark.filterwarnings("error::fidex_core.FidexWarning")
+def test_where_no_staircase_is_fine_enough_the_cuts_come_from_the_data():
+    column = np.r_[np.arange(99) / 4, 1e6].astype(np.float32)[:, None]
+    nearest = KNeighborsClassifier(1).fit(column, np.arange(100) % 2)
+    rules = Explainer(to_onnx(nearest, column[:1]), column).extract()
+    assert "drawn from the data" in rules.notes[0]
+    assert {rule.fidelity for rule in rules} == {1}
+
+
 def test_what_is_not_a_classifier_of_rows_is_refused():
     with pytest.raises(ModelError, match="regressor"):
         Explainer(to_onnx(LinearRegression().fit(X, IRIS.target), X[:1]), X).extract()

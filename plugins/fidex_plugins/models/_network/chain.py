@@ -1,42 +1,39 @@
 """Folding a chain of linear steps, normalisations and activations into dense layers."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fidex_core import ModelError
 from fidex_core.capabilities import Activation, Layer
+from fidex_plugins.models._base import Floats
 
-Floats = NDArray[np.float64]
+# By the names of operators, modules and functions, in lower case and without underscores.
+_ACTIVATIONS: dict[str, Activation] = {
+    "relu": "relu",
+    "leakyrelu": "leaky_relu",
+    "sigmoid": "sigmoid",
+    "tanh": "tanh",
+    "softmax": "softmax",
+    "logsoftmax": "softmax",
+}
 
 
-class Unreadable(Exception):
-    """The model lacks a capability. The text is a sentence on why, for `Predictor.why_not`."""
-
-
-def foreign(step: str) -> Unreadable:
-    return Unreadable(
+def foreign(step: str) -> ModelError:
+    return ModelError(
         f"It has {step}, but only a chain of linear layers, batch normalisation, dropout, ReLU, "
         "LeakyReLU, sigmoid and tanh can be read."
     )
 
 
-@dataclass(frozen=True)
-class Affine:
+class Affine(NamedTuple):
     """`x * scale + shift`, with one number or one a unit."""
 
     scale: Any = 1.0
     shift: Any = 0.0
 
-    @classmethod
-    def normalising(cls, gain: Any, offset: Any, mean: Any, variance: Any, eps: float) -> Affine:
-        scale = gain / np.sqrt(variance + eps)
-        return cls(scale, offset - mean * scale)
-
-    def then(self, other: Affine) -> Affine:
+    def then(self, other: "Affine") -> "Affine":
         return Affine(self.scale * other.scale, self.shift * other.scale + other.shift)
 
 
@@ -48,7 +45,7 @@ class Stage:
     weights: Floats
     bias: Floats
     before: Affine
-    after: Affine = field(default_factory=Affine)
+    after: Affine
     activation: Activation = "identity"
     slope: float = 0.01
 
@@ -73,41 +70,46 @@ class Chain:
     def __init__(self) -> None:
         self.stages: list[Stage] = []
         # A normalisation that follows an activation belongs to the next linear step.
-        self._waiting: tuple[str, Affine] | None = None
-        self._last_activation = ""
+        self._waiting, self._last_step = Affine(), ""
 
     @property
     def _is_open(self) -> bool:
         return bool(self.stages) and self.stages[-1].activation == "identity"
 
-    def linear(self, name: str, weights: Floats, bias: Floats) -> None:
+    def linear(self, name: str, weights: Floats, bias: Any) -> None:
         if self.stages and self.stages[-1].activation == "softmax":
-            raise foreign(f"{self._last_activation} before its last layer")
-        before = self._waiting[1] if self._waiting else Affine()
-        self.stages.append(Stage(name, weights, bias, before))
-        self._waiting = None
+            raise foreign("a softmax before its last layer")
+        bias = np.zeros(weights.shape[1]) + bias
+        self.stages.append(Stage(name, weights, bias, self._waiting, Affine()))
+        self._waiting, self._last_step = Affine(), ""
 
-    def affine(self, step: str, affine: Affine) -> None:
+    def affine(self, step: str, scale: Any = 1.0, shift: Any = 0.0) -> None:
         if self._is_open:
-            self.stages[-1].after = self.stages[-1].after.then(affine)
+            self.stages[-1].after = self.stages[-1].after.then(Affine(scale, shift))
         else:
-            self._waiting = step, self._waiting[1].then(affine) if self._waiting else affine
+            self._waiting, self._last_step = self._waiting.then(Affine(scale, shift)), step
 
-    def activate(self, step: str, activation: Activation, slope: float = 0.01) -> None:
+    def normalise(self, step: str, numbers: list[Any], eps: float) -> None:
+        gain, offset, mean, variance = numbers
+        scale = gain / np.sqrt(variance + eps)
+        self.affine(step, scale, offset - mean * scale)
+
+    def activate(self, step: str, slope: float) -> None:
+        """Any step that is no activation is refused."""
+        if (activation := _ACTIVATIONS.get(step.lower().replace("_", ""))) is None:
+            raise foreign(f"the step {step}")
         if not self._is_open:
             raise foreign(f"{step} with no linear layer before it")
         if slope < 0:
             raise foreign(f"{step} with a slope below 0")
         self.stages[-1].activation, self.stages[-1].slope = activation, slope
-        self._last_activation = step
+        self._last_step = "" if activation in ("sigmoid", "softmax") else step
 
     def finished(self) -> list[Stage]:
         if not self.stages:
             raise foreign("no linear layer")
-        last = self.stages[-1]
-        if self._waiting or last.activation not in ("identity", "sigmoid", "softmax"):
-            step = self._waiting[0] if self._waiting else self._last_activation
-            raise foreign(f"{step} after its last layer")
-        if last.activation == "identity":
-            last.activation = "sigmoid" if len(last.bias) == 1 else "softmax"
+        if self._last_step:
+            raise foreign(f"{self._last_step} after its last layer")
+        if self._is_open:
+            self.stages[-1].activation = "sigmoid" if len(self.stages[-1].bias) == 1 else "softmax"
         return self.stages

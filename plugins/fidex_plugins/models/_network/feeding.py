@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core import DataError, OptionError, Schema, Table
+from fidex_plugins.models._base import decoded
 from fidex_plugins.models._network.arithmetic import Step
 
 Shape = tuple[int | None, ...]
@@ -65,7 +66,8 @@ class View:
         given = np.arange(prod(self.shape)).reshape(self.shape)
         found = [given]
         if given.ndim == 2 or self.channel_axis is not None:
-            planes = np.moveaxis(np.atleast_3d(given), self._axis_or_last, 0)
+            axis = 2 if self.channel_axis is None else self.channel_axis
+            planes = np.moveaxis(np.atleast_3d(given), axis, 0)
             found += [planes, np.moveaxis(planes, 0, 2)]
             found += [planes[0]] if len(planes) == 1 else []
         found += [given.T] * (may_turn and given.ndim == 2) + [given.ravel()]
@@ -80,11 +82,12 @@ class View:
             )
         return fitting
 
-    @property
-    def _axis_or_last(self) -> int:
-        return 2 if self.channel_axis is None else self.channel_axis
+    def scaling(self, scale: Any, mean: Any, deviation: Any) -> list[Step]:
+        """The steps of `(x * scale - mean) / deviation`, for those of the three that are given."""
+        options = (("Mul", "scale", scale), ("Sub", "mean", mean), ("Div", "deviation", deviation))
+        return [Step(op, self._spread(name, v)) for op, name, v in options if v is not None]
 
-    def spread(self, name: str, value: Any) -> NDArray[np.float64]:
+    def _spread(self, name: str, value: Any) -> NDArray[np.float64]:
         """An option given as one number, one a channel or one a feature, as one a feature."""
         try:
             numbers = np.array(Fraction(value) if isinstance(value, str) else value, dtype=float)
@@ -122,12 +125,6 @@ def _fits(shape: tuple[int, ...], wanted: Shape | None) -> bool:
     )
 
 
-def scaling(view: View, scale: Any, mean: Any, deviation: Any) -> list[Step]:
-    """The steps of `(x * scale - mean) / deviation`, for those of the three that are given."""
-    options = (("Mul", "scale", scale), ("Sub", "mean", mean), ("Div", "deviation", deviation))
-    return [Step(op, view.spread(name, value)) for op, name, value in options if value is not None]
-
-
 def arranged(x: NDArray[Any], order: NDArray[np.intp]) -> NDArray[Any]:
     """Rows × features as a batch whose rows are laid out as `order` says."""
     if np.array_equal(order.ravel(), np.arange(x.shape[1])):
@@ -151,8 +148,3 @@ def numbers_of(rows: Table, text: Sequence[int] = ()) -> NDArray[Any]:
             )
         numbers[:, j] = decoded(numbers[:, j], np.array([*feature.categories, np.nan], float))
     return numbers
-
-
-def decoded(codes: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
-    """The value that each category code stands for. The last of `values` is for missing ones."""
-    return values[np.nan_to_num(codes, nan=-1).astype(np.intp)]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_plugins.models._network.arithmetic import Step
+from fidex_plugins.models._network.arithmetic import Step, exact_cuts
 from fidex_plugins.models._network.feeding import View
 from fidex_plugins.models.staircase import Staircase
 
@@ -42,18 +42,18 @@ class Grid:
         width = np.where(high > low, (high - low) / steps, 1.0)
         return cls(low, np.where(whole, np.ceil(width), width), steps)
 
-    @property
-    def stairs(self) -> Staircase:
-        return Staircase(self.steps, -0.5, self.steps - 0.5)
+    def cuts(self, dtype: Any) -> list[NDArray[np.float64]]:
+        """Where the layer steps on each feature, in the float type `dtype`."""
+        stairs = Staircase(self.steps, -0.5, self.steps - 0.5)
+        return exact_cuts(stairs, self._signal(dtype), len(self.first))
 
-    def signal(self, dtype: Any) -> list[Step]:
-        """The arithmetic that leads up to `stairs`, in the float type `dtype`."""
+    def _signal(self, dtype: Any) -> list[Step]:
         return [Step("Cast", dtype), Step("Sub", self.first), Step("Div", self.width)]
 
     def layer(self, dtype: Any) -> list[Step]:
         """The whole layer: normalise, quantize, and go back to the middle of the stair."""
         return [
-            *self.signal(dtype),
+            *self._signal(dtype),
             Step("Add", np.full(len(self.first), 0.5)),
             Step("Floor"),
             Step("Clip", (0.0, float(self.steps))),

@@ -1,13 +1,11 @@
 """A network as a predictor: its options, its answers, and the cuts of its staircase."""
 
-from __future__ import annotations
-
-import copy
 import warnings
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,35 +15,22 @@ from fidex_core import (
     FidexError,
     FidexWarning,
     Hyperplanes,
-    HyperplaneSource,
     Inputs,
     ModelError,
     OptionError,
     Table,
     in_class_order,
 )
-from fidex_core.capabilities import RawOutput
+from fidex_core.capabilities import DenseLayers, RawOutput, Retrainable, TreeEnsemble
 from fidex_core.options import one_of, refusal, whole
-from fidex_plugins.models._network import feeding
-from fidex_plugins.models._network.chain import Unreadable
+from fidex_plugins.models._base import BasePredictor, Floats, Index, several_outputs
+from fidex_plugins.models._network import feeding, reading
 from fidex_plugins.models._network.feeding import CHANNEL_AXES, Shape, View
 from fidex_plugins.models._network.grid import Grid, is_8_bit
-from fidex_plugins.models._network.reading import (
-    OUTPUT_KINDS,
-    Outputs,
-    Reading,
-    are_close,
-    are_separate,
-    choose,
-    joined,
-    kind_of,
-    winners,
-)
-from fidex_plugins.models._outputs import OfOutputs, several_outputs
+from fidex_plugins.models._network.reading import Outputs, Reading
 from fidex_plugins.models.staircase import Staircase
 
-Cuts = list[NDArray[np.float64]]
-Capability = TypeVar("Capability")
+Cuts = list[Floats]
 
 _BATCH_CELLS, _FEWEST_IN_A_BATCH = 1 << 17, 4
 _SAMPLE_CELLS = 1 << 20
@@ -56,9 +41,10 @@ _SAME_NUMBER = 0.01
 _FAR_ABOVE_1 = 16
 
 
-class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
+class NetworkPredictor(BasePredictor):
     """Labels and scores always come from the network as the user gave it."""
 
+    _rows: Table  # these two once it is bound
     _reading: Reading
     _column: int | None = None
     _declared_shape: Shape | None = None
@@ -83,24 +69,21 @@ class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
     ) -> None:
         self._is_regressor = one_of("task", task, (None, "regression")) is not None
         self._units = (scale, mean, deviation)
-        self._layout = None if layout is None else one_of("layout", layout, list(CHANNEL_AXES))
-        self._output_kind = (
-            None if output_kind is None else one_of("output_kind", output_kind, OUTPUT_KINDS)
-        )
+        self._layout = one_of("layout", layout, (None, *CHANNEL_AXES))
+        self._output_kind = one_of("output_kind", output_kind, (None, *reading.OUTPUT_KINDS))
         self._input_shape = None if input_shape is None else _shape(input_shape)
         self._batch_size = None if batch_size is None else whole("batch_size", batch_size)
         self._n_steps = None if n_steps is None else Staircase(n_steps).n_steps
         self._output = output
-        self._classes = None if classes is None else _distinct(classes)
-        self._bound_rows: Table | None = None
+        self._classes = self._named_classes = () if classes is None else _distinct(classes)
         self._open(model)
 
     @abstractmethod
     def _open(self, model: Any) -> None:
-        """Take the user's model."""
+        """Take the user's model, and tell its `name` and `inputs`."""
 
     @abstractmethod
-    def _lay_out(self, order: NDArray[np.intp]) -> None:
+    def _lay_out(self, order: Index) -> None:
         """From now on put a row's features in this `order`. Raise if the network refuses it."""
 
     @abstractmethod
@@ -118,31 +101,18 @@ class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
     def _grid_cuts(self, grid: Grid) -> Cuts: ...
 
     @abstractmethod
-    def _read(self, kind: type) -> object | None:
-        """The capability `kind`, from the network's insides. May raise `Unreadable`."""
+    def _inside(self, kind: type) -> Any:
+        """As `_offer`, for layers and trees."""
 
-    def capability(self, kind: type[Capability]) -> Capability | None:
-        try:
-            return cast("Capability | None", self._offer(kind))
-        except Unreadable:
-            return None
-
-    def why_not(self, kind: type) -> str | None:
-        try:
-            self._offer(kind)
-        except Unreadable as reason:
-            return str(reason)
-        return None
-
-    def _offer(self, kind: type) -> object | None:
-        is_bound = self._bound_rows is not None
+    def _offer(self, kind: type) -> Any:
+        is_bound = hasattr(self, "_reading")
         if kind is RawOutput and is_bound and not self._reading.is_lone:
-            raise Unreadable("It gives a label, or a score for each class.")
-        if isinstance(self, kind):
-            return self
+            raise ModelError("It gives a label, or a score for each class.")
+        if kind not in (DenseLayers, Retrainable, TreeEnsemble):
+            return super()._offer(kind)
         if self._index is not None:
-            raise Unreadable("It has several outputs.")
-        return self._read(kind) if is_bound else None
+            raise ModelError("It has several outputs.")
+        return self._inside(kind) if is_bound else None
 
     def _stored_classes(self, outputs: Sequence[str]) -> Sequence[Any] | None:
         """The labels that the network itself lists for these outputs."""
@@ -151,31 +121,19 @@ class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
     def _numbers(self, rows: Table) -> NDArray[Any]:
         return feeding.numbers_of(rows)
 
-    @property
-    def inputs(self) -> Inputs:
-        shape = self._input_shape or self._declared_shape or self._trained_on.get("input_size")
-        size = feeding.image_size(shape)
+    def _inputs_for(self, declared: Shape | None) -> Inputs:
+        shape = self._input_shape or declared
         count = shape[0] if shape and len(shape) == 1 else None
         axis = CHANNEL_AXES.get(self._layout or "")
-        return Inputs(count=count, channel_axis=axis, image_size=size)
-
-    @property
-    def classes(self) -> Sequence[Any]:
-        return self._reading.classes if self._bound_rows is not None else self._classes or ()
-
-    @property
-    def _rows(self) -> Table:
-        if self._bound_rows is None:
-            raise ModelError(f"{self.name} has seen no rows. Use Explainer(model, X).predictor.")
-        return self._bound_rows
+        return Inputs(count=count, channel_axis=axis, image_size=feeding.image_size(shape))
 
     def bind(self, rows: Table) -> Self:
-        bound = copy.copy(self)
-        bound._bound_rows = rows
+        bound = self._with(_rows=rows)
         bound._connect()
-        if self._index is not None and self._bound_rows is None:
+        if self._index is not None and not hasattr(self, "_reading"):
             bound._choose_output()
         bound._reading = bound._find_reading()
+        bound._classes = bound._reading.classes
         return bound
 
     def _connect(self) -> None:
@@ -199,21 +157,20 @@ class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
             f"that it was trained on, or their shape as the adapter option `input_shape`.{tried}"
         )
 
-    def _check_channels(self, order: NDArray[np.intp]) -> None:
+    def _check_channels(self, order: Index) -> None:
         """Files give channels last, and a network that flattens images takes that in silence."""
         view, is_told = self._view, self._input_shape or self._layout
         is_last = view.channel_axis == 2 and order.shape == view.shape
         if is_told or not is_last or view.shape[2] == 1:
             return
         first = np.moveaxis(order, 2, 0)
-        other, sample = copy.copy(self), self._sample(16)
+        other, sample = self._with(), self._sample(16)
         try:
             other._lay_out(first)
             said = other._run(sample, None)
         except Exception:  # It takes the channels last only.
             return
-        own = self._run(sample, list(said))
-        if said and not all(are_close(said[name], own[name]) for name in said):
+        if not reading.are_close(said, self._run(sample, None)):
             raise DataError(
                 f"{self.name} takes the channels first or last, and answers differently. Give the "
                 f"shape that it was trained on, with the adapter option input_shape={first.shape} "
@@ -223,11 +180,11 @@ class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
     def _see(self, wanted: Shape | None) -> None:
         """Settle what a row is and how it is scaled, given the shape that the network takes."""
         self._view = View.of(self._rows.schema, wanted, self._layout)
-        self._scaling = feeding.scaling(self._view, *self._units)
+        self._scaling = self._view.scaling(*self._units)
         mean, deviation = map(self._trained_on.get, ("mean", "std"))
         is_known = mean and deviation and len(mean) == self._view.channels.max() + 1
         if is_known and not self._scaling and self._has_8_bit_images:
-            self._scaling = feeding.scaling(self._view, 1 / 255, mean, deviation)
+            self._scaling = self._view.scaling(1 / 255, mean, deviation)
         scale = self._units[0]
         if scale is not None and self._scaling[0].operand.min() == 255 and self._has_8_bit_images:
             raise OptionError("scale multiplies the pixels. To divide by 255, give scale=1/255.")
@@ -246,16 +203,12 @@ class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
         return rows.take(np.sort(chosen))
 
     def _run(self, rows: Table, names: Sequence[str] | None, grid: Grid | None = None) -> Outputs:
-        size = self._batch_size or max(
-            1,
-            _BATCH_CELLS // len(self._rows.schema),
-            min(_FEWEST_IN_A_BATCH, _SAMPLE_CELLS // len(self._rows.schema)),
+        width, k = len(self._rows.schema), self._column
+        size = max(1, _BATCH_CELLS // width, min(_FEWEST_IN_A_BATCH, _SAMPLE_CELLS // width))
+        size = self._batch_size or size
+        outputs = reading.in_batches(
+            lambda some: self._forward(rows.take(some), names, grid), len(rows), 1, size
         )
-        batches = [
-            self._forward(rows.take(slice(start, start + size)), names, grid)
-            for start in range(0, len(rows), size)
-        ]
-        outputs, k = joined(batches), self._column
         return outputs if k is None else {name: own[:, k : k + 1] for name, own in outputs.items()}
 
     def _choose_output(self) -> None:
@@ -268,54 +221,39 @@ class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
 
     def _find_reading(self) -> Reading:
         outputs = self._run(self._sample(64), None)
-        labels, scores = choose(outputs, self._output)
+        labels, scores = reading.choose(outputs, self._output)
         classes = self._stored_classes([name for name in (labels, scores) if name])
-        if self._classes:
-            classes = in_class_order("classes", self._classes, classes or self._classes)
+        if named := self._named_classes:
+            classes = in_class_order("classes", named, classes or named)
         if scores is not None:
             values = outputs[scores]
+            is_lone, count = values.shape[1] == 1, max(2, values.shape[1])
             if self._is_regressor:
-                if values.shape[1] > 1:
+                if not is_lone:
                     raise several_outputs(self.name)
-                return Reading(None, scores, None, (), is_lone=True)
-            count = max(2, values.shape[1])
+                return Reading(None, scores, None, (), is_lone)
             after_sigmoid = not self._output_kind and self._ends_in_sigmoid(scores)
-            if labels is None and values.shape[1] > 1 and are_separate(values, after_sigmoid):
+            if labels is None and not is_lone and reading.are_separate(values, after_sigmoid):
                 hint = " If the highest is its one class, pass output_kind='probabilities'."
                 raise several_outputs(self.name, hint * after_sigmoid)
-            kind = self._output_kind or kind_of(values, after_sigmoid)
+            kind = self._output_kind or reading.kind_of(values, after_sigmoid)
             if labels is None:
-                return self._reading_of_scores(scores, kind, classes, values.shape[1])
-            if classes is None and (outputs[labels][:, 0] == winners(values, kind)).all():
+                if classes is not None and len(classes) != count:
+                    raise OptionError(
+                        f"{self.name} scores {count} classes, but {len(classes)} are named. Give "
+                        "the adapter option `classes` one label for each, in the scores' order."
+                    )
+                return Reading(None, scores, kind, classes or range(count), is_lone)
+            if classes is None and (outputs[labels][:, 0] == reading.winners(values, kind)).all():
                 return Reading(labels, kind and scores, kind, range(count))
             # Beside a label, scores that are not probabilities are margins, as an SVM's are.
-            is_usable = kind == "probabilities" or self._output_kind is not None
-            if classes is not None and len(classes) == count and is_usable:
-                return Reading(labels, scores, kind, classes)
-        assert labels is not None
-        if classes is None:
-            classes = np.unique(self._run(self._rows, [labels])[labels]).tolist()
+            if len(classes or ()) == count and (kind == "probabilities" or self._output_kind):
+                return Reading(labels, scores, kind, classes or ())
+        classes = classes or np.unique(self._run(self._rows, [str(labels)])[str(labels)]).tolist()
         return Reading(labels, None, None, classes)
 
-    def _reading_of_scores(
-        self, scores: str, kind: str | None, classes: Sequence[Any] | None, width: int
-    ) -> Reading:
-        count = max(2, width)
-        if classes is not None and len(classes) != count:
-            raise OptionError(
-                f"{self.name} scores {count} classes, but {len(classes)} are named. Give the "
-                "adapter option `classes` one label for each, in the order of the scores."
-            )
-        return Reading(None, scores, kind, classes or range(count), is_lone=width == 1)
-
-    def predict(self, rows: Table) -> NDArray[Any]:
-        return self.predict_and_score(rows)[0]
-
-    def scores(self, rows: Table) -> NDArray[np.float64] | None:
-        return self.predict_and_score(rows)[1]
-
-    def predict_and_score(self, rows: Table) -> tuple[NDArray[Any], NDArray[np.float64] | None]:
-        if self._bound_rows is None:
+    def predict_and_score(self, rows: Table) -> tuple[NDArray[Any], Floats | None]:
+        if not hasattr(self, "_reading"):
             return self.bind(rows).predict_and_score(rows)
         if self._is_regressor:
             return self.raw_output(rows), None
@@ -328,26 +266,29 @@ class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
             )
         return self._reading.read(self._run(rows, self._reading.outputs))
 
-    def raw_output(self, rows: Table) -> NDArray[np.float64]:
-        if self._bound_rows is None:
+    def raw_output(self, rows: Table) -> Floats:
+        if not hasattr(self, "_reading"):
             return self.bind(rows).raw_output(rows)
         if not self._reading.is_lone:
             raise ModelError(f"{self.name} does not give one number a row.")
         return self._reading.numbers(self._run(rows, self._reading.outputs))[:, 0]
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
-        cuts = self._own_cuts()
+        cuts, notes = self._own_cuts(), []
         is_own = cuts is not None
-        notes = []
         details: dict[str, Any] = {"grafted": not is_own}
         if cuts is None:
-            grid, agreement, count = self._graft()
+            grid, agreement, count = self._graft(bool(self._n_steps))
+            kept = f"keeps its answer on {_share(agreement)} of {count:,} reference rows tried"
+            if agreement < _LOW_AGREEMENT and not self._n_steps:
+                hider = f"{self.name}, which behind a staircase of {grid.steps:,} steps only {kept}"
+                found = Hyperplanes.from_splits(rows, {}, hider)
+                return replace(found, notes=[*found.notes, *self._assumptions([], False)])
             cuts = self._grid_cuts(grid)
             details |= {"n_steps": grid.steps, "agreement": agreement, "agreement_rows": count}
             notes = [
                 f"The cuts are those of a staircase of {grid.steps:,} steps grafted onto "
-                f"{self.name}, which keeps its answer on {_share(agreement)} of {count:,} "
-                "reference rows tried. All other figures are against the model without it."
+                f"{self.name}, which {kept}. All other figures are against the model without it."
             ]
         notes += self._assumptions(cuts, is_own)
         features = rows.schema.features
@@ -364,8 +305,11 @@ class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
             "adapter options scale, mean and deviation."
         ]
 
-    def _graft(self) -> tuple[Grid, float, int]:
-        """The grid to graft, the share of sampled rows that keep their label, and their count."""
+    def _graft(self, is_wanted: bool) -> tuple[Grid, float, int]:
+        """The grid to graft, the share of sampled rows that keep their label, and their count.
+
+        Unless it `is_wanted` by the user, a coarse one is not used, and so needs no warning.
+        """
         sample = self._sample(max(200, _SAMPLE_CELLS // len(self._rows.schema)))
         numbers, expected = self._numbers(self._rows), self._run(sample, self._reading.outputs)
         # A table's columns may be skewed, so that most rows crowd into a few of 255 steps.
@@ -376,7 +320,7 @@ class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
             agreement = float(self._is_kept(said, expected).mean())
             if agreement == 1:
                 break
-        if agreement < _LOW_AGREEMENT:
+        if agreement < _LOW_AGREEMENT and is_wanted:
             warnings.warn(
                 f"Behind a staircase of {grid.steps:,} steps, {self.name} keeps its answer on only "
                 f"{_share(agreement)} of {len(sample):,} rows, so the cuts may be too coarse for "
@@ -387,14 +331,14 @@ class NetworkPredictor(OfOutputs, HyperplaneSource, RawOutput):
         return grid, agreement, len(sample)
 
     def _is_kept(self, said: Outputs, expected: Outputs) -> NDArray[np.bool_]:
-        reading = self._reading
-        if reading.gives_labels:
-            labels = reading.read(expected)[0]
+        found = self._reading
+        if found.gives_labels:
+            labels = found.read(expected)[0]
             # One number that never changes sign is likely a regressor's: any grid keeps its sign.
-            if not reading.is_lone or len(set(labels)) > 1:
-                return reading.read(said)[0] == labels
-        numbers = reading.numbers(expected)
-        return np.abs(reading.numbers(said) - numbers) <= _SAME_NUMBER * np.ptp(numbers)
+            if not found.is_lone or len(set(labels)) > 1:
+                return found.read(said)[0] == labels
+        numbers = found.numbers(expected)
+        return np.abs(found.numbers(said) - numbers) <= _SAME_NUMBER * np.ptp(numbers)
 
 
 def _share(share: float) -> str:

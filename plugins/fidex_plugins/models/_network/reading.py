@@ -1,10 +1,7 @@
 """From a network's outputs to labels and class probabilities."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,27 +13,35 @@ Outputs = Mapping[str, NDArray[Any]]
 OUTPUT_KINDS = ("logits", "probabilities")
 
 
-def as_matrix(output: Any, n_rows: int) -> NDArray[Any] | None:
-    """An output as rows × columns, or None if it is not one vector for each row."""
-    array = np.asarray(output)
-    if n_rows > 1 and array.shape[:1] != (n_rows,):
-        return None
-    if not array.size or sum(size > 1 for size in array.shape) > 1 + (n_rows > 1):
-        return None
-    return array.reshape(n_rows, -1)
+def in_batches(
+    run: Callable[[Any], Mapping[str, Any]], count: int, least: int, most: int
+) -> Outputs:
+    """The outputs of `run`, which takes the index of some rows, as rows × columns.
+
+    A short batch is filled with copies of its last row. Outputs of any other form are left out.
+    """
+    found: dict[str, list[NDArray[Any]]] = {}
+    for start in range(0, count, most):
+        size = min(most, count - start)
+        fed, some = max(size, least), slice(start, start + size)
+        outputs = run(some if fed == size else start + np.arange(fed).clip(max=size - 1))
+        for name, array in ((name, np.asarray(output)) for name, output in outputs.items()):
+            is_vectors = array.size and sum(n > 1 for n in array.shape) <= 1 + (fed > 1)
+            if is_vectors and (fed == 1 or array.shape[:1] == (fed,)):
+                found.setdefault(name, []).append(array.reshape(fed, -1)[:size])
+    return {n: np.concatenate(own) for n, own in found.items() if sum(map(len, own)) == count}
 
 
-def are_close(one: NDArray[Any], other: NDArray[Any]) -> bool:
-    """Whether two outputs are equal but for rounding."""
-    if one.shape != other.shape or one.dtype.kind != "f":
-        return np.array_equal(one, other)
-    return np.allclose(one, other, rtol=1e-3, atol=1e-4, equal_nan=True)
+def are_close(ones: Outputs, others: Outputs) -> bool:
+    """Whether `others` has these outputs too, but for the rounding of sums whose order varies."""
 
+    def is_close(one: NDArray[Any], other: NDArray[Any]) -> bool:
+        if one.shape != other.shape or one.dtype.kind != "f":
+            return np.array_equal(one, other)
+        noise = max(1e-4, 4 * np.finfo(one.dtype).eps) * abs(one[np.isfinite(one)]).max(initial=0)
+        return np.allclose(one, other, rtol=0, atol=noise, equal_nan=True)
 
-def joined(batches: Sequence[Outputs]) -> Outputs:
-    """The outputs that every batch has, end to end."""
-    common = [name for name in batches[0] if all(name in batch for batch in batches)]
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in common}
+    return all(name in others and is_close(ones[name], others[name]) for name in ones)
 
 
 def choose(outputs: Outputs, wanted: Any) -> tuple[str | None, str | None]:
@@ -63,21 +68,19 @@ def choose(outputs: Outputs, wanted: Any) -> tuple[str | None, str | None]:
 
 def kind_of(values: NDArray[Any], after_sigmoid: bool) -> str | None:
     """Whether these scores are logits or probabilities, or None if they could be either."""
-    if after_sigmoid:
+    if after_sigmoid or (values.shape[1] > 1 and _in_unit_range(values) and _add_up(values)):
         return "probabilities"
-    if not _in_unit_range(values):
-        return "logits"
-    if values.shape[1] == 1:
-        return None
-    return "probabilities" if np.allclose(values.sum(axis=1), 1, atol=0.01) else "logits"
+    return None if values.shape[1] == 1 and _in_unit_range(values) else "logits"
 
 
 def are_separate(values: NDArray[Any], after_sigmoid: bool) -> bool:
     """Whether these columns are labels, or probabilities, that do not exclude each other."""
-    if values.dtype.kind in "OU":
-        return True
     are_labels = values.dtype in (np.dtype(bool), np.dtype(np.int64))
-    return (are_labels or after_sigmoid) and not np.allclose(values.sum(axis=1), 1, atol=0.01)
+    return values.dtype.kind in "OU" or ((are_labels or after_sigmoid) and not _add_up(values))
+
+
+def _add_up(values: NDArray[Any]) -> bool:
+    return np.allclose(values.sum(axis=1), 1, atol=0.01)
 
 
 def _in_unit_range(values: NDArray[Any]) -> bool:
@@ -91,8 +94,7 @@ def winners(values: NDArray[Any], kind: str | None) -> NDArray[np.intp]:
     return (values[:, 0] > (0 if kind == "logits" else 0.5)).astype(np.intp)
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     """Which outputs hold the answer, and how to read them. One of the two may be None.
 
     `is_lone` says that the answer is one number a row. Its `kind` is None if it has no known one.

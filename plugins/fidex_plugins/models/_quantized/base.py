@@ -1,6 +1,5 @@
 """What DIMLP and QSVM share as scikit-learn classifiers: input checks, cuts and files."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
@@ -16,7 +15,7 @@ from fidex_plugins.models._quantized.layer import StairLayer
 from fidex_plugins.models.staircase import Staircase
 
 
-class QuantizedClassifier(ClassifierMixin, BaseEstimator, ABC):
+class QuantizedClassifier(ClassifierMixin, BaseEstimator):
     """A classifier that sees its features only through staircases."""
 
     n_steps: int
@@ -26,13 +25,16 @@ class QuantizedClassifier(ClassifierMixin, BaseEstimator, ABC):
     _stored_as: ClassVar[Any]
     _weights_field: ClassVar[str]
 
-    @abstractmethod
-    def _first_layers(self) -> Sequence[StairLayer]: ...
+    @property
+    def _parts(self) -> Sequence[Any]:
+        """Its networks, or its one machine."""
+        weights = getattr(self, f"{self._weights_field}_")
+        return weights if isinstance(weights, tuple) else [weights]
 
     def cuts(self) -> list[np.ndarray]:
         """For each feature, the sorted raw values after which the model's answer can change."""
         check_is_fitted(self)
-        by_feature = zip(*(layer.cuts() for layer in self._first_layers()), strict=True)
+        by_feature = zip(*(part.first.cuts() for part in self._parts), strict=True)
         return [np.unique(np.concatenate(cuts)) for cuts in by_feature]
 
     def save(self, path: storage.FilePath) -> None:

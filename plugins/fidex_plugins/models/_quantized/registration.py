@@ -8,7 +8,7 @@ def fidex_adapters() -> list[AdapterSpec]:
     return [
         AdapterSpec(
             "quantized",
-            "fidex_plugins.models._quantized_adapter:adapt_quantized",
+            "fidex_plugins.models._quantized_adapter:QuantizedPredictor",
             summary="DIMLP networks, their ensembles and QSVM, fitted or saved",
             requires=("sklearn",),
             model_classes=(

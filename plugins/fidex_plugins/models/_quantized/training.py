@@ -1,10 +1,12 @@
 """Training one DIMLP network, with early stopping."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from threading import Event
+from typing import Any
 
 import numpy as np
 
+from fidex_core.options import number, whole
 from fidex_plugins.models._quantized.backprop import descend, squared_error
 from fidex_plugins.models._quantized.layer import StairLayer
 from fidex_plugins.models._quantized.network import Dense, Network
@@ -14,39 +16,35 @@ _EPOCHS_BETWEEN_CHECKS = 10
 _LEAST_PROGRESS = 1e-4
 
 
-@dataclass(frozen=True)
-class Recipe:
-    hidden_layer_sizes: tuple[int, ...]
-    learning_rate: float
-    momentum: float
-    flat_spot: float
-    max_epochs: int
-    patience: int | None
-
-
 class Trainer:
     """Trains networks on parts of one table. Threads may share it; `cancelled` stops them."""
 
-    def __init__(self, recipe: Recipe, start: StairLayer, X: np.ndarray, labels: np.ndarray):
-        self.recipe, self.start, self.labels = recipe, start, labels
+    def __init__(self, options: Any, X: np.ndarray, labels: np.ndarray, start: StairLayer) -> None:
+        sizes = np.atleast_1d(np.asarray(options.hidden_layer_sizes, dtype=object))
+        hidden = [whole("One of hidden_layer_sizes", size) for size in sizes]
+        self.widths = np.array([start.width, *hidden, labels.max() + 1])
+        self.rates = (
+            np.float32(number("learning_rate", options.learning_rate, 100, but=0)),
+            np.float32(number("momentum", options.momentum, 1, but=1)),
+            np.float32(number("flat_spot", options.flat_spot, 1, but=1)),
+        )
+        self.max_epochs = whole("max_epochs", options.max_epochs)
+        self.patience = np.inf if options.patience is None else whole("patience", options.patience)
+        self.start, self.labels, self.cancelled = start, labels, Event()
         self.normalized = start.normalize(X).astype(np.float32)
-        self.widths = np.array([start.width, *recipe.hidden_layer_sizes, labels.max() + 1])
-        self.cancelled = Event()
 
     def train(self, taught: np.ndarray, watched: np.ndarray, rng: np.random.Generator) -> Network:
         """Learn from the rows `taught`, and keep the network that does best on `watched`."""
-        recipe = self.recipe
         diagonal, dense = self._first_weights(rng)
         state = (diagonal, dense, np.zeros_like(diagonal), np.zeros_like(dense))
-        rates = tuple(map(np.float32, (recipe.learning_rate, recipe.momentum, recipe.flat_spot)))
         watched_rows, watched_labels = self.normalized[watched], self.labels[watched]
 
         best, least_error = (diagonal, dense, 0), np.inf
         epochs = last_progress = 0
-        while epochs < recipe.max_epochs and not self.cancelled.is_set():
-            batch = min(_EPOCHS_BETWEEN_CHECKS, recipe.max_epochs - epochs)
+        while epochs < self.max_epochs and not self.cancelled.is_set():
+            batch = min(_EPOCHS_BETWEEN_CHECKS, self.max_epochs - epochs)
             order = taught[rng.integers(len(taught), size=batch * len(taught))]
-            descend(self.normalized, self.labels, order, self.widths, *state, *rates)
+            descend(self.normalized, self.labels, order, self.widths, *state, *self.rates)
             epochs += batch
             stepped = self.start.staircase(watched_rows * diagonal[0] + diagonal[1])
             error = squared_error(stepped, watched_labels, self.widths, dense)
@@ -54,7 +52,7 @@ class Trainer:
                 last_progress = epochs
             if error < least_error:
                 best, least_error = (diagonal.copy(), dense.copy(), epochs), error
-            if recipe.patience is not None and epochs - last_progress >= recipe.patience:
+            if epochs - last_progress >= self.patience:
                 break
         return self._network(*best)
 

@@ -1,66 +1,75 @@
 """What XGBoost and LightGBM share: pandas categories, which their trees know only as codes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fidex_core import DataError, Inputs, OptionError, Table
-from fidex_plugins.models._estimator import flat
-from fidex_plugins.models._trees.nodes import Floats, codes_among
-
-Known = Mapping[int, pd.Index]
+from fidex_core import DataError, OptionError, Table
+from fidex_plugins.models._base import Floats, decoded
+from fidex_plugins.models._trees.predictor import TreePredictor
 
 
-def read_option(categories: Any, inputs: Inputs) -> dict[int, pd.Index]:
-    """The adapter option `categories`, by the position of each column."""
-    if categories is None:
-        return {}
-    if not isinstance(categories, Mapping) or not all(map(_is_list, categories.values())):
-        raise OptionError(
-            f"categories is {categories!r}. Expected each column's distinct categories in the "
-            'order of training, such as {"colour": ["red", "blue"]}.'
-        )
-    names = list(inputs.names or (f"x{j}" for j in range(inputs.count or 0)))
-    found = {}
-    for column, values in categories.items():
-        name = inputs.spelling(str(column))
-        if name not in names and column not in range(len(names)):
-            raise OptionError(f"categories names {column!r}, but the model's columns are {names}.")
-        found[names.index(name) if name in names else column] = pd.Index(list(values))
-    return dict(sorted(found.items()))
+class CodedCategories(TreePredictor):
+    _known: dict[int, pd.Index]  # each column's categories, in the order of training
 
-
-def check_categories(rows: Table, known: Known) -> None:
-    """Refuse a column of which the model knows no value: all of it would count as missing."""
-    for j, categories in known.items():
-        feature = rows.schema.features[j]
-        if feature.categories and np.isnan(codes_among(feature, _plain(categories))).all():
-            raise DataError(
-                f"Column {feature.name!r} holds values such as {list(feature.categories[:3])}, but "
-                f"the model knows it by categories such as {categories[:3].tolist()}. "
-                "Pass the categories themselves, not their codes."
+    def _read_option(self, categories: Any) -> dict[int, pd.Index]:
+        """The adapter option `categories`, by the position of each column."""
+        if categories is None:
+            return {}
+        if not isinstance(categories, Mapping) or not all(map(_is_list, categories.values())):
+            raise OptionError(
+                f"categories is {categories!r}. Expected each column's distinct categories in the "
+                'order of training, such as {"colour": ["red", "blue"]}.'
             )
+        names = list(self.inputs.names or (f"x{j}" for j in range(self.inputs.count or 0)))
+        found = {}
+        for column, values in categories.items():
+            name = self.inputs.spelling(str(column))
+            if name not in names and column not in range(len(names)):
+                raise OptionError(f"categories names {column!r}, but the model has {names}.")
+            found[names.index(name) if name in names else column] = pd.Index(list(values))
+        return dict(sorted(found.items()))
 
+    def _declare(self, typed: set[int], unsure: set[int], gap_code: float | None) -> None:
+        """Columns that are neither `typed` as categorical, nor known, nor `unsure` hold numbers."""
+        categories: dict[int, Any] = dict.fromkeys(sorted(typed), ())
+        categories |= {j: known.tolist() for j, known in self._known.items()}
+        numeric = sorted(set(range(self.inputs.count or 0)) - categories.keys() - unsure)
+        codes = {} if gap_code is None else dict.fromkeys(numeric, gap_code)
+        self.inputs = replace(self.inputs, categories=categories, numeric=numeric, gap_codes=codes)
 
-def codes(rows: Table, known: Known) -> dict[int, Floats]:
-    """The model's code for each category of these columns, and last NaN for a missing value."""
-    return {j: codes_among(rows.schema.features[j], _plain(known[j])) for j in known}
+    def _codes(self, rows: Table) -> dict[int, Floats]:
+        """The model's code for each category, and last for a gap. Others count as missing."""
+        found = {}
+        for j, known in self._known.items():
+            # A `Feature` holds intervals, dates and the like by their text.
+            plain = (c if isinstance(c, int | float | str) else str(c) for c in known.tolist())
+            places = {category: code for code, category in enumerate(plain)}
+            codes = [places.get(value, np.nan) for value in rows.schema.features[j].categories]
+            found[j] = np.array([*codes, np.nan])
+        return found
 
+    def _check_categories(self, rows: Table) -> None:
+        """Refuse a column of which the model knows no value: all of it would count as missing."""
+        for j, codes in self._codes(rows).items():
+            if (feature := rows.schema.features[j]).categories and np.isnan(codes).all():
+                raise DataError(
+                    f"Column {feature.name!r} holds values such as {list(feature.categories[:3])}, "
+                    f"but the model knows it by categories such as {self._known[j][:3].tolist()}. "
+                    "Pass the categories themselves, not their codes."
+                )
 
-def with_categories(rows: Table, known: Known) -> Any:
-    """The rows with these columns as the categoricals of training. Other values become missing."""
-    frame = flat(rows)
-    if not known:
+    def native(self, rows: Table) -> Any:
+        frame = super().native(rows)
+        if self._known and not isinstance(frame, pd.DataFrame):
+            frame = pd.DataFrame(rows.values, columns=rows.schema.names, copy=True)
+        for j, codes in self._codes(rows).items():
+            column = decoded(rows.values[:, j], np.nan_to_num(codes, nan=-1).astype(np.intp))
+            frame.isetitem(j, pd.Categorical.from_codes(column, self._known[j]))
         return frame
-    if not isinstance(frame, pd.DataFrame):
-        frame = pd.DataFrame(rows.values, columns=rows.schema.names, copy=True)
-    for j, numbers in codes(rows, known).items():
-        column = numbers[np.nan_to_num(rows.values[:, j], nan=-1).astype(np.intp)]
-        column = np.nan_to_num(column, nan=-1).astype(np.intp)
-        frame.isetitem(j, pd.Categorical.from_codes(column, known[j]))
-    return frame
 
 
 def typed_as_categories(rows: Table) -> list[int]:
@@ -68,11 +77,6 @@ def typed_as_categories(rows: Table) -> list[int]:
     frame = rows.take(slice(1)).native()
     dtypes = frame.dtypes.tolist() if isinstance(frame, pd.DataFrame) else []
     return [j for j, dtype in enumerate(dtypes) if isinstance(dtype, pd.CategoricalDtype)]
-
-
-def _plain(categories: pd.Index) -> Sequence[Any]:
-    """As a `Feature` holds them: intervals, dates and the like by their text."""
-    return [c if isinstance(c, int | float | str) else str(c) for c in categories.tolist()]
 
 
 def _is_list(values: Any) -> bool:

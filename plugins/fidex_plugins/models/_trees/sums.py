@@ -1,20 +1,19 @@
 """What the leaves of trees add up to, and how the sums become an answer."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fidex_core.capabilities import Outcome, Trees
-from fidex_plugins.models._trees.nodes import NONE, Floats
+from fidex_plugins.models._base import Floats
 
 Link = Callable[[Floats], Floats]
 
 
-@dataclass(frozen=True)
-class Sums:
+class Sums(NamedTuple):
     """`values` is nodes × sums, added to `base` in the float type `precision`.
 
     `precision` is None where nothing is rounded, and `slack` is any further error in the decision.
@@ -35,7 +34,7 @@ def summed(splits: Trees, sums: Sums, labels: Sequence[Any]) -> Trees:
     """The whole trees of a model with these classes, or of a regressor if there are none."""
     values = np.zeros((len(splits.feature), sums.values.shape[1]))
     values[: len(sums.values)] = sums.values
-    values[splits.feature != NONE] = 0
+    values[splits.feature != Trees.NONE] = 0
     base = np.zeros(values.shape[1]) + np.ravel(sums.base)
     rounding = sums.slack + _rounding(splits, values, base, sums.precision)
     if len(labels) == len(base) == 2:
@@ -46,18 +45,6 @@ def summed(splits: Trees, sums: Sums, labels: Sequence[Any]) -> Trees:
     link = sums.link if len(labels) in (0, 2) else None
     whole = replace(splits, values=values, base=base, outcomes=outcomes, link=link)
     return replace(whole, rounding=rounding, fixed_order=sums.fixed_order or not rounding)
-
-
-def by_class(values: ArrayLike, sizes: ArrayLike, classes: ArrayLike, n_sums: int) -> Floats:
-    """Nodes × sums, for trees that each add one number to the sum of their own class."""
-    columns = np.repeat(np.asarray(classes, dtype=np.intp), np.asarray(sizes, dtype=np.intp))
-    spread = np.zeros((len(columns), n_sums))
-    spread[np.arange(len(columns)), columns] = values
-    return spread
-
-
-def identity(sums: Floats) -> Floats:
-    return sums
 
 
 def scaled(link: Link, factor: float, divisor: float, sums: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""CatBoost's model files. It crashes on damaged ones, so another process tries each first."""
+"""CatBoost's model files. Damaged ones crash or hang it, so another process tries each first."""
 
 import os
 import subprocess
@@ -22,20 +22,22 @@ if model._object._has_leaf_weights_in_model():
     with contextlib.suppress(Exception), tempfile.TemporaryDirectory() as folder:
         model.save_model(os.path.join(folder, "model.json"), "json")
 """
+# The trial's time limit. A sound file takes a second or two, and about one more a megabyte.
+SECONDS, _SECONDS_A_BYTE = 60, 1e-5
 
 
 def load(path: Path) -> Any:
     with path.open("rb") as file:
         form = "cbm" if file.read(4) == b"CBM1" else "json"
-    trial = subprocess.run(
-        [sys.executable, "-P", "-c", _TRIAL, path, form],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        capture_output=True,
-        check=False,
-    )
-    if trial.returncode:
+    limit = SECONDS + _SECONDS_A_BYTE * path.stat().st_size
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    command = [sys.executable, "-P", "-c", _TRIAL, str(path), form]
+    try:
+        subprocess.run(command, env=env, capture_output=True, check=True, timeout=limit)
+    except subprocess.SubprocessError as error:
+        is_late = isinstance(error, subprocess.TimeoutExpired)
         raise ModelError(
             f"{path.name} is damaged or is not a CatBoost model. Expected a file that save_model "
-            "wrote in the format cbm or json."
-        )
+            "wrote in the format cbm or json." + f" Reading it took over {limit:.0f} s." * is_late
+        ) from None
     return catboost.CatBoost().load_model(path, form)

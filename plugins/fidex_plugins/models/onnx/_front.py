@@ -1,19 +1,16 @@
 """The steps in front of a graph's trees or dense layers, traced back to the user's features."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 
 from fidex_core import Column, ColumnMap, Table
+from fidex_plugins.models._base import Floats, Index
 from fidex_plugins.models.onnx._graph import RESHAPING, Graph, attributes
 from fidex_plugins.models.onnx._session import Feeds, Session
 
-Floats = NDArray[np.float64]
 # With constants for their other inputs, these only rise or only fall with each value.
 _MONOTONE = {"Scaler", "Binarizer", "Add", "Sub", "Mul", "Div", "Clip", "Floor", "Min", "Max"}
 _MONOTONE |= {"Round", "Sigmoid", "Tanh", "Relu", "Exp", "Neg", "BatchNormalization"}
@@ -53,7 +50,7 @@ class Tracer:
         self.categories: dict[int, list[Any]] = {}
         self._graph, self._categorical, self._widths = graph, categorical, widths
 
-    def follow(self, nodes: Sequence[onnx.NodeProto]) -> Tracer:
+    def follow(self, nodes: Sequence[onnx.NodeProto]) -> "Tracer":
         for node in nodes:
             given = [self.origins[name] for name in node.input if name in self.origins]
             has_branches = any(attribute.HasField("g") for attribute in node.attribute)
@@ -95,11 +92,8 @@ class Tracer:
             self._learn(first, next((v for k, v in settings.items() if k.startswith("keys_")), ()))
         elif kind == "LabelEncoder" and len(given) == 1:  # an imputer of text
             return first
-        if (
-            kind in _MONOTONE
-            and len(given) == 1
-            and (kind != "Div" or node.input[0] in self.origins)
-        ):
+        is_inverse = kind == "Div" and node.input[0] not in self.origins
+        if kind in _MONOTONE and len(given) == 1 and not is_inverse:
             clips = kind == "Clip" and len([*filter(None, node.input), *settings]) == 3
             return [o._replace(is_raw=False, is_clipped=o.is_clipped or clips) for o in first]
         if kind in _ELEMENTWISE:
@@ -161,7 +155,7 @@ class Front:
         graph: Graph,
         name: str,
         rows: Table,
-        orders: Mapping[str, NDArray[np.intp]],
+        orders: Mapping[str, Index],
         feeds: Callable[[Table], Feeds],
         batch: int | None,
     ) -> None:
@@ -183,22 +177,18 @@ class Front:
             origins = [_hidden("its first steps", origins)] * sample.shape[1]
         self.is_double = sample.dtype == np.float64
         self._sources = [min(origin.features) for origin in origins]
-        columns = [self._column(k, origin, categorical) for k, origin in enumerate(origins)]
-        self.columns = ColumnMap(
-            columns, lambda rows: np.nan_to_num(self._run(rows), nan=np.nan), rows
-        )
-
-    def _column(self, k: int, origin: Origin, categorical: Collection[int]) -> Column:
-        column = Column(tuple(sorted(origin.features)), origin.hidden_by)
-        if self._sources[k] in categorical:
-            return column.stepped()
-        return column.mapped(self._compute, k, origin.breaks)
+        columns = [
+            column.stepped() if j in categorical else column.mapped(self._compute, k, origin.breaks)
+            for k, (j, origin) in enumerate(zip(self._sources, origins, strict=True))
+            for column in [Column(tuple(sorted(origin.features)), origin.hidden_by)]
+        ]
+        self.columns = ColumnMap(columns, lambda r: np.nan_to_num(self._run(r), nan=np.nan), rows)
 
     def _run(self, rows: Table) -> Floats:
         values = self._session.run(self._feeds(rows), None, self._batch)[self._name]
         return values.astype(np.float64 if self.is_double else np.float32).astype(np.float64)
 
-    def _compute(self, values: Floats, keys: NDArray[np.intp]) -> Floats:
+    def _compute(self, values: Floats, keys: Index) -> Floats:
         """In onnxruntime's own arithmetic. Columns of one feature need a run each."""
         made, waiting = np.empty(values.shape), list(enumerate(keys.tolist()))
         while waiting:

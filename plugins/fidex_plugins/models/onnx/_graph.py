@@ -1,13 +1,10 @@
 """Opening an ONNX file, and what its graph says of its inputs, outputs and classes."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -40,8 +37,7 @@ def load(path: Path) -> onnx.ModelProto:
     return model
 
 
-@dataclass(frozen=True)
-class Port:
+class Port(NamedTuple):
     """One input. `shape` leaves out the batch, and `batch` is its size where that is fixed."""
 
     name: str
@@ -50,7 +46,7 @@ class Port:
     shape: Shape | None
 
     @classmethod
-    def of(cls, value: onnx.ValueInfoProto) -> Port:
+    def of(cls, value: onnx.ValueInfoProto) -> "Port":
         if not value.type.HasField("tensor_type"):
             raise ModelError(
                 f"The input {value.name!r} is a map or a sequence. Expected a tensor: export the "
@@ -113,11 +109,8 @@ class Graph:
 
     def varying(self, cut: Collection[str] = ()) -> set[str]:
         """The tensors that depend on the values of the inputs, other than by way of `cut`."""
-        found = {port.name for port in self.ports} - set(cut)
-        for node in self.model.graph.node:
-            if node.op_type != "Shape" and not found.isdisjoint(_read_by(node)):
-                found |= set(node.output) - set(cut)
-        return found
+        given = {port.name for port in self.ports} - set(cut)
+        return given.union(*(node.output for node in self.descendants(given, cut))) - set(cut)
 
     def is_cut_by(self, names: Collection[str]) -> bool:
         """Whether the outputs depend on the inputs through these tensors alone."""
@@ -132,12 +125,12 @@ class Graph:
                 found.append(node)
         return found[::-1]
 
-    def descendants(self, name: str) -> list[onnx.NodeProto]:
-        """The nodes that the values of this tensor reach, in order."""
-        reached, found = {name}, []
+    def descendants(self, names: Collection[str], cut: Collection[str] = ()) -> list[Any]:
+        """The nodes that the values of these tensors reach, other than by way of `cut`."""
+        reached, found = set(names), []
         for node in self.model.graph.node:
             if node.op_type != "Shape" and not reached.isdisjoint(_read_by(node)):
-                reached.update(node.output)
+                reached |= set(node.output) - set(cut)
                 found.append(node)
         return found
 
@@ -195,7 +188,8 @@ class Graph:
     @property
     def missing_text(self) -> str:
         """How the model spells a missing category: skl2onnx writes NaN out as "nan"."""
-        known = {text for node in self.model.graph.node for text in _categories(node)}
+        lists = (attribute for node in self.model.graph.node for attribute in node.attribute)
+        known = {s for a in lists if a.name in ("cats_strings", "keys_strings") for s in a.strings}
         return next((text for text in ("nan", "None") if text.encode() in known), "")
 
 
@@ -209,12 +203,6 @@ def _predicts_a_number(node: onnx.NodeProto) -> bool:
 def _read_by(node: onnx.NodeProto) -> list[str]:
     branches = (attribute.g for attribute in node.attribute if attribute.HasField("g"))
     return [*node.input, *(name for g in branches for n in all_nodes(g) for name in n.input)]
-
-
-def _categories(node: onnx.NodeProto) -> Iterator[bytes]:
-    for attribute in node.attribute:
-        if attribute.name in ("cats_strings", "keys_strings"):
-            yield from attribute.strings
 
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:

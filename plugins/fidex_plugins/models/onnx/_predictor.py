@@ -1,7 +1,5 @@
 """An ONNX model as a predictor. Its cuts are those of its trees, or of a staircase."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence
@@ -17,16 +15,9 @@ from numpy.typing import NDArray
 
 from fidex_core import DataError, Hyperplanes, Inputs, ModelError, Table, listing, write_atomically
 from fidex_core.capabilities import DenseLayers, TreeEnsemble
-from fidex_plugins.models._network import feeding
-from fidex_plugins.models._network.arithmetic import (
-    Step,
-    apply,
-    conversion,
-    exact_cuts,
-    for_features,
-    working_type,
-)
-from fidex_plugins.models._network.chain import Unreadable
+from fidex_plugins.models._base import Floats, Index, decoded
+from fidex_plugins.models._network import arithmetic, feeding
+from fidex_plugins.models._network.arithmetic import Step, apply, for_features, working_type
 from fidex_plugins.models._network.grid import Grid
 from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
 from fidex_plugins.models._network.reading import Outputs
@@ -47,55 +38,50 @@ class ONNXPredictor(NetworkPredictor):
 
     def _open(self, model: Any) -> None:
         if isinstance(model, str | os.PathLike):
-            self._name, model = Path(model).name, load(Path(model))
+            self.name, model = Path(model).name, load(Path(model))
         elif isinstance(model, onnx.ModelProto):
-            self._name = "ONNX model"
+            self.name = "ONNX model"
         else:
             raise ModelError(f"Expected an ONNX file or model, but got a {type(model).__name__}.")
-        self._session = Session(model, self._name)
+        self._session = Session(model, self.name)
         self._graph = self._session.graph
         self._ports = self._graph.ports
-        self._declared_shape = self._ports[0].shape if self._ports else None
-        self._grafted: tuple[Grid, Session] | None = None
+        self._declared_shape = self._ports[0].shape
         self._missing_text = self._graph.missing_text
         self._is_regressor |= self._graph.is_regressor and self._output_kind is None
         if step := self._graph.training_step:
             raise ModelError(
-                f"{self._name} has {step} in training mode, so a row's answer is random or depends "
+                f"{self.name} has {step} in training mode, so a row's answer is random or depends "
                 "on its batch. Call eval() on the module, and export it again."
             )
         if len(self._ports) > 1 and not all(port.size for port in self._ports):
             shapes = {port.name: port.shape for port in self._ports}
             raise ModelError(
-                f"{self._name} has several inputs, of these shapes: {shapes}. "
+                f"{self.name} has several inputs, of these shapes: {shapes}. "
                 "Expected one input, or inputs of fixed sizes that take a table's columns in order."
             )
+        self.inputs = self._read_inputs()
 
-    @property
-    def name(self) -> str:
-        return self._name
-
-    @property
-    def inputs(self) -> Inputs:
-        ports, shape = self._ports, self._ports[0].shape
-        if len(ports) == 1 and not (shape and len(shape) == 1 and shape[0]):
-            return super().inputs
+    def _read_inputs(self) -> Inputs:
+        ports, inputs = self._ports, self._inputs_for(self._declared_shape)
+        if len(ports) == 1 and not (ports[0].size and len(ports[0].shape or ()) == 1):
+            return inputs
         features = {name: block.ravel().tolist() for name, block in self._blocks().items()}
         text = [j for port in ports if port.is_text for j in features[port.name]]
         known = Tracer(self._graph, features).follow(self._graph.model.graph.node).categories
         categories: dict[int, Sequence[Any]] = {**dict.fromkeys(text, ()), **known}
         if len(ports) == 1:
-            return replace(super().inputs, categories=categories)
+            return replace(inputs, categories=categories)
         count = sum(port.size for port in ports)
         return Inputs(
             names=[port.name for port in ports] if count == len(ports) else None,
             count=count,
             categories=categories,
             numeric=[j for j in range(count) if j not in categories],
-            spelling=self._spelling,
+            spelling=partial(_spelt, [port.name for port in ports]),
         )
 
-    def _blocks(self) -> dict[str, NDArray[np.intp]]:
+    def _blocks(self) -> dict[str, Index]:
         """The features of each input, if they take them in order."""
         ends = accumulate(port.size for port in self._ports)
         return {
@@ -103,48 +89,45 @@ class ONNXPredictor(NetworkPredictor):
             for port, end in zip(self._ports, ends, strict=True)
         }
 
-    def _spelling(self, column: str) -> str:
-        """skl2onnx names each input after its column, rewritten as an identifier."""
-        if any(port.name == column for port in self._ports):
-            return column
-        return re.sub(r"^(?=[0-9])|[^\w+]", "_", column)
-
     def save_grafted(self, path: str | os.PathLike[str]) -> None:
         """Write the model with its staircase in front, as one ONNX file.
 
         It takes rows in your own units, because `scale`, `mean` and `deviation` are written into
         it. A model that came with a staircase does not get a second one.
         """
-        grid = None if self._own_cuts() is not None else self._graft()[0]
-        write_atomically(path, self._with_front(grid).SerializeToString())
+        grid, fronts = None if self._own_cuts() is not None else self._graft(True)[0], {}
+        for port in self._numeric_ports:
+            working = working_type(port.dtype)
+            last = self._preparation(port) if self._scaling else [Step("Cast", port.dtype)]
+            steps = [*(grid.layer(working) if grid else ()), *last]
+            taken = working if self._scaling else port.dtype
+            fronts[port.name] = taken, for_features(steps, self._orders[port.name])
+        write_atomically(path, graft(self._graph.model, fronts).SerializeToString())
 
     def _connect(self) -> None:
         self._offers: dict[type, object] = {}
         if len(self._ports) == 1:
             return super()._connect()
         self._see(None)
-        names, blocks = list(map(self._spelling, self._rows.schema.names)), self._blocks()
+        names, blocks = list(map(self.inputs.spelling, self._rows.schema.names)), self._blocks()
         if any(name in names and names.index(name) not in blocks[name] for name in blocks):
             sizes = {port.name: port.size for port in self._ports}
             raise DataError(f"Put the columns in the order of the model's inputs: {sizes}.")
         self._lay_out(np.arange(len(names)))
 
-    def _lay_out(self, order: NDArray[np.intp]) -> None:
+    def _lay_out(self, order: Index) -> None:
         """One input takes the whole row. Several take its columns in order."""
         self._orders = {self._ports[0].name: order} if len(self._ports) == 1 else self._blocks()
-        self._check_whole_numbers(self._rows)
-        pair = self._feeds(self._rows.take([0, -1]), self._session, self._scaling)
-        self._batch = self._session.batch_for(pair)
+        self._check_whole_numbers()
+        self._batch = self._session.batch_for(self._feeds(self._rows.take([0, -1])))
 
-    def _check_whole_numbers(self, rows: Table) -> None:
+    def _check_whole_numbers(self) -> None:
         """Rounding would turn images from 0 to 1 black, without a word."""
-        for port in self._ports:
-            if port.dtype.kind not in "iu":
-                continue
+        for port in (port for port in self._ports if port.dtype.kind in "iu"):
             features = self._orders[port.name].ravel()
             steps = [Step("Cast", np.float64), *for_features(self._scaling, features)]
             values = apply(steps, self._numbers(self._sample(256))[:, features])
-            fed = apply(conversion(port.dtype, len(features)), np.nan_to_num(values))
+            fed = apply(arithmetic.conversion(port.dtype, len(features)), np.nan_to_num(values))
             if (np.abs(fed - values) > (0.501 if self._scaling else 0)).any():
                 raise DataError(
                     f"The input {port.name!r} takes {port.dtype} values, which cannot hold these, "
@@ -156,10 +139,9 @@ class ONNXPredictor(NetworkPredictor):
         text = [int(j) for p in self._ports if p.is_text for j in self._orders[p.name].flat]
         return feeding.numbers_of(rows, text)
 
-    def _feeds(self, rows: Table, session: Session, scaling: Sequence[Step]) -> Feeds:
-        numbers = self._numbers(rows)
-        feeds = {}
-        for port in session.graph.ports:
+    def _feeds(self, rows: Table, grid: Grid | None = None) -> Feeds:
+        numbers, feeds = self._numbers(rows), {}
+        for port in self._ports:
             order = self._orders[port.name]
             if port.is_text:
                 columns = [self._text(rows, int(j)) for j in order.flat]
@@ -171,41 +153,21 @@ class ONNXPredictor(NetworkPredictor):
                     f"The input {port.name!r} takes {port.dtype} values, so none can be missing. "
                     "Fill them in as they were for training."
                 )
-            steps = for_features(self._preparation(port, scaling), order)
-            feeds[port.name] = apply(steps, values)
+            steps = grid.layer(working_type(port.dtype)) if grid else []
+            feeds[port.name] = apply(for_features(steps + self._preparation(port), order), values)
         return feeds
 
-    def _preparation(self, port: Port, scaling: Sequence[Step]) -> list[Step]:
+    def _preparation(self, port: Port) -> list[Step]:
         """From the user's numbers to those that this input takes."""
-        final = conversion(port.dtype, len(self._rows.schema))
-        return [Step("Cast", working_type(port.dtype)), *scaling, *final]
+        final = arithmetic.conversion(port.dtype, len(self._rows.schema))
+        return [Step("Cast", working_type(port.dtype)), *self._scaling, *final]
 
     def _text(self, rows: Table, j: int) -> NDArray[Any]:
         texts = [*map(str, rows.schema.features[j].categories), self._missing_text]
-        return feeding.decoded(rows.values[:, j], np.array(texts, dtype=object))
+        return decoded(rows.values[:, j], np.array(texts, dtype=object))
 
     def _forward(self, rows: Table, names: Sequence[str] | None, grid: Grid | None) -> Outputs:
-        if grid is None:
-            feeds = self._feeds(rows, self._session, self._scaling)
-            return self._session.run(feeds, names, self._batch)
-        if self._grafted is None or self._grafted[0] is not grid:
-            self._grafted = grid, Session(self._with_front(grid), f"{self.name}, grafted")
-        session = self._grafted[1]
-        return session.run(self._feeds(rows, session, ()), names, self._batch)
-
-    def _with_front(self, grid: Grid | None) -> onnx.ModelProto:
-        """The model behind the grid, if one is given, and the scaling."""
-        fronts = {}
-        for port in self._numeric_ports:
-            working = working_type(port.dtype)
-            steps = [] if grid is None else grid.layer(working)
-            if self._scaling:
-                steps += self._preparation(port, self._scaling)
-            else:
-                steps.append(Step("Cast", port.dtype))
-            taken = working if self._scaling else port.dtype
-            fronts[port.name] = taken, for_features(steps, self._orders[port.name])
-        return graft(self._graph.model, fronts)
+        return self._session.run(self._feeds(rows, grid), names, self._batch)
 
     @property
     def _numeric_ports(self) -> list[Port]:
@@ -215,56 +177,42 @@ class ONNXPredictor(NetworkPredictor):
         nodes = self._tree_nodes
         if not nodes or not self._graph.is_cut_by([name for n in nodes for name in n.output]):
             return super().hyperplanes(rows)
-        cuts: dict[int, NDArray[np.float64]] = {}
+        cuts: dict[int, Floats] = {}
         hidden: dict[int, str] = {}
         for node in nodes:
-            columns = self._front(node.input[0]).columns
-            found, hiders = columns.raw_cuts(cuts_of(Operator(node).splits()), {})
+            columns, splits = self._front(node.input[0]).columns, Operator(node).splits()
+            found, hiders = columns.raw_cuts(cuts_of(splits.feature, splits.cut), {})
             cuts |= {j: np.union1d(cuts.get(j, ()), own) for j, own in found.items()}
             hidden |= hiders
-        return replace(
-            Hyperplanes.from_splits(rows, cuts, hidden), details={"staircase": {"grafted": False}}
-        )
+        planes = Hyperplanes.from_splits(rows, cuts, hidden)
+        return replace(planes, details={"staircase": {"grafted": False}})
 
     @property
     def _tree_nodes(self) -> list[onnx.NodeProto]:
         return [node for node in self._graph.model.graph.node if node.op_type in OPERATORS]
 
     def _front(self, name: str) -> Front:
-        feeds = partial(self._feeds, session=self._session, scaling=self._scaling)
-        return Front(self._graph, name, self._rows, self._orders, feeds, self._batch)
+        return Front(self._graph, name, self._rows, self._orders, self._feeds, self._batch)
 
-    def _read(self, kind: type) -> object | None:
-        if kind in (DenseLayers, TreeEnsemble) and kind not in self._offers:
-            try:
-                self._offers[kind] = self._layers() if kind is DenseLayers else self._trees()
-            except ModelError as error:
-                raise Unreadable(str(error)) from error
+    def _inside(self, kind: type) -> Any:
+        if kind is DenseLayers and kind not in self._offers:
+            layers = read_layers(self._graph)
+            self._offers[kind] = self._front(layers.start).columns.carry(layers, DenseLayers)
+        elif kind is TreeEnsemble and kind not in self._offers:
+            self._offers[kind] = self._trees()
         return self._offers.get(kind)
-
-    def _layers(self) -> DenseLayers:
-        layers = read_layers(self._graph)
-        return self._front(layers.start).columns.carry(layers, DenseLayers)
 
     def _trees(self) -> TreeEnsemble:
         nodes = self._tree_nodes
         if len(nodes) != 1 or not self._graph.is_cut_by(nodes[0].output):
-            raise Unreadable("Its answer does not come from one tree operator alone.")
+            raise ModelError("Its answer does not come from one tree operator alone.")
         front, reading, rows = self._front(nodes[0].input[0]), self._reading, self._sample(200)
         is_margin = reading.kind == "logits" or self._ends_in_sigmoid(reading.scores or "")
         edge = 0.5 if reading.is_lone and not is_margin else 0.0
         trees = Operator(nodes[0]).trees(self._graph, self.classes, edge, front.is_double)
-        seen = front.columns.transform(rows)
-        if self._is_regressor:
-            trees = with_link(trees, seen, self.raw_output(rows))
-        else:
-            labels, scores = self.predict_and_score(rows)
-            trees = with_link(trees, seen, None if scores is None else scores[:, -1])
-            sums = trees.sums(seen)
-            for outcome in trees.outcomes:
-                lead = sums @ outcome.weights.T - outcome.limits
-                if (labels[(lead > 2 * trees.rounding).all(axis=1)] != outcome.label).any():
-                    raise Unreadable("Its labels do not follow from the sum of its trees.")
+        answers, scores = self.predict_and_score(rows)
+        number = answers if self._is_regressor else None if scores is None else scores[:, -1]
+        trees = with_link(trees, front.columns.transform(rows), number)
         return front.columns.carry(Given(trees), TreeEnsemble)
 
     def _ends_in_sigmoid(self, output: str) -> bool:
@@ -290,26 +238,23 @@ class ONNXPredictor(NetworkPredictor):
         return notes
 
     def _grid_cuts(self, grid: Grid) -> Cuts:
-        found: dict[int, NDArray[np.float64]] = {}
-        for port in self._numeric_ports:
-            features = self._orders[port.name].ravel()
-            signal = for_features(grid.signal(working_type(port.dtype)), features)
-            found |= dict(
-                zip(features, exact_cuts(grid.stairs, signal, len(features)), strict=True)
-            )
-        return self._by_feature(found)
+        ports = self._numeric_ports
+        types = {j: working_type(p.dtype) for p in ports for j in self._orders[p.name].flat}
+        found = {dtype: grid.cuts(dtype) for dtype in set(types.values())}
+        return [found[types[j]][j] if j in types else np.empty(0) for j in range(len(grid.first))]
 
     def _own_cuts(self) -> Cuts | None:
-        found: dict[int, NDArray[np.float64]] = {}
+        found: dict[int, Floats] = {}
         for port in self._numeric_ports:
             order = self._orders[port.name]
-            layer = find_staircase(self._graph, port, order.shape)
-            if layer is None:
+            if (layer := find_staircase(self._graph, port, order.shape)) is None:
                 return None
-            features = order.ravel()
-            signal = [*for_features(self._preparation(port, self._scaling), features), *layer[1]]
-            found |= dict(zip(features, exact_cuts(layer[0], signal, len(features)), strict=True))
-        return self._by_feature(found)
-
-    def _by_feature(self, found: dict[int, NDArray[np.float64]]) -> Cuts:
+            signal = [*for_features(self._preparation(port), order.ravel()), *layer[1]]
+            cuts = arithmetic.exact_cuts(layer[0], signal, order.size)
+            found |= dict(zip(order.flat, cuts, strict=True))
         return [found.get(j, np.empty(0)) for j in range(len(self._rows.schema))]
+
+
+def _spelt(inputs: Sequence[str], column: str) -> str:
+    """skl2onnx names each input after its column, rewritten as an identifier."""
+    return column if column in inputs else re.sub(r"^(?=[0-9])|[^\w+]", "_", column)

@@ -1,17 +1,14 @@
 """Running a model in onnxruntime on any number of rows, whatever its own batch size."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import onnx
 import onnxruntime
 from numpy.typing import NDArray
 
 from fidex_core import ModelError
-from fidex_plugins.models._network.reading import Outputs, are_close, as_matrix
+from fidex_plugins.models._network.reading import Outputs, are_close, in_batches
 from fidex_plugins.models.onnx._graph import Graph
 
 Feeds = Mapping[str, NDArray[Any]]
@@ -51,32 +48,19 @@ class Session:
         if declared:
             return declared
         try:
-            together = self.run(pair, None, None)
+            return None if are_close(expected, self.run(pair, None, None)) else 1
         except Exception:
             return 1
-        is_same = all(
-            name in together and are_close(together[name], expected[name]) for name in expected
-        )
-        return None if is_same else 1
 
     def run(self, feeds: Feeds, names: Sequence[str] | None, batch: int | None) -> Outputs:
         """These outputs, or all, as rows × columns. Those that have no such form are left out."""
-        names = names or self._outputs
-        count = len(next(iter(feeds.values())))
-        size = batch or count
-        if count % size:
-            filled = np.minimum(np.arange(count + -count % size), count - 1)
-            feeds = {name: rows[filled] for name, rows in feeds.items()}
-        answers = [
-            self._runtime.run(names, {n: rows[start : start + size] for n, rows in feeds.items()})
-            for start in range(0, count, size)
-        ]
-        outputs: dict[str, NDArray[Any]] = {}
-        for name, parts in zip(names, zip(*answers, strict=True), strict=True):
-            matrices = [as_matrix(self._unzipped(name, part), size) for part in parts]
-            if all(matrix is not None for matrix in matrices):
-                outputs[name] = np.concatenate(matrices)[:count]  # type: ignore[arg-type]
-        return outputs
+        wanted, count = names or self._outputs, len(next(iter(feeds.values())))
+
+        def run(some: Any) -> Outputs:
+            answers = self._runtime.run(wanted, {name: rows[some] for name, rows in feeds.items()})
+            return dict(zip(wanted, map(self._unzipped, wanted, answers), strict=True))
+
+        return in_batches(run, count, batch or 1, batch or count)
 
     def _unzipped(self, name: str, output: Any) -> Any:
         """ZipMap gives a dict for each row, in an order of its own."""

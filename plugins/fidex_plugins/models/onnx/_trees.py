@@ -1,7 +1,5 @@
 """ONNX's tree operators, as the splits and the sums of trees."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,11 +10,11 @@ from numpy.typing import NDArray
 from onnx import numpy_helper
 from scipy.special import expit
 
-from fidex_core import Table
+from fidex_core import ModelError, Table
 from fidex_core.capabilities import TreeEnsemble, Trees
-from fidex_plugins.models._network.chain import Unreadable
-from fidex_plugins.models._trees.nodes import NONE, Floats
-from fidex_plugins.models._trees.sums import Sums, identity, summed
+from fidex_plugins.models._base import Floats
+from fidex_plugins.models._trees.nodes import joined
+from fidex_plugins.models._trees.sums import Sums, summed
 from fidex_plugins.models.onnx._graph import RESHAPING, Graph, attributes
 
 OPERATORS = ("TreeEnsembleClassifier", "TreeEnsembleRegressor", "TreeEnsemble")
@@ -66,39 +64,33 @@ class Operator:
         yes, no = (self._places("nodes_treeids", f"nodes_{s}nodeids") for s in ("true", "false"))
         tracks = np.array(lists.get("nodes_missing_value_tracks_true") or [0] * len(modes), bool)
         tracks |= neq
-        feature = np.where(modes == b"LEAF", NONE, lists["nodes_featureids"])
+        feature = np.where(modes == b"LEAF", -1, lists["nodes_featureids"])
         # A test of equality is two nodes: below the value, and then up to it.
         equal = np.flatnonzero(eq | neq)
         is_yes_left = leq | lt | neq
         left, right = np.where(is_yes_left, yes, no), np.where(is_yes_left, no, yes)
-        same, other = right[equal], left[equal]
+        second = np.array([right[equal], left[equal]])
         right[equal] = len(modes) + np.arange(len(equal))
-        gap_left = tracks == is_yes_left
-        cut = np.where(leq | gt, value, np.nextafter(value, -np.inf))
-        count = len(modes) + len(equal)
-        return Trees(
-            roots=np.flatnonzero(np.diff(lists["nodes_treeids"], prepend=-1)),
-            feature=np.r_[feature, feature[equal]],
-            cut=np.r_[np.where(feature == NONE, np.nan, cut), value[equal]],
-            left=np.r_[np.where(feature == NONE, NONE, left), same],
-            right=np.r_[np.where(feature == NONE, NONE, right), other],
-            missing_left=np.r_[gap_left, np.ones(len(equal), bool)],
-            category_set=np.full(count, NONE),
-            values=np.empty((count, 0)),
-            base=np.empty(0),
-            rounding=0.0,
+        trees = joined(
+            [len(modes) + len(equal)],
+            np.r_[feature, feature[equal]],
+            np.r_[np.where(leq | gt, value, np.nextafter(value, -np.inf)), value[equal]],
+            np.hstack([[left, right], second]),
+            np.r_[tracks == is_yes_left, np.ones(len(equal), bool)],
+            {},
         )
+        return replace(trees, roots=np.flatnonzero(np.diff(lists["nodes_treeids"], prepend=-1)))
 
     def trees(self, graph: Graph, classes: Sequence[Any], edge: float, is_double: bool) -> Trees:
         """The whole trees, but for their link. `edge` is for an operator that gives no label."""
         lists, splits = self._lists, self.splits()
         aggregate = lists.get("aggregate_function", b"SUM")
         if aggregate not in _AGGREGATES[:2]:
-            raise Unreadable(f"It takes the {aggregate.decode()} of its trees.")
+            raise ModelError(f"It takes the {aggregate.decode()} of its trees.")
         gives_label = self.node.op_type == "TreeEnsembleClassifier"
-        for node in graph.descendants(self.node.output[0]):
+        for node in graph.descendants(self.node.output[:1]):
             if node.op_type not in _HEADS:
-                raise Unreadable(f"It has the step {node.op_type} after its trees.")
+                raise ModelError(f"It has the step {node.op_type} after its trees.")
         weights, targets = np.array(lists["target_weights"], float), lists["target_ids"]
         base = np.array(lists.get("base_values", [0]), float)
         width = len(classes) if gives_label else lists.get("n_targets", 1)
@@ -110,24 +102,23 @@ class Operator:
             # onnxruntime decides by one score, and takes it for a probability if none is negative.
             is_lone = len(set(targets)) == 1
             if not is_lone and "base_values" in lists:
-                raise Unreadable("It has weights and base values for both of two classes.")
+                raise ModelError("It has weights and base values for both of two classes.")
             scored = targets[0] if is_lone else 1
             values, base = values[:, [scored]], base[[min(scored, len(base) - 1)]]
             edge = 0.5 if is_lone and (weights >= 0).all() else 0.0
         sums = Sums(values, base, None, np.float64 if is_double else np.float32, edge)
         # The order of the trees depends on the batch and the threads. Coarse weights add exactly.
         is_exact = not (np.r_[weights, base] * 256 % 1).any() and abs(weights).sum() < 2**15
-        return summed(splits, replace(sums, fixed_order=is_exact), classes)
+        return summed(splits, sums._replace(fixed_order=is_exact), classes)
 
 
 def with_link(trees: Trees, rows: Table, number: NDArray[Any] | None) -> Trees:
     """The trees with the function that takes their sum to the model's `number` on these rows."""
     if number is None or trees.values.shape[1] != 1:
         return trees
-    sums = trees.sums(rows)[:, 0]
     with np.errstate(over="ignore"):
-        links = (f for f in (identity, expit, np.exp) if np.allclose(f(sums), number, 1e-4, 1e-5))
-        return replace(trees, link=next(links, None))
+        linked = (replace(trees, link=link) for link in (np.asarray, expit, np.exp))
+        return next((each for each in linked if each.gives(rows, number)), trees)
 
 
 def _as_older(lists: dict[str, Any]) -> dict[str, Any]:

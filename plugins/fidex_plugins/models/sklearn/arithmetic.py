@@ -13,8 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, issparse
 
-Floats = NDArray[np.float64]
-Keys = NDArray[np.intp]
+from fidex_plugins.models._base import Floats, Index, dense
 
 # The fitted attributes of scalers whose last axis runs over the columns.
 _PER_COLUMN = ("mean_", "scale_", "min_", "center_", "lambdas_", "quantiles_")
@@ -39,13 +38,9 @@ def as_compared(number: Any, dtype: np.dtype[Any]) -> float:
     return float(np.result_type(dtype, number).type(number))
 
 
-@dataclass(frozen=True)
-class Cast:
-    dtype: np.dtype[Any]
-
-    def __call__(self, values: Floats, keys: Keys | None = None) -> NDArray[Any]:
-        # Most steps refuse infinities.
-        return values.clip(np.finfo(self.dtype).min, np.finfo(self.dtype).max).astype(self.dtype)
+def _cast(values: Floats, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Most steps refuse infinities."""
+    return values.clip(np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype)
 
 
 @dataclass(frozen=True)
@@ -54,8 +49,8 @@ class Ufunc:
     dtype: np.dtype[Any]
     arguments: tuple[float, ...] = ()
 
-    def __call__(self, values: Floats, keys: Keys) -> NDArray[Any]:
-        return self.function(Cast(self.dtype)(values), *self.arguments)
+    def __call__(self, values: Floats, keys: Index) -> NDArray[Any]:
+        return self.function(_cast(values, self.dtype), *self.arguments)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +60,10 @@ class Fill:
     step: Any
     dtype: np.dtype[Any]
 
-    def __call__(self, values: Floats, keys: Keys) -> NDArray[Any]:
+    def __call__(self, values: Floats, keys: Index) -> NDArray[Any]:
         fills, gap = self.step.statistics_[keys], self.step.missing_values
         fills = fills.astype(getattr(self.step, "_fill_dtype", fills.dtype))
-        cells = Cast(self.dtype)(values)
+        cells = _cast(values, self.dtype)
         is_gap = np.isnan(cells) if pd.isna(gap) else cells == gap
         return np.where(is_gap, pd.to_numeric(fills, errors="coerce").astype(self.dtype), cells)
 
@@ -82,7 +77,7 @@ class Scale:
     is_sparse: bool
     least: float
 
-    def __call__(self, values: Floats, keys: Keys) -> NDArray[Any]:
+    def __call__(self, values: Floats, keys: Index) -> NDArray[Any]:
         narrow = copy.copy(self.step)
         state = vars(narrow)
         for name in _PER_COLUMN:
@@ -90,6 +85,5 @@ class Scale:
                 state[name] = state[name][..., keys]
         state.pop("feature_names_in_", None)
         state.update(n_features_in_=len(keys), _sklearn_output_config={"transform": "default"})
-        cells = Cast(self.dtype)(values.clip(min=self.least))
-        output = narrow.transform(csr_matrix(cells) if self.is_sparse else cells)
-        return output.toarray() if issparse(output) else output
+        cells = _cast(values.clip(min=self.least), self.dtype)
+        return dense(narrow.transform(csr_matrix(cells) if self.is_sparse else cells))

@@ -14,8 +14,8 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 
 from fidex_core import ModelError, Table
 from fidex_core.capabilities import Outcome, TreeEnsemble, Trees, chained
+from fidex_plugins.models._base import Floats
 from fidex_plugins.models._estimator import EstimatorPredictor, unnamed_columns_allowed
-from fidex_plugins.models._trees.nodes import Floats
 
 _THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 _RISING = (None, np.exp, np.expm1, np.exp2, np.sinh, np.cbrt)

@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 
 from fidex_core import Predictor, Table, adapt
 from fidex_core.capabilities import DenseLayers, Layer, Retrainable
-from fidex_plugins.models._black_box import BlackBox
-from fidex_plugins.models._outputs import several_outputs
+from fidex_plugins.models._base import dense, several_outputs
+from fidex_plugins.models._estimator import EstimatorPredictor
 
 
-class MLPPredictor(BlackBox, DenseLayers, Retrainable):
+class MLPPredictor(EstimatorPredictor, DenseLayers, Retrainable):
     def one_output(self, index: int | str) -> Any:
         """Its layers are those of all the labels."""
-        return BlackBox(self.model).one_output(index)
+        return EstimatorPredictor(self.model).one_output(index)
 
     def layers(self) -> Sequence[Layer]:
         network = self.model
@@ -30,8 +29,7 @@ class MLPPredictor(BlackBox, DenseLayers, Retrainable):
         ]
 
     def encode(self, rows: Table) -> ArrayLike:
-        data = self.native(rows)
-        return np.asarray(data.toarray() if issparse(data) else data, dtype=np.float64)
+        return dense(self.native(rows)).astype(np.float64)
 
     def with_layers(self, layers: Sequence[Layer]) -> tuple[Any, Predictor]:
         network = copy.deepcopy(self.model)

@@ -96,11 +96,8 @@ class _Walk(Tracer):
 
     def _formula(self, column: Column) -> Formula:
         """Of a column that is at most scaled and filled. `derive` finds out any other."""
-        if (
-            column.hidden_by
-            or column.is_stepped
-            or not (formula := self.made[column.features[0]][2])
-        ):
+        is_traced = not column.hidden_by and not column.is_stepped
+        if not is_traced or not (formula := self.made[column.features[0]][2]):
             return None
         zero, far, gap = column.of(np.array([0, 2.0**20, np.nan])).tolist()
         for name, term, idle in ("multiply", (far - zero) / 2**20, 1), ("add", zero, 0):

@@ -65,11 +65,8 @@ class Kinds:
             return
         is_times = isinstance(known, np.ndarray) and known.dtype.kind in "mM"
         # numpy would turn nanoseconds into plain numbers.
-        j, cells = (
-            column.features[0],
-            np.array(pd.Index(known) if is_times else known, dtype=object),
-        )
-        values = cells[~pd.isna(cells)].tolist()
+        cells = np.array(pd.Index(known) if is_times else known, dtype=object)
+        j, values = column.features[0], cells[~pd.isna(cells)].tolist()
         for step in reversed(column.steps):
             values = _before_filling(step.function, step.key, values)
         self._categories[j] = list(dict.fromkeys([*self._categories.get(j, ()), *values]))

@@ -1,10 +1,9 @@
 """scikit-learn's linear models, and its other regressors that no adapter reads."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 from scipy.special import expit
 from sklearn.linear_model._base import LinearModel
 from sklearn.linear_model._glm import _GeneralizedLinearRegressor
@@ -12,33 +11,28 @@ from sklearn.linear_model._stochastic_gradient import BaseSGDRegressor
 
 from fidex_core import Column, ColumnMap, Table
 from fidex_core.capabilities import Outcome, TreeEnsemble, Trees, carried
-from fidex_plugins.models._black_box import BlackBox, BlackBoxRegressor
-from fidex_plugins.models._estimator import EstimatorRegressor
-from fidex_plugins.models._trees.predictors import overriding
+from fidex_plugins.models._base import dense
+from fidex_plugins.models._estimator import EstimatorPredictor
 
-Capability = TypeVar("Capability")
 _MOST_COLUMNS = 10_000
 
 
-def adapt_regressor(model: Any) -> BlackBox:
+def adapt_regressor(model: Any) -> EstimatorPredictor:
     is_linear = isinstance(model, LinearModel | _GeneralizedLinearRegressor | BaseSGDRegressor)
-    return (LinearRegressor if is_linear else BlackBoxRegressor)(model)
+    return (Linear if is_linear else EstimatorPredictor)(model)
 
 
-class Linear(BlackBox, TreeEnsemble):
+class Linear(EstimatorPredictor, TreeEnsemble):
     """It has no cuts of its own, but its weights are known."""
 
-    def capability(self, kind: type[Capability]) -> Capability | None:
-        return None if self.why_not(kind) else super().capability(kind)
-
-    def why_not(self, kind: type) -> str | None:
-        is_wide = self.model.n_features_in_ > _MOST_COLUMNS
-        obstacle = f"has over {_MOST_COLUMNS:,} columns" if is_wide else overriding(self.model)
-        return f"It {obstacle}." if kind is TreeEnsemble and obstacle else None
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        if (self.inputs.count or 0) > _MOST_COLUMNS:
+            self.obstacle = f"has over {_MOST_COLUMNS:,} columns"
 
     def trees(self, rows: Table) -> Trees:
         model, labels = self.model, self.classes
-        weights = np.atleast_2d(model.coef_.toarray() if issparse(model.coef_) else model.coef_).T
+        weights = np.atleast_2d(dense(model.coef_)).T
         bias = np.zeros(weights.shape[1]) + model.intercept_
         if self._index is not None:
             weights, bias = self._picked(weights)[:, None], self._picked(bias[None])
@@ -55,10 +49,6 @@ class Linear(BlackBox, TreeEnsemble):
             return replace(trees, link=link) if hasattr(model, "predict_proba") else trees
         is_generalized = isinstance(model, _GeneralizedLinearRegressor)
         return replace(trees, link=model._base_loss.link.inverse if is_generalized else np.asarray)
-
-
-class LinearRegressor(EstimatorRegressor, Linear):
-    pass
 
 
 def _as_numbers(rows: Table) -> Any:

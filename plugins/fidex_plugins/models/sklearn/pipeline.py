@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,73 +13,58 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from fidex_core import ColumnMap, Inputs, Predictor, Table, adapt
-from fidex_plugins.models._black_box import adapt_anything
 from fidex_plugins.models._estimator import (
-    EstimatorRegressor,
+    Reading,
     check_fitted,
     declared_inputs,
     is_regressor,
     unnamed_columns_allowed,
 )
-from fidex_plugins.models.sklearn.composite import Behind, Composite, Reading
+from fidex_plugins.models._function import adapt_anything
+from fidex_plugins.models.sklearn.composite import Behind, Composite
 from fidex_plugins.models.sklearn.derived import derive
 from fidex_plugins.models.sklearn.steps import VECTORIZERS, Tracer, active, raw_columns, widened
-
-Capability = TypeVar("Capability")
 
 
 def adapt_pipeline(model: Any, categories: Any = None) -> Predictor:
     """`categories` is the option of a last step that stores only their codes."""
-    options = {} if categories is None else {"categories": categories}
-    if is_regressor(model):
-        return PipelineRegressor(model, options)
     check_fitted(model)
-    if not hasattr(model, "classes_"):
+    if not is_regressor(model) and not hasattr(model, "classes_"):
         return adapt_anything(model)
-    return PipelinePredictor(model, options)
+    return PipelinePredictor(model, {} if categories is None else {"categories": categories})
 
 
 class PipelinePredictor(Composite):
+    _rows: Table | None = None
+
     def __init__(self, model: Any, options: dict[str, Any]) -> None:
         super().__init__(model)
         self._steps = active(model.steps[:-1])
         self._last = adapt(model.steps[-1][1], options=options)
-        self._inputs = _taken_by(self._steps[0]) if self._steps else self._last.inputs
-        tracer, last = Tracer(), self._last.inputs
-        if self._inputs.count:
-            columns = tracer.chain(self._steps, raw_columns(self._inputs.count, None), None)
+        inputs, tracer = _taken_by(self._steps[0]) if self._steps else self._last.inputs, Tracer()
+        if inputs.count:
+            columns = tracer.chain(self._steps, raw_columns(inputs.count, None), None)
             if not all(column.hidden_by for column in columns):
-                tracer.kinds.read_by(last, columns)
-            self._inputs = tracer.kinds.added_to(self._inputs)
-        self._inputs = replace(self._inputs, derive=partial(derive, self._steps))
-        self._typed = tracer.kinds.typed
-        self._rows: Table | None = None
+                tracer.kinds.read_by(self._last.inputs, columns)
+            inputs = tracer.kinds.added_to(inputs)
+        self.inputs = replace(inputs, derive=partial(derive, self._steps))
+        self.name, self._typed = f"Pipeline({self._last.name})", tracer.kinds.typed
         self._behind = Behind(self._last, self._column_map)
-
-    @property
-    def name(self) -> str:
-        return f"Pipeline({self._last.name})"
 
     @property
     def decision_edges(self) -> Sequence[float]:
         return self._last.decision_edges
 
-    @property
-    def inputs(self) -> Inputs:
-        return self._inputs
+    def _with(self, **changes: Any) -> Self:
+        changed = super()._with(**changes)
+        changed._behind = Behind(changed._last, changed._column_map)
+        return changed
 
     def one_output(self, index: int | str) -> Self:
-        chosen = super().one_output(index)
-        chosen._last = self._last.one_output(index)
-        chosen._behind = Behind(chosen._last, chosen._column_map)
-        return chosen
+        return self._with(_index=index, _last=self._last.one_output(index))
 
-    def bind(self, rows: Table) -> "PipelinePredictor":
-        if rows is self._rows:
-            return self
-        bound = copy.copy(self)
-        bound._rows, bound._behind = rows, Behind(self._last, bound._column_map)
-        return bound
+    def bind(self, rows: Table) -> Self:
+        return self if rows is self._rows else self._with(_rows=rows)
 
     def native(self, rows: Table) -> Any:
         """Text that reaches the last step as it is gets the categorical type of training."""
@@ -95,13 +80,13 @@ class PipelinePredictor(Composite):
     def reading(self, rows: Table) -> Reading:
         return self.bind(rows)._behind.reading()
 
-    def _offer(self, kind: type[Capability]) -> tuple[Capability | None, str | None]:
+    def _inside(self, kind: type) -> Any:
         return self._behind.offer(kind)
 
     def _column_map(self) -> ColumnMap:
         rows, last = self._rows, self._last.inputs
         if rows is None:
-            width, sample = self._inputs.count or last.count or 1, None
+            width, sample = self.inputs.count or last.count or 1, None
         else:
             width, sample = len(rows.schema), self.native(rows.take(slice(5)))
         tracer = Tracer(None if rows is None else rows.schema)
@@ -122,10 +107,6 @@ class PipelinePredictor(Composite):
         return model, adapt(model)
 
 
-class PipelineRegressor(EstimatorRegressor, PipelinePredictor):
-    pass
-
-
 def _finite(data: Any) -> Any:
     """Some models take the infinities that a logarithm makes, but a table does not."""
     far = float(np.finfo(np.float32).max)
@@ -135,22 +116,17 @@ def _finite(data: Any) -> Any:
     return np.nan_to_num(data, nan=np.nan) if is_floats else data
 
 
-def _reads_text(step: Any) -> bool:
-    if isinstance(step, FeatureUnion):
-        return any(_taken_by(part).container == "texts" for part in active(step.transformer_list))
-    return isinstance(step, VECTORIZERS)
-
-
 def _taken_by(first: Any) -> Inputs:
     if isinstance(first, Pipeline) and (steps := active(first.steps)):
         return _taken_by(steps[0])
     if isinstance(first, DictVectorizer) or getattr(first, "input_type", None) == "dict":
         return Inputs(container="records")
-    if _reads_text(first):
+    is_union = isinstance(first, FeatureUnion)
+    parts = map(_taken_by, active(first.transformer_list if is_union else ()))
+    if isinstance(first, VECTORIZERS) or any(part.container == "texts" for part in parts):
         return Inputs(count=1, container="texts")
     inputs = declared_inputs(first)
     # A function of the user's may take images, and then what it has counted is their height.
-    may_take_images = isinstance(first, FunctionTransformer) and not isinstance(
-        first.func, np.ufunc
-    )
-    return Inputs() if may_take_images and first.func and inputs.names is None else inputs
+    function = first.func if isinstance(first, FunctionTransformer) else None
+    may_take_images = function and not isinstance(function, np.ufunc)
+    return Inputs() if may_take_images and inputs.names is None else inputs

@@ -25,17 +25,9 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import _safe_indexing
 
 from fidex_core import Column, Schema
-from fidex_plugins.models._trees.predictors import overriding
-from fidex_plugins.models.sklearn.arithmetic import (
-    Cast,
-    Fill,
-    Scale,
-    Ufunc,
-    as_compared,
-    column_types,
-    float_type,
-    precision,
-)
+from fidex_plugins.models._estimator import overriding
+from fidex_plugins.models.sklearn import arithmetic
+from fidex_plugins.models.sklearn.arithmetic import Fill, Scale, Ufunc, float_type, precision
 from fidex_plugins.models.sklearn.kinds import Kinds
 
 Columns = list[Column]
@@ -61,7 +53,7 @@ def active(steps: Iterable[tuple[str, Any]]) -> list[Any]:
 
 
 def raw_columns(width: int, sample: Any) -> Columns:
-    types = column_types(sample)
+    types = arithmetic.column_types(sample)
     types = types if len(types) == width else types[:1] * width
     return [_rounded(Column((j,)), dtype) for j, dtype in enumerate(types)]
 
@@ -87,14 +79,9 @@ class Tracer:
 
     def _follow(self, step: Any, columns: Columns, sample: Any) -> Columns:
         # By exact type: a subclass may transform in another way.
-        follow = _FOLLOWERS.get(type(step))
-        if isinstance(step, SelectorMixin):
-            follow = Tracer._selector
-        if (
-            follow is None
-            or overriding(step)
-            or getattr(step, "n_features_in_", len(columns)) != len(columns)
-        ):
+        follow = Tracer._selector if isinstance(step, SelectorMixin) else _FOLLOWERS.get(type(step))
+        fits = getattr(step, "n_features_in_", len(columns)) == len(columns)
+        if follow is None or not fits or overriding(step):
             return self._hidden(step, columns, sample)
         return follow(self, step, columns, sample)
 
@@ -133,10 +120,8 @@ class Tracer:
 
     def _branch(self, step: Any, name: str, part: Any, columns: Columns, sample: Any) -> Columns:
         part = preprocessing.FunctionTransformer() if part == "passthrough" else part
-        made, weight = (
-            self._follow(part, columns, sample),
-            (step.transformer_weights or {}).get(name),
-        )
+        made = self._follow(part, columns, sample)
+        weight = (step.transformer_weights or {}).get(name)
         if weight is None or _is_hidden(made):
             return made
         dtype = _one_float_type(_transformed(part, sample))
@@ -187,16 +172,15 @@ class Tracer:
 
     def _binarizer(self, step: Any, columns: Columns, sample: Any) -> Columns:
         self.kinds.numbers(columns)
-        cut = as_compared(step.threshold, precision(sample))
+        cut = arithmetic.as_compared(step.threshold, precision(sample))
         return [column.stepped([cut]) for column in columns]
 
     def _encoder(self, step: Any, columns: Columns, sample: Any) -> Columns:
+        # Left to itself, the encoder sorts by spelling, which is no order.
+        is_ordered = type(step) is preprocessing.OrdinalEncoder and type(step.categories) is not str
         for column, known in zip(columns, step.categories_, strict=True):
             self.kinds.encoded(column, known)
-            # Left to itself, the encoder sorts by spelling, which is no order.
-            if isinstance(step, preprocessing.OrdinalEncoder) and not isinstance(
-                step.categories, str
-            ):
+            if is_ordered:
                 self.kinds.ordered(column, known)
         codes = [self._encoded(step, column) for column in columns]
         if isinstance(step, preprocessing.OneHotEncoder):
@@ -221,9 +205,8 @@ class Tracer:
         # A column that had no value in training is dropped, and has NaN for its statistic.
         kept = [j for j, s in enumerate(step.statistics_) if step.keep_empty_features or s == s]
         filled = [columns[j].mapped(fill, j, breaks) for j in kept]
-        return filled + (
-            self._indicator(step.indicator_, columns, output) if step.add_indicator else []
-        )
+        flagged = step.indicator_.features_ if step.add_indicator else ()
+        return filled + [columns[j].stepped(breaks) for j in flagged]
 
     def _indicator(self, step: Any, columns: Columns, sample: Any) -> Columns:
         breaks = _around_gap(step, sample)
@@ -268,7 +251,8 @@ def _is_hidden(columns: Columns) -> bool:
 
 
 def _rounded(column: Column, dtype: Any) -> Column:
-    return column if float_type(dtype) == np.float64 else column.mapped(Cast(float_type(dtype)))
+    dtype = float_type(dtype)
+    return column if dtype == np.float64 else column.mapped(Ufunc(np.positive, dtype))
 
 
 def _spread(columns: Columns, widths: Iterable[int]) -> Columns:
@@ -277,7 +261,7 @@ def _spread(columns: Columns, widths: Iterable[int]) -> Columns:
 
 def _one_float_type(output: Any) -> np.dtype[Any] | None:
     """Unlike a scaler, numpy works on each column of a frame in that column's own type."""
-    names = {str(dtype).lower() for dtype in column_types(output)}
+    names = {str(dtype).lower() for dtype in arithmetic.column_types(output)}
     return float_type(*names) if len(names) == 1 and "float" in str(names) else None
 
 
@@ -285,7 +269,7 @@ def _around_gap(step: Any, sample: Any) -> list[float]:
     """Where a number such as -1 stands for a missing value, it parts from its neighbours."""
     if not isinstance(step.missing_values, Real) or pd.isna(step.missing_values):
         return []
-    gap = as_compared(step.missing_values, precision(sample))
+    gap = arithmetic.as_compared(step.missing_values, precision(sample))
     return [np.nextafter(gap, -np.inf), gap]
 
 

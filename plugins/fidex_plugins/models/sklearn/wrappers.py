@@ -1,10 +1,9 @@
 """Models that decide from the answers of others. Their cuts are their members' together."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, Self
 
 import numpy as np
 from sklearn import ensemble
@@ -18,20 +17,12 @@ from sklearn.utils import _safe_indexing
 
 from fidex_core import Column, ColumnMap, Inputs, ModelError, Predictor, Table, adapt
 from fidex_core.capabilities import TreeEnsemble, sums_of
-from fidex_plugins.models._black_box import adapt_anything, black_box
-from fidex_plugins.models._estimator import (
-    EstimatorPredictor,
-    EstimatorRegressor,
-    check_fitted,
-    declared_inputs,
-    is_regressor,
-)
+from fidex_plugins.models._estimator import EstimatorPredictor, Reading, check_fitted, is_regressor
+from fidex_plugins.models._function import adapt_anything
 from fidex_plugins.models.sklearn.combined import Combined, is_combined, moved_threshold
-from fidex_plugins.models.sklearn.composite import Behind, Composite, Reading, reading_of
+from fidex_plugins.models.sklearn.composite import Behind, Composite, offer_of, reading_of
 from fidex_plugins.models.sklearn.kinds import Kinds
 from fidex_plugins.models.sklearn.trees import adapt_trees
-
-Capability = TypeVar("Capability")
 
 _BAGGING = (ensemble.BaggingClassifier, ensemble.BaggingRegressor)
 _BOOSTING = (ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
@@ -59,22 +50,30 @@ def adapt_wrapper(model: Any, categories: Any = None) -> Predictor:
     is_known = all(is_classifier(member) or is_regressor(member) for member in members)
     # A stack may show raw columns to its last model too.
     if getattr(model, "passthrough", False) or not members or not is_known:
-        return black_box(model)
-    adapted = [adapt(member, options=options) for member in members]
-    return (WrapperRegressor if regresses else Wrapper)(model, adapted)
+        return EstimatorPredictor(model)
+    return Wrapper(model, [adapt(member, options=options) for member in members])
 
 
 class Wrapper(Composite):
     def __init__(self, model: Any, members: Sequence[Predictor]) -> None:
         super().__init__(model)
-        self._members = members
-        self._subsets = _subsets(model)
+        self._members, self._subsets = members, _subsets(model)
         self._behind = self._behind_subsets(None)
+        self.name += f"({', '.join(dict.fromkeys(member.name for member in members))})"
+        self.inputs = self._shared_inputs(self.inputs, [member.inputs for member in members])
 
-    @property
-    def name(self) -> str:
-        inner = ", ".join(dict.fromkeys(member.name for member in self._members))
-        return f"{type(self.model).__name__}({inner})"
+    def _shared_inputs(self, inputs: Inputs, inner: Sequence[Inputs]) -> Inputs:
+        if self._subsets is None:
+            # A member that rewrites names has lost the user's spelling, so it comes last.
+            named = (each for each in inner if each.names is not None)
+            plain = replace(inner[0], names=inputs.names, count=inputs.count)
+            inputs = min(named, key=lambda found: found.spelling is not str, default=plain)
+        inputs = replace(inputs, count=inputs.count or inner[0].count)
+        kinds, subsets = Kinds(), self._subsets or [range(inputs.count or 0)] * len(inner)
+        for each, subset in zip(inner, subsets, strict=True):
+            if len(subset):
+                kinds.read_by(each, _columns(subset))
+        return kinds.added_to(inputs)
 
     @property
     def decision_edges(self) -> Sequence[float]:
@@ -82,36 +81,19 @@ class Wrapper(Composite):
             return self._members[0].decision_edges
         return moved_threshold(self.model)
 
-    @property
-    def inputs(self) -> Inputs:
-        inputs, first = declared_inputs(self.model), self._members[0].inputs
-        if self._subsets is None:
-            named = [member.inputs for member in self._members if member.inputs.names is not None]
-            # A member that rewrites names has lost the user's spelling, so it comes last.
-            plain = replace(first, names=inputs.names, count=inputs.count)
-            inputs = min(named, key=lambda found: found.spelling is not str, default=plain)
-        inputs = replace(inputs, count=inputs.count or first.count)
-        kinds, subsets = Kinds(), self._subsets or [range(inputs.count or 0)] * len(self._members)
-        for member, subset in zip(self._members, subsets, strict=True):
-            if len(subset):
-                kinds.read_by(member.inputs, _columns(subset))
-        return kinds.added_to(inputs)
-
     def one_output(self, index: int | str) -> Any:
         chosen, members = super().one_output(index), self._members
         if isinstance(self.model, MultiOutputClassifier | MultiOutputRegressor):
             own = members[chosen._position(range(len(members)))]
-            return chosen if self._obstacle else own
+            return chosen if self.obstacle else own
         if _is_transparent(self.model):
             chosen._members = [members[0].one_output(index)]
         return chosen
 
-    def bind(self, rows: Table) -> "Wrapper":
-        bound = copy.copy(self)
-        bound._behind = self._behind_subsets(rows)
+    def bind(self, rows: Table) -> Self:
         if self._subsets is None:
-            bound._members = [member.bind(rows) for member in self._members]
-        return bound
+            return self._with(_members=[member.bind(rows) for member in self._members])
+        return self._with(_behind=self._behind_subsets(rows))
 
     def native(self, rows: Table) -> Any:
         first = self._members[0]
@@ -128,26 +110,19 @@ class Wrapper(Composite):
         cuts = {j: np.concatenate([cuts.get(j, np.empty(0)) for cuts, _ in found]) for j in read}
         return cuts, {j: name for _, hidden in reversed(found) for j, name in hidden.items()}
 
-    def _offer(self, kind: type[Capability]) -> tuple[Capability | None, str | None]:
+    def _inside(self, kind: type) -> Any:
         model, first = self.model, self._members[0]
         if kind is TreeEnsemble and is_combined(model) and self._index is None:
             offers = list(map(sums_of, self._members))
-            for member in (m for m, offer in zip(self._members, offers, strict=True) if not offer):
-                return (
-                    None,
-                    f"The {member.name} inside has none. {member.why_not(kind) or ''}".strip(),
-                )
-            members = list(zip(_members(model), offers, strict=True))
-            return cast(Capability, Combined(self, members)), None
-        if self._behind:
-            inner, why_not = self._behind[0].offer(kind)
-        else:
-            inner, why_not = first.capability(kind), first.why_not(kind)
-        if inner is None:
-            return None, why_not
-        if _is_transparent(model):
-            return inner, None
-        return None, (
+            if None in offers:
+                member = self._members[offers.index(None)]
+                reason = f"The {member.name} inside has none. {member.why_not(kind) or ''}"
+                raise ModelError(reason.strip())
+            return Combined(self, list(zip(_members(model), offers, strict=True)))
+        inner = self._behind[0].offer(kind) if self._behind else offer_of(first, kind)
+        if inner is None or _is_transparent(model):
+            return inner
+        raise ModelError(
             f"The {first.name} inside has, but {type(model).__name__} makes answers of its own "
             "from that model's, and those may differ."
         )
@@ -163,10 +138,6 @@ class Wrapper(Composite):
         return data.to_numpy() if hasattr(data, "to_numpy") else data
 
 
-class WrapperRegressor(EstimatorRegressor, Wrapper):
-    pass
-
-
 def _is_transparent(model: Any) -> bool:
     return isinstance(model, _TRANSPARENT) or hasattr(model, "best_estimator_")
 
@@ -178,10 +149,9 @@ def _columns(subset: Sequence[int]) -> list[Column]:
 def _members(model: Any) -> list[Any]:
     if isinstance(model, FrozenEstimator):
         return [model.estimator]
-    if hasattr(model, "best_estimator_"):
-        return [model.best_estimator_]
-    if hasattr(model, "regressor_"):
-        return [model.regressor_]
+    for name in "best_estimator_", "regressor_":
+        if hasattr(model, name):
+            return [getattr(model, name)]
     if hasattr(model, "calibrated_classifiers_"):
         return [calibrated.estimator for calibrated in model.calibrated_classifiers_]
     if hasattr(model, "estimators_"):

@@ -9,18 +9,10 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from fidex_core import Predictor, Table
-from fidex_core.capabilities import Activation, DenseLayers, Layer, Retrainable
-from fidex_plugins.models._network.chain import Affine, Chain, Floats, Stage, Unreadable, foreign
+from fidex_core import ModelError, Predictor, Table
+from fidex_core.capabilities import DenseLayers, Layer, Retrainable
+from fidex_plugins.models._network.chain import Chain, Stage, foreign
 
-# Keys are the names of modules, functions and methods, in lower case and without underscores.
-_ACTIVATIONS: dict[str, Activation] = {
-    "relu": "relu",
-    "sigmoid": "sigmoid",
-    "tanh": "tanh",
-    "softmax": "softmax",
-    "logsoftmax": "softmax",
-}
 _NO_EFFECT = {"dropout", "identity", "flatten", "view", "reshape", "squeeze", "contiguous", "float"}
 _SHAPE_QUERIES = {"size", "getattr"}
 
@@ -56,7 +48,7 @@ class ModuleLayers(DenseLayers, Retrainable):
 def _stages(module: torch.nn.Module) -> list[Stage]:
     chain = Chain()
     if type(module) is torch.nn.Linear:
-        _add_linear(chain, "", module)
+        chain.linear("", _array(module.weight).T, _array(module.bias))
         return chain.finished()
     current, *nodes = _traced(module).nodes
     shapes = set()
@@ -77,40 +69,29 @@ def _stages(module: torch.nn.Module) -> list[Stage]:
 
 def _traced(module: torch.nn.Module) -> torch.fx.Graph:
     if isinstance(module, torch.jit.ScriptModule) or hasattr(module, "range_constraints"):
-        raise Unreadable("It is scripted, traced or exported. Pass the module that it came from.")
+        raise ModelError("It is scripted, traced or exported. Pass the module that it came from.")
     try:
         return torch.fx.Tracer().trace(copy.deepcopy(module).eval())
     except Exception as error:  # the user's own code runs here
         reason = str(error).strip().partition("\n")[0].rstrip(".")
-        raise Unreadable(f"Its forward cannot be traced as a plain chain: {reason}.") from error
+        raise ModelError(f"Its forward cannot be traced as a plain chain: {reason}.") from error
 
 
 def _add(chain: Chain, step: str, node: torch.fx.Node, called: Any) -> None:
-    name = step.lower().replace("_", "")
     if type(called) is torch.nn.Linear:
-        _add_linear(chain, str(node.target), called)
-    elif name in _ACTIVATIONS:
-        chain.activate(step, _ACTIVATIONS[name])
-    elif name == "leakyrelu":
-        given: Any = node.args[1] if node.args[1:] else node.kwargs.get("negative_slope", 0.01)
-        chain.activate(step, "leaky_relu", getattr(called, "negative_slope", given))
-    elif name == "batchnorm1d":
+        if any(stage.name == node.target for stage in chain.stages):
+            raise foreign(f"the layer {node.target!r} twice")
+        chain.linear(str(node.target), _array(called.weight).T, _array(called.bias))
+    elif step == "BatchNorm1d":
         if called.running_mean is None:
             raise foreign(f"{step} with no running statistics")
-        gain = 1.0 if called.weight is None else _array(called.weight)
-        offset = 0.0 if called.bias is None else _array(called.bias)
-        mean, variance = _array(called.running_mean), _array(called.running_var)
-        chain.affine(step, Affine.normalising(gain, offset, mean, variance, called.eps))
-    elif name not in _NO_EFFECT:
-        raise foreign(f"the step {step}" if called is None else f"the layer {step}")
+        others = map(_array, (called.bias, called.running_mean, called.running_var))
+        chain.normalise(step, [_array(called.weight, 1.0), *others], called.eps)
+    elif step.lower().replace("_", "") not in _NO_EFFECT:
+        is_given = step.startswith("leaky") and node.args[1:]
+        slope: Any = node.args[1] if is_given else node.kwargs.get("negative_slope", 0.01)
+        chain.activate(step, getattr(called, "negative_slope", slope))
 
 
-def _add_linear(chain: Chain, name: str, linear: torch.nn.Linear) -> None:
-    if any(stage.name == name for stage in chain.stages):
-        raise foreign(f"the layer {name!r} twice")
-    bias = np.zeros(linear.out_features) if linear.bias is None else _array(linear.bias)
-    chain.linear(name, _array(linear.weight).T, bias)
-
-
-def _array(tensor: torch.Tensor) -> Floats:
-    return tensor.detach().cpu().double().numpy()
+def _array(tensor: torch.Tensor | None, absent: float = 0.0) -> Any:
+    return absent if tensor is None else tensor.detach().cpu().double().numpy()

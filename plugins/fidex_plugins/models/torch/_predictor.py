@@ -1,8 +1,5 @@
 """Any torch module that answers a batch, with or without a staircase in front."""
 
-from __future__ import annotations
-
-import copy
 import itertools
 import re
 from collections.abc import Mapping, Sequence
@@ -13,17 +10,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from fidex_core import DataError, Hyperplanes, ModelError, Predictor, Table
-from fidex_core.capabilities import DenseLayers, Retrainable
-from fidex_plugins.models._network.arithmetic import Step, apply, exact_cuts
-from fidex_plugins.models._network.chain import Unreadable
+from fidex_core import DataError, Hyperplanes, ModelError, Table
+from fidex_core.capabilities import TreeEnsemble
+from fidex_plugins.models._base import Floats, Index
+from fidex_plugins.models._network.arithmetic import Step, apply
 from fidex_plugins.models._network.feeding import arranged
 from fidex_plugins.models._network.grid import Grid
 from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
-from fidex_plugins.models._network.reading import Outputs, as_matrix, joined
+from fidex_plugins.models._network.reading import Outputs, are_close, in_batches
 from fidex_plugins.models.torch._dense import ModuleLayers
 from fidex_plugins.models.torch._evaluation_mode import MODULE_LOCK, evaluating
-from fidex_plugins.models.torch._exported import Sizes
+from fidex_plugins.models.torch._exported import exported_sizes
 from fidex_plugins.models.torch._layer import StaircaseLayer
 
 _RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice", "Clone")
@@ -45,29 +42,24 @@ class TorchPredictor(NetworkPredictor):
             raise ModelError(f"Expected a torch.nn.Module, but got a {type(model).__name__}.")
         # What torch.compile wraps gives the same answers, and needs no compiling for each batch.
         self._module = getattr(model, "_orig_mod", model)
-        self._sizes = Sizes.of(self._module)
-        self._declared_shape = self._sizes.row
+        self.name = getattr(self._module, "original_name", type(self._module).__name__)
+        self._least, self._most, self._declared_shape = exported_sizes(self._module)
         self._trained_on = getattr(self._module, "pretrained_cfg", None) or {}  # as timm has it
         self._float = np.float64 if self._weight().dtype == torch.float64 else np.float32
+        self.inputs = self._inputs_for(self._declared_shape or self._trained_on.get("input_size"))
 
-    @property
-    def name(self) -> str:
-        return getattr(self._module, "original_name", type(self._module).__name__)
-
-    def _read(self, kind: type) -> object | None:
-        if kind not in (DenseLayers, Retrainable):
+    def _inside(self, kind: type) -> Any:
+        if kind is TreeEnsemble:
             return None
         layers = ModuleLayers(self._module, self._encode, self._with_module)
         if (np.diff(self._order.ravel()) != 1).any():
-            raise Unreadable("It takes the channels in another order. Move them there first.")
+            raise ModelError("It takes the channels in another order. Move them there first.")
         return layers
 
-    def _with_module(self, module: torch.nn.Module) -> Predictor:
-        other = copy.copy(self)
-        other._module = module
-        return other
+    def _with_module(self, module: torch.nn.Module) -> "TorchPredictor":
+        return self._with(_module=module)
 
-    def _lay_out(self, order: NDArray[np.intp]) -> None:
+    def _lay_out(self, order: Index) -> None:
         self._order = order
         # Two rows, because torch takes one gray image for a batch.
         pair, self._takes_codes = self._numbers(self._rows.take([0, -1])), False
@@ -87,7 +79,7 @@ class TorchPredictor(NetworkPredictor):
             outputs = self._call(pair)
             sample = self._numbers(self._sample(64))
             once, again = self._call(sample), self._call(sample)
-        if not all(_alike(once[name], again[name]) for name in once):
+        if not are_close(once, again):
             raise ModelError(
                 f"{self.name} answers the same rows differently each time, so no rule can hold. "
                 "Switch off dropout and other random steps: give F.dropout training=self.training, "
@@ -107,9 +99,6 @@ class TorchPredictor(NetworkPredictor):
         return self._prepare(self._numbers(rows))
 
     def _tensor(self, numbers: NDArray[Any]) -> torch.Tensor:
-        """The module's input, filled with copies of the last row if it needs a larger batch."""
-        if len(numbers) < self._sizes.least:
-            numbers = numbers[np.arange(self._sizes.least).clip(max=len(numbers) - 1)]
         weight = self._weight()
         if self._takes_codes:
             if self._scaling or (numbers % 1 != 0).any():
@@ -118,17 +107,12 @@ class TorchPredictor(NetworkPredictor):
         return torch.tensor(self._prepare(numbers), dtype=weight.dtype, device=weight.device)
 
     def _call(self, numbers: NDArray[Any]) -> Outputs:
-        most = self._sizes.most
-        with evaluating(self._module, self.name), torch.no_grad():
-            return joined(
-                [self._call_batch(numbers[i : i + most]) for i in range(0, len(numbers), most)]
-            )
+        def run(some: Any) -> Outputs:
+            answer = _named(self._module(self._tensor(numbers[some])))
+            return {name: _array(tensor) for name, tensor in answer.items()}
 
-    def _call_batch(self, numbers: NDArray[Any]) -> Outputs:
-        batch = self._tensor(numbers)
-        answer = self._module(batch)
-        found = {name: as_matrix(_array(t), len(batch)) for name, t in _named(answer).items()}
-        return {name: rows[: len(numbers)] for name, rows in found.items() if rows is not None}
+        with evaluating(self._module, self.name), torch.no_grad():
+            return in_batches(run, len(numbers), self._least, self._most)
 
     def _forward(self, rows: Table, names: Sequence[str] | None, grid: Grid | None) -> Outputs:
         numbers = self._numbers(rows)
@@ -136,11 +120,11 @@ class TorchPredictor(NetworkPredictor):
         return outputs if names is None else {name: outputs[name] for name in names}
 
     def _ends_in_sigmoid(self, output: str) -> bool:
-        pair = self._tensor(self._numbers(self._rows.take([0, -1]))[: self._sizes.most])
-        pair, last = pair.requires_grad_(not self._takes_codes), None
+        batch = self._numbers(self._rows.take([0] * min(max(2, self._least), self._most)))
+        fed, last = self._tensor(batch).requires_grad_(not self._takes_codes), None
         # A module that autograd cannot follow is judged by the values that it gives.
         with evaluating(self._module, self.name), torch.enable_grad(), suppress(RuntimeError):
-            last = _named(self._module(pair.clone()))[output].grad_fn
+            last = _named(self._module(fed.clone()))[output].grad_fn
         while last is not None and last.name().startswith(_RESHAPING):
             last = last.next_functions[0][0]
         return last is not None and last.name().startswith("Sigmoid")
@@ -151,7 +135,7 @@ class TorchPredictor(NetworkPredictor):
         return super().hyperplanes(rows)
 
     def _grid_cuts(self, grid: Grid) -> Cuts:
-        return exact_cuts(grid.stairs, grid.signal(self._float), self._order.size)
+        return grid.cuts(self._float)
 
     def _own_cuts(self) -> Cuts | None:
         layer = next((m for m in self._module.modules() if isinstance(m, StaircaseLayer)), None)
@@ -176,7 +160,7 @@ class TorchPredictor(NetworkPredictor):
             self._call(numbers)
         return seen[-1].reshape(len(numbers), -1)
 
-    def _places(self, layer: StaircaseLayer, row: NDArray[Any]) -> NDArray[np.intp] | None:
+    def _places(self, layer: StaircaseLayer, row: NDArray[Any]) -> Index | None:
         """Where each feature arrives in the layer's input, which `forward` may have transposed."""
         width = row.shape[1]
         # Probe b moves the features whose position has bit b set, so each place spells its own.
@@ -185,7 +169,7 @@ class TorchPredictor(NetworkPredictor):
         sources = (1 << np.arange(len(bits))) @ (signal[1:] != signal[0])
         return np.argsort(sources) if np.array_equal(np.sort(sources), np.arange(width)) else None
 
-    def _is_flat_between(self, cuts: Cuts, numbers: NDArray[np.float64]) -> bool:
+    def _is_flat_between(self, cuts: Cuts, numbers: Floats) -> bool:
         """False when the input also reaches the output around the layer."""
         moved = numbers.copy()
         for j, edges in enumerate(cuts):
@@ -197,14 +181,6 @@ class TorchPredictor(NetworkPredictor):
 
 class _Reached(Exception):
     """Ends a forward pass at the staircase."""
-
-
-def _alike(one: NDArray[Any], other: NDArray[Any]) -> bool:
-    """Equal but for the rounding of sums whose order varies, as it does on a GPU."""
-    if one.dtype.kind != "f":
-        return np.array_equal(one, other)
-    noise = max(1e-4, 4 * np.finfo(one.dtype).eps) * np.abs(one[np.isfinite(one)]).max(initial=0)
-    return np.allclose(one, other, rtol=0, atol=noise, equal_nan=True)
 
 
 def _named(answer: Any) -> dict[str, torch.Tensor]:

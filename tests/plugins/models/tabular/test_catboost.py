@@ -7,6 +7,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 
 from fidex import Bands
 from fidex_core import DataError, Explainer, ModelError, Rule
+from fidex_plugins.models.catboost import files
 from tests.plugins.models.tabular.oracle import assert_exact, assert_sums, labels, numbers, people
 
 SMALL = {"iterations": 5, "depth": 3, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
@@ -92,6 +93,13 @@ def test_refusals(tmp_path):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"scale_and_bias": []}))
     with pytest.raises(ModelError, match="damaged"):
         Explainer(path, X)
+
+
+def test_a_file_that_takes_too_long_is_refused(tmp_path, monkeypatch):
+    CatBoostRegressor(**SMALL).fit(*numbers()).save_model(path := tmp_path / "model.cbm")
+    monkeypatch.setattr(files, "SECONDS", 0)
+    with pytest.raises(ModelError, match="Reading it took over 0 s"):
+        Explainer(path, numbers()[0])
 
 
 def test_a_sum_of_models_with_a_boolean_category():

@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 from xgboost import XGBClassifier
 
 from fidex import Bands
-from fidex_core import DataError, Explainer, FidexWarning, ModelError, OptionError, adapt
+from fidex_core import DataError, Explainer, ModelError, OptionError, adapt
 from tests.plugins.models.tabular.oracle import assert_exact, hyperplanes, labels, numbers, people
 
 SMALL = {"n_estimators": 4, "max_depth": 3, "n_jobs": 1}
@@ -53,10 +53,10 @@ def test_early_stopping_is_respected_in_every_form(suffix, tmp_path):
     all_rounds = model.get_booster().predict(xgboost.DMatrix(X)).argmax(axis=1)
     assert (all_rounds != model.predict(X)).any()
     assert_exact(model, X, model.predict_proba, live=1)
-    with pytest.warns(FidexWarning, match='first .* rounds.*rounds="all"'):
-        assert_exact(tmp_path / f"model.{suffix}", X, model.predict_proba, live=1)
-    with pytest.warns(FidexWarning, match='uses all .* rounds.*rounds="best"'):
-        assert labels(model.get_booster(), X) == all_rounds.tolist()
+    found = assert_exact(tmp_path / f"model.{suffix}", X, model.predict_proba, live=1)
+    assert f"answers with {model.best_iteration + 1} of its" in found.notes[0]
+    for booster in model.get_booster(), xgboost.Booster(model_file=tmp_path / f"model.{suffix}"):
+        assert labels(booster, X) == all_rounds.tolist()
     best = labels(model.get_booster(), X, adapter_options={"rounds": "best"})
     assert best == model.predict(X).tolist()
 
