@@ -3,8 +3,7 @@
 An adapter returns an implementation from `Predictor.capability(kind)`, or inherits from these.
 """
 
-from fidex_core.capabilities._dense import DenseLayers, Retrainable, Wiring
-from fidex_core.capabilities._layers import Activation, Layer
+from fidex_core.capabilities._dense import Activation, DenseLayers, Layer, Retrainable, Wiring
 from fidex_core.capabilities._network_sums import sums_of
 from fidex_core.capabilities._outputs import RawOutput, Regressor
 from fidex_core.capabilities._tree_check import CheckedTrees, checked_trees

@@ -7,8 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fidex_core.capabilities._dense import DenseLayers
-from fidex_core.capabilities._layers import Layer
+from fidex_core.capabilities._dense import DenseLayers, Layer
 from fidex_core.capabilities._tree_ensemble import TreeEnsemble, carried
 from fidex_core.capabilities._trees import Floats, Function, Index, Outcome, Trees
 from fidex_core.data.table import Table

@@ -133,7 +133,7 @@ def encodes_its_input(model: Any) -> bool:
 
     What its library has stored may then be about other columns and units than it takes.
     """
-    theirs, kinds = _ancestry(type(model))
+    theirs, kinds = _ancestry(model.__class__)
     own = {name for kind in kinds for name in vars(kind)}
     return "fit" in theirs & own and bool(own & _ANSWERING)
 
@@ -143,7 +143,7 @@ def overriding(model: Any) -> str | None:
     members = getattr(model, "__dict__", {}).get("estimators_", ())
     members = members.ravel() if isinstance(members, np.ndarray) else members
     for each in (model, getattr(model, "_Booster", None), *members):
-        theirs, kinds = _ancestry(type(each))
+        theirs, kinds = _ancestry(each.__class__)
         for scope in (each, *kinds):
             for name, value in getattr(scope, "__dict__", {}).items():
                 is_known = name in theirs or name in (*_ANSWERING, "transform", "__getattr__")

@@ -48,8 +48,8 @@ def adapt_anything(
         raise refusal("classes", classes, "a list of distinct labels")
     name = getattr(model, "__name__", name).replace("<lambda>", "function")
     found = FunctionPredictor(function, name, classes, one_of("task", task, (None, "regression")))
-    if getattr(function, "__self__", None) is model and hasattr(model, "predict_proba"):
-        found.scorer = FunctionPredictor(model.predict_proba, name)
+    if (scores := getattr(model, "predict_proba", None)) and function is not model:
+        found.scorer = FunctionPredictor(scores, name)
     return found
 
 

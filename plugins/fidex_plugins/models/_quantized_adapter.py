@@ -31,6 +31,7 @@ class QuantizedPredictor(EstimatorPredictor):
             raise not_fitted(model)
         super().__init__(model)
         self.inputs = replace(self.inputs, numeric=range(model.n_features_in_))
+        self.obstacle = None  # Its methods are our own.
 
     def reading(self, rows: Table) -> Reading:
         return {j: cuts for j, cuts in enumerate(self.model.cuts()) if len(cuts)}, {}

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fidex_core import FidexWarning
+from fidex_core import FidexWarning, waiting
 from fidex_core.options import number, refusal, threads, whole
 from fidex_plugins.models._quantized.base import QuantizedClassifier
 from fidex_plugins.models._quantized.training import Trainer
@@ -88,7 +88,8 @@ class DIMLPClassifier(_Networks):
             _warn_of_few_rows(len(aside), "The network has no validation rows and is")
         taught = np.flatnonzero(~aside)
         watched = np.flatnonzero(aside) if aside.any() else taught
-        self.networks_ = (trainer.train(taught, watched, rng),)
+        with waiting("Training the network"):
+            self.networks_ = (trainer.train(taught, watched, rng),)
         return self
 
 
@@ -116,7 +117,7 @@ class DIMLPEnsemble(_Networks):
         if unwatched := sum(not len(rows) for rows in left_out):
             _warn_of_few_rows(n_rows, f"{unwatched} of the networks have no out-of-bag row and are")
         watched = [rows if len(rows) else bag for rows, bag in zip(left_out, bags, strict=True)]
-        with ThreadPoolExecutor(n_threads) as pool:
+        with waiting("Training the networks"), ThreadPoolExecutor(n_threads) as pool:
             try:
                 self.networks_ = tuple(pool.map(trainer.train, bags, watched, generators))
             finally:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.svm import SVC
 
+from fidex_core import waiting
 from fidex_core.options import number, one_of
 from fidex_plugins.models._quantized.base import QuantizedClassifier
 from fidex_plugins.models._quantized.machine import Machine
@@ -41,7 +42,8 @@ class QSVMClassifier(QuantizedClassifier):
         X, labels, layer = self._start_fit(X, y)
         quantized = layer(X)
         gamma = gamma or _scaled_gamma(quantized[:, layer.weight != 0])
-        svc = SVC(kernel=kernel, C=penalty, gamma=gamma).fit(quantized, labels)
+        with waiting("Training the SVM"):
+            svc = SVC(kernel=kernel, C=penalty, gamma=gamma).fit(quantized, labels)
         self.machine_ = Machine.from_svc(layer, svc)
         return self
 

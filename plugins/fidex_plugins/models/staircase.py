@@ -17,7 +17,7 @@ from fidex_core.options import whole
 
 __all__ = ["Staircase", "mean_and_deviation"]
 
-_MAX_STEPS = 65_535
+MOST_STEPS = 65_535
 _MAX_END = 1e30  # the ends and the density must fit in float32
 _LARGEST = np.finfo(np.float64).max
 
@@ -31,7 +31,7 @@ class Staircase:
     high: float = 5.0
 
     def __post_init__(self) -> None:
-        whole("n_steps", self.n_steps, 1, _MAX_STEPS)
+        whole("n_steps", self.n_steps, 1, MOST_STEPS)
         numbers = isinstance(self.low, Real) and isinstance(self.high, Real)
         if not (numbers and -_MAX_END < self.low < self.high - 1 / _MAX_END < _MAX_END):
             raise OptionError(

@@ -25,9 +25,10 @@ from fidex_core.capabilities import DenseLayers, RawOutput, Retrainable, TreeEns
 from fidex_core.options import one_of, refusal, whole
 from fidex_plugins.models._base import BasePredictor, Floats, Index, several_outputs
 from fidex_plugins.models._network import feeding, reading
+from fidex_plugins.models._network.arithmetic import apply
 from fidex_plugins.models._network.feeding import CHANNEL_AXES, Shape, View
 from fidex_plugins.models._network.grid import Grid, is_8_bit
-from fidex_plugins.models._network.reading import Outputs, Reading
+from fidex_plugins.models._network.reading import Outputs, Reading, in_batches
 from fidex_plugins.models.staircase import Staircase
 
 Cuts = list[Floats]
@@ -46,6 +47,7 @@ class NetworkPredictor(BasePredictor):
 
     _rows: Table  # these two once it is bound
     _reading: Reading
+    _float: Any  # the type in which a grafted staircase computes
     _column: int | None = None
     _declared_shape: Shape | None = None
     # The `input_size`, `mean` and `std` of the images that a network says it was trained on.
@@ -87,8 +89,8 @@ class NetworkPredictor(BasePredictor):
         """From now on put a row's features in this `order`. Raise if the network refuses it."""
 
     @abstractmethod
-    def _forward(self, rows: Table, names: Sequence[str] | None, grid: Grid | None) -> Outputs:
-        """These outputs, or all usable ones, for one batch. With a `grid`, through that first."""
+    def _forward(self, rows: Table, names: Sequence[str] | None) -> Outputs:
+        """These outputs, or all usable ones, for one batch."""
 
     @abstractmethod
     def _ends_in_sigmoid(self, output: str) -> bool: ...
@@ -96,9 +98,6 @@ class NetworkPredictor(BasePredictor):
     @abstractmethod
     def _own_cuts(self) -> Cuts | None:
         """The cuts of the staircase that the network has, if it has one."""
-
-    @abstractmethod
-    def _grid_cuts(self, grid: Grid) -> Cuts: ...
 
     @abstractmethod
     def _inside(self, kind: type) -> Any:
@@ -202,13 +201,11 @@ class NetworkPredictor(BasePredictor):
         chosen = np.random.default_rng(0).choice(len(rows), min(count, len(rows)), replace=False)
         return rows.take(np.sort(chosen))
 
-    def _run(self, rows: Table, names: Sequence[str] | None, grid: Grid | None = None) -> Outputs:
+    def _run(self, rows: Table, names: Sequence[str] | None) -> Outputs:
         width, k = len(self._rows.schema), self._column
         size = max(1, _BATCH_CELLS // width, min(_FEWEST_IN_A_BATCH, _SAMPLE_CELLS // width))
         size = self._batch_size or size
-        outputs = reading.in_batches(
-            lambda some: self._forward(rows.take(some), names, grid), len(rows), 1, size
-        )
+        outputs = in_batches(lambda some: self._forward(rows.take(some), names), len(rows), 1, size)
         return outputs if k is None else {name: own[:, k : k + 1] for name, own in outputs.items()}
 
     def _choose_output(self) -> None:
@@ -284,7 +281,7 @@ class NetworkPredictor(BasePredictor):
                 hider = f"{self.name}, which behind a staircase of {grid.steps:,} steps only {kept}"
                 found = Hyperplanes.from_splits(rows, {}, hider)
                 return replace(found, notes=[*found.notes, *self._assumptions([], False)])
-            cuts = self._grid_cuts(grid)
+            cuts = grid.cuts(self._float)
             details |= {"n_steps": grid.steps, "agreement": agreement, "agreement_rows": count}
             notes = [
                 f"The cuts are those of a staircase of {grid.steps:,} steps grafted onto "
@@ -312,11 +309,14 @@ class NetworkPredictor(BasePredictor):
         """
         sample = self._sample(max(200, _SAMPLE_CELLS // len(self._rows.schema)))
         numbers, expected = self._numbers(self._rows), self._run(sample, self._reading.outputs)
+        is_number = [feature.kind == "number" for feature in sample.schema.features]
         # A table's columns may be skewed, so that most rows crowd into a few of 255 steps.
         ladder = [self._n_steps] if self._n_steps else [255] if self._view.is_image else [255, 4095]
         for steps in ladder:
             grid = Grid.fit(numbers, self._view, steps)
-            said = self._run(sample, self._reading.outputs, grid)
+            moved = apply(grid.layer(self._float), sample.values)
+            moved = sample.with_values(np.where(is_number, moved, sample.values))
+            said = self._run(moved, self._reading.outputs)
             agreement = float(self._is_kept(said, expected).mean())
             if agreement == 1:
                 break

@@ -1,7 +1,6 @@
 """What DIMLP and QSVM share as scikit-learn classifiers: input checks, cuts and files."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -88,9 +87,7 @@ class QuantizedClassifier(ClassifierMixin, BaseEstimator):
         staircase = Staircase(self.n_steps, *self.step_range)
         # A fit that fails must not leave old weights beside new columns or classes.
         self.__dict__.pop(f"{self._weights_field}_", None)
-        with self._reading():
-            X, y = validate_data(self, X, y, dtype=np.float64, order="C")
-            check_classification_targets(y)
+        X, y = self._validated(X, y=y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise DataError(
@@ -101,13 +98,14 @@ class QuantizedClassifier(ClassifierMixin, BaseEstimator):
 
     def _rows(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        with self._reading():
-            return validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        return self._validated(X, reset=False)
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _validated(self, X: Any, **given: Any) -> Any:
         try:
-            yield
+            data = validate_data(self, X, dtype=np.float64, order="C", **given)
+            if "y" in given:
+                check_classification_targets(data[1])
+            return data
         except np.exceptions.DTypePromotionError as error:
             raise DataError(
                 f"{type(self).__name__} got a column of dates or durations. "

@@ -72,13 +72,6 @@ class CodedCategories(TreePredictor):
         return frame
 
 
-def typed_as_categories(rows: Table) -> list[int]:
-    """The columns that have pandas' categorical type in the user's rows."""
-    frame = rows.take(slice(1)).native()
-    dtypes = frame.dtypes.tolist() if isinstance(frame, pd.DataFrame) else []
-    return [j for j, dtype in enumerate(dtypes) if isinstance(dtype, pd.CategoricalDtype)]
-
-
 def _is_list(values: Any) -> bool:
     is_ordered = isinstance(values, list | tuple | range | np.ndarray | pd.Index)
     return is_ordered and len(set(values)) == len(values) > 0

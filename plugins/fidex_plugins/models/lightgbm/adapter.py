@@ -147,7 +147,7 @@ class LightGBMPredictor(CodedCategories):
         # The threshold of a test of categories is the place of its bitset in its tree.
         owners = np.repeat(np.arange(len(self._trees)), self._sizes)
         bitsets = {k: _bitsets(self._trees[k]) for k in np.unique(owners[is_set])}
-        sets = {k: set_bits(bitsets[owners[k]][int(cuts[k])]) for k in np.flatnonzero(is_set)}
+        sets: Any = {k: set_bits(bitsets[owners[k]][int(cuts[k])]) for k in np.flatnonzero(is_set)}
         # Without a missing type, NaN is read as 0.
         has_default = decisions & _MISSING_TYPE > 0
         missing_left = np.where(has_default, decisions & _DEFAULT_LEFT > 0, cuts >= 0) & ~is_set
@@ -174,7 +174,7 @@ class LightGBMPredictor(CodedCategories):
         rate, steps, n_sums = self._slope / self._rounds, 8.0, self._n_sums
         if self._objective == "multiclassova":
             # Each class has its own logistic, and far from 0 two of them round to a tie.
-            tops = np.bincount(np.arange(len(leaves)) % n_sums, list(map(max, leaves)), n_sums)
+            tops = np.bincount(np.arange(len(leaves)) % n_sums, [max(0, *own) for own in leaves])
             steps *= 1 + np.exp(min(rate * tops.max(), 700))
         link = self._link and partial(scaled, self._link, self._slope, self._rounds)
         slack = float(steps * np.finfo(float).eps / rate)

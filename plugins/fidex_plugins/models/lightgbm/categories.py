@@ -13,7 +13,6 @@ import pandas as pd
 
 from fidex_core import DataError, OptionError, Table
 from fidex_plugins.models._base import Floats
-from fidex_plugins.models._trees.categories import typed_as_categories
 
 WAY_OUT = (
     "Give each column the type that it had in training, or list the categories of each "
@@ -80,15 +79,16 @@ class Lists:
 
     def _evidence(self, rows: Table) -> Floats:
         """The scores, plus how much better a column's values fit each list than plain numbers."""
-        scores, typed = self._scores.copy(), typed_as_categories(rows)
+        scores = self._scores.copy()
         for j in self._possible():
             values = pd.Index(rows.schema.features[j].categories or rows.distinct(j), dtype=object)
+            is_typed = rows.dtypes[j].name == "category"
             if values.empty:
-                scores[:, j] += _TYPED * (j in typed)
+                scores[:, j] += _TYPED * is_typed
                 continue
             if any(isinstance(value, str) for value in values):
                 as_plain = -_TEXT
-            elif j in typed:
+            elif is_typed:
                 as_plain = -_TYPED
             elif len(seen := self._seen[j]):
                 as_plain = np.mean((seen.min() <= values) & (values <= seen.max()))

@@ -29,7 +29,7 @@ class GraphLayers(DenseLayers):
 
 def read_layers(graph: Graph) -> GraphLayers:
     varying, chain = graph.varying(), Chain()
-    linear = [n for n in graph.model.graph.node if n.op_type in _LINEAR and n.output[0] in varying]
+    linear = [node for node in graph.nodes_of(_LINEAR) if node.output[0] in varying]
     if not linear:
         raise foreign("no linear layer")
     start = current = linear[0].input[0]

@@ -1,5 +1,6 @@
 """Writing arithmetic in front of a graph's inputs."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper, version_converter
+from onnx.helper import np_dtype_to_tensor_dtype
 
 from fidex_plugins.models._network.arithmetic import BINARY, Step
 from fidex_plugins.models.onnx._graph import all_nodes
@@ -22,44 +24,33 @@ def graft(
 
     Operands are shaped like one row of their input. Inputs keep their names and shapes.
     """
-    model, opset = _copy_with_arithmetic(original)
-    graph = model.graph
-    taken = {name for node in all_nodes(graph) for name in (*node.input, *node.output)}
-    prefix = next(
-        stem for n in count(1) if (stem := f"fidex{n}/") and not any(stem in t for t in taken)
-    )
-    writer = _Writer(prefix, opset)
-    results = {name: writer.write(name, *front) for name, front in fronts.items()}
-    for node in all_nodes(graph):
-        node.input[:] = [results.get(name, name) for name in node.input]
-    for value in (*graph.input, *graph.value_info):
-        if value.name in fronts:
-            value.type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(
-                fronts[value.name][0]
-            )
-    for position, node in enumerate(writer.nodes):
-        graph.node.insert(position, node)
-    return model
-
-
-def _copy_with_arithmetic(original: onnx.ModelProto) -> tuple[onnx.ModelProto, int]:
-    """A copy and its opset. A graph of trees may import no standard operators, or old ones."""
-    model = onnx.ModelProto()
-    model.CopyFrom(original)
+    model = copy.deepcopy(original)
+    # A graph of trees may import no standard operators, or old ones.
     versions = [entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")]
     if not versions:
         model.opset_import.append(helper.make_opsetid("", _OLDEST_OPSET))
     elif max(versions) < _OLDEST_OPSET:
         model = version_converter.convert_version(model, _OLDEST_OPSET)
-    return model, max([_OLDEST_OPSET, *versions])
+    graph = model.graph
+    writer = _Writer(graph, max([_OLDEST_OPSET, *versions]))
+    results = {name: writer.write(name, *front) for name, front in fronts.items()}
+    for node in all_nodes(graph):
+        node.input[:] = [results.get(name, name) for name in node.input]
+    for value in (*graph.input, *graph.value_info):
+        if value.name in fronts:
+            value.type.tensor_type.elem_type = np_dtype_to_tensor_dtype(fronts[value.name][0])
+    for position, node in enumerate(writer.nodes):
+        graph.node.insert(position, node)
+    return model
 
 
 class _Writer:
     """Uses Constant nodes, not initializers, which old and new files list in different ways."""
 
-    def __init__(self, prefix: str, opset: int) -> None:
+    def __init__(self, graph: onnx.GraphProto, opset: int) -> None:
         self.nodes: list[onnx.NodeProto] = []
-        self._prefix = prefix
+        taken = {name for node in all_nodes(graph) for name in (*node.input, *node.output)}
+        self._names = (name for n in count() if (name := f"fidex/{n}") not in taken)
         self._opset = opset
 
     def write(self, value: str, dtype: np.dtype[Any], steps: Sequence[Step]) -> str:
@@ -85,13 +76,13 @@ class _Writer:
         return self._node("Clip", value, self._constant(low, dtype), self._constant(high, dtype))
 
     def _cast(self, value: str, dtype: Any) -> str:
-        return self._node("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+        return self._node("Cast", value, to=np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
     def _constant(self, value: Any, dtype: np.dtype[Any]) -> str:
         return self._node("Constant", value=numpy_helper.from_array(np.asarray(value, dtype)))
 
     def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{self._prefix}{operator}{len(self.nodes)}"
+        name = next(self._names)
         self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
 

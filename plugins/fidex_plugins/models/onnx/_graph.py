@@ -1,6 +1,5 @@
 """Opening an ONNX file, and what its graph says of its inputs, outputs and classes."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from math import prod
 from pathlib import Path
@@ -77,28 +76,29 @@ class Graph:
         graph = model.graph
         self._initializers = {tensor.name: tensor for tensor in graph.initializer}
         self._producers = {name: node for node in graph.node for name in node.output}
-        self.consumers: dict[str, list[onnx.NodeProto]] = defaultdict(list)
-        for node in all_nodes(graph):
+        self.readers: dict[str, list[onnx.NodeProto]] = {}
+        for node in (node for node in all_nodes(graph) if node.op_type != "Shape"):
             for name in node.input:
-                self.consumers[name].append(node)
+                self.readers.setdefault(name, []).append(node)
         # Old files list their weights among the inputs.
         self.ports = [Port.of(v) for v in graph.input if v.name not in self._initializers]
+
+    def nodes_of(self, operators: Collection[str]) -> list[onnx.NodeProto]:
+        return [node for node in self.model.graph.node if node.op_type in operators]
 
     def constant(self, name: str) -> NDArray[Any] | None:
         """The value called `name`, if it does not depend on the input."""
         if name in self._initializers:
             return numpy_helper.to_array(self._initializers[name])
-        node = self._producers.get(name)
-        if node is not None and node.op_type == "Constant":
+        node: Any = self._producers.get(name)
+        kind = node and node.op_type
+        if kind == "Constant":
             value = helper.get_attribute_value(node.attribute[0])
             is_tensor = isinstance(value, onnx.TensorProto)
             return numpy_helper.to_array(value) if is_tensor else np.asarray(value)
-        if node is not None and node.op_type in ("Identity", "Cast", "CastLike"):
-            return self.constant(node.input[0])
-        if node is not None and node.op_type == "Transpose":
-            inner = self.constant(node.input[0])
-            return None if inner is None else inner.transpose(attributes(node).get("perm"))
-        return None
+        if kind == "Transpose" and (inner := self.constant(node.input[0])) is not None:
+            return inner.transpose(attributes(node).get("perm"))
+        return self.constant(node.input[0]) if kind in ("Identity", "Cast", "CastLike") else None
 
     def source(self, name: str) -> onnx.NodeProto | None:
         """The node that computes the values called `name`, before any reshaping or cast."""

@@ -18,7 +18,6 @@ from fidex_core.capabilities import DenseLayers, TreeEnsemble
 from fidex_plugins.models._base import Floats, Index, decoded
 from fidex_plugins.models._network import arithmetic, feeding
 from fidex_plugins.models._network.arithmetic import Step, apply, for_features, working_type
-from fidex_plugins.models._network.grid import Grid
 from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
 from fidex_plugins.models._network.reading import Outputs
 from fidex_plugins.models._trees.nodes import cuts_of
@@ -37,17 +36,18 @@ class ONNXPredictor(NetworkPredictor):
     """An ONNX file or `ModelProto`, run in onnxruntime. docs/images.md lists the options."""
 
     def _open(self, model: Any) -> None:
+        self.name = "ONNX model"
         if isinstance(model, str | os.PathLike):
             self.name, model = Path(model).name, load(Path(model))
-        elif isinstance(model, onnx.ModelProto):
-            self.name = "ONNX model"
-        else:
+        elif not isinstance(model, onnx.ModelProto):
             raise ModelError(f"Expected an ONNX file or model, but got a {type(model).__name__}.")
         self._session = Session(model, self.name)
         self._graph = self._session.graph
         self._ports = self._graph.ports
+        self._numeric_ports = [port for port in self._ports if not port.is_text]
+        self._float = np.result_type(np.float32, *(port.dtype for port in self._numeric_ports))
         self._declared_shape = self._ports[0].shape
-        self._missing_text = self._graph.missing_text
+        self._gap = self._graph.missing_text
         self._is_regressor |= self._graph.is_regressor and self._output_kind is None
         if step := self._graph.training_step:
             raise ModelError(
@@ -97,10 +97,9 @@ class ONNXPredictor(NetworkPredictor):
         """
         grid, fronts = None if self._own_cuts() is not None else self._graft(True)[0], {}
         for port in self._numeric_ports:
-            working = working_type(port.dtype)
             last = self._preparation(port) if self._scaling else [Step("Cast", port.dtype)]
-            steps = [*(grid.layer(working) if grid else ()), *last]
-            taken = working if self._scaling else port.dtype
+            steps = [*(grid.layer(self._float) if grid else ()), *last]
+            taken = working_type(port.dtype) if self._scaling else port.dtype
             fronts[port.name] = taken, for_features(steps, self._orders[port.name])
         write_atomically(path, graft(self._graph.model, fronts).SerializeToString())
 
@@ -139,12 +138,13 @@ class ONNXPredictor(NetworkPredictor):
         text = [int(j) for p in self._ports if p.is_text for j in self._orders[p.name].flat]
         return feeding.numbers_of(rows, text)
 
-    def _feeds(self, rows: Table, grid: Grid | None = None) -> Feeds:
-        numbers, feeds = self._numbers(rows), {}
+    def _feeds(self, rows: Table) -> Feeds:
+        numbers, features, feeds = self._numbers(rows), rows.schema.features, {}
         for port in self._ports:
             order = self._orders[port.name]
             if port.is_text:
-                columns = [self._text(rows, int(j)) for j in order.flat]
+                texts = {j: [*map(str, features[j].categories), self._gap] for j in order.flat}
+                columns = [decoded(numbers[:, j], np.array(texts[j], object)) for j in texts]
                 feeds[port.name] = np.stack(columns, axis=1).reshape(len(rows), *order.shape)
                 continue
             values = feeding.arranged(numbers, order)
@@ -153,8 +153,7 @@ class ONNXPredictor(NetworkPredictor):
                     f"The input {port.name!r} takes {port.dtype} values, so none can be missing. "
                     "Fill them in as they were for training."
                 )
-            steps = grid.layer(working_type(port.dtype)) if grid else []
-            feeds[port.name] = apply(for_features(steps + self._preparation(port), order), values)
+            feeds[port.name] = apply(for_features(self._preparation(port), order), values)
         return feeds
 
     def _preparation(self, port: Port) -> list[Step]:
@@ -162,19 +161,11 @@ class ONNXPredictor(NetworkPredictor):
         final = arithmetic.conversion(port.dtype, len(self._rows.schema))
         return [Step("Cast", working_type(port.dtype)), *self._scaling, *final]
 
-    def _text(self, rows: Table, j: int) -> NDArray[Any]:
-        texts = [*map(str, rows.schema.features[j].categories), self._missing_text]
-        return decoded(rows.values[:, j], np.array(texts, dtype=object))
-
-    def _forward(self, rows: Table, names: Sequence[str] | None, grid: Grid | None) -> Outputs:
-        return self._session.run(self._feeds(rows, grid), names, self._batch)
-
-    @property
-    def _numeric_ports(self) -> list[Port]:
-        return [port for port in self._ports if not port.is_text]
+    def _forward(self, rows: Table, names: Sequence[str] | None) -> Outputs:
+        return self._session.run(self._feeds(rows), names, self._batch)
 
     def hyperplanes(self, rows: Table) -> Hyperplanes:
-        nodes = self._tree_nodes
+        nodes = self._graph.nodes_of(OPERATORS)
         if not nodes or not self._graph.is_cut_by([name for n in nodes for name in n.output]):
             return super().hyperplanes(rows)
         cuts: dict[int, Floats] = {}
@@ -186,10 +177,6 @@ class ONNXPredictor(NetworkPredictor):
             hidden |= hiders
         planes = Hyperplanes.from_splits(rows, cuts, hidden)
         return replace(planes, details={"staircase": {"grafted": False}})
-
-    @property
-    def _tree_nodes(self) -> list[onnx.NodeProto]:
-        return [node for node in self._graph.model.graph.node if node.op_type in OPERATORS]
 
     def _front(self, name: str) -> Front:
         return Front(self._graph, name, self._rows, self._orders, self._feeds, self._batch)
@@ -203,7 +190,7 @@ class ONNXPredictor(NetworkPredictor):
         return self._offers.get(kind)
 
     def _trees(self) -> TreeEnsemble:
-        nodes = self._tree_nodes
+        nodes = self._graph.nodes_of(OPERATORS)
         if len(nodes) != 1 or not self._graph.is_cut_by(nodes[0].output):
             raise ModelError("Its answer does not come from one tree operator alone.")
         front, reading, rows = self._front(nodes[0].input[0]), self._reading, self._sample(200)
@@ -237,12 +224,6 @@ class ONNXPredictor(NetworkPredictor):
             )
         return notes
 
-    def _grid_cuts(self, grid: Grid) -> Cuts:
-        ports = self._numeric_ports
-        types = {j: working_type(p.dtype) for p in ports for j in self._orders[p.name].flat}
-        found = {dtype: grid.cuts(dtype) for dtype in set(types.values())}
-        return [found[types[j]][j] if j in types else np.empty(0) for j in range(len(grid.first))]
-
     def _own_cuts(self) -> Cuts | None:
         found: dict[int, Floats] = {}
         for port in self._numeric_ports:
@@ -251,7 +232,7 @@ class ONNXPredictor(NetworkPredictor):
                 return None
             signal = [*for_features(self._preparation(port), order.ravel()), *layer[1]]
             cuts = arithmetic.exact_cuts(layer[0], signal, order.size)
-            found |= dict(zip(order.flat, cuts, strict=True))
+            found |= dict(zip(order.ravel().tolist(), cuts, strict=True))
         return [found.get(j, np.empty(0)) for j in range(len(self._rows.schema))]
 
 

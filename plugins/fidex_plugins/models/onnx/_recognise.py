@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import helper
 
-from fidex_core import OptionError
 from fidex_plugins.models._network.arithmetic import BINARY, Step
 from fidex_plugins.models.onnx._graph import RESHAPING, Graph, Port, attributes
-from fidex_plugins.models.staircase import Staircase
+from fidex_plugins.models.staircase import MOST_STEPS, Staircase
+
+_FLOATS = {onnx.TensorProto.FLOAT: np.float32, onnx.TensorProto.DOUBLE: np.float64}
 
 
 def find_staircase(
@@ -34,8 +34,8 @@ def find_staircase(
             if operand is None:
                 return None
             signal.append(Step(node.op_type, operand))
-        elif node.op_type == "Cast" and (dtype := _float_type(node)) is not None:
-            signal.append(Step("Cast", dtype))
+        elif node.op_type == "Cast" and (to := attributes(node)["to"]) in _FLOATS:
+            signal.append(Step("Cast", _FLOATS[to]))
         elif node.op_type == "Transpose" and shape_is_known:
             places = places.transpose(attributes(node).get("perm"))
         elif node.op_type in RESHAPING:
@@ -47,13 +47,8 @@ def find_staircase(
 
 
 def _sole_reader(graph: Graph, value: str) -> onnx.NodeProto | None:
-    readers = [node for node in graph.consumers[value] if node.op_type != "Shape"]
+    readers = graph.readers.get(value, [])
     return readers[0] if len(readers) == 1 else None
-
-
-def _float_type(cast: onnx.NodeProto) -> np.dtype[Any] | None:
-    dtype = np.dtype(helper.tensor_dtype_to_np_dtype(attributes(cast)["to"]))
-    return dtype if dtype in (np.float32, np.float64) else None
 
 
 def _operand(
@@ -82,13 +77,8 @@ def _stairs_after(graph: Graph, value: str) -> Staircase | None:
     if node is None or node.op_type != "Clip":
         return None
     # The bounds are attributes up to opset 10, and inputs from 11.
-    bounds = attributes(node) | dict(
-        zip(("min", "max"), map(graph.constant, node.input[1:]), strict=False)
-    )
-    low, high = bounds.get("min"), bounds.get("max")
-    if low != 0 or high is None or high % 1:
+    given = zip(("min", "max"), map(graph.constant, node.input[1:]), strict=False)
+    low, high = map((attributes(node) | dict(given)).get, ("min", "max"))
+    if low != 0 or high is None or high % 1 or not 1 <= high <= MOST_STEPS:
         return None
-    try:
-        return Staircase(int(high), 0.0, float(high))
-    except OptionError:
-        return None
+    return Staircase(int(high), 0.0, float(high))

@@ -3,6 +3,11 @@
 from fidex_core import AdapterSpec, hookimpl
 
 
+def _both(module: str, *models: str) -> list[str]:
+    tasks = "Classifier", "Regressor"
+    return [f"sklearn.{module}.{model}{task}" for model in models for task in tasks]
+
+
 @hookimpl
 def fidex_adapters() -> list[AdapterSpec]:
     return [
@@ -13,14 +18,7 @@ def fidex_adapters() -> list[AdapterSpec]:
             model_classes=(
                 "sklearn.calibration.CalibratedClassifierCV",
                 "sklearn.compose.TransformedTargetRegressor",
-                "sklearn.ensemble.AdaBoostClassifier",
-                "sklearn.ensemble.AdaBoostRegressor",
-                "sklearn.ensemble.BaggingClassifier",
-                "sklearn.ensemble.BaggingRegressor",
-                "sklearn.ensemble.StackingClassifier",
-                "sklearn.ensemble.StackingRegressor",
-                "sklearn.ensemble.VotingClassifier",
-                "sklearn.ensemble.VotingRegressor",
+                *_both("ensemble", "AdaBoost", "Bagging", "Stacking", "Voting"),
                 "sklearn.feature_selection.RFE",
                 "sklearn.frozen.FrozenEstimator",
                 "sklearn.model_selection.BaseSearchCV",
@@ -28,8 +26,7 @@ def fidex_adapters() -> list[AdapterSpec]:
                 "sklearn.multiclass.OneVsOneClassifier",
                 "sklearn.multiclass.OneVsRestClassifier",
                 "sklearn.multiclass.OutputCodeClassifier",
-                "sklearn.multioutput.MultiOutputClassifier",
-                "sklearn.multioutput.MultiOutputRegressor",
+                *_both("multioutput", "MultiOutput"),
                 "sklearn.semi_supervised.SelfTrainingClassifier",
             ),
         ),
@@ -38,16 +35,9 @@ def fidex_adapters() -> list[AdapterSpec]:
             "fidex_plugins.models.sklearn.trees:adapt_trees",
             summary="scikit-learn trees, forests and gradient boosting",
             model_classes=(
-                "sklearn.tree.DecisionTreeClassifier",
-                "sklearn.tree.DecisionTreeRegressor",
-                "sklearn.ensemble.RandomForestClassifier",
-                "sklearn.ensemble.RandomForestRegressor",
-                "sklearn.ensemble.ExtraTreesClassifier",
-                "sklearn.ensemble.ExtraTreesRegressor",
-                "sklearn.ensemble.GradientBoostingClassifier",
-                "sklearn.ensemble.GradientBoostingRegressor",
-                "sklearn.ensemble.HistGradientBoostingClassifier",
-                "sklearn.ensemble.HistGradientBoostingRegressor",
+                *_both("tree", "DecisionTree"),
+                *_both("ensemble", "RandomForest", "ExtraTrees"),
+                *_both("ensemble", "GradientBoosting", "HistGradientBoosting"),
             ),
         ),
         AdapterSpec(

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
@@ -32,7 +31,7 @@ class ModuleLayers(DenseLayers, Retrainable):
         return [stage.layer() for stage in self._stages]
 
     def encode(self, rows: Table) -> ArrayLike:
-        return np.asarray(self.feed(rows)).reshape(len(rows), -1)
+        return self.feed(rows)
 
     def with_layers(self, layers: Sequence[Layer]) -> tuple[Any, Predictor]:
         module = copy.deepcopy(self.module)

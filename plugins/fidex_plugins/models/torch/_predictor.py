@@ -15,7 +15,6 @@ from fidex_core.capabilities import TreeEnsemble
 from fidex_plugins.models._base import Floats, Index
 from fidex_plugins.models._network.arithmetic import Step, apply
 from fidex_plugins.models._network.feeding import arranged
-from fidex_plugins.models._network.grid import Grid
 from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
 from fidex_plugins.models._network.reading import Outputs, are_close, in_batches
 from fidex_plugins.models.torch._dense import ModuleLayers
@@ -96,7 +95,7 @@ class TorchPredictor(NetworkPredictor):
         return arranged(apply([Step("Cast", self._float), *self._scaling], numbers), self._order)
 
     def _encode(self, rows: Table) -> NDArray[Any]:
-        return self._prepare(self._numbers(rows))
+        return self._prepare(self._numbers(rows)).reshape(len(rows), -1)
 
     def _tensor(self, numbers: NDArray[Any]) -> torch.Tensor:
         weight = self._weight()
@@ -114,9 +113,8 @@ class TorchPredictor(NetworkPredictor):
         with evaluating(self._module, self.name), torch.no_grad():
             return in_batches(run, len(numbers), self._least, self._most)
 
-    def _forward(self, rows: Table, names: Sequence[str] | None, grid: Grid | None) -> Outputs:
-        numbers = self._numbers(rows)
-        outputs = self._call(numbers if grid is None else apply(grid.layer(self._float), numbers))
+    def _forward(self, rows: Table, names: Sequence[str] | None) -> Outputs:
+        outputs = self._call(self._numbers(rows))
         return outputs if names is None else {name: outputs[name] for name in names}
 
     def _ends_in_sigmoid(self, output: str) -> bool:
@@ -133,9 +131,6 @@ class TorchPredictor(NetworkPredictor):
         if self._takes_codes:
             return Hyperplanes.from_splits(rows, {}, "a network that takes codes")
         return super().hyperplanes(rows)
-
-    def _grid_cuts(self, grid: Grid) -> Cuts:
-        return grid.cuts(self._float)
 
     def _own_cuts(self) -> Cuts | None:
         layer = next((m for m in self._module.modules() if isinstance(m, StaircaseLayer)), None)

@@ -22,7 +22,7 @@ from fidex_core.capabilities import Trees
 from fidex_core.options import refusal
 from fidex_plugins.models._base import Floats
 from fidex_plugins.models._estimator import EstimatorPredictor, encodes_its_input, not_fitted
-from fidex_plugins.models._trees.categories import CodedCategories, typed_as_categories
+from fidex_plugins.models._trees.categories import CodedCategories
 from fidex_plugins.models._trees.nodes import around, joined, on_categories, with_gap
 from fidex_plugins.models._trees.sums import Sums
 from fidex_plugins.models.xgboost.categories import read_stored, recognise
@@ -157,7 +157,7 @@ class XGBoostPredictor(CodedCategories):
         """Before version 3.1, and for arrays, XGBoost stores only the codes of categories."""
         name, values = rows.schema.names[j], rows.schema.features[j].categories
         is_used = any(k == j and codes for k, codes in self._sets().values())
-        if j not in typed_as_categories(rows) and not any(isinstance(v, str) for v in values):
+        if rows.dtypes[j].name != "category" and not any(isinstance(v, str) for v in values):
             # Numbers are the codes if an array held them, or if they count up from 0 as codes do.
             codes = {value for value in values if value not in (-1, self._missing)}
             if self.inputs.names is None or not is_used or codes == set(range(len(codes))):

@@ -12,9 +12,8 @@ from fidex_core import ModelError
 from fidex_plugins.models._trees.damage import LARGEST_COUNT, are_below, expect, is_tree
 
 # The types of UBJSON's numbers, by their marker.
-_NUMBERS = dict(
-    zip(b"iUIlLdD", map(np.dtype, [">i1", ">u1", ">i2", ">i4", ">i8", ">f4", ">f8"]), strict=True)
-)
+_TYPES = ">i1", ">u1", ">i2", ">i4", ">i8", ">f4", ">f8"
+_NUMBERS = dict(zip(b"iUIlLdD", map(np.dtype, _TYPES), strict=True))
 
 
 def load(path: Path) -> Any:
@@ -26,9 +25,8 @@ def load(path: Path) -> Any:
         )
     try:
         is_binary = content[1:2] in b"iUIlL#$"
-        _check(
-            (_decoded(content, 1, content[0])[0] if is_binary else json.loads(content))["learner"]
-        )
+        document = _decoded(content, 1, content[0])[0] if is_binary else json.loads(content)
+        _check(document["learner"])
         # From bytes, XGBoost tells JSON from UBJSON by content.
         return xgboost.Booster(model_file=bytearray(content))
     except RecursionError:
@@ -97,9 +95,8 @@ def _decoded(content: bytes, at: int, marker: int) -> tuple[Any, int]:
         length, at = _count(content, at)
         return content[at : at + length].decode(errors="replace"), at + length
     if marker not in b"[{":
-        return np.frombuffer(content, _NUMBERS[marker], 1, at).item(), at + _NUMBERS[
-            marker
-        ].itemsize
+        kind = _NUMBERS[marker]
+        return np.frombuffer(content, kind, 1, at).item(), at + kind.itemsize
     if content[at : at + 3 : 2] == b"$#":
         kind, (count, at) = _NUMBERS[content[at + 1]], _count(content, at + 3)
         return np.frombuffer(content, kind, count, at).tolist(), at + count * kind.itemsize

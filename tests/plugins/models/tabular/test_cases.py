@@ -30,7 +30,12 @@ MODELS = {
     "histogram": lambda: HistGradientBoostingClassifier(max_iter=10, learning_rate=0.5),
     "xgboost": lambda: XGBClassifier(n_estimators=5, enable_categorical=True),
     "lightgbm": lambda: LGBMClassifier(
-        n_estimators=5, learning_rate=0.5, min_child_samples=5, min_data_per_group=5, verbose=-1
+        n_estimators=5,
+        learning_rate=0.5,
+        min_child_samples=5,
+        min_data_per_group=5,
+        verbose=-1,
+        n_jobs=1,
     ),
 }
 each_model = pytest.mark.parametrize("make", MODELS.values(), ids=MODELS)

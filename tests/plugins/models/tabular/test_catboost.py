@@ -6,7 +6,7 @@ import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor
 
 from fidex import Bands
-from fidex_core import DataError, Explainer, ModelError, Rule
+from fidex_core import DataError, Explainer, ModelError, Rule, adapt
 from fidex_plugins.models.catboost import files
 from tests.plugins.models.tabular.oracle import assert_exact, assert_sums, labels, numbers, people
 
@@ -60,10 +60,11 @@ def test_files_keep_categories_names_and_the_threshold(form, tmp_path):
     model.set_probability_threshold(0.3)
     assert (model.predict(X) != at_half).any()
     model.save_model(path := tmp_path / f"model.{form}", format=form)
+    loaded = adapt(path)
     shuffled = X[X.columns[::-1]].assign(id=range(len(X))).astype({"zone": float})
-    assert labels(path, shuffled) == model.predict(X).tolist()
-    assert len(assert_sums(path, X, margin_of(model)).category_sets) > 1
-    schema = Explainer(path, X).reference.rows.schema
+    assert labels(loaded, shuffled) == model.predict(X).tolist()
+    assert len(assert_sums(loaded, X, margin_of(model)).category_sets) > 1
+    schema = Explainer(loaded, X).reference.rows.schema
     assert schema.features[schema.position("zone")].kind == "category"
 
 

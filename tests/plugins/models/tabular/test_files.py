@@ -92,7 +92,9 @@ def test_a_table_with_text_and_gaps_on_the_command_line(name, tmp_path):
         model = XGBClassifier(n_estimators=4, enable_categorical=True).fit(X, y == "yes")
         model.save_model(path)
     else:
-        model = LGBMClassifier(n_estimators=9, min_data_per_group=5, verbose=-1).fit(X, y == "yes")
+        model = LGBMClassifier(n_estimators=9, min_data_per_group=5, verbose=-1, n_jobs=1).fit(
+            X, y == "yes"
+        )
         model.booster_.save_model(path)
     files = [path, tmp_path / "people.csv", "-o", tmp_path / "rules.json"]
     options = ["--target", "answer", "--class-names", "no,yes", *flags]

@@ -11,6 +11,7 @@ from fidex_core import DataError, Explainer, ModelError, adapt
 from tests.plugins.models.tabular.oracle import assert_exact, hyperplanes, labels, numbers, people
 
 SMALL = {"n_estimators": 4, "min_child_samples": 8, "min_data_per_group": 5, "verbose": -1}
+SMALL["n_jobs"] = 1
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def test_steps_for_positive_numbers(step):
 @pytest.mark.parametrize("container", [np.array, pd.DataFrame])
 def test_the_logarithm_of_zero_before_a_model_that_takes_it(container):
     X = container(np.arange(60.0)[:, None] % 6)
-    last = LGBMClassifier(n_estimators=1, verbose=-1)
+    last = LGBMClassifier(n_estimators=1, verbose=-1, n_jobs=1)
     model = make_pipeline(prep.FunctionTransformer(np.log), last).fit(X, np.arange(60) % 6 > 2)
     (cut,) = hyperplanes(model, X).cuts[0]
     assert model.predict(container([[cut], [np.nextafter(cut, 9)]])).tolist() == [False, True]
@@ -202,7 +202,7 @@ def test_a_frozen_step():
     "last",
     [
         XGBClassifier(n_estimators=4, max_depth=3),
-        LGBMClassifier(n_estimators=4, min_child_samples=5, verbose=-1),
+        LGBMClassifier(n_estimators=4, min_child_samples=5, verbose=-1, n_jobs=1),
     ],
 )
 def test_other_libraries_inside(last):
@@ -222,7 +222,7 @@ def test_a_quantized_model_inside():
     [
         HistGradientBoostingClassifier(max_iter=4),
         XGBClassifier(n_estimators=4, enable_categorical=True),
-        LGBMClassifier(n_estimators=4, min_data_per_group=5, verbose=-1),
+        LGBMClassifier(n_estimators=4, min_data_per_group=5, verbose=-1, n_jobs=1),
     ],
 )
 def test_categories_that_pass_through_to_the_model_may_come_as_text(last):

@@ -93,7 +93,7 @@ def test_a_search_over_a_pipeline_knows_its_categories():
 def test_a_search_over_a_booster_takes_text_for_categories():
     text, y = people()
     X = text.astype({"job": "category"})
-    inner = LGBMClassifier(n_estimators=4, min_data_per_group=5, verbose=-1)
+    inner = LGBMClassifier(n_estimators=4, min_data_per_group=5, verbose=-1, n_jobs=1)
     model = model_selection.GridSearchCV(inner, {}, cv=2).fit(X, y)
     np.testing.assert_array_equal(labels(model, text), model.predict(X))
 
