@@ -66,8 +66,6 @@ class EstimatorPredictor(BasePredictor):
         return np.asarray(scores)[:, :1] if len(self.classes) == 1 else scores
 
     def raw_output(self, rows: Table) -> ArrayLike:
-        if self.classes:
-            return self._picked(self._call("decision_function", rows))
         return self.predict(rows)
 
     def _offer(self, kind: type) -> Any:
@@ -75,7 +73,7 @@ class EstimatorPredictor(BasePredictor):
             raise ModelError(f"It {self.obstacle}.")
         if kind is RawOutput and self.classes:
             has_margin = len(self.classes) == 2 and hasattr(self.model, "decision_function")
-            return self if has_margin else None
+            return _Margin(self) if has_margin else None
         return super()._offer(kind)
 
     def reading(self, rows: Table) -> Reading:
@@ -84,6 +82,16 @@ class EstimatorPredictor(BasePredictor):
     def hyperplanes(self, rows: Table) -> Hyperplanes:
         found = Hyperplanes.from_splits(rows, *self.reading(rows))
         return replace(found, notes=[*found.notes, *self.notes]) if self.notes else found
+
+
+class _Margin(RawOutput):
+    """A classifier's number, which unlike a regressor's is not the predictor's own answer."""
+
+    def __init__(self, predictor: EstimatorPredictor) -> None:
+        self._predictor = predictor
+
+    def raw_output(self, rows: Table) -> ArrayLike:
+        return self._predictor._picked(self._predictor._call("decision_function", rows))
 
 
 def hidden_by(part: str, width: int) -> Reading:

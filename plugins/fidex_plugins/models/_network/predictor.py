@@ -309,14 +309,13 @@ class NetworkPredictor(BasePredictor):
         """
         sample = self._sample(max(200, _SAMPLE_CELLS // len(self._rows.schema)))
         numbers, expected = self._numbers(self._rows), self._run(sample, self._reading.outputs)
-        is_number = [feature.kind == "number" for feature in sample.schema.features]
+        values, is_number = sample.values, [f.kind == "number" for f in sample.schema.features]
         # A table's columns may be skewed, so that most rows crowd into a few of 255 steps.
         ladder = [self._n_steps] if self._n_steps else [255] if self._view.is_image else [255, 4095]
         for steps in ladder:
             grid = Grid.fit(numbers, self._view, steps)
-            moved = apply(grid.layer(self._float), sample.values)
-            moved = sample.with_values(np.where(is_number, moved, sample.values))
-            said = self._run(moved, self._reading.outputs)
+            moved = np.where(is_number, apply(grid.layer(self._float), values), values)
+            said = self._run(sample.with_values(moved), self._reading.outputs)
             agreement = float(self._is_kept(said, expected).mean())
             if agreement == 1:
                 break

@@ -143,7 +143,7 @@ class ONNXPredictor(NetworkPredictor):
         for port in self._ports:
             order = self._orders[port.name]
             if port.is_text:
-                texts = {j: [*map(str, features[j].categories), self._gap] for j in order.flat}
+                texts = {j: [*map(str, features[int(j)].categories), self._gap] for j in order.flat}
                 columns = [decoded(numbers[:, j], np.array(texts[j], object)) for j in texts]
                 feeds[port.name] = np.stack(columns, axis=1).reshape(len(rows), *order.shape)
                 continue

@@ -64,6 +64,25 @@ def test_records_of_label_and_score(kept):
     assert explainer.reference.scores.tolist() == [[0.75, 0.25], [0.25, 0.75]] * 6
 
 
+def test_a_text_classifier_of_transformers(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(set(" ".join(TEXTS).split()))]
+    (tmp_path / "vocab.txt").write_text("\n".join(words))
+    tokenizer = transformers.BertTokenizer.from_pretrained(tmp_path, model_max_length=8)
+    sizes = {"hidden_size": 12, "num_hidden_layers": 1, "max_position_embeddings": 8}
+    config = transformers.BertConfig(
+        vocab_size=len(words), id2label={0: "pos", 1: "neg"}, initializer_range=1.0, **sizes
+    )
+    transformers.set_seed(0)
+    model = transformers.BertForSequenceClassification(config).eval()
+    classifier = transformers.pipeline("text-classification", model, tokenizer=tokenizer)
+    texts = [*TEXTS, "so dull " * 9]
+    explainer, said = Explainer(classifier, texts), classifier(texts, truncation=True)
+    assert list(explainer.reference.classes) == ["pos", "neg"]
+    assert labels_of(explainer).tolist() == [each["label"] for each in said]
+    assert explainer.reference.scores.max(axis=1) == pytest.approx([e["score"] for e in said])
+
+
 def test_one_label_of_records():
     assert labels_of(Explainer(Output(ranked, "bad"), TEXTS)).tolist() == [1, 0] * 6
 
