@@ -150,7 +150,8 @@ def overriding(model: Any) -> str | None:
     """The obstacle of a model, or a member of it, whose user has changed how it answers."""
     members = getattr(model, "__dict__", {}).get("estimators_", ())
     members = members.ravel() if isinstance(members, np.ndarray) else members
-    for each in (model, getattr(model, "_Booster", None), *members):
+    parts: list[Any] = [model, getattr(model, "_Booster", None), *members]
+    for each in parts:
         theirs, kinds = _ancestry(each.__class__)
         for scope in (each, *kinds):
             for name, value in getattr(scope, "__dict__", {}).items():
