@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from fractions import Fraction
+from functools import cache, partial
 from typing import Annotated, Any, Literal
 
 from fidex_core import Condition, Feature, OptionError, Rule, RuleError, RuleSet, Schema, printable
@@ -56,7 +57,8 @@ def to_sql(
         _check_names(rules)
     values = _labels(rules)
     labels = {label: _literal(value, dialect) for label, value in values.items()}
-    tests = [_test(rule, rules.schema, dialect) for rule in rules]
+    sql_of = cache(partial(_condition_sql, rules.schema, dialect))
+    tests = [_test(rule, sql_of) for rule in rules]
     if rules.vote == "sum":
         terms = (
             f"CASE WHEN {test} THEN {labels[rule.label]} ELSE 0 END"
@@ -99,14 +101,10 @@ def _labels(rules: RuleSet) -> dict[Any, Any]:
     return dict(zip(rules.classes, values, strict=True))
 
 
-def _test(rule: Rule, schema: Schema, dialect: Dialect) -> str:
-    tests = [
-        _condition_sql(condition, schema.features[schema.position(condition.feature)], dialect)
-        for condition in rule.conditions
-    ]
+def _test(rule: Rule, sql_of: Callable[[Condition], str]) -> str:
     # A comment that nothing in the name can end, or nest another in.
     name = f"/* {printable(rule.name).replace('*', ' * ')} */ " if rule.name else ""
-    return name + _grouped(tests or [_ALWAYS], " AND ".join)
+    return name + _grouped([*map(sql_of, rule.conditions)] or [_ALWAYS], " AND ".join)
 
 
 def _votes(rules: RuleSet, tests: Sequence[str], contenders: Sequence[Any]) -> dict[Any, str]:
@@ -175,8 +173,9 @@ def _grouped(parts: Sequence[str], combine: Callable[[Sequence[str]], str]) -> s
     return combine(parts)
 
 
-def _condition_sql(condition: Condition, feature: Feature, dialect: Dialect) -> str:
+def _condition_sql(schema: Schema, dialect: Dialect, condition: Condition) -> str:
     """A test that is true for the rows that satisfy the condition, and false or NULL elsewhere."""
+    feature = schema.features[schema.position(condition.feature)]
     if not feature.name:
         raise RuleError("A column has an empty name, which SQL does not allow. Give it a name.")
     column = _quoted(feature.name, '"')
