@@ -79,18 +79,6 @@ class Group:
         categories = [self.value(code) for code in self.typical[rest if negated else bins]]
         return Condition(name, categories=categories, negated=negated, missing=missing)
 
-    def touched_by(self, condition: Condition) -> NDArray[np.bool_]:
-        """For each bin, whether a condition from any extractor allows some of it."""
-        if condition.categories is not None:
-            values = map(self.value, self.typical[: self.n_present])
-            inside = np.array([(v in condition.categories) != condition.negated for v in values])
-        else:
-            edges = np.array([-math.inf, *self.cuts, math.inf])
-            inside = (edges[1:] > condition.low) & (edges[:-1] < condition.high)
-        touched = np.full(self.size, condition.missing)
-        touched[: self.n_present] = inside
-        return touched
-
     def value(self, encoded: float) -> Any:
         """An encoded value as JSON holds it."""
         if math.isnan(encoded):

@@ -20,7 +20,7 @@ class Prover:
     def __init__(self, space: Space) -> None:
         self.space = space
         probes = [g.typical[:1] if g.is_exact or not len(g.cuts) else g.cuts for g in space.groups]
-        ranges = map(_input_ranges, space.groups, space.encodings, space.encode(probes))
+        ranges = map(_input_ranges, space.groups, space.encodings, space.encode(probes)[1])
         self._effects = [_products(*ends, w) for ends, w in zip(ranges, space.weights, strict=True)]
         self._extremes = lru_cache(4096)(self._extremes_of)
         self.proves = lru_cache(4096)(self._proves)

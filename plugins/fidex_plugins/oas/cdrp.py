@@ -102,7 +102,7 @@ def _behind(condition: Condition, space: Space) -> list[int]:
     """The one-hot inputs of the bins that a condition allows, or else all of its feature's."""
     j = space.rows.schema.position(condition.feature)
     group, inputs = space.groups[j], space.network.inputs_of[j]
-    is_on = space.encodings[j][group.touched_by(condition)] != 0
+    is_on = space.encodings[j][Rule([condition], None).covers(space.typical)[: group.size]] != 0
     if group.is_exact and len(is_on) and is_on.any(axis=1).all():
         inputs = inputs[is_on.any(axis=0)]
     return inputs.tolist()

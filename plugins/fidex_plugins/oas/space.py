@@ -76,7 +76,7 @@ class Space:
         ]
         self.everything: Region = tuple((1 << group.size) - 1 for group in self.groups)
         self.is_exact = all(group.is_exact for group in self.groups)
-        self.encodings = self.encode([group.typical for group in self.groups])
+        self.typical, self.encodings = self.encode([group.typical for group in self.groups])
         self._index(self.rows, reference.labels)
 
     def over(self, rows: Table) -> Self:
@@ -111,12 +111,12 @@ class Space:
     def contradicting(self, draft: Draft) -> int:
         return self.covered(draft.region) & ~self.of_class[draft.label]
 
-    def encode(self, values: list[Floats]) -> list[Floats]:
-        """For each feature, its inputs at each of its `values`."""
+    def encode(self, values: list[Floats]) -> tuple[Table, list[Floats]]:
+        """Rows that run through the `values` of each feature, and its inputs at each of those."""
         longest = max(map(len, values))
         table = self.rows.with_values(np.column_stack([np.resize(v, longest) for v in values]))
         inputs = self.network.encode(table)
-        return [inputs[: len(v), self.network.inputs_of[j]] for j, v in enumerate(values)]
+        return table, [inputs[: len(v), self.network.inputs_of[j]] for j, v in enumerate(values)]
 
     @cached_property
     def effects(self) -> list[Floats]:

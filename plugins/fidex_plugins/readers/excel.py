@@ -3,8 +3,7 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import timedelta
 from itertools import product
 from pathlib import Path
@@ -20,7 +19,12 @@ from fidex_core import DataError, FileRows, Inputs, check_size, listing
 from fidex_plugins.readers._grid import TITLE_LINES, as_rows, check_text_size, find_header
 from fidex_plugins.readers._words import warn
 
-_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+# Read-only, openpyxl tells of neither merged cells nor formulas that have no result.
+_MERGED = re.compile(r"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_UNCOMPUTED = re.compile(
+    r"""<(?:\w+:)?c\s(?![^>]*\bt=["']str)[^>]*?\br=["'](\w+)[^>]*>\s*<(?:\w+:)?f\b[^<]*"""
+    r"(?:</?(?:\w+:)?[fv]\s*/?>\s*)*</(?:\w+:)?c>"
+)
 
 
 def read_excel(
@@ -33,32 +37,39 @@ def read_excel(
 ) -> FileRows:
     with zipfile.ZipFile(path) as archive:
         check_text_size(sum(member.file_size for member in archive.infolist()))
-    with _opened(path, data_only=True) as book:
-        page = _choose(book, sheet)
-        rows, empty = _cells(page, decimal)
-        with page._get_source() as source:  # read-only, openpyxl passes over merged cells
-            merged = [area.decode() for area in _MERGED.findall(source.read())]
-    if empty:
-        _check_formulas(path, page.title, empty)
+    rows, source = _sheet(path, sheet, decimal)
+    # A library writes formulas without their results, and those would pass for gaps.
+    if lacking := _UNCOMPUTED.findall(source):
+        raise DataError(
+            f"The formulas in {listing(lacking, 3)} have no results yet. Open the workbook in a "
+            "spreadsheet program, and save it again."
+        )
     width = max(map(len, rows), default=0)
     check_size((len(rows), width))
     rows = [row + [""] * (width - len(row)) for row in rows]
     head = list(enumerate(rows, 1))[skip_rows:][:TITLE_LINES]
     number, names = head[find_header(head, inputs if header else Inputs())]
     above = number if header else number - 1
-    _fill_merged(rows, [area for area in merged if range_boundaries(area)[1] > above])
+    _fill_merged(rows, [a for a in _MERGED.findall(source) if range_boundaries(a)[1] > above])
     table = pa.table({str(j): pa.array([r[j] for r in rows[above:]], "str") for j in range(width)})
     return as_rows(table, np.arange(above, len(rows)) + 1, names if header else None)
 
 
-@contextmanager
-def _opened(path: Path, data_only: bool) -> Iterator[Any]:
+def _sheet(path: Path, name: str | None, decimal: str) -> tuple[list[list[str]], str]:
+    """Its rows as text, without their empty ends, and its XML."""
     with warnings.catch_warnings(), path.open("rb") as stream:
         warnings.filterwarnings("ignore", module="openpyxl")  # of styles that it passes over
-        with closing(openpyxl.load_workbook(stream, read_only=True, data_only=data_only)) as book:
+        with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
             for page in book.worksheets:
                 page.reset_dimensions()  # some programs state too small a size
-            yield book
+            page = _choose(book, name)
+            rows = [[_spell(value, decimal) for value in row] for row in page.values]
+            with page._get_source() as source:
+                xml = source.read().decode(errors="replace")
+    for row in rows:
+        while row and not row[-1]:
+            row.pop()
+    return rows, xml
 
 
 def _choose(book: Any, name: str | None) -> Any:
@@ -76,19 +87,6 @@ def _choose(book: Any, name: str | None) -> Any:
     return (filled or book.worksheets)[0]
 
 
-def _cells(page: Any, decimal: str) -> tuple[list[list[str]], set[str]]:
-    """The rows as text, without their empty ends, and the stored cells that have no value."""
-    rows, empty = [], set[str]()
-    for cells in page.rows:
-        row = [cell.value for cell in cells]
-        stored = (cell for cell in cells if cell.value is None and hasattr(cell, "coordinate"))
-        empty.update(cell.coordinate for cell in stored if cell.data_type == "n")
-        while row and row[-1] is None:
-            row.pop()
-        rows.append([_spell(value, decimal) for value in row])
-    return rows, empty
-
-
 def _spell(value: Any, decimal: str) -> str:
     if isinstance(value, float):
         return repr(value).replace(".", decimal)
@@ -104,14 +102,3 @@ def _fill_merged(rows: list[list[str]], areas: list[str]) -> None:
             row[j] = rows[top - 1][left - 1]
     if areas:
         warn(f"Each of the merged cells {listing(areas, 3)} is read as the value that they show.")
-
-
-def _check_formulas(path: Path, title: str, empty: set[str]) -> None:
-    """A library writes formulas without their results, and those would pass for gaps."""
-    with _opened(path, data_only=False) as book:
-        formulas = (cell for row in book[title].rows for cell in row if cell.data_type == "f")
-        if lacking := [cell.coordinate for cell in formulas if cell.coordinate in empty]:
-            raise DataError(
-                f"The formulas in {listing(lacking, 3)} have no results yet. Open the workbook "
-                "in a spreadsheet program, and save it again."
-            )

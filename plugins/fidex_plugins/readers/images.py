@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from fidex_core import DataError, FileRows, Inputs, check_size, counted, list_files, listing
+import fidex_core as core
+from fidex_core import DataError, FileRows, Inputs, counted, listing
 from fidex_core.options import refusal, whole
 from fidex_plugins.readers._words import warn
 from fidex_plugins.readers.registration import IMAGE_SUFFIXES
@@ -25,6 +26,7 @@ _SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 
 
+@core.waiting("Reading the images")
 def read_images(
     path: Path | str, size: int | Sequence[int] | None = None, inputs: Inputs | None = None
 ) -> FileRows:
@@ -36,7 +38,7 @@ def read_images(
     path, inputs = Path(path), inputs or Inputs()
     files = _files(path)
     height, width, channels = _size(list(files), size, inputs)
-    check_size((len(files), height, width, channels))
+    core.check_size((len(files), height, width, channels))
     images = np.empty((len(files), height, width, channels), dtype=np.uint8)
     changes: dict[str, list[str]] = defaultdict(list)
     for i, file in enumerate(files):
@@ -57,7 +59,7 @@ def read_images(
 
 
 def _files(path: Path) -> dict[Path, tuple[str, ...]]:
-    found = list_files(path)
+    found = core.list_files(path)
     files = {f: found[f] for f in found if f.suffix.lower() in IMAGE_SUFFIXES or f == path}
     if not files:
         raise DataError(f"{path} holds no image. Expected files that end in {IMAGE_SUFFIXES}.")
