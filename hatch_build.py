@@ -4,6 +4,7 @@ The wheel stays good for any Python and machine: where its kernels do not fit, j
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -35,6 +36,7 @@ class CompileKernels(BuildHookInterface):
     def initialize(self, version, build_data):
         if not IS_WANTED:
             return
+        shutil.rmtree(self.root + COMPILED, ignore_errors=True)  # those of earlier sources
         build_data["artifacts"].append(COMPILED)
         with tempfile.TemporaryDirectory() as folder:
             self._register_plugins(Path(folder, "fidex-0.dist-info"))

@@ -15,11 +15,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 def lists_options(kind: str, name: str) -> Callable[[Method], Method]:
     """For a method whose `**options` go to this plugin: `help()` lists them."""
-
-    def decorate(method: Method) -> Method:
-        return cast(Method, _Documented(method).about(kind, name))
-
-    return decorate
+    return lambda method: cast(Method, _Documented(method).about(kind, name))
 
 
 class _Documented(partial[Any]):

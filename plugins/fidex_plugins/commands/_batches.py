@@ -127,16 +127,14 @@ def _tabulate(given: dict[str, Any], find: Callable[[Job, Table], Any]) -> None:
     if frame.index.name != "feature":
         frame = frame.set_axis([numbers[i] for i in frame.index]).rename_axis("row")
     frame = frame.reset_index()
-    output: Path | None = given["output"]
-    if given["as_json"]:
-        echo_json({"rows": _records(frame)})
+    is_written = False
     try:
-        if output is not None:
+        if output := given["output"]:
             write_atomically(output, frame_to_csv(frame))
             click.echo(f"Wrote {printable(output)}", err=True)
-    except Exception:
-        output = None
-        raise
-    finally:
-        if output is None and not given["as_json"]:
+            is_written = True
+    finally:  # A file that fails does not cost the result.
+        if given["as_json"]:
+            echo_json({"rows": _records(frame)})
+        elif not is_written:
             click.echo(frame_to_csv(frame), nl=False)

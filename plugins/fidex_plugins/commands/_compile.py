@@ -1,7 +1,6 @@
 """`fidex compile`: the inner loops, compiled before any job has to wait for them."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -29,19 +28,17 @@ def compile(portable: bool) -> None:
         cpu = {"NUMBA_CPU_NAME": PORTABLE_CPU, "NUMBA_CPU_FEATURES": ""}
         # Only reasons gain by AVX-512, up to a half, so they get this processor's code as well.
         jobs = [*((name, cpu) for name in _warm_up.JOBS), ("reasons", {})]
-    if SHIPPED.exists():
-        shutil.rmtree(SHIPPED)
-    SHIPPED.mkdir()
+    SHIPPED.mkdir(exist_ok=True)
     with (
         waiting("Compiling inner loops, for about a minute"),
-        tempfile.TemporaryDirectory() as cache,
+        tempfile.TemporaryDirectory(dir=SHIPPED) as cache,
         ThreadPoolExecutor(threads(-1)) as pool,
     ):
         failed = any([*pool.map(lambda job: _run(*job, cache), jobs)])
-        kept = [shutil.copy(path, SHIPPED) for path in Path(cache).rglob("*.nbc")]
+        kept = [path.replace(SHIPPED / path.name) for path in [*Path(cache).rglob("*.nbc")]]
     if failed:
         raise FidexError("Not all was compiled. Jobs will compile the rest when they need it.")
-    click.echo(f"Compiled {counted(len(kept), 'kernel')} into {SHIPPED}")
+    click.echo(f"Compiled {counted(len(kept), 'missing kernel')} into {SHIPPED}")
 
 
 def _run(job: str, cpu: dict[str, str], cache: str) -> int:

@@ -7,37 +7,26 @@ from typing import Any
 
 import click
 
-from fidex_core import RuleSet, Table, printable
-from fidex_core.cli import (
-    DATA,
-    INPUT,
-    OUTPUT,
-    Command,
-    Job,
-    echo_json,
-    json_flag,
-    model_and_data,
-    rules_as_json,
-)
+from fidex_core import RuleSet, Table, cli, printable
 
 
-@click.command(cls=Command, extractor="robust-fidex")
-@model_and_data
+@click.command(cls=cli.Command, extractor="robust-fidex")
+@cli.model_and_data
 @click.option(
     "--row",
     type=click.IntRange(0),
     metavar="N",
     help="The row, counting from 0. Not needed where --from has only one.",
 )
-@click.option("--from", "source", type=DATA, help="Take the row from this file, not DATA.")
+@click.option("--from", "source", type=cli.DATA, help="Take the row from this file, not DATA.")
 @click.option(
     "--rules",
     "rule_file",
-    type=INPUT,
+    type=cli.INPUT,
     help="Show this file's rules that fire and agree with the model, or else a new one.",
 )
-@click.option("--html", type=OUTPUT, help="A page that shows the rule, on its image or text.")
-@json_flag
+@click.option("--html", type=cli.OUTPUT, help="A page that shows the rule, on its image or text.")
+@cli.json_flag
 def explain(
     model: Path,
     data: Path,
@@ -53,7 +42,7 @@ def explain(
     """
     with redirect_stdout(sys.stderr):
         saved = None if rule_file is None else RuleSet.load(rule_file)
-        job = Job(model, data, given, saved)
+        job = cli.Job(model, data, given, saved)
         if row is None and source is None:
             raise click.UsageError("Missing option '--row'.")
         chosen = job.chosen(source, [] if row is None else [row])
@@ -77,7 +66,7 @@ def _echo(found: RuleSet, row: Table, number: int, is_new: bool, as_json: bool) 
     values = {name: row.cell(0, name) for name in used}
     if as_json:
         about = {"row": number, "label": label, "values": values, "new": is_new}
-        echo_json({**about, **rules_as_json(found)})
+        cli.echo_json({**about, **cli.rules_as_json(found)})
         return
     lines = [f"Row {number}: the model says {found.basis.class_name(label)}"]
     lines += (

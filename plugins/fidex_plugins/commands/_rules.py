@@ -13,31 +13,20 @@ from typing import Any
 
 import click
 
-from fidex_core import Explainer, RuleSet, Table
-from fidex_core.cli import (
-    DATA,
-    INPUT,
-    NAMES,
-    Command,
-    Job,
-    echo_json,
-    json_flag,
-    model_and_data,
-    put_out,
-)
+from fidex_core import Explainer, RuleSet, Table, cli
 
 _MOST_AUDITED = 300
-_test_flag = click.option("--test", type=DATA, help="Held-out rows to report on.")
+_test_flag = click.option("--test", type=cli.DATA, help="Held-out rows to report on.")
 _groups_flag = click.option(
-    "--groups", help="Features by whose values to audit the rules.", **NAMES
+    "--groups", help="Features by whose values to audit the rules.", **cli.NAMES
 )
 
 
-@click.command(cls=Command, extractor="summary", exports=True)
-@model_and_data
+@click.command(cls=cli.Command, extractor="summary", exports=True)
+@cli.model_and_data
 @_test_flag
 @_groups_flag
-@json_flag
+@cli.json_flag
 def summarize(**given: Any) -> None:
     """Say what the whole model does, in a short list of short rules.
 
@@ -47,10 +36,10 @@ def summarize(**given: Any) -> None:
     _extract(given)
 
 
-@click.command(cls=Command, extractor="fidexglo", exports=True)
-@model_and_data
+@click.command(cls=cli.Command, extractor="fidexglo", exports=True)
+@cli.model_and_data
 @_test_flag
-@json_flag
+@cli.json_flag
 def rules(**given: Any) -> None:
     """Find rules that explain every row, as many as that takes.
 
@@ -62,9 +51,9 @@ def rules(**given: Any) -> None:
 
 def _extract(given: Mapping[str, Any]) -> None:
     with redirect_stdout(sys.stderr):
-        job = Job(given["model"], given["data"], given)
+        job = cli.Job(given["model"], given["data"], given)
         is_recorded = given["model"] is None and given["test"] is not None
-        judge = Job(None, given["test"], given) if is_recorded else job
+        judge = cli.Job(None, given["test"], given) if is_recorded else job
         rows, labels = (None, None) if is_recorded else job.held_out(given["test"])
         if isinstance(rows, Table):
             job.explainer.reference.predict(rows)  # a row that the model refuses costs no search
@@ -85,15 +74,17 @@ def _extract(given: Mapping[str, Any]) -> None:
                 held_out = () if report.on_reference_rows else (rows, labels)
                 audit = job.explainer.audit(found, *held_out, groups=given["groups"])
     finally:
-        put_out(found, given, report, rows=job.rows, audit=audit)
+        cli.put_out(found, given, report, rows=job.rows, audit=audit)
     if audit is not None and given["groups"] and not given["as_json"]:
         click.echo(f"\n{audit}")
 
 
-@click.command(cls=Command)
-@model_and_data
-@click.option("--rules", "rule_file", type=INPUT, required=True, help="The rule file to measure.")
-@json_flag
+@click.command(cls=cli.Command)
+@cli.model_and_data
+@click.option(
+    "--rules", "rule_file", type=cli.INPUT, required=True, help="The rule file to measure."
+)
+@cli.json_flag
 def evaluate(**given: Any) -> None:
     """Measure how well saved rules stand in for the model.
 
@@ -102,11 +93,11 @@ def evaluate(**given: Any) -> None:
     _measure(given, "report", Explainer.evaluate)
 
 
-@click.command(cls=Command)
-@model_and_data
-@click.option("--rules", "rule_file", type=INPUT, required=True, help="The rule file to audit.")
+@click.command(cls=cli.Command)
+@cli.model_and_data
+@click.option("--rules", "rule_file", type=cli.INPUT, required=True, help="The rule file to audit.")
 @_groups_flag
-@json_flag
+@cli.json_flag
 def audit(**given: Any) -> None:
     """Compare how saved rules and the model use each feature, and how they treat groups.
 
@@ -118,17 +109,17 @@ def audit(**given: Any) -> None:
 def _measure(given: Mapping[str, Any], key: str, measure: Callable[..., Any]) -> None:
     with redirect_stdout(sys.stderr):
         saved = RuleSet.load(given["rule_file"])
-        job = Job(given["model"], given["data"], given, saved, prefer_test=True)
+        job = cli.Job(given["model"], given["data"], given, saved, prefer_test=True)
         found = replace(measure(job.explainer, saved), on_reference_rows=False)
     if given["as_json"]:
-        echo_json({key: found.to_dict()})
+        cli.echo_json({key: found.to_dict()})
     else:
         click.echo(str(found))
 
 
-@click.command(cls=Command, exports=True)
-@click.argument("rule_file", metavar="RULES", type=INPUT)
-@json_flag
+@click.command(cls=cli.Command, exports=True)
+@click.argument("rule_file", metavar="RULES", type=cli.INPUT)
+@cli.json_flag
 def show(rule_file: Path, **given: Any) -> None:
     """Print a rule file, or write it in other formats. Needs no model."""
-    put_out(RuleSet.load(rule_file), given)
+    cli.put_out(RuleSet.load(rule_file), given)
