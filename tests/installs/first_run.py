@@ -2,10 +2,11 @@
 
 import sys
 import warnings
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from numba.core import event
+from numba.core import config, event
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -84,8 +85,8 @@ def _is_bright(batch):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    with event.install_recorder("numba:compile") as recorder:
+    with event.install_recorder("numba:compile") as recorder, TemporaryDirectory() as empty:
+        config.CACHE_DIR = empty  # which hides what earlier jobs have compiled
         run()
-    compiled = [each.data for _, each in recorder.buffer if each.is_start]
-    lines = [f"{each['dispatcher'].py_func.__name__}{each['args']}" for each in compiled]
-    sys.exit("\n".join(["These were compiled:", *lines]) if lines else 0)
+    compiled = {each.data["dispatcher"].py_func.__name__ for _, each in recorder.buffer}
+    sys.exit(f"These were compiled: {', '.join(sorted(compiled))}" if compiled else 0)
