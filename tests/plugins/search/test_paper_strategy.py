@@ -106,3 +106,15 @@ def test_large_classes_are_split_into_batches_with_no_change_to_the_rules(monkey
     whole = explainer.extract(strategy="paper")
     monkeypatch.setattr(tasks, "_WORK_A_CALL", 1)
     assert explainer.extract(strategy="paper") == whole
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_counting_only_the_features_that_stay_changes_no_rule(seed, monkeypatch):
+    from fidex_plugins.search.binning import binned
+
+    def rules():
+        return numeric(seed, n_rows=300)[0].extract(strategy="paper", feature_dropout=0.9)
+
+    from_those_that_stay = rules()
+    monkeypatch.setattr(binned, "build_index", binned.unlisted_index)
+    assert rules() == from_those_that_stay

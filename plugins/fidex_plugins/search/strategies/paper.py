@@ -90,7 +90,7 @@ def explain_seeds(problem: Problem, label: int, seeds: Seeds, retry: bool) -> tu
         rows,
         zeros(n_slots),
         root,
-        _count_rows(grid, index, label, rows, root),
+        _add_rows(grid, index, label, rows, root, int64(0), int64(1)),
         np.empty((count + 1, 4), np.int64),
         np.empty((targets.iterations + 1, 3), np.int64),
         _Choices(np.empty(count), zeros(count), zeros(count)),
@@ -123,20 +123,45 @@ def _reached(counts: Array) -> float:
 
 
 @inner
-def _count_rows(grid: Grid, index: Index, label: int, rows: Array, histogram: Array) -> int:
-    """Fill the histogram, and return its total. Moves the wrong rows to the front."""
+def _wrong_first(grid: Grid, label: int, rows: Array) -> int:
+    """Move the wrong rows to the front, and count them."""
     wrong = 0
     for i in range(len(rows)):
         row = rows[i]
         rows[i], rows[wrong] = rows[wrong], row
         wrong += grid.labels[row] != label
-    for slot in range(len(histogram)):
-        histogram[slot] = 0
-    add_rows(index, histogram, rows[:wrong], int64(_WRONG_ROW))
-    add_rows(index, histogram, rows[wrong:], int64(_ROW))
-    total = (wrong << 32) + len(rows)
+    return wrong
+
+
+@inner
+def _add_rows(
+    grid: Grid, index: Index, label: int, rows: Array, histogram: Array, total: int, sign: int
+) -> int:
+    """Add rows to a histogram of this total, or take them out, and return its new total."""
+    wrong = _wrong_first(grid, label, rows)
+    add_rows(index, histogram, rows[:wrong], sign * _WRONG_ROW)
+    add_rows(index, histogram, rows[wrong:], sign * _ROW)
+    total += sign * ((wrong << 32) + len(rows))
     fill_commonest(index, histogram, total)
     return total
+
+
+@inner
+def _count_undropped(
+    grid: Grid, index: Index, label: int, rows: Array, histogram: Array, key: int, dropout: float
+) -> int:
+    """Count the rows for the features that do not drop out, and return the total."""
+    wrong = _wrong_first(grid, label, rows)
+    for c in range(len(grid.columns)):
+        if not is_dropped(key, -1 - grid.features[c], dropout):
+            bins, counts = grid.columns[c], histogram[index.slot_starts[c] :]
+            for bin_ in range(grid.tops[c] + 1):
+                counts[bin_] = 0
+            for row in rows[:wrong]:
+                counts[bins[row]] += _WRONG_ROW
+            for row in rows[wrong:]:
+                counts[bins[row]] += _ROW
+    return (wrong << 32) + len(rows)
 
 
 @inner
@@ -156,7 +181,9 @@ def _walk(
     n_rows, n_seeds = len(work.rows), len(left)
     # With dropout each row draws its own luck, so it walks alone.
     alone = targets.feature_dropout > 0 or targets.hyperplane_dropout > 0
-    pending = n_seeds if alone else 1
+    dropout = targets.feature_dropout
+    few_stay = (1 - dropout) * grid.columns.size < len(index.entries) / 2
+    pending, counted_depth, total = n_seeds if alone else 1, 0, root_total
     for m in range(n_seeds):
         s = left[m]
         tests[s], sizes[s], fidelities[s] = _NO_TEST, n_rows, 1 - (root_total >> 32) / n_rows
@@ -177,13 +204,26 @@ def _walk(
             tests[s], sizes[s] = _NO_TEST, n_rows + 1
             fidelities[s] = 0.0 if may_fall else right / size
         if goes_on:
-            histogram, total = work.root, root_total
-            if size < n_rows:
-                if test != _NO_TEST:
-                    move_to_front(rows, grid.columns[column], kind, value)
-                histogram = work.histogram
-                total = _count_rows(grid, index, label, rows[:size], histogram)
             key = mixed(row_key(random_state, seeds.lows[members[0]]), depth) if alone else 0
+            if test != _NO_TEST:
+                move_to_front(rows, grid.columns[column], kind, value)
+            histogram, kept = work.histogram, rows[:size]
+            if size == n_rows:
+                histogram, total = work.root, root_total
+            elif few_stay:
+                total = _count_undropped(grid, index, label, kept, histogram, key, dropout)
+            elif 2 * size > len(rows) and (len(rows) == n_rows or counted_depth == depth - 1):
+                # The parent's histogram is at hand, and fewer rows leave it than stay.
+                if len(rows) == n_rows:
+                    total = root_total
+                    for slot in range(len(histogram)):
+                        histogram[slot] = work.root[slot]
+                total = _add_rows(grid, index, label, rows[size:], histogram, total, int64(-1))
+            else:
+                for slot in range(len(histogram)):
+                    histogram[slot] = 0
+                total = _add_rows(grid, index, label, kept, histogram, int64(0), int64(1))
+            counted_depth = depth
             _choose(grid, index, histogram, total, seeds, members, targets, key, work)
             for s in members:
                 tests[s] = _centred(grid, index, histogram, seeds, s, tests[s])
