@@ -20,6 +20,7 @@ from fidex_core import (
     OptionError,
     Table,
     in_class_order,
+    percent,
 )
 from fidex_core.capabilities import DenseLayers, RawOutput, Retrainable, TreeEnsemble
 from fidex_core.options import one_of, refusal, whole
@@ -276,7 +277,7 @@ class NetworkPredictor(BasePredictor):
         details: dict[str, Any] = {"grafted": not is_own}
         if cuts is None:
             grid, agreement, count = self._graft(bool(self._n_steps))
-            kept = f"keeps its answer on {_share(agreement)} of {count:,} reference rows tried"
+            kept = f"keeps its answer on {percent(agreement)} of {count:,} reference rows tried"
             if agreement < _LOW_AGREEMENT and not self._n_steps:
                 hider = f"{self.name}, which behind a staircase of {grid.steps:,} steps only {kept}"
                 found = Hyperplanes.from_splits(rows, {}, hider)
@@ -322,7 +323,7 @@ class NetworkPredictor(BasePredictor):
         if agreement < _LOW_AGREEMENT and is_wanted:
             warnings.warn(
                 f"Behind a staircase of {grid.steps:,} steps, {self.name} keeps its answer on only "
-                f"{_share(agreement)} of {len(sample):,} rows, so the cuts may be too coarse for "
+                f"{percent(agreement)} of {len(sample):,} rows, so the cuts may be too coarse for "
                 "faithful rules. Raise the adapter option `n_steps`.",
                 FidexWarning,
                 stacklevel=2,
@@ -338,11 +339,6 @@ class NetworkPredictor(BasePredictor):
                 return found.read(said)[0] == labels
         numbers = found.numbers(expected)
         return np.abs(found.numbers(said) - numbers) <= _SAME_NUMBER * np.ptp(numbers)
-
-
-def _share(share: float) -> str:
-    """Rounded down, so that only all rows read as 100%."""
-    return f"{np.floor(share * 10_000) / 100:g}%"
 
 
 def _shape(value: Any) -> tuple[int, ...]:
