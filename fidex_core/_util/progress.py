@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 
 from fidex_core._util.wording import printable
 
@@ -40,31 +40,23 @@ def waiting(title: str = "", show: bool | None = None) -> Iterator[None]:
 
     With no title, the block is a run of such steps, whose times add up.
     """
-    if show is False:
-        yield
-        return
-    wait = title, time.monotonic()
-    with _watched() if _thread.waits is None else nullcontext(_thread.waits) as waits:
-        waits.append(wait)
-        try:
-            yield
-        finally:
-            waits.remove(wait)
-
-
-@contextmanager
-def _watched() -> Iterator[Waits]:
-    waits, done = Waits(), threading.Event()
-    watcher = threading.Thread(target=_watch, args=(waits, done), daemon=True)
-    with suppress(RuntimeError):  # no thread is to be had, as when Python shuts down
-        watcher.start()
-    _thread.waits = waits
+    outer, done, wait = _thread.waits, threading.Event(), (title, time.monotonic())
+    # Nobody watches the list of a block that is not shown, so the steps within it are quiet too.
+    waits = _thread.waits = [] if outer is None or show is False else outer
+    watcher = None
+    if outer is None and show is not False:
+        watcher = threading.Thread(target=_watch, args=(waits, done), daemon=True)
+        with suppress(RuntimeError):  # no thread is to be had, as when Python shuts down
+            watcher.start()
+    waits.append(wait)
     try:
-        yield waits
+        yield
     finally:
-        _thread.waits = None
-        done.set()
-        if watcher.is_alive():
+        waits.remove(wait)
+        if waits is not outer:
+            _thread.waits = outer
+        if watcher and watcher.is_alive():
+            done.set()
             watcher.join()
 
 

@@ -90,6 +90,8 @@ def test_progress_false_and_the_variable_keep_it_quiet(listen, monkeypatch):
     lines = listen()
     explainer = Explainer(lambda rows: rows[:, 0] > 0.5, X, progress=False)
     explainer.reasons(X[:2])
+    with waiting("Cross-validating", False), waiting("Training"):
+        time.sleep(0.02)
     monkeypatch.setenv("FIDEX_QUIET", "1")
     progress.say("Anything")
     assert lines == []

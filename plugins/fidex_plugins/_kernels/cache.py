@@ -98,7 +98,7 @@ def runs_portable_code(features: str) -> bool:
 @cache
 def _announce(is_kept: bool) -> None:
     when = "Later runs reuse them." if is_kept else "Set NUMBA_CACHE_DIR to keep them."
-    say(f"Compiling this job's inner loops, which can take 20 seconds. {when}")
+    say(f"Compiling this job's inner loops, for up to half a minute. {when}")
 
 
 def source_digest(function: Callable[..., Any]) -> str:
