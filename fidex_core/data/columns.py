@@ -108,6 +108,10 @@ def decode(feature: Feature, values: NDArray[Any], layout: Layout) -> Any:
     dtype = layout.dtype
     if feature.kind == "number" and dtype != np.object_:
         return _narrowed(values, dtype)
+    if feature.kind == "number":
+        return pd.Series(
+            np.where(values == values, values, np.array(layout.gap, dtype)), dtype=dtype
+        )
     values = values.astype(np.float64, copy=False)
     missing = np.isnan(values)
     if feature.kind != "category":
@@ -207,9 +211,7 @@ def _since_midnight(cell: Any) -> float:
 
 
 def _ordered(kind: Kind, values: NDArray[np.float64], layout: Layout) -> pd.Series:
-    """Values with no gaps, as the numbers, dates, durations or times that they encode."""
-    if kind == "number":
-        return pd.Series(values)
+    """Values with no gaps, as the dates, durations or times that they encode."""
     if kind == "time":
         return pd.Series([from_microseconds(kind, value) for value in values], dtype=object)
     if kind == "duration":

@@ -57,8 +57,8 @@ def rounded_columns(schema: Schema, data: Any, values: NDArray[Any]) -> list[str
     """The columns with whole numbers that a float64 cannot hold. Infinities are refused."""
     if values.dtype.kind != "f" or not values.size:
         return []
-    if max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) < 2.0**53:
-        return []  # which is found much sooner than the size of each column
+    if np.abs([values.min(), values.max()]).max() < 2.0**53:  # much quicker than by column
+        return []
     sizes = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))
     rounded, is_pandas = [], is_a(data, "pandas", "DataFrame")
     for j in np.flatnonzero(sizes >= 2.0**53).tolist():
@@ -66,10 +66,22 @@ def rounded_columns(schema: Schema, data: Any, values: NDArray[Any]) -> list[str
             row = np.isinf(values[:, j]).argmax()
             raise infinite(schema.names[j], row, data.index[row] if is_pandas else row)
         if schema.features[j].kind == "number":
-            cells = data.iloc[:, j] if is_pandas else data[:, j]
-            whole = (int(cell) for cell in cells if isinstance(cell, int | np.integer))
-            rounded += [schema.names[j]] * any(cell != float(cell) for cell in whole)
+            rounded += [schema.names[j]] * any(n != float(n) for n in _whole(data, j).values())
     return rounded
+
+
+def exact(schema: Schema, data: Any, values: NDArray[Any], rounded: list[str]) -> NDArray[Any]:
+    """`values` as objects, with every digit of the whole numbers in the `rounded` columns."""
+    cells = values.astype(object)
+    for j in map(schema.position, rounded):
+        whole = _whole(data, j)
+        cells[list(whole), j] = np.array(list(whole.values()), dtype=object)
+    return cells
+
+
+def _whole(data: Any, j: int) -> dict[int, int]:
+    cells = getattr(data, "iloc", data)[:, j]
+    return {i: int(cell) for i, cell in enumerate(cells) if isinstance(cell, int | np.integer)}
 
 
 def infinite(name: str, row: Any, label: Any) -> DataError:

@@ -83,7 +83,7 @@ class ArrayForm(Form):
         numbers = values if schema.all_numbers else values.astype(object)
         for j, feature in enumerate(() if schema.all_numbers else schema.features):
             if feature.kind == "category":
-                numbers[:, j] = feature.categories_at(values[:, j], np.nan)
+                numbers[:, j] = feature.categories_at(values[:, j].astype(np.float64), np.nan)
         shape = schema.image_shape or (len(schema),)
         return cast(numbers, self.dtype).reshape(len(values), *shape)
 
@@ -212,8 +212,10 @@ class PolarsForm(PandasForm):
         import polars as pl
 
         columns = []
-        for name, column in super().build(schema, values).items():
+        for j, (name, column) in enumerate(super().build(schema, values).items()):
             cells = column.astype(object).where(column.notna(), None).tolist()
+            if values.dtype == object and schema.features[j].kind == "number":  # with every digit
+                cells = [cell if cell == cell else None for cell in values[:, j]]
             loose = pl.Series(name, cells, strict=False)
             exact = loose.cast(self.polars_schema[name], strict=False)
             loses_values = exact.null_count() > loose.null_count() or (

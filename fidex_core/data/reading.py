@@ -65,11 +65,6 @@ def further_rows(X: Any, schema: Schema, form: Form) -> Read:
     read = _read(containers.aligned(X, schema), schema, form)
     if read.schema is not schema:
         _warn_of_unknown_categories(read, schema)
-    if read.rounded and read.own is None and form.inputs is not None:
-        _warn(
-            f"The whole numbers above 2^53 in {listing(read.rounded)} reach the model rounded. "
-            "Pass rows with the columns and types of the reference rows, such as X.iloc[[0]]."
-        )
     is_telling = form.inputs is not None and form.inputs.absent_is_missing
     if is_telling and not schema.absent_is_missing and _stores_zeros(X):
         _warn(
@@ -98,6 +93,8 @@ def _read(given: Given, schema: Schema, form: Form) -> Read:
     rounded = encoding.rounded_columns(schema, data, values)
     if own is None and (rounded or containers.is_frame(data)):
         own = form.adopt(data, schema, values)
+    if own is None and rounded and form.inputs is not None:
+        own = form.build(schema, encoding.exact(schema, data, values, rounded))
     return Read(schema, values, form, own, given.index, rounded)
 
 

@@ -190,7 +190,7 @@ class Table:
             from scipy.sparse import vstack
 
             return self.with_values(vstack([self._own, other._own], format="csr"))
-        return self.with_values(np.concatenate([self.values, other.values]))
+        return Table(self.schema, np.concatenate([self.values, other.values]), self._form)
 
     def knowing(self, categories: Mapping[int, Iterable[Any]]) -> Table:
         """The same rows, with codes for further categories of the features at these positions."""

@@ -37,5 +37,5 @@ def doubt_of_cuts(
         return None
     return (
         f"The adapter's cuts do not explain the model: {changed} of {len(chosen)} rows changed "
-        "their answer without crossing one. Bounds are therefore not called the model's own."
+        "their answer without crossing one. Cuts from the data are therefore used too."
     )

@@ -254,7 +254,8 @@ class Reference:
         found = self._declared_hyperplanes()
         if found.own and (doubt := doubt_of_cuts(found, self.answers, self.predict)):
             warnings.warn(doubt, FidexWarning, stacklevel=2)
-            return replace(found, own=False, ignored=(), notes=(*found.notes, doubt))
+            cuts = list(map(np.union1d, found.cuts, Hyperplanes.from_data(self.rows).cuts))
+            return replace(found, cuts=cuts, own=False, ignored=(), notes=(*found.notes, doubt))
         return found
 
     def _declared_hyperplanes(self) -> Hyperplanes:

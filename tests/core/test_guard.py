@@ -76,7 +76,8 @@ def test_answers_that_vary(model):
 @pytest.mark.parametrize("planes", [{"cuts": ([0.8], [])}, {"ignored": [0]}])
 def test_cuts_that_do_not_explain_the_answers_are_not_called_the_models(planes):
     with pytest.warns(FidexWarning, match="cuts do not explain"):
-        assert Explainer(Adapter(Stump(), **planes), X).extract().cuts == "data"
+        rules = Explainer(Adapter(Stump(), **planes), X).extract()
+    assert rules.cuts == "data" and all(rule.fidelity == 1 for rule in rules)
 
 
 def test_another_doubt_does_not_switch_off_the_check_of_cuts():

@@ -24,7 +24,6 @@ slot          A place in a histogram: one bin of a column, or in a coarse index 
 index         Each row as a list of its slots.
 word          One bit for each of 64 rows. A bit set is an array of them.
 bitset index  For each column, a few levels: bit sets of the rows up to some bin.
-marks         One byte a row, which is zeroed where a box does not cover the row.
 key           A number from which a random draw follows, whatever the order of the work.
 pass          One cover of all rows of a class. The boxes of all passes are the pool.
 problem       The grid with its indexes and the options: all that a task needs.

@@ -51,7 +51,7 @@ _NOT_FOR_A_LIST = (
 _SHORT_LIST, _MOST_READ = 20, 50
 # Selection leaves at least one in this many rules of a pass.
 _SHRINKING = 2
-_ROWS_WORTH_THREADS = 20_000
+_ROWS_WORTH_A_THREAD = 1000
 # From this many rows without a mistake, a rule's fidelity is over 95% with 95% confidence.
 _WIDE = 60
 
@@ -114,8 +114,8 @@ class FidexGlo(SearchOptions, RuleExtractor):
         if self.checkpoint is not None:
             checkpoint = Checkpoint(self.checkpoint, reference, binned.grid, settings)
             if checkpoint.has_other_bins():
-                # It may be from a release that searched the features found to be ignored, too.
-                binned = binned_for(reference, self, frozenset(binned.hyperplanes.ignored))
+                # It may be from a release that searched all features, on the model's cuts alone.
+                binned = binned_for(reference, self, frozenset(binned.hyperplanes.ignored), False)
                 checkpoint = Checkpoint(self.checkpoint, reference, binned.grid, settings)
         problem = binned.problem(self, is_coarse=self.strategy == "compact")
         tasks = run(
@@ -180,9 +180,10 @@ class FidexGlo(SearchOptions, RuleExtractor):
             return None
         problem = binned.problem(self, is_coarse=True)
         tasks, room = plan(problem, None, classes), _SHRINKING * most
+        is_roomy = room >= len(binned.order)
         # One pass tells, at a cost that goes with `max_rules`, whether the rest is worth running.
         for i, task in enumerate(tasks):
-            while task.number == 0 and len(tasks[i].left) and _SHRINKING * most < len(binned.order):
+            while not is_roomy and task.number == 0 and len(tasks[i].left):
                 if room <= 0:
                     return None
                 before, tasks[i] = tasks[i], advance(problem, tasks[i], room)
@@ -216,7 +217,9 @@ class FidexGlo(SearchOptions, RuleExtractor):
 
         labels = sorted({task.label for task in tasks})
         with threads(reference.n_jobs) as pool, threads(reference.n_jobs) as helpers:
-            each = pool.map if len(problem.grid.labels) > _ROWS_WORTH_THREADS else map
+            each = (
+                pool.map if len(problem.grid.labels) > _ROWS_WORTH_A_THREAD * len(labels) else map
+            )
             chosen = list(each(of_class, labels))
         classes = np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
         return scored_rules(reference, binned, joined(chosen), classes)

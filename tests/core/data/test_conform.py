@@ -129,3 +129,20 @@ def test_a_date_or_a_duration_is_one_category_in_every_library(cells):
         table = Table.from_data(reference, Inputs(categories={0: cells}))
         for rows in frames:
             assert_array_equal(table.conform(rows).values, table.values)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pd.DataFrame,
+        lambda columns: pd.DataFrame(columns, dtype="Int64"),
+        lambda columns: pd.DataFrame(columns, dtype=object),
+        lambda columns: pd.DataFrame(columns).to_numpy(),
+        lambda columns: pl.DataFrame(columns).with_columns(x0=pl.Series([2**60, None])),
+    ],
+)
+def test_a_row_in_another_container_keeps_every_digit_of_a_whole_number(make):
+    rows = Table.from_data(make({"x0": [2**60, 2**60 + 3], "x1": [1, 2]}))
+    given = rows.conform({"x0": 2**60 + 1, "x1": 2}).native()
+    assert type(given) is type(rows.native())
+    assert int(getattr(given, "iloc", given)[0, 0]) == 2**60 + 1

@@ -117,3 +117,16 @@ def test_classes_gives_just_the_rules_of_those_classes(strategy):
 def test_classes_that_the_model_lacks_are_refused(classes):
     with pytest.raises(OptionError, match="classes is"):
         mixed(0)[0].extract(classes=classes)
+
+
+def test_thinned_cuts_are_refined_where_they_do_not_part_two_classes(tmp_path, monkeypatch):
+    X, path = np.random.default_rng(0).random((6000, 1)), tmp_path / "run.npz"
+
+    def rules(**options):
+        return Explainer(lambda v: np.sin(20 * v[:, 0]) > 0, X).extract(**options)
+
+    assert len(rules()) == 7 and all(rule.fidelity == 1 for rule in rules())
+    with monkeypatch.context() as patch:
+        patch.setattr("fidex_plugins.search.binning.binned._THINNED", np.inf)
+        earlier = rules(checkpoint=path)
+    assert any(rule.missed for rule in earlier) and rules(checkpoint=path) == earlier

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from fidex_core import Reference, Table
-from fidex_plugins._kernels import inner, lean_kernel
+from fidex_plugins._kernels import lean_kernel
 from fidex_plugins.search.binning import axes
 from fidex_plugins.search.binning.axes import OrderedAxis, SetAxis
 from fidex_plugins.search.binning.ignored import ignored_features, row_hashes, usable_features
 from fidex_plugins.search.kernels.bitsets import BitsetIndex, build_bitsets
-from fidex_plugins.search.kernels.boxes import MISSING, SKIPPED, Array, Grid, Seeds
+from fidex_plugins.search.kernels.boxes import MISSING, SKIPPED, Array, Grid, Seeds, bisect
 from fidex_plugins.search.kernels.histograms import NARROW, Index, build_index, unlisted_index
 from fidex_plugins.search.options import SearchOptions
 from fidex_plugins.search.strategies.problem import Problem, Targets
@@ -20,6 +20,8 @@ from fidex_plugins.search.strategies.problem import Problem, Targets
 _CELLS_WORTH_THREADS = 1 << 20
 # The coarse index has about this many slots in all, and between these numbers for a column.
 _COARSE_SLOTS, _FEWEST_SLOTS, _MOST_SLOTS = 8192, 8, 128
+# `Hyperplanes.from_data` keeps this many cuts of a feature.
+_THINNED = 1000
 
 
 class Binned:
@@ -130,25 +132,27 @@ class Binned:
 
 
 def binned_for(
-    reference: Reference, options: SearchOptions, ignored: frozenset[int] | None = None
+    reference: Reference,
+    options: SearchOptions,
+    ignored: frozenset[int] | None = None,
+    may_add_cuts: bool = True,
 ) -> Binned:
     """The reference rows and any made-up ones, on all features but `ignored`, or those found so."""
+    left_out = ignored_features(reference) if ignored is None else ignored
     chosen = options.include_features, options.exclude_features
 
     def build() -> Binned:
-        left_out = ignored_features(reference) if ignored is None else ignored
         features, on_features = usable_features(reference, *chosen, left_out)
         rows, labels, notes = _augmented(reference, options.augment)
         binned = Binned(reference, features, rows, labels)
-        if not binned.hyperplanes.own and left_out != binned.hyperplanes.ignored:
+        drawn, is_thinned = not binned.hyperplanes.own, max(map(len, binned.cuts)) >= _THINNED
+        if may_add_cuts and drawn and (is_thinned or left_out != binned.hyperplanes.ignored):
             cuts = _finer_cuts(binned, rows)
             binned = binned if cuts is None else Binned(reference, features, rows, labels, cuts)
         binned.notes = notes + on_features
         return binned
 
-    if ignored is not None and ignored == ignored_features(reference):
-        ignored = None
-    return reference.cached((Binned, repr(chosen), options.augment, ignored), build)
+    return reference.cached((Binned, repr(chosen), options.augment, left_out, may_add_cuts), build)
 
 
 def _augmented(reference: Reference, augment: int) -> tuple[Table, Array, list[str]]:
@@ -168,7 +172,7 @@ def _augmented(reference: Reference, augment: int) -> tuple[Table, Array, list[s
 def _finer_cuts(binned: Binned, rows: Table) -> list[Array] | None:
     """More cuts, if rows of two classes share all their bins.
 
-    Cuts drawn from data are thinned, so with few features left they may not part such rows.
+    Cuts drawn from data are thinned, so with few features they may not part such rows.
     """
     grid, step = binned.grid, _CELLS_WORTH_THREADS // max(1, len(binned.axes)) + 1
     starts = range(0, len(grid.labels), step)
@@ -201,20 +205,6 @@ def _place(
     for i in range(len(cells)):
         for c in range(len(gaps)):
             value = gaps[c] if np.isnan(cells[i, c]) else cells[i, c]
-            if np.isnan(value):
-                lows[i, c], highs[i, c] = 0, starts[c + 1] - starts[c]
-            else:
-                lows[i, c] = _count_below(firsts[starts[c] : starts[c + 1]], value)
-                highs[i, c] = _count_below(lasts[starts[c] : starts[c + 1]], value)
-
-
-@inner
-def _count_below(edges: Array, value: float) -> int:
-    low, high = 0, len(edges)
-    while low < high:
-        middle = (low + high) // 2
-        if edges[middle] < value:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+            start, stop = starts[c], starts[c + 1]
+            lows[i, c] = bisect(firsts, value, start, stop) - start
+            highs[i, c] = (stop if np.isnan(value) else bisect(lasts, value, start, stop)) - start

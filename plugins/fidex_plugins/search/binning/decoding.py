@@ -12,13 +12,13 @@ from fidex_core import Condition, Reference, Rule, Table
 from fidex_plugins.search.binning.axes import LARGEST, OrderedAxis, SetAxis
 from fidex_plugins.search.binning.binned import Binned
 from fidex_plugins.search.kernels.boxes import (
+    AMONG,
     AT_MOST,
     FIRST_CATEGORY,
     MISSING,
     OTHER,
     UNUSED,
     Array,
-    mask_outside,
 )
 from fidex_plugins.search.options import SearchOptions
 
@@ -34,9 +34,10 @@ def scored_rules(
 ) -> list[Rule]:
     """With `explained`, each box is the rule of one of those rows, and stays true of it."""
     decoder = Decoder(binned)
+    cuts: Any = "model" if binned.hyperplanes.own else "data"
     rows = (None if explained is None else explained.values_at([i])[0] for i in range(len(boxes)))
     drafts = [
-        Rule(decoder.conditions(box, row), reference.classes[label])
+        Rule(decoder.conditions(box, row), reference.classes[label], cuts=cuts)
         for box, label, row in zip(boxes, labels, rows, strict=True)
     ]
     return reference.score(drafts, explained)
@@ -115,9 +116,13 @@ class Decoder:
 
     def _covers_a_gap(self, box: Array, column: int) -> bool:
         grid = self.binned.grid
-        marks = (grid.columns[column] == grid.missing_bins[column]).view(np.uint8)
-        mask_outside(grid.columns, box, 0, marks)
-        return bool(marks.any())
+        rows = np.flatnonzero(grid.columns[column] == grid.missing_bins[column])
+        for c, kind, value in box[box[:, 0] != UNUSED].tolist():
+            bins = grid.columns[c, rows].astype(np.int64)
+            rows = rows[
+                value >> bins & 1 == 1 if kind == AMONG else (bins > value) != (kind == AT_MOST)
+            ]
+        return len(rows) > 0
 
     def _condition(self, j: int, tests: Sequence[Test], cell: float) -> Condition:
         feature = self.binned.schema.features[j]

@@ -17,6 +17,7 @@ from fidex_plugins.search.kernels.boxes import (
     VALUE,
     Array,
     Grid,
+    bisect,
     size_of,
 )
 
@@ -116,14 +117,7 @@ def lowest_bit(word: np.uint64) -> int:
 @inner
 def level_of(starts: Array, last_bins: Array, column: int, bin_: int) -> int:
     """The level that holds a bin. For -1 it is the empty one, and past the top the highest."""
-    low, high = starts[column], starts[column + 1] - 1
-    while low < high:
-        middle = (low + high) // 2
-        if last_bins[middle] < bin_:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    return bisect(last_bins, bin_, starts[column], starts[column + 1] - 1)
 
 
 @inner
@@ -152,10 +146,8 @@ def load_words(bitsets: BitsetIndex, box: Array, t: int, start: int, stop: int) 
     is_above, is_edge = box[t, KIND] == ABOVE, bitsets.last_bins[level] <= value
     if not is_edge:
         bitsets.doubts[t] = level
-    rows, flip = (
-        bitsets.at_most[level - int64(is_above and not is_edge), start:stop],
-        ALL * W(is_above),
-    )
+    rows = bitsets.at_most[level - int64(is_above and not is_edge), start:stop]
+    flip = ALL * W(is_above)
     for w in range(len(maybe)):
         maybe[w] = rows[w] ^ flip
 
@@ -186,11 +178,8 @@ def settle(bitsets: BitsetIndex, box: Array, skipped: int, start: int, stop: int
         level = bitsets.doubts[t]
         if t == skipped or not level:
             continue
-        upper, lower, bins = (
-            bitsets.at_most[level],
-            bitsets.at_most[level - 1],
-            bitsets.columns[box[t, COLUMN]],
-        )
+        upper, lower = bitsets.at_most[level], bitsets.at_most[level - 1]
+        bins = bitsets.columns[box[t, COLUMN]]
         bound, is_above = box[t, VALUE], box[t, KIND] == ABOVE
         for w in range(W(start), W(stop)):
             unsure = inside[w] & upper[w] & ~lower[w]

@@ -97,9 +97,7 @@ def copy_box(source: Array, target: Array) -> None:
 
 @inner
 def clear(box: Array) -> None:
-    for t in range(len(box)):
-        for part in range(3):
-            box[t, part] = UNUSED
+    copy_box(box[:0], box)
 
 
 @inner
@@ -116,9 +114,7 @@ def tighten(box: Array, column: int, kind: int, value: int) -> int:
 
 @inner
 def remove_test(box: Array, t: int) -> None:
-    for later in range(t, len(box)):
-        for part in range(3):
-            box[later, part] = box[later + 1, part] if later + 1 < len(box) else UNUSED
+    copy_box(box[t + 1 :], box[t:])
 
 
 @inner
@@ -135,19 +131,16 @@ def move_to_front(rows: Array, bins: Array, kind: int, value: int) -> int:
     return int(np.int64(kept))
 
 
-@lean_kernel
-def mask_outside(columns: Array, box: Array, start: int, marks: Array) -> None:
-    """Zero the mark of each row from `start` on that the box does not cover."""
-    for t in range(size_of(box)):
-        bins = columns[box[t, COLUMN], start : start + len(marks)]
-        if box[t, KIND] == AMONG:
-            allowed = np.uint32(box[t, VALUE])
-            for i in range(len(marks)):
-                marks[i] *= np.uint8(np.uint32(allowed >> np.uint32(bins[i] & 31)) & 1)
+@inner
+def bisect(rising: Array, value: float, low: int, high: int) -> int:
+    """The first place from `low` on that holds at least `value`, or else `high`."""
+    while low < high:
+        middle = (low + high) // 2
+        if rising[middle] < value:
+            low = middle + 1
         else:
-            bound, is_above = columns.dtype.type(box[t, VALUE]), box[t, KIND] == ABOVE
-            for i in range(len(marks)):
-                marks[i] *= np.uint8((bins[i] > bound) == is_above)
+            high = middle
+    return low
 
 
 @inner

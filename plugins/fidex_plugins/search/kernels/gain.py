@@ -14,6 +14,7 @@ from fidex_plugins.search.kernels.boxes import (
     UNUSED,
     Array,
     Grid,
+    bisect,
     is_dropped,
     mixed,
 )
@@ -105,10 +106,8 @@ def best_test(
     best, column, kind, value = F(BARRED), UNUSED, AT_MOST, 0
     for c in range(len(grid.columns)):
         start, stop = U(starts[c]), U(starts[c + 1])
-        skipped, commonest = (
-            is_dropped(key, -1 - grid.features[c], feature_dropout),
-            U(index.commonest[c]),
-        )
+        skipped = is_dropped(key, -1 - grid.features[c], feature_dropout)
+        commonest = U(index.commonest[c])
         if skipped or grid.is_set[c]:
             rest = total
             for slot in range(start, stop):
@@ -147,9 +146,7 @@ def best_test(
             if scores[k] > best and not is_dropped(key, first + k, cut_dropout):
                 best, winner = scores[k], first + k
     if winner >= 0:
-        column = 0
-        while starts[column + 1] <= winner:
-            column += 1
+        column = bisect(starts, winner + 1, int64(0), len(starts)) - 1
         kind = AT_MOST if winner >= scan.high_slots[column] else ABOVE
         value = index.last_bins[winner]
     return float(best), column, kind, value

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inner, kernel
-from fidex_plugins.search.kernels.boxes import Array, Grid
+from fidex_plugins.search.kernels.boxes import Array, Grid, bisect
 
 _BLOCK, _CACHED, _LONGEST_STEP = 256, 1 << 19, 65_535
 # A grid with fewer bins in each column has 16 bits a cell, and so have the entries of its index.
@@ -145,13 +145,7 @@ def slot_of_bin(index: Index, column: int, bin_: int) -> int:
     low, high = index.slot_starts[column], index.slot_starts[column + 1] - 1
     if index.last_bins[high] == high - low:
         return low + bin_
-    while low < high:
-        middle = (low + high) // 2
-        if index.last_bins[middle] < bin_:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    return bisect(index.last_bins, bin_, low, high)
 
 
 @inner

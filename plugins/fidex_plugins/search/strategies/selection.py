@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 
 import numpy as np
 
-from fidex_plugins._kernels import inner, int64, kernel
+from fidex_plugins._kernels import int64, kernel
 from fidex_plugins.search.kernels.bitsets import (
     BitsetIndex,
     W,
@@ -126,10 +126,10 @@ def greedy_cover(lists: Array, n_boxes: int) -> Array:
     is_covered, gains, picked, count = zeros(len(lists)), zeros(n_boxes), zeros(n_boxes), 0
     for k in range(n_boxes):
         gains[k] = starts[k + 1] - starts[k]
-    while True:
-        best = _first_highest(gains)
-        if best == UNUSED:
-            return picked[:count]
+    while count < n_boxes:
+        best = gains.argmax()
+        if not gains[best]:
+            break
         picked[count], count = best, count + 1
         for row in members[starts[best] : starts[best + 1]]:
             for place in range(0 if is_covered[row] else lists.shape[1]):
@@ -137,6 +137,7 @@ def greedy_cover(lists: Array, n_boxes: int) -> Array:
                     break
                 gains[lists[row, place]] -= 1
             is_covered[row] = True
+    return picked[:count]
 
 
 @kernel
@@ -171,13 +172,3 @@ def _rows_of_boxes(lists: Array, n_boxes: int) -> tuple[Array, Array]:
         for box in range(2, len(starts) * (1 - is_writing)):
             starts[box] += starts[box - 1]
     return starts, members[: starts[-1]]
-
-
-@inner
-def _first_highest(gains: Array) -> int:
-    highest, place = 0, 0
-    for k in range(len(gains)):
-        highest = max(highest, gains[k])
-    while highest and gains[place] != highest:
-        place += 1
-    return place if highest else UNUSED
