@@ -132,40 +132,49 @@ def contrasts(
     margin, timeout = number("margin", margin), seconds("timeout", timeout)
     options |= {"margin": margin, "timeout": timeout, "n": whole("n", n), "rules": rules}
     reference.need_live_model("A contrast")
-    reference, rows = reference._remembering().widened(rows)
+    reference, rows = reference.widened(rows)
     (fixed, held), target = _fixed(reference, fixed, changeable), _target_label(reference, target)
     if _is_too_slow_for_a_rule(reference, timeout):
         extractor = None
     solver = registry().find("solver", "contrast")
     answers = solver.call(reference, rows, target=target, fixed=fixed, **options)
-    labels = [reference.classes[k] for k in reference.predict(rows)]
     by = f" by a margin of {margin:g}" if margin else ""
-    for i, (label, answer) in enumerate(zip(labels, answers, strict=True)):
-        proved, _, timed_out, found = answer
-        row, kind = rows.take([i]), _kind(reference, label, target)
+    said, scores = reference.ask(rows)
+    for i, (proved, is_smallest, timed_out, found) in zip(range(len(rows)), answers, strict=True):
+        row, label = rows.take([i]), reference.classes[said[i]]
+        name = printable(reference.basis.class_name(label if target is None else target))
+        kind = f"a class other than {name}" if target is None else f"class {name}"
         aim = (f"gives {kind}" if rules is None else f"meets a rule of {kind}") + by
         blank = Contrast(label, None, (), None, {}, fixed, _held=held, _set_by_model=rules is None)
         ways: list[Contrast] = []
         for changed, *taken in found:
-            rule = None
+            way = _way(
+                reference, blank, row, None if scores is None else scores[i], changed, *taken
+            )
             if rules is not None:
-                rule = _rule_met(reference, rules, row, changed)
+                way = _with_rule(reference, row, changed, way, _rule_met(rules, row, changed, way))
             elif extractor is not None and not ways and not timed_out:
-                rule = extractor.explain(reference, changed)[0]
-            way = _way(reference, row, blank, changed, *taken)
-            ways.append(_with_rule(reference, row, changed, way, rule))
+                way = _with_rule(
+                    reference, row, changed, way, extractor.explain(reference, changed)[0]
+                )
+            ways.append(way)
         outcome: dict[str, Any] = {"proved": proved and target != label, "timed_out": timed_out}
         if ways:
-            verdict = _verdict(
-                answer, aim if margin or target is not None else "", options["costs"]
+            better, equal = ("cheaper", "as cheap") if options["costs"] else ("fewer", "as few")
+            that = f" that {aim}" * bool(margin or target is not None)
+            smaller = (
+                f", nor {equal} but smaller ones in round values like the data's" * is_smallest
             )
+            verdict = [f"The time ran out, so {better} or smaller changes may do."] * timed_out
+            if proved:
+                verdict = [f"Proved: no way within the limits{that} has {better} changes{smaller}."]
             yield replace(ways[0], alternatives=tuple(ways[1:]), _verdict=verdict, **outcome)
             continue
         reason = f"the model confirmed no change within the limits that {aim}. One may exist."
         if target == label:
             reason = f"the model already gives this row {kind}."
-        elif rules is not None and not any(
-            r.label != label and target in (None, r.label) for r in rules
+        elif rules is not None and all(
+            r.label == label or target not in (None, r.label) for r in rules
         ):
             reason = f"there is no rule of {kind}."
         elif proved:
@@ -175,16 +184,6 @@ def contrasts(
         yield replace(blank, reason=reason, **outcome)
 
 
-def _verdict(answer: Sequence[Any], aim: str, costs: Any) -> list[str]:
-    proved, is_smallest, timed_out, _ = answer
-    better, equal = ("cheaper", "as cheap") if costs else ("fewer", "as few")
-    claim = f"Proved: no way within the limits{aim and ' that '}{aim} has {better} changes"
-    if is_smallest:
-        claim += f", nor {equal} but smaller ones in round values"
-    late = f"The time ran out, so {better} or smaller changes may do."
-    return [f"{claim}."] * proved + [late] * (timed_out and not proved)
-
-
 def _is_too_slow_for_a_rule(reference: Reference, timeout: float) -> bool:
     """To learn which of its features a black box ignores, it is asked about all rows again."""
     is_slow = reference._seconds_to_label > max(timeout, 1) / 3
@@ -192,14 +191,11 @@ def _is_too_slow_for_a_rule(reference: Reference, timeout: float) -> bool:
     return is_slow and is_table and reference.predictor.capability(TreeEnsemble) is None
 
 
-def _rule_met(reference: Reference, rules: RuleSet, row: Table, changed: Table) -> Rule:
+def _rule_met(rules: RuleSet, row: Table, changed: Table, way: Contrast) -> Rule:
     """Of the rules that the changed row meets, the one that accounts for most of its changes."""
-    label = reference.classes[reference.predict(changed)[0]]
     met = [rules[k] for fired, _ in rules.matches(changed) for k in sorted(fired.tolist())]
-    return max(
-        (rule for rule in met if rule.label == label),
-        key=lambda rule: (len(_unmet(rule, row)), rule.support or 0),
-    )
+    met = [rule for rule in met if rule.label == way.new_label]
+    return max(met, key=lambda rule: (len(_unmet(rule, row)), rule.support or 0))
 
 
 def _unmet(rule: Rule, row: Table) -> tuple[Condition, ...]:
@@ -207,35 +203,26 @@ def _unmet(rule: Rule, row: Table) -> tuple[Condition, ...]:
 
 
 def _with_rule(
-    reference: Reference, row: Table, changed: Table, way: Contrast, rule: Rule | None
+    reference: Reference, row: Table, changed: Table, way: Contrast, rule: Rule
 ) -> Contrast:
-    """A rule that would cover the old `row` too is narrowed, at the least loss of rows."""
-    if rule is None:
-        return way
-    rule = confirmed(reference, rule)
+    """A rule that would cover the old `row` too, as printed, is narrowed at the least loss."""
+    rule, schema = confirmed(reference, rule), row.schema
     if rule.basis is not reference.basis:
         (rule,) = reference.score([Rule(rule.conditions, rule.label)])
-    unmet = _unmet(rule, row)
-    if way._set_by_model and rule.mark is None:
-        unmet = tuple(c for c in unmet if _is_unmet_as_printed(reference, c, row))
-    if not unmet:
+    read = [
+        c.as_printed(schema.features[schema.position(c.feature)].kind) for c in _unmet(rule, row)
+    ]
+    if covered(read, row)[0]:
         printed = list(way.changes.items())[:_CHANGES_PRINTED]
         narrowed = (_narrowed(reference, rule, changed, *change) for change in printed)
         apart = (each for each in narrowed if _unmet(each, row) and not _unmet(each, changed))
-        if (rule := max(apart, key=lambda each: each.support or 0, default=None)) is None:
+        if (widest := max(apart, key=lambda each: each.support or 0, default=None)) is None:
             return way
+        rule = widest
     unmet = _unmet(rule, row)
     # Those that the rule asks for come first.
     first = {c.feature: way.changes[c.feature] for c in unmet if c.feature in way.changes}
     return replace(way, rule=rule, unmet=unmet, changes={**first, **way.changes})
-
-
-def _is_unmet_as_printed(reference: Reference, condition: Condition, row: Table) -> bool:
-    """A bound prints as a short number anywhere between two values of the reference rows."""
-    j = row.schema.position(condition.feature)
-    value, known = row.columns([j])[0, 0], reference.rows.distinct(j)
-    low, high = (value, condition.low) if value <= condition.low else (condition.high, value)
-    return not low <= high or bool(((low <= known) & (known <= high)).any())
 
 
 def _narrowed(
@@ -284,40 +271,39 @@ def as_frame(reference: Reference, rows: Table, found: Iterable[Contrast]) -> pd
 
 def _way(
     reference: Reference,
-    row: Table,
     blank: Contrast,
+    row: Table,
+    scores: Any,
     changed: Table,
-    taken: Sequence[int] | None = None,
+    parts: Any = None,
 ) -> Contrast:
-    new = int(reference.predict(changed)[0])
-    if reference.classes[new] == blank.label:
+    """`scores` are those of the old `row`."""
+    (new,), new_scores = reference.ask(changed)
+    if (label := reference.classes[new]) == blank.label:
         raise PluginError("The search gave a contrast that the model does not confirm.")
-    if taken is None:
+    if parts is None:
         # The model gets a typed number in its column's type, and that rounding is no change.
         moved = reference.made_up.differences(changed.conform(row.native()), changed)
         told: Iterable[int] = map(row.schema.position, moved)
     else:  # each part is told by one of its features
         moves = changed.values[0].astype(np.float64) - row.values[0]
-        parts = (list(reference.made_up.choices[choice]) for choice in taken)
-        told = (reference._telling(own, moves[own], new) for own in parts)
+        members = (list(reference.made_up.choices[part]) for part in parts)
+        told = (reference._telling(own, moves[own], new) for own in members)
     changes = {row.schema.names[j]: (_typed(row, j), _typed(changed, j)) for j in told}
-    way = replace(blank, row=changed.native(), changes=changes, _basis=reference.basis)
-    return replace(way, new_label=reference.classes[new], **_scores(reference, row, changed, new))
-
-
-def _scores(reference: Reference, row: Table, changed: Table, new: int) -> dict[str, Any]:
-    """The probability of the `new` class before and after, or the number that bands divide."""
-    if reference.scores is not None:
-        before, after = (np.asarray(reference.ask(each)[1])[0, new] for each in (row, changed))
-        scale = f"probability of {reference.basis.class_name(reference.classes[new])}"
-    elif reference.predictor.decision_edges and reference._measures:
+    way = replace(
+        blank, row=changed.native(), changes=changes, new_label=label, _basis=reference.basis
+    )
+    if new_scores is not None:
+        scale = f"probability of {reference.basis.class_name(label)}"
+        before, after = scores[new], new_scores[0, new]
+    elif reference.predictor.decision_edges and reference._measures:  # the number that bands divide
         scale = next(iter(reference._measures))
         before, after = (
             measures_of(reference.predictor, t, None)[scale][0] for t in (row, changed)
         )
     else:
-        return {}
-    return {"score": float(before), "new_score": float(after), "scale": scale}
+        return way
+    return replace(way, score=float(before), new_score=float(after), scale=scale)
 
 
 def _typed(row: Table, j: int) -> Any:
@@ -348,11 +334,6 @@ def _places(reference: Reference, option: str, given: Any) -> set[int]:
         raise OptionError(f"{option} is {given!r}. Expected a list of feature names.")
     names = [given] if isinstance(given, str) else () if given is None else given
     return {j for name in names for j in reference.made_up.positions(name)}
-
-
-def _kind(reference: Reference, label: Any, target: Any) -> str:
-    name = printable(reference.basis.class_name(label if target is None else target))
-    return f"a class other than {name}" if target is None else f"class {name}"
 
 
 def _target_label(reference: Reference, target: Any) -> Any:

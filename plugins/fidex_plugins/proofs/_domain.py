@@ -1,9 +1,10 @@
-"""The inputs that a proof is about, and the limits that users put on features."""
+"""The inputs that a proof is about, and how users write bounds and categories."""
 
-import datetime
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime, time
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from fidex_core import Condition, DataError, OptionError, Reference, RuleError, Table, listing
 from fidex_core.capabilities import checked_trees
 from fidex_core.options import refusal
-from fidex_plugins.proofs._values import Array, Group, Region, values_of
+from fidex_plugins.proofs._values import Array, Group, Region, Values, values_of
 
 # True for all that the option can mean, False for none, or names. None leaves it to the model.
 Names = bool | Collection[Any] | None
@@ -39,6 +40,10 @@ class ProofDomain:
                 raise refusal(name, value, "True, False or a list of names")
 
     @cached_property
+    def values(self) -> Values:
+        return values_of(self.reference)
+
+    @cached_property
     def groups(self) -> tuple[Group, ...]:
         """The groups of dummy columns, of which at most one is on."""
         if not isinstance(self.dummies, Collection):
@@ -50,7 +55,7 @@ class ProofDomain:
 
     def group(self, given: Any) -> Group:
         """The dummy columns of these names, or of names that start so."""
-        values, schema = values_of(self.reference), self.reference.rows.schema
+        schema = self.reference.rows.schema
         names = given if isinstance(given, Collection) else ()
         if isinstance(given, str):
             starts = tuple(given + separator for separator in "_=:. ")
@@ -59,7 +64,7 @@ class ProofDomain:
         if len(group) < 2:
             expected = "the start of the columns' names, as 'job' of job_a and job_b, or their list"
             raise refusal("A group in dummies", given, expected)
-        if not self.are_choices(group, values.rows.columns(group)):
+        if not self.are_choices(group, self.reference.rows.columns(group)):
             raise OptionError(
                 f"dummies takes {listing(names)} for one choice, but a reference row has more "
                 "than one of them on, or a value that is neither on nor off."
@@ -73,25 +78,24 @@ class ProofDomain:
 
     @cached_property
     def _whole(self) -> list[int]:
-        values, names = values_of(self.reference), self.reference.rows.schema.names
-        found = set(values.integers) if self.whole is None or self.whole is True else set()
-        if self.whole is True:
-            found |= {j for j in values.numbers if values.domain(j).is_whole}
-        for j in self._named(self.whole):
-            if j not in values.numbers or not values.domain(j).is_whole:
-                raise OptionError(
-                    f"whole names {names[j]!r}, but the rows hold other values there."
-                )
-            found.add(j)
-        return sorted(found.difference(*self.groups))
+        seen = {j for j in self.values.numbers if self.values.whole[j]}
+        found = (
+            seen if self.whole is True else self.values.integers if self.whole is None else set()
+        )
+        for j in set(named := self._named(self.whole)) - seen:
+            name = self.reference.rows.schema.names[j]
+            raise OptionError(f"whole names {name!r}, but the rows hold other values there.")
+        return sorted(found.union(named).difference(*self.groups))
 
     @cached_property
-    def _gaps(self) -> set[int]:
+    def _gaps(self) -> list[int]:
         """A group of dummy columns has its gap, in which all are off, at its first column."""
         every = range(len(self.reference.rows.schema))
         allowed = set(every if self.gaps in (None, True) else self._named(self.gaps))
-        taken = allowed.difference(checked_trees(self.reference).trees.refuses_missing)
-        return taken.difference(*self.groups) | {g[0] for g in self.groups if allowed & set(g)}
+        taken = allowed.difference(
+            checked_trees(self.reference).trees.refuses_missing, *self.groups
+        )
+        return sorted(taken | {group[0] for group in self.groups if allowed & set(group)})
 
     def _named(self, option: Names) -> list[int]:
         names = option if isinstance(option, Collection) else ()
@@ -99,41 +103,45 @@ class ProofDomain:
 
     @cached_property
     def _ranges(self) -> list[Condition]:
-        values, found = values_of(self.reference), []
+        schema, found = self.values.rows.schema, []
         for name, ends in (self.ranges or {}).items():
-            known = values.rows.schema.features[j := values.rows.schema.position(name)].categories
+            known = schema.features[j := schema.position(name)].categories
             if known and isinstance(ends, Collection) and not isinstance(ends, str) and len(ends):
                 listed = [category_called(name, value, known) for value in ends]
                 found.append(Condition(name, categories=listed, missing=True))
             else:
                 # A range that holds no value is a slip, which must not pass for its gap alone.
                 c = between(self.reference, name, ends)
-                low, high = np.array([c.low, c.high])
-                first, last = values.domain(j).ends(low, high, j in self._whole)
+                first, last = self.values.domain(j).ends(*np.c_[[c.low, c.high]], j in self._whole)
                 found.append(replace(c, missing=bool(first <= last)))
         return found
 
-    def region(self, conditions: Sequence[Condition]) -> Region:
-        values = values_of(self.reference)
-        found: dict[int, list[Condition]] = {}
-        for condition in (*conditions, *self._ranges):
-            found.setdefault(values.rows.schema.position(condition.feature), []).append(condition)
-        return Region(values, found, self._gaps, set(self._whole))
+    @cached_property
+    def region(self) -> Region:
+        region = Region.like_the_data(self.values)
+        gaps, whole = np.zeros((2, len(region.gaps)), dtype=bool)
+        gaps[self._gaps] = whole[self._whole] = True
+        unset = {group: True for group in self.groups if gaps[group[0]]}
+        wider = replace(region, gaps=gaps, whole=whole, listed=self.values.codes, unset=unset)
+        return wider.narrowed(self._ranges)
 
     def holds(self, rows: Table) -> Array:
         """Which of these rows are in the domain. One that is no valid choice fails them all."""
-        region, cells = self.region(()), rows.values.astype(np.float64)
-        doubted = {*np.flatnonzero(np.isnan(cells).any(axis=0)).tolist(), *region.conditions}
-        inside = np.asarray(~(cells[:, self._whole] % 1 > 0).any(axis=1))
-        for columns in (*self.groups, *zip(doubted)):
-            inside &= region.admits(columns, cells[:, columns])
-        return inside & all(self.are_choices(group, cells[:, group]) for group in self.groups)
+        region, cells = self.region, rows.values.astype(np.float64)
+        inside = region.holds(range(cells.shape[1]), cells) & ~(cells[:, region.whole] % 1 > 0).any(
+            axis=1
+        )
+        for group in self.groups:
+            inside &= region.admits(group, cells[:, group]) & self.are_choices(
+                group, cells[:, group]
+            )
+        return inside
 
     @cached_property
     def narrowings(self) -> dict[str, dict[str, Any]]:
         """Options that would rule out inputs which the rows do not show, by what those hold."""
-        values, schema = values_of(self.reference), self.reference.rows.schema
-        listed = {schema.names[j]: schema.features[j].categories for j in values.others}
+        schema = self.reference.rows.schema
+        listed = {schema.names[j]: schema.features[j].categories for j in self.values.others}
         options: dict[str, dict[str, Any]] = {
             "a missing value": {"gaps": False},
             "a fraction": {"whole": True},
@@ -144,46 +152,47 @@ class ProofDomain:
 
     @property
     def _key(self) -> tuple[Any, ...]:
-        return self._gaps, self._whole, self.groups, self._ranges
+        return self._gaps, self._whole, self.groups, list(self.ranges or ())
 
-    @cached_property
+    def _names(self, columns: Iterable[int]) -> list[str]:
+        return [self.reference.rows.schema.names[j] for j in columns]
+
+    @property
     def terms(self) -> dict[str, Any]:
-        """What a mark records of it."""
-        names = self.reference.rows.schema.names
-        terms: dict[str, Any] = {
-            "ranges": self.ranges,
-            "whole": [names[j] for j in self._whole],
-            "dummies": [[names[j] for j in group] for group in self.groups],
-        }
-        gaps = {} if self.gaps in (None, True) else {"gaps": [names[j] for j in sorted(self._gaps)]}
+        """What a mark records of it, besides its text."""
+        whole, dummies = self._names(self._whole), list(map(self._names, self.groups))
+        terms = {"ranges": self.ranges, "whole": whole, "dummies": dummies}
+        gaps = {} if self.gaps in (None, True) else {"gaps": self._names(self._gaps)}
         return {name: value for name, value in terms.items() if value} | gaps
 
     @cached_property
     def text(self) -> str:
         """It completes "every input with"."""
-        values, names = values_of(self.reference), self.reference.rows.schema.names
-        parts = [f"whole numbers in {listing(names[j] for j in self._whole)}"] * bool(self._whole)
-        typed = set(values.numbers).difference(values.integers, *self.groups).union(self._whole)
-        narrow: dict[Any, list[str]] = {}
-        for j in sorted(typed):
-            if (dtype := values.domain(j).dtype).itemsize < 8:
-                narrow.setdefault(dtype, []).append(names[j])
-        parts += [f"{dtype.name} values in {listing(held)}" for dtype, held in narrow.items()]
-        if any(
-            f.categories and j not in values.others
-            for j, f in enumerate(values.rows.schema.features)
-        ):
-            but = f", except in {listing(names[j] for j in values.others)}" * bool(values.others)
+
+        def named(columns: Iterable[int]) -> str:
+            return listing(self._names(columns))
+
+        values = self.values
+        parts = [f"whole numbers in {named(self._whole)}"] * bool(self._whole)
+        typed = sorted(
+            set(values.numbers).difference(values.integers, *self.groups).union(self._whole)
+        )
+        for dtype in dict.fromkeys(values.dtypes[typed].tolist()):
+            if np.dtype(dtype).itemsize < 8:
+                parts.append(
+                    f"{dtype} values in {named(j for j in typed if values.dtypes[j] == dtype)}"
+                )
+        if any(len(codes) and j not in values.others for j, codes in values.codes.items()):
+            but = f", except in {named(values.others)}" * bool(values.others)
             parts.append(f"known categories only{but}")
         for group in self.groups:
-            has_none = group[0] in self._gaps or values.shows_none(group)
-            count = "at most" if has_none else "exactly"
-            parts.append(f"{count} one of the dummy columns {listing(names[j] for j in group)} on")
-        gaps = [names[j] for j in sorted(self._gaps.difference(*self.groups))]
+            count = "at most" if self.region.may_be_off(group) else "exactly"
+            parts.append(f"{count} one of the dummy columns {named(group)} on")
+        gaps = sorted(set(self._gaps).difference(*self.groups))
         if gaps and self.gaps in (None, True):
             parts.append("missing values wherever the model takes them")
         else:
-            parts.append(f"missing values in {listing(gaps)} only" if gaps else "no missing values")
+            parts.append(f"missing values in {named(gaps)} only" if gaps else "no missing values")
         for (name, ends), c in zip((self.ranges or {}).items(), self._ranges, strict=True):
             sides = zip(("from", "up to" if c.side == "below" else "to"), ends, strict=False)
             words = " ".join(f"{word} {end}" for word, end in sides if end not in _NO_END)
@@ -195,41 +204,33 @@ class ProofDomain:
 def between(reference: Reference, name: str, ends: Any) -> Condition:
     """`ends[0] <= x <= ends[1]`, or a gap. Either end may be None."""
     kind = reference.rows.schema.features[reference.rows.schema.position(name)].kind
-    is_pair = (
-        isinstance(ends, Sequence | np.ndarray) and not isinstance(ends, str) and len(ends) == 2
-    )
-    try:
-        if kind == "category" or not is_pair:
-            raise RuleError("not a range")
-        low, high = (None if end is None else number_of(name, kind, end) for end in ends)
-        low = -math.inf if low is None else math.nextafter(low, -math.inf)
-        return Condition(name, low, math.inf if high is None else high, missing=True)
-    except RuleError:
-        expected = (
-            "a list of its categories" if kind == "category" else "(low, high), in that order"
-        )
-        raise refusal(f"The range of {name!r}", ends, expected) from None
+    if kind == "category":
+        raise refusal(f"The range of {name!r}", ends, "a list of its categories")
+    if isinstance(ends, Sequence | np.ndarray) and not isinstance(ends, str) and len(ends) == 2:
+        with suppress(RuleError):
+            low, high = (
+                far if end is None else number_of(name, kind, end)
+                for end, far in zip(ends, (-math.inf, math.inf), strict=True)
+            )
+            return Condition(name, math.nextafter(low, -math.inf), high, missing=True)
+    raise refusal(f"The range of {name!r}", ends, "(low, high), in that order")
 
 
 def number_of(name: str, kind: str, value: Any) -> float:
     """A bound as rules hold it. Dates, times and durations may be text."""
     import pandas as pd
 
+    read: Any = {
+        "date": datetime.fromisoformat,
+        "time": time.fromisoformat,
+        "duration": pd.Timedelta,
+    }
     try:
-        if isinstance(value, str):
-            read: Any = {
-                "date": datetime.datetime.fromisoformat,
-                "time": datetime.time.fromisoformat,
-                "duration": pd.Timedelta,
-            }
-            value = read.get(kind, float)(value)
+        value = read.get(kind, float)(value) if isinstance(value, str) else value
     except ValueError as error:
         raise RuleError(f"{value!r} is no {kind}, as {name!r} needs: {error}") from None
-    return (
-        -math.inf
-        if isinstance(value, float) and value == -math.inf
-        else Condition(name, high=value).high
-    )
+    is_lowest = isinstance(value, float) and value == -math.inf
+    return -math.inf if is_lowest else Condition(name, high=value).high
 
 
 def category_called(name: str, value: Any, known: Collection[Any]) -> Any:
@@ -238,3 +239,9 @@ def category_called(name: str, value: Any, known: Collection[Any]) -> Any:
         if found := list(filter(same, known)):
             return found[0]
     raise DataError(f"{name!r} has no category {value!r}. Its categories are {listing(known)}.")
+
+
+def dummy_levels(group: str, names: Sequence[str]) -> dict[str, int]:
+    """The place of each dummy column, by its name and by what follows the group's in it."""
+    short = {name.removeprefix(group).lstrip("_=:. "): k for k, name in enumerate(names)}
+    return short | {name: k for k, name in enumerate(names)}

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence, Set
+from dataclasses import replace
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
 
 from fidex_core import Condition, OptionError, Reference, RuleError
 from fidex_core.options import number, refusal
-from fidex_plugins.proofs._domain import between, category_called, number_of
+from fidex_plugins.proofs._domain import between, category_called, dummy_levels, number_of
 from fidex_plugins.proofs._values import Array, Group, Region, values_of
 
 _EXPECTED = "'increase', 'decrease', a range (low, high), or a list of values"
@@ -18,7 +20,8 @@ _LEAST_COST, _MOST_COST = 0.001, 1e6
 class Limits:
     """A feature may always keep its value, and is never made missing.
 
-    `costs` holds that of a change to each column, scaled to the smallest whole numbers.
+    `costs` holds that of a change to each column, scaled to the smallest whole numbers. `groups`
+    are the dummy groups that a limit names.
     """
 
     def __init__(
@@ -27,23 +30,21 @@ class Limits:
         if not isinstance(limits, Mapping | None):
             raise refusal("limits", limits, "a dict such as {'age': 'increase'}")
         self._reference, self._values = reference, values_of(reference)
-        self._schema = self._values.rows.schema
-        self._fixed = {self._schema.position(name) for name in fixed}
-        self._directions: dict[int, str] = {}
-        self._orders: dict[int, Sequence[Any]] = {}
-        self._conditions: dict[int, list[Condition]] = {}
-        # The numbers that may take a few values only, and the dummy groups that a limit names.
-        self.listed: dict[int, Array] = {}
-        self.groups: list[Group] = []
-        self._gap_codes = {}
+        self._schema, region = self._values.rows.schema, Region.like_the_data(self._values)
         for j, code in reference.predictor.inputs.gap_codes.items():
             codes = self._schema.features[j].codes
             # Where 0 stands for a gap, it is still how a flag is turned off.
             is_flag = code == 0 and np.isin(self._values.rows.distinct(j), (0, 1)).all()
             if not is_flag and (code in codes or not (codes or isinstance(code, str))):
-                self._gap_codes[j] = float(codes.get(code, code))
+                region.gap_codes[j] = codes.get(code, code)
+        self._rises: dict[int, bool] = {}
+        self.groups: list[Group] = []
+        # No gap is ever allowed, so "is missing" leaves no other value at all.
+        self._conditions, self._listed = list(map(Condition.is_missing, fixed)), dict(region.listed)
         for name, limit in (limits or {}).items():
             self._read(name, reference.made_up.positions(name), limit)
+        region = replace(region, listed=self._listed, unset=dict.fromkeys(self.groups, False))
+        self._region = region.narrowed(self._conditions)
         self.costs = self._read_costs({} if costs is None else costs)
 
     def _read_costs(self, costs: Any) -> Array:
@@ -66,53 +67,49 @@ class Limits:
         changed = (levels != own) & ~(np.isnan(levels) & np.isnan(own))
         sizes: Any = 0.5
         if len(columns) == 1 and self._schema.features[j].kind != "category":
-            sizes = np.nan_to_num(self._values.distances(j, row[j], levels[:, 0]))
-            if j not in self.listed:
-                sizes += 0.5 * (self._values.domain(j).rounded(levels[:, 0]) != levels[:, 0])
+            domain, ends = self._values.domain(j), levels[:, 0]
+            # Beyond the data no row is passed, but nearer is still better.
+            known = self._values.rows.distinct(j)
+            apart = np.nan_to_num(abs(ends - row[j])) / ((len(known) and np.ptp(known)) or 1)
+            sizes = domain.distance(row[j], ends) + 1e-3 * apart / (1 + apart)
+            sizes += 0.5 * (j not in self._listed) * (domain.rounded(ends) != ends)
         total = changed @ self.costs[list(columns)] + sizes / (3 * len(row))
         return np.where(changed.any(axis=1), total, 0)
 
-    def _read(self, name: str, columns: tuple[int, ...], limit: Any) -> None:
-        j, feature = columns[0], self._schema.features[columns[0]]
-        is_ordered = len(columns) == 1 and feature.kind != "category"
+    def _read(self, name: str, columns: Group, limit: Any) -> None:
+        j, feature, title = columns[0], self._schema.features[columns[0]], f"The limit on {name!r}"
+        is_number = len(columns) == 1 and feature.kind != "category"
         if isinstance(limit, str) and limit.lower() in ("increase", "decrease"):
-            if not is_ordered:
-                self._orders[j] = self._order_of(name, columns, limit)
-            self._directions[j] = limit.lower()
+            if not is_number and (len(columns) > 1 or not self._values.order(j)):
+                expected = "a list, as neither the column's type nor an encoder orders its values"
+                raise refusal(title, limit, expected)
+            self._rises[j] = limit.lower() == "increase"
             return
-        if (
-            not isinstance(limit, Collection)
-            or isinstance(limit, Mapping)
-            or (isinstance(limit, str) and is_ordered)
-        ):
-            raise refusal(f"The limit on {name!r}", limit, _EXPECTED)
-        listed = [limit] if isinstance(limit, str) else list(limit)
-        if is_ordered and isinstance(limit, tuple):
-            self._conditions[j] = [between(self._reference, name, limit)]
-        elif is_ordered:
+        listed: Any = [limit] if isinstance(limit, str) and not is_number else limit
+        if not isinstance(listed, Collection) or isinstance(listed, Mapping | str):
+            raise refusal(title, limit, _EXPECTED)
+        if is_number and isinstance(limit, tuple):
+            self._conditions.append(between(self._reference, name, limit))
+        elif is_number:
             try:
-                self.listed[j] = np.unique(
-                    [number_of(name, feature.kind, value) for value in listed]
-                )
+                self._listed[j] = np.unique([number_of(name, feature.kind, v) for v in listed])
             except RuleError:
-                raise refusal(f"The limit on {name!r}", limit, _EXPECTED) from None
+                raise refusal(title, limit, _EXPECTED) from None
             if not isinstance(limit, Set) and len(listed) == 2:
                 self._refuse_if_like_a_range(j, *listed)
         elif len(columns) == 1:
             known = [category_called(name, value, feature.categories) for value in listed]
-            self._conditions[j] = [Condition(name, categories=known)]
+            self._conditions.append(Condition(name, categories=known))
         else:
-            self._read_dummies(name, columns, listed)
-
-    def _order_of(self, name: str, columns: tuple[int, ...], limit: str) -> Sequence[Any]:
-        if len(columns) == 1 and (order := self._values.order(columns[0])):
-            return order
-        expected = "a list, as neither the column's type nor an encoder orders its values"
-        raise refusal(f"The limit on {name!r}", limit, expected)
+            levels = dummy_levels(name, [self._schema.names[k] for k in columns])
+            chosen = {levels[category_called(name, value, levels)] for value in listed}
+            self.groups.append(columns)
+            for k, ends in enumerate(self._values.source.switches(columns).T):
+                self._listed[columns[k]] = ends[: 1 + (k in chosen)]
 
     def _refuse_if_like_a_range(self, j: int, one: Any, other: Any) -> None:
         """Two values pass only where they are all that a range between them would hold."""
-        known, ends = self._values.rows.distinct(j), self.listed[j]
+        known, ends = self._values.rows.distinct(j), self._listed[j]
         inside = known[(ends[0] <= known) & (known <= ends[-1])]
         is_next = np.ptp(ends) <= 1 and not (np.r_[known, ends] % 1).any()
         if len(ends) == 2 and not is_next and not np.array_equal(inside, ends):
@@ -122,45 +119,18 @@ class Limits:
                 f"{{{one}, {other}}} for the two."
             )
 
-    def _read_dummies(self, name: str, columns: tuple[int, ...], listed: list[Any]) -> None:
-        names = self._schema.names
-        levels = {names[j].removeprefix(name).lstrip("_=:. "): j for j in columns}
-        levels |= {names[j]: j for j in columns}
-        chosen = {levels[category_called(name, value, levels)] for value in listed}
-        self.groups.append(columns)
-        for j, (off, on) in zip(columns, self._values.source.switches(columns).T, strict=True):
-            self.listed[j] = np.array([off, on] if j in chosen else [off])
-
     def region(self, row: Array) -> Region:
         """It is like the data."""
-        found = {j: list(conditions) for j, conditions in self._conditions.items()}
-        for j in self._fixed:
-            # No gap is ever allowed, so "is missing" leaves no other value at all.
-            found.setdefault(j, []).append(Condition.is_missing(self._schema.names[j]))
-        for j, direction in self._directions.items():
-            found.setdefault(j, []).append(self._side(j, row[j], direction))
-        return Region(self._values, found, listed=self.listed, kept=row, gap_codes=self._gap_codes)
+        sides = (self._side(j, row[j], rises) for j, rises in self._rises.items())
+        return replace(self._region.narrowed(sides), kept=row)
 
-    def _side(self, j: int, value: float, direction: str) -> Condition:
-        feature, rises = self._schema.features[j], direction == "increase"
+    def _side(self, j: int, value: float, rises: bool) -> Condition:
+        feature = self._schema.features[j]
+        if feature.kind == "category":
+            order = list(self._values.order(j) or ())[:: 1 if rises else -1]
+            further = dropwhile(lambda category: feature.codes.get(category) != value, order)
+            return Condition(feature.name, categories=list(further))
         if not math.isfinite(value):
             return Condition.is_missing(feature.name)
-        if feature.kind == "category":
-            order, own = list(self._orders[j]), feature.categories[int(value) :][:1]
-            place = order.index(own[0]) if own and own[0] in order else None
-            further = [] if place is None else order[place:] if rises else order[:place]
-            return Condition(feature.name, categories=further)
-        return (
-            Condition(feature.name, math.nextafter(value, -math.inf))
-            if rises
-            else Condition(feature.name, high=value)
-        )
-
-    def levels(self, columns: tuple[int, ...], region: Region) -> Array | None:
-        """The values that a choice may take, one row each, or None if they are a range."""
-        levels = self._values.levels(columns)
-        if levels is None and columns[0] in self.listed:
-            levels = self.listed[columns[0]][:, None]
-        elif levels is not None and columns in self.groups:
-            levels = levels[:-1]
-        return None if levels is None else levels[region.admits(columns, levels)]
+        ends = (math.nextafter(value, -math.inf), math.inf) if rises else (-math.inf, value)
+        return Condition(feature.name, *ends)

@@ -1,10 +1,10 @@
 """The values that features may be given: those like the data's, or all that the model takes."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,21 +22,32 @@ def values_of(reference: Reference) -> "Values":
 
 
 class Values:
-    """`rows`, `others` and `refused` are as in `CheckedTrees`, for any model."""
+    """`rows` and `others` are as in `CheckedTrees`. `codes` are the categories that it takes."""
 
     def __init__(self, reference: Reference) -> None:
         self.source, self.domain = reference.made_up, reference.made_up.domain
-        known = reference.predictor.inputs.categories if reference.rows.raw is None else {}
-        self.rows = reference.rows.completed(known)
+        declared = reference.predictor.inputs.categories if reference.rows.raw is None else {}
+        self.rows = reference.rows.completed(declared)
         self._orders = reference.predictor.inputs.orders
         self.others: Mapping[int, int] = {}
-        self._shows_none: dict[Group, bool] = {}
-        self.refused: Collection[tuple[int, int]] = ()
+        refused: Collection[tuple[int, int]] = ()
         with suppress(ModelError):  # Whoever needs the trees asks for them again, and hears why.
-            self.rows, _, self.others, self.refused = checked_trees(reference)
+            self.rows, _, self.others, refused = checked_trees(reference)
         features = self.rows.schema.features
         self.numbers = [j for j, feature in enumerate(features) if feature.kind == "number"]
         self.integers = {j for j in self.numbers if self.rows.dtypes[j].kind in "iu"}
+        self.codes = {
+            j: np.array([k for k in range(len(feature.categories)) if (j, k) not in refused])
+            for j, feature in enumerate(features)
+            if feature.kind == "category"
+        }
+        domains, firsts = list(map(self.domain, range(len(features)))), dict[Any, int]()
+        # For each feature, the first of its kind.
+        self.alike = np.array([firsts.setdefault(d.kind, j) for j, d in enumerate(domains)])
+        self.dtypes = np.array([domain.dtype.name for domain in domains])
+        self.whole = np.array([domain.is_whole for domain in domains])
+        known = map(self.rows.distinct, range(len(features)))
+        self.middles = np.array([each[len(each) // 2] if len(each) else 0 for each in known])
 
     def levels(self, columns: Sequence[int]) -> Array | None:
         """The values of a category, or of a dummy group, one row each.
@@ -64,106 +75,142 @@ class Values:
 
     def shows_none(self, group: Group) -> bool:
         """Whether a reference row has no column of a dummy group on."""
-        if group not in self._shows_none:
-            self._shows_none[group] = bool(self.are_off(group, self.rows.columns(group)).any())
-        return self._shows_none[group]
-
-    def distances(self, j: int, start: float, ends: Array) -> Array:
-        """How big changes are. Beyond the data no row is passed, but nearer is still better."""
-        known, passed = self.rows.distinct(j), self.domain(j).distance(start, ends)
-        if not len(known) or self.rows.schema.features[j].kind == "category":
-            return passed
-        apart = np.nan_to_num(abs(ends - start)) / (np.ptp(known) or 1)
-        return passed + 1e-3 * apart / (1 + apart)
+        return bool(self.are_off(group, self.rows.columns(group)).any())
 
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """The valid inputs that meet some `conditions`, by position, with gaps only in `gaps`.
+    """Some valid inputs. Each array has an entry for each feature, and `bounds` a low and a high.
 
-    `whole` holds the features of whole numbers. If it is None, the region is like the data: it has
-    whole numbers where the rows do, and no made-up category. A category or a dummy column may keep
-    its value in the row `kept`, and is otherwise one of the values `listed` for it. No feature
-    takes its value in `gap_codes`.
+    A feature that is `listed`, as every category is, takes only those values, and one that is
+    `closed` none that lacks a name. None takes its value in `gap_codes`, and any may have its
+    value in the row `kept`. A dummy group may be all off if `unset` says so, or else if a row is.
     """
 
     values: Values
-    conditions: Mapping[int, Sequence[Condition]]
-    gaps: Collection[int] = ()
-    whole: Collection[int] | None = None
-    listed: Mapping[int, Array] = field(default_factory=dict)
+    bounds: Array
+    gaps: Array
+    whole: Array
+    listed: Mapping[int, Array]
+    gap_codes: Array
+    closed: Collection[int] = ()
+    unset: dict[Group, bool] = field(default_factory=dict)
     kept: Array | None = None
-    gap_codes: Mapping[int, float] = field(default_factory=dict)
 
-    def has_gap(self, j: int) -> bool:
-        return j in self.gaps and all(c.missing for c in self.conditions.get(j, ()))
+    @classmethod
+    def like_the_data(cls, values: Values) -> "Region":
+        """It has no gap and no made-up category, and whole numbers where the rows do."""
+        bounds, blank = (
+            np.outer([-1, 1], np.full(len(values.whole), math.inf)),
+            values.whole & False,
+        )
+        listed = {j: codes[codes != values.others.get(j)] for j, codes in values.codes.items()}
+        return cls(values, bounds, blank, values.whole, listed, blank + math.nan)
 
-    def admits(self, columns: Sequence[int], levels: Array) -> Array:
-        """Which of these rows of values for the `columns` are in the region."""
-        values, fits = self.values, np.ones(len(levels), dtype=bool)
-        for j, cells in zip(columns, levels.T, strict=True):
-            codes = values.rows.schema.features[j].codes
-            barred: list[float] = [code for k, code in values.refused if k == j]
-            barred += [values.others[j]] if self.whole is None and j in values.others else []
-            barred += [self.gap_codes[j]] if j in self.gap_codes else []
-            inside = (cells[:, None] != barred).all(axis=1)
-            inside &= j not in self.listed or np.isin(cells, self.listed[j])
-            for c in self.conditions.get(j, ()):
-                if c.categories is None:
-                    low, high = _bounds(c, values.domain(j).dtype)
-                    inside &= (low < cells) & (cells <= high)
-                else:
-                    inside &= np.isin(cells, [codes.get(v, -1) for v in c.categories]) != c.negated
-                    inside &= bool(codes) or c.negated
-            inside |= self.kept is not None and cells == self.kept[j]
-            fits &= np.where(np.isnan(cells), self.has_gap(j), inside)
-        needs_one = len(columns) > 1 and columns[0] not in self.gaps
-        if needs_one and not values.shows_none(tuple(columns)):
-            fits &= ~values.are_off(columns, levels)
-        return fits
+    def narrowed(self, conditions: Iterable[Condition]) -> "Region":
+        schema, listed, closed = self.values.rows.schema, dict(self.listed), set(self.closed)
+        (lows, highs), gaps = self.bounds.copy(), self.gaps.copy()
+        for c in conditions:
+            j = schema.position(c.feature)
+            lows[j], highs[j], gaps[j] = (
+                max(lows[j], c.low),
+                min(highs[j], c.high),
+                gaps[j] and c.missing,
+            )
+            if c.categories is not None and j in listed:
+                codes = [schema.features[j].codes.get(value, -1) for value in c.categories]
+                listed[j] = listed[j][np.isin(listed[j], codes) != c.negated]
+            if c.categories is not None and not c.negated:
+                closed.add(j)
+                highs[j] = highs[j] if c.categories else -math.inf
+        return replace(
+            self, bounds=np.array([lows, highs]), gaps=gaps, listed=listed, closed=closed
+        )
 
-    def ends(self, j: int, lows: Array, highs: Array) -> tuple[Array, Array]:
-        """The first and the last value of the region in each `low < x <= high`."""
-        return self.values.domain(j).ends(*self._clipped(j, lows, highs), self.is_whole(j))
-
-    def any_between(self, j: int, lows: Array, highs: Array) -> Array:
-        return np.less_equal(*self.ends(j, lows, highs))
-
-    def nearest(self, j: int, lows: Array, highs: Array, start: float) -> Array:
-        """A value that only the type's rounding of a bound takes in is the last resort."""
-        domain, is_whole = self.values.domain(j), self.is_whole(j)
-        found = domain.nearest(*(wide := self._clipped(j, lows, highs)), start, is_whole)
-        for c in self.conditions.get(j, ()):
-            if ((found <= c.low) | (found > c.high)).any():
-                inner = domain.nearest(
-                    wide[0].clip(c.low), wide[1].clip(max=c.high), start, is_whole
+    @cached_property
+    def _stored_bounds(self) -> Array:
+        """A bound that takes in 0.1 also takes in what a narrow float type stores for 0.1."""
+        lows, highs = found = self.bounds.copy()
+        for dtype in "float16", "float32":
+            own = (self.values.dtypes == dtype) & np.isfinite(found).any(axis=0)
+            with np.errstate(over="ignore"):
+                stored = (typed := np.array([np.nextafter(lows, math.inf), highs])[:, own]).astype(
+                    dtype
                 )
-                found = np.where(np.isnan(inner), found, inner)
+                first, last = np.where(stored.astype(str).astype(float) == typed, stored, typed)
+                lows[own] = np.minimum(lows[own], np.nextafter(first, -math.inf))
+            highs[own] = np.maximum(highs[own], last)
         return found
 
-    def is_whole(self, j: int) -> bool:
-        return self.values.domain(j).is_whole if self.whole is None else j in self.whole
+    def bounds_of(self, j: int) -> Array:
+        return np.asarray(self.bounds[np.isfinite(self.bounds[:, j]), j])
 
-    def _clipped(self, j: int, lows: Array, highs: Array) -> tuple[Array, Array]:
-        for c in self.conditions.get(j, ()):
-            low, high = _bounds(c, self.values.domain(j).dtype)
-            is_empty = c.categories is not None and not c.negated
-            lows, highs = np.maximum(lows, low), np.minimum(highs, -math.inf if is_empty else high)
-        if (code := self.gap_codes.get(j)) is not None:
+    def holds(self, columns: Sequence[int], cells: Array) -> Array:
+        """Which of these rows of values for the `columns` are in the region, each value alone."""
+        own = list(columns)
+        lows, highs = self._stored_bounds[:, own]
+        inside = (lows < cells) & (cells <= highs) & (cells != self.gap_codes[own])
+        for k in (k for k, j in enumerate(own) if j in self.listed):
+            inside[:, k] &= np.isin(cells[:, k], self.listed[own[k]])
+        inside |= self.kept is not None and cells == self.kept[own]
+        return np.asarray(np.where(np.isnan(cells), self.gaps[own], inside).all(axis=1))
+
+    def admits(self, columns: Sequence[int], levels: Array) -> Array:
+        """The same for one feature, or for a group of dummy columns."""
+        if len(columns) == 1 or self.may_be_off(tuple(columns)):
+            return self.holds(columns, levels)
+        return self.holds(columns, levels) & ~self.values.are_off(columns, levels)
+
+    def may_be_off(self, group: Group) -> bool:
+        if group not in self.unset:
+            self.unset[group] = self.values.shows_none(group)
+        return self.unset[group]
+
+    def levels(self, columns: Group) -> Array | None:
+        """The values that a choice may take, one row each, or None if they are a range."""
+        levels = self.values.levels(columns)
+        if levels is None and columns[0] in self.listed:
+            levels = self.listed[columns[0]][:, None]
+        return None if levels is None else levels[self.admits(columns, levels)]
+
+    def ends(self, features: Any, lows: Any, highs: Any) -> Array:
+        """The first and the last value in each `low < x <= high` of one of the `features`."""
+        return self._by_kind("ends", *self._clipped(features, lows, highs))
+
+    def any_between(self, features: Any, lows: Any, highs: Any) -> Array:
+        return np.less_equal(*self.ends(features, lows, highs))
+
+    def nearest(self, features: Any, lows: Any, highs: Any, starts: Any) -> Array:
+        """The round value in each that is nearest to its start, or NaN if it has no value."""
+        features, lows, highs = self._clipped(features, lows, highs)
+        starts = np.where(np.isnan(starts), self.values.middles[features], starts)
+        found = self._by_kind("nearest", features, lows, highs, starts)[0]
+        # A value that only the type's rounding of a bound takes in is the last resort.
+        low, high = self.bounds[:, features]
+        if (is_out := (found <= low) | (found > high)).any():
+            inner = self._by_kind("nearest", features, lows.clip(low), highs.clip(max=high), starts)
+            found = np.where(is_out & ~np.isnan(inner[0]), inner[0], found)
+        return np.asarray(found)
+
+    def _by_kind(self, method: str, features: Array, *arrays: Array) -> Array:
+        """A method of each feature's domain, called once for all the features of a kind."""
+        kinds, found = (
+            2 * self.values.alike[features] + self.whole[features],
+            np.empty((2, len(features))),
+        )
+        for kind in np.unique(kinds).tolist():
+            work, own = getattr(self.values.domain(kind // 2), method), kinds == kind
+            found[:, own] = work(*(array[own] for array in arrays), bool(kind % 2))
+        return found
+
+    def _clipped(self, *given: Any) -> tuple[Array, Array, Array]:
+        features, lows, highs = np.broadcast_arrays(*map(np.atleast_1d, given))
+        (low, high), codes = self._stored_bounds[:, features], self.gap_codes[features]
+        lows, highs = np.maximum(lows, low), np.minimum(highs, high)
+        if not np.isnan(codes).all():
             # A model of single floats takes the numbers just beside the code for it too.
-            below, above = code - abs(code) * 1e-6 - 1e-30, code + abs(code) * 1e-6 + 1e-30
-            first, last = self.values.domain(j).ends(lows, highs, self.is_whole(j))
+            below, above = codes + np.outer([-1, 1], abs(codes) * 1e-6 + 1e-30)
+            first, last = self._by_kind("ends", features, lows, highs)
             lows = np.where((below < first) & (first <= above), above, lows)
             highs = np.where((below < last) & (last <= above), below, highs)
-        return lows, highs
-
-
-@lru_cache(1024)
-def _bounds(c: Condition, dtype: Any) -> tuple[float, float]:
-    """A bound that takes in 0.1 also takes in what a narrow float type stores for 0.1."""
-    if dtype.kind != "f" or dtype.itemsize >= 8:
-        return c.low, c.high
-    typed = math.nextafter(c.low, math.inf), c.high
-    with np.errstate(over="ignore"):
-        first, last = (float(s) if float(str(s := dtype.type(x))) == x else x for x in typed)
-    return min(c.low, math.nextafter(first, -math.inf)), max(c.high, last)
+        return features, lows, highs

@@ -14,9 +14,9 @@ from fidex_core.options import number
 from fidex_plugins.proofs._cells.kernel import Array
 from fidex_plugins.proofs._cells.loose import around
 from fidex_plugins.proofs._cells.searching import BranchAndBound, compile_kernel
-from fidex_plugins.proofs._cells.space import Axis, space_of
+from fidex_plugins.proofs._cells.space import Axis, Space, space_of
 from fidex_plugins.proofs._domain import OPTIONS, Names, ProofDomain
-from fidex_plugins.proofs.prove import TIED, Claim, rivals
+from fidex_plugins.proofs.prove import TIED
 
 __all__ = ["Proved"]
 
@@ -26,6 +26,7 @@ _MOST_ROWS = 4096
 # Each axis in turn may take in this share of the rows that it keeps out.
 _SCHEDULES = ((1.0,), (0.05, 0.1, 0.2, 0.4, 1.0))
 _CONDITION = 0.05
+_LATE = "The time ran out, so a wider rule may be provable."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +53,7 @@ class Proved(LocalExtractor):
 
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
         domain = ProofDomain(reference, self.ranges, self.gaps, self.whole, self.dummies)
-        space, region = space_of(reference, domain.groups), domain.region(())
+        space, region = space_of(reference, domain.groups), domain.region
         compile_kernel(space)
         step = -(-len(reference.rows) // _MOST_ROWS)
         real = reference.rows.values_at(np.arange(0, len(reference.rows), step))
@@ -62,9 +63,8 @@ class Proved(LocalExtractor):
                 row = space.values.rows.conform(rows.take([i]).native())
                 if not all(domain.are_choices(g, row.columns(g)) for g in domain.groups):
                     raise DataError(f"Row {i} is no valid choice among the columns of `dummies`.")
-                cells = around(space, region, row.values[0])
-                claim = Claim(reference, cells, reference.classes[k], region)
-                rule = _Widening(claim, row, cells.point_of(real), self.timeout).rule()
+                cells, label = around(space, region, row.values), reference.classes[k]
+                rule = _Widening(domain, cells, row, label, real, self.timeout).rule()
                 rules.append(
                     marked(reference, rule, rule.status or "", domain=domain.text, **domain.terms)
                 )
@@ -80,37 +80,35 @@ class Proved(LocalExtractor):
 class _Widening:
     """The row's own cells are a proved box, since every tree is settled within them."""
 
-    def __init__(self, claim: Claim, row: Table, real: Array, timeout: float) -> None:
-        self.claim, self.space, self.real, self.row = claim, claim.space, real, row
-        self.start = row.values[0].astype(np.float64)
-        self.own, self.goals = self.space.point_of(self.start), list(claim.goals())
-        self.domain = claim.box.copy()
+    def __init__(
+        self, domain: ProofDomain, space: Space, row: Table, label: Any, real: Array, timeout: float
+    ) -> None:
+        self.reference, self.region, self.space = domain.reference, domain.region, space
+        self.row, self.label, self.start = row, label, row.values[0].astype(np.float64)
+        self.own, self.real = space.point_of(self.start), space.point_of(real)
+        self.domain = space.box(self.region)
+        self.goals = [space.goal(*way) for way in space.rivals(label)]
         # An axis on which the row lies outside the domain stays as it is.
-        self.outside = ~self.domain[self.own]
-        for a, axis in enumerate(self.space.axes):
-            if axis.levels is not None:
-                level = axis.levels[self.own[a] - axis.start]
-                self.outside[a] |= not np.array_equal(level, self.start[list(axis.columns)], True)
+        self.outside = ~self.domain[self.own] | space.strays(self.start)
         # Where the trees test categories that have no name, no cell stands for all the others.
         self.provable, others = self.domain.copy(), self.space.values.others
         for j in others.keys() & self.space.trees.unnamed:
             self.provable[self.space.axes[self.space.axis_of[j]].start + others[j]] = False
-        self.counts = np.bincount(real.ravel(), minlength=self.space.n_cells)
+        self.counts = np.bincount(self.real.ravel(), minlength=self.space.n_cells)
         self.shares = (self.counts + 1e-3) / len(real)
         self.deadline = time.monotonic() + timeout
         self.effort = min(timeout * _EFFORT_A_SECOND, _MOST_EFFORT)
 
     def rule(self) -> Rule:
         box = max(map(self._widened, _SCHEDULES), key=self._value)
-        late = ["The time ran out, so a wider rule may be provable."] * (
-            time.monotonic() > self.deadline
-        )
-        conditions = [
+        tests = [
             c for a, axis in enumerate(self.space.axes) for c in self._conditions(a, axis, box)
         ]
         if not self._is_settled():
-            return Rule(conditions, self.claim.label, status="unknown", notes=[TIED])
-        return Rule(conditions, self.claim.label, status="proved", notes=late)
+            return Rule(tests, self.label, status="unknown", notes=[f"Undecided: {TIED}"])
+        return Rule(
+            tests, self.label, status="proved", notes=[_LATE] * (time.monotonic() > self.deadline)
+        )
 
     def _is_settled(self) -> bool:
         """Whether the row's own answer is no tie that another batch may settle otherwise."""
@@ -118,7 +116,7 @@ class _Widening:
         if trees.fixed_order:
             return True
         low, high = trees.bounds(self.row)[:, 0]
-        ways = rivals(self.space, self.claim.label)
+        ways = self.space.rivals(self.label)
         return all((np.maximum(w * low, w * high).sum(axis=1) < limits).any() for w, limits in ways)
 
     def _value(self, box: Array) -> float:
@@ -129,40 +127,33 @@ class _Widening:
 
     def _holds(self, box: Array) -> bool:
         def is_refuted(point: Array) -> bool:
-            row = self.space.row_of(point, self.claim.region, self.start)
+            row = self.space.row_of(point, self.region, self.start)
             row = np.where((point == self.own)[self.space.axis_of], self.start, row)
-            return bool(
-                self.claim.reference.predict(self.row.with_values(row))[0] != self.claim.wanted
+            return (
+                self.reference.classes[self.reference.predict(self.row.with_values(row))[0]]
+                != self.label
             )
 
-        if time.monotonic() > self.deadline:
-            return False
         searches = (
             BranchAndBound(self.space, goal, box, self.own, is_refuted) for goal in self.goals
         )
-        results = (search.run(self.deadline, self.effort) for search in searches)
-        return all(result.is_none for result in results)
+        return time.monotonic() <= self.deadline and all(
+            search.run(self.deadline, self.effort) is None and search.is_none for search in searches
+        )
 
     def _widened(self, schedule: tuple[float, ...]) -> Array:
         box, forest = np.zeros_like(self.domain), self.space.forest
         box[self.own] = True
         tests = np.diff(forest.test_starts)
         axes = [self.space.axes[a] for a in np.argsort(tests, kind="stable") if not self.outside[a]]
-        for axis in (
-            axis for axis, n in zip(self.space.axes, tests + self.outside, strict=True) if not n
-        ):
-            box[axis.cells] |= self.domain[axis.cells]
+        box |= self.domain & (tests + self.outside == 0).repeat(self.space.sizes)
         if (self.outside & forest.is_set & (tests > 0)).any():
             return box  # no cell stands for an unknown category, so nothing can be proved around it
         for share in schedule:
             for axis in axes:
                 for order in self._ways(axis, box):
                     weights = self.shares[order].cumsum()
-                    count = (
-                        len(order)
-                        if share == 1
-                        else weights.searchsorted(share * weights[-1], "right")
-                    )
+                    count = weights.searchsorted(share * weights[-1], "right")
                     self._take(box, order[:count], bisect=False)
         for axis in axes:
             for order in self._ways(axis, box, singly=True):
@@ -230,10 +221,7 @@ class _Widening:
         conditions = []
         for k in np.flatnonzero(cited):
             feature, middle = self.row.schema.features[axis.columns[k]], (off[k] + on[k]) / 2
-            if feature.categories:
-                conditions.append(Condition(feature.name, categories=[bool(own[k])]))
-            else:
-                conditions.append(
-                    Condition(feature.name, *((middle,) if own[k] else (-math.inf, middle)))
-                )
+            ends = (middle, math.inf) if own[k] else (-math.inf, middle)
+            flag = Condition(feature.name, categories=[bool(own[k])])
+            conditions.append(flag if feature.categories else Condition(feature.name, *ends))
         return conditions

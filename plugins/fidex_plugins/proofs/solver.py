@@ -55,10 +55,11 @@ def _explained(judge: Callable[[ProofDomain], Proof], domain: ProofDomain) -> Pr
     def within(narrowings: Mapping[str, Any]) -> ProofDomain:
         return replace(domain, **{n: v for o in narrowings.values() for n, v in o.items()})
 
+    def is_inside(narrowings: Mapping[str, Any]) -> bool:
+        return bool(within(narrowings).holds(proof.counterexample).all())
+
     proof = judge(domain)
-    if proof.status != "refuted" or not (needed := domain.narrowings):
-        return proof
-    if within(needed).holds(proof.counterexample).all():
+    if proof.status != "refuted" or not (needed := domain.narrowings) or is_inside(needed):
         return proof
     plain = judge(within(needed))
     if not plain:
@@ -66,7 +67,8 @@ def _explained(judge: Callable[[ProofDomain], Proof], domain: ProofDomain) -> Pr
         return plain if plain.status == "refuted" else proof
     for what in list(needed):
         fewer = {other: option for other, option in needed.items() if other != what}
-        needed = fewer if fewer and judge(within(fewer)) else needed
+        if fewer and not is_inside(fewer) and judge(within(fewer)):
+            needed = fewer
     options = " and ".join(_WAYS_OUT[name] for option in needed.values() for name in option)
     note = f"Only inputs with {' or '.join(needed)} break it. It is proved with {options}."
     return replace(proof, notes=[*proof.notes, note])

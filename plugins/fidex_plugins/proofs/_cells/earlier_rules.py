@@ -16,7 +16,7 @@ NONE = Trees.NONE
 
 def unfired(count: int, n_rules: int) -> list[Tail]:
     """What a goal needs for the first `count` of the rules in `with_rules` not to fire."""
-    return [(-1.0 * (np.arange(n_rules) < count), -0.5)] if count else []
+    return [(-1.0 * (np.arange(n_rules) < count), -0.5)] if count and n_rules else []
 
 
 def with_rules(trees: Trees, rules: Sequence[Sequence[Condition]], schema: Schema) -> Trees:

@@ -13,45 +13,63 @@ import numpy as np
 from fidex_core.capabilities import Trees
 from fidex_plugins.proofs._cells import kernel
 from fidex_plugins.proofs._cells.kernel import Array, Forest, Goal, Work
-from fidex_plugins.proofs._cells.space import Axis, Space, Tail
+from fidex_plugins.proofs._cells.space import Space, Tail
 from fidex_plugins.proofs._values import Region
 
 _STEPS, _SAMPLED, HUGE = 64, 32, 1e150
+_FAR = -math.inf, math.inf
 # The steps beyond the rows, in multiples of their span.
 _BEYOND = 10.0 ** np.array([-1, 0, 1, 2, 3, 6, 12, 24])
 
 
-def around(space: Space, region: Region, row: Array | None = None) -> Space:
-    """The space in which to search a region. An encoded `row` gets cells of its own."""
-    return space if space.trees.is_plain else _LooseSpace(space, region, row)
+def around(space: Space, region: Region, rows: Array | None = None) -> Space:
+    """The space in which to search a region. Each value of encoded `rows` gets its own cell."""
+    return space if space.trees.is_plain else LooseSpace(space, region, rows)
 
 
-class _LooseSpace(Space):
-    def __init__(self, space: Space, region: Region, row: Array | None) -> None:
-        trees = space.trees
-        self._barred: dict[int, Any] = {}
-        cuts = {j: _cuts(space, region, j, row) for j in sorted({c.feature for c in trees.curves})}
+class LooseSpace(Space):
+    """A step `is_coarse` if it holds several values. With `is_round`, only round ones count.
+
+    If it `is_hopeful`, a point may be said to meet a goal where only some of its values could.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        region: Region,
+        rows: Array | None,
+        is_round: bool = False,
+        is_hopeful: bool = False,
+    ) -> None:
+        trees, self._is_hopeful = space.trees, is_hopeful
+        cuts = {j: _cuts(space, region, j, rows) for j in sorted({c.feature for c in trees.curves})}
         blank = [(j, at, np.zeros((len(at) + 1, len(trees.base)))) for j, at in cuts.items()]
         super().__init__(space.values, trees.with_lookups(blank), space.groups)
         leaves = np.flatnonzero(self.trees.feature == Trees.NONE)
         starts = dict(zip(cuts, np.cumsum([0, *(len(t[2]) for t in blank)]), strict=False))
-        self._steps = []
+        self._steps, (self._barred, self.is_coarse) = [], np.zeros((2, self.n_cells), dtype=bool)
         for curve in trees.curves:
             j, at = curve.feature, cuts[curve.feature]
-            ends = self.values.domain(j).ends(np.r_[-math.inf, at[:-1]], at, region.is_whole(j))
+            steps, axis = (j, np.r_[-math.inf, at[:-1]], at), self.axes[self.axis_of[j]]
+            ends = (
+                np.array([region.nearest(*steps, x) for x in _FAR])
+                if is_round
+                else region.ends(*steps)
+            )
             # A step with no valid value may still be a row's own.
             inside = np.where(ends[0] <= ends[1], ends, at.clip(-1e30, 1e30))
             gap = inside[:, 0] if j in trees.refuses_missing else np.full(2, math.nan)
             heights = curve.function(np.c_[inside, gap].ravel()).reshape(2, -1)
-            # The model refuses a row for which a curve has no value.
-            self._barred[j] = self._barred.get(j, False) | ~(abs(heights) < HUGE).any(axis=0)
+            if axis.levels is None:
+                # The model refuses a row for which a curve has no value.
+                self._barred[axis.cells] |= ~(abs(heights) < HUGE).any(axis=0)
+                self.is_coarse[axis.cells][:-1] = ends[0] < ends[1]
             heights[:, np.isnan(heights).any(axis=0)] = [[-HUGE], [HUGE]]
             own = leaves[starts[j] :][: len(at) + 1]
             self._steps.append((own, curve, heights.clip(-HUGE, HUGE)[:, :, None]))
 
-    def cells_in(self, axis: Axis, region: Region) -> Array:
-        inside, barred = super().cells_in(axis, region), self._barred.get(axis.columns[0])
-        return inside if barred is None or axis.levels is not None else inside & ~barred
+    def box(self, region: Region) -> Array:
+        return super().box(region) & ~self._barred
 
     def goal(self, weights: Array, limits: Array, tails: Sequence[Tail] = ()) -> Any:
         trees = self.trees
@@ -73,6 +91,9 @@ class _LooseSpace(Space):
             np.r_[-rows @ trees.base, rest.limits],
             np.r_[np.full(len(rows), math.inf), rest.tolerances],
         )
+        if self._is_hopeful and not trees.mix:  # the kernel alone can then search
+            most = slice(1 + len(limits), None)
+            return Goal(goal.tops[most], goal.limits[most] + limits, trees.tolerances(weights))
         sizes = np.r_[1, sizes, sizes, np.full(len(rest.limits), HUGE)]
         return loose._replace(rows=goal, sizes=sizes + 1e-9)
 
@@ -130,18 +151,17 @@ class LooseGoal(NamedTuple):
         return state
 
 
-def _cuts(space: Space, region: Region, j: int, row: Array | None) -> Array:
+def _cuts(space: Space, region: Region, j: int, rows: Array | None) -> Array:
     """Where the steps of a feature's curves end, the last at infinity."""
     trees, known = space.trees, space.values.rows.distinct(j)
     known = known if len(known) else np.zeros(1)
-    bounds = [b for c in region.conditions.get(j, ()) for b in (c.low, c.high)]
-    bounds += [at for curve in trees.curves if curve.feature == j for at in curve.breaks]
-    edges = np.unique(np.r_[trees.cut[trees.feature == j], bounds, -math.inf, math.inf])
+    breaks = [curve.breaks for curve in trees.curves if curve.feature == j]
+    edges = np.unique(np.r_[trees.cut[trees.feature == j], region.bounds[:, j], *breaks, _FAR])
     alone = np.concatenate([
-        *space.values.domain(j).ends(edges[:-1], edges[1:], region.is_whole(j)),
+        *region.ends(j, edges[:-1], edges[1:]),
         known if len(known) <= _STEPS else (),
         region.listed.get(j, ()),
-        () if row is None else row[[j]],
+        () if rows is None else rows[:, j],
     ])  # fmt: skip
     alone, beyond = alone[abs(alone) < 1e38], _BEYOND * (np.ptp(known) or 1)
     steps = np.r_[known[0] - beyond, known[:: -(-len(known) // _STEPS)], known[-1] + beyond]

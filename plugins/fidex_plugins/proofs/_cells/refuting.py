@@ -32,7 +32,7 @@ class Refuter:
         """Near real row `i`."""
 
         def confirm(point: Array) -> bool:
-            return self._refuted_at(point, i) is not None
+            return self._refuted_at(i, point) is not None
 
         return BranchAndBound(self._space, goal, self._box, self._points[i], confirm, **options)
 
@@ -44,11 +44,9 @@ class Refuter:
         if not self._space.trees.is_plain:
             # Curves have cells far beyond the rows, so for them few changes are tried first.
             caps, effort = [*range(2, math.ceil(caps[0])), *caps], 8 * effort
-        searches = (self.search(goal, i, costs=costs, cap=cap) for cap in caps)
-        found = (search.run(deadline, effort).point for search in searches)
-        nearer = next((each for each in found if each is not None), point)
-        proof = self._refuted_at(nearer, i)
-        return self._refuted_at(point, i) if proof is None else proof
+        found = (self.search(goal, i, costs=costs, cap=cap).run(deadline, effort) for cap in caps)
+        proof = self._refuted_at(i, next((each for each in found if each is not None), point))
+        return self._refuted_at(i, point) if proof is None else proof
 
-    def _refuted_at(self, point: Array, i: int) -> Proof | None:
+    def _refuted_at(self, i: int, point: Array) -> Proof | None:
         return self._refute(self._space.row_of(point, self._region, self._real[i]))

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,28 +16,12 @@ _TURN = 2_000_000
 _NO_COSTS = np.empty(0)
 
 
-class Result(NamedTuple):
-    """If not `complete`, the first sum's highest margin lies between the `bounds`.
-
-    With `tied`, it passed over a tie that the model may settle otherwise in another batch.
-    """
-
-    point: Array | None
-    cost: float
-    complete: bool
-    bounds: tuple[float, float]
-    tied: bool
-
-    @property
-    def is_none(self) -> bool:
-        """Whether it is proved that no point meets the goal."""
-        return self.complete and self.point is None and not self.tied
-
-
 class BranchAndBound:
-    """One goal within one box. `confirm` asks the model about a point that ties.
+    """Seeks a `point` of the box that meets the goal, or with `costs` the cheapest under `cap`.
 
-    That costs a call each, so unless `with_ties`, ties wait until nothing else is left.
+    `confirm` asks the model about a point that ties. That costs a call each, so unless `with_ties`,
+    ties wait until nothing else is left. With `tied`, the search passed over one that the model may
+    settle otherwise in another batch.
     """
 
     def __init__(
@@ -55,7 +38,7 @@ class BranchAndBound:
     ) -> None:
         self._search = goal.search if isinstance(goal, LooseGoal) else partial(kernel.search, goal)
         goal = goal.rows if isinstance(goal, LooseGoal) else goal
-        self._forest, self._goal, self._box, self._confirm = space.forest, goal, box, confirm
+        self._forest, self._box, self._confirm = space.forest, box, confirm
         n_axes, n_tests, n_cells = len(own), len(space.forest.axis), len(box)
         self._work = Work(
             allowed=box.copy(),
@@ -77,44 +60,49 @@ class BranchAndBound:
             counts=np.zeros(5, dtype=np.int64),
             figures=np.array([cap, -math.inf]),
         )
-        self._with_ties, self._cost = with_ties, math.inf
-        self._fixed_order, self._tied = space.trees.fixed_order and not space.trees.curves, False
-        self._best: Array | None = None
-        self._is_done = space.is_empty(box)
+        self._with_ties, self._tolerance = with_ties, float(goal.tolerances[0])
+        self._fixed_order, self.tied = space.trees.fixed_order and not space.trees.curves, False
+        self.point: Array | None = None
+        self.is_done = space.is_empty(box)
 
     @property
     def effort(self) -> int:
         """The nodes visited so far. Unlike time, it is the same in every run."""
         return int(self._work.counts[kernel.EFFORT])
 
-    def run(self, deadline: float, effort: float = math.inf) -> Result:
-        """It may be called again, to go on."""
+    @property
+    def is_none(self) -> bool:
+        """Whether it is proved that no point meets the goal."""
+        return self.is_done and self.point is None and not self.tied
+
+    def run(self, deadline: float, effort: float = math.inf) -> Array | None:
+        """The best point so far. It may be called again, to go on."""
         work, counts, last = self._work, self._work.counts, self.effort + effort
-        while not self._is_done:
+        while not self.is_done:
             until = int(min(self.effort + _TURN, last))
             state = self._search(self._forest, work, self._with_ties, until)
             if state == kernel.TIE:
                 counts[kernel.EFFORT] += _TURN // 20
             if state == kernel.FOUND or (state == kernel.TIE and self._confirm(work.point)):
-                self._best, self._is_done = work.point.copy(), not len(work.costs)
-                self._cost = 0.0 if self._is_done else work.costs[work.point].sum()
-                work.figures[kernel.CAP] = self._cost - 1e-12
+                self.point, self.is_done = work.point.copy(), not len(work.costs)
+                work.figures[kernel.CAP] = self.is_done or work.costs[work.point].sum() - 1e-12
             elif state == kernel.TIE:
-                self._tied = not self._fixed_order
+                self.tied = not self._fixed_order
             elif state == kernel.DONE:
-                self._is_done = self._with_ties or not counts[kernel.NEAR]
+                self.is_done = self._with_ties or not counts[kernel.NEAR]
                 self._with_ties, work.allowed[:], work.stale[:] = True, self._box, True
                 counts[[kernel.DEPTH, kernel.TRAIL, kernel.MUST_RETURN]] = 0
                 continue
             if self.effort > last or time.monotonic() >= deadline:
                 break
-        return Result(self._best, self._cost, self._is_done, self._bounds(), self._tied)
+        return self.point
 
-    def _bounds(self) -> tuple[float, float]:
+    def bounds(self) -> tuple[float, float]:
+        """The first sum's highest margin lies between these."""
         work, depth = self._work, self._work.counts[kernel.DEPTH]
         lowest = float(work.figures[kernel.HIGHEST])
-        if self._is_done or self._with_ties:
-            return lowest, max(lowest, float(self._goal.tolerances[0]))
+        if self.is_done or self._with_ties:
+            return lowest, max(lowest, self._tolerance)
         is_open = work.frames[:depth, kernel.IS_SECOND] == 0
         is_open[-1:] = True
         return lowest, max(lowest, float(work.frame_bounds[:depth][is_open].max(initial=0)))

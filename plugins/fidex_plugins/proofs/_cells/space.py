@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +37,8 @@ def space_of(reference: Reference, groups: Sequence[Group] = ()) -> "Space":
 
 
 class Space:
+    """For each cell, `columns` holds its axis's first, and `spans` its two bounds or else NaN."""
+
     def __init__(self, values: Values, trees: Trees, groups: Sequence[Group]) -> None:
         self.values, self.trees, self.groups = values, trees, groups
         self.axes: list[Axis] = []
@@ -55,7 +56,7 @@ class Space:
         for columns, nodes in zip(choices, np.split(splits, ends), strict=True):
             levels = values.levels(columns)
             if levels is None:
-                edges = np.unique([-math.inf, *trees.cut[nodes], math.inf])
+                edges = np.unique(np.append(trees.cut[nodes], [-math.inf, math.inf]))
                 axis = Axis(columns, start, len(edges), edges=edges)
                 keys = 2 * edges.searchsorted(trees.cut[nodes]) + trees.missing_left[nodes]
                 keys, places = np.unique(keys, return_inverse=True)
@@ -72,7 +73,13 @@ class Space:
             test_starts.append(test_starts[-1] + len(cuts[-1]))
             self.axes.append(axis)
             start += axis.size
-        self.n_cells = start
+        self.n_cells, self.sizes = start, np.array([axis.size for axis in self.axes])
+        self.columns = np.repeat([axis.columns[0] for axis in self.axes], self.sizes)
+        self.spans = np.full((2, start), math.nan)
+        for axis in (axis for axis in self.axes if axis.levels is None):
+            self.spans[:, axis.cells][:, :-1] = axis.edges[:-1], axis.edges[1:]
+        self.is_range = ~np.isnan(self.spans[0])
+        self._sets = [(a, x, x.levels) for a, x in enumerate(self.axes) if x.levels is not None]
         self.forest = Forest(
             trees.roots.astype(np.int32),
             test,
@@ -104,6 +111,13 @@ class Space:
         found, alike = np.unique(found, axis=0, return_inverse=True)
         return found, alike.ravel()[places.ravel()]
 
+    def rivals(self, label: Any) -> list[tuple[Array, Array]]:
+        """Weights and limits for each way in which the model can give another label."""
+        own = [outcome for outcome in self.trees.outcomes if outcome.label == label]
+        if len(own) == 1:
+            return list(zip(-own[0].weights[:, None], -own[0].limits[:, None], strict=True))
+        return [(o.weights, o.limits) for o in self.trees.outcomes if o.label != label]
+
     def goal(self, weights: Array, limits: Array, tails: Sequence[Tail] = ()) -> Any:
         """`weights @ sums > limits` in each row, and each of the `tails` passes its limit."""
         trees, count = self.trees, len(self.trees.feature)
@@ -131,70 +145,49 @@ class Space:
     def point_of(self, row: Array) -> Array:
         """The cells of an encoded row, or of each of several. Unknown levels count as the last."""
         rows = np.atleast_2d(row)
-        point = np.empty((len(rows), len(self.axes)), dtype=np.int64)
-        for a, axis in enumerate(self.axes):
-            cells = rows[:, axis.columns]
-            if axis.levels is None:
-                place = (axis.edges.searchsorted(cells[:, 0]) - 1).clip(0)
-            else:
-                same = (
-                    np.nan_to_num(cells, nan=-1)[:, None] == np.nan_to_num(axis.levels, nan=-1)
-                ).all(axis=2)
-                place = np.where(same.any(axis=1), same.argmax(axis=1), axis.size - 1)
-            point[:, a] = axis.start + place
+        point = np.array([x.edges[1:].searchsorted(rows[:, x.columns[0]]) for x in self.axes]).T
+        for a, axis, levels in self._sets:
+            same = (rows[:, None, axis.columns] == levels).all(axis=2)
+            point[:, a] = np.where(same.any(axis=1), same.argmax(axis=1), axis.size - 1)
+        point = np.ascontiguousarray(point + self.forest.cell_starts[:-1])
         return point if row.ndim > 1 else point[0]
 
     def box(self, region: Region) -> Array:
         """Which cells hold some value of the region."""
-        allowed = np.empty(self.n_cells, dtype=bool)
-        for axis in self.axes:
-            allowed[axis.cells] = self.cells_in(axis, region)
-        return allowed
+        allowed, own = region.gaps[self.columns], self.is_range
+        allowed[own] = region.any_between(self.columns[own], *self.spans[:, own])
+        for _, axis, levels in self._sets:
+            allowed[axis.cells] = region.admits(axis.columns, levels)
+        return np.asarray(allowed)
 
     def is_empty(self, box: Array) -> bool:
         return not np.logical_or.reduceat(box, self.forest.cell_starts[:-1]).all()
 
-    def cells_in(self, axis: Axis, region: Region) -> Array:
-        if axis.levels is not None:
-            return region.admits(axis.columns, axis.levels)
-        j = axis.columns[0]
-        return np.append(region.any_between(j, axis.edges[:-1], axis.edges[1:]), region.has_gap(j))
-
     def row_of(self, point: Array, region: Region, near: Array) -> Array:
         """An encoded row of the region in these cells, as like the row `near` as can be."""
-        row = near.astype(np.float64)
-        for axis, cell in zip(
-            self.axes, (point - self.forest.cell_starts[:-1]).tolist(), strict=True
-        ):
-            j = axis.columns[0]
-            if axis.levels is not None:
-                row[list(axis.columns)] = axis.levels[cell]
-            elif cell == axis.size - 1:
-                row[j] = math.nan
-            else:
-                row[j] = region.nearest(
-                    j, axis.edges[cell : cell + 1], axis.edges[cell + 1 : cell + 2], row[j]
-                )[0]
+        row, cells = np.full(len(near), math.nan), point[self.is_range[point]]
+        own = self.columns[cells]
+        row[own] = region.nearest(own, *self.spans[:, cells], near[own])
+        for a, axis, levels in self._sets:
+            row[list(axis.columns)] = levels[point[a] - axis.start]
         return row
 
-    @cached_property
-    def _ranks(self) -> Array:
-        """For both ends of each cell of numbers, the share of rows below it; for others, NaN."""
-        ranks = np.full((2, self.n_cells), math.nan)
-        for axis in (axis for axis in self.axes if axis.size > 2 and axis.levels is None):
-            shares = self.values.domain(axis.columns[0]).distance(-math.inf, axis.edges)
-            # Beyond the data no row is passed, but nearer is still better.
-            shares += np.linspace(0, 1e-3, axis.size)
-            ranks[:, axis.cells][:, :-1] = shares[:-1], shares[1:]
-        return ranks
+    def strays(self, row: Array) -> Array:
+        """The axes on which no cell stands for the row, as for an unknown category."""
+        point, found = self.point_of(row), np.zeros(len(self.axes), dtype=bool)
+        for a, axis, levels in self._sets:
+            found[a] = not np.array_equal(
+                levels[point[a] - axis.start], row[list(axis.columns)], True
+            )
+        return found
 
     def costs(self, row: Array, own: Array) -> Array:
-        """For each cell, the columns that change, and less than 1 in all for the changes' size."""
-        counts, (low, high) = np.ones(self.n_cells), self._ranks
-        for axis in (axis for axis in self.axes if len(axis.columns) > 1):
-            counts[axis.cells] = np.sum(axis.levels != row[list(axis.columns)], axis=1)
-        start = ((low + high) / 2)[own].repeat(np.diff(self.forest.cell_starts))
-        sizes = np.nan_to_num(np.maximum(low - start, start - high), nan=0.5)
+        """For each cell, the columns that change, and less than 1 in all for the cuts passed."""
+        counts, starts = np.ones(self.n_cells), own.repeat(self.sizes)
+        for _, axis, levels in self._sets:
+            counts[axis.cells] = np.sum(levels != row[list(axis.columns)], axis=1)
+        passed = abs(np.arange(self.n_cells) - starts) / self.sizes.repeat(self.sizes)
+        sizes = np.where(self.is_range & self.is_range[starts], passed, 0.5)
         costs = counts + sizes / (2 * len(self.axes))
         costs[own] = 0
-        return costs
+        return np.asarray(costs)

@@ -72,11 +72,9 @@ def _halfway(
     space, differ = pairs.space, _differ(one, other)
     middle = np.where(random.random(one.shape)[:, space.axis_of] < 0.5, one, other)
     is_open = differ.sum(axis=1) > 1
-    for j in np.flatnonzero(differ[~is_open].any(axis=0)).tolist():
-        if space.axes[space.axis_of[j]].levels is None:
-            last = np.flatnonzero(differ[:, j] & ~is_open)
-            low, high = np.sort([one[last, j], other[last, j]], axis=0)
-            third = (high - low) / 3
-            middle[last, j] = pairs.region.nearest(j, low + third, high - third, math.nan)
-            is_open[last] = ~np.isnan(middle[last, j])
+    is_number = ~space.forest.is_set[space.axis_of]
+    last, j = np.nonzero(differ & is_number & ~is_open[:, None])
+    low, high = np.sort([one[last, j], other[last, j]], axis=0)
+    middle[last, j] = pairs.region.nearest(j, (2 * low + high) / 3, (low + 2 * high) / 3, math.nan)
+    is_open[last] = ~np.isnan(middle[last, j])
     return i[is_open], middle[is_open]

@@ -13,7 +13,6 @@ from fidex_plugins.proofs._cells.kernel import LEAF, Array, Goal
 from fidex_plugins.proofs._cells.loose import HUGE, around
 from fidex_plugins.proofs._cells.space import Space, Tail
 from fidex_plugins.proofs._pairs.pairs import Pairs
-from fidex_plugins.proofs.prove import rivals
 
 _MOST_NODES, _EPSILON = 1_000_000, float(np.finfo(np.float32).eps)
 
@@ -49,17 +48,19 @@ class Difference:
             (own, rival, tails)
             for own in trees.outcomes
             if own.label in pairs.labels
-            for rival in rivals(pairs.space, own.label)
+            for rival in pairs.space.rivals(own.label)
             for tails in self._harms(own.label, rival[0])
         ]
 
-    def _left_cells(self, test: int) -> Array:
-        forest = self._space.forest
-        axis = forest.axis[test]
-        cells = np.arange(*forest.cell_starts[axis : axis + 2])
-        if forest.is_set[axis]:
-            return np.asarray(forest.sides[forest.cut[test] + cells])
-        return np.append(cells[:-1] <= forest.cut[test], forest.gap_left[test])
+    def _left_cells(self, node: int) -> Array:
+        trees, space = self._space.trees, self._space
+        axis = space.axes[space.axis_of[j := trees.feature[node]]]
+        tops = (
+            space.spans[1, axis.cells]
+            if axis.levels is None
+            else axis.levels[:, axis.columns.index(j)]
+        )
+        return trees.goes_left(np.array([node]), tops)
 
     def _grown(self, one: int, other: int, narrowed: dict[int, Array]) -> int:
         """The new node for the inputs of a `narrowed` box that are at these two old nodes."""
@@ -82,13 +83,9 @@ class Difference:
         if axis == self._pairs.place:
             return self._grown(*onward(*self._sides[:, node]), narrowed)
         allowed = narrowed.get(axis, self._pairs.box[self._space.axes[axis].cells])
+        halves = (True, allowed & self._left(node)), (False, allowed & ~self._left(node))
         grown = [
-            self._grown(*onward(side, side), narrowed | {axis: cells})
-            for side, cells in (
-                (True, allowed & self._left(test)),
-                (False, allowed & ~self._left(test)),
-            )
-            if cells.any()
+            self._grown(*onward(s, s), narrowed | {axis: half}) for s, half in halves if half.any()
         ]
         if grown[0] == grown[-1]:
             return grown[0]
@@ -104,11 +101,8 @@ class Difference:
         elif trees.mix:
             pulls = weights * np.eye(len(trees.base))  # any one sum may
             # The mix keeps its members' rounding to itself, so this is the most that it can be.
-            slack += (
-                _EPSILON
-                * (len(trees.roots) + 2) ** 2
-                * abs(np.r_[trees.values, [trees.base]]).max()
-            )
+            largest = abs(np.r_[trees.values, [trees.base]]).max()
+            slack += _EPSILON * (len(trees.roots) + 2) ** 2 * largest
         else:
             pulls = weights
         for pull in pulls:
@@ -131,10 +125,8 @@ class Difference:
     def doubled(self) -> Space:
         """Its sums are the first input's, and their gains. A mix gives both inputs' outputs."""
         trees, (old, left, right) = self._space.trees, np.array(self._nodes).T
-        count, others = (
-            len(trees.feature),
-            [c for c in trees.curves if c.feature not in self._pairs.columns],
-        )
+        others = [c for c in trees.curves if c.feature not in self._pairs.columns]
+        count = len(trees.feature)
         names = "feature", "cut", "category_set", "missing_left"
         tests: Any = {name: np.append(part := getattr(trees, name), part[old]) for name in names}
         longer = replace(

@@ -12,7 +12,7 @@ from fidex_core import Invariant, ModelError, Monotone, Proof
 from fidex_core.options import refusal
 from fidex_plugins.proofs._cells.loose import HUGE
 from fidex_plugins.proofs._cells.space import Axis, space_of
-from fidex_plugins.proofs._domain import ProofDomain, category_called
+from fidex_plugins.proofs._domain import ProofDomain, category_called, dummy_levels
 from fidex_plugins.proofs._values import Array
 
 _QUANTILES, _FAR_SPANS = np.linspace(0, 1, 33), np.array([1, 10, 1e3, 1e6])
@@ -39,7 +39,7 @@ class Pairs:
     def __init__(self, claim: Monotone | Invariant, j: int, domain: ProofDomain) -> None:
         self.claim, self.domain, self.reference = claim, domain, domain.reference
         self.space = space = space_of(self.reference, domain.groups)
-        self.region, self.rows = domain.region(()), space.values.rows
+        self.region, self.rows = domain.region, space.values.rows
         self.place, self.box = int(space.axis_of[j]), space.box(self.region)
         self.axis = axis = space.axes[self.place]
         self.columns, self.towards, cells = list(axis.columns), None, np.arange(axis.size)
@@ -55,10 +55,9 @@ class Pairs:
             self.levels, self.is_safe = self.numbers(axis, axis.start + axis.size - 1 in self.cells)
             self.cells = axis.start + axis.edges.searchsorted(self.levels[:, 0]) - 1
         # Whether each level is a value at all, and no gap or made-up category.
-        self.is_value = ~np.isin(
-            self.cells - axis.start, [axis.size - 1, space.values.others.get(j, -1)]
-        )
-        self.is_value |= len(self.columns) > 1 and space.values.shows_none(axis.columns)
+        is_gap = len(self.columns) == 1 or not space.values.shows_none(axis.columns)
+        unusual = [axis.size - 1] * is_gap + [space.values.others.get(j, -1)]
+        self.is_value = ~np.isin(self.cells - axis.start, unusual)
 
     def _ordered(self, claim: Monotone, j: int) -> Array:
         """The cells that have an order. The claim gets that of its categories, to print."""
@@ -69,8 +68,7 @@ class Pairs:
             return np.arange(self.axis.size - 1)
         codes: dict[Any, int] = dict(schema.features[j].codes)
         if len(self.columns) > 1:
-            names = [schema.names[k] for k in self.columns]
-            codes = {n: k for k, full in enumerate(names) for n in (full, full[len(name) + 1 :])}
+            codes = dummy_levels(name, [schema.names[k] for k in self.columns])
         elif order is None:
             order = self.space.values.order(j)
         cells = [codes[category_called(name, value, codes)] for value in order or ()]
@@ -86,28 +84,23 @@ class Pairs:
         Where the model slopes, they are also among and beyond the rows, and at each piece's ends.
         """
         (j,), edges, region = axis.columns, axis.edges, self.region
-        curves, known = (
-            [c for c in self.space.trees.curves if c.feature == j],
-            self.rows.distinct(j),
-        )
-        ends: list[Array] = []
+        curves, ends = [c for c in self.space.trees.curves if c.feature == j], np.empty((2, 0))
         if curves:
             edges = np.unique(np.concatenate([edges, *(curve.breaks for curve in curves)]))
-            ends = [*region.ends(j, edges[:-1], edges[1:])]
-            ends = [end[ends[0] <= ends[1]] for end in ends]
-        if curves and len(known):
+            ends = region.ends(j, edges[:-1], edges[1:])
+        if curves and len(known := self.rows.distinct(j)):
             far = _FAR_SPANS * (np.ptp(known) or 1)
             more = np.r_[np.quantile(known, _QUANTILES), known[0] - far, known[-1] + far]
             edges = np.union1d(edges, more)
-        numbers = np.unique(np.r_[region.nearest(j, edges[:-1], edges[1:], math.nan), *ends])
+        numbers = region.nearest(j, edges[:-1], edges[1:], math.nan)
+        numbers = np.union1d(numbers, ends[:, ends[0] <= ends[1]])
         # The model refuses a number for which a curve has no value, and may refuse a huge one.
-        sizes = abs(
-            np.array([numbers * bool(curves) * HUGE / _FAR, *(c.function(numbers) for c in curves)])
-        ).max(axis=0)
-        numbers, is_safe = numbers[~np.isnan(sizes)], sizes[~np.isnan(sizes)] < HUGE
-        return np.append(numbers, [math.nan] * with_gap)[:, None], np.r_[
-            is_safe, np.ones(int(with_gap), bool)
+        heights = [numbers * bool(curves) * HUGE / _FAR, *(c.function(numbers) for c in curves)]
+        is_taken = ~np.isnan(sizes := np.abs(heights).max(axis=0))
+        numbers, sizes = np.c_[
+            [numbers[is_taken], sizes[is_taken]], [[math.nan] * with_gap, [0] * with_gap]
         ]
+        return numbers[:, None], sizes < HUGE
 
     def has_values_after(self, k: int) -> bool:
         """Whether the domain has numbers between level `k` and the next."""
@@ -117,9 +110,9 @@ class Pairs:
 
     def is_empty(self) -> bool:
         """Whether the domain has no two inputs that differ in the feature alone."""
-        has_two, edges = len(self.levels) > 1, self.axis.edges
+        has_two = len(self.levels) > 1
         if self.axis.levels is None and not has_two:
-            has_two = np.less(*self.region.ends(self.columns[0], edges[:1], edges[-1:]))[0]
+            has_two = np.less(*self.region.ends(self.columns[0], -math.inf, math.inf))[0]
         return not has_two or self.space.is_empty(self.box)
 
     def breaks(self, low: Any, high: Any) -> Any:
@@ -146,6 +139,5 @@ class Pairs:
         moved, j = row.copy(), self.columns[0]
         moved[self.columns] = self.levels[k]
         if is_nearest and self.axis.levels is None and not math.isnan(moved[j]):
-            low, high = self.axis.edges[self.cells[k] - self.axis.start :][:2, None]
-            moved[j] = self.region.nearest(j, low, high, row[j])[0]
+            moved[j] = self.region.nearest(j, *self.space.spans[:, self.cells[k]], row[j])[0]
         return moved

@@ -16,7 +16,7 @@ from fidex_plugins.proofs._pairs.bisection import bisected
 from fidex_plugins.proofs._pairs.differences import Difference
 from fidex_plugins.proofs._pairs.pairs import Pairs
 from fidex_plugins.proofs._pairs.sweep import swept
-from fidex_plugins.proofs.prove import doubt_of_unnamed, if_confirmed, unless_tied
+from fidex_plugins.proofs.prove import doubt_of_unnamed, if_confirmed, unknown, unless_tied
 
 _TURN, _MOST_COMPARED, _MOST_TIES = 3_000_000, 256, 16
 
@@ -36,13 +36,11 @@ def verdict(
         found, affected, tried = swept(pairs, timeout, (time.monotonic() + deadline) / 2)
         proof = _searched(pairs, steps, deadline) if found is None else found
     if proof.status == "refuted":
-        rows = f"{tried:,} {'' if tried == len(pairs.rows) else 'sampled '}reference rows"
-        note = (
-            f"Another value of {claim.feature} alone breaks the claim for {affected:,} of {rows}."
-        )
+        rows = f"{affected:,} of {tried:,}{' sampled' * (tried < len(pairs.rows))} reference rows"
+        note = f"Another value of {claim.feature} alone breaks the claim for {rows}."
         return replace(proof, affected=affected, notes=[note])
     if doubt := doubt_of_unnamed(pairs.space, pairs.region):
-        return Proof(pairs.claim, "unknown", "", notes=[doubt])
+        return unknown(pairs.claim, doubt)
     return proof
 
 
@@ -80,19 +78,17 @@ def _searched(pairs: Pairs, steps: range, deadline: float) -> Proof:
             box[axis.cells] = np.arange(axis.size) == pairs.cells[k] - pairs.axis.start
             refuter = Refuter(space, pairs.region, box, real, partial(refute, k))
             for goal in difference.goals(space):
-                result = refuter.search(goal, with_ties=bool(trees.curves)).run(deadline, turn)
-                if result.point is not None:
-                    return if_confirmed(
-                        pairs.claim, refuter.nearest(goal, result.point, deadline, _TURN)
-                    )
-                complete, tied = complete and result.complete, tied or result.tied
+                search = refuter.search(goal, with_ties=bool(trees.curves))
+                if (point := search.run(deadline, turn)) is not None:
+                    return if_confirmed(pairs.claim, refuter.nearest(goal, point, deadline, _TURN))
+                complete, tied = complete and search.is_done, tied or search.tied
             if trees.curves and len(ties) > _MOST_TIES:
                 break
             if time.monotonic() >= deadline and not complete:
                 raise TimeoutError
             waiting += [] if complete else [(k, 4 * turn)]
     except (TimeoutError, RecursionError):
-        return Proof(pairs.claim, "unknown", "", notes=["Undecided: time ran out."])
+        return unknown(pairs.claim, "time ran out.")
     if trees.curves and ties:
         tied_steps, tied_rows = map(np.array, zip(*ties, strict=True))
         if (proof := bisected(pairs, tied_rows, tied_steps, deadline)) is not None:

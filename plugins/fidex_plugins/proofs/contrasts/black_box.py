@@ -1,10 +1,8 @@
 """Contrasts for any model, found by querying it about changed rows."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import combinations, groupby
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -16,9 +14,9 @@ from fidex_plugins.proofs.contrasts.oracle import Oracle
 
 _SINGLES, _MOST_VALUES, _COARSE = 20_000, 512, 6
 _PAIRS, _BEAM, _LONGEST, _REAL_ROWS = 20_000, 4, 12, 200
-_SLIDE, _MOST_SLID, _MOST_IN_SUBSETS = 32, 12, 8
-# How often the row is moved into each rule, each time with other values.
-_DRAWS = 8
+_SLIDE, _MOST_SLID, _MOST_UNDONE_SINGLY = 32, 12, 8
+# How often the row is moved into each rule, each time with other values, and into how many at once.
+_DRAWS, _RULES = 8, 64
 _CELLS_AT_ONCE = 1 << 23
 
 
@@ -46,10 +44,8 @@ class BlackBoxSearch:
         found[i, self._choice_of[j]] = True
         return found
 
-    def _prices(self, rows: Array) -> Array:
-        changed = (
-            self._choices[c] for c in np.flatnonzero(self.changed(rows).any(axis=0)).tolist()
-        )
+    def prices(self, rows: Array) -> Array:
+        changed = (self._choices[c] for c in np.flatnonzero(self.changed(rows).any(axis=0)))
         prices = (self.limits.prices(own, rows[:, own], self.start) for own in changed)
         return sum(prices, np.zeros(len(rows)))
 
@@ -58,13 +54,13 @@ class BlackBoxSearch:
         return not others and self._like.schema.features[j].kind != "category"
 
     def in_order(self, ways: Sequence[Array]) -> list[Array]:
-        return sorted(ways, key=lambda way: self._prices(way[None])[0])
+        return sorted(ways, key=lambda way: self.prices(way[None])[0])
 
     def ways(self, n: int, known: Sequence[Array]) -> list[Array]:
         """Up to `n` more ways, none of which changes all that another does."""
         found: list[Array] = []
         for fewest, rows in self._candidates() if n > 0 else ():
-            rows = rows[np.argsort(self._prices(rows), kind="stable")]
+            rows = rows[np.argsort(self.prices(rows), kind="stable")]
             for _ in range(3 * n + 3):
                 for way in (*known, *found):
                     rows = rows[~self.changed(rows)[:, self.changed(way)[0]].all(axis=1)]
@@ -75,9 +71,8 @@ class BlackBoxSearch:
                 found = [*(way for way in found if not self.changed(way)[0][own].all()), new]
             found = self.in_order(found)
             # With costs, several cheap changes may beat a dear one.
-            if self.oracle.timed_out or (
-                len(found) >= n and not self._may_beat(found[n - 1], fewest)
-            ):
+            is_enough = len(found) >= n and not self._may_beat(found[n - 1], fewest)
+            if is_enough or self.oracle.timed_out:
                 break
         return found[:n]
 
@@ -95,23 +90,18 @@ class BlackBoxSearch:
         cuts = self.reference.hyperplanes() if is_own else None
         options = {}
         for c, columns in enumerate(self._choices):
-            j, levels = columns[0], self.limits.levels(columns, self.region)
+            j, levels = columns[0], self.region.levels(columns)
             if cuts is not None and set(columns) <= set(cuts.ignored):
                 continue
             if levels is None:
-                known = self.values.rows.distinct(j)
-                ends = [
-                    b for each in self.region.conditions.get(j, ()) for b in (each.low, each.high)
-                ]
+                known, ends = self.values.rows.distinct(j), self.region.bounds_of(j)
                 own: Any = cuts.cuts[j] if cuts is not None and cuts.own else []
                 even: Any = np.linspace(known[0], known[-1], count) if len(known) else []
-                spread = _spread(known, count)
-                edges = np.unique(
-                    np.r_[-math.inf, _spread(own, count), spread, even, ends, math.inf]
-                )
+                edges = np.unique(np.r_[_spread(own, count), _spread(known, count), even, ends])
                 near = self.region.nearest(j, edges[:-1], edges[1:], self.start[j])
-                far = self._rounded(j, np.r_[spread, list(filter(math.isfinite, ends))])
-                levels = np.unique(np.append(near[1:-1], far))[:, None]
+                levels = np.union1d(near, self._rounded(j, np.r_[_spread(known, count), ends]))[
+                    :, None
+                ]
                 levels = levels[self.region.admits(columns, levels)]
             levels = levels[(levels != self.start[list(columns)]).any(axis=1)]
             if len(levels):
@@ -143,7 +133,7 @@ class BlackBoxSearch:
 
         With each batch comes the fewest changes that a way from a later one is likely to have.
         """
-        yield from ((1, rows) for rows in self._moved_into(self.oracle.rules or ()))
+        yield from ((1, rows) for rows in self._moved_into_rules())
         if not self._options:
             return
         singles = self._with(self.start, self._options)
@@ -167,26 +157,22 @@ class BlackBoxSearch:
             yield from enumerate(self._climbing(coarse), 2)
         yield 1, self._near_real_rows(alone)
 
-    def _moved_into(self, rules: Iterable[Rule]) -> Iterator[Array]:
-        """The row in each rule that the limits allow, those with fewest unmet conditions first."""
-        conditions = {c for rule in rules for c in rule.conditions}
-        unmet = {c for c in conditions if not Rule([c], None).covers(self._like)[0]}
-        ranked = sorted(
-            ((len(unmet.intersection(r.conditions)), r) for r in rules), key=itemgetter(0)
+    def _moved_into_rules(self) -> Iterator[Array]:
+        """The row in each rule that the limits allow, those with fewest changes first."""
+        premises = [rule.conditions for rule in self.oracle.rules or ()]
+        unmet = {c for c in set().union(*premises) if not Rule([c], None).covers(self._like)[0]}
+        premises.sort(key=lambda conditions: len(unmet.intersection(conditions)))
+        copies, step = (
+            self.table(np.tile(self.start, (_DRAWS, 1))),
+            min(_RULES, self._room // _DRAWS),
         )
-        copies, step = self.table(np.tile(self.start, (_DRAWS, 1))), self._room // _DRAWS
-        for _, group in groupby(ranked, itemgetter(0)):
-            alike = [rule.conditions for _, rule in group]
-            for i in range(0, len(alike), step):
-                rows = self.values.source.moved_into(
-                    alike[i : i + step], copies, self.reference.random_state
-                ).values
-                for c in np.flatnonzero(self.changed(rows).any(axis=0)).tolist():
-                    columns = list(self._choices[c])
-                    rows = rows[
-                        self.region.admits(columns, rows[:, columns]) | ~self.changed(rows)[:, c]
-                    ]
-                yield rows[self._ask(rows)[0]]
+        for i in range(0, len(premises), step):
+            seed = self.reference.random_state
+            rows = self.values.source.moved_into(premises[i : i + step], copies, seed).values
+            for c in np.flatnonzero(self.changed(rows).any(axis=0)).tolist():
+                is_allowed = self.region.admits(self._choices[c], rows[:, self._choices[c]])
+                rows = rows[is_allowed | ~self.changed(rows)[:, c]]
+            yield rows[self._ask(rows)[0]]
 
     def _climbing(self, options: dict[int, Array]) -> Iterator[Array]:
         beam = self.start[None]
@@ -230,21 +216,17 @@ class BlackBoxSearch:
         return self._undone(row)
 
     def _undone(self, row: Array) -> Array:
+        """Many changes are taken back in halves, then in quarters, and so on."""
         parts = 2
         while len(changed := np.flatnonzero(self.changed(row)[0])) > 1:
-            is_few = len(changed) <= _MOST_IN_SUBSETS
-            groups = np.array_split(changed, min(parts, len(changed)))
-            if is_few:
-                sizes = range(len(changed) - 1, 0, -1)
-                groups = [np.array(some) for k in sizes for some in combinations(changed, k)]
-            trials = np.array(
-                [np.where(np.isin(self._choice_of, g), self.start, row) for g in groups]
-            )
-            trials = trials[np.argsort(self._prices(trials) // 1, kind="stable")]
-            fits = self._ask(trials)[0]
-            if fits.any():
+            parts = len(changed) if len(changed) <= max(parts, _MOST_UNDONE_SINGLY) else parts
+            groups = np.array_split(changed, parts)
+            trials = np.where([np.isin(self._choice_of, g) for g in groups], self.start, row)
+            # To take back a small change leaves the most room for the next.
+            trials = trials[np.lexsort((-(prices := self.prices(trials)), prices // 1))]
+            if (fits := self._ask(trials)[0]).any():
                 row, parts = trials[fits.argmax()], max(2, parts - 1)
-            elif is_few or parts >= min(len(changed), self._room):
+            elif parts >= min(len(changed), self._room):
                 break
             else:
                 parts *= 2
@@ -257,7 +239,7 @@ class BlackBoxSearch:
             if not self._is_number(c) or math.isnan(self.start[j]):
                 continue
             failed, tried = self.start[j], self._options.get(c, np.empty(0)).ravel()
-            if j not in self.limits.listed:
+            if j not in self.region.listed:
                 row, tried = self._rounded_off(row, j), self._rounded(j, tried)
             tried = tried[np.sign(tried - failed) * (row[j] - tried) >= 0]
             for _ in range(6):
@@ -266,8 +248,9 @@ class BlackBoxSearch:
                 trials[:, j] = tried
                 best = int(np.append(self._ask(trials[:-1])[0], True).argmax())
                 row, failed = trials[best], tried[best - 1] if best else failed
-                tried = self._between(j, failed, row[j])
-                if not len(tried) or j in self.limits.listed:
+                tried = self._rounded(j, np.linspace(failed, row[j], _SLIDE))
+                tried = tried[np.sign(tried - failed) * (row[j] - tried) > 0]
+                if not len(tried) or j in self.region.listed:
                     break
         return row
 
@@ -275,15 +258,9 @@ class BlackBoxSearch:
         """The row with the next round value further on, if that fits too."""
         is_rise, trial = row[j] > self.start[j], row.copy()
         ends = (math.nextafter(row[j], -math.inf), math.inf) if is_rise else (-math.inf, row[j])
-        lows, highs = np.array(ends)[:, None]
-        trial[j] = self.region.nearest(j, lows, highs, self.start[j])[0]
+        trial[j] = self.region.nearest(j, *ends, self.start[j])[0]
         is_other = abs(trial[j] - row[j]) > 0 and self.region.admits([j], trial[None, [j]])[0]
         return trial if is_other and self._ask(trial[None])[0][0] else row
-
-    def _between(self, j: int, failed: float, fits: float) -> Array:
-        """Round values strictly between the two, within the limits."""
-        found = self._rounded(j, np.linspace(failed, fits, _SLIDE))
-        return found[np.sign(found - failed) * (fits - found) > 0]
 
     def _rounded(self, j: int, values: Array) -> Array:
         found = np.unique(self.values.domain(j).rounded(values))

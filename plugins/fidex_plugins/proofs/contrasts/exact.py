@@ -1,24 +1,28 @@
-"""Contrasts for sums of trees, found by a search of their cells."""
+"""Contrasts for sums of trees and curves, found by a search of their cells."""
 
+import copy
 import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fidex_plugins.proofs._cells.kernel import Array, Goal
-from fidex_plugins.proofs._cells.loose import around
-from fidex_plugins.proofs._cells.searching import BranchAndBound, Result
-from fidex_plugins.proofs._cells.space import Axis, Space, space_of
+from fidex_core.capabilities import Trees
+from fidex_plugins.proofs._cells.kernel import Array
+from fidex_plugins.proofs._cells.loose import LooseSpace
+from fidex_plugins.proofs._cells.searching import BranchAndBound
+from fidex_plugins.proofs._cells.space import space_of
 from fidex_plugins.proofs._values import Group, Region
 from fidex_plugins.proofs.contrasts.black_box import BlackBoxSearch
 from fidex_plugins.proofs.contrasts.oracle import Oracle, edges_of
-from fidex_plugins.proofs.prove import rivals
 
 # About a second of search for each second of `timeout`, so that one seed gives one result.
 _EFFORT_A_SECOND = 50_000_000
-_ROWS_CHECKED = 20
+# Asking a model with curves, or a mix, does nearly as well, so their cells get far less.
+_MOST_FOR_CURVES, _SHARE_OF_CURVES, _SHARE_OF_A_MIX = 100, 1 / 10, 1 / 50
+_ROWS_CHECKED, _SPLIT, _EFFORT_A_SPLIT = 20, 33, 1_000_000
 
 
 def exact_ways(
@@ -29,83 +33,58 @@ def exact_ways(
     The ways are like the data. The proof leans on nothing that is guessed from the rows, so it
     takes in fractions and all mixes of dummy columns, unless a type or a limit rules them out.
     """
-    region, dummies = black_box.region, black_box.reference.made_up.dummies
-    wider, costs = replace(region, whole=region.values.integers), black_box.limits.costs
-    if not space_of(black_box.reference, sorted(dummies)).trees.is_plain:
-        return _asked_ways(black_box, label, n, timeout / 10, wider)
-    search = _Changes(black_box, label, dummies, region, timeout)
-    if not search.is_exact:
-        return False, False, []
-    ways, complete = search.ways(n)
-    cap, is_smallest = _cost(black_box, ways), complete and not search.tied
-    if cap == costs.min() or not (complete or ways):
-        return bool(cap == costs.min()), is_smallest, ways
-    left = search.deadline - time.monotonic()
-    wide = _Changes(black_box, label, black_box.limits.groups, wider, left)
-    wide.effort = timeout * _EFFORT_A_SECOND
-    is_same = wide.space is search.space and np.array_equal(wide.box, search.box)
-    is_proved = (is_same and is_smallest) or wide.cheapest(cap).is_none
-    return is_proved and wide.is_exact and not wide.has_unnamed, is_smallest, ways
+    region, limits, deadline = black_box.region, black_box.limits, time.monotonic() + timeout
+    near = _Changes(black_box, label, black_box.reference.made_up.dummies, region, timeout)
+    ways, is_smallest = near.ways(n) if near.is_exact else ([], False)
+    if not is_smallest:
+        ways = black_box.in_order(ways + black_box.ways(n - len(ways), ways))
+    cap = black_box.prices(ways[0][None])[0] // 1 if ways else math.inf
+    if cap == limits.costs.min() or not near.is_exact:
+        return bool(cap == limits.costs.min()), is_smallest, ways
+    wider = replace(region, whole=np.isin(range(len(region.whole)), list(region.values.integers)))
+    wide = _Changes(black_box, label, limits.groups, wider, timeout, is_proof=True)
+    wide.deadline = deadline
+    is_same = wide.space is near.space and np.array_equal(wide.box, near.box)
+    is_proved = (is_same and is_smallest) or (wide.is_exact and wide.has_none(cap))
+    return is_proved and set(wide.space.trees.unnamed) <= set(region.closed), is_smallest, ways
 
 
-def _asked_ways(
-    black_box: BlackBoxSearch, label: int, n: int, timeout: float, wider: Region
-) -> tuple[bool, bool, list[Array]]:
-    """With curves or a mix, the model is asked for ways, and the cells for any that costs less."""
-    ways, limits = black_box.ways(n, []), black_box.limits
-    if (cap := _cost(black_box, ways)) == limits.costs.min():
-        return True, False, ways
-    wide = _Changes(black_box, label, limits.groups, wider, timeout)
-    least = wide.cheapest(min(cap, limits.costs.sum() + 1))
-    if least.point is not None:
-        near = _Changes(
-            black_box, label, black_box.reference.made_up.dummies, black_box.region, timeout
-        )
-        best = near.cheapest(min(cap, limits.costs.sum() + 1)).point
-        if best is not None and near.confirm(best):
-            ways = [black_box.tidied(near.row_at(best))]
-    is_sure = least.complete and not least.tied and wide.is_exact and not wide.has_unnamed
-    return is_sure and (least.is_none or _cost(black_box, ways) <= float(least.cost)), False, ways
-
-
-def _cost(black_box: BlackBoxSearch, ways: Sequence[Array]) -> float:
-    costs = black_box.limits.costs
-    return float(costs @ ~np.isclose(ways[0], black_box.start, 0, 0, True)) if ways else math.inf
-
-
-def _goals(space: Space, oracle: Oracle, label: int) -> list[Goal] | None:
-    """One for each way to a wanted class. None if the sums do not tell the margin."""
-    reference, trees = oracle.reference, space.trees
-    targets = np.flatnonzero(oracle.wanted)
-    if not oracle.margin:
-        if len(targets) == len(reference.classes) - 1:
-            return [space.goal(*way) for way in rivals(space, reference.classes[label])]
-        wanted = reference.classes[targets[0]]
-        return [space.goal(o.weights, o.limits) for o in trees.outcomes if o.label == wanted]
+def _by_a_margin(trees: Trees, oracle: Oracle, label: int) -> Trees | None:
+    """Trees that tell whether a row clears the margin. None if the sums do not tell the score."""
+    reference, targets = oracle.reference, np.flatnonzero(oracle.wanted)
     edges, few = edges_of(reference), slice(_ROWS_CHECKED)
-    if not len(edges) or trees.link is None or not trees.is_plain:
+    if not len(edges) or trees.link is None:
         return None
     if reference.scores is not None:
-        numbers = trees.link(trees.sums(reference.rows.take(few))[:, 0])
-        if not np.allclose(numbers, reference.scores[few, -1], 1e-5, 1e-6):
+        numbers = trees.link(trees.bounds(reference.rows.take(few))[:, :, 0])
+        if not np.allclose(numbers.mean(axis=0), reference.scores[few, -1], 1e-5, 1e-6):
             return None
     # Deep enough inside the one wanted band, or else far enough outside the row's own.
     is_inside = len(targets) == 1
     band, depth = (targets[0], oracle.margin) if is_inside else (label, -oracle.margin)
     low, high = np.r_[-math.inf, edges, math.inf][band : band + 2]
     blur = 2 * float(np.finfo(np.float32).eps) * max(1, abs(edges).max() + oracle.margin)
-    trees = trees.divided(
+    return trees.divided(
         [not is_inside, is_inside, not is_inside], [low + depth, high - depth], blur
     )
-    return [
-        space.goal(o.weights, o.limits)._replace(tolerances=trees.tolerances(o.weights))
-        for o in trees.outcomes
-        if o.label
-    ]
+
+
+def _within_the_rows(region: Region, trees: Trees) -> Region:
+    """Along a curve, one change that is large enough can do anything. So it keeps to the rows."""
+    bounds = region.bounds.copy()
+    for j in {curve.feature for curve in trees.curves}:
+        known = np.r_[region.values.rows.distinct(j), region.listed.get(j, ())]
+        ends = np.r_[known, np.nextafter(known, -math.inf), region.bounds_of(j)]
+        bounds[:, j] = bounds[:, j].clip(ends.min(initial=math.inf), ends.max(initial=-math.inf))
+    return replace(region, bounds=bounds)
 
 
 class _Changes:
-    """The changes of one row within a region, where each of the `groups` is one choice."""
+    """The changes of one row within a region, where each of the `groups` is one choice.
+
+    A step of a curve gains as its best value does and costs as its cheapest, so no way is missed.
+    Where the cheapest point owes its gain to that, its steps are split, and the search runs again.
+    """
 
     def __init__(
         self,
@@ -114,97 +93,123 @@ class _Changes:
         groups: Sequence[Group],
         region: Region,
         timeout: float,
+        is_proof: bool = False,
     ) -> None:
-        reference, start = black_box.reference, black_box.start
-        self.space = space = around(space_of(reference, sorted(groups)), region, start)
-        self._black_box, self._region, self._own = black_box, region, space.point_of(start)
-        self.deadline, self.effort = time.monotonic() + timeout, timeout * _EFFORT_A_SECOND
-        self._values = [self._values_in(axis) for axis in space.axes]
-        prices = black_box.limits.prices
-        self.box = np.concatenate([~np.isnan(values[:, 0]) for values in self._values])
-        pairs = zip(space.axes, self._values, strict=True)
-        self._costs = np.concatenate([prices(a.columns, values, start) for a, values in pairs])
-        self.box &= space.trees.is_plain or space.box(region)
-        self.box[self._own], self._costs[self._own], self.tied = True, 0, False
-        self._costs = self._costs if space.trees.is_plain else self._costs // 1
-        goals = _goals(space, black_box.oracle, label)
-        self._goals = goals or []
-        # The row's own cells must stand for it, which that of an unknown category does not.
-        self.is_exact = goals is not None and all(
-            np.array_equal(axis.levels[cell - axis.start], start[list(axis.columns)], True)
-            for axis, cell in zip(space.axes, self._own, strict=True)
-            if axis.levels is not None
+        oracle, classes = black_box.oracle, black_box.reference.classes
+        space, targets = (
+            space_of(black_box.reference, sorted(groups)),
+            np.flatnonzero(oracle.wanted),
         )
-        self.has_unnamed = any(j not in region.conditions for j in space.trees.unnamed)
+        trees = _by_a_margin(space.trees, oracle, label) if oracle.margin else space.trees
+        if oracle.margin and trees is not None:
+            space = copy.copy(space)
+            space.trees = trees
+        wanted = True if oracle.margin else classes[targets[0]]
+        self._ways = [(o.weights, o.limits) for o in space.trees.outcomes if o.label == wanted]
+        if not oracle.margin and len(targets) == len(classes) - 1:
+            self._ways = space.rivals(classes[label])
+        self.is_exact = trees is not None and not space.strays(black_box.start).any()
+        self.deadline, self._effort = time.monotonic() + timeout, timeout * _EFFORT_A_SECOND
+        if not space.trees.is_plain:
+            share = _SHARE_OF_A_MIX if space.trees.mix else _SHARE_OF_CURVES
+            self._effort = min(timeout, _MOST_FOR_CURVES) * share * _EFFORT_A_SECOND
+            self.deadline = time.monotonic() + timeout / 3
+        self._region = region if is_proof else _within_the_rows(region, space.trees)
+        self._black_box, self._plain, self._is_proof, self._tied = black_box, space, is_proof, False
+        self._alone = black_box.start[None]
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        """Sets each cell's cheapest values within the limits, and their cost."""
+        space, region, start = self._plain, self._region, self._black_box.start
+        self._is_coarse, prices = np.zeros(space.n_cells, dtype=bool), self._black_box.limits.prices
+        if not space.trees.is_plain:
+            space = LooseSpace(space, region, self._alone, not self._is_proof, is_hopeful=True)
+            self._is_coarse = space.is_coarse
+        self.space, self.box, self._own = space, space.box(region), space.point_of(start)
+        numbers = region.nearest(space.columns, *space.spans, start[space.columns])[:, None]
+        self._values = [numbers[x.cells] if x.levels is None else x.levels for x in space.axes]
+        for axis, values in zip(space.axes, self._values, strict=True):
+            if axis.levels is None and (listed := region.levels(axis.columns)) is not None:
+                values[:], listed = (
+                    math.nan,
+                    listed[np.argsort(-prices(axis.columns, listed, start))],
+                )
+                values[axis.edges.searchsorted(listed[:, 0]) - 1] = listed
+                self.box[axis.cells] = ~np.isnan(values[:, 0])
+        pairs = zip(space.axes, self._values, strict=True)
+        costs = np.concatenate([prices(axis.columns, values, start) for axis, values in pairs])
+        self._costs = costs // 1 if self._is_proof else costs
+        self.box[self._own], self._costs[self._own] = True, 0
+        self._goals = [space.goal(*way) for way in self._ways if self.is_exact]
 
     def ways(self, n: int) -> tuple[list[Array], bool]:
-        """Up to `n` ways, the cheapest first, and whether the search ended."""
+        """Up to `n` ways, the cheapest first, and whether none was passed over."""
         found: list[Array] = []
         costs, banned = self._black_box.limits.costs, np.zeros((0, len(self._own)), dtype=bool)
         budget = least = costs.min()
         while len(found) < n:
-            best, _, complete, *_ = self.cheapest(budget + 0.75, banned)
-            if best is not None and self.confirm(best):
-                row = self.row_at(best)
-                if not complete:
-                    return [*found, self._black_box.tidied(row)], False
-                found.append(row)
-                banned = np.vstack([banned, best != self._own])
-            elif best is not None or not complete:
-                return found, False
-            elif budget >= costs.sum() or (
-                budget == least and self.cheapest(math.inf, most=_EFFORT_A_SECOND / 10).is_none
-            ):
-                break
-            else:
+            best, is_done = self._cheapest(budget + 0.75, banned)
+            if is_done and best is None:
+                is_hopeless = budget == least and self.has_none(
+                    math.inf, min(self._effort, 10 * _EFFORT_A_SECOND) / 100
+                )
+                if is_hopeless or budget >= costs.sum():
+                    break
                 budget += max(least, budget // 4)
-        return found, True
+            elif is_done and self._confirm(best):
+                found.append(self._row_at(best))
+                banned = np.vstack([banned, best != self._own])
+            elif is_done and self._is_coarse[best].any():
+                self._split(best)
+            else:
+                is_kept = self.space.trees.is_plain and best is not None and self._confirm(best)
+                return found + (
+                    [self._black_box.tidied(self._row_at(best))] if is_kept else []
+                ), False
+        return found, not self._tied
 
-    def cheapest(self, cap: float, banned: Array | None = None, most: float = math.inf) -> Result:
-        """The cheapest point that costs less than `cap`. With no cap, any point."""
+    def _split(self, point: Array) -> None:
+        rows = np.tile(self._row_at(point), (_SPLIT, 1))
+        for cell in point[self._is_coarse[point]]:
+            j = self.space.columns[cell]
+            ends = self._region.ends(j, *self.space.spans[:, cell])[:, 0]
+            rows[1:, j] = self.space.values.domain(j).rounded(np.linspace(*ends, _SPLIT - 1))
+        self._alone, self._effort = np.vstack([self._alone, rows]), self._effort - _EFFORT_A_SPLIT
+        self._lay_out()
+
+    def has_none(self, cap: float, most: float = math.inf) -> bool:
+        """Whether it is proved that no way costs less than `cap`."""
+        best, is_done = self._cheapest(cap, None, most)
+        return best is None and is_done and not self._tied
+
+    def _cheapest(
+        self, cap: float, banned: Array | None, most: float = math.inf
+    ) -> tuple[Any, bool]:
+        """The cheapest point under `cap`, or with no cap any, and whether the search ended."""
+
+        def may_fit(point: Array) -> bool:
+            return self._is_coarse[point].any() or self._confirm(point)
+
         costs = self._costs if cap < math.inf else np.empty(0)
-        best, complete = None, True
+        best, is_done = None, self._effort >= 0 or self.space.trees.is_plain
         for goal in self._goals:
             search = BranchAndBound(
-                self.space, goal, self.box, self._own, self.confirm, costs, cap, banned
+                self.space, goal, self.box, self._own, may_fit, costs, cap, banned
             )
-            result = search.run(self.deadline, min(self.effort, most))
-            self.effort -= search.effort
-            complete, self.tied = complete and result.complete, self.tied or result.tied
-            if result.point is not None:
-                best, cap = result.point, result.cost
-        return Result(best, cap, complete, (-math.inf, math.inf), self.tied)
+            if (point := search.run(self.deadline, min(self._effort, most))) is not None:
+                best, cap = point, self._costs[point].sum()
+            self._effort -= search.effort
+            is_done, self._tied = is_done and search.is_done, self._tied or search.tied
+        return best, is_done
 
-    def _values_in(self, axis: Axis) -> Array:
-        """Cells × columns: the cheapest values of each cell within the limits, or else NaN."""
-        j, start, limits = axis.columns[0], self._black_box.start, self._black_box.limits
-        found = np.full((axis.size, len(axis.columns)), math.nan)
-        levels = limits.levels(axis.columns, self._region)
-        if levels is None:
-            found[:-1, 0] = self._region.nearest(j, axis.edges[:-1], axis.edges[1:], start[j])
-            if self._region.whole is None and not self.space.trees.is_plain:
-                # One change that is large enough can do anything, so it keeps to the rows' range.
-                ends = (b for c in self._region.conditions.get(j, ()) for b in (c.low, c.high))
-                known = np.r_[self.space.values.rows.distinct(j), [*filter(math.isfinite, ends)]]
-                found[
-                    (found < known.min(initial=math.inf)) | (found > known.max(initial=-math.inf))
-                ] = math.nan
-        elif axis.levels is None:
-            dearest_first = levels[np.argsort(-limits.prices(axis.columns, levels, start))]
-            found[axis.edges.searchsorted(dearest_first[:, 0]) - 1] = dearest_first
-        else:
-            allowed = set(map(tuple, levels.tolist()))
-            is_allowed = [tuple(level) in allowed for level in axis.levels.tolist()]
-            found[is_allowed] = axis.levels[is_allowed]
-        return found
-
-    def row_at(self, point: Array) -> Array:
+    def _row_at(self, point: Array) -> Array:
         row = self._black_box.start.copy()
         for a in np.flatnonzero(point != self._own):
             axis = self.space.axes[a]
             row[list(axis.columns)] = self._values[a][point[a] - axis.start]
         return row
 
-    def confirm(self, point: Array) -> bool:
-        rows = self._black_box.table(self.row_at(point)[None])
+    def _confirm(self, point: Array) -> bool:
+        rows = self._black_box.table(self._row_at(point)[None])
         return bool(self._black_box.oracle.judge(rows)[0][0])

@@ -59,10 +59,9 @@ def contrast(
             else:
                 black_box = BlackBoxSearch(oracle, row, bounds)
                 exact = exact_ways(black_box, label, n, timeout) if has_trees else None
-                proved, complete, ways = exact or (False, False, [])
-                ways += [] if complete else black_box.ways(n - len(ways), ways)
-                tables = [(black_box.table(way),) for way in black_box.in_order(ways)]
-                yield proved, complete, oracle.timed_out, tables
+                proved, is_smallest, ways = exact or (False, False, black_box.ways(n, []))
+                tables = [(black_box.table(way),) for way in ways]
+                yield proved, is_smallest, oracle.timed_out, tables
             advance(1)
 
 
