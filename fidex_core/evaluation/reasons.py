@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
+from fidex_core.evaluation.contrast import shown
 from fidex_core.model.reference import Reference
 from fidex_core.model.scoring import printer_for
 from fidex_core.rules.condition import Condition
@@ -64,10 +64,13 @@ def reasons(reference: Reference, rows: Table, top: int | None, others: Table | 
 def importance(reference: Reference, rows: Table, others: Table | None) -> DataFrame:
     reference, rows, found = _solved(reference, rows, others)
     means = found.lines.effect.abs().groupby(found.lines.choice).sum() / len(rows)
-    means = means.sort_values(ascending=False, kind="stable").rename(
-        reference.made_up.names.__getitem__
+    means = means.sort_values(ascending=False, kind="stable")
+    return (
+        means.rename(reference.made_up.names.__getitem__)
+        .rename_axis("feature")
+        .to_frame()
+        .assign(scale=found.scale)
     )
-    return means.rename_axis("feature").to_frame().assign(scale=found.scale)
 
 
 def _solved(reference: Reference, rows: Table, others: Any) -> tuple[Reference, Table, Effects]:
@@ -99,7 +102,7 @@ def _worded(reference: Reference, rows: Table, lines: DataFrame, spans_of: Any) 
     source, places, labels = reference.made_up, lines.row.to_numpy(), lines.label.to_numpy()
     features, cells = np.full(len(lines), -1), np.full(len(lines), np.nan)
     spans, is_number = np.full((len(lines), 2), np.nan), np.zeros(len(lines), dtype=bool)
-    words = np.empty((2, len(lines)), dtype=object)
+    words, effects = np.empty((2, len(lines)), dtype=object), lines.effect.to_numpy()
     for choice, own in lines.groupby("choice").indices.items():
         members = source.choices[choice]
         values, first = rows.columns(members)[places[own]], rows.schema.features[members[0]]
@@ -107,20 +110,21 @@ def _worded(reference: Reference, rows: Table, lines: DataFrame, spans_of: Any) 
             words[:, own] = _of_dummies(reference, choice, values)
         elif len(members) == 1:
             features[own], cells[own] = members[0], values[:, 0]
-            is_number[own] = ~np.isnan(cells[own]) & (
-                first.kind != "category" and not first.statement
-            )
+            is_ordered = first.kind != "category" and not first.statement
+            is_number[own] = ~np.isnan(cells[own]) & is_ordered
         else:  # a region, told by one of its measures, from halfway to the usual
             usual = np.median(reference.rows.columns(members), axis=0)
             for at, row in zip(own, values, strict=True):
                 features[at] = reference._telling(members, row - usual, labels[at])
-                cells[at], edge = np.array([row, row / 2 + usual / 2])[
-                    :, members.index(features[at])
-                ]
+                k = members.index(features[at])
+                cells[at], edge = row[k], row[k] / 2 + usual[k] / 2
                 spans[at] = (edge, np.inf) if cells[at] > edge else (-np.inf, edge)
     spans[is_number] = spans_of(lines.assign(feature=features, cell=cells)[is_number])
     for j in np.unique(features[features >= 0]).tolist():
         own = np.flatnonzero(features == j)
+        # An effect that turns at no cut is told by the value, unless it may be that of having one.
+        is_of_a_gap = np.isnan(reference.rows.columns([j])).any() & (effects[own] != 0)
+        spans[own[np.isinf(spans[own]).all(axis=1) & ~is_of_a_gap]] = np.nan
         words[:, own] = _of_feature(reference, rows, j, places[own], spans[own])
     return lines.assign(value=words[0], condition=words[1])
 
@@ -137,8 +141,8 @@ def _of_dummies(reference: Reference, choice: int, cells: Any) -> Any:
 
 def _of_feature(reference: Reference, rows: Table, j: int, places: Any, spans: Any) -> Any:
     feature, cells = rows.schema.features[j], rows.columns([j])[places, 0]
+    printer, row = printer_for(reference), np.empty(j + 1)
 
-    @cache
     def text(low: float, high: float, cell: float) -> str:
         if math.isnan(cell):
             return str(Condition.is_missing(feature.name))
@@ -146,11 +150,25 @@ def _of_feature(reference: Reference, rows: Table, j: int, places: Any, spans: A
             return str(Condition(feature.name, categories=[feature.decode(cell)]))
         if feature.statement:
             low, high = (0.5, math.inf) if cell else (-math.inf, 0.5)
-        condition = Condition(feature.name, low, high)
-        return str(printer_for(reference).shorten(condition, np.broadcast_to(cell, j + 1)))
+        if math.isnan(low):
+            return f"{name} = {shown(feature.decode(cell))}"
+        row[j] = cell
+        return str(printer.shorten(Condition(feature.name, low, high), row))
 
     # A short bound separates the reference rows. Only a row between those next to it needs its own.
-    seen = reference.rows.distinct(j)
+    seen, name = reference.rows.distinct(j), Condition(feature.name).wording[1]
     is_near = np.isnan(spans) | (seen.searchsorted(cells) == seen.searchsorted(spans, "right").T).T
-    terms = np.c_[np.where(np.isnan(spans), 0, spans), np.where(is_near.any(axis=1), cells, np.inf)]
-    return list(map(cache(feature.decode), cells)), list(map(text, *terms.T.tolist()))
+    own = np.where(is_near.any(axis=1), cells, np.inf)
+    return _for_each(feature.decode, cells), _for_each(text, *spans.T, own.astype(float))
+
+
+def _for_each(word: Callable[..., Any], *columns: Any) -> Any:
+    """`word` of the values in each row of these columns, called once for rows that are alike."""
+    from pandas import factorize
+
+    kinds = np.zeros(len(columns[0]), np.intp)
+    for column in columns:
+        kinds = factorize(kinds * (len(kinds) + 1) + factorize(column)[0])[0]
+    samples = np.empty(kinds.max() + 1, np.intp)
+    samples[kinds] = np.arange(len(kinds))
+    return np.fromiter(map(word, *(column[samples] for column in columns)), object)[kinds]

@@ -18,6 +18,7 @@ from fidex_plugins.proofs._values import Array, Group, Region, Values, values_of
 # True for all that the option can mean, False for none, or names. None leaves it to the model.
 Names = bool | Collection[Any] | None
 OPTIONS = ("gaps", "whole", "dummies")
+_MOST_NAMED = 30
 _NO_END = None, -math.inf, math.inf
 
 
@@ -170,7 +171,7 @@ class ProofDomain:
         """It completes "every input with"."""
 
         def named(columns: Iterable[int]) -> str:
-            return listing(self._names(columns))
+            return listing(self._names(columns), _MOST_NAMED)
 
         values = self.values
         parts = [f"whole numbers in {named(self._whole)}"] * bool(self._whole)
@@ -197,7 +198,8 @@ class ProofDomain:
             sides = zip(("from", "up to" if c.side == "below" else "to"), ends, strict=False)
             words = " ".join(f"{word} {end}" for word, end in sides if end not in _NO_END)
             if words or c.categories:
-                parts.append(f"{name!r} {f'among {listing(c.listed)}' if c.categories else words}")
+                among = f"among {listing(c.listed, len(c.listed))}"
+                parts.append(f"{name!r} {among if c.categories else words}")
         return "; ".join(parts)
 
 

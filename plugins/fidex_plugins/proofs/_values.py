@@ -100,45 +100,37 @@ class Region:
     @classmethod
     def like_the_data(cls, values: Values) -> "Region":
         """It has no gap and no made-up category, and whole numbers where the rows do."""
-        bounds, blank = (
-            np.outer([-1, 1], np.full(len(values.whole), math.inf)),
-            values.whole & False,
-        )
+        count = len(values.whole)
+        bounds, gaps = np.outer([-math.inf, math.inf], np.ones(count)), np.zeros(count, dtype=bool)
         listed = {j: codes[codes != values.others.get(j)] for j, codes in values.codes.items()}
-        return cls(values, bounds, blank, values.whole, listed, blank + math.nan)
+        return cls(values, bounds, gaps, values.whole, listed, np.full(count, math.nan))
 
     def narrowed(self, conditions: Iterable[Condition]) -> "Region":
         schema, listed, closed = self.values.rows.schema, dict(self.listed), set(self.closed)
-        (lows, highs), gaps = self.bounds.copy(), self.gaps.copy()
+        bounds, gaps = self.bounds.copy(), self.gaps.copy()
         for c in conditions:
             j = schema.position(c.feature)
-            lows[j], highs[j], gaps[j] = (
-                max(lows[j], c.low),
-                min(highs[j], c.high),
-                gaps[j] and c.missing,
-            )
+            bounds[:, j] = max(bounds[0, j], c.low), min(bounds[1, j], c.high)
+            gaps[j] &= c.missing
             if c.categories is not None and j in listed:
                 codes = [schema.features[j].codes.get(value, -1) for value in c.categories]
                 listed[j] = listed[j][np.isin(listed[j], codes) != c.negated]
             if c.categories is not None and not c.negated:
                 closed.add(j)
-                highs[j] = highs[j] if c.categories else -math.inf
-        return replace(
-            self, bounds=np.array([lows, highs]), gaps=gaps, listed=listed, closed=closed
-        )
+                bounds[1, j] = bounds[1, j] if c.categories else -math.inf
+        return replace(self, bounds=bounds, gaps=gaps, listed=listed, closed=closed)
 
     @cached_property
+    @np.errstate(over="ignore")
     def _stored_bounds(self) -> Array:
         """A bound that takes in 0.1 also takes in what a narrow float type stores for 0.1."""
         lows, highs = found = self.bounds.copy()
         for dtype in "float16", "float32":
             own = (self.values.dtypes == dtype) & np.isfinite(found).any(axis=0)
-            with np.errstate(over="ignore"):
-                stored = (typed := np.array([np.nextafter(lows, math.inf), highs])[:, own]).astype(
-                    dtype
-                )
-                first, last = np.where(stored.astype(str).astype(float) == typed, stored, typed)
-                lows[own] = np.minimum(lows[own], np.nextafter(first, -math.inf))
+            typed = np.array([np.nextafter(lows[own], math.inf), highs[own]])
+            stored = typed.astype(dtype)
+            first, last = np.where(stored.astype(str).astype(float) == typed, stored, typed)
+            lows[own] = np.minimum(lows[own], np.nextafter(first, -math.inf))
             highs[own] = np.maximum(highs[own], last)
         return found
 
@@ -194,10 +186,8 @@ class Region:
 
     def _by_kind(self, method: str, features: Array, *arrays: Array) -> Array:
         """A method of each feature's domain, called once for all the features of a kind."""
-        kinds, found = (
-            2 * self.values.alike[features] + self.whole[features],
-            np.empty((2, len(features))),
-        )
+        kinds = 2 * self.values.alike[features] + self.whole[features]
+        found = np.empty((2, len(features)))
         for kind in np.unique(kinds).tolist():
             work, own = getattr(self.values.domain(kind // 2), method), kinds == kind
             found[:, own] = work(*(array[own] for array in arrays), bool(kind % 2))

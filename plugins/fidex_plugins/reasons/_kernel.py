@@ -18,7 +18,7 @@ Array = Any
 _SLOTS, _VISITS = 62, 30
 # The share of orders in which a player comes after `a` given others, and before `b` more.
 _ORDERS = np.fromfunction(
-    np.vectorize(lambda a, b: 1 / ((a + b + 1) * comb(int(a + b), int(a)))), (_SLOTS, _SLOTS)
+    np.vectorize(lambda a, b: 1 / ((a + b + 1) * comb(int(a + b), int(a)))), (_SLOTS + 1,) * 2
 )
 
 
@@ -70,28 +70,48 @@ def _goes_left(tests: Any, node: int, cells: Array) -> Array:
     columns, cuts, missing_left, category_set, set_starts, sets = tests
     own, gap, chosen = cells[columns[node]], missing_left[node], category_set[node]
     if chosen < 0:
-        return (own <= cuts[node]) | (gap & np.isnan(own))
+        return ~(own > cuts[node]) if gap else own <= cuts[node]
     flags = sets[set_starts[chosen] : set_starts[chosen + 1]]
     return np.array([gap if np.isnan(x) else flags[min(int(x), len(flags) - 1)] for x in own])
 
 
 @kernel
 def _paired(own: Array, others: Array, shares: Array, depth: int) -> tuple[Array, Array]:
-    """Slots × own patterns: what passing a player's tests is worth, and the player's effect."""
+    """Slots × own patterns: what passing a player's tests is worth, and the player's effect.
+
+    No mixture gets past a player that both fail. Another value of it would, if it is the only one.
+    """
     worth, gains = np.zeros((2, depth, len(own)))
+    # For 64 others at a time, a bit for each that fails a slot; and last for each that exists.
+    failing, counts = np.zeros((len(others) // 64 + 1, depth + 1), np.int64), np.zeros_like(others)
+    for other, theirs in enumerate(others):
+        for slot in range(depth + 1):
+            failing[other >> 6, slot] |= ((theirs | 1 << depth) >> slot & 1) << (other & 63)
+            counts[other] += theirs >> slot & 1
     for k, mine in enumerate(own):
-        for other, theirs in enumerate(others):
-            # No mixture gets past a player that both fail. Another value of it would, if alone.
-            both = mine & theirs
-            if both & (both - 1):
-                continue
-            slots, a, b = both if both else (1 << depth) - 1, _bits(mine), _bits(theirs)
+        if_mine = if_neither = 0.0
+        for word in range(len(failing)):
+            once, twice, a, slots = 0, 0, 0, mine
             while slots:
-                slot, slots = trailing_zeros(slots), slots & (slots - 1)
-                i_fail, they_fail = mine >> slot & 1, theirs >> slot & 1
-                share = shares[other] * _ORDERS[a - i_fail, b - they_fail]
-                worth[slot, k] += share
-                gains[slot, k] += share * (they_fail - i_fail)
+                bits, slots, a = failing[word, trailing_zeros(slots)], slots & (slots - 1), a + 1
+                once, twice = once | bits, twice | once & bits
+            one, none = once & ~twice, failing[word, depth] & ~once
+            while one:
+                other, one = 64 * word + trailing_zeros(one), one & (one - 1)
+                slot = trailing_zeros(mine & others[other])
+                worth[slot, k] += shares[other] * _ORDERS[a - 1, counts[other] - 1]
+            while none:
+                other, none = 64 * word + trailing_zeros(none), none & (none - 1)
+                share, b, slots = shares[other], counts[other], others[other]
+                gain, neither = share * _ORDERS[a, b - 1], share * _ORDERS[a, b]
+                if_mine, if_neither = if_mine + share * _ORDERS[a - 1, b], if_neither + neither
+                while slots:
+                    slot, slots = trailing_zeros(slots), slots & (slots - 1)
+                    gains[slot, k] += gain
+                    worth[slot, k] += gain - neither
+        for slot in range(depth):
+            worth[slot, k] += if_mine if mine >> slot & 1 else if_neither
+            gains[slot, k] -= if_mine * (mine >> slot & 1)
     return worth, gains
 
 
@@ -117,14 +137,6 @@ def _distinct(patterns: Array, table: Array) -> tuple[Array, Array, Array]:
         sizes[of_row[i]] += 1
     table[places[:count]] = -1
     return found[:count], of_row, sizes[:count] / len(patterns)
-
-
-@inlined
-def _bits(pattern: int) -> int:
-    count = 0
-    while pattern:
-        pattern, count = pattern & (pattern - 1), count + 1
-    return count
 
 
 @kernel

@@ -34,11 +34,8 @@ def tree_effects(
     source, tested = reference.made_up, np.setdiff1d(trees.feature, [Trees.NONE])
     players = np.where(trees.feature == Trees.NONE, -1, source.choice_of[trees.feature])
     # Each player's cuts from -inf to inf, or only one if it is no number, are ranked end to end.
-    ranks, cuts, starts = (
-        np.zeros(len(players), np.intp),
-        {},
-        np.zeros(len(source.choices) + 1, int),
-    )
+    ranks, starts = np.zeros(len(players), np.intp), np.zeros(len(source.choices) + 1, int)
+    cuts = {}
     for k, (j, *more) in enumerate(source.choices):
         if j in tested and not more and rows.schema.features[j].kind != "category":
             cuts[j] = np.unique(np.r_[-np.inf, trees.cut[players == k], np.inf])

@@ -99,3 +99,27 @@ def test_a_vote_with_a_negative_weight_is_refused():
     vote = VotingClassifier(members, voting="soft", weights=[2, -1]).fit(X, y)
     with pytest.raises(ModelError, match="negative weight"):
         Explainer(vote, X).prove(above(0))
+
+
+@pytest.mark.parametrize("has_folds", [False, True])
+def test_a_contrast_along_curves_is_the_smallest_of_all_round_values(has_folds):
+    rows = (X * 2).round(2)
+    model = (
+        CalibratedClassifierCV(LogisticRegression(), cv=2) if has_folds else LogisticRegression()
+    )
+    explainer = Explainer(model.fit(rows, y), rows)
+    limits = {"a": (-4, -0.5), "b": (-2, 4)}
+    steps = (np.arange(100 * low, 100 * high + 1) / 100 for low, high in limits.values())
+    grid = pd.MultiIndex.from_product(list(steps), names=list(rows)).to_frame(index=False)
+    grid = grid[model.predict_proba(grid)[:, 1] >= 0.55]
+
+    def size(new, old):
+        ranks = {name: rows[name].rank().sub(0.5).groupby(rows[name]).first() for name in rows}
+        at = [{n: np.interp(each[n], r.index, r) for n, r in ranks.items()} for each in (new, old)]
+        return sum(abs(at[0][name] - at[1][name]) for name in rows)
+
+    for row in {"a": -3.0, "b": 3.0}, {"a": -1.9, "b": 0.7}:
+        found = explainer.contrast(row, limits=limits, margin=0.05)
+        assert found.proved and len(found.changes) == 2 and "smaller ones" in str(found)
+        # Within a fifth of a row, which is what nearness beyond the rows may count for.
+        assert size(found.row, row)[0] == pytest.approx(size(grid, row).min(), abs=0.2)

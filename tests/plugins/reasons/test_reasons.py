@@ -158,6 +158,14 @@ def test_a_condition_ends_where_the_feature_stops_pushing(name):
         assert not (pushes & is_known)[beside].any()
 
 
+@pytest.mark.parametrize("is_exact", [True, False])
+def test_a_feature_that_turns_nowhere_is_told_by_its_value(is_exact):
+    model = DecisionTreeClassifier().fit(NUMBERS, NUMBERS.pay > 0)
+    row = NUMBERS[:1].assign(age=0.25, late=2)
+    table = Explainer(model if is_exact else model.predict, NUMBERS).reasons(row, top=None)
+    assert sorted(table.condition[1:]) == ["age = 0.25", "late = 2"]
+
+
 def test_top_reasons_are_the_strongest_pushes_towards_the_answer():
     explainer = Explainer(piped(RandomForestClassifier(**FOREST)).fit(X, TWO), X)
     every, top = explainer.reasons(X, top=None), explainer.reasons(X, top=2)

@@ -16,7 +16,7 @@ from fidex_plugins.proofs._cells.kernel import Array, Forest, Goal, Work
 from fidex_plugins.proofs._cells.space import Space, Tail
 from fidex_plugins.proofs._values import Region
 
-_STEPS, _SAMPLED, HUGE = 64, 32, 1e150
+_STEPS, HUGE = 64, 1e150
 _FAR = -math.inf, math.inf
 # The steps beyond the rows, in multiples of their span.
 _BEYOND = 10.0 ** np.array([-1, 0, 1, 2, 3, 6, 12, 24])
@@ -41,7 +41,7 @@ class LooseSpace(Space):
         is_round: bool = False,
         is_hopeful: bool = False,
     ) -> None:
-        trees, self._is_hopeful = space.trees, is_hopeful
+        trees, self._source, self._is_hopeful = space.trees, space, is_hopeful
         cuts = {j: _cuts(space, region, j, rows) for j in sorted({c.feature for c in trees.curves})}
         blank = [(j, at, np.zeros((len(at) + 1, len(trees.base)))) for j, at in cuts.items()]
         super().__init__(space.values, trees.with_lookups(blank), space.groups)
@@ -51,11 +51,9 @@ class LooseSpace(Space):
         for curve in trees.curves:
             j, at = curve.feature, cuts[curve.feature]
             steps, axis = (j, np.r_[-math.inf, at[:-1]], at), self.axes[self.axis_of[j]]
-            ends = (
-                np.array([region.nearest(*steps, x) for x in _FAR])
-                if is_round
-                else region.ends(*steps)
-            )
+            ends = region.ends(*steps)
+            if is_round:
+                ends = np.array([region.nearest(*steps, far) for far in _FAR])
             # A step with no valid value may still be a row's own.
             inside = np.where(ends[0] <= ends[1], ends, at.clip(-1e30, 1e30))
             gap = inside[:, 0] if j in trees.refuses_missing else np.full(2, math.nan)
@@ -79,7 +77,7 @@ class LooseSpace(Space):
         # With no mix, the goal's own rows are bounded, which is tighter than each sum alone.
         rows = np.eye(len(trees.base)) if trees.mix else weights
         loose = LooseGoal(rest, trees, weights, limits, np.ones(1))
-        pulls = loose.pulls(self) if trees.mix else np.ones((len(rows), 1))
+        pulls = loose.pulls(self._source.usual_sums) if trees.mix else np.ones((len(rows), 1))
         rows, sizes = np.vstack([pulls.mean(axis=1) @ rows, -rows, rows]), abs(pulls).mean(axis=1)
         leaves = trees.values @ rows.T
         for nodes, curve, heights in self._steps:
@@ -120,10 +118,8 @@ class LooseGoal(NamedTuple):
             bounds = bounds @ weights.T.clip(min=0) + bounds[::-1] @ weights.T.clip(max=0)
         return np.asarray((bounds - self.limits).min(axis=2))
 
-    def pulls(self, space: Space) -> Array:
-        """How much each sum raises the margin, at each of some reference rows."""
-        rows = space.values.rows
-        sums = np.nan_to_num(self.trees.sums(rows.take(slice(0, None, -(-len(rows) // _SAMPLED)))))
+    def pulls(self, sums: Array) -> Array:
+        """How much each sum raises the margin, at each row of `sums`."""
         steps = np.diag(sums.std(axis=0) + 1e-3)
         moved = ((sums + way * steps[:, None]).reshape(-1, len(steps)) for way in (-1, 1))
         down, up = (self.margins(np.array([m, m]))[0].reshape(len(steps), -1) for m in moved)

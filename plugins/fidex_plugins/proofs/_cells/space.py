@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from fidex_core.capabilities import Trees, checked_trees
 from fidex_plugins.proofs._cells.kernel import LEAF, Array, Forest, Goal
 from fidex_plugins.proofs._values import Group, Region, Values, values_of
 
-_GOALS_KEPT = 4
+_GOALS_KEPT, _SAMPLED = 4, 32
 # A further sum of a goal, which has no rounding: the values of the last nodes, and its limit.
 Tail = tuple[Array, float]
 
@@ -110,6 +111,12 @@ class Space:
         found = trees.goes_left(nodes[firsts, None], np.asarray(axis.levels).T[columns])
         found, alike = np.unique(found, axis=0, return_inverse=True)
         return found, alike.ravel()[places.ravel()]
+
+    @cached_property
+    def usual_sums(self) -> Array:
+        """Those of some reference rows."""
+        rows = self.values.rows
+        return np.nan_to_num(self.trees.sums(rows.take(slice(0, None, -(-len(rows) // _SAMPLED)))))
 
     def rivals(self, label: Any) -> list[tuple[Array, Array]]:
         """Weights and limits for each way in which the model can give another label."""

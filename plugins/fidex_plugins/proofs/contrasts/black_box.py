@@ -53,23 +53,26 @@ class BlackBoxSearch:
         j, *others = self._choices[c]
         return not others and self._like.schema.features[j].kind != "category"
 
-    def in_order(self, ways: Sequence[Array]) -> list[Array]:
-        return sorted(ways, key=lambda way: self.prices(way[None])[0])
+    def cheapest(self, ways: Sequence[Array], n: int) -> list[Array]:
+        """Up to `n` of these ways, none of which changes all that another does."""
+        kept: list[Array] = []
+        for way in sorted(ways, key=lambda way: self.prices(way[None])[0]):
+            kept += list(self._apart_from(kept, way[None]))
+        return kept[:n]
 
-    def ways(self, n: int, known: Sequence[Array]) -> list[Array]:
-        """Up to `n` more ways, none of which changes all that another does."""
+    def _apart_from(self, ways: Sequence[Array], rows: Array) -> Array:
+        for way in ways:
+            rows = rows[~self.changed(rows)[:, self.changed(way)[0]].all(axis=1)]
+        return rows
+
+    def ways(self, n: int) -> list[Array]:
         found: list[Array] = []
-        for fewest, rows in self._candidates() if n > 0 else ():
+        for fewest, rows in self._candidates():
             rows = rows[np.argsort(self.prices(rows), kind="stable")]
             for _ in range(3 * n + 3):
-                for way in (*known, *found):
-                    rows = rows[~self.changed(rows)[:, self.changed(way)[0]].all(axis=1)]
-                if not len(rows):
-                    break
-                new, rows = self.tidied(rows[0]), rows[1:]
-                own = self.changed(new)[0]
-                found = [*(way for way in found if not self.changed(way)[0][own].all()), new]
-            found = self.in_order(found)
+                if len(rows := self._apart_from(found, rows)):
+                    found, rows = [*found, self.tidied(rows[0])], rows[1:]
+            found = self.cheapest(found, len(found))
             # With costs, several cheap changes may beat a dear one.
             is_enough = len(found) >= n and not self._may_beat(found[n - 1], fewest)
             if is_enough or self.oracle.timed_out:
@@ -99,10 +102,8 @@ class BlackBoxSearch:
                 even: Any = np.linspace(known[0], known[-1], count) if len(known) else []
                 edges = np.unique(np.r_[_spread(own, count), _spread(known, count), even, ends])
                 near = self.region.nearest(j, edges[:-1], edges[1:], self.start[j])
-                levels = np.union1d(near, self._rounded(j, np.r_[_spread(known, count), ends]))[
-                    :, None
-                ]
-                levels = levels[self.region.admits(columns, levels)]
+                near = np.union1d(near, self._rounded(j, np.r_[_spread(known, count), ends]))
+                levels = near[self.region.admits(columns, near[:, None]), None]
             levels = levels[(levels != self.start[list(columns)]).any(axis=1)]
             if len(levels):
                 options[c] = levels
@@ -162,12 +163,8 @@ class BlackBoxSearch:
         premises = [rule.conditions for rule in self.oracle.rules or ()]
         unmet = {c for c in set().union(*premises) if not Rule([c], None).covers(self._like)[0]}
         premises.sort(key=lambda conditions: len(unmet.intersection(conditions)))
-        copies, step = (
-            self.table(np.tile(self.start, (_DRAWS, 1))),
-            min(_RULES, self._room // _DRAWS),
-        )
-        for i in range(0, len(premises), step):
-            seed = self.reference.random_state
+        copies, seed = self.table(np.tile(self.start, (_DRAWS, 1))), self.reference.random_state
+        for i in range(0, len(premises), step := min(_RULES, self._room // _DRAWS)):
             rows = self.values.source.moved_into(premises[i : i + step], copies, seed).values
             for c in np.flatnonzero(self.changed(rows).any(axis=0)).tolist():
                 is_allowed = self.region.admits(self._choices[c], rows[:, self._choices[c]])

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -34,19 +35,26 @@ def exact_ways(
     takes in fractions and all mixes of dummy columns, unless a type or a limit rules them out.
     """
     region, limits, deadline = black_box.region, black_box.limits, time.monotonic() + timeout
-    near = _Changes(black_box, label, black_box.reference.made_up.dummies, region, timeout)
+    dummies, asked = black_box.reference.made_up.dummies, cache(partial(black_box.ways, n))
+
+    def cost(ways: Sequence[Array]) -> float:
+        return black_box.prices(ways[0][None])[0] // 1 if ways else math.inf
+
+    # A network's bounds are so wide that its cells seldom tell which single change is smallest.
+    trees, least = space_of(black_box.reference, dummies).trees, limits.costs.min()
+    if trees.curves and trees.mix and not trees.mix_rises and cost(asked()) == least:
+        return True, False, asked()
+    near = _Changes(black_box, label, dummies, _within_the_rows(region, trees), timeout, False)
     ways, is_smallest = near.ways(n) if near.is_exact else ([], False)
-    if not is_smallest:
-        ways = black_box.in_order(ways + black_box.ways(n - len(ways), ways))
-    cap = black_box.prices(ways[0][None])[0] // 1 if ways else math.inf
-    if cap == limits.costs.min() or not near.is_exact:
-        return bool(cap == limits.costs.min()), is_smallest, ways
+    ways = ways if is_smallest else black_box.cheapest(ways + asked(), n)
+    if cost(ways) == least or not near.is_exact:
+        return bool(cost(ways) == least), is_smallest, ways
     wider = replace(region, whole=np.isin(range(len(region.whole)), list(region.values.integers)))
-    wide = _Changes(black_box, label, limits.groups, wider, timeout, is_proof=True)
-    wide.deadline = deadline
-    is_same = wide.space is near.space and np.array_equal(wide.box, near.box)
-    is_proved = (is_same and is_smallest) or (wide.is_exact and wide.has_none(cap))
-    return is_proved and set(wide.space.trees.unnamed) <= set(region.closed), is_smallest, ways
+    wide = _Changes(black_box, label, limits.groups, wider, timeout, True)
+    wide.deadline = min(wide.deadline, deadline)
+    is_same = is_smallest and wide.space is near.space and np.array_equal(wide.box, near.box)
+    is_proved = is_same or (wide.is_exact and wide.has_none(cost(ways)))
+    return is_proved and set(trees.unnamed) <= set(region.closed), is_smallest, ways
 
 
 def _by_a_margin(trees: Trees, oracle: Oracle, label: int) -> Trees | None:
@@ -64,9 +72,8 @@ def _by_a_margin(trees: Trees, oracle: Oracle, label: int) -> Trees | None:
     band, depth = (targets[0], oracle.margin) if is_inside else (label, -oracle.margin)
     low, high = np.r_[-math.inf, edges, math.inf][band : band + 2]
     blur = 2 * float(np.finfo(np.float32).eps) * max(1, abs(edges).max() + oracle.margin)
-    return trees.divided(
-        [not is_inside, is_inside, not is_inside], [low + depth, high - depth], blur
-    )
+    labels = [not is_inside, is_inside, not is_inside]
+    return trees.divided(labels, [low + depth, high - depth], blur)
 
 
 def _within_the_rows(region: Region, trees: Trees) -> Region:
@@ -93,35 +100,33 @@ class _Changes:
         groups: Sequence[Group],
         region: Region,
         timeout: float,
-        is_proof: bool = False,
+        is_proof: bool,
     ) -> None:
         oracle, classes = black_box.oracle, black_box.reference.classes
-        space, targets = (
-            space_of(black_box.reference, sorted(groups)),
-            np.flatnonzero(oracle.wanted),
+        space = space_of(black_box.reference, sorted(groups))
+        self.is_exact, wanted = (
+            not space.strays(black_box.start).any(),
+            classes[oracle.wanted.argmax()],
         )
-        trees = _by_a_margin(space.trees, oracle, label) if oracle.margin else space.trees
-        if oracle.margin and trees is not None:
-            space = copy.copy(space)
-            space.trees = trees
-        wanted = True if oracle.margin else classes[targets[0]]
+        if oracle.margin:
+            space, trees, wanted = copy.copy(space), _by_a_margin(space.trees, oracle, label), True
+            space.trees, self.is_exact = trees or space.trees, self.is_exact and trees is not None
         self._ways = [(o.weights, o.limits) for o in space.trees.outcomes if o.label == wanted]
-        if not oracle.margin and len(targets) == len(classes) - 1:
+        if not oracle.margin and oracle.wanted.sum() == len(classes) - 1:
             self._ways = space.rivals(classes[label])
-        self.is_exact = trees is not None and not space.strays(black_box.start).any()
         self.deadline, self._effort = time.monotonic() + timeout, timeout * _EFFORT_A_SECOND
         if not space.trees.is_plain:
             share = _SHARE_OF_A_MIX if space.trees.mix else _SHARE_OF_CURVES
             self._effort = min(timeout, _MOST_FOR_CURVES) * share * _EFFORT_A_SECOND
             self.deadline = time.monotonic() + timeout / 3
-        self._region = region if is_proof else _within_the_rows(region, space.trees)
-        self._black_box, self._plain, self._is_proof, self._tied = black_box, space, is_proof, False
+        self._black_box, self._source, self._region = black_box, space, region
+        self._is_proof, self._tied = is_proof, False
         self._alone = black_box.start[None]
         self._lay_out()
 
     def _lay_out(self) -> None:
         """Sets each cell's cheapest values within the limits, and their cost."""
-        space, region, start = self._plain, self._region, self._black_box.start
+        space, region, start = self._source, self._region, self._black_box.start
         self._is_coarse, prices = np.zeros(space.n_cells, dtype=bool), self._black_box.limits.prices
         if not space.trees.is_plain:
             space = LooseSpace(space, region, self._alone, not self._is_proof, is_hopeful=True)
@@ -131,11 +136,9 @@ class _Changes:
         self._values = [numbers[x.cells] if x.levels is None else x.levels for x in space.axes]
         for axis, values in zip(space.axes, self._values, strict=True):
             if axis.levels is None and (listed := region.levels(axis.columns)) is not None:
-                values[:], listed = (
-                    math.nan,
-                    listed[np.argsort(-prices(axis.columns, listed, start))],
-                )
-                values[axis.edges.searchsorted(listed[:, 0]) - 1] = listed
+                dearest_first = listed[np.argsort(-prices(axis.columns, listed, start))]
+                values[:] = math.nan
+                values[axis.edges.searchsorted(dearest_first[:, 0]) - 1] = dearest_first
                 self.box[axis.cells] = ~np.isnan(values[:, 0])
         pairs = zip(space.axes, self._values, strict=True)
         costs = np.concatenate([prices(axis.columns, values, start) for axis, values in pairs])
@@ -150,24 +153,24 @@ class _Changes:
         budget = least = costs.min()
         while len(found) < n:
             best, is_done = self._cheapest(budget + 0.75, banned)
-            if is_done and best is None:
-                is_hopeless = budget == least and self.has_none(
-                    math.inf, min(self._effort, 10 * _EFFORT_A_SECOND) / 100
-                )
-                if is_hopeless or budget >= costs.sum():
-                    break
-                budget += max(least, budget // 4)
-            elif is_done and self._confirm(best):
+            if best is not None and self._confirm(best):
+                if not is_done:
+                    return [*found, self._black_box.tidied(self._row_at(best))], False
                 found.append(self._row_at(best))
                 banned = np.vstack([banned, best != self._own])
-            elif is_done and self._is_coarse[best].any():
+            elif is_done and best is not None and self._can_split(best):
                 self._split(best)
+            elif best is not None or not is_done:
+                return found, False
+            elif budget >= costs.sum() or (budget == least and self.has_none(math.inf, 0.01)):
+                break
             else:
-                is_kept = self.space.trees.is_plain and best is not None and self._confirm(best)
-                return found + (
-                    [self._black_box.tidied(self._row_at(best))] if is_kept else []
-                ), False
+                budget += max(least, budget // 4)
         return found, not self._tied
+
+    def _can_split(self, point: Array) -> bool:
+        has_time = self._effort > 0 and time.monotonic() < self.deadline
+        return has_time and self._is_coarse[point].any()
 
     def _split(self, point: Array) -> None:
         rows = np.tile(self._row_at(point), (_SPLIT, 1))
@@ -178,26 +181,24 @@ class _Changes:
         self._alone, self._effort = np.vstack([self._alone, rows]), self._effort - _EFFORT_A_SPLIT
         self._lay_out()
 
-    def has_none(self, cap: float, most: float = math.inf) -> bool:
-        """Whether it is proved that no way costs less than `cap`."""
-        best, is_done = self._cheapest(cap, None, most)
+    def has_none(self, cap: float, share: float = 1) -> bool:
+        """Whether a `share` of the effort proves that no way costs less than `cap`."""
+        best, is_done = self._cheapest(cap, None, share)
         return best is None and is_done and not self._tied
 
-    def _cheapest(
-        self, cap: float, banned: Array | None, most: float = math.inf
-    ) -> tuple[Any, bool]:
+    def _cheapest(self, cap: float, banned: Any, share: float = 1) -> tuple[Any, bool]:
         """The cheapest point under `cap`, or with no cap any, and whether the search ended."""
 
         def may_fit(point: Array) -> bool:
             return self._is_coarse[point].any() or self._confirm(point)
 
         costs = self._costs if cap < math.inf else np.empty(0)
-        best, is_done = None, self._effort >= 0 or self.space.trees.is_plain
+        best, is_done = None, True
         for goal in self._goals:
             search = BranchAndBound(
                 self.space, goal, self.box, self._own, may_fit, costs, cap, banned
             )
-            if (point := search.run(self.deadline, min(self._effort, most))) is not None:
+            if (point := search.run(self.deadline, share * self._effort)) is not None:
                 best, cap = point, self._costs[point].sum()
             self._effort -= search.effort
             is_done, self._tied = is_done and search.is_done, self._tied or search.tied
