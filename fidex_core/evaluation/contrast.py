@@ -80,7 +80,7 @@ class Contrast:
         return list(self)[index]
 
     def __str__(self) -> str:
-        if self._basis is None:
+        if not self or self._basis is None:
             return "\n".join([f"No contrast found: {self.reason}", *self._held])
         name = self._basis.class_name
         lines: list[str] = []
@@ -138,44 +138,39 @@ def contrasts(
         extractor = None
     solver = registry().find("solver", "contrast")
     answers = solver.call(reference, rows, target=target, fixed=fixed, **options)
+    shared: dict[str, Any] = {"_basis": reference.basis, "_held": held}
     by = f" by a margin of {margin:g}" if margin else ""
-    said, scores = reference.ask(rows)
+    (said, scores), ruled = reference.ask(rows), {rule.label for rule in rules or ()}
     for i, (proved, is_smallest, timed_out, found) in zip(range(len(rows)), answers, strict=True):
         row, label = rows.take([i]), reference.classes[said[i]]
         name = printable(reference.basis.class_name(label if target is None else target))
         kind = f"a class other than {name}" if target is None else f"class {name}"
         aim = (f"gives {kind}" if rules is None else f"meets a rule of {kind}") + by
-        blank = Contrast(label, None, (), None, {}, fixed, _held=held, _set_by_model=rules is None)
-        ways: list[Contrast] = []
-        for changed, *taken in found:
-            way = _way(
-                reference, blank, row, None if scores is None else scores[i], changed, *taken
-            )
+        blank = Contrast(label, None, (), None, {}, fixed, _set_by_model=rules is None, **shared)
+        before = None if scores is None else scores[i]
+        ways = [_way(reference, blank, row, before, *each) for each in found]
+        for k, (changed, *_) in enumerate(found):
             if rules is not None:
-                way = _with_rule(reference, row, changed, way, _rule_met(rules, row, changed, way))
-            elif extractor is not None and not ways and not timed_out:
-                way = _with_rule(
-                    reference, row, changed, way, extractor.explain(reference, changed)[0]
-                )
-            ways.append(way)
+                rule = _rule_met(rules, row, changed, ways[k])
+            elif extractor is not None and not k and not timed_out:
+                rule = extractor.explain(reference, changed)[0]
+            else:
+                break
+            ways[k] = _with_rule(reference, row, changed, ways[k], rule)
         outcome: dict[str, Any] = {"proved": proved and target != label, "timed_out": timed_out}
         if ways:
             better, equal = ("cheaper", "as cheap") if options["costs"] else ("fewer", "as few")
             that = f" that {aim}" * bool(margin or target is not None)
-            smaller = (
-                f", nor {equal} but smaller ones in round values like the data's" * is_smallest
-            )
-            verdict = [f"The time ran out, so {better} or smaller changes may do."] * timed_out
-            if proved:
-                verdict = [f"Proved: no way within the limits{that} has {better} changes{smaller}."]
+            claim = f"Proved: no way within the limits{that} has {better} changes"
+            claim += f", nor {equal} but smaller ones in round values like the data's" * is_smallest
+            late = f"The time ran out, so {better} or smaller changes may do."
+            verdict = [f"{claim}."] if proved else [late] * timed_out
             yield replace(ways[0], alternatives=tuple(ways[1:]), _verdict=verdict, **outcome)
             continue
         reason = f"the model confirmed no change within the limits that {aim}. One may exist."
         if target == label:
             reason = f"the model already gives this row {kind}."
-        elif rules is not None and all(
-            r.label == label or target not in (None, r.label) for r in rules
-        ):
+        elif rules is not None and not any(target in (None, x) for x in ruled - {label}):
             reason = f"there is no rule of {kind}."
         elif proved:
             reason = f"it is proved that no change within the limits {aim}."
@@ -206,13 +201,10 @@ def _with_rule(
     reference: Reference, row: Table, changed: Table, way: Contrast, rule: Rule
 ) -> Contrast:
     """A rule that would cover the old `row` too, as printed, is narrowed at the least loss."""
-    rule, schema = confirmed(reference, rule), row.schema
+    rule, kinds = confirmed(reference, rule), {f.name: f.kind for f in row.schema.features}
     if rule.basis is not reference.basis:
         (rule,) = reference.score([Rule(rule.conditions, rule.label)])
-    read = [
-        c.as_printed(schema.features[schema.position(c.feature)].kind) for c in _unmet(rule, row)
-    ]
-    if covered(read, row)[0]:
+    if covered([c.as_printed(kinds[c.feature]) for c in _unmet(rule, row)], row)[0]:
         printed = list(way.changes.items())[:_CHANGES_PRINTED]
         narrowed = (_narrowed(reference, rule, changed, *change) for change in printed)
         apart = (each for each in narrowed if _unmet(each, row) and not _unmet(each, changed))
@@ -290,9 +282,7 @@ def _way(
         members = (list(reference.made_up.choices[part]) for part in parts)
         told = (reference._telling(own, moves[own], new) for own in members)
     changes = {row.schema.names[j]: (_typed(row, j), _typed(changed, j)) for j in told}
-    way = replace(
-        blank, row=changed.native(), changes=changes, new_label=label, _basis=reference.basis
-    )
+    way = replace(blank, row=changed.native(), changes=changes, new_label=label)
     if new_scores is not None:
         scale = f"probability of {reference.basis.class_name(label)}"
         before, after = scores[new], new_scores[0, new]

@@ -43,7 +43,7 @@ class Proof:
 
     rule: Any
     status: Literal["proved", "refuted", "unknown", "empty"]
-    domain: str
+    domain: str = ""
     counterexample: Any = None
     counterexample_label: Any = None
     bounds: tuple[float, float] | None = None

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +49,7 @@ def print_number(bound: float, below: float, above: float, whole: bool) -> Print
     return Printed(number_text(bound))
 
 
+@lru_cache(4096)
 def print_in_full(kind: str, bound: float) -> Printed:
     """The shortest form that puts every possible value on the same side as `bound` does."""
     if kind != "number":

@@ -80,22 +80,19 @@ class ProofDomain:
     @cached_property
     def _whole(self) -> list[int]:
         seen = {j for j in self.values.numbers if self.values.whole[j]}
-        found = (
-            seen if self.whole is True else self.values.integers if self.whole is None else set()
-        )
+        found = self.values.integers if self.whole is None else set()
         for j in set(named := self._named(self.whole)) - seen:
             name = self.reference.rows.schema.names[j]
             raise OptionError(f"whole names {name!r}, but the rows hold other values there.")
-        return sorted(found.union(named).difference(*self.groups))
+        return sorted(found.union(seen if self.whole is True else named).difference(*self.groups))
 
     @cached_property
     def _gaps(self) -> list[int]:
         """A group of dummy columns has its gap, in which all are off, at its first column."""
         every = range(len(self.reference.rows.schema))
         allowed = set(every if self.gaps in (None, True) else self._named(self.gaps))
-        taken = allowed.difference(
-            checked_trees(self.reference).trees.refuses_missing, *self.groups
-        )
+        refusing = checked_trees(self.reference).trees.refuses_missing
+        taken = allowed.difference(refusing, *self.groups)
         return sorted(taken | {group[0] for group in self.groups if allowed & set(group)})
 
     def _named(self, option: Names) -> list[int]:
@@ -129,13 +126,11 @@ class ProofDomain:
     def holds(self, rows: Table) -> Array:
         """Which of these rows are in the domain. One that is no valid choice fails them all."""
         region, cells = self.region, rows.values.astype(np.float64)
-        inside = region.holds(range(cells.shape[1]), cells) & ~(cells[:, region.whole] % 1 > 0).any(
-            axis=1
-        )
+        inside = region.holds(range(cells.shape[1]), cells)
+        inside &= ~(cells[:, region.whole] % 1 > 0).any(axis=1)
         for group in self.groups:
-            inside &= region.admits(group, cells[:, group]) & self.are_choices(
-                group, cells[:, group]
-            )
+            own = cells[:, group]
+            inside &= region.admits(group, own) & self.are_choices(group, own)
         return inside
 
     @cached_property
@@ -175,14 +170,10 @@ class ProofDomain:
 
         values = self.values
         parts = [f"whole numbers in {named(self._whole)}"] * bool(self._whole)
-        typed = sorted(
-            set(values.numbers).difference(values.integers, *self.groups).union(self._whole)
-        )
-        for dtype in dict.fromkeys(values.dtypes[typed].tolist()):
-            if np.dtype(dtype).itemsize < 8:
-                parts.append(
-                    f"{dtype} values in {named(j for j in typed if values.dtypes[j] == dtype)}"
-                )
+        typed = set(values.numbers).difference(values.integers, *self.groups).union(self._whole)
+        for dtype in dict.fromkeys(values.dtypes[sorted(typed)].tolist()):
+            own = (j for j in sorted(typed) if values.dtypes[j] == dtype)
+            parts += [f"{dtype} values in {named(own)}"] * (np.dtype(dtype).itemsize < 8)
         if any(len(codes) and j not in values.others for j, codes in values.codes.items()):
             but = f", except in {named(values.others)}" * bool(values.others)
             parts.append(f"known categories only{but}")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fidex_core import Proof, Reference, Rule, RuleSet, listing
+from fidex_core import Proof, Reference, Rule, RuleSet, Table, listing
 from fidex_plugins.proofs._cells.earlier_rules import unfired, with_rules
 from fidex_plugins.proofs._cells.kernel import Array, Goal
 from fidex_plugins.proofs._cells.loose import around
@@ -44,20 +44,20 @@ class Prover:
         """The caller words the domain."""
         reference, rule, rows = self._reference, self._rules[k], self._reference.rows
         wanted = reference.class_positions([rule.label])[0]
-        covered = rule.covers(rows) if self._deciding is None else self._deciding == k
+        if self._deciding is not None:
+            covered = self._deciding == k
+        else:
+            covered = np.zeros(len(rows), dtype=bool) if rule.support == 0 else rule.covers(rows)
+
+        def refuted(row: Table, said: int) -> Proof | None:
+            proof = Proof(rule, "refuted", "", row, reference.classes[said])
+            return None if said == wanted else proof
+
+        def refute(values: Array) -> Proof | None:
+            return refuted(row := domain.values.rows.with_values(values), reference.predict(row)[0])
+
         for i in _within(domain, covered & (reference.labels != wanted))[:1]:
-            return Proof(
-                rule, "refuted", "", rows.take([i]), reference.classes[reference.labels[i]]
-            )
-
-        def refute(row: Array) -> Proof | None:
-            said = reference.predict(table := domain.values.rows.with_values(row))[0]
-            return (
-                Proof(rule, "refuted", "", table, reference.classes[said])
-                if said != wanted
-                else None
-            )
-
+            return if_confirmed(rule, refuted(rows.take([i]), reference.labels[i]))
         region, earlier = domain.region.narrowed(rule.conditions), unfired(k, len(self._earlier))
         space = around(self.space(domain), region)
         pool = np.flatnonzero(covered) if covered.any() else np.arange(len(covered))
@@ -70,12 +70,12 @@ class Prover:
             return unknown(rule, doubt)
         # A rule that covers nothing holds, but says nothing of the model.
         if proof and space.is_empty(box):
-            return Proof(rule, "empty", "", notes=["It covers no input of the domain."])
+            return Proof(rule, "empty", notes=["It covers no input of the domain."])
         if proof and earlier and not len(_within(domain, covered)):
             goal = space.goal(np.empty((0, len(space.trees.base))), np.empty(0), earlier)
             search = BranchAndBound(space, goal, box, space.point_of(real[0]), bool)
             if search.run(deadline) is None and search.is_done:
-                return Proof(rule, "empty", "", notes=["It covers no input that reaches it."])
+                return Proof(rule, "empty", notes=["It covers no input that reaches it."])
             if search.point is None:
                 return unknown(rule, "time ran out before any input was found to reach it.")
         return proof
@@ -107,7 +107,7 @@ def _searched(
 
 
 def unknown(rule: Any, why: str) -> Proof:
-    return Proof(rule, "unknown", "", notes=[f"Undecided: {why}"])
+    return Proof(rule, "unknown", notes=[f"Undecided: {why}"])
 
 
 def if_confirmed(rule: Any, refutation: Proof | None) -> Proof:
@@ -115,11 +115,8 @@ def if_confirmed(rule: Any, refutation: Proof | None) -> Proof:
 
 
 def unless_tied(rule: Any, space: Space, tied: bool) -> Proof:
-    return (
-        unknown(rule, _COARSE if space.trees.curves else TIED)
-        if tied
-        else Proof(rule, "proved", "")
-    )
+    why = _COARSE if space.trees.curves else TIED
+    return unknown(rule, why) if tied else Proof(rule, "proved")
 
 
 def _doubt_of_names(rule: Rule, space: Space) -> str | None:

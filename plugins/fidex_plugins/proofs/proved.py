@@ -57,7 +57,7 @@ class Proved(LocalExtractor):
         compile_kernel(space)
         step = -(-len(reference.rows) // _MOST_ROWS)
         real = reference.rows.values_at(np.arange(0, len(reference.rows), step))
-        rules = []
+        rules, terms = [], {"domain": domain.text, **domain.terms}
         with reference.progress(len(rows), "Proving") as advance:
             for i, k in enumerate(reference.predict(rows).tolist()):
                 row = space.values.rows.conform(rows.take([i]).native())
@@ -65,9 +65,7 @@ class Proved(LocalExtractor):
                     raise DataError(f"Row {i} is no valid choice among the columns of `dummies`.")
                 cells, label = around(space, region, row.values), reference.classes[k]
                 rule = _Widening(domain, cells, row, label, real, self.timeout).rule()
-                rules.append(
-                    marked(reference, rule, rule.status or "", domain=domain.text, **domain.terms)
-                )
+                rules.append(marked(reference, rule, rule.status or "", **terms))
                 advance(1)
         given = {name: value for name in OPTIONS if (value := getattr(self, name)) is not None}
         return reference.ruleset(
@@ -101,14 +99,11 @@ class _Widening:
 
     def rule(self) -> Rule:
         box = max(map(self._widened, _SCHEDULES), key=self._value)
-        tests = [
-            c for a, axis in enumerate(self.space.axes) for c in self._conditions(a, axis, box)
-        ]
+        tests = [c for a in range(len(self.own)) for c in self._conditions(a, box)]
         if not self._is_settled():
             return Rule(tests, self.label, status="unknown", notes=[f"Undecided: {TIED}"])
-        return Rule(
-            tests, self.label, status="proved", notes=[_LATE] * (time.monotonic() > self.deadline)
-        )
+        is_late = time.monotonic() > self.deadline
+        return Rule(tests, self.label, status="proved", notes=[_LATE] * is_late)
 
     def _is_settled(self) -> bool:
         """Whether the row's own answer is no tie that another batch may settle otherwise."""
@@ -129,14 +124,10 @@ class _Widening:
         def is_refuted(point: Array) -> bool:
             row = self.space.row_of(point, self.region, self.start)
             row = np.where((point == self.own)[self.space.axis_of], self.start, row)
-            return (
-                self.reference.classes[self.reference.predict(self.row.with_values(row))[0]]
-                != self.label
-            )
+            said = self.reference.predict(self.row.with_values(row))[0]
+            return bool(self.reference.classes[said] != self.label)
 
-        searches = (
-            BranchAndBound(self.space, goal, box, self.own, is_refuted) for goal in self.goals
-        )
+        searches = (BranchAndBound(self.space, g, box, self.own, is_refuted) for g in self.goals)
         return time.monotonic() <= self.deadline and all(
             search.run(self.deadline, self.effort) is None and search.is_none for search in searches
         )
@@ -188,7 +179,8 @@ class _Widening:
             count = (low + high + 1) // 2 if bisect else low
         box[order[:low]] = True
 
-    def _conditions(self, a: int, axis: Axis, box: Array) -> list[Condition]:
+    def _conditions(self, a: int, box: Array) -> list[Condition]:
+        axis = self.space.axes[a]
         inside, domain = box[axis.cells], self.domain[axis.cells]
         feature = self.row.schema.features[axis.columns[0]]
         if not (domain & ~inside).any() and not self.outside[a]:

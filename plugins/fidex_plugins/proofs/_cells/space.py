@@ -183,9 +183,8 @@ class Space:
         """The axes on which no cell stands for the row, as for an unknown category."""
         point, found = self.point_of(row), np.zeros(len(self.axes), dtype=bool)
         for a, axis, levels in self._sets:
-            found[a] = not np.array_equal(
-                levels[point[a] - axis.start], row[list(axis.columns)], True
-            )
+            level = levels[point[a] - axis.start]
+            found[a] = not np.array_equal(level, row[list(axis.columns)], equal_nan=True)
         return found
 
     def costs(self, row: Array, own: Array) -> Array:

@@ -53,14 +53,10 @@ class Difference:
         ]
 
     def _left_cells(self, node: int) -> Array:
-        trees, space = self._space.trees, self._space
-        axis = space.axes[space.axis_of[j := trees.feature[node]]]
-        tops = (
-            space.spans[1, axis.cells]
-            if axis.levels is None
-            else axis.levels[:, axis.columns.index(j)]
-        )
-        return trees.goes_left(np.array([node]), tops)
+        trees, j = self._space.trees, self._space.trees.feature[node]
+        columns, _, _, levels, edges = self._space.axes[self._space.axis_of[j]]
+        values = np.append(edges[1:], np.nan) if levels is None else levels[:, columns.index(j)]
+        return trees.goes_left(np.array([node]), values)
 
     def _grown(self, one: int, other: int, narrowed: dict[int, Array]) -> int:
         """The new node for the inputs of a `narrowed` box that are at these two old nodes."""

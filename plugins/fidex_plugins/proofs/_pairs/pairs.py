@@ -97,10 +97,8 @@ class Pairs:
         # The model refuses a number for which a curve has no value, and may refuse a huge one.
         heights = [numbers * bool(curves) * HUGE / _FAR, *(c.function(numbers) for c in curves)]
         is_taken = ~np.isnan(sizes := np.abs(heights).max(axis=0))
-        numbers, sizes = np.c_[
-            [numbers[is_taken], sizes[is_taken]], [[math.nan] * with_gap, [0] * with_gap]
-        ]
-        return numbers[:, None], sizes < HUGE
+        numbers = np.append(numbers[is_taken], [math.nan] * with_gap)
+        return numbers[:, None], np.append(sizes[is_taken], [0] * with_gap) < HUGE
 
     def has_values_after(self, k: int) -> bool:
         """Whether the domain has numbers between level `k` and the next."""

@@ -28,10 +28,10 @@ def verdict(
     pairs = Pairs(claim, j, domain)
     if len(pairs.columns) > 1 and claim.feature in pairs.rows.schema.names:
         note = f"{claim.feature!r} is one of several dummy columns. Name their group."
-        return Proof(claim, "empty", "", notes=[note])
+        return Proof(claim, "empty", notes=[note])
     if pairs.is_empty():
-        return Proof(pairs.claim, "empty", "", notes=["The domain has no two such inputs."])
-    proof, affected, tried = Proof(pairs.claim, "proved", ""), 0, 0
+        return Proof(pairs.claim, "empty", notes=["The domain has no two such inputs."])
+    proof, affected, tried = Proof(pairs.claim, "proved"), 0, 0
     if steps := _doubted_steps(pairs, (time.monotonic() + deadline) / 2):
         found, affected, tried = swept(pairs, timeout, (time.monotonic() + deadline) / 2)
         proof = _searched(pairs, steps, deadline) if found is None else found
