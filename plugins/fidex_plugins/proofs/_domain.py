@@ -110,7 +110,8 @@ class ProofDomain:
             else:
                 # A range that holds no value is a slip, which must not pass for its gap alone.
                 c = between(self.reference, name, ends)
-                first, last = self.values.domain(j).ends(*np.c_[[c.low, c.high]], j in self._whole)
+                low, high = np.array([[c.low], [c.high]])
+                first, last = self.values.domain(j).ends(low, high, j in self._whole)
                 found.append(replace(c, missing=bool(first <= last)))
         return found
 

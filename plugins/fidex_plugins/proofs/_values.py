@@ -172,7 +172,7 @@ class Region:
     def any_between(self, features: Any, lows: Any, highs: Any) -> Array:
         return np.less_equal(*self.ends(features, lows, highs))
 
-    def nearest(self, features: Any, lows: Any, highs: Any, starts: Any) -> Array:
+    def nearest(self, starts: Any, features: Any, lows: Any, highs: Any) -> Array:
         """The round value in each that is nearest to its start, or NaN if it has no value."""
         features, lows, highs = self._clipped(features, lows, highs)
         starts = np.where(np.isnan(starts), self.values.middles[features], starts)

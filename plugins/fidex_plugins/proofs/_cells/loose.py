@@ -53,7 +53,7 @@ class LooseSpace(Space):
             steps, axis = (j, np.r_[-math.inf, at[:-1]], at), self.axes[self.axis_of[j]]
             ends = region.ends(*steps)
             if is_round:
-                ends = np.array([region.nearest(*steps, far) for far in _FAR])
+                ends = np.array([region.nearest(far, *steps) for far in _FAR])
             # A step with no valid value may still be a row's own.
             inside = np.where(ends[0] <= ends[1], ends, at.clip(-1e30, 1e30))
             gap = inside[:, 0] if j in trees.refuses_missing else np.full(2, math.nan)

@@ -174,7 +174,7 @@ class Space:
         """An encoded row of the region in these cells, as like the row `near` as can be."""
         row, cells = np.full(len(near), math.nan), point[self.is_range[point]]
         own = self.columns[cells]
-        row[own] = region.nearest(own, *self.spans[:, cells], near[own])
+        row[own] = region.nearest(near[own], own, *self.spans[:, cells])
         for a, axis, levels in self._sets:
             row[list(axis.columns)] = levels[point[a] - axis.start]
         return row

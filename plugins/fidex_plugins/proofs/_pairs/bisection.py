@@ -75,6 +75,6 @@ def _halfway(
     is_number = ~space.forest.is_set[space.axis_of]
     last, j = np.nonzero(differ & is_number & ~is_open[:, None])
     low, high = np.sort([one[last, j], other[last, j]], axis=0)
-    middle[last, j] = pairs.region.nearest(j, (2 * low + high) / 3, (low + 2 * high) / 3, math.nan)
+    middle[last, j] = pairs.region.nearest(math.nan, j, (2 * low + high) / 3, (low + 2 * high) / 3)
     is_open[last] = ~np.isnan(middle[last, j])
     return i[is_open], middle[is_open]

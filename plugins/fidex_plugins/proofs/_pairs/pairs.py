@@ -92,7 +92,7 @@ class Pairs:
             far = _FAR_SPANS * (np.ptp(known) or 1)
             more = np.r_[np.quantile(known, _QUANTILES), known[0] - far, known[-1] + far]
             edges = np.union1d(edges, more)
-        numbers = region.nearest(j, edges[:-1], edges[1:], math.nan)
+        numbers = region.nearest(math.nan, j, edges[:-1], edges[1:])
         numbers = np.union1d(numbers, ends[:, ends[0] <= ends[1]])
         # The model refuses a number for which a curve has no value, and may refuse a huge one.
         heights = [numbers * bool(curves) * HUGE / _FAR, *(c.function(numbers) for c in curves)]
@@ -137,5 +137,5 @@ class Pairs:
         moved, j = row.copy(), self.columns[0]
         moved[self.columns] = self.levels[k]
         if is_nearest and self.axis.levels is None and not math.isnan(moved[j]):
-            moved[j] = self.region.nearest(j, *self.space.spans[:, self.cells[k]], row[j])[0]
+            moved[j] = self.region.nearest(row[j], j, *self.space.spans[:, self.cells[k]])[0]
         return moved

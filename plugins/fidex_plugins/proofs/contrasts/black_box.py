@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class BlackBoxSearch:
         return found
 
     def prices(self, rows: Array) -> Array:
-        changed = (self._choices[c] for c in np.flatnonzero(self.changed(rows).any(axis=0)))
+        changed = compress(self._choices, self.changed(rows).any(axis=0))
         prices = (self.limits.prices(own, rows[:, own], self.start) for own in changed)
         return sum(prices, np.zeros(len(rows)))
 
@@ -101,7 +102,7 @@ class BlackBoxSearch:
                 own: Any = cuts.cuts[j] if cuts is not None and cuts.own else []
                 even: Any = np.linspace(known[0], known[-1], count) if len(known) else []
                 edges = np.unique(np.r_[_spread(own, count), _spread(known, count), even, ends])
-                near = self.region.nearest(j, edges[:-1], edges[1:], self.start[j])
+                near = self.region.nearest(self.start[j], j, edges[:-1], edges[1:])
                 near = np.union1d(near, self._rounded(j, np.r_[_spread(known, count), ends]))
                 levels = near[self.region.admits(columns, near[:, None]), None]
             levels = levels[(levels != self.start[list(columns)]).any(axis=1)]
@@ -255,7 +256,7 @@ class BlackBoxSearch:
         """The row with the next round value further on, if that fits too."""
         is_rise, trial = row[j] > self.start[j], row.copy()
         ends = (math.nextafter(row[j], -math.inf), math.inf) if is_rise else (-math.inf, row[j])
-        trial[j] = self.region.nearest(j, *ends, self.start[j])[0]
+        trial[j] = self.region.nearest(self.start[j], j, *ends)[0]
         is_other = abs(trial[j] - row[j]) > 0 and self.region.admits([j], trial[None, [j]])[0]
         return trial if is_other and self._ask(trial[None])[0][0] else row
 

@@ -132,7 +132,7 @@ class _Changes:
             space = LooseSpace(space, region, self._alone, not self._is_proof, is_hopeful=True)
             self._is_coarse = space.is_coarse
         self.space, self.box, self._own = space, space.box(region), space.point_of(start)
-        numbers = region.nearest(space.columns, *space.spans, start[space.columns])[:, None]
+        numbers = region.nearest(start[space.columns], space.columns, *space.spans)[:, None]
         self._values = [numbers[x.cells] if x.levels is None else x.levels for x in space.axes]
         for axis, values in zip(space.axes, self._values, strict=True):
             if axis.levels is None and (listed := region.levels(axis.columns)) is not None:
@@ -170,14 +170,14 @@ class _Changes:
 
     def _can_split(self, point: Array) -> bool:
         has_time = self._effort > 0 and time.monotonic() < self.deadline
-        return has_time and self._is_coarse[point].any()
+        return has_time and bool(self._is_coarse[point].any())
 
     def _split(self, point: Array) -> None:
         rows = np.tile(self._row_at(point), (_SPLIT, 1))
         for cell in point[self._is_coarse[point]]:
             j = self.space.columns[cell]
-            ends = self._region.ends(j, *self.space.spans[:, cell])[:, 0]
-            rows[1:, j] = self.space.values.domain(j).rounded(np.linspace(*ends, _SPLIT - 1))
+            low, high = self._region.ends(j, *self.space.spans[:, cell])[:, 0]
+            rows[1:, j] = self.space.values.domain(j).rounded(np.linspace(low, high, _SPLIT - 1))
         self._alone, self._effort = np.vstack([self._alone, rows]), self._effort - _EFFORT_A_SPLIT
         self._lay_out()
 
@@ -190,7 +190,7 @@ class _Changes:
         """The cheapest point under `cap`, or with no cap any, and whether the search ended."""
 
         def may_fit(point: Array) -> bool:
-            return self._is_coarse[point].any() or self._confirm(point)
+            return bool(self._is_coarse[point].any()) or self._confirm(point)
 
         costs = self._costs if cap < math.inf else np.empty(0)
         best, is_done = None, True
