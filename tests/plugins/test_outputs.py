@@ -1,6 +1,7 @@
 """One output of several, against the column of each library's own `predict`."""
 
 import itertools
+import warnings
 
 import joblib
 import numpy as np
@@ -20,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
-from fidex_core import Explainer, ModelError, OptionError, RuleError
+from fidex_core import Explainer, FidexWarning, ModelError, OptionError, RuleError
 from fidex_core.cli import main
 from fidex_plugins.questions import Bands, Output, Threshold
 from tests.plugins.networks.graphs import labels_of, parse
@@ -126,13 +127,15 @@ def test_the_outputs_of_a_function():
             Explainer(function, X)
 
 
-def test_unbounded_numbers_are_classes_only_if_the_user_says_so():
+def test_unbounded_numbers_are_taken_for_logits_but_not_in_silence():
     def numbers(rows):
         return rows.to_numpy() * 1.5
 
-    with pytest.raises(ModelError, match=r"Output\(model.*`classes`"):
-        Explainer(numbers, X)
-    told = Explainer(numbers, X, adapter_options={"classes": [0, 1, 2]})
+    with pytest.warns(FidexWarning, match="largest is taken.*Output.*`classes`"):
+        assumed = Explainer(numbers, X)
+    with warnings.catch_warnings(action="error"):
+        told = Explainer(numbers, X, adapter_options={"classes": [0, 1, 2]})
+    assert (labels_of(assumed) == labels_of(told)).all()
     assert (labels_of(told) == X.to_numpy().argmax(axis=1)).all()
 
 

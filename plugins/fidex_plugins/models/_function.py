@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fidex_core import Hyperplanes, Inputs, ModelError, Predictor, Table, in_class_order
+from fidex_core import (
+    FidexWarning,
+    Hyperplanes,
+    Inputs,
+    ModelError,
+    Predictor,
+    Table,
+    in_class_order,
+)
 from fidex_core.capabilities import RawOutput
 from fidex_core.options import one_of, refusal
 from fidex_plugins.models._base import BasePredictor, as_two_classes, several_outputs
@@ -116,8 +124,16 @@ class FunctionPredictor(BasePredictor):
         for shares in scores, np.exp(scores.clip(max=1)):
             if _are_shares(shares) and np.allclose(shares.sum(axis=1), 1, atol=0.05):
                 return
-        if self._regresses or _are_shares(scores) or not are_labelled:
+        if self._regresses or _are_shares(scores):
             raise several_outputs(self.name, _IF_CLASSES * (not self._regresses))
+        if not are_labelled:
+            # No error: a function is to return a score for each class, and logits are such scores.
+            warnings.warn(
+                f"{self.name} gives {scores.shape[1]} numbers a row, and the largest is taken for "
+                f"its class. If they are targets, choose one with fidex.Output.{_IF_CLASSES}",
+                FidexWarning,
+                stacklevel=2,
+            )
 
     def _try_scorer(self, scorer: "FunctionPredictor", rows: Table) -> None:
         """It serves if it agrees with the labels."""
