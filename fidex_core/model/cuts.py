@@ -92,8 +92,8 @@ def _note_on(hidden: Mapping[int, str], names: Sequence[str]) -> str:
 
 def _tidy(given: ArrayLike) -> NDArray[np.float64]:
     cuts = np.asarray(given, dtype=np.float64).ravel()
-    cuts = np.sort(cuts[np.isfinite(cuts)])
-    return cuts[np.append(True, cuts[1:] > cuts[:-1])] if len(cuts) > 1 else cuts
+    cuts = cuts[np.isfinite(cuts)]
+    return cuts if len(cuts) < 2 or (cuts[1:] > cuts[:-1]).all() else np.unique(cuts)
 
 
 def float32_cuts(thresholds: ArrayLike) -> NDArray[np.float64]:

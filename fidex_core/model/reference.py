@@ -48,7 +48,7 @@ from fidex_core.rules.ruleset import RuleSet
 from fidex_core.sampling.inputs import made_up_for
 
 Value = TypeVar("Value")
-_ROWS_DIGESTED, _DIGITS_DIGESTED, _REMEMBERED = 32, 6, 8
+_ROWS_DIGESTED, _DIGITS_DIGESTED = 32, 6
 
 
 class Reference:
@@ -62,8 +62,6 @@ class Reference:
 
     A regressor has no `classes`, its `labels` are all 0, and its one score is its prediction.
     """
-
-    _recent: dict[bytes, NDArray[np.intp]] | None = None
 
     def __init__(
         self,
@@ -209,18 +207,7 @@ class Reference:
         """The model's class for other rows, as positions in `classes`."""
         if rows is self.rows:
             return self.labels
-        if self._recent is None or len(rows) != 1 or rows.raw is not None:
-            return ask(self.predictor, rows, False, self._show_progress)[0]
-        if (key := rows.values_at([0]).astype(float).tobytes()) not in self._recent:
-            self._recent = dict(list(self._recent.items())[-_REMEMBERED:])
-            self._recent[key] = ask(self.predictor, rows, False, False)[0]
-        return self._recent[key].copy()
-
-    def _remembering(self) -> Reference:
-        """A twin that asks once about a row that several steps of one answer each confirm."""
-        twin = copy.copy(self)
-        twin._recent = {}
-        return twin
+        return ask(self.predictor, rows, False, self._show_progress)[0]
 
     def class_positions(self, labels: Sequence[Any]) -> NDArray[np.intp]:
         """The position in `classes` of each of these labels, or names of classes."""

@@ -1,6 +1,6 @@
 """The speed of the search, beside dimlpfidex, Anchors and the training of the model explained.
 
-    python tests/benchmarks/speed.py DATA_FOLDER [--parts peer mnist ...]
+    python tests/benchmarks/speed.py DATA_FOLDER [--parts peer mnist ...] [--repeats 1]
 
 It takes about 20 minutes, and needs the `dev` extra and
 `pip install --no-deps dimlpfidex==1.0.1 anchor-exp lime`. Run nothing else meanwhile.
@@ -9,11 +9,7 @@ It takes about 20 minutes, and needs the `dev` extra and
 import argparse
 import contextlib
 import io
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 import tracemalloc
 from functools import partial
@@ -38,12 +34,7 @@ PEER_CASES = [
     ("letter", "forest", 4000),
     ("adult", "boosting", 4000),
 ]
-EXTRACTION = """
-from sklearn import datasets, ensemble
-from fidex_core import Explainer
-X, y = datasets.load_iris(return_X_y=True)
-Explainer(ensemble.RandomForestClassifier().fit(X, y), X).extract()
-"""
+REPEATS = 3
 
 
 def median_seconds(work, repeats):
@@ -59,7 +50,7 @@ def peer(folder):
     ratios = {"paper": [], "compact": []}
     for name, model, n_rows in PEER_CASES:
         model, X, _, _ = case(name, folder, model, n_rows)
-        theirs, their_rules = peer_rules(model, X, repeats=3)
+        theirs, their_rules = peer_rules(model, X, repeats=REPEATS)
         for strategy, found in ratios.items():
             ours, rules = timed_rules(model, X, 9, strategy=strategy)
             found.append((theirs / ours, len(rules) / len(their_rules)))
@@ -85,9 +76,9 @@ def mnist(folder):
         X, y = stored["x_train"], stored["y_train"]
     network = small_cnn(X)
     with contextlib.redirect_stdout(io.StringIO()):
-        epoch = median_seconds(lambda: train(network, X, y, epochs=1), 3)
+        epoch = median_seconds(lambda: train(network, X, y, epochs=1), REPEATS)
     for strategy in "compact", "paper":
-        ours, rules = timed_rules(network.eval(), X, 3, strategy=strategy)
+        ours, rules = timed_rules(network.eval(), X, REPEATS, strategy=strategy)
         print_row(
             f'`"{strategy}"`, MNIST ({len(X):,} images)',
             f"{ours:.1f} s, {len(rules):,} rules",
@@ -98,7 +89,7 @@ def mnist(folder):
 
 def adult(folder):
     model, X, _, fit = case("adult", folder, "forest", held_out=0)
-    ours, rules = timed_rules(model, X, 3)
+    ours, rules = timed_rules(model, X, REPEATS)
     cuts = sum(map(len, Explainer(model, X).reference.hyperplanes().cuts))
     print_row(
         f'`"compact"`, adult ({len(X):,} rows, {cuts:,} cuts)',
@@ -124,7 +115,7 @@ def threads(folder):
         rare = min(np.mean(model.predict(X) == label) for label in (0, 1))
         for strategy in strategies:
             # In turns, so that a slow minute of the machine counts against both.
-            times = [timed_rules(model, X, 1, n, strategy=strategy)[0] for n in (1, 2) * 3]
+            times = [timed_rules(model, X, 1, n, strategy=strategy)[0] for n in (1, 2) * REPEATS]
             one, two = statistics.median(times[::2]), statistics.median(times[1::2])
             print_row(
                 f'`"{strategy}"`, flights ({len(X):,} rows, {rare:.0%} in one class)',
@@ -198,7 +189,7 @@ def growth(folder):
     for name in "flights", "skin_segmentation":
         for share in 0.1, 1.0:
             model, X = boosted(name, folder, share)
-            seconds, rules = timed_rules(model, X, 3)
+            seconds, rules = timed_rules(model, X, REPEATS)
             tracemalloc.start()
             explainer = Explainer(model, X, n_jobs=THREADS)
             explainer.evaluate(explainer.extract())
@@ -217,7 +208,7 @@ def noisy(folder):
         X = rng.normal(size=(size + 20_000, 10))
         y = X[:, 0] + X[:, 1] * X[:, 2] + np.sin(2 * X[:, 3]) + rng.normal(size=len(X)) > 0
         model, X, X_test = XGBClassifier(random_state=0).fit(X[:size], y[:size]), X[:size], X[size:]
-        seconds, rules = timed_rules(model, X, 3)
+        seconds, rules = timed_rules(model, X, REPEATS)
         fidelity = np.mean(rules.predict(X_test) == model.predict(X_test))
         results.append((seconds, f"{seconds:.2f} s, {len(rules):,} rules, {fidelity:.1%} held out"))
     (few, of_few), (many, of_many) = results
@@ -226,7 +217,7 @@ def noisy(folder):
     print_row(
         "One row", f"{ours * 1e3:.2f} ms", f"XGBoost: {own * 1e3:.2f} ms", f"{ours / own:.2f} ×"
     )
-    capped = timed_rules(model, X, 3, max_rules=100_000)[0]
+    capped = timed_rules(model, X, REPEATS, max_rules=100_000)[0]
     print_row(
         "`max_rules=100_000`", f"{capped:.2f} s", f"none: {many:.2f} s", f"{capped / many:.2f} ×"
     )
@@ -250,34 +241,16 @@ def wide(folder):
             tracemalloc.stop()
 
 
-def start(folder):
-    print_head("Command", "Seconds")
-    with tempfile.TemporaryDirectory() as cache:
-        for title, arguments, repeats in [
-            ("`import fidex_core`", ["-c", "import fidex_core"], 7),
-            ("`fidex --help`", ["-m", "fidex_core", "--help"], 7),
-            ("`fidex demo`, the first time", ["-m", "fidex_core", "demo"], 1),
-            ("`fidex demo`, afterwards", ["-m", "fidex_core", "demo"], 3),
-            ("`extract()` on Iris, the first time", ["-c", EXTRACTION], 1),
-            ("`extract()` on Iris, afterwards", ["-c", EXTRACTION], 3),
-        ]:
-            command, env = [sys.executable, *arguments], os.environ | {"NUMBA_CACHE_DIR": cache}
-
-            def work(command=command, env=env):
-                subprocess.run(command, env=env, check=True, capture_output=True)
-
-            print_row(title, f"{median_seconds(work, repeats):.2f}")
-
-
 if __name__ == "__main__":
     parts = {
-        part.__name__: part
-        for part in (peer, mnist, adult, threads, noisy, local, growth, wide, start)
+        part.__name__: part for part in (peer, mnist, adult, threads, noisy, local, growth, wide)
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--repeats", type=int, default=REPEATS, help="of runs that take seconds")
     arguments = parser.parse_args()
+    REPEATS = arguments.repeats
     compile_kernels()
     print_head("Benchmark", "fidex", "Compared with", "Ratio")
     for part in arguments.parts:

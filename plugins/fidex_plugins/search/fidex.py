@@ -42,7 +42,7 @@ class Fidex(SearchOptions, LocalExtractor):
         return self.explain(reference, reference.rows)
 
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
-        binned, labels = binned_for(reference, self), reference.predict(rows)
+        labels = reference.predict(rows)
         places: dict[frozenset[int], list[int]] = {}
         for i, ignored in enumerate(ignored_for(reference, rows, labels)):
             places.setdefault(ignored, []).append(i)
@@ -51,8 +51,7 @@ class Fidex(SearchOptions, LocalExtractor):
             part = rows if len(own) == len(rows) else rows.take(own)
             found.update(zip(own, self._rules(reference, ignored, part, labels[own]), strict=True))
         rules = [replace(found[i], notes=[_UNTESTED]) for i in range(len(rows))]
-        if places:
-            binned = binned_for(reference, self, frozenset.intersection(*places))
+        binned = binned_for(reference, self, frozenset.intersection(*places) if places else None)
         rules = with_misses(rules, self.min_covering, self.min_fidelity)
         return reference.ruleset(
             rules,

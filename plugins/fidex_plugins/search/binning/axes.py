@@ -80,12 +80,13 @@ def ordered_columns(feature: int, values: NDArray[Any], cuts: Floats) -> list[Bi
     is_missing = np.isnan(values)
     has_missing = bool(is_missing.any())
     places = cuts.searchsorted(values)
-    is_taken = np.bincount(places[~is_missing] if has_missing else places) > 0
+    is_taken = np.zeros(len(cuts) + 1, dtype=bool)
+    is_taken[places[~is_missing] if has_missing else places] = True
     taken = is_taken.nonzero()[0].astype(np.int32)
     if len(taken) + has_missing < 2:
         return []
     first, last = taken[:-1], taken[1:] - 1
-    bins = (is_taken.cumsum(dtype=np.min_scalar_type(len(taken))) - 1).take(places, mode="clip")
+    bins = (is_taken.cumsum(dtype=np.min_scalar_type(len(taken))) - 1).take(places)
     if not has_missing:
         return [(OrderedAxis(feature, cuts, first, last), bins)]
     end = len(cuts)
