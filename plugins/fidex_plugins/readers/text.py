@@ -31,12 +31,13 @@ def read_text(
     path: Path,
     inputs: Inputs = Inputs(),  # noqa: B008 (it is frozen)
     separator: str | None = None,
-    quote: str = '"',
+    quote: str | None = None,
     encoding: str = "utf-8",
     header: bool = True,
     skip_rows: int = 0,
 ) -> FileRows:
-    text, quote = _as_utf8(path, encoding), "" if quote == "none" else quote
+    text, is_told = _as_utf8(path, encoding), quote is not None
+    quote = "" if quote == "none" else quote or '"'
     lines = [line.decode() for line in islice(io.BytesIO(text), skip_rows + TITLE_LINES)]
     ways = [(i, mark) for i in range(skip_rows, len(lines)) for mark in separator or ",;\t|"]
     splits = [(i + 1, _first_row(lines[i:], mark, quote)) for i, mark in ways]
@@ -50,7 +51,9 @@ def read_text(
 
     mark = separator if separator.isascii() else "\x1f"  # Arrow takes only one byte
     text = text if mark == separator else text.replace(separator.encode(), mark.encode())
-    table, numbers = _parse(text, mark, quote, len(names), skipped + 1)
+    table, numbers, breaks = _parse(text, mark, quote, len(names), skipped + 1)
+    if breaks.any() and not is_told:
+        _check_swallowed_rows(table, numbers, breaks, mark)
     if mark != separator:
         restored = [pc.replace_substring(column, mark, separator) for column in table]
         table = pa.table(restored, table.column_names)
@@ -120,42 +123,18 @@ def _has_spaces_after_separators(cells: list[str], inputs: Inputs) -> bool:
     return is_spaced and not any(str(text).startswith(" ") for text in learnt)
 
 
-def _parse(text: bytes, separator: str, quote: str, width: int, first: int) -> tuple[Any, Any]:
-    """The cells, with null for an empty one, and the line in which each row starts."""
-    has_quotes = bool(quote) and quote.encode() in text
-    if has_quotes:
+def _parse(text: bytes, separator: str, quote: str, width: int, first: int) -> tuple[Any, ...]:
+    """The cells, with null for an empty one; each row's first line, and its line breaks."""
+    if quote := quote if quote.encode() in text else "":
         _check_quotes(text, separator, quote, first)
-    uneven = []
-
-    def set_aside(row: Any) -> str:
-        uneven.append(row)
-        return "skip"
-
-    # Small blocks are quicker, but a row must fit in one.
-    is_short = all(text.find(b"\n", i, i + 2**19) >= 0 for i in range(0, len(text), 2**19))
-    block, names = 2**20 if is_short and not has_quotes else 2**26, list(map(str, range(width)))
-    table = arrow.read_csv(
-        pa.py_buffer(text),
-        # Only one thread can tell the numbers of rows.
-        arrow.ReadOptions(column_names=names, use_threads=False, block_size=block),
-        arrow.ParseOptions(
-            delimiter=separator,
-            quote_char=quote or False,
-            newlines_in_values=has_quotes,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        arrow.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
-            check_utf8=False,
-        ),
-    )
+    try:  # Small blocks are quicker, but a row must fit in one.
+        table, uneven = _read_csv(text, separator, quote, width, 2**19)
+    except pa.ArrowInvalid:
+        table, uneven = _read_csv(text, separator, quote, width, 2**26)
     heights = np.ones(len(table) + len(uneven), np.int64)
     is_even = np.ones(len(heights), bool)
     is_even[[row.number - 1 for row in uneven]] = False
-    if has_quotes and len(heights) < text.count(b"\n"):
+    if quote and len(heights) < text.count(b"\n"):
         heights[is_even] += _count_in_rows(table, "\n")
     lines = first + heights.cumsum() - heights
     if row := next((row for row in uneven if row.text.replace(separator, "").strip()), None):
@@ -168,9 +147,30 @@ def _parse(text: bytes, separator: str, quote: str, width: int, first: int) -> t
             f"Expected {width} fields in line {lines[row.number - 1]}, saw {row.actual_columns}. "
             + (f"A quote runs on into the next line. {_NO_QUOTES}" if "\n" in row.text else advice)
         )
-    if heights.max() > 1:
-        _check_swallowed_rows(table, lines[is_even], heights[is_even] - 1, separator)
-    return table, lines[is_even]
+    return table, lines[is_even], heights[is_even] - 1
+
+
+def _read_csv(text: bytes, separator: str, quote: str, width: int, block: int) -> tuple[Any, Any]:
+    """Also the rows that are left out for having another width."""
+    uneven, names = list[Any](), list(map(str, range(width)))
+    return arrow.read_csv(
+        pa.py_buffer(text),
+        # Only one thread can tell the numbers of rows.
+        arrow.ReadOptions(column_names=names, use_threads=False, block_size=block),
+        arrow.ParseOptions(
+            delimiter=separator,
+            quote_char=quote or False,
+            newlines_in_values=bool(quote),
+            ignore_empty_lines=False,
+            invalid_row_handler=lambda row: uneven.append(row) or "skip",  # type: ignore[func-returns-value]
+        ),
+        arrow.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    ), uneven
 
 
 def _check_quotes(text: bytes, separator: str, quote: str, first: int) -> None:
@@ -193,11 +193,13 @@ def _check_swallowed_rows(table: Any, lines: Any, breaks: Any, separator: str) -
     for row in np.flatnonzero((breaks > 0) & (marks == breaks * (table.num_columns - 1)))[:1]:
         doubt = (
             f"A quote in line {lines[row]} makes one cell run to line {lines[row] + breaks[row]}, "
-            f"though each of those lines could be a row. {_NO_QUOTES}"
+            f"though each of those lines could be a row. If that is meant, pass --quote '\"'. "
         )
-        if separator == "\t":  # prose holds commas, but no tabs
-            raise DataError(doubt)
-        warn(doubt)
+        # Prose has a space after its commas, and no tabs.
+        spaced = separator != "\t" and _count_in_rows(table[row : row + 1], f"{separator} ")[0]
+        if marks[row] > spaced:
+            raise DataError(doubt + _NO_QUOTES)
+        warn(doubt + _NO_QUOTES)
 
 
 def _count_in_rows(table: Any, mark: str) -> Any:

@@ -169,16 +169,20 @@ def test_size_limit_counts_the_unzipped_text(load, monkeypatch, name):
 
 def test_two_stray_quotes_swallow_no_rows_in_silence(load):
     content = CLEAN.replace("True,yes", 'True,"yes').replace("False,no", 'False,no"')
-    with pytest.warns(FidexWarning, match="quote in line 2 makes one cell run to line 3"):
-        load(content)
-    with pytest.raises(DataError, match="--quote none"):
-        load(content.replace(",", "\t"))
+    for separator in ",\t":
+        with pytest.raises(DataError, match=r"line 2 makes one cell run to line 3.*--quote none"):
+            load(content.replace(",", separator))
+    assert len(load(content, quote='"').X) == 3
+    with pytest.warns(FidexWarning, match="quote in line 2"):
+        assert len(load('a,b\n"Dear Sir, hello\nagain",1\n', SILENT_MODEL).X) == 1
     assert len(load(content, quote="none").X) == 4
 
 
 def test_long_cells_and_quotes_inside_plain_ones(column):
     cells = ["x" * 2**22, '5" nail']
     assert column(cells[:1]).tolist() == cells[:1] and column(cells).tolist() == cells
+    pages = ["x", "a\nb" * 2**19, "x", "a\nb" * 2**17]
+    assert column(f'"{page}"' for page in pages).tolist() == pages
 
 
 def test_quoted_cells_come_back_as_they_were_written(load):

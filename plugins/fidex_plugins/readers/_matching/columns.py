@@ -136,7 +136,7 @@ def _in_order(
         )
     names = [header[j].strip() for j in features]
     _check_count(names, request, "name")
-    if not request.is_further_file and not request.inputs.in_any_order:
+    if len(names) > 1 and not request.is_further_file and not request.inputs.in_any_order:
         order = listing(names, 4)
         warn(f"The model has no column names, so it gets the columns in the file's order: {order}.")
     return features, request.schema.names if request.schema else names
