@@ -98,7 +98,8 @@ class LargeTable:
         details = {"rows_searched": seen}
         if explained is None and rules.classes:
             details["rows_unexplained"] = self.n_rows - tally.sums.total("explained")
-            note += f" For {details['rows_unexplained']:,}, no rule of the model's class fires."
+            if rules.vote != "first":  # a list leaves rows to its default on purpose
+                note += f" For {details['rows_unexplained']:,}, no rule of the model's class fires."
         stale = ("min_fidelity=", "min_covering=")
         notes = [note, *self.reference.notes, *(n for n in rules.notes if not n.startswith(stale))]
         found = replace(

@@ -75,6 +75,7 @@ def test_every_figure_is_that_of_all_rows(method):
     assert f"saw {rules.details['rows_searched']:,} of the 6,000 rows" in rules.notes[0]
     if method != "explain_rows":
         assert rules.details["rows_unexplained"] == round(6000 * (1 - theirs.explained))
+        assert ("no rule of the model's class" in rules.notes[0]) == (method == "extract")
         assert "rare" in {rule.label for rule in rules}
     test = table(seed=1)
     expected = whole.evaluate(again, test, test.truth).to_dict()

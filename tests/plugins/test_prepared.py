@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from fidex_core import DataError, Explainer, FidexWarning, ModelError
@@ -96,6 +97,19 @@ def test_what_no_reference_row_shows_is_refused_or_said():
     cooks = RAW[RAW.job == "cook"]
     with pytest.raises(ModelError, match="in 'job'"):
         answers(Explainer(Prepared(MODEL, prepare(cooks)), cooks), NEW)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_clipped_scaling_or_logarithm_is_no_guess():
+    def clipped(raw):
+        debt = np.log(raw.debt.clip(lower=5000))
+        return pd.DataFrame({"income": -raw.income.clip(15_000, 30_000) / 7e3, "debt": debt})
+
+    model = LogisticRegression().fit(clipped(RAW), SCORE > 2)
+    explainer = Explainer(Prepared(model, clipped(RAW)), RAW)
+    new = NEW.assign(income=np.linspace(1, 99_000, len(NEW)))
+    expected = model.predict_proba(clipped(new))
+    np.testing.assert_allclose(answers(explainer, new), expected)
 
 
 def binned(raw):

@@ -41,15 +41,14 @@ class Prover:
     def _leads(self, low: Floats, high: Floats, label: int) -> NDArray[np.bool_]:
         """Whether the class wins, given bounds on the first layer's sums without their biases."""
         *hidden, last = self.space.layers
-        weights = np.eye(len(last.bias))
         for depth, layer in enumerate(hidden):
             if depth:
                 low, high = _products(low, high, layer.weights)
             slack = _ROUNDING * abs(layer.bias)
             low = layer.activate(low + layer.bias - slack)
             high = layer.activate(high + layer.bias + slack)
-            weights = last.weights
-        weights, bias = per_class(weights), per_class(last.bias)
+        weights = per_class(last.weights if hidden else np.eye(len(last.bias)))
+        bias = per_class(last.bias)
         # Bounding each difference of logits is tighter than bounding the logits one by one.
         rivals = np.arange(len(bias)) != label
         leads = _products(low, high, weights[:, [label]] - weights[:, rivals])[0]

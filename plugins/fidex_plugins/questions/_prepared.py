@@ -61,7 +61,7 @@ class Prepared(core.Wrapper, HyperplaneSource):
         found = Hyperplanes.from_splits(rows, *self._columns.raw_cuts(*reading))
         note = (
             f"The raw units were worked out from {len(rows):,} prepared rows. Between and beyond "
-            "those, scalings and logarithms are taken to go on; other curves "
+            "those, scalings, logarithms and clipping are taken to go on; other curves "
             f"{'' if self._is_run else 'and bins '}are guessed."
         )
         return replace(found, notes=[*found.notes, note])

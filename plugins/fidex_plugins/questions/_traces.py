@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,23 @@ from fidex_plugins._dependence import Floats, alike
 _SCALES: Any = np.asarray, np.log, np.log1p, np.sqrt
 # What a straight line through all the values counts for, and the fewest values that show a curve.
 _LINE_BITS, _FEWEST = 32, 8
+
+
+class _Curve(NamedTuple):
+    """A monotone curve through these points. With a `slope`, a line on the `scale` of x."""
+
+    x: Floats
+    y: Floats
+    scale: Any = np.asarray
+    slope: float = 0.0
+    limits: tuple[float, float] = (-np.inf, np.inf)  # at which the line is clipped
+
+    @np.errstate(all="ignore")
+    def of(self, cells: Floats) -> Floats:
+        is_inner = (self.y > self.limits[0]) & (self.y < self.limits[1])
+        x, at = self.scale(self.x[is_inner]), np.fmax(self.scale(cells), -np.inf)
+        beyond = self.slope and self.slope * (at - at.clip(x[0], x[-1]))
+        return (np.interp(at, x, self.y[is_inner]) + beyond).clip(*self.limits)
 
 
 class Trace:
@@ -27,8 +45,9 @@ class Trace:
         x, y = knots[~np.isnan(knots)], values[~np.isnan(knots)]
         self._numbers, self._middles = x, x[:-1] / 2 + x[1:] / 2
         self._steps = np.flatnonzero((y[:-1] != y[1:]) & ~(np.isnan(y[:-1]) & np.isnan(y[1:])))
-        self._curve, self._scale, self._slope = _fitted(x, y if "category" not in kinds else y[:0])
-        self.bits = -_LINE_BITS * bool(self._slope) if self._curve else information(values)
+        self._curve = None if "category" in kinds else _fitted(x, y)
+        self._is_line = bool(self._curve and self._curve.slope)
+        self.bits = -_LINE_BITS * self._is_line if self._curve else information(values)
         if self._kind != "category" and not self._curve:
             count = len(self._steps)
             order = 1 if _is_monotone(y) else np.log2(count + 1) * min(count, len(np.unique(y)))
@@ -41,7 +60,7 @@ class Trace:
                 if run and self._kind == "number":
                     return Column((self.j,)).stepped(self._edges(run))
             return Column((self.j,)).stepped(self._middles[self._steps])
-        codes = np.setdiff1d(self._numbers, self._curve[0])
+        codes = np.setdiff1d(self._numbers, self._curve.x)
         return Column((self.j,)).mapped(self.of, breaks=np.r_[np.nextafter(codes, -np.inf), codes])
 
     def _edges(self, run: Callable[[Floats], Floats]) -> Floats:
@@ -57,12 +76,8 @@ class Trace:
 
     def of(self, cells: Floats, *_: Any) -> Floats:
         """The prepared values, which are exact for the raw values of the reference rows."""
-        found = self._values[self._middles.searchsorted(cells)]
-        if self._curve:
-            with np.errstate(all="ignore"):
-                x, at = self._scale(self._curve[0]), np.fmax(self._scale(cells), -np.inf)
-                beyond = self._slope and self._slope * (at - at.clip(x[0], x[-1]))
-                found = np.interp(at, x, self._curve[1]) + beyond
+        curve = self._curve
+        found = curve.of(cells) if curve else self._values[self._middles.searchsorted(cells)]
         places = self._knots.searchsorted(cells).clip(max=len(self._knots) - 1)
         return np.where(self._is_new(cells), found, self._values[places])
 
@@ -71,7 +86,7 @@ class Trace:
 
     def unknown(self, cells: Floats) -> NDArray[np.bool_]:
         """New categories, a gap where none was seen, and numbers that have no logarithm."""
-        is_number = np.isfinite(cells + self.of(cells)) if self._slope else ~np.isnan(cells)
+        is_number = np.isfinite(cells + self.of(cells)) if self._is_line else ~np.isnan(cells)
         return self._is_new(cells) & ~(is_number & (self._kind != "category"))
 
     def is_guess(self, cells: Floats) -> bool:
@@ -83,24 +98,29 @@ class Trace:
     def guessed(self) -> list[int]:
         """The places among the known numbers where a new one would be a guess."""
         is_gap_flag = len(self._numbers) > 1 and not len(self._steps)
-        return [] if self._slope or is_gap_flag else [0, *self._steps + 1, len(self._numbers)]
+        return [] if self._is_line or is_gap_flag else [0, *self._steps + 1, len(self._numbers)]
 
 
-def _fitted(x: Floats, y: Floats) -> tuple[tuple[Floats, ...], Any, float]:
-    """The points of a monotone curve, if any, and a scale of `x` with its slope if that is a line.
-
-    A number at either end may be a code for a gap, as -1 often is, and stay off the curve.
-    """
+@np.errstate(all="ignore")
+def _fitted(x: Floats, y: Floats) -> _Curve | None:
+    """A number at either end may be a code for a gap, as -1 often is, and stay off the curve."""
     ends = [slice(None), slice(1, None), slice(-1)][: 3 if len(y) > _FEWEST else 1]
     curves = [(x[kept], y[kept]) for kept in ends if len(y) > 2 and _is_monotone(y[kept])]
-    for (at, found), scale in ((curve, scale) for curve in curves for scale in _SCALES):
-        with np.errstate(all="ignore"):
-            spread = scale(at) - scale(at[0])
-            slope = (found[-1] - found[0]) / spread[-1]
-            if slope and np.isfinite(spread).all() and alike(found[0] + slope * spread, found):
-                return (at, found), scale, slope
+    for (at, found), is_clipped, scale in product(curves, (False, True), _SCALES):
+        # Where it is clipped, several numbers share the least value, or the greatest.
+        low, high = (
+            end if is_clipped and (found == end).sum() > 1 else far
+            for end, far in ((found.min(), -np.inf), (found.max(), np.inf))
+        )
+        inner = np.flatnonzero((found > low) & (found < high))
+        if len(inner) > _FEWEST * is_clipped:
+            spread = np.fmax(scale(at), -np.inf) - scale(at[inner[0]])
+            slope = (found[inner[-1]] - found[inner[0]]) / spread[inner[-1]]
+            line = (found[inner[0]] + slope * spread).clip(low, high)
+            if slope and np.isfinite(line).all() and alike(line, found):
+                return _Curve(at, found, scale, slope, (low, high))
     is_smooth = curves and len(y) > _FEWEST and 2 * len(np.unique(y)) > len(y)
-    return curves[0] if is_smooth else (), np.asarray, 0.0
+    return _Curve(*curves[0]) if is_smooth else None
 
 
 def information(values: Floats) -> float:

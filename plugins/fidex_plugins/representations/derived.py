@@ -11,10 +11,16 @@ from fidex_plugins._dependence import Floats
 # A column's name, a number, or a list of a function's name and its terms.
 Formula = Any
 
-_SIGNS = {"add": " + ", "subtract": " - ", "multiply": " * ", "divide": " / ", "power": " ** "}
+_SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**"}
+_SIGNS |= {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
+_SIGNS |= {"equal": "==", "not_equal": "!=", "logical_and": "and", "logical_or": "or"}
 _OF_ONE = "negative", "absolute", "square", "sqrt", "exp", "log", "log1p", "log10", "sin", "cos"
-_FUNCTIONS = {name: getattr(np, name) for name in (*_SIGNS, *_OF_ONE)}
-_FUNCTIONS["fill"] = lambda cells, fill: np.where(np.isnan(cells), fill, cells)
+# Each function, and its number of terms.
+_FUNCTIONS = {
+    name: (getattr(np, name), getattr(getattr(np, name), "nin", 3))
+    for name in (*_SIGNS, *_OF_ONE, "trunc", "maximum", "minimum", "where")
+}
+_FUNCTIONS["fill"] = lambda cells, fill: np.where(np.isnan(cells), fill, cells), 2
 _LONGEST_SHOWN, _MOST_SHOWN = 80, 10
 
 
@@ -25,7 +31,7 @@ class Derived(Representation):
     """
 
     title = "derived features"
-    manner = "made-up rows that keep the columns behind its conditions"
+    manner = "made-up rows moved into the rule"
     features = parts = part_of = sizes = cast(Any, ())  # each instance sets its own
 
     def __init__(
@@ -95,9 +101,10 @@ def read(formula: Formula, raw: Schema, values: Floats) -> tuple[str, set[str], 
             return formula, {formula}, values[:, j].astype(np.float64)
         case int() | float() if abs(formula) < 1e300:
             return f"{formula:.6g}", set(), np.full(len(values), float(formula))
-        case [str(name), *terms] if name in _FUNCTIONS and len(terms) == 2 - (name in _OF_ONE):
+        case [str(name), *terms] if name in _FUNCTIONS and len(terms) == _FUNCTIONS[name][1]:
             texts, cited, cells = zip(*(read(term, raw, values) for term in terms), strict=True)
-            text = f"{name * (name not in _SIGNS)}({_SIGNS.get(name, ', ').join(texts)})"
+            sign = _SIGNS.get(name)
+            text = f"({f' {sign} '.join(texts)})" if sign else f"{name}({', '.join(texts)})"
             with np.errstate(all="ignore"):
-                return text, set().union(*cited), _FUNCTIONS[name](*cells)
+                return text, set().union(*cited), _FUNCTIONS[name][0](*cells).astype(np.float64)
     raise OptionError(f"{formula!r:.80} is no formula of the columns of numbers.")

@@ -108,7 +108,23 @@ def test_stored_formulas_give_what_the_step_does(model, rows, name, expected):
     np.testing.assert_allclose(Table.for_schema(schema, rows).values[:, -1], expected, 1e-6)
 
 
-@pytest.mark.parametrize("guard", [lambda s: s.clip(lower=1), lambda s: s.replace(0, 1)])
+@pytest.mark.parametrize(
+    "made",
+    [
+        lambda d: d.debt.fillna(9) / d.income.clip(lower=30).replace(0, 1),
+        lambda d: np.clip(d.debt / d.income, 0.2, 0.7) + np.maximum(d.age, 40),
+        lambda d: (d.debt.astype(float) > 0.6 * d.income).astype(int),
+        lambda d: ((d.debt >= 30) & ~(d.age < 40) | (d.age == 20)) * d.income,
+        lambda d: np.where(d.income > 50, d.debt / d.income, 0),
+        lambda d: (d.income / 7).astype(int) * d.age,
+    ],
+)
+def test_comparisons_limits_and_casts_are_stored(made):
+    model = with_function(lambda d: d.assign(made=made(d), cook=d.job == "cook"))
+    test_stored_formulas_give_what_the_step_does(model, GAPPY, "made", made(GAPPY))
+
+
+@pytest.mark.parametrize("guard", [lambda s: s.round(), lambda s: s.map(lambda x: max(x, 1))])
 def test_code_that_is_more_than_arithmetic_is_cited_but_not_saved(guard, tmp_path):
     def add_ratio(rows):
         return rows.assign(dti=rows.debt / guard(rows.income))

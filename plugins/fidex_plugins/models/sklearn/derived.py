@@ -1,7 +1,8 @@
 """The new numbers that a pipeline's steps compute, and a formula for each where one is found."""
 
 import copy
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -112,8 +113,7 @@ class _Term(np.lib.mixins.NDArrayOperatorsMixin):
         self.formula = formula
 
     def __array_ufunc__(self, function: np.ufunc, _: str, *terms: Any) -> "_Term":
-        written = (term.formula if isinstance(term, _Term) else float(term) for term in terms)
-        return _Term([function.__name__, *written])
+        return _call(function.__name__, *terms)
 
     def __getattr__(self, name: str) -> Any:
         if not isinstance(function := vars(np).get(name), np.ufunc):
@@ -124,8 +124,62 @@ class _Term(np.lib.mixins.NDArrayOperatorsMixin):
         raise TypeError("A formula has no branches.")
 
 
+def _call(name: str, *terms: Any) -> _Term:
+    return _Term([name, *(t.formula if isinstance(t, _Term) else float(t) for t in terms)])
+
+
+def _noting(name: str, write: Callable[..., _Term]) -> Callable[..., Any]:
+    """The method `name` of a series, which for a term gives what `write` makes of the cells."""
+
+    def method(column: pd.Series, *others: Any, **options: Any) -> Any:
+        if len(column) != 1 or not isinstance(column.iloc[0], _Term):
+            return getattr(pd.Series, name)(column, *others, **options)
+        cells = (x.iloc[0] if isinstance(x, pd.Series) else x for x in (column, *others))
+        return _Terms([write(*cells, **options)], column.index, object, column.name)
+
+    return method
+
+
+def _clipped(term: _Term, lower: Any = None, upper: Any = None, out: None = None) -> _Term:
+    term = term if lower is None else _call("maximum", term, lower)
+    return term if upper is None else _call("minimum", term, upper)
+
+
+def _cast(term: _Term, dtype: Any, **_: Any) -> _Term:
+    kind = pd.api.types.pandas_dtype(dtype).kind
+    return _call("trunc", term) if kind in "iu" else term != 0 if kind == "b" else term
+
+
+class _Terms(pd.Series):
+    """A column of one term, with the methods in which pandas would need a true number."""
+
+    _constructor = property(type)
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = (
+        _noting(f"__{sign}__", getattr(operator, sign))
+        for sign in ("lt", "le", "gt", "ge", "eq", "ne")
+    )
+    __and__ = _noting("__and__", partial(_call, "logical_and"))
+    __or__ = _noting("__or__", partial(_call, "logical_or"))
+    __invert__ = _noting("__invert__", lambda term: term == 0)
+    __array_ufunc__ = _noting("__array_ufunc__", lambda _, function, __, *terms: function(*terms))
+    astype, clip = _noting("astype", _cast), _noting("clip", _clipped)
+    fillna = _noting("fillna", lambda term, value: _call("fill", term, value))
+    replace = _noting("replace", lambda term, old, new: _call("where", term == old, new, term))
+
+    def __array_function__(self, function: Any, _: Any, given: Any, options: Any) -> Any:
+        if function is np.where and len(given) == 3:
+            cells = [np.asarray(each).flat[0] for each in given]
+            if isinstance(cells[0], _Term):
+                return np.array([_call("where", *cells)])
+        return function.__wrapped__(*given, **options)
+
+
+class _Row(pd.DataFrame):
+    _constructor, _constructor_sliced = property(type), _Terms
+
+
 def _formulas(step: Any, inputs: Sequence[Formula], sample: Any) -> list[Formula]:
-    row = pd.DataFrame(sample[:1]).copy()
+    row = _Row(sample[:1]).copy()
     for j, formula in enumerate(inputs):
         if formula is not None:
             row.isetitem(j, pd.Series([_Term(formula)], row.index, dtype=object))
