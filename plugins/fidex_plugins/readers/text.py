@@ -68,30 +68,42 @@ def read_text(
 def _as_utf8(path: Path, encoding: str) -> bytes:
     """The text, with one kind of line end. Its size is checked before any of it is parsed."""
     blocks = []
+    with _unpacked(path) as stream:
+        check_text_size(path.stat().st_size)
+        while block := stream.read(2**27):
+            blocks.append(block)
+            check_text_size(sum(map(len, blocks)))
+    text = b"".join(blocks)
+    del blocks
     try:
-        with io.TextIOWrapper(_unpacked(path), encoding) as stream:
-            while block := stream.read(2**20):
-                blocks.append(block.encode())
-                check_text_size(sum(map(len, blocks)))
-    except UnicodeError as error:
+        if encoding != "utf-8":
+            text = text.decode(encoding).encode()
+        _as_one_cell(text).cast("large_string")
+    except (UnicodeError, pa.ArrowInvalid) as error:
         raise DataError(
             f"The file is not {encoding} text. Say what it is with --encoding: Excel on "
             "Windows often writes cp1252, and its 'Unicode text' is utf-16."
         ) from error
-    text = b"".join(blocks).removeprefix(codecs.BOM_UTF8)
+    text = text.removeprefix(codecs.BOM_UTF8)
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if (zero := text.find(0)) >= 0:
         line = text.count(b"\n", 0, zero) + 1
         raise DataError(
             f"Line {line} holds a zero byte. The file is damaged, or needs another --encoding, "
-            "such as utf-16-le."
+            "such as utf-16."
         )
     return text if text.endswith(b"\n") else text + b"\n"
+
+
+def _as_one_cell(text: bytes) -> Any:
+    offsets = pa.py_buffer(np.array([0, len(text)], np.int64))
+    return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(text)])
 
 
 def _unpacked(path: Path) -> IO[bytes]:
     if not path.is_file() or path.suffix.lower() in _OTHER_FORMATS:
         raise DataError("No reader takes this. Save the rows as CSV, .xlsx or Parquet in one file.")
-    check_text_size(path.stat().st_size)
     if path.suffix.lower() != ".zip":
         return _UNPACKERS.get(path.suffix.lower(), open)(path, "rb")
     with zipfile.ZipFile(path) as archive:
@@ -175,11 +187,15 @@ def _read_csv(text: bytes, separator: str, quote: str, width: int, block: int) -
 
 def _check_quotes(text: bytes, separator: str, quote: str, first: int) -> None:
     """Arrow would drop the quotes of `"Big" Ben`, and let an open one run to the file's end."""
+    codes = np.frombuffer(text, np.uint8)
+    places, bounds = np.flatnonzero(codes == ord(quote)), list(f"{separator}\n{quote}".encode())
+    outside = np.concatenate([codes[places[::2] - 1], codes[places[1::2] + 1]])
+    if len(places) % 2 == 0 and np.isin(outside, bounds, kind="table").all():
+        return  # no quote stands inside a plain cell, as that of 5" does
     mark, end = re.escape(quote), re.escape(separator) + r"\n"
     cell = f"{mark}(?:[^{mark}]|{mark}{mark})*{mark} *|[^{mark}{end}][^{end}]*|"
     sound = rf"\A(?:(?:{cell})[{end}])*"
-    if not pc.match_substring_regex(whole := pa.scalar(text), rf"{sound}\z").as_py():
-        rest = pc.replace_substring_regex(whole, sound, "").as_py()
+    if rest := pc.replace_substring_regex(_as_one_cell(text), sound, "")[0].as_py():
         line = first + text.count(b"\n") - rest.count(b"\n")
         raise DataError(
             f"In line {line}, a quote is not closed, or text follows the closing one. Inside a "
