@@ -13,11 +13,10 @@ from fidex_plugins.questions import Bands
 
 X = np.random.default_rng(0).random((200, 3))
 y = X[:, 0] + X[:, 1] > 1
-GAPPY = np.where(X < 0.1, np.nan, X)
 
 
 def _trees() -> Explainer:
-    return Explainer(HistGradientBoostingClassifier(max_iter=5).fit(GAPPY, y), GAPPY)
+    return Explainer(HistGradientBoostingClassifier(max_iter=5).fit(X, y), X)
 
 
 def _search(explainer: Explainer) -> None:
@@ -37,9 +36,8 @@ def search() -> None:
 
 def wide_search() -> None:
     """With so many cuts, bins take 32 bits."""
-    values = np.linspace(0, 1, 70_000)
-    rows = np.where(values < 0.01, np.nan, values)[:, None]
-    _search(Explainer(Bands(DecisionTreeRegressor().fit(rows, values), [0.5]), rows))
+    rows = np.linspace(0, 1, 40_000)[:, None]
+    _search(Explainer(Bands(DecisionTreeRegressor().fit(rows, rows[:, 0]), [0.5]), rows))
 
 
 def proofs() -> None:
