@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core._util.files import FilePath, file_path, write_atomically
+from fidex_core._util.progress import waiting
 from fidex_core.data.containers import is_partitioned
 from fidex_core.data.representation import Example
 from fidex_core.data.table import Table
@@ -161,7 +162,8 @@ class RuleSet(Contents, Sequence[Rule]):
         `fidex plugins` lists the exporters. `options` are the exporter's own.
         """
         target = None if path is None else file_path(path)
-        content = registry().find("exporter", name).call(self, **options)
+        with waiting(f"Exporting the rules as {name}"):
+            content = registry().find("exporter", name).call(self, **options)
         if not isinstance(content, str | bytes):
             raise PluginError(
                 f"The {name} exporter returned a {type(content).__name__}. Expected text or bytes."
