@@ -14,7 +14,7 @@ from fidex_core.data.table import Representation, Table
 class StoredCells(Representation):
     """Each column is a part, and its own feature."""
 
-    manner = "made-up rows that meet the rule, and keep a random share of the row's other cells"
+    manner = "rows that it covers, with half of their other cells as in another row"
 
     @property
     def features(self) -> Sequence[Feature]:
@@ -41,8 +41,12 @@ class StoredCells(Representation):
     def kept(
         self, rows: Table, donors: Table, kept: Sequence[Collection[int]], rng: np.random.Generator
     ) -> Table:
-        own = _cells(rows)
-        return _made(rows, (own, _among(own, kept) | (rng.random(own.nnz) < 0.5)))
+        others = (abs(_cells(rows)) + abs(_cells(donors))).tolil().rows
+        taken = [
+            {j for j in own if rng.random() < 0.5}.difference(stay)
+            for own, stay in zip(others, kept, strict=True)
+        ]
+        return self.swapped(rows, donors, taken)
 
 
 def _cells(rows: Table) -> Any:

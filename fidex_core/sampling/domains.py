@@ -55,13 +55,10 @@ class Domain:
         return self._rows.distinct(self._position)
 
     @cached_property
-    def _counts(self) -> NDArray[np.intp]:
-        column = self._rows.columns([self._position])
-        return np.unique(column[~np.isnan(column)], return_counts=True)[1]
-
-    @cached_property
     def _ranks(self) -> Values:
-        return (self._counts.cumsum() - self._counts / 2) / len(self._rows)
+        column = self._rows.columns([self._position])
+        counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
+        return (counts.cumsum() - counts / 2) / len(self._rows)
 
     @cached_property
     def _grid(self) -> tuple[int, int, bool]:
@@ -127,23 +124,6 @@ class Domain:
                 found[fits], is_open[fits] = short[fits], False
         return found
 
-    def inside(self, condition: Condition) -> tuple[Values, Values]:
-        """The values that satisfy `condition`, ascending, and the share of rows that each has.
-
-        If no row has one, that is a missing value or one made up to fit. It may be none at all.
-        """
-        if condition.categories is None:
-            bounds = self._values.searchsorted([condition.low, condition.high], side="right")
-            kept: Any = slice(*bounds)
-        else:
-            codes = [self.feature.codes.get(value, -1) for value in condition.categories]
-            kept = np.isin(self._values, codes, invert=condition.negated)
-        counts = self._counts[kept]
-        if len(counts):
-            return self._values[kept], counts / counts.sum()
-        made = np.array(self._made_up(condition))
-        return made, np.ones(len(made))
-
     def distance(self, start: float, ends: ArrayLike) -> Any:
         """How big a change, or each of several, is: the share of rows that it passes.
 
@@ -154,7 +134,8 @@ class Domain:
         places = np.interp(np.asarray(ends, dtype=float), self._values, self._ranks)
         return np.nan_to_num(abs(places - np.interp(start, self._values, self._ranks)), nan=0.5)
 
-    def _made_up(self, condition: Condition) -> list[float]:
+    def made_up(self, condition: Condition) -> list[float]:
+        """One valid value, or none, for a `condition` that no row meets. It may be a gap."""
         stored = self._rows.values_at([0], [self._position]).dtype
         if condition.missing and stored.kind == "f":
             return [math.nan]

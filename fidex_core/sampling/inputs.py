@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 
 from fidex_core.data.table import Representation, Table
 from fidex_core.rules.condition import Condition
+from fidex_core.rules.matching import covered
 from fidex_core.sampling.cells import StoredCells
 from fidex_core.sampling.neighbours import Index
 from fidex_core.sampling.source import MOST_DENSE_CELLS, MadeUpRows
 
 _MOST_RAW_CELLS = 1 << 26
 _WIDE = 1000
-_REGIONS_CHANGED = 2
+_REGIONS_CHANGED, _BLENDED = 2, 1 / 3
 # A part over this many times the usual size would outweigh the others, and say less.
 # Where some parts have no size, as a table's columns, any other is made of those.
 _LARGE = 2.5
@@ -104,20 +105,40 @@ class MadeUpInputs(MadeUpRows):
         seed: int,
         like: Table | None = None,
     ) -> Table:
-        """For one rule. Each of its parts is drawn anew, and may spoil one that it overlaps."""
-        (conditions,), made, count = rules, rows.model_input, len(rows)
-        tests = self.by_choice(conditions)
+        """For one rule. Inputs that it covers, and `like`, are varied with parts of `rows`.
+
+        Each part that then fails is drawn anew, except in an image. Parts may also spoil each
+        other, so some of the result may lie outside the rule.
+        """
+        (conditions,), real, count = rules, self.rows.model_input, len(rows)
+        rng, tests = np.random.default_rng(seed), self.by_choice(conditions)
+        fitting = rng.permutation(np.flatnonzero(covered(conditions, self.rows)))[:count]
+        own = (like or rows).model_input.take([0]).joined(real.take(fitting))
+        parents = own.take(rng.integers(len(own), size=count))
+        if self.parts.window(0):
+            return self.seen(self._blended(parents, rows.model_input, [*tests], rng))
+        start = self.seen(made := self.parts.kept(parents, rows.model_input, [()] * count, rng))
         for part in sorted(tests, key=lambda part: -self.parts.sizes[part]):
-            donors = self._donors(tests[part], count, np.random.default_rng([seed, part]))
-            if donors is not None:
-                made = self.parts.swapped(
-                    made, self.rows.model_input.take(donors), [[part]] * count
-                )
-            elif like is not None:
-                made = self.parts.swapped(
-                    made, like.model_input.take([0] * count), [[part]] * count
-                )
+            donors = self._donors(tests[part], count, rng)
+            givers = own.take([0] * count) if donors is None else real.take(donors)
+            taken = [[] if fits else [part] for fits in covered(tests[part], start)]
+            made = self.parts.swapped(made, givers, taken) if any(taken) else made
         return self.seen(made)
+
+    def _blended(
+        self, images: Table, donors: Table, cited: list[int], rng: np.random.Generator
+    ) -> Table:
+        """No pixel stays as it is, or a narrow rule would be tested on the very images it fits."""
+        others = self.rows.model_input.values_at(rng.integers(len(self.rows), size=len(images)))
+        blend = images.values * np.float32(1 - _BLENDED) + others * np.float32(_BLENDED)
+        blend = blend if images.values.dtype.kind == "f" else blend.round()
+        windows = self.present(self.rows.take([0]))
+        # Windows overlap. With this chance each, they take up about half of an image.
+        stay = rng.random((len(images), len(windows))) < np.log(2) / self.parts.sizes[windows].sum()
+        kept = [cited + windows[own].tolist() for own in stay]
+        return self.parts.kept(
+            images.with_values(blend.astype(images.values.dtype)), donors, kept, rng
+        )
 
     def seen(self, raw: Table) -> Table:
         """Raw inputs as rules see them."""

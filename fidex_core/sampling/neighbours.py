@@ -1,6 +1,7 @@
 """Rows that are alike, found in time that grows as n log n."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,18 @@ _LEVELS = 1024
 _AXES_PER_CATEGORY = 4
 _MOST_AXES = 128
 _BLOCK_ROWS = 512
-_CHUNK_ROWS = 4096
 
 
-def nearest_rows(rows: Table, count: int, rng: np.random.Generator) -> Index:
-    """For each row, the positions of up to `count` different rows near it.
+def nearest_rows(
+    rows: Table, count: int, rng: np.random.Generator, among: Any = slice(None)
+) -> Index:
+    """For each row, or only `among` some, the positions of up to `count` different rows near it.
 
     The search is exact within blocks of similar rows. Copies of a row count as one, and a row is
     its own neighbour only if all rows are the same.
     """
-    points = _embed(rows, rng)
-    digests = points.astype(np.int64) @ rng.integers(-(2**63), 2**63, points.shape[1])
+    points = _embed(_axes(rows, among, rng), rng)
+    digests = np.einsum("ij,j", points, rng.integers(-(2**63), 2**63, points.shape[1]))
     _, firsts, copy_of = np.unique(digests, return_index=True, return_inverse=True)
     points = points[firsts]
     count = max(1, min(count, len(points) - 1, _BLOCK_ROWS // 2 - 1))
@@ -41,23 +43,29 @@ def nearest_rows(rows: Table, count: int, rng: np.random.Generator) -> Index:
     return firsts[near][copy_of]
 
 
-def _embed(rows: Table, rng: np.random.Generator) -> NDArray[np.int32]:
-    """Each row as a point. Every feature weighs about the same, whatever its unit or skew."""
-    axes: list[NDArray[np.int16]] = []
+def _embed(axes: Iterator[NDArray[np.int16]], rng: np.random.Generator) -> NDArray[np.int32]:
+    """Each row as a point. Too many axes are projected on fewer, a group at a time."""
+    group = list(islice(axes, _MOST_AXES + 1))
+    if len(group) <= _MOST_AXES:
+        return np.array(group).T.astype(np.int32, order="C")
+    points = np.zeros((len(group[0]), _MOST_AXES), dtype=np.int32)
+    while group:
+        signs = rng.choice(np.float32([-1, 1]), (len(group), _MOST_AXES))
+        points += (np.array(group).T @ signs).astype(np.int32)
+        group = list(islice(axes, _MOST_AXES))
+    return points
+
+
+def _axes(rows: Table, among: Any, rng: np.random.Generator) -> Iterator[NDArray[np.int16]]:
+    """Every feature weighs about the same, whatever its unit or skew."""
     for feature, column in zip(rows.schema.features, rows.values.T, strict=True):
         if feature.kind == "category":
             # Each category, and last the missing value, is a random corner of a cube.
             shape = _AXES_PER_CATEGORY, len(feature.categories) + 1
             corners = rng.integers(_LEVELS * 2 // 3, size=shape, dtype=np.int16)
-            axes.extend(corners[:, np.nan_to_num(column, nan=-1).astype(np.intp)])
+            yield from corners[:, np.nan_to_num(column[among], nan=-1).astype(np.intp)]
         else:
-            axes.extend(_ranks(column))
-    points = np.array(axes).T
-    if len(axes) <= _MOST_AXES:
-        return points.astype(np.int32, order="C")
-    signs = rng.choice([-1.0, 1.0], (len(axes), _MOST_AXES))
-    chunks = (points[start : start + _CHUNK_ROWS] for start in range(0, len(rows), _CHUNK_ROWS))
-    return np.concatenate([(chunk @ signs).astype(np.int32) for chunk in chunks])
+            yield from _ranks(column[among])
 
 
 def _ranks(column: NDArray[Any]) -> Iterator[NDArray[np.int16]]:

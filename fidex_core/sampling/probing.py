@@ -16,7 +16,7 @@ from fidex_core.sampling.source import MadeUpRows
 
 # Partners come from further away only while too few different rows have been made.
 _NEIGHBOURS_BY_ROUND = (10, 10, 40, 160)
-_CELLS_AT_ONCE = 1 << 21
+_CELLS_AT_ONCE = 1 << 18
 _MOST_EVENED = 200
 
 

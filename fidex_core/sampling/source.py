@@ -121,27 +121,25 @@ class MadeUpRows:
         Only the reference rows at the positions `among` are used, all about equally often.
         """
         self.check_room(count, f"Making {count:,} rows")
-        positions = np.arange(len(self.rows))
-        rows = self.rows
-        if among is not None:
-            positions, rows = positions[np.asarray(among)], rows.take(among)
-        real, chances = rows.values, np.broadcast_to(swap, count)
+        pool = np.arange(len(self.rows))[slice(None) if among is None else np.asarray(among)]
+        real, chances = self.rows.values, np.broadcast_to(swap, count)
         made = np.empty((count, real.shape[1]), dtype=real.dtype)
         origins = np.empty(count, dtype=np.intp)
-        near = nearest_rows(rows, _NEIGHBOURS, rng)
-        for start in range(0, count, len(real)):
-            size = min(len(real), count - start)
+        near = pool[nearest_rows(self.rows, _NEIGHBOURS, rng, pool)]
+        for start in range(0, count, len(pool)):
+            size = min(len(pool), count - start)
             part, shape = slice(start, start + size), (size, len(self.choices))
-            own = np.arange(size) if size == len(real) else rng.permutation(len(real))[:size]
-            partners = near[own, rng.integers(near.shape[1], size=size)]
+            own = np.arange(size) if size == len(pool) else rng.permutation(len(pool))[:size]
+            partners, origins[part] = near[own, rng.integers(near.shape[1], size=size)], pool[own]
             kept = rng.integers(2, size=shape, dtype=bool)[:, self.choice_of]
-            made[part], origins[part] = np.where(kept, real[own], real[partners]), own
+            made[part] = real[partners]
+            np.copyto(made[part], real[origins[part]], where=kept)
             if chances[part].any():
                 taken = rng.random(shape, dtype=np.float32) < chances[part, None]
                 i, j = np.nonzero(taken[:, self.choice_of])
-                donors = rng.integers(len(real), size=shape, dtype=np.int32)
-                made[start + i, j] = real[donors[i, self.choice_of[j]], j]
-        return rows.with_values(made), positions[origins]
+                donors = rng.integers(len(pool), size=shape, dtype=np.int32)
+                made[start + i, j] = real[pool[donors[i, self.choice_of[j]]], j]
+        return self.rows.with_values(made), origins
 
     def swapped(self, rows: Table, donors: Table, taken: ArrayLike) -> Table:
         """`rows`, with the choices that `taken` marks copied from `donors`, row for row.
@@ -176,9 +174,8 @@ class MadeUpRows:
     ) -> Table:
         """For each of `rules` in turn, `rows` with each choice that fails it drawn anew.
 
-        It comes from a reference row that meets the rule there, and like rules get like draws. If
-        none does, it comes from the one row `like`, or is made up. Where no valid value fits, a
-        row stays outside the rule.
+        It comes from a reference row that meets the rule there. If none does, it comes from the one
+        row `like`, or is made up. Where no valid value fits, a row stays outside the rule.
         """
         own, start = like or rows, rows.values
         kind = np.result_type(start, own.values, self.rows.values_at([0]))
@@ -196,7 +193,7 @@ class MadeUpRows:
                     elif like is not None:
                         new = like.values[0, columns]
                     else:
-                        fit = self.domain(columns[0]).inside(tests[0])[0]
+                        fit = self.domain(columns[0]).made_up(tests[0])
                         new = fit[0] if len(fit) and len(columns) == 1 else start[failing, columns]
                     moves[tests] = failing, new
                 sample[moves[tests][0], columns] = moves[tests][1]
@@ -222,14 +219,8 @@ class MadeUpRows:
         self, tests: Sequence[Condition], count: int, rng: np.random.Generator
     ) -> Index | None:
         """The positions of `count` random reference rows that pass `tests`, if any does."""
-        fits = covered(tests, self.rows)
-        fitting = np.flatnonzero(fits)
-        if not len(fitting):
-            return None
-        # A few tries among all rows come first, so that like tests mostly get the same donors.
-        tries = rng.integers(len(fits), size=(4, count))
-        tries = np.vstack([tries, rng.choice(fitting, count)])
-        return tries[fits[tries].argmax(axis=0), np.arange(count)]
+        fitting = np.flatnonzero(covered(tests, self.rows))
+        return rng.choice(fitting, count) if len(fitting) else None
 
 
 def _fit(tests: Sequence[Condition], schema: Schema, values: NDArray[Any]) -> NDArray[np.bool_]:

@@ -33,7 +33,7 @@ class Regions(Representation):
     `strongest` holds, for each measure and shape of window, the value that counts as 100.
     """
 
-    manner = "images that keep the rule's regions and take the rest from other images"
+    manner = "images that it covers, blended with others and with half of the rest replaced"
     legend = (
         "Brightness and levels go from 0 (black) to 100 (white). Edges, contrast and colours go "
         "from 0 (none) to 100 (about the strongest in such windows of the reference images)."

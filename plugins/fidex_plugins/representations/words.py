@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import msgspec
@@ -33,7 +33,7 @@ class Words(Representation):
     Those words have a feature, and so have the `max_words` commonest of the reference texts.
     """
 
-    manner = "texts that keep the rule's words and lose others at random"
+    manner = "texts that it covers, with half of their other words replaced at random"
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class Words(Representation):
         ]
         self._numbers = {key: k for k, key in enumerate(self._words, len(self._plain))}
         if self._plain:
-            self.manner = "rows that meet the rule, with other columns redrawn and words dropped"
+            self.manner = "rows moved into the rule, with half of their other words replaced"
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -170,7 +170,9 @@ class Words(Representation):
             texts[j] = []
             for text, theirs, parts in pairs:
                 keys = (self._words[k - len(self._plain)] for k in parts if k >= len(self._plain))
-                words = {word for column, word in keys if column == j}
+                if not (words := {word for column, word in keys if column == j}):
+                    texts[j].append(text)
+                    continue
                 new = words.intersection(split(theirs)).difference(split(text))
                 # As the donor writes them, for a function may heed capitals.
                 spelt = {w: theirs[a:b] for w, a, b in (places(theirs) if new else ()) if w in new}
@@ -178,9 +180,7 @@ class Words(Representation):
                 lost = words.difference(split(theirs))
                 # A run must not be blamed for its neighbours. One that goes alone takes them along.
                 stay = set(split(text)) - lost if own.characters and len(lost) > 1 else ()
-                shorter = _without(text, places(text), lost, own.separator, stay)
-                pieces = [shorter.strip(own.separator), *added] if added else [shorter]
-                texts[j].append(own.separator.join(filter(None, pieces)))
+                texts[j].append(_edited(text, places(text), lost, stay, added, own.separator))
         return self._made(
             rows, donors, texts, [[k in t for k in range(len(self._plain))] for t in taken]
         )
@@ -188,16 +188,27 @@ class Words(Representation):
     def kept(
         self, rows: Table, donors: Table, kept: Sequence[Collection[int]], rng: np.random.Generator
     ) -> Table:
-        """Each other word goes with a chance of one half, and each other column is the donor's."""
+        """Each other word goes with a chance of one half. Each other column is the donor's.
+
+        A text gains half as many words as its donor has, each drawn from all the donors' words.
+        """
         texts: dict[int, list[str]] = {}
         for j, own in self._columns.items():
             places, texts[j] = _placer(own), []
-            for text, parts in zip(_texts(rows, j, rows.values[:, j]), kept, strict=True):
+            ours, theirs = (_texts(t, j, t.values[:, j]) for t in (rows, donors))
+            stock = [(word, text[a:b]) for text in theirs for word, a, b in places(text)]
+            for text, other, parts in zip(ours, theirs, kept, strict=True):
                 words = dict.fromkeys(word for word, _, _ in places(text))
-                goes = zip(words, (rng.random(len(words)) < 0.5).tolist(), strict=True)
                 stay = {word for word in words if self._numbers.get((j, word)) in parts}
-                lost = {word for word, go in goes if go}
-                texts[j].append(_without(text, places(text), lost, own.separator, stay))
+                lost = {*compress(words, rng.random(len(words)) < 0.5)} - stay
+                chances = rng.random(rng.binomial(len(places(other)), 0.5))
+                drawn = (stock[int(chance * len(stock))] for chance in chances)
+                added = [spelt for w, spelt in drawn if self._numbers.get((j, w)) not in parts]
+                # Signs that no rule can cite must vary too, so they go with the word before.
+                spans = [
+                    (w, a, _past_signs(text, b) if w in lost else b) for w, a, b in places(text)
+                ]
+                texts[j].append(_edited(text, spans, lost, stay, added, own.separator))
         return self._made(
             rows, donors, texts, [[k not in t for k in range(len(self._plain))] for t in kept]
         )
@@ -251,20 +262,26 @@ def _tokeniser(texts: list[str], told: Mapping[str, Any], given: Mapping[str, An
     return own
 
 
-def _without(
+def _edited(
     text: str,
     places: Sequence[tuple[str, int, int]],
-    words: Collection[str],
+    lost: Collection[str],
+    kept: Collection[str],
+    added: Sequence[str],
     separator: str,
-    kept: Collection[str] = (),
 ) -> str:
     """Runs of characters overlap, and those that are `kept` stay whole."""
     stays = bytearray(b"y" * len(text))
-    for word, start, end in sorted(places, key=lambda place: place[0] in kept):
-        if word in words or word in kept:
-            stays[start:end] = (b"y" if word in kept else b"n") * (end - start)
+    for words, mark in (lost, b"n"), (kept, b"y"):
+        for word, start, end in places:
+            if word in words:
+                stays[start:end] = mark * (end - start)
     rest = (text[slice(*run.span())].strip(separator) for run in re.finditer(b"y+", stays))
-    return separator.join(filter(None, rest)) if b"n" in stays else text
+    return separator.join(filter(None, [*rest, *added])) if added or b"n" in stays else text
+
+
+def _past_signs(text: str, start: int) -> int:
+    return next((k for k in range(start, len(text)) if text[k].isalnum()), len(text))
 
 
 def _free_texts(rows: Table) -> list[int]:

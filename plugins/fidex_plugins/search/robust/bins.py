@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,66 +13,36 @@ from fidex_core import Condition, Reference, Table
 Floats = NDArray[np.float64]
 Index = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-# For some axes, the bins that a rule allows.
-Box = dict[int, Mask]
 
 GAP = -1
 _MOST_REAL_ROWS, _MOST_REAL_CELLS = 4096, 1 << 21
-_CUTS_BY_ROWS, _CUTS_BY_VALUES = 96, 48
+_CUTS_BY_ROWS, _CUTS_BY_VALUES = 48, 24
 _NEAR = np.array([-17, -9, -5, -3, -2, -1, 0, 1, 2, 4, 8, 16])
 _MOST_CATEGORIES, _FEWEST_ROWS = 60, 3
 
 
-class Axis(NamedTuple):
-    """A feature's cuts, or else the codes of its common categories. `spread` picks a few."""
-
-    position: int
-    points: Floats
-    spread: Index
-    has_gaps: bool
-
-
-def axis_of(reference: Reference, j: int) -> Axis:
-    """Of the model's cuts between two neighbouring values, only the middle one is kept."""
-    rows, cuts = reference.rows, reference.hyperplanes().cuts[j]
-    column = rows.values[:, j]
-    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    if rows.schema.features[j].kind == "category":
-        common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-        if len(values) > _MOST_CATEGORIES:
-            common = common[counts[common] >= _FEWEST_ROWS]
-        points, spread = values[np.sort(common)], np.arange(len(common))
-    else:
-        below = values.astype(np.float64).searchsorted(cuts, side="right")
-        below, first, alike = np.unique(below, return_index=True, return_counts=True)
-        inner = (below > 0) & (below < len(values))
-        points = cuts[(first + (alike - 1) // 2)[inner]]
-        ranks = counts.cumsum()[below[inner] - 1]
-        by_rows = ranks.searchsorted(np.linspace(0, counts.sum(), _CUTS_BY_ROWS))
-        spread = np.r_[by_rows, np.linspace(0, len(points) - 1, _CUTS_BY_VALUES).astype(int)]
-    return Axis(j, points.astype(np.float64), spread, counts.sum() < len(column))
-
-
 class Bins:
-    """Each axis in bins, which are finest around `row`. The last bin holds gaps.
+    """The features at `positions`, called axes, in bins that are finest around `row`.
 
-    For categories, the bin after those of `points` holds all others. `real` is a sample of the
-    reference rows in bins, `own` the row, and `exists` says which bins each axis has. The bins
-    can state the conditions of `start` exactly.
+    The last bin holds gaps. For categories, the bin after the common ones holds all others. `real`
+    is a sample of the reference rows in bins, with their `labels`, and `own` is the row. `exists`
+    says which bins each axis has. The bins can state the conditions of `start` exactly.
     """
 
     def __init__(
-        self, reference: Reference, axes: Sequence[Axis], row: Table, start: Sequence[Condition]
+        self, reference: Reference, positions: Sequence[int], row: Table, start: Sequence[Condition]
     ) -> None:
-        self.positions = np.array([axis.position for axis in axes], dtype=np.intp)
-        self._features = [row.schema.features[j] for j in self.positions]
+        rows, all_cuts = reference.rows, reference.hyperplanes().cuts
+        axes = [reference.cached((_Axis, j), partial(_axis, reference, j)) for j in positions]
+        self.positions = np.array(positions, dtype=np.intp)
+        self._features = [row.schema.features[j] for j in positions]
         self.is_set = np.array([f.kind == "category" for f in self._features], dtype=bool)
-        cells, all_cuts = row.values[0, self.positions].astype(float), reference.hyperplanes().cuts
+        cells = row.columns(positions)[0].astype(float)
         self._points = [
             np.union1d(axis.points, [] if math.isnan(cell) else [cell])
             if is_set
-            else _cuts_around(cell, axis, all_cuts[axis.position], reference.rows)
-            for axis, is_set, cell in zip(axes, self.is_set, cells, strict=True)
+            else _cuts_around(cell, axis, all_cuts[j], rows.distinct(j))
+            for j, axis, is_set, cell in zip(positions, axes, self.is_set, cells, strict=True)
         ]
         self._axis_of = {feature.name: a for a, feature in enumerate(self._features)}
         for condition in start:
@@ -83,74 +54,44 @@ class Bins:
         self.exists = np.arange(self.width) <= sizes[:, None]
         self.exists[:, GAP] = np.isnan(cells) | np.array([a.has_gaps for a in axes], dtype=bool)
         for a in np.flatnonzero(self.is_set).tolist():
-            codes = reference.rows.distinct(int(self.positions[a]))
-            self.exists[a, sizes[a]] = not np.isin(codes, self._points[a]).all()
-        most = min(_MOST_REAL_ROWS, _MOST_REAL_CELLS // len(row.schema) + 1)
-        rng = np.random.default_rng(reference.random_state)
-        picked = rng.choice(len(reference.rows), min(most, len(reference.rows)), replace=False)
-        self.real = self.place(reference.rows.values[picked])
-        self.own = self.place(row.values)[0]
-        self.shares = (self.count(self.real) + self.count(self.own[None])) / (len(picked) + 1)
-        self._known: dict[tuple[int, bytes], tuple[Condition, Mask]] = {}
+            self.exists[a, sizes[a]] = not np.isin(
+                rows.distinct(positions[a]), self._points[a]
+            ).all()
+        most = min(_MOST_REAL_ROWS, _MOST_REAL_CELLS // (len(axes) + 1), len(rows))
+        picked = np.random.default_rng(reference.random_state).choice(len(rows), most, False)
+        self.real, self.labels = self.place(rows, picked), reference.labels[picked]
+        self.own = self.place(row)[0]
 
-    def place(self, values: NDArray[Any]) -> Index:
-        """The bin of each row on each axis."""
-        places = np.empty((len(self.positions), len(values)), dtype=np.intp)
-        for a in range(len(places)):
-            places[a] = self.place_on(a, values)
+    def place(self, rows: Table, picked: Index | None = None) -> Index:
+        """The bin of each row, or of those `picked`, on each axis."""
+        columns = rows.values_at(np.arange(len(rows)) if picked is None else picked, self.positions)
+        places = np.empty(columns.T.shape, dtype=np.intp)
+        for a, (points, column) in enumerate(zip(self._points, columns.T, strict=True)):
+            places[a] = points.searchsorted(column)
+            if self.is_set[a]:
+                places[a, np.append(points, np.nan)[places[a]] != column] = len(points)
+        places[np.isnan(columns.T)] = self.width - 1
         return places.T
 
-    def place_on(self, a: int, values: NDArray[Any], rows: Any = slice(None)) -> Index:
-        points, column = self._points[a], values[:, self.positions[a]][rows]
-        places = points.searchsorted(column)
-        if self.is_set[a]:
-            places[np.append(points, np.nan)[places] != column] = len(points)
-        places[np.isnan(column)] = self.width - 1
-        return places
+    def totals(self, places: Index, weights: Floats) -> Floats:
+        """The sum of the weights of the rows in each bin, axes × bins."""
+        sums = [np.bincount(column, weights, self.width) for column in places.T]
+        return np.reshape(sums, self.exists.shape)
 
-    def count(self, places: Index) -> Floats:
-        """How many of these rows lie in each bin, axes × bins."""
-        slots = (places + np.arange(len(self.exists)) * self.width).ravel(order="K")
-        return np.bincount(slots, minlength=self.exists.size).reshape(-1, self.width).astype(float)
+    def of_condition(self, condition: Condition) -> tuple[int, Mask]:
+        """Its axis, and the bins that it allows."""
+        a, mask = self._axis_of[condition.feature], np.zeros(self.width, dtype=bool)
+        # Each bin stands for its upper end, or for its category.
+        ends = np.append(self._points[a], np.inf)
+        if condition.categories is None:
+            mask[: len(ends)] = (condition.low < ends) & (ends <= condition.high)
+        else:
+            mask[: len(ends)] = np.isin(ends, self._codes(a, condition)) != condition.negated
+        mask[GAP] = condition.missing
+        return a, mask & self.exists[a]
 
-    def real_in(self, box: Box, but: int | None = None) -> Mask:
-        inside = np.ones(len(self.real), dtype=bool)
-        for a in box.keys() - {but}:
-            inside &= self._about(a, box[a])[1]
-        return inside
-
-    def changed(self, box: Box, masks: Box) -> Box:
-        """`box` with other bins on some axes. An axis that allows all has no condition."""
-        free = {a for a, mask in masks.items() if not (self.exists[a] & ~mask).any()}
-        return {a: mask for a, mask in (box | masks).items() if a not in free}
-
-    def box_of(self, conditions: Sequence[Condition]) -> Box:
-        masks = {}
-        for c in conditions:
-            a, mask = self._axis_of[c.feature], np.zeros(self.width, dtype=bool)
-            # Each bin stands for its upper end, or for its category.
-            ends = np.append(self._points[a], np.inf)
-            if c.categories is None:
-                mask[: len(ends)] = (c.low < ends) & (ends <= c.high)
-            else:
-                mask[: len(ends)] = np.isin(ends, self._codes(a, c)) != c.negated
-            mask[GAP] = c.missing
-            masks[a] = mask & self.exists[a]
-        return self.changed({}, masks)
-
-    def _codes(self, a: int, condition: Condition) -> list[int]:
-        return [self._features[a].codes[category] for category in condition.categories or ()]
-
-    def conditions(self, box: Box) -> list[Condition]:
-        return [self._about(a, mask)[0] for a, mask in box.items()]
-
-    def _about(self, a: int, mask: Mask) -> tuple[Condition, Mask]:
-        """The condition that these bins are, and which of the `real` rows meet it."""
-        if (key := (a, mask.tobytes())) not in self._known:
-            self._known[key] = self._condition(a, mask), mask[self.real[:, a]]
-        return self._known[key]
-
-    def _condition(self, a: int, mask: Mask) -> Condition:
+    def condition(self, a: int, mask: Mask) -> Condition:
+        """The reverse."""
         feature, points, missing = self._features[a], self._points[a], bool(mask[GAP])
         allowed = np.flatnonzero(mask[:GAP])
         if not len(allowed):
@@ -165,12 +106,46 @@ class Bins:
         listed = [feature.categories[int(code)] for code in points[known != negated]]
         return Condition(feature.name, categories=listed, negated=negated, missing=missing)
 
+    def _codes(self, a: int, condition: Condition) -> list[int]:
+        return [self._features[a].codes[category] for category in condition.categories or ()]
 
-def _cuts_around(cell: float, axis: Axis, all_cuts: Floats, rows: Table) -> Floats:
+
+class _Axis(NamedTuple):
+    """A feature's cuts, or else the codes of its common categories. `spread` picks a few."""
+
+    points: Floats
+    spread: Index
+    has_gaps: bool
+
+
+def _axis(reference: Reference, j: int) -> _Axis:
+    """Of the model's cuts between two neighbouring values, only the middle one is kept."""
+    rows, cuts = reference.rows, reference.hyperplanes().cuts[j]
+    column = rows.columns([j])[:, 0]
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    if rows.schema.features[j].kind == "category":
+        common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+        if len(values) > _MOST_CATEGORIES:
+            common = common[counts[common] >= _FEWEST_ROWS]
+        points, spread = values[np.sort(common)], np.arange(len(common))
+    else:
+        below = values.astype(np.float64).searchsorted(cuts, side="right")
+        below, first, alike = np.unique(below, return_index=True, return_counts=True)
+        inner = (below > 0) & (below < len(values))
+        points = cuts[(first + (alike - 1) // 2)[inner]]
+        ranks = counts.cumsum()[below[inner] - 1]
+        by_rows = ranks.searchsorted(np.linspace(0, counts.sum(), _CUTS_BY_ROWS))
+        spread = np.r_[by_rows, np.linspace(0, len(points) - 1, _CUTS_BY_VALUES).astype(int)]
+    return _Axis(points.astype(np.float64), spread, counts.sum() < len(column))
+
+
+def _cuts_around(cell: float, axis: _Axis, all_cuts: Floats, values: Floats) -> Floats:
     picked = np.concatenate([axis.spread, axis.points.searchsorted(cell) + _NEAR])
     cuts = axis.points[picked[(picked >= 0) & (picked < len(axis.points))]]
     # A value that no reference row has may need a cut that parts no reference rows.
-    if not math.isnan(cell) and cell not in rows.distinct(axis.position):
+    if not math.isnan(cell) and cell not in values:
         place = int(all_cuts.searchsorted(cell))
         cuts = np.concatenate([cuts, all_cuts[max(place - 1, 0) : place + 1]])
+        if not len(cuts) and len(values) == 1:  # such as a word that is new
+            cuts = (values + cell) / 2
     return np.unique(cuts)

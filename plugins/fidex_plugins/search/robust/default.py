@@ -3,14 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from fidex_core import ModelError, Reference, RuleSet, Table
+from fidex_core import ModelError, Reference, Rule, RuleSet, Table
 from fidex_plugins.search.binning.decoding import with_misses
 from fidex_plugins.search.fidex import Fidex
 from fidex_plugins.search.robust.evidence import notes_on_misses
 from fidex_plugins.search.robust.extractor import Robust, calls_for
-from fidex_plugins.search.robust.guarantee import Guarantee
+from fidex_plugins.search.robust.request import Request, cuts_in
 
 __all__ = ["RobustFidex"]
+
+# The widest rule on words lists all that a text lacks. So Fidex is first allowed only a few, and
+# the robust rule no more than a person would read.
+_FIRST_WORDS, _MOST_WORDS = 4, 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,19 +39,26 @@ class RobustFidex(Fidex):
         )
 
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
-        starts = super().explain(reference, rows)
         if not reference.predictor.is_live:
-            return starts
+            return super().explain(reference, rows)
+        is_words = reference.made_up.parts is not None and rows.is_sparse
+        short = replace(self, max_iterations=min(self.max_iterations, _FIRST_WORDS))
+        first = Fidex.explain(short if is_words else self, reference, rows)
+        starts = list(first)
+        if is_words and any(rule.missed for rule in starts):
+            longer = super().explain(reference, rows)
+            starts = [new if old.missed else old for old, new in zip(starts, longer, strict=True)]
         wider, rows = reference.widened(rows)
         robust = self._robust(self.max_model_calls or calls_for(wider))
         labels = reference.class_positions([rule.label for rule in starts])
+        requests = (
+            self._keeping(start, request, _MOST_WORDS if is_words else self.max_iterations)
+            for start, request in zip(starts, robust.requests(wider, rows, labels), strict=True)
+        )
         try:
-            _, found, _ = robust.rules(
-                wider, rows, labels, lambda i: Guarantee(wider, starts[i], self)
-            )
             rules = [
                 replace(new, missed=sorted({*new.missed, *old.missed}))
-                for old in found
+                for old in robust.rules(wider, rows, requests)[1]
                 for new in with_misses([old], self.min_covering, self.min_fidelity)
             ]
         except ModelError as error:
@@ -55,12 +66,24 @@ class RobustFidex(Fidex):
             missed = f"min_precision={self.min_precision:g}"
             rules = [replace(rule, missed=[*rule.missed, missed], notes=[note]) for rule in starts]
         # Fidex counted the misses of its own rules, which may since have become fewer.
-        notes = [note for note in starts.notes if not note.startswith("min_")]
+        notes = [note for note in first.notes if not note.startswith("min_")]
         return wider.ruleset(
             rules,
             hyperplanes=reference.hyperplanes(),
             settings=self._settings("robust-fidex", reference),
             notes=[*notes, *notes_on_misses(rules)],
+        )
+
+    def _keeping(self, start: Rule, request: Request, most: int) -> Request:
+        """With our targets on the reference rows, as far as Fidex's rule has reached them."""
+        fidelity = min(self.min_fidelity, 1 if start.fidelity is None else start.fidelity)
+        return replace(
+            request,
+            start=start.conditions,
+            # As in the paper, the covering gives way before the fidelity does.
+            covering=min(self.min_covering, start.support or 0) * (fidelity == self.min_fidelity),
+            fidelity=fidelity,
+            max_cuts=max(min(most, self.max_iterations), cuts_in(start.conditions)),
         )
 
     def _robust(self, max_model_calls: int | None) -> Robust:

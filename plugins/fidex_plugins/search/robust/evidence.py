@@ -10,8 +10,6 @@ from fidex_core import Condition, Rule, exact_interval
 from fidex_plugins.search.robust.bins import Mask
 
 RISK = 0.05
-# The share of the allowed errors that a search aims at, so that most rules pass at once.
-AIM = 0.6
 
 
 class Evidence(NamedTuple):
@@ -25,6 +23,7 @@ class Evidence(NamedTuple):
     distinct: int | None
     risk: float = RISK
     notes: Sequence[str] = ()
+    manner: str = "made-up rows moved into the rule"
 
     @property
     def sampled_bound(self) -> float:
@@ -48,7 +47,7 @@ def with_evidence(rule: Rule, evidence: Evidence, min_precision: float, asked: i
         is_capped = bound < evidence.sampled_bound
         few = f", from only {evidence.distinct:,} different ones" if is_capped else ""
         note = (
-            f"Holds on {rounded_down(precision)} of {count:,} made-up rows moved into the rule"
+            f"Holds on {rounded_down(precision)} of {count:,} {evidence.manner}"
             f"{few}: at least {rounded_down(bound)}, with {1 - RISK:.0%} confidence."
         )
     notes, support = [note, *evidence.notes], rule.support or 0
@@ -69,10 +68,6 @@ def notes_on_misses(rules: Sequence[Rule]) -> list[str]:
     return [
         f"{target} was missed by {n:,} of {len(rules):,} rules." for target, n in counts.items()
     ]
-
-
-def cut_short(calls: int) -> str:
-    return f"The search was cut short by max_model_calls={calls}."
 
 
 def rounded_down(share: float) -> str:

@@ -1,8 +1,9 @@
 """Robust: one rule for one row, which holds on rows that are moved into it."""
 
 import math
-from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from typing import Annotated
 
 from fidex_core import HyperplaneSource, LocalExtractor, Reference, Rule, RuleSet, Table
@@ -13,12 +14,10 @@ from fidex_plugins.search.binning.ignored import allowed_features, ignored_for, 
 from fidex_plugins.search.options import feature_names
 from fidex_plugins.search.robust.bins import Index
 from fidex_plugins.search.robust.evidence import Evidence, notes_on_misses, with_evidence
-from fidex_plugins.search.robust.guarantee import Guarantee
-from fidex_plugins.search.robust.parts import PartSearch
 from fidex_plugins.search.robust.photographs import PhotographSearch
 from fidex_plugins.search.robust.queries import Queries, Steps, run_together
 from fidex_plugins.search.robust.request import Request
-from fidex_plugins.search.robust.tables import rule_of_cells
+from fidex_plugins.search.robust.search import robust_rule
 
 __all__ = ["Robust"]
 
@@ -39,7 +38,7 @@ class Robust(LocalExtractor):
     give it, and so do `details["precision"]` and, with 95% confidence, `details["lower_bound"]`.
     A rule whose bound is under `min_precision` says so in `missed`.
 
-    For images, a region is redrawn whole. For text, words are added to reference texts, or removed.
+    Texts and images are made from those that the rule covers, with about half of the rest replaced.
     A photograph's rule pins a window to its own pixels, unless features are named.
     """
 
@@ -73,7 +72,11 @@ class Robust(LocalExtractor):
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
         reference.need_live_model("A robust rule")
         reference, rows = reference.widened(rows)
-        reference, rules, ignored = self.rules(reference, rows, reference.predict(rows))
+        requests = list(self.requests(reference, rows, reference.predict(rows)))
+        allowed = allowed_features(reference, self.include_features, self.exclude_features, False)
+        unused = set(allowed).difference(*(request.features for request in requests))
+        ignored = notes_on_ignored(reference, allowed, unused)
+        reference, rules = self.rules(reference, rows, requests)
         options = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
         return reference.ruleset(
             rules,
@@ -82,55 +85,46 @@ class Robust(LocalExtractor):
             notes=[*notes_on_misses(rules), *ignored],
         )
 
-    def rules(
-        self,
-        reference: Reference,
-        rows: Table,
-        labels: Index,
-        guarantee: Callable[[int], Guarantee] | None = None,
-    ) -> tuple[Reference, list[Rule], list[str]]:
-        """One rule a row, within any `guarantee` for its place, and notes on ignored features.
-
-        They come after the reference that has their features.
-        """
-        parts, pins = reference.made_up.parts, dict[str, Pin]()
-        is_table = parts is None
+    def requests(self, reference: Reference, rows: Table, labels: Index) -> Iterator[Request]:
+        """What is asked of each row's rule."""
         allowed = allowed_features(reference, self.include_features, self.exclude_features, False)
-        ignored = ignored_for(reference, rows, labels)
-        calls = self.max_model_calls or (None if is_table else calls_for(reference))
-        is_free = guarantee is None and len(allowed) == len(reference.rows.schema)
+        unless_told = math.inf if reference.made_up.parts is None else calls_for(reference)
+        limits = self.min_precision, self.max_conditions, self.max_model_calls or unless_told
+        for i, ignored in enumerate(ignored_for(reference, rows, labels)):
+            features = [j for j in allowed if j not in ignored] if ignored else allowed
+            yield Request(reference, rows.take([i]), int(labels[i]), features, *limits)
 
-        def search(request: Request) -> Steps[Evidence]:
-            if is_free and isinstance(parts, Regions) and len(parts.raw) > _CELLS_OF_A_PHOTOGRAPH:
-                return PhotographSearch(request).run(pins)
-            return rule_of_cells(request) if is_table else PartSearch(request).run()
+    def rules(
+        self, reference: Reference, rows: Table, requests: Iterable[Request]
+    ) -> tuple[Reference, list[Rule]]:
+        """One rule a row, after the reference that has their features."""
+        parts, pins, waiting = reference.made_up.parts, dict[str, Pin](), iter(requests)
+        is_photograph = isinstance(parts, Regions) and len(parts.raw) > _CELLS_OF_A_PHOTOGRAPH
 
-        def request(i: int) -> Request:
-            features = [j for j in allowed if j not in ignored[i]]
-            about = reference, rows.take([i]), int(labels[i]), features
-            limits = self.min_precision, self.max_conditions, calls
-            return Request(*about, *limits, guarantee(i) if guarantee else None, Queries(math.inf))
+        def search(request: Request) -> Steps[tuple[Rule, Evidence, int]]:
+            queries = Queries(reference, request.label)
+            is_free = request.start is None and len(request.features) == len(rows.schema)
+            if is_photograph and is_free:
+                test = yield from PhotographSearch(request, queries).run(pins)
+            else:
+                # A copy, so that what the search remembers goes with it.
+                test = yield from robust_rule(replace(request), queries)
+            return Rule(test.conditions, reference.classes[request.label]), test, queries.asked + 1
 
         cells = max(_width(reference) * _SAMPLE_ROWS, len(reference.rows) * 8)
-        step = min(_CELLS_TOGETHER // cells + 1, _MOST_TOGETHER)
-        found: list[tuple[Evidence, int]] = []
+        step, found = min(_CELLS_TOGETHER // cells + 1, _MOST_TOGETHER), []
         with reference.progress(len(rows), "Explaining") as advance:
-            for start in range(0, len(rows), step):
-                requests = list(map(request, range(start, min(start + step, len(rows)))))
-                tests = run_together(reference, list(map(search, requests)))
-                found += zip(tests, [own.queries.asked + 1 for own in requests], strict=True)
-                advance(len(requests))
-        notes = notes_on_ignored(reference, allowed, frozenset.intersection(*ignored))
+            while some := list(islice(waiting, step)):
+                found += run_together(reference, list(map(search, some)))
+                advance(len(some))
         if pins:
             reference = reference.seen_as("pinned-regions", {"pins": pins})
             rows = Table.for_schema(reference.rows.schema, rows.model_input)
-        named = zip(found, (reference.classes[k] for k in labels), strict=True)
-        scored = reference.score([Rule(test.conditions, label) for (test, _), label in named], rows)
-        rules = [
+        scored = reference.score([rule for rule, _, _ in found], rows)
+        return reference, [
             with_evidence(rule, test, self.min_precision, asked)
-            for rule, (test, asked) in zip(scored, found, strict=True)
+            for rule, (_, test, asked) in zip(scored, found, strict=True)
         ]
-        return reference, rules, notes
 
 
 def calls_for(reference: Reference) -> int:

@@ -11,10 +11,9 @@ import numpy as np
 
 from fidex_core import Condition, Table
 from fidex_plugins.representations.pinned import Pin, pin
-from fidex_plugins.search.robust.anchors import log_odds
 from fidex_plugins.search.robust.bins import Floats, Index
 from fidex_plugins.search.robust.evidence import RISK, Evidence
-from fidex_plugins.search.robust.queries import Steps, input_keys
+from fidex_plugins.search.robust.queries import LEAST_MARGIN, Queries, Steps, input_keys
 from fidex_plugins.search.robust.request import Request
 
 # A window is its top, left, height and width, in 56ths. Each cut takes a strip off one side.
@@ -30,8 +29,8 @@ class PhotographSearch:
     If it fails, a larger one gets a second test, on a fresh sample. The two share `RISK`.
     """
 
-    def __init__(self, request: Request) -> None:
-        self._request, self._left = request, (request.max_calls or 0) - 1
+    def __init__(self, request: Request, queries: Queries) -> None:
+        self._request, self._queries, self._left = request, queries, int(request.max_calls) - 1
         self._row, self._real = request.row.model_input, request.reference.rows.model_input
         self._rng = np.random.default_rng(request.reference.random_state)
 
@@ -93,6 +92,5 @@ class PhotographSearch:
     def _odds(self, made: Table) -> Steps[Floats]:
         """The log odds of the rule's label, which are above 0 just where the model gives it."""
         self._left -= len(made)
-        labels, scores = yield from self._request.queries.ask_once(made)
-        signs = np.where(labels == self._request.label, 1, -1)
-        return signs * (1e-6 + abs(log_odds(scores, self._request.label)))
+        margins = yield from self._queries.ask(made)
+        return margins - np.sign(margins) * (LEAST_MARGIN - 1e-6)

@@ -14,43 +14,38 @@ from fidex_core import Reference, Table
 from fidex_plugins.search.robust.bins import Floats, Index
 
 Result = TypeVar("Result")
-Answers = tuple[Index, Floats | None]
-Steps = Generator[Table, Answers, Result]
+Steps = Generator[Table, tuple[Index, Floats | None], Result]
 
-
-class OutOfCalls(Exception):
-    pass
+# Margins keep this far from 0, which is all that a model without scores gives them.
+LEAST_MARGIN = 0.25
 
 
 class Queries:
-    """One search's account: it may put `left` more rows to the model, which has got `asked`."""
+    """One search's questions about the `label`. The model gets no input twice."""
 
-    def __init__(self, left: float) -> None:
-        self.left, self.asked = left, 0
-        self._known: dict[int, tuple[int, Any]] = {}
+    def __init__(self, reference: Reference, label: int) -> None:
+        self._label, self._margins, scores = label, dict[int, float](), reference.scores
+        # A forest's share of 0 is hardly less than one tree's vote.
+        self._floor = 0 if scores is None else max(scores[scores > 0].min() / 2, 1e-30)
 
-    def ask(self, rows: Table) -> Steps[Answers]:
-        self._spend(len(rows))
-        self.asked += len(rows)
-        return (yield rows) if len(rows) else (np.empty(0, dtype=np.intp), None)
+    @property
+    def asked(self) -> int:
+        return len(self._margins)
 
-    def ask_once(self, inputs: Table) -> Steps[Answers]:
-        """The same for raw inputs, of which the model gets none twice."""
-        self._spend(len(inputs))
-        keys = input_keys(inputs)
-        if new := {key: i for i, key in enumerate(keys) if key not in self._known}:
-            self.asked += len(new)
+    def ask(self, *tables: Table) -> Steps[Floats]:
+        """The label's log odds against its best rival, above 0 just where the model gives it."""
+        keys = input_keys(inputs := joined([table.model_input for table in tables]))
+        if new := {key: i for i, key in enumerate(keys) if key not in self._margins}:
             labels, scores = yield inputs.take(list(new.values()))
-            for i, key in enumerate(new):
-                self._known[key] = labels[i], None if scores is None else scores[i]
-        said, scored = ([self._known[key][k] for key in keys] for k in (0, 1))
-        has_scores = bool(keys) and scored[0] is not None
-        return np.array(said, dtype=np.intp), np.array(scored) if has_scores else None
-
-    def _spend(self, count: int) -> None:
-        if count > self.left:
-            raise OutOfCalls
-        self.left -= count
+            odds = np.zeros(len(new))
+            if scores is not None:
+                logs = np.log(scores.clip(0) + self._floor)
+                odds = logs[:, self._label] - np.delete(logs, self._label, 1).max(1, initial=-99)
+            # The label decides: a question may set its threshold elsewhere than at even odds.
+            signs = np.where(labels == self._label, 1, -1)
+            margins = signs * ((signs * odds).clip(0) + LEAST_MARGIN)
+            self._margins.update(zip(new, margins.tolist(), strict=True))
+        return np.array([self._margins[key] for key in keys])
 
 
 def run_together(reference: Reference, searches: Sequence[Steps[Result]]) -> list[Result]:
@@ -66,9 +61,7 @@ def run_together(reference: Reference, searches: Sequence[Steps[Result]]) -> lis
                 results[i] = end.value
         if not asked:
             return [results[i] for i in range(len(searches))]
-        batch = _joined(list(asked.values()))
-        is_table = reference.made_up.parts is None  # whose search has no use for scores
-        labels, scores = (reference.predict(batch), None) if is_table else reference.ask(batch)
+        labels, scores = reference.ask(joined(list(asked.values())))
         spans = pairwise(np.cumsum([0, *map(len, asked.values())]))
         answers = {
             i: (labels[start:end], None if scores is None else scores[start:end])
@@ -88,7 +81,7 @@ def input_keys(inputs: Table) -> list[int]:
     return [hash((row.tobytes(), *map(repr, texts))) for row, *texts in rows]
 
 
-def _joined(tables: Sequence[Table]) -> Table:
+def joined(tables: Sequence[Table]) -> Table:
     first = tables[0]
     if len(tables) == 1 or first.is_sparse:
         return reduce(Table.joined, tables)
