@@ -50,7 +50,7 @@ def _embed(axes: Iterator[NDArray[np.int16]], rng: np.random.Generator) -> NDArr
         return np.array(group).T.astype(np.int32, order="C")
     points = np.zeros((len(group[0]), _MOST_AXES), dtype=np.int32)
     while group:
-        signs = rng.choice(np.float32([-1, 1]), (len(group), _MOST_AXES))
+        signs = rng.choice(np.array([-1, 1], np.float32), (len(group), _MOST_AXES))
         points += (np.array(group).T @ signs).astype(np.int32)
         group = list(islice(axes, _MOST_AXES))
     return points

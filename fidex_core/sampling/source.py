@@ -189,7 +189,7 @@ class MadeUpRows:
                     failing = np.flatnonzero(~_fit(tests, own.schema, start))[:, None]
                     donors = self._donors(tests, len(rows), np.random.default_rng([seed, choice]))
                     if donors is not None:
-                        new = self.rows.values_at(donors[failing[:, 0]], columns)
+                        new: Any = self.rows.values_at(donors[failing[:, 0]], columns)
                     elif like is not None:
                         new = like.values[0, columns]
                     else:

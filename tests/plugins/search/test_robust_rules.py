@@ -92,12 +92,49 @@ def test_a_few_different_rows_give_no_high_bound_unless_they_are_all():
     assert not Explainer(lambda rows: rows.all(axis=1), flags).explain([1, 1, 1, 1]).missed
 
 
-@pytest.mark.parametrize("extractor", ["robust", "robust-fidex"])
-def test_a_bound_on_regions_is_of_the_conditions_and_not_of_one_image(extractor):
+@pytest.mark.parametrize(
+    ("extractor", "model"),
+    [
+        ("robust", lambda x: x[:, 3, 3] % 2),
+        ("robust-fidex", lambda x: x[:, 3, 3] % 2),
+        ("robust-fidex", lambda x: x[:, 4, 4] > x[:, 5, 5]),
+    ],
+)
+def test_a_bound_on_regions_is_of_the_conditions_and_not_of_one_image(extractor, model):
     images = np.random.default_rng(0).integers(0, 256, (200, 12, 12), dtype="uint8")
-    explainer = Explainer(lambda x: x[:, 3, 3] % 2, images, representation="regions")
+    explainer = Explainer(model, images, representation="regions")
     rule = explainer.explain(images[0], extractor, max_model_calls=1500)
     assert rule.details["lower_bound"] < 0.95 and "min_precision=0.95" in rule.missed
+
+
+def test_the_default_on_regions_drops_a_patch_that_only_goes_with_the_answer():
+    images = np.random.default_rng(0).integers(0, 100, (300, 12, 12), dtype="uint8")
+    images[::3, :4, :4], images[::3, 8:, 8:] = 250, 200
+
+    def model(x):
+        return x[:, 8:, 8:].mean(axis=(1, 2)) > 125
+
+    rule = Explainer(model, images, representation="regions").explain(images[0])
+    images[::3, 8:, 8:] = images[1::3, 8:, 8:]
+    assert not rule.missed and rule.support == 100 and rule.covers(images).mean() < 0.02
+
+
+@pytest.mark.parametrize(
+    "model", [lambda text: text.endswith("!"), lambda text: len(text.split()) > 5]
+)
+def test_a_rule_on_words_gets_no_bound_from_what_its_few_texts_share_besides(model):
+    texts = [*TEXTS, "q a b c d e!", "q f g h i j!"]
+    rule = Explainer(lambda batch: list(map(model, batch)), texts).explain(texts[-1])
+    assert "min_precision=0.95" in rule.missed
+
+
+def test_the_default_on_words_is_short_where_the_widest_rule_is_long():
+    texts = [f"{text} hello" if k % 9 == 0 else text for k, text in enumerate(TEXTS)]
+    explainer = Explainer(
+        lambda batch: ["hello" in t or not set("abcdf") & set(t) for t in batch], texts
+    )
+    rule = explainer.explain("k m hello")
+    assert rule.text == 'IF contains "hello" THEN True' and not rule.missed
 
 
 def test_a_rule_on_words_holds_in_other_texts_and_none_is_asked_about_twice():
@@ -131,4 +168,4 @@ def test_a_rule_that_needs_many_conditions_takes_few_calls_of_the_model():
     explainer.explain(row, "fidex")
     calls.clear()
     rule = explainer.explain(row)
-    assert len(rule.conditions) > 12 and len(calls) < 25 and not rule.missed
+    assert len(rule.conditions) > 12 and len(calls) <= 10 and not rule.missed

@@ -58,7 +58,7 @@ class Boxes:
         found = np.array([self._widened(self._narrowed(box, aim), aim) for box in starts])
         # The last rows that a box covers may be the wrong ones to hold on to.
         if len(witnesses) and self._judged(found)[0].min() > aim:
-            tightest = ~self._stumps.outside(witnesses).any(axis=0)
+            tightest = self._stumps.outside(witnesses).sum(axis=0) == 0
             if self._request.admits(self._stumps.conditions(tightest)):
                 found = np.vstack([found, self._widened(tightest, aim)])
         errors, _, widths = self._judged(found)

@@ -104,7 +104,8 @@ def _refit(request: Request, stumps: Stumps, rounds: Sequence[_Round], aim: floa
     offsets = np.c_[np.ones(len(places)), is_test]
     columns = np.c_[offsets, stumps.fit(places, nearly_wrong, offsets, witnesses)]
     # From the odds of being nearly wrong to those of being wrong.
-    scale, _ = logistic(columns, 1.0 * (margins < 0), stumps.trust(places), np.eye(3)[2], 0.1)
+    wrong = (margins < 0).astype(np.float64)
+    scale, _ = logistic(columns, wrong, stumps.trust(places), np.eye(3)[2], 0.1)
     some = slice(min(len(origins), _ROWS_FORETOLD))
     outside = np.where(stumps.imposed, stumps.outside(origins[some]), stumps.outside(places[some]))
     # A condition goes only if the answers show that it is needless.
