@@ -92,19 +92,22 @@ def test_a_few_different_rows_give_no_high_bound_unless_they_are_all():
     assert not Explainer(lambda rows: rows.all(axis=1), flags).explain([1, 1, 1, 1]).missed
 
 
-@pytest.mark.parametrize(
-    ("extractor", "model"),
-    [
-        ("robust", lambda x: x[:, 3, 3] % 2),
-        ("robust-fidex", lambda x: x[:, 3, 3] % 2),
-        ("robust-fidex", lambda x: x[:, 4, 4] > x[:, 5, 5]),
-    ],
-)
-def test_a_bound_on_regions_is_of_the_conditions_and_not_of_one_image(extractor, model):
+@pytest.mark.parametrize("extractor", ["robust", "robust-fidex"])
+def test_a_bound_on_regions_is_of_the_conditions_and_not_of_one_image(extractor):
     images = np.random.default_rng(0).integers(0, 256, (200, 12, 12), dtype="uint8")
-    explainer = Explainer(model, images, representation="regions")
+    explainer = Explainer(lambda x: x[:, 3, 3] % 2, images, representation="regions")
     rule = explainer.explain(images[0], extractor, max_model_calls=1500)
     assert rule.details["lower_bound"] < 0.95 and "min_precision=0.95" in rule.missed
+
+
+def test_a_bound_on_regions_holds_on_new_images():
+    def model(x):
+        return x[:, 4, 4] > x[:, 5, 5]
+
+    images = np.random.default_rng(0).integers(0, 256, (3200, 12, 12), dtype="uint8")
+    rule = Explainer(model, images[:200], representation="regions").explain(images[0])
+    new = images[200:][rule.covers(images[200:])]
+    assert np.mean(model(new) == rule.label) >= rule.details["lower_bound"] - 0.02
 
 
 def test_the_default_on_regions_drops_a_patch_that_only_goes_with_the_answer():

@@ -10,6 +10,8 @@ from fidex_core import Condition, Rule, exact_interval
 from fidex_plugins.search.robust.bins import Mask
 
 RISK = 0.05
+# A rule that holds on less than this share is hardly a reason at all.
+_HARDLY = 2 / 3
 
 
 class Evidence(NamedTuple):
@@ -53,10 +55,10 @@ def with_evidence(rule: Rule, evidence: Evidence, min_precision: float, asked: i
     notes, support = [note, *evidence.notes], rule.support or 0
     right = round(support * (rule.fidelity or 0))
     is_refuted = 2 * right < support or exact_interval(right, support, 0.01)[1] < min_precision
-    if is_refuted:
+    if is_refuted or (precision is not None and precision < _HARDLY):
         notes.append(
-            "Too many reference rows that meet these conditions get another answer, so this one "
-            "also rests on something that they do not state."
+            "Too many rows that meet these conditions get another answer, so this one also rests "
+            "on something that they do not state."
         )
     missed = [f"min_precision={min_precision:g}"] * bool(bound < min_precision or is_refuted)
     details = {"precision": precision, "lower_bound": bound, "n_moved": count, "model_calls": asked}
