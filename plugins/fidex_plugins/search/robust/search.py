@@ -65,7 +65,9 @@ def robust_rule(request: Request, queries: Queries) -> Steps[Evidence]:
         is_far = bound < 2 * request.min_precision - 1
         stalls = (stalls + 1) * (is_far and any(old.sampled_bound >= bound for old, _ in tests))
         tests.append((test, width))
-        if is_last or not passes or stalls == _STALLS:
+        # A test that is too small to pass shows nothing to mend once it has no errors.
+        is_done = not passes or (size < wanted and not test.wrong.any())
+        if is_last or is_done or stalls == _STALLS:
             break
         places = np.vstack([bins.place(made), bins.place(others)])
         rounds = [_Round(places, margins, bins.place(reference.rows, origins)), *rounds]
