@@ -14,6 +14,7 @@ from fidex_core.data.table import Table
 from fidex_core.errors import DataError, FidexWarning
 from fidex_core.evaluation.report import Report, measure
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor
+from fidex_core.model.labelling import Answers
 from fidex_core.model.predictor import Predictor
 from fidex_core.model.reference import Reference
 from fidex_core.rules.ruleset import RuleSet
@@ -46,6 +47,12 @@ class InMemory:
     def evaluate(self, rules: RuleSet, y: Any) -> Report:
         reference = self.reference
         answers = reference.answers if y is None else reference._answers_for(reference.rows, y)
+        # An extractor may name the reference rows that it never saw.
+        if "held_out" in rules.artifacts and rules.basis is reference.basis:
+            held = rules.artifacts["held_out"]
+            measures = {name: values[held] for name, values in answers.measures.items()}
+            truth = None if answers.truth is None else answers.truth[held]
+            answers = Answers(answers.rows.take(held), answers.labels[held], None, truth, measures)
         return measure(rules, reference, answers)
 
     def rows_at(self, numbers: Sequence[int]) -> Table:

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from fidex import DataError, Explainer, Recorded, RuleSet, find_drift, find_slices
+from fidex import DataError, Explainer, OptionError, Recorded, RuleSet, find_drift, find_slices
 from fidex_core.cli import main
 
 
@@ -109,11 +109,35 @@ def test_drift_takes_gaps_new_categories_and_dates():
 
 
 def test_a_summary_of_recorded_answers_reports_on_held_out_rows():
-    rules = Explainer(Recorded(WRONG), X).summarize()
+    explainer = Explainer(Recorded(WRONG), X, y=ONE)
+    rules = explainer.summarize()
     (note,) = (note for note in rules.notes if "held-out" in note)
     shares = [float(share) / 100 for share in re.findall(r"([\d.]+)%", note)]
     expected = [((ONE | OTHER) == WRONG).mean(), 1 - WRONG.mean()]
     assert len(rules) == 2 and shares == pytest.approx(expected, abs=0.02)
+    report = explainer.evaluate(rules)
+    assert (report.n_rows, report.on_reference_rows) == (len(X) // 4, False)
+    assert [report.fidelity, report.baseline] == pytest.approx(shares, abs=0.001)
+    assert report.accuracy == pytest.approx((~OTHER | ONE).mean(), abs=0.03)
+
+
+def test_recorded_numbers_are_held_out_too():
+    rng = np.random.default_rng(0)
+    explainer = Explainer(Recorded(rng.normal(size=len(X)) + 3 * ONE), X)
+    rules = explainer.summarize()
+    assert cited(rules) == [{"a", "b"}] and explainer.evaluate(rules).n_rows == len(X) // 4
+    copies = rng.integers(40, size=400)
+    assert not Explainer(Recorded(rng.normal(size=40)[copies]), X.iloc[copies]).summarize()
+
+
+def test_bounds_are_round():
+    for rule in find_slices(X, WRONG):
+        assert not re.search(r"\.\d{4}", rule.premise)
+
+
+def test_a_mistyped_option_is_named():
+    with pytest.raises(OptionError, match=r"no option 'max_rule'.*max_rules"):
+        find_drift(X, X, max_rule=2)
 
 
 def test_mistakes_of_a_classifier_and_of_a_regressor():

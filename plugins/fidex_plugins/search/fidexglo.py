@@ -39,8 +39,8 @@ from fidex_plugins.search.running.scheduler import run, threads
 from fidex_plugins.search.running.tasks import Task, advance, plan
 from fidex_plugins.search.strategies.problem import Problem
 from fidex_plugins.search.strategies.selection import select
-from fidex_plugins.search.summary.planning import Sides, best_list
-from fidex_plugins.search.summary.search import Limits
+from fidex_plugins.search.summary.planning import best_list
+from fidex_plugins.search.summary.search import Limits, Sides
 
 __all__ = ["FidexGlo"]
 
@@ -142,7 +142,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
     def _best_list(
         self, reference: Reference, binned: Binned, wanted: list[int] | None, max_rules: int
     ) -> RuleSet:
-        sides = Sides.of(reference, wanted)
+        sides = Sides.of(reference.labels, wanted)
         rules = self._cover_within(reference, binned, set(sides.classes), max_rules)
         if rules is None:
             limits = Limits(max_rules, np.inf, np.inf, self.max_iterations, self.min_covering)

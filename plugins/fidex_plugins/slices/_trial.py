@@ -1,11 +1,22 @@
 """A search on part of the rows, whose rules are confirmed and counted on the rest."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
-from fidex_core import Basis, DataError, Inputs, Reference, Rule, RuleSet, Table, represented
+from fidex_core import (
+    Basis,
+    DataError,
+    Inputs,
+    OptionError,
+    Reference,
+    Rule,
+    RuleSet,
+    Table,
+    listing,
+    represented,
+)
 from fidex_core.options import threads, whole
 from fidex_plugins.questions import Recorded
 from fidex_plugins.search.binning.ignored import allowed_features
@@ -15,7 +26,7 @@ from fidex_plugins.search.summary.holdout import Holdout
 from fidex_plugins.slices._search import Search
 
 # This share of the rows is searched, up to so many. No more cells than these are drawn or searched.
-_SEARCHED, _MOST_ROWS, _MOST_CELLS = 2 / 3, 200_000, 30_000_000
+_SEARCHED, _MOST_ROWS, _MOST_CELLS = 2 / 3, 150_000, 30_000_000
 _MOST_ASKED = 100
 _VALUES = "fidex: the values"
 
@@ -39,7 +50,18 @@ class Trial:
         self.settings = {k: v for k, v in vars(self).items() if k != "feature_names"}
         self.notes: list[str] = []
 
-    def in_memory(self, X: Any, values: Any = None) -> tuple[Any, Any]:
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in options if name not in known]:
+            raise OptionError(
+                f"The search has no option {listing(unknown)}. It takes {listing(known)}."
+            )
+        return cls(**options)
+
+    def in_memory(
+        self, X: Any, values: Any = None, name: str = "the Dask frame"
+    ) -> tuple[Any, Any]:
         """The rows, sampled if they are a large Dask frame, and `values`, which may be a column."""
         if hasattr(values, "map_partitions"):
             X, values = X.assign(**{_VALUES: values}), _VALUES
@@ -48,7 +70,7 @@ class Trial:
                 raise DataError("With a Dask frame, pass the name of a column, or a Dask series.")
             if (count := len(X)) > (most := _MOST_CELLS // len(X.columns)):
                 X = X.sample(frac=most / count, random_state=self.random_state % 2**32)
-                self.notes.append(f"About {most:,} of a Dask frame's {count:,} rows were drawn.")
+                self.notes.append(f"About {most:,} of the {count:,} rows of {name} were drawn.")
             X = X.compute()
         if not isinstance(values, str):
             return X, values
@@ -70,6 +92,7 @@ class Trial:
         part = self._labelled(rows.take(searched), values[searched])
         features = allowed_features(part, None, self.exclude_features)
         tried = [*islice(search(part, features, values[searched], self.max_length), self.max_rules)]
+        del part  # with its bins, before all rows are labelled
         # Scored on all rows, a rule's short bounds put each on the side that the exact ones do.
         every = self._labelled(rows, values)
         rules = every.score(Rule(conditions, every.classes[0]) for conditions, _ in tried)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fidex_core import DataError, Reference, RuleSet, Table, aligned, number_text, percent
+from fidex_core import DataError, Reference, RuleSet, Table, aligned, number_text, percent, waiting
 from fidex_plugins.search.kernels.boxes import Array
 from fidex_plugins.slices._search import changes, high_slices
 from fidex_plugins.slices._trial import Trial
@@ -15,6 +15,7 @@ from fidex_plugins.slices._trial import Trial
 _FLAGS = {"true": 1, "false": 0}
 
 
+@waiting("Searching for slices")
 def find_slices(X: Any, values: Any, **options: Any) -> RuleSet:
     """The few short rules under which a number is highest: best first, and barely overlapping.
 
@@ -24,7 +25,7 @@ def find_slices(X: Any, values: Any, **options: Any) -> RuleSet:
     and `random_state` as for `Explainer`.
     """
     # A series keeps its name through arithmetic, so only a column's name says what it holds.
-    trial, name = Trial(**options), values if isinstance(values, str) else ""
+    trial, name = Trial.of(options), values if isinstance(values, str) else ""
     X, values = trial.in_memory(X, values)
     rows = trial.represented(Table.from_data(X, None, trial.feature_names))
     numbers = _numbers(name or "values", values, rows)
@@ -34,7 +35,7 @@ def find_slices(X: Any, values: Any, **options: Any) -> RuleSet:
 
 def mistakes(reference: Reference, X: Any, y: Any, **options: Any) -> RuleSet:
     """The solver behind `Explainer.mistakes`."""
-    trial = Trial(**{"random_state": reference.random_state, **options})
+    trial = Trial.of({"random_state": reference.random_state, **options})
     X, y = trial.in_memory(X, y)
     rows, subject = reference.rows.conform(X), reference.basis.subject
     rows = trial.represented(rows.model_input) if trial.representation else rows
@@ -48,19 +49,21 @@ def mistakes(reference: Reference, X: Any, y: Any, **options: Any) -> RuleSet:
     return _slices(trial, rows, abs(errors), measure, f"Where {subject} errs most")
 
 
+@waiting("Searching for drift")
 def find_drift(before: Any, after: Any, **options: Any) -> RuleSet:
     """The rules whose share of rows changed most from `before` to `after`, the largest first.
 
     `after` needs the columns of `before`. The options and the test are those of `find_slices`.
     """
-    trial = Trial(**options)
-    earlier = Table.from_data(trial.in_memory(before)[0], None, trial.feature_names)
-    later = earlier.conform(trial.in_memory(after)[0])
+    trial = Trial.of(options)
+    earlier = Table.from_data(trial.in_memory(before, name="before")[0], None, trial.feature_names)
+    later = earlier.conform(trial.in_memory(after, name="after")[0])
     if not len(later):
         raise DataError("after has no rows.")
     # Only the later rows know the new categories.
     rows, rules = trial.represented(later.joined(earlier)), []
     is_after = np.arange(len(rows)) < len(later)
+    del earlier, later  # two more copies of the rows
     for rule, cover in trial.confirmed(rows, is_after.astype(np.float64), changes):
         sides = cover[trial.is_held & ~is_after], cover[trial.is_held & is_after]
         old, new = (float(side.mean()) for side in sides)

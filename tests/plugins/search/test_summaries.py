@@ -62,6 +62,15 @@ def test_more_classes_are_grouped_and_those_left_out_are_named():
     assert f"No rule gives '{first}', '{second}'" in str(short)
 
 
+def test_a_later_rule_leans_on_the_earlier_ones():
+    def band(rows):
+        return np.select([rows.a > 80, rows.b > 75, rows.c > 65, rows.d > 50], [0, 1, 2, 3], 4)
+
+    rules = summary_of(band)
+    assert [len(rule.conditions) for rule in rules] == [1] * 4
+    assert np.mean(rules.predict(X) == band(X)) > 0.99
+
+
 def test_a_bound_stays_where_the_model_turns():
     tree = DecisionTreeClassifier(random_state=0).fit(X, (X.a > 70.3) & (X.b > 20.2))
     rules = summary_of(tree)
@@ -108,22 +117,24 @@ def test_no_other_bound_gains_more_than_a_fitted_one(seed):
 def test_an_edited_list_counts_as_a_plain_one_does(seed):
     fitter, grid = fitter_of(seed)
     rng, labels = fitter.rng, grid.labels.astype(np.int16)
-    weights = rng.integers(3, size=len(labels)).astype(np.float32)
+    counted, is_real = rng.random((2, len(labels))) < 0.7
+    weights = counted * np.where(is_real, 3, 1)
 
     def right(entries):
         answers = np.zeros(len(labels))
-        for box, label in reversed(entries):
+        for box, label, _ in reversed(entries):
             answers[as_mask(box.cover)[: len(labels)]] = label
-        return weights[answers == labels].sum()
+        return answers == labels
 
-    rules = RuleList(Rows(grid.columns, labels, weights, weights > 0), [], 0)
+    rules = RuleList(Rows(labels, counted, is_real, 3), [], 0)
     for step in range(12):
         box = fitter.grown(rng.normal(size=len(labels)).astype(np.float32), step, 2, 0.1)
         entry, place = Entry(box, int(rng.integers(2))), int(rng.integers(len(rules) + 1))
-        longer = rules.with_(entry, place)
-        gain, inside = right(longer.entries) - right(rules.entries), as_mask(box.cover)
-        assert rules.offer(entry)[0][place] == gain
-        assert longer.gains(entry.label, place, False, (0.0, 0.0)) @ inside[: len(labels)] == gain
-        assert longer.worths.mended[place] - longer.worths.spoilt[place] == gain
-        rules = longer.without(0) if step % 3 == 2 else longer.replacing(0, box)
-        assert rules.errors == weights.sum() - right(rules.entries)
+        longer = rules.spliced(place, place, entry)
+        change = right(longer.entries).astype(int) - right(rules.entries)
+        gains = rules.rows.gains(entry.label, rules.reach[place], rules.right[place], 0.0)
+        assert gains @ as_mask(box.cover)[: len(labels)] == change @ weights
+        expected = change @ weights, change @ is_real, abs(change) @ is_real
+        assert tuple(worth[place] for worth in longer.worths[:3]) == expected
+        rules = longer.spliced(0, 1) if step % 3 == 2 else longer
+        assert rules.errors == weights @ ~right(rules.entries)

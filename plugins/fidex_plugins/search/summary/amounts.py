@@ -17,8 +17,6 @@ from fidex_plugins.search.summary.training import TrainingRows
 
 # With no made-up rows, chance lets some condition explain this many times one row's squared error.
 _CHANCE = 20
-# A rounder bound is taken unless this many rows would show it to be worse.
-_TELLING_ROWS = 1000
 _TRIES, _SWEEPS, _EXCHANGES = 4, 2, 30
 
 
@@ -28,7 +26,6 @@ class Amounts:
     def __init__(self, search: MeanSearch, rows: TrainingRows, limits: Limits, part: float) -> None:
         self.search, self.limits = search, limits
         self.values, self.n_real = rows.labels, rows.n_real
-        search.repeats = max(len(self.values) / _TELLING_ROWS, 1)
         weights = np.where(np.arange(len(self.values)) < self.n_real, rows.real_weight, 1)
         self.weights = weights / weights.sum()
         self.excess = self.weights * (self.values - self.weights @ self.values)

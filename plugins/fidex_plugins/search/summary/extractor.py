@@ -19,24 +19,25 @@ from fidex_plugins.search.options import (
     feature_names,
 )
 from fidex_plugins.search.summary.amounts import Amounts
+from fidex_plugins.search.summary.holdout import RecordedHoldout
 from fidex_plugins.search.summary.lists import RuleList
 from fidex_plugins.search.summary.means import MeanSearch
-from fidex_plugins.search.summary.planning import Sides, as_rules, checked_list
+from fidex_plugins.search.summary.planning import as_rules, checked_list
 from fidex_plugins.search.summary.rounding import cuts_with_round_ones
-from fidex_plugins.search.summary.search import Limits, Style
+from fidex_plugins.search.summary.search import Limits, Sides
 from fidex_plugins.search.summary.training import TrainingRows, gather
 
 __all__ = ["Summary"]
 
-# The share of a class that a condition must mend. It must also beat noise, which grows as a root.
-_PRICE, _NOISE = 0.001, 0.045
-_DRAWN, _EXCHANGES = 30, 800
 # The longest list that is tried unasked: so many rules a class, within these limits.
 _RULES_A_CLASS, _PAGE, _MOST_UNASKED = 3, 20, 100
 _MOST_NAMED = 100
 # The share of a regressor's variance that a condition must explain, with no limit and within one.
-_VARIANCE, _VARIANCE_WITHIN_LIMIT = 0.005, 0.0003
+_VARIANCE, _VARIANCE_IF_SIZED = 0.005, 0.0003
 _CLOSER = f"Each condition had to explain {_VARIANCE:.1%} of the variance. For more, set max_rules."
+_CHECKED = "Each rule also helps on rows set aside from the search. For more rules, set max_rules."
+# A rounder bound of an amount is taken unless this many rows would show it to be worse.
+_TELLING_ROWS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,63 +84,62 @@ class Summary(RuleExtractor):
         settled["classes"] = class_labels(self.classes)
 
     def extract(self, reference: Reference) -> RuleSet:
-        features, notes = usable_features(reference, self.include_features, self.exclude_features)
         if self.classes is not None or self.first_rule:
             reference.predictor.need_classes("first_rule" if self.first_rule else "`classes`")
-        if not reference.classes:
-            return self._amounts(reference, features, notes)
         wanted = class_positions(reference, self.classes)
         settings = self._settings(reference, wanted)
-        commonest = int(np.bincount(reference.labels).argmax())
-        if (reference.labels == commonest).all():
-            note = f"The model gives every reference row the class {_name(reference, commonest)!r}."
+        if reference.classes and not np.ptp(reference.labels):
+            only = _name(reference, reference.labels[0])
+            note = f"The model gives every reference row the class {only!r}."
             return reference.ruleset([], vote="first", settings=settings, notes=[note])
 
+        features, notes = usable_features(reference, self.include_features, self.exclude_features)
+        # Recorded answers have no model to be tested on later, so some are held out for good.
+        holdout = None if reference.predictor.is_live else RecordedHoldout(reference)
         rng = np.random.default_rng(reference.random_state)
-        training = gather(reference, self.made_up_rows, rng)
-        cuts = cuts_with_round_ones(reference)
-        binned = Binned(reference, features, training.rows, training.labels, cuts)
-        sides = Sides.of(reference, wanted)
-        if len(sides.defaults) == 2 and not self.first_rule:
-            sides = Sides.of(reference, sides.classes[1:])
-        limits = self._limits(len(sides.classes) - (len(sides.defaults) > 1))
-        style = Style(_PRICE, _noise(training), (0.0, 0.0), _DRAWN, _EXCHANGES, not self.first_rule)
-        found = checked_list(reference, binned, training, sides, limits, style, rng)
-        if self.max_rules is None:
-            notes = [_note_on_size(found, limits), *notes]
-        if not len(found):
-            notes = [
-                f"No rule decides min_covering={self.min_covering} reference rows and does "
-                "better than the default class by more than chance.",
-                *notes[self.max_rules is None :],
-            ]
-        return reference.ruleset(
-            self._arranged(as_rules(reference, binned, found)),
-            default=reference.classes[found.default],
+        training = gather(reference, self.made_up_rows, rng, holdout and holdout.searched)
+        if reference.classes:
+            binned, rules, default, own = self._list(reference, features, training, wanted)
+        else:
+            binned, rules, default, own = self._amounts(reference, features, training)
+        found = reference.ruleset(
+            rules,
+            default=default,
             vote="first",
             hyperplanes=binned.hyperplanes,
             settings=settings,
-            notes=[
-                *notes,
-                *training.notes,
-                *_left_out(reference, sides, found),
-                *lumping_notes(binned),
-            ],
+            notes=[*own, *notes, training.note, *lumping_notes(binned)],
         )
+        return holdout.tested(found) if holdout else found
 
-    def _amounts(self, reference: Reference, features: list[int], notes: list[str]) -> RuleSet:
-        rows = gather(reference, self.made_up_rows, np.random.default_rng(reference.random_state))
-        search = MeanSearch(reference, features, self.max_length, rows.rows)
+    def _list(
+        self, reference: Reference, features: list[int], rows: TrainingRows, wanted: Any
+    ) -> tuple[Binned, list[Rule], Any, list[str]]:
+        cuts = cuts_with_round_ones(reference)
+        binned = Binned(reference, features, rows.rows, rows.labels, cuts)
+        sides = Sides.of(reference.labels, wanted)
+        if len(sides.defaults) == 2 and not self.first_rule:
+            sides = Sides.of(reference.labels, sides.classes[1:])
+        limits = self._limits(len(sides.classes) - (len(sides.defaults) > 1))
+        is_sized = bool(self.max_rules or self.max_conditions)
+        found = checked_list(reference, binned, rows, sides, limits, not self.first_rule, is_sized)
+        notes = [_CHECKED] * (not is_sized) + _left_out(reference, sides, found)
+        if not len(found):
+            notes = [
+                f"No rule decides min_covering={self.min_covering} reference rows and does "
+                "better than the default class by more than chance."
+            ]
+        rules = self._arranged(as_rules(reference, binned, found))
+        return binned, rules, reference.classes[found.default], notes
+
+    def _amounts(
+        self, reference: Reference, features: list[int], rows: TrainingRows
+    ) -> tuple[Binned, list[Rule], float, list[str]]:
+        search = MeanSearch(reference, features, self.max_length, _TELLING_ROWS, rows.rows)
         size = self.max_rules or self.max_conditions
         limits = self._limits(1)._replace(rules=size or _PAGE)
-        share = _VARIANCE_WITHIN_LIMIT if size else _VARIANCE
-        rules, base = Amounts(search, rows, limits, share).run()
-        notes = [*[_CLOSER] * (not size), *notes, *rows.notes, *lumping_notes(search.binned)]
-        settings = self._settings(reference, None)
-        cuts = search.binned.hyperplanes
-        return reference.ruleset(
-            rules, default=base, hyperplanes=cuts, settings=settings, notes=notes
-        )
+        rules, base = Amounts(search, rows, limits, _VARIANCE_IF_SIZED if size else _VARIANCE).run()
+        return search.binned, rules, base, [_CLOSER] * (not size)
 
     def _limits(self, count: int) -> Limits:
         """For so many classes with rules."""
@@ -172,26 +172,12 @@ class Summary(RuleExtractor):
         return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
 
-def _noise(training: TrainingRows) -> float:
-    """The weight that some condition mends by chance: any one row, and more among many."""
-    sizes = np.bincount(training.labels)
-    usual = (sizes.sum() - sizes.max()) / max(np.count_nonzero(sizes) - 1, 1)
-    return max(training.real_weight + 0.1, _NOISE * usual**0.5)
-
-
-def _note_on_size(found: RuleList, limits: Limits) -> str:
-    most_of_a_class = np.bincount(found.labels).max(initial=0)
-    is_full = len(found) == limits.rules or most_of_a_class == limits.rules_a_class
-    advice = " More might help too: for a longer list, set max_rules."
-    return "Each rule also helps on rows set aside from the search." + advice * bool(is_full)
-
-
 def _left_out(reference: Reference, sides: Sides, found: RuleList) -> list[str]:
     left = sorted(set(sides.classes) - {found.default, *found.labels.tolist()})
     names = listing((_name(reference, k) for k in left), _MOST_NAMED)
     share = np.isin(reference.labels, left).mean()
     note = f"No rule gives {names}, the model's answer for {share:.1%} of the reference rows."
-    return [note] if left and len(found) else []
+    return [note] if left else []
 
 
 def _name(reference: Reference, label: int) -> str:

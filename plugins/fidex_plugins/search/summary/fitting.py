@@ -23,10 +23,12 @@ from fidex_plugins.search.kernels.boxes import (
     AMONG,
     AT_MOST,
     COLUMN,
+    FIRST_CATEGORY,
+    KIND,
     UNUSED,
+    VALUE,
     Array,
     Grid,
-    empty_boxes,
     mixed,
     remove_test,
     size_of,
@@ -44,7 +46,7 @@ _ABSENCE, _FLAG_OFF = 5.0, 0.05
 # Two bounds that hold less than this share of the rows are a sliver, which costs so much extra.
 _NARROW, _SLIVER = 0.03, 12.0
 _BARRED, _MUST_KEEP = 1e30, 1e12
-_ROUNDS = 3
+_DRAWS = 4096
 
 
 class Box(NamedTuple):
@@ -66,6 +68,7 @@ class _Workspace(NamedTuple):
     rows: Array  # these two: those with a positive gain, and those with a negative one
     gains: Array
     tally: Array
+    noise: Array
 
 
 class BoxFitter:
@@ -93,57 +96,74 @@ class BoxFitter:
             np.empty((2, n_rows), dtype=np.uint32),
             np.empty((2, n_rows), dtype=np.float32),
             np.empty(max(len(index.last_bins), grid.tops.max(initial=0) + 1)),
+            np.random.default_rng(0).normal(size=_DRAWS),
         )
+        self.empty = self.box(np.empty((0, 3)))
 
-    def grown(self, gains: Array, seed: int, length: int, price: float) -> Box:
+    def grown(self, gains: Array, seed: int, length: int, price: float, rounds: int = 3) -> Box:
         """A new box, begun around the row `seed`, of at most `length` conditions."""
-        return self._fitted(gains, empty_boxes(1, self.width)[0], seed, length, price)
+        return self.refitted(gains, self.empty, length, price, 0.0, rounds, seed)
 
-    def refitted(self, gains: Array, box: Box, length: int, price: float) -> Box:
-        """The box with each test moved or dropped, and with others where those do better."""
-        return self._fitted(gains, box.tests.copy(), UNUSED, length, price)
+    def refitted(
+        self,
+        gains: Array,
+        box: Box,
+        length: int,
+        price: float,
+        heat: float = 0.0,
+        rounds: int = 3,
+        seed: int = UNUSED,
+    ) -> Box:
+        """The box with each test moved or dropped, and with others where those do better.
+
+        What each test would gain is blurred by noise of the size `heat`.
+        """
+        tests, signs = box.tests.copy(), np.array([bit_set(gains > 0), bit_set(gains < 0)])
+        boldness, draw = self.rng.random(2).tolist()
+        terms = length, float(price), 6**boldness, float(heat)
+        _fit(self._work, gains, signs, tests, seed, terms, rounds, int(draw * 2**52))
+        return self.box(tests)
 
     def box(self, tests: Array) -> Box:
         """The box of these tests, which may be fewer than `width`."""
-        padded = empty_boxes(1, self.width)[0]
+        padded = np.full((self.width, 3), UNUSED)
         padded[: len(tests)] = tests
-        used = padded[padded[:, COLUMN] != UNUSED].tolist()
-        features = self.grid.features[[column for column, _, _ in used]].tolist()
-        length = len(set(features))
-        complexity = length + _SECOND_TEST * (len(used) - length)
-        for j in {j for j in features if features.count(j) > 1}:
-            _cover(self._work.bitsets, padded[np.flatnonzero(np.equal(features, j))])
-            covered = np.bitwise_count(self._work.bitsets.inside).sum()
-            complexity += _SLIVER * (covered < _NARROW * len(self.grid.labels))
-        _cover(self._work.bitsets, padded)
-        for column, kind, value in used:
-            complexity += _LISTING * max(_listed(value) - 1, 0) if kind == AMONG else 0
-            complexity += self._work.surcharges[column] if kind == AT_MOST else 0
+        length, complexity = _measure(self._work, padded)
         return Box(padded, self._work.bitsets.inside & self._every_row, length, complexity)
-
-    def _fitted(self, gains: Array, tests: Array, seed: int, length: int, price: float) -> Box:
-        signs = np.array([bit_set(gains > 0), bit_set(gains < 0)])
-        boldness, draw = self.rng.random(2).tolist()
-        key = int(draw * 2**52)
-        _fit(self._work, gains, signs, tests, seed, 6**boldness, length, float(price), key)
-        return self.box(tests)
 
 
 def rows_in(bits: Array) -> Array:
     return as_mask(bits).nonzero()[0]
 
 
-def _listed(bins: int) -> int:
-    """The categories that a set names: those it bars if it allows the unknown, else its own."""
-    own = (bins >> 2).bit_count()
-    return 30 - own if bins & 1 else own
-
-
-@lean_kernel
+@inner
 def _cover(bitsets: BitsetIndex, box: Array) -> None:
     for t in range(size_of(box)):
         load(bitsets, box, t)
     find_inside(bitsets, box, int64(UNUSED))
+
+
+@lean_kernel
+def _measure(work: _Workspace, box: Array) -> tuple[int, float]:
+    """Its length and complexity. This also leaves its rows in `inside`."""
+    bitsets, features, length, extra = work.bitsets, work.grid.features, 0, 0.0
+    _cover(bitsets, box)
+    for t in range(size_of(box)):
+        column, kind, value, first = box[t, COLUMN], box[t, KIND], box[t, VALUE], 0
+        while features[box[first, COLUMN]] != features[column]:
+            first += 1
+        if first == t:
+            length += 1
+        else:
+            between = 0
+            for w in range(len(bitsets.inside)):
+                between += count_bits(bitsets.maybe[first, w] & bitsets.maybe[t, w])
+            extra += _SECOND_TEST + _SLIVER * (between < _NARROW * len(work.grid.labels))
+        if kind == AMONG:  # it names the categories that it bars, if it allows unknown ones
+            own = count_bits(W(value >> FIRST_CATEGORY))
+            extra += _LISTING * max((30 - own if value & 1 else own) - 1, 0)
+        extra += work.surcharges[column] * (kind == AT_MOST)
+    return length, length + extra
 
 
 @lean_kernel
@@ -153,18 +173,17 @@ def _fit(
     signs: Array,
     box: Array,
     seed: int,
-    boldness: float,
-    length: int,
-    price: float,
+    terms: tuple[int, float, float, float],
+    rounds: int,
     key: int,
 ) -> None:
     """Grow the box if there is a `seed`. Then take out each test in turn, and put in the best."""
-    none, terms = int64(UNUSED), (length, price, boldness)
+    none, length = int64(UNUSED), terms[0]
     for _ in range(2 * length if seed != UNUSED else 0):
         key = mixed(key, none)
         if _add_test(work, gains, signs, box, terms, seed, none, key > 0, key) == UNUSED:
             break
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         size, is_same = size_of(box), True
         # Trying every column costs most, so only one old test and one new one get that.
         free = key % max(size, 1)
@@ -183,7 +202,7 @@ def _add_test(
     gains: Array,
     signs: Array,
     box: Array,
-    terms: tuple[int, float, float],
+    terms: tuple[int, float, float, float],
     seed: int,
     old: int,
     is_free: bool,
@@ -195,7 +214,7 @@ def _add_test(
     that row and is judged on a sample, in which a loss counts for little while losses are many, so
     that the first steps are wide.
     """
-    (length, price, boldness), grid, index, tally = terms, work.grid, work.coarse, work.tally
+    (length, price, boldness, heat), grid, index, tally = terms, work.grid, work.coarse, work.tally
     _cover(work.bitsets, box)
     most = work.sample if seed != UNUSED else len(gains)
     n_won, won = _gather(work, gains, signs, int64(0), most, key)
@@ -239,6 +258,10 @@ def _add_test(
                 rows, own = work.rows[sign], work.gains[sign]
                 for i in range(n_lost if sign else n_won):
                     slots[bins[rows[i]]] += own[i]
+            for slot in range(len(slots) - 1 if heat else 0):
+                shift = heat * work.noise[(key + 97 * c + slot) % _DRAWS]
+                slots[slot] += shift
+                slots[slot + 1] -= shift
             score, kind, value = _best_on(work, c, slots, won + lost, price)
             if score > best[0]:
                 best = score, c, kind, value

@@ -1,12 +1,14 @@
 """Rows that a search never sees, on which its rules are told from chance."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from fidex_core import Table
+from fidex_core import Reference, RuleSet, Table, number_text, percent
 from fidex_plugins.search.binning.ignored import row_hashes
 from fidex_plugins.search.kernels.boxes import Array
+from fidex_plugins.search.summary.training import answers
 
 # The most often that pure noise may confirm a rule. It is half of what we promise, as the tail of
 # the test is approximate.
@@ -14,6 +16,7 @@ _RISK = 0.025
 # Of the values on each side of the median, this share is pulled in, so that no outlier decides.
 _EXTREME = 0.02
 _CELLS_AT_ONCE = 1 << 18
+_RECORDED_SEARCHED = 0.75
 
 
 class Holdout:
@@ -51,6 +54,45 @@ class Holdout:
         # Sums of rare flags go in steps, so half of the largest is left out.
         reached = shape + (scores[cover].sum() - scores[cover].max() / 2) * math.sqrt(shape / pairs)
         return bool(gammaincc(shape, max(reached, 0)) < _RISK / n_tried)
+
+
+class RecordedHoldout(Holdout):
+    """Of the reference rows, for a summary of recorded answers."""
+
+    def __init__(self, reference: Reference) -> None:
+        self.reference, self.said = reference, answers(reference, reference.rows)
+        super().__init__(reference.rows, self.said, _RECORDED_SEARCHED, reference.random_state)
+
+    def tested(self, rules: RuleSet) -> RuleSet:
+        """These rules, which `evaluate` then judges on the held-out rows, if those confirm one."""
+        reference, held = self.reference, np.flatnonzero(self.is_held)
+        if not rules:
+            return rules
+        if reference.classes:
+            favoured = [self.said == k for k in reference.class_positions([r.label for r in rules])]
+        else:
+            favoured = [self.values * np.sign(rule.label) for rule in rules]
+        covers = (rule.covers(reference.rows) for rule in rules)
+        if not any(map(self.confirms, covers, favoured, [len(rules)] * len(rules))):
+            note = f"On {len(held):,} held-out rows, no rule does better than chance."
+            default = None if reference.classes else reference.basis.mean
+            fields = {"vote": "first", "settings": rules.settings, "notes": [note]}
+            return reference.ruleset([], default=default, **fields)
+        said, guesses = self.said[held], rules.predict(reference.rows)[held]
+        if reference.classes:
+            shares = reference.class_positions(guesses.tolist()) == said, np.bincount(said).max()
+            figures = f"{percent(shares[0].mean())} of the recorded answers, and the commonest "
+            figures = f"give {figures}class alone {percent(shares[1] / len(held))}"
+        else:
+            errors = (abs(said - x).mean() for x in (guesses, reference.basis.mean))
+            figures = "have a mean error of {}, and a constant of {}".format(
+                *(number_text(error, 3) for error in errors)
+            )
+        note = (
+            f"On {len(held):,} held-out rows, which the search never saw, the rules {figures}. "
+            "evaluate() reports on those rows."
+        )
+        return replace(rules, notes=[*rules.notes, note], artifacts={"held_out": held})
 
 
 def _originals(rows: Table, values: Array) -> Array:

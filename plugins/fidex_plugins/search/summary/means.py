@@ -44,17 +44,21 @@ class _Fit(NamedTuple):
 class MeanSearch:
     """Finds rules of at most `length` conditions on `rows`, by default the reference rows.
 
-    It takes cuts, a seed and threads from the reference, and never asks its model.
+    It takes cuts, a seed and threads from the reference, and never asks its model. A rounder bound
+    is taken unless `telling` rows would show it to be worse.
     """
 
-    repeats = 1.0  # how many of the rows tell as much as one new real row
-
     def __init__(
-        self, reference: Reference, features: Sequence[int], length: int, rows: Table | None = None
+        self,
+        reference: Reference,
+        features: Sequence[int],
+        length: int,
+        telling: int = 10_000,
+        rows: Table | None = None,
     ) -> None:
         rows = reference.rows if rows is None else rows
         cuts, no_labels = cuts_with_round_ones(reference), np.zeros(len(rows))
-        self.reference, self.length = reference, length
+        self.reference, self.length, self.repeats = reference, length, max(len(rows) / telling, 1)
         self.binned = Binned(reference, features, rows, no_labels, cuts)
         self.rng = np.random.default_rng(reference.random_state)
         self.fitter = BoxFitter(self.binned, 2 * length, self.rng, _SAMPLE)
@@ -96,8 +100,8 @@ class MeanSearch:
             moved = self.fitter.refitted(gains, box, box.length, fit.price)
             box = moved if moved.length else box
         box = self._plainer(box, gains, fit.price)
-        terms = gains, fit.price, self.repeats
-        box = rounded_box(self.reference, self.binned, self.fitter, box, *terms)
+        terms = self.repeats, gains, box, fit.price
+        box = rounded_box(self.reference, self.binned, self.fitter, *terms)
         cover = np.empty(len(order), dtype=bool)
         cover[order] = as_mask(box.cover)[: len(order)]
         return Found(box, cover, fit.worth * spread**2)

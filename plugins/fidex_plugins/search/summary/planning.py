@@ -1,53 +1,29 @@
-"""Running the search for a list, and checking its rules on rows set aside."""
+"""Pricing and running the search for a list, and checking its rules on rows set aside."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
-from fidex_core import Reference, Rule, percent
+from fidex_core import Reference, Rule
 from fidex_plugins.search.binning.binned import Binned
 from fidex_plugins.search.binning.decoding import scored_rules
-from fidex_plugins.search.kernels.bitsets import as_mask
 from fidex_plugins.search.kernels.boxes import Array, joined
 from fidex_plugins.search.summary.fitting import BoxFitter, rows_in
-from fidex_plugins.search.summary.holdout import Holdout
 from fidex_plugins.search.summary.lists import Rows, RuleList
-from fidex_plugins.search.summary.rounding import with_round_bounds
-from fidex_plugins.search.summary.search import Limits, ListSearch, Style
+from fidex_plugins.search.summary.rounding import rounded_box
+from fidex_plugins.search.summary.search import Limits, ListSearch, Sides
 from fidex_plugins.search.summary.training import TrainingRows
 
-# For a list from the reference rows alone: the price of a condition times the rules allowed, and
-# the least price in rows.
-_PRICE, _LEAST_PRICE = 0.015, 0.6
-_DRAWN, _EXCHANGES = 8, 10
-# Only rules that hold by themselves keep such a list from fitting noise, and a long one needs most.
-_FINE, _REWARD, _LONG = 0.5, 0.2, 30
+# A condition must mend this share of a usual class, or of so many times its own if that is less.
+_PRICE, _PRICE_IF_SIZED, _RARE = 0.002, 0.001, 8
+# Chance mends this much times the root of the errors: of a model's answers, and of recorded ones.
+_NOISE, _LUCK = 0.033, 0.4
+# For a list from the reference rows alone: the share times the rules allowed, and the least rows.
+_LIST_PRICE, _LEAST_PRICE = 0.015, 0.6
+_ROUNDS, _ROUNDS_A_CLASS, _MOST_ROUNDS = 20, 3, 100
 _ASIDE_ONE_IN = 5
-# For recorded answers: the share searched, and a condition's price by the root of the errors.
-_NOT_HELD, _LUCK = 0.75, 0.4
 # The most often that pure noise may get a rule.
 _RISK = 0.05
-
-
-class Sides(NamedTuple):
-    """The classes that may get rules, and those that may be the default, the commonest first."""
-
-    classes: Sequence[int]
-    defaults: Sequence[int]
-
-    @classmethod
-    def of(cls, reference: Reference, wanted: Sequence[int] | None) -> "Sides":
-        sizes = np.bincount(reference.labels)
-        present = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
-        others = [k for k in present if wanted is not None and k not in wanted]
-        return cls([k for k in present if k not in others], others[:1] or present)
-
-    def merged(self, labels: Array) -> Array:
-        """The labels, with the default in the place of every class that is not wanted."""
-        if self.defaults[0] in self.classes:
-            return labels
-        return np.where(np.isin(labels, self.classes), labels, self.defaults[0])
 
 
 def best_list(
@@ -55,18 +31,12 @@ def best_list(
 ) -> tuple[list[Rule], int]:
     """The most faithful list for the binned rows, and its default class."""
     is_real = binned.order < len(reference.rows)
-    rows = _rows(binned, sides, np.ones(len(is_real)), is_real)
+    rows = Rows(sides.merged(binned.grid.labels), np.ones_like(is_real), is_real)
     fitter = BoxFitter(binned, limits.length, np.random.default_rng(reference.random_state))
-    alone = -_FINE * min(limits.rules / _LONG, 1), _REWARD * min(limits.rules / _LONG, 1) ** 0.5
-    search = ListSearch(
-        fitter,
-        rows,
-        *sides,
-        limits,
-        Style(_PRICE / limits.rules, _LEAST_PRICE, alone, _DRAWN, _EXCHANGES),
-    )
-    with reference.progress(100, "Searching") as advance:
-        found = search.best(advance)
+    prices = _prices(rows, _LIST_PRICE / limits.rules, _LEAST_PRICE)
+    search = ListSearch(fitter, sides, limits, prices, is_grouped=False)
+    with reference.progress(_ROUNDS, "Searching") as advance:
+        found = search.tuned(search.best(rows, _ROUNDS, advance))
     return as_rules(reference, binned, found), found.default
 
 
@@ -76,40 +46,44 @@ def checked_list(
     training: TrainingRows,
     sides: Sides,
     limits: Limits,
-    style: Style,
-    rng: np.random.Generator,
+    is_grouped: bool,
+    is_sized: bool,
 ) -> RuleList:
     """A list that is found on most rows, cut to the rules that help on the rest, and tuned on all.
 
-    A made-up row is set aside with the real one that it comes from. Recorded answers have no model
-    to be tested on later, so some rows are held out for good, and `training` gets a note on them.
+    A made-up row is set aside with the real one that it comes from. A list that `is_sized` by the
+    user takes conditions that mend less.
     """
+    rng = np.random.default_rng([reference.random_state, 1])
     # Every fifth row of each class, so that a rare class is on both sides.
     order = np.lexsort((rng.random(len(reference.rows)), reference.labels))
     is_aside = (order.argsort() % _ASIDE_ONE_IN == _ASIDE_ONE_IN // 2)[training.origins]
     is_aside, is_real = is_aside[binned.order], binned.order < training.n_real
-    weights, holdout = np.where(is_real, training.real_weight, 1), None
-    if not reference.predictor.is_live:
-        shuffled = training.rows.take(binned.order)
-        holdout = Holdout(shuffled, binned.grid.labels, _NOT_HELD, reference.random_state)
-        weights, is_real = weights * ~holdout.is_held, ~holdout.is_held
+    labels = sides.merged(binned.grid.labels)
+    searched, aside, rows = (
+        Rows(labels, counted, is_real, training.real_weight)
+        for counted in (~is_aside, is_aside, np.ones_like(is_aside))
+    )
+    errors = rows.sizes.sum() - rows.sizes.max()
+    least = max(training.real_weight + 0.1, _NOISE * errors**0.5)
+    prices = _prices(rows, _PRICE_IF_SIZED, least)
+    if not is_sized:  # of few reference rows, a condition must mend as much as one stands for
+        prices = _prices(rows, _PRICE, max(least, rows.weight_a_real_row))
     fitter = BoxFitter(binned, 2 * limits.length, rng)
-    rows = _rows(binned, sides, weights * ~is_aside, is_real)
-    with reference.progress(100, "Summarizing") as advance:
-        search = ListSearch(fitter, rows, *sides, limits, style)
-        found = search.best(advance)
-    found = _confirmed(found.on(weights * is_aside)).on(weights)
+    search = ListSearch(fitter, sides, limits, prices * (1 - 1 / _ASIDE_ONE_IN), is_grouped)
+    rounds = min(_ROUNDS + _ROUNDS_A_CLASS * len(sides.classes), _MOST_ROUNDS)
+    with reference.progress(rounds, "Summarizing") as advance:
+        found = search.best(searched, rounds, advance)
+    if aside.sizes.any():
+        found = found.on(aside).pruned(lambda rules: rules.worths.gain)
+    found = found.on(rows)
     if not _beats_chance(found, int(binned.grid.tops.sum())):
-        return RuleList(found.rows, [], sides.defaults[0])
-    if holdout is not None:  # such answers may be noisy, and then some condition always gains
-        style = style._replace(least_price=max(style.least_price, _LUCK * found.errors**0.5))
-    search = ListSearch(fitter, found.rows, *sides, limits, style)
-    found = search.within_limits(search.tuned(search.tuned(found)))
-    found = search.sharpened(found) if style.is_grouped else found
-    found = with_round_bounds(reference, binned, fitter, found, search.prices)
-    found = _confirmed(found.on(weights * is_aside))
-    found = _confirmed(found.on(is_real), limits.covering * style.is_grouped).on(weights)
-    return found if holdout is None else _tested(found, holdout, sides.defaults[0], training.notes)
+        return RuleList(rows, [], sides.defaults[0])
+    # Recorded answers may be noisy, and then some condition always gains.
+    search.prices = prices.clip(0 if reference.predictor.is_live else _LUCK * found.errors**0.5)
+    # Made-up rows repeat the values of real ones, so they tell less than as many new rows would.
+    repeats = len(is_real) / training.n_real
+    return search.tuned(found, partial(rounded_box, reference, binned, fitter, repeats))
 
 
 def as_rules(reference: Reference, binned: Binned, found: RuleList) -> list[Rule]:
@@ -117,39 +91,10 @@ def as_rules(reference: Reference, binned: Binned, found: RuleList) -> list[Rule
     return scored_rules(reference, binned, boxes, found.labels.tolist())
 
 
-def _rows(binned: Binned, sides: Sides, weights: Array, is_real: Array) -> Rows:
-    labels = sides.merged(binned.grid.labels).astype(np.int16)
-    return Rows(binned.grid.columns, labels, weights.astype(np.float32), is_real)
-
-
-def _confirmed(rules: RuleList, fewest: int = 0) -> RuleList:
-    """Drop the rules that gain nothing on these rows, the worst first.
-
-    With `fewest`, a rule must also change so many answers, and be right on most that it decides.
-    """
-    while len(rules) and rules.rows.weights.any():
-        mended, spoilt, _, majority = rules.worths
-        surplus = mended - spoilt
-        if fewest:
-            surplus = np.minimum.reduce([surplus, majority, mended + spoilt - fewest + 1])
-        if surplus.min() > 0:
-            break
-        rules = rules.without(int(surplus.argmin()))
-    return rules
-
-
-def _tested(rules: RuleList, holdout: Holdout, default: int, notes: list[str]) -> RuleList:
-    """The list, if the held-out rows confirm a rule of it."""
-    labels, is_held = rules.rows.labels, holdout.is_held
-    covers = [(as_mask(box.cover)[: len(labels)], labels == k) for box, k in rules.entries]
-    if not any(holdout.confirms(*each, len(rules)) for each in covers):
-        return RuleList(rules.rows, [], default)
-    notes.append(
-        f"On {is_held.sum():,} held-out rows, which the search never saw, the list gives the "
-        f"recorded answer for {percent(1 - rules.is_wrong[is_held].mean())}, and the commonest "
-        f"class alone for {percent(np.bincount(labels[is_held]).max() / is_held.sum())}."
-    )
-    return rules
+def _prices(rows: Rows, share: float, least: float) -> Array:
+    sizes = rows.sizes
+    usual = (sizes.sum() - sizes.max()) / max(np.count_nonzero(sizes) - 1, 1)
+    return np.maximum(share * np.minimum(usual, _RARE * sizes), least)
 
 
 def _beats_chance(rules: RuleList, n_cuts: int) -> bool:
@@ -157,7 +102,7 @@ def _beats_chance(rules: RuleList, n_cuts: int) -> bool:
 
     The chance of a 2 × 2 table is at most about e to the minus its log likelihood ratio.
     """
-    for box, label in rules.entries:
+    for box, label, _ in rules.entries:
         is_own = rules.rows.labels == label
         inside = np.bincount(is_own[rows_in(box.cover)], minlength=2)
         table = np.array([inside, np.bincount(is_own, minlength=2) - inside])

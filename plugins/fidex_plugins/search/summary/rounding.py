@@ -10,13 +10,12 @@ from fidex_plugins.search.binning.axes import OrderedAxis
 from fidex_plugins.search.binning.binned import Binned
 from fidex_plugins.search.kernels.boxes import AT_MOST, COLUMN, UNUSED, VALUE, Array
 from fidex_plugins.search.summary.fitting import Box, BoxFitter, rows_in
-from fidex_plugins.search.summary.lists import RuleList
 
 # What one digit less is worth, as a share of a condition's price.
 _DIGIT = 0.5
 # A bound prints with at least three digits, unless the last are zeros.
 _PRINTED, _MOST_DIGITS = 3, 6
-_CUTS_ROUNDED = 300
+_CUTS_ROUNDED, _MANY_CUTS = 300, 100
 
 
 def cuts_with_round_ones(reference: Reference) -> Sequence[Array]:
@@ -27,33 +26,25 @@ def cuts_with_round_ones(reference: Reference) -> Sequence[Array]:
             some = cuts[j][:: len(cuts[j]) // _CUTS_ROUNDED + 1]
             near = np.unique([_rounded(some, digits) for digits in (1, 2)])
             near = near[(cuts[j][0] < near) & (near < cuts[j][-1])]
+            if not reference.predictor.is_live and len(cuts[j]) > _MANY_CUTS:
+                cuts[j] = _shortened(cuts[j])
             cuts[j] = np.unique(np.r_[cuts[j], near, np.nextafter(near, -np.inf)])
     return cuts
-
-
-def with_round_bounds(
-    reference: Reference, binned: Binned, fitter: BoxFitter, rules: RuleList, prices: Array
-) -> RuleList:
-    # Made-up rows repeat the values of real ones, so they tell less than as many new rows would.
-    repeats = len(rules.rows.is_real) / rules.rows.is_real.sum()
-    for place, label in enumerate(rules.labels.tolist()):
-        gains = rules.gains(label, place, False, (-1e-3, 1e-3))
-        box = rules.entries[place].box
-        box = rounded_box(reference, binned, fitter, box, gains, prices[label], repeats)
-        rules = rules.replacing(place, box)
-    return rules
 
 
 def rounded_box(
     reference: Reference,
     binned: Binned,
     fitter: BoxFitter,
-    box: Box,
+    repeats: float,
     gains: Array,
+    box: Box,
     price: float,
-    repeats: float = 1.0,
 ) -> Box:
-    """Also narrows the axes of `binned`, so that each bound is decoded as the cut chosen."""
+    """Also narrows the axes of `binned`, so that each bound is decoded as the cut chosen.
+
+    `repeats` of the rows tell as much as one new real row.
+    """
     tests = box.tests.copy()
     for t, (column, kind, value) in enumerate(tests[tests[:, COLUMN] != UNUSED].tolist()):
         axis = binned.axes[column]
@@ -119,6 +110,12 @@ def _digits(cuts: Array, values: Array) -> Array:
         digits[is_true & (_rounded(2 * shown, count) == 2 * shown)] = count + 0.5
         digits[is_true & (_rounded(shown, count) == shown)] = count
     return digits
+
+
+def _shortened(cuts: Array) -> Array:
+    """Cuts drawn from data, each rounded down by less than the gap to its neighbours."""
+    scales = 10 ** -np.floor(np.log10(np.gradient(cuts))).clip(-15, 15)
+    return np.floor(cuts * scales) / scales
 
 
 def _rounded(numbers: Array, digits: int) -> Array:

@@ -1,33 +1,31 @@
 """The search for the most faithful list within limits, at a price for each condition.
 
 Given the rest of the list, a rule gains some rows and loses others, and is fitted to just those.
-The list is first chosen from a pool of candidates, in rounds. Then rules are exchanged one at a
-time: a new one comes in, its neighbours are refitted, and what is missed least is given up.
+Each round adds a few rules, moves a few, refits all in turn, and drops those that do not earn
+their price. The search anneals: early fits are noisy, so that rules can make room for each other.
 """
 
-import heapq
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fidex_plugins.search.kernels.boxes import COLUMN, UNUSED, Array
-from fidex_plugins.search.summary.fitting import BoxFitter, rows_in
+from fidex_plugins.search.kernels.boxes import Array
+from fidex_plugins.search.summary.fitting import Box, BoxFitter, rows_in
 from fidex_plugins.search.summary.lists import Entry, Rows, RuleList
 
 # What a rule costs beside its conditions, in conditions.
-_RULE_COST = 1.5
-# A condition for a rare class is priced as if the usual class were at most so many times its size.
-_RARE = 8
-_DRAWN_A_RULE = 3
-# The rules refitted beside one that comes or goes, refitted in a round, and tried shorter.
-_NEIGHBOURS, _TUNED, _SHORTENED = 2, 16, 8
-_EXCHANGES_A_RULE = 10
-_FEW_ERRORS, _FINES = 0.35, (0.15, 0.3, 0.6, 1.2)
-# The share of exchanges that change the order instead.
-_MOVING, _LUCK = 0.15, 1.0
-# An early exchange may make the list worse by this share of the errors of one rule.
-_TOLERANCE = 0.05
+_RULE_COST = 1.0
+# The first round's noise, in prices, and its fine. Both fall to 0 over this share of the rounds.
+_HEAT, _FINE, _COOLING = 0.3, 0.3, 0.85
+# For each rule of the list, a round has so many moves, and ends after so many vain new rules.
+_MOVES, _MISSES = 0.3, 0.2
+# A moved rule also gains by refits that are yet to come, so its place is chosen with more noise.
+_MOVE_HEAT = 5
+_TUNING_ROUNDS = 4
+
+# Fits a rule's box, which is empty for a new rule, to these gains at this price.
+Fit = Callable[[Array, Box, float], Box]
 
 
 class Limits(NamedTuple):
@@ -40,281 +38,206 @@ class Limits(NamedTuple):
     covering: int
 
 
-class Style(NamedTuple):
-    """A condition must mend the share `price` of the weight of a class, and `least_price`.
+class Sides(NamedTuple):
+    """The classes that may get rules, and those that may be the default, the commonest first."""
 
-    `alone` makes rules hold by themselves: see `RuleList.gains`. A round has `drawn` candidates and
-    a few for each rule that it may add. The search makes `exchanges`, or fewer for a short list. In
-    a grouped list, the rules of a class stand together, and the default class has none.
-    """
+    classes: Sequence[int]
+    defaults: Sequence[int]
 
-    price: float
-    least_price: float
-    alone: tuple[float, float]
-    drawn: int
-    exchanges: int
-    is_grouped: bool = False
+    @classmethod
+    def of(cls, labels: Array, wanted: Sequence[int] | None) -> "Sides":
+        sizes = np.bincount(labels)
+        present = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
+        others = [k for k in present if wanted is not None and k not in wanted]
+        return cls([k for k in present if k not in others], others[:1] or present)
+
+    def merged(self, labels: Array) -> Array:
+        """The labels, with the default in the place of every class that is not wanted."""
+        if self.defaults[0] in self.classes:
+            return labels
+        return np.where(np.isin(labels, self.classes), labels, self.defaults[0])
 
 
 class ListSearch:
-    """Rules are of the `classes`, and the default is one of `defaults`."""
+    """A condition for class k must mend the weight `prices[k]`.
+
+    In a grouped list, the rules of a class stand together, the default class has none, and each
+    rule is right on most of the real rows that it decides.
+    """
 
     def __init__(
-        self,
-        fitter: BoxFitter,
-        rows: Rows,
-        classes: Collection[int],
-        defaults: Collection[int],
-        limits: Limits,
-        style: Style,
+        self, fitter: BoxFitter, sides: Sides, limits: Limits, prices: Array, is_grouped: bool
     ) -> None:
-        self.fitter, self.rows, self.rng = fitter, rows, fitter.rng
-        self.defaults, self.limits, self.style = list(defaults), limits, style
-        sizes = np.bincount(rows.labels, rows.weights, max([*classes, *defaults]) + 1)
-        usual = (sizes.sum() - sizes.max()) / max(np.count_nonzero(sizes) - 1, 1)
-        self.prices = np.maximum(style.price * np.minimum(usual, _RARE * sizes), style.least_price)
-        self._total = float(sizes.sum())
-        self._is_wanted = np.isin(np.arange(len(sizes)), list(classes))
-        self._commonest = self.defaults[sizes[self.defaults].argmax()]
-        # What the last condition to be given up was worth, while the limit on them binds.
-        self._going_price = 0.0
+        self.fitter, self.rng, self.sides, self.limits = fitter, fitter.rng, sides, limits
+        self.prices, self.is_grouped = prices, is_grouped
+        self._is_wanted = np.isin(np.arange(len(prices)), sides.classes)
+        self._markup = 1.0  # on all prices, to keep to the limit on conditions
 
-    def best(self, advance: Callable[[int], object]) -> RuleList:
-        """The best list found. `advance` is given 100 in all."""
-        rules = self._chosen(RuleList(self.rows, [], self._commonest))
-        if self.style.is_grouped and len(self.defaults) > 1 and len(rules):
-            rules = max(rules, self._chosen(self._with_hardest_default(rules)), key=self.score)
-        best = rules
-        moves, shown = min(_EXCHANGES_A_RULE * (len(rules) + 1), self.style.exchanges), 0
-        score = best_score = self.score(rules)
-        for move in range(moves):
-            trial = self._exchanged(rules)
-            slack = _TOLERANCE * rules.errors / (len(rules) + 1) * (1 - move / moves)
-            if (trial_score := self.score(trial)) >= score - slack * self.rng.random():
-                rules, score = trial, trial_score
-            if score > best_score:
-                best, best_score = rules, score
-            advance(100 * move // moves - shown)
-            shown = 100 * move // moves
-        advance(100 - shown)
-        self._going_price = 0.0
-        return self.within_limits(self.tuned(best))
+    def best(self, rows: Rows, rounds: int, advance: Callable[[int], object]) -> RuleList:
+        rules = best = RuleList(rows, [], self.sides.defaults[0])
+        for step in range(rounds):
+            warmth = max(1 - step / rounds / _COOLING, 0)
+            heat, fine = _HEAT * warmth * self.prices.max() * self._markup, _FINE * warmth
+            if len(self.sides.defaults) > 1 and (step == rounds // 4 or not self.is_grouped):
+                rules = self._with_better_default(rules)
+            rules = self._extended(rules, fine)
+            for _ in range(int(self.rng.random() + _MOVES * len(rules))):
+                rules = self._moved(rules, _MOVE_HEAT * heat)
+            rules = self._pruned(self._refitted(rules, heat, fine))
+            excess = rules.lengths.sum() / self.limits.conditions
+            if self._score(rules) > self._score(best) and (excess <= 1 or not warmth):
+                best = max(best, self._shortened(rules), key=self._score)
+            self._markup = max(self._markup * min(max(excess, 0.8), 1.3), 1)
+            advance(1)
+        self._markup = 1.0
+        return best
 
-    def score(self, rules: RuleList) -> float:
-        return -rules.errors - sum(map(self.cost, rules.entries))
+    def tuned(self, rules: RuleList, polish: Fit | None = None) -> RuleList:
+        """With all bounds refitted, and with `polish` for the last word on each box."""
+        for _ in range(_TUNING_ROUNDS):
+            rules = self._pruned(self._refitted(rules, most=self.limits.conditions))
+        if polish:
+            rules = self._refitted(rules, most=self.limits.conditions, polish=polish)
+        return rules.pruned(lambda r: self._gains(r) * self._hold(r.worths.fidelity))
 
-    def cost(self, entry: Entry) -> float:
-        return self.prices[entry.label] * (entry.box.complexity + _RULE_COST)
+    def _score(self, rules: RuleList) -> float:
+        return -rules.errors - self._costs(rules).sum()
 
-    def tuned(self, rules: RuleList, most: int | None = None) -> RuleList:
-        """Each rule, or `most` of them, refitted with the conditions that the limit leaves."""
-        for place in self.rng.permutation(len(rules))[:most].tolist():
-            rules = self._refit(rules, place, self._room(rules, place))
+    def _costs(self, rules: RuleList) -> Array:
+        return self.prices[rules.labels] * (rules.complexities + _RULE_COST)
+
+    def _gains(self, rules: RuleList) -> Array:
+        """A rule is worth at most twice what the real rows show."""
+        worths = rules.worths
+        shown = np.minimum(worths.gain, 2 * worths.real_gain * rules.rows.weight_a_real_row)
+        return shown * (worths.changed >= self.limits.covering)
+
+    def _hold(self, fidelities: Array) -> Array:
+        return (fidelities > 0.5) | (not self.is_grouped)
+
+    def _pruned(self, rules: RuleList) -> RuleList:
+        """Give up the rules that do not earn their price, and those missed least over a limit."""
+
+        def surplus(rules: RuleList) -> Array:
+            prices = self.prices[rules.labels]
+            net = (self._gains(rules) / prices - _RULE_COST) / self._markup - rules.complexities
+            is_over = np.bincount(rules.labels)[rules.labels] > self.limits.rules_a_class
+            is_over |= len(rules) > self.limits.rules and not is_over.any()
+            return np.where(is_over, net - max(net[is_over].min(initial=np.inf), 0), net)
+
+        return rules.pruned(surplus)
+
+    def _shortened(self, rules: RuleList) -> RuleList:
+        """Within the limit on conditions, by raising their price for as long as that takes."""
+        markup = self._markup
+        while rules.lengths.sum() > self.limits.conditions:
+            self._markup *= 1.15
+            rules = self._refitted(rules, most=self.limits.conditions)
+            rules = self._pruned(rules) if rules.lengths.sum() > self.limits.conditions else rules
+        self._markup = markup
         return rules
 
-    def sharpened(self, rules: RuleList) -> RuleList:
-        """Narrow each rule that is wrong on most of the real rows that it decides."""
-        for place in range(len(rules)):
-            for fine in _FINES:
-                if rules.on(self.rows.is_real).worths.majority[place] > 0:
-                    break
-                old, label = rules.entries[place]
-                gains = rules.gains(label, place, False, (-fine, 0.0)) * (rules.deciding >= place)
-                box = self.fitter.refitted(gains, old, self._room(rules, place), self.prices[label])
-                rules = rules.replacing(place, box) if box.length else rules
-        return rules
+    def _refitted(
+        self,
+        rules: RuleList,
+        heat: float = 0.0,
+        fine: float = 0.0,
+        most: float = np.inf,
+        polish: Fit | None = None,
+    ) -> RuleList:
+        """Each rule in turn. None grows while the list has `most` conditions."""
+        entries, reach, spare = [], rules.reach[0], most - rules.lengths.sum()
+        is_over = spare < 0
 
-    def _room(self, rules: RuleList, place: int) -> int:
-        spare = max(self.limits.conditions - rules.lengths.sum(), 0)
-        return int(min(rules.lengths[place] + spare, self.limits.length))
+        def fit(gains: Array, box: Box, price: float) -> Box:
+            length = int(min(old.box.length + max(spare, 0), self.limits.length))
+            # Once a list that was too long fits, no more need be given up.
+            price /= self._markup if is_over and spare >= 0 else 1
+            new = self.fitter.refitted(gains, box, length, price, heat, rounds=1)
+            new = new if new.length else box
+            return polish(gains, new, price) if polish else new
 
-    def _chosen(self, rules: RuleList) -> RuleList:
-        """Each round enlarges the pool, takes the best of it, and tunes the list."""
-        pool, idle = list[Entry](), 0
-        while idle < 2:
-            room = max(self.limits.rules - len(rules), len(rules) // 4)
-            count = min(len(rules) // 2 + 2, room + 1)
-            pool += self._candidates(rules, self.style.drawn + _DRAWN_A_RULE * count)
-            trial, pool = self._filled(rules, pool, count)
-            trial = self.within_limits(self.tuned(trial, _TUNED + count))
-            is_better = self.score(trial) > self.score(rules)
-            idle = 0 if is_better and len(trial) > 1.05 * len(rules) else idle + 1
-            rules = trial if is_better else rules
-        return rules
+        for old, right in zip(rules.entries, rules.right[1:], strict=True):
+            entry, gain = self._fitted(rules.rows, old, reach, right, fine, fit)
+            spare += old.box.length
+            if gain > 0:
+                entries.append(entry)
+                reach, spare = reach & ~entry.box.cover, spare - entry.box.length
+        return RuleList(rules.rows, entries, rules.default)
 
-    def _filled(
-        self, rules: RuleList, pool: list[Entry], count: int
-    ) -> tuple[RuleList, list[Entry]]:
-        """The list with the best `count` of the pool, and those of the pool that still gain."""
-        queue = [(-self._offer(rules, entry)[0], k) for k, entry in enumerate(pool)]
-        queue = sorted(item for item in queue if item[0] < 0)
-        while queue and count:
-            # Gains seldom rise as the list grows, so only the leader is recounted.
-            k = heapq.heappop(queue)[1]
-            gain, place = self._offer(rules, pool[k])
-            if gain > 0 and queue and gain < -queue[0][0]:
-                heapq.heappush(queue, (-gain, k))
-            elif gain > 0:
-                rules, count = rules.with_(pool[k], place), count - 1
-        return rules, [pool[k] for _, k in queue]
+    def _fitted(
+        self, rows: Rows, entry: Entry, reach: Array, right: Array, fine: float, fit: Fit
+    ) -> tuple[Entry, float]:
+        """The rule, fitted to the rows that `reach` it, and its gain.
 
-    def _exchanged(self, rules: RuleList) -> RuleList:
-        if len(set(rules.labels.tolist())) > 1 and self.rng.random() < _MOVING:
-            return self.within_limits(self._moved(rules, int(self.rng.integers(len(rules)))))
-        if len(rules) and self.rng.random() < 0.5:
-            rules = self._dropped(rules, int(self.rng.integers(len(rules))))
-        offers = [(*self._offer(rules, entry), entry) for entry in self._candidates(rules, 2)]
-        gain, place, entry = max(offers, key=lambda offer: offer[0], default=(0, 0, None))
-        if entry is not None and gain > 0:
-            overlaps = np.insert(rules.offer(entry)[1][:-1], place, -1)
-            rules = self._refit_near(rules.with_(entry, place), overlaps, entry.label)
-            rules = self._refit(rules, place)
-        return self.within_limits(rules)
+        A rule loses nothing by a row that the rest of the list gets wrong too, so it may take more
+        of those than of its own. A fine for each then rises until it does not, and later wears off.
+        """
+        box, label, fine = entry.box, entry.label, max(0.8 * entry.fine, fine)
+        while fine < 2:
+            box = fit(rows.gains(label, reach, right, fine), box, self.prices[label] * self._markup)
+            worths = rows.worths(box.cover[None], np.array([label]), reach[None], right[None])
+            if box.length and self._hold(worths.fidelity[0]):
+                return Entry(box, label, fine), worths.gain[0]
+            fine = 1.3 * fine + 0.1 if box.length else np.inf
+        return entry, 0
 
-    def _candidates(self, rules: RuleList, count: int) -> list[Entry]:
-        """New rules, each around a row that the list gets wrong."""
-        labels, chances = self.rows.labels, self._is_wanted / self.prices
-        chances[rules.default] *= not self.style.is_grouped
-        wrong = np.flatnonzero(rules.is_wrong)
-        ends = (chances.take(labels[wrong]) * self.rows.weights[wrong]).cumsum()
-        if not len(ends) or not ends[-1]:
-            return []
-        found = []
-        for seed in wrong[ends.searchsorted(self.rng.random(count) * ends[-1], "right")].tolist():
+    def _extended(self, rules: RuleList, fine: float) -> RuleList:
+        """With new rules, each grown around a row that the list gets wrong."""
+        rows, misses = rules.rows, 2 + _MISSES * len(rules)
+        chances = self._is_wanted / self.prices
+        chances[rules.default] *= not self.is_grouped
+
+        def fit(gains: Array, box: Box, price: float) -> Box:
+            if box.length:
+                return self.fitter.refitted(gains, box, self.limits.length, price, rounds=1)
+            return self.fitter.grown(gains, seed, self.limits.length, price, rounds=2)
+
+        for _ in range(len(self.sides.classes) + 1 + len(rules) // 2):
+            wrong = rows.classes & rows.counted & ~rules.right[0]
+            odds = np.bitwise_count(wrong).sum(axis=1) * chances
+            if misses < 1 or not odds.any():
+                break
+            label = int(self.rng.choice(len(odds), p=odds / odds.sum()))
+            seed = int(self.rng.choice(rows_in(wrong[label])))
             # The rule must come before the one that now decides its seed.
-            label = int(labels[seed])
             places = self._places(rules, label)
-            places = places[: max(places.searchsorted(rules.deciding[seed], "right"), 1)]
-            place = int(places[-1] if self.rng.random() < 0.5 else self.rng.choice(places))
-            gains = rules.gains(label, place, True, (self._alone(rules)[0], 0.0))
-            box = self.fitter.grown(gains, seed, self.limits.length, self._price(label))
-            found += [Entry(box, label)] * (box.length > 0)
-        return found
+            count = max((rules.reach[places, seed // 64] >> seed % 64 & 1).sum(), 1)
+            place = places[count - 1 if self.rng.random() < 0.5 else self.rng.integers(count)]
+            around = rules.reach[place], rules.right[place]
+            entry, gain = self._fitted(rows, Entry(self.fitter.empty, label), *around, fine, fit)
+            is_good = gain > self.prices[label] * self._markup * entry.box.complexity
+            misses -= not is_good or len(rules) >= self.limits.rules
+            rules = rules.spliced(place, place, entry) if is_good else rules
+        return rules
 
     def _places(self, rules: RuleList, label: int) -> Array:
         """Where a rule of this class may go."""
-        if not self.style.is_grouped:
+        if not self.is_grouped:
             return np.arange(len(rules) + 1)
         own = np.flatnonzero(rules.labels == label)
         return own[-1:] + 1 if len(own) else np.flatnonzero(np.diff(np.r_[-1, rules.labels, -2]))
 
-    def _offer(self, rules: RuleList, entry: Entry) -> tuple[float, int]:
-        """What a new rule gains over its price in the last of its best places, and that place."""
-        places = self._places(rules, entry.label)[::-1]
-        gains, covered = rules.offer(entry)
-        place = int(places[gains[places].argmax()])
-        if covered[place:].sum() < self.limits.covering:
-            return 0.0, place
-        # Half price: a rule is worth more once its neighbours have made room for it.
-        return gains[place] - self._price(entry.label) * entry.box.complexity / 2, place
-
-    def _alone(self, rules: RuleList) -> tuple[float, float]:
-        """Where most rows are wrong, a rule loses nothing by taking more. A fine keeps it true."""
-        fine, reward = self.style.alone
-        excess = max(rules.errors / self._total - _FEW_ERRORS, 0) / (1 - _FEW_ERRORS)
-        return fine - excess * self.style.is_grouped, reward
-
-    def _price(self, label: int) -> float:
-        return max(self.prices[label], self._going_price * self.prices[label] / self.prices.max())
-
-    def _refit(self, rules: RuleList, place: int, length: int | None = None) -> RuleList:
-        old, label = rules.entries[place]
-        length = int(length or self.limits.length)
-        gains = rules.gains(label, place, False, self._alone(rules))
-        box = self.fitter.refitted(gains, old, length, self._price(label))
-        return rules.replacing(place, box) if box.length else rules
-
-    def _refit_near(self, rules: RuleList, overlaps: Array, label: int) -> RuleList:
-        """Refit a few rules that share many rows, or their class, with one that came or went."""
-        nearness = np.sqrt(overlaps.clip(0) / max(overlaps.max(initial=0), 1))
-        nearness += (rules.labels == label) * (overlaps >= 0) / 2
-        for place in np.argsort(-nearness * self.rng.random(len(rules)))[:_NEIGHBOURS].tolist():
-            rules = self._refit(rules, place)
-        return rules
-
-    def _dropped(self, rules: RuleList, place: int) -> RuleList:
-        entry, rules = rules.entries[place], rules.without(place)
-        return self._refit_near(rules, rules.offer(entry)[1][:-1], entry.label)
-
-    def _moved(self, rules: RuleList, place: int) -> RuleList:
-        """One rule, or if grouped all of its class, in another good place and refitted there."""
-        label = rules.entries[place].label
-        own = np.flatnonzero(rules.labels == label).tolist() if self.style.is_grouped else [place]
-        entries = [rules.entries[k] for k in own]
-        for k in reversed(own):
-            rules = rules.without(k)
+    def _moved(self, rules: RuleList, heat: float) -> RuleList:
+        """One rule, or if grouped all of its class, in its best place or one nearly as good."""
+        start = int(self.rng.integers(len(rules)))
+        label = rules.entries[start].label
+        own = np.flatnonzero(rules.labels == label).tolist() if self.is_grouped else [start]
+        entries, rules = rules.entries[own[0] : own[-1] + 1], rules.spliced(own[0], own[-1] + 1)
         cover = np.bitwise_or.reduce([entry.box.cover for entry in entries])
-        gains, overlaps = rules.offer(Entry(entries[0].box._replace(cover=cover), label))
         places = self._places(rules, label)
-        luck = self.rng.gumbel(size=len(places)) * (gains[places].std() * _LUCK + 1e-9)
-        place = int(places[(gains[places] + luck).argmax()])
-        for entry in reversed(entries):
-            rules = rules.with_(entry, place)
-        # The rules that it has passed are those with something to change.
-        overlaps[: min(place, own[0])] = overlaps[max(place, own[0]) :] = 0
-        for k in range(len(own)):
-            rules = self._refit(rules, place + k)
-        return self._refit_near(rules, np.insert(overlaps[:-1], place, [-1] * len(own)), label)
+        around = rules.reach[places], rules.right[places]
+        gains = rules.rows.worths(cover[None], np.array([label]), *around).gain
+        place = places[(gains + heat * self.rng.gumbel(size=len(places))).argmax()]
+        return rules.spliced(place, place, *entries)
 
-    def within_limits(self, rules: RuleList) -> RuleList:
-        """Give up rules that do not earn their place, and then what is missed least."""
-        limits, refits = self.limits, 1
-        self._going_price *= 0.9 if rules.lengths.sum() < limits.conditions else 1
-        while len(rules := self._with_best_default(rules)):
-            mended, spoilt, decided, _ = rules.worths
-            prices = self.prices[rules.labels]
-            net = (mended - spoilt - [*map(self.cost, rules.entries)]) / prices
-            is_spare = (net <= 0) | (decided < limits.covering)
-            is_spare |= np.bincount(rules.labels)[rules.labels] > limits.rules_a_class
-            if is_spare.any() or len(rules) > limits.rules:
-                place = int(np.where(is_spare | ~is_spare.any(), net, np.inf).argmin())
-            elif rules.lengths.sum() > limits.conditions:
-                place = int((net / rules.lengths).argmin())
-                loss, shorter = self._shortened(rules)
-                least = min(loss, net[place] / rules.lengths[place] + 1)
-                self._going_price += (least * self.prices.max() - self._going_price) / 2
-                if loss == least:
-                    rules = shorter
-                    continue
-            else:
-                break
-            rules = self._dropped(rules, place) if refits > 0 else rules.without(place)
-            refits -= 1
-        return rules
-
-    def _shortened(self, rules: RuleList) -> tuple[float, RuleList]:
-        """The least loss, in prices, of a condition of a few rules, and the list without it."""
-        features, options = self.fitter.grid.features, []
-        for place in self.rng.permutation(np.flatnonzero(rules.lengths > 1))[:_SHORTENED].tolist():
-            old, label = rules.entries[place]
-            gains, tests = (
-                rules.gains(label, place, False, (0.0, 0.0)),
-                old.tests[old.tests[:, COLUMN] != UNUSED],
-            )
-            for j in np.unique(features[tests[:, COLUMN]]):
-                box = self.fitter.box(tests[features[tests[:, COLUMN]] != j])
-                loss = -gains[rows_in(box.cover ^ old.cover)].sum() / self.prices[label]
-                options.append((float(loss), place, box))
-        if not options:
-            return np.inf, rules
-        loss, place, box = min(options, key=lambda option: option[0])
-        return loss, self._refit(rules.replacing(place, box), place, box.length)
-
-    def _with_hardest_default(self, rules: RuleList) -> RuleList:
-        """The class whose rules cost and miss most gives them up, and becomes the default."""
-        burdens = np.bincount(
-            self.rows.labels, self.rows.weights * rules.is_wrong, len(self.prices)
-        )
-        burdens += np.bincount(rules.labels, [*map(self.cost, rules.entries)], len(burdens))
-        default = max(set(rules.labels.tolist()), key=lambda label: burdens[label])
-        return RuleList(self.rows, [e for e in rules.entries if e.label != default], default)
-
-    def _with_best_default(self, rules: RuleList) -> RuleList:
-        if len(self.defaults) == 1 or self.style.is_grouped:
-            return rules
-        left = np.flatnonzero(rules.deciding == len(rules))
-        sizes = np.bincount(self.rows.labels[left], self.rows.weights[left], len(self.prices))
-        default = self.defaults[sizes[self.defaults].argmax()]
-        if sizes[default] <= sizes[rules.default]:
-            return rules
-        return RuleList(rules.rows, rules.entries, default)
+    def _with_better_default(self, rules: RuleList) -> RuleList:
+        """The class with most rows left, or if grouped the one whose rules cost and miss most."""
+        rows, defaults = rules.rows, self.sides.defaults
+        left = ~rules.right[0] if self.is_grouped else rules.reach[-1]
+        burdens = rows.weigh(rows.classes & left).astype(float)
+        burdens += np.bincount(rules.labels, self._costs(rules), len(burdens)) * self.is_grouped
+        choices = set(rules.labels.tolist()) if self.is_grouped else defaults
+        default = max(choices, key=lambda label: burdens[label], default=rules.default)
+        kept = [entry for entry in rules.entries if entry.label != default or not self.is_grouped]
+        return RuleList(rows, kept, default)

@@ -1,13 +1,13 @@
 """The rows that a summary is searched on: real ones, and made-up ones that the model labels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fidex_core import Reference, Table
 from fidex_plugins.search.kernels.boxes import Array
 
-_MOST_REAL, _MOST_REAL_CELLS, _FEWEST_OF_A_CLASS = 60_000, 16_000_000, 300
+_MOST_REAL, _MOST_REAL_CELLS, _FEWEST_OF_A_CLASS = 60_000, 10_000_000, 300
 _MADE_UP, _MADE_UP_PER_REAL, _MOST_MADE_UP_CELLS = 30_000, 100, 4_000_000
 # This share of the made-up rows takes this share of its features from random rows, which parts a
 # feature from those that only go with it.
@@ -26,7 +26,7 @@ class TrainingRows(NamedTuple):
     labels: Array
     origins: Array
     n_real: int
-    notes: list[str]
+    note: str
 
     @property
     def real_weight(self) -> int:
@@ -35,43 +35,38 @@ class TrainingRows(NamedTuple):
 
 
 def gather(
-    reference: Reference, made_up_rows: int | None, rng: np.random.Generator
+    reference: Reference, count: int | None, rng: np.random.Generator, among: Any = None
 ) -> TrainingRows:
+    """With `count` made-up rows. Of the reference rows, only those at the positions `among`."""
     chosen = _real_rows(reference, rng)
-    is_all = len(chosen) == len(reference.rows)
-    real = reference.rows if is_all else reference.rows.take(chosen)
-    labels = _answers(reference, reference.rows)[chosen]
-    searched = "the reference rows" if is_all else f"{len(chosen):,} of the reference rows"
-    if made_up_rows is None:
+    chosen = chosen if among is None else np.intersect1d(chosen, among)
+    n_real, is_all = len(chosen), len(chosen) == len(reference.rows)
+    labels = answers(reference, reference.rows)[chosen]
+    searched = "the reference rows" if is_all else f"{n_real:,} of the reference rows"
+    if count is None:
         room = min(_MOST_MADE_UP_CELLS // _width(reference), _most_to_ask(reference))
-        made_up_rows = min(_MADE_UP, _MADE_UP_PER_REAL * len(real), room)
-    obstacle = _why_no_rows(reference) if made_up_rows else "no made-up rows were asked for"
-    if obstacle:
+        count = min(_MADE_UP, _MADE_UP_PER_REAL * n_real, room)
+    if obstacle := _why_no_rows(reference) if count else "no made-up rows were asked for":
         note = (
             f"The search used {searched} alone, as {obstacle}. So a rule may cite a feature "
             "that only goes with what the model reads."
         )
-        return TrainingRows(real, labels, chosen, len(real), [note])
+        return TrainingRows(reference.rows.take(chosen), labels, chosen, n_real, note)
 
-    reference.made_up.check_room(
-        made_up_rows + len(real) * (reference.made_up.parts is None), f"made_up_rows={made_up_rows}"
-    )
-    swap = _SWAPPED * (rng.random(made_up_rows) < _SWAPPING_ROWS)
-    made, origins = reference.made_up.mixed(made_up_rows, rng, among=chosen, swap=swap)
+    source = reference.made_up
+    source.check_room(count + n_real * (source.parts is None), f"made_up_rows={count}")
+    swap = _SWAPPED * (rng.random(count) < _SWAPPING_ROWS)
+    made, origins = source.mixed(count, rng, among=chosen, swap=swap)
     note = (
         f"The search used {searched} and {len(made):,} made-up rows, labelled by the model. "
         "No figure counts made-up rows."
     )
-    return TrainingRows(
-        real.joined(made),
-        np.concatenate([labels, _answers(reference, made)]),
-        np.concatenate([chosen, origins]),
-        len(real),
-        [note],
-    )
+    labels = np.r_[labels, answers(reference, made)]
+    rows = (reference.rows if is_all else reference.rows.take(chosen)).joined(made)
+    return TrainingRows(rows, labels, np.r_[chosen, origins], n_real, note)
 
 
-def _answers(reference: Reference, rows: Table) -> Array:
+def answers(reference: Reference, rows: Table) -> Array:
     return reference.predict(rows) if reference.classes else np.array(reference.ask(rows)[1])[:, 0]
 
 
