@@ -239,7 +239,8 @@ class Reference:
 
     def _guarded_hyperplanes(self) -> Hyperplanes:
         found = self._declared_hyperplanes()
-        if found.own and (doubt := doubt_of_cuts(found, self.answers, self.predict)):
+        is_testable = found.own and self.predictor.is_live
+        if is_testable and (doubt := doubt_of_cuts(found, self.answers, self.predict)):
             warnings.warn(doubt, FidexWarning, stacklevel=2)
             cuts = list(map(np.union1d, found.cuts, Hyperplanes.from_data(self.rows).cuts))
             return replace(found, cuts=cuts, own=False, ignored=(), notes=(*found.notes, doubt))

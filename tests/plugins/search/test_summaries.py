@@ -66,9 +66,9 @@ def test_a_later_rule_leans_on_the_earlier_ones():
     def band(rows):
         return np.select([rows.a > 80, rows.b > 75, rows.c > 65, rows.d > 50], [0, 1, 2, 3], 4)
 
-    rules = summary_of(band)
+    rules = summary_of(band, X // 5 * 5)
     assert [len(rule.conditions) for rule in rules] == [1] * 4
-    assert np.mean(rules.predict(X) == band(X)) > 0.99
+    assert (rules.predict(X // 5 * 5) == band(X // 5 * 5)).all()
 
 
 def test_a_bound_stays_where_the_model_turns():

@@ -15,12 +15,12 @@ from fidex_plugins.search.summary.search import Limits, ListSearch, Sides
 from fidex_plugins.search.summary.training import TrainingRows
 
 # A condition must mend this share of a usual class, or of so many times its own if that is less.
-_PRICE, _PRICE_IF_SIZED, _RARE = 0.002, 0.001, 8
+_PRICE, _PRICE_IF_SIZED, _RARE = 0.0015, 0.001, 8
 # Chance mends this much times the root of the errors: of a model's answers, and of recorded ones.
 _NOISE, _LUCK = 0.033, 0.4
 # For a list from the reference rows alone: the share times the rules allowed, and the least rows.
 _LIST_PRICE, _LEAST_PRICE = 0.015, 0.6
-_ROUNDS, _ROUNDS_A_CLASS, _MOST_ROUNDS = 20, 3, 100
+_LIST_ROUNDS, _ROUNDS, _ROUNDS_A_CLASS, _MOST_ROUNDS = 20, 30, 2, 80
 _ASIDE_ONE_IN = 5
 # The most often that pure noise may get a rule.
 _RISK = 0.05
@@ -35,8 +35,8 @@ def best_list(
     fitter = BoxFitter(binned, limits.length, np.random.default_rng(reference.random_state))
     prices = _prices(rows, _LIST_PRICE / limits.rules, _LEAST_PRICE)
     search = ListSearch(fitter, sides, limits, prices, is_grouped=False)
-    with reference.progress(_ROUNDS, "Searching") as advance:
-        found = search.tuned(search.best(rows, _ROUNDS, advance))
+    with reference.progress(_LIST_ROUNDS, "Searching") as advance:
+        found = search.tuned(search.best(rows, _LIST_ROUNDS, advance))
     return as_rules(reference, binned, found), found.default
 
 

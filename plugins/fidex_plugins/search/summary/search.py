@@ -74,12 +74,14 @@ class ListSearch:
         self._markup = 1.0  # on all prices, to keep to the limit on conditions
 
     def best(self, rows: Rows, rounds: int, advance: Callable[[int], object]) -> RuleList:
-        rules = best = RuleList(rows, [], self.sides.defaults[0])
+        rules = best = before = RuleList(rows, [], self.sides.defaults[0])
         for step in range(rounds):
             warmth = max(1 - step / rounds / _COOLING, 0)
             heat, fine = _HEAT * warmth * self.prices.max() * self._markup, _FINE * warmth
             if len(self.sides.defaults) > 1 and (step == rounds // 4 or not self.is_grouped):
-                rules = self._with_better_default(rules)
+                rules, before = self._with_better_default(rules), rules
+            elif step == rounds // 2:  # another default has had its chance
+                rules = max(rules, before, key=self._score)
             rules = self._extended(rules, fine)
             for _ in range(int(self.rng.random() + _MOVES * len(rules))):
                 rules = self._moved(rules, _MOVE_HEAT * heat)
@@ -184,7 +186,7 @@ class ListSearch:
 
     def _extended(self, rules: RuleList, fine: float) -> RuleList:
         """With new rules, each grown around a row that the list gets wrong."""
-        rows, misses = rules.rows, 2 + _MISSES * len(rules)
+        rows, misses = rules.rows, 3 + _MISSES * len(rules)
         chances = self._is_wanted / self.prices
         chances[rules.default] *= not self.is_grouped
 
@@ -193,7 +195,7 @@ class ListSearch:
                 return self.fitter.refitted(gains, box, self.limits.length, price, rounds=1)
             return self.fitter.grown(gains, seed, self.limits.length, price, rounds=2)
 
-        for _ in range(len(self.sides.classes) + 1 + len(rules) // 2):
+        for _ in range(len(self.sides.classes) + 2 + len(rules) // 2):
             wrong = rows.classes & rows.counted & ~rules.right[0]
             odds = np.bitwise_count(wrong).sum(axis=1) * chances
             if misses < 1 or not odds.any():
