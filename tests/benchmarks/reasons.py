@@ -55,8 +55,8 @@ def run(part, X, y):
     model, rows = model.fit(X, y), X[:count]
     works = {name: {"shap": with_shap, "woodelf": with_woodelf}[name] for name in peers}
     with_fidex(model, X[:2], X[:50], 1)  # imports and compiled code are not timed
-    if "shap" in works:
-        with_shap(model, X[:2], X[:50])
+    for work in works.values():
+        work(model, X[:2], X[:50])
     for size in sizes:
         background, cells = X[-size:] if size else X, {"shap": "", "woodelf": ""}
         ours, both = timed(with_fidex, model, rows, background, 2)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from fidex_plugins._kernels import inlined, kernel
+from fidex_plugins._kernels import kernel
 
 Array = Any
 # The most players on a path, and the most paths to a node on average, as nodes may share a child.
@@ -52,16 +52,23 @@ def add_trees(nodes: Any, tests: Any, cells: Array, sums: Array, found: Any) -> 
                 if narrower[slot, 1] < narrower[slot, 2] or not (below >> slot & 1).all():
                     stack.append((child, below, narrower))
         elif values[node].any():
-            own, of_row, _ = _distinct(patterns[:count], table)
-            others, _, shares = _distinct(patterns[count:], table)
+            own, of_row = _distinct(patterns[:count], table)
+            others, of_other = _distinct(patterns[count:], table)
+            shares = np.bincount(of_other) / len(of_other)
             base += shares[others == 0].sum() * values[node]
             (worth, gains), heights = _paired(own, others, shares, len(path)), values[node][sums]
             for slot, (player, low, high) in enumerate(path):
-                _add(effects[player], gains[slot], of_row, heights)
-                if starts[player] < low < high:
-                    _add(steps[low], worth[slot], of_row, heights)
-                if low < high < starts[player + 1] - 1:
-                    _add(steps[high], -worth[slot], of_row, heights)
+                at_low, at_high, effect = steps[low], steps[high], effects[player]
+                has_low, has_high = starts[player] < low < high, low < high < starts[player + 1] - 1
+                own_worth, own_gains = worth[slot], gains[slot]
+                for i in range(count):
+                    k, height = of_row[i], heights[i]
+                    step = own_worth[k] * height
+                    effect[i] += own_gains[k] * height
+                    if has_low:
+                        at_low[i] += step
+                    if has_high:
+                        at_high[i] -= step
     return True
 
 
@@ -115,28 +122,21 @@ def _paired(own: Array, others: Array, shares: Array, depth: int) -> tuple[Array
     return worth, gains
 
 
-@inlined
-def _add(totals: Array, amounts: Array, of_row: Array, heights: Array) -> None:
-    for i in range(len(totals)):
-        totals[i] += amounts[of_row[i]] * heights[i]
-
-
 @kernel
-def _distinct(patterns: Array, table: Array) -> tuple[Array, Array, Array]:
-    """The distinct patterns, which each row has, and their shares. The hash `table` is all -1."""
-    found, sizes, places = np.empty((3, len(patterns)), np.int64)
-    of_row, count = np.empty(len(patterns), np.uint32), 0
+def _distinct(patterns: Array, table: Array) -> tuple[Array, Array]:
+    """The distinct patterns, and which each row has. The hash `table` is all -1."""
+    found, places = np.empty((2, len(patterns)), np.int64)
+    of_row, count, mask = np.empty(len(patterns), np.uint32), 0, np.uint64(len(table) - 1)
     for i, pattern in enumerate(patterns):
-        place = pattern * 0x1E3779B97F4A7C15 >> 32 & len(table) - 1
-        while table[place] >= 0 and found[table[place]] != pattern:
-            place = place + 1 & len(table) - 1
+        place = np.uint64(pattern * 0x1E3779B97F4A7C15 >> 32) & mask
+        while table[place] >= 0 and found[np.uint32(table[place])] != pattern:
+            place = place + np.uint64(1) & mask
         if table[place] < 0:
-            table[place], found[count], sizes[count], places[count] = count, pattern, 0, place
+            table[place], found[count], places[count] = count, pattern, place
             count += 1
         of_row[i] = table[place]
-        sizes[of_row[i]] += 1
     table[places[:count]] = -1
-    return found[:count], of_row, sizes[:count] / len(patterns)
+    return found[:count], of_row
 
 
 @kernel

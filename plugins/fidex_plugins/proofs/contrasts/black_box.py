@@ -46,7 +46,7 @@ class BlackBoxSearch:
         return found
 
     def prices(self, rows: Array) -> Array:
-        changed = compress(self._choices, self.changed(rows).any(axis=0))
+        changed = compress(self._choices, self.changed(rows).any(axis=0).tolist())
         prices = (self.limits.prices(own, rows[:, own], self.start) for own in changed)
         return sum(prices, np.zeros(len(rows)))
 
