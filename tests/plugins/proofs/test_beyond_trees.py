@@ -16,6 +16,7 @@ from fidex import (
     BinnedMLPClassifier,
     Condition,
     Explainer,
+    Invariant,
     ModelError,
     Monotone,
     Rule,
@@ -51,6 +52,20 @@ def test_a_faint_slope_is_refuted_by_a_pair_that_is_made_for_it():
         assert proof.affected == 0 and model.predict(pair).tolist() == [1, 0]
         assert 0 <= pair.b[0] < pair.b[1] <= 1 and pair.a[0] == pair.a[1]
     assert explainer.prove(claim, ranges={"b": (0, 1), "a": (-9, 4.99999)})
+
+
+def test_rows_are_affected_by_values_in_the_range_given_or_else_in_theirs():
+    model = LogisticRegression().fit(X, y)
+    for ranges, ends in ({}, (X.b.min(), X.b.max())), ({"b": (-9, 9)}, (-9, 9)):
+        low, high = (model.predict(X.assign(b=end)) for end in ends)
+        proof = Explainer(model, X).prove(Invariant("b"), ranges=ranges)
+        assert proof.affected == (low != high).sum() < len(X) + bool(ranges)
+
+
+def test_a_limit_takes_a_contrast_beyond_the_rows():
+    explainer = Explainer(LogisticRegression().fit(X, y), X)
+    found = explainer.contrast({"a": -9, "b": 0}, fixed="b", limits={"a": (5, None)})
+    assert found.changes == {"a": (-9, 5)}
 
 
 def test_folds_that_fall_are_decided_where_no_row_shows_it():

@@ -58,6 +58,10 @@ class Pairs:
         is_gap = len(self.columns) == 1 or not space.values.shows_none(axis.columns)
         unusual = [axis.size - 1] * is_gap + [space.values.others.get(j, -1)]
         self.is_value = ~np.isin(self.cells - axis.start, unusual)
+        if self.curves and len(known := self.rows.distinct(j)):
+            # Along a curve, a number that is large enough turns every answer, and tells nothing.
+            low, high = np.where(np.isinf(ends := self.region.bounds[:, j]), known[[0, -1]], ends)
+            self.is_value &= (low <= self.levels[:, 0]) & (self.levels[:, 0] <= high)
 
     def _ordered(self, claim: Monotone, j: int) -> Array:
         """The cells that have an order. The claim gets that of its categories, to print."""
@@ -91,6 +95,7 @@ class Pairs:
         if curves and len(known := self.rows.distinct(j)):
             far = _FAR_SPANS * (np.ptp(known) or 1)
             more = np.r_[np.quantile(known, _QUANTILES), known[0] - far, known[-1] + far]
+            more = np.append(more, np.nextafter(known[[0, -1]], -math.inf))
             edges = np.union1d(edges, more)
         numbers = region.nearest(math.nan, j, edges[:-1], edges[1:])
         numbers = np.union1d(numbers, ends[:, ends[0] <= ends[1]])

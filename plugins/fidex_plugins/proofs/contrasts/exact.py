@@ -80,9 +80,10 @@ def _within_the_rows(region: Region, trees: Trees) -> Region:
     """Along a curve, one change that is large enough can do anything. So it keeps to the rows."""
     bounds = region.bounds.copy()
     for j in {curve.feature for curve in trees.curves}:
-        known = np.r_[region.values.rows.distinct(j), region.listed.get(j, ())]
+        nearest = region.nearest(math.nan, j, -math.inf, math.inf)  # a limit may lie beyond them
+        known = np.r_[region.values.rows.distinct(j), region.listed.get(j, ()), nearest]
         ends = np.r_[known, np.nextafter(known, -math.inf), region.bounds_of(j)]
-        bounds[:, j] = bounds[:, j].clip(ends.min(initial=math.inf), ends.max(initial=-math.inf))
+        bounds[:, j] = bounds[:, j].clip(np.nanmin(ends), np.nanmax(ends))
     return replace(region, bounds=bounds)
 
 
