@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import datetime
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -112,6 +113,25 @@ class Contrast:
         return lines
 
 
+class _Remembering(Reference):
+    """Asks once about a row that the search, its check and its rule confirm in turn."""
+
+    def __init__(self, reference: Reference) -> None:
+        vars(self).update(vars(reference))
+        self._last: tuple[Any, ...] = None, None, None
+
+    def ask(self, rows: Table) -> Any:
+        if len(rows) != 1 or rows.raw is not None:
+            return super().ask(rows)
+        key = rows.values_at([0]).tobytes()
+        if (last := self._last)[0] is not rows.schema or last[1] != key:
+            last = self._last = rows.schema, key, super().ask(rows)
+        return copy.deepcopy(last[2])
+
+    def predict(self, rows: Table) -> Any:
+        return self.ask(rows)[0] if len(rows) == 1 else super().predict(rows)
+
+
 def contrasts(
     reference: Reference,
     rows: Table,
@@ -132,7 +152,7 @@ def contrasts(
     margin, timeout = number("margin", margin), seconds("timeout", timeout)
     options |= {"margin": margin, "timeout": timeout, "n": whole("n", n), "rules": rules}
     reference.need_live_model("A contrast")
-    reference, rows = reference.widened(rows)
+    reference, rows = _Remembering(reference).widened(rows)
     (fixed, held), target = _fixed(reference, fixed, changeable), _target_label(reference, target)
     if _is_too_slow_for_a_rule(reference, timeout):
         extractor = None

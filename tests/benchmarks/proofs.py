@@ -1,6 +1,6 @@
 """Proofs beside Veritas, and contrasts beside DiCE.
 
-    python tests/benchmarks/proofs.py DATA_FOLDER [--parts veritas claims constrained widest dice]
+    python tests/benchmarks/proofs.py DATA_FOLDER [--parts veritas claims constrained dice]
 
 It needs `pip install dtai-veritas dice-ml`. Run nothing else meanwhile.
 """
@@ -157,20 +157,6 @@ def constrained(folder):
     claims(folder, is_constrained=True)
 
 
-def widest(folder):
-    found = []
-    for name, model, X, _ in models(folder):
-        explainer = Explainer(model, X)
-        explainer.prove(Rule([], 0))
-        for rule in explainer.extract()[:30]:
-            proof, seconds = timed(explainer.prove, rule, 1)
-            found.append((name, proof.status, seconds))
-    print_head("Model", "Rules", "Proved", "Refuted", "Unknown after 1 s", "Median")
-    for name, part in pd.DataFrame(found).groupby(0, sort=False):
-        counts = ((part[1] == status).sum() for status in ("proved", "refuted", "unknown"))
-        print_row(name, len(part), *counts, f"{part[2].median() * 1e3:.0f} ms")
-
-
 def dice(folder):
     import dice_ml
 
@@ -217,7 +203,7 @@ def dice(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (veritas, claims, constrained, widest, dice)}
+    parts = {part.__name__: part for part in (veritas, claims, constrained, dice)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
