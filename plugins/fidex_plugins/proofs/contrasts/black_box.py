@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -46,7 +45,7 @@ class BlackBoxSearch:
         return found
 
     def prices(self, rows: Array) -> Array:
-        changed = compress(self._choices, self.changed(rows).any(axis=0).tolist())
+        changed = [self._choices[c] for c in np.flatnonzero(self.changed(rows).any(0)).tolist()]
         prices = (self.limits.prices(own, rows[:, own], self.start) for own in changed)
         return sum(prices, np.zeros(len(rows)))
 
