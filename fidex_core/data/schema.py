@@ -186,8 +186,8 @@ class DerivedFeatures(ABC):
 
     name = ""  # as registered; set by fidex
     title = ""  # what sentences call the features, if not by the name
-    # Ends the sentence "The rule holds on 97% of 500 ...", of the rows that `kept` makes.
-    manner = "made-up inputs that keep its parts"
+    # Ends the sentence "The rule holds on 97% of 500 ...", of the rows that test a robust rule.
+    manner = "made-up inputs moved into the rule"
     legend = ""  # a sentence on how to read the features, for the notes of each rule set
 
     def __init__(self, raw: Schema) -> None:

@@ -63,6 +63,32 @@ def messages(folder):
     print(pd.DataFrame(records, columns=columns).groupby(columns[:2]).mean().round(1))
 
 
+def local_rules(folder, count=8):
+    """Beside its own test: held-out texts that a rule covers, and any with its words put in."""
+    table, records = pd.read_csv(min(folder.glob("text/sms_spam.csv*"))), []
+    X, X_test, y, _ = train_test_split(table["text"], table["class"], random_state=7)
+    for model in (
+        make_pipeline(TfidfVectorizer(), LogisticRegression()),
+        make_pipeline(CountVectorizer(), MultinomialNB()),
+    ):
+        explainer, said = Explainer(model.fit(X, y), X), model.predict(X_test)
+        explainer.explain(X.iloc[0], "fidex")
+        hosts = list(map(model[0].build_analyzer(), X_test[:500]))
+        for text in (text for label in model.classes_ for text in X_test[said == label][:count]):
+            start, rule = time.perf_counter(), explainer.explain(text)
+            seconds = time.perf_counter() - start
+            words = {c.feature.split('"')[1]: c.side == "above" for c in rule.conditions}
+            added = [word for word in words if words[word]]
+            forced = [" ".join([w for w in host if w not in words] + added) for host in hosts]
+            held = said[rule.covers(X_test) & (X_test != text)] == rule.label
+            figures = len(words), not rule.missed, rule.details["precision"], held.sum(), len(held)
+            anywhere = np.mean(model.predict(forced) == rule.label)
+            records.append((type(model[1]).__name__, rule.label, *figures, anywhere, seconds))
+    columns = ["model", "label", "words", "reached", "own test", "right", "of", "any", "seconds"]
+    print(pd.DataFrame(records, columns=columns).groupby(columns[:2]).mean().round(3).to_string())
+
+
 if __name__ == "__main__":
     wide_rows()
     messages(Path(sys.argv[1]))
+    local_rules(Path(sys.argv[1]))

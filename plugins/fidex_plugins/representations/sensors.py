@@ -32,7 +32,6 @@ class Sensors(Representation):
     `windows` lists further stretches to measure, each as its first and its last step.
     """
 
-    manner = "made-up sequences moved into the rule"
     legend = "Steps count from 0. A change is the last reading of a stretch less the first."
 
     def __init__(

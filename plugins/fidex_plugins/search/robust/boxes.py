@@ -80,7 +80,7 @@ class Boxes:
         inside = (flags @ self._real[:, near] == 0).astype(np.float32)
         covered, wrong = inside.sum(axis=1), inside @ self._is_wrong[near]
         # Real rows, if more than a few, must not refute the rule either.
-        allowed = 1 - min(self._request.min_precision, self._request.fidelity or 1)
+        allowed = (1 - min(self._request.min_precision, self._request.fidelity or 1)) * 0.6
         refuting = (wrong / (covered + 20) - allowed).clip(0)
         prices = (flags @ self._on_axis > 0) @ self._prices
         prices += (boxes & (flags @ self._tighter == 0)) @ self._costs

@@ -22,7 +22,7 @@ from fidex_plugins.search.robust.stumps import Stumps, logistic
 _ROUNDS, _ROUNDS_FITTED, _STALLS = 10, 3, 3
 # The size of a test, as the wrong rows that it would hold at `min_precision`, and how many rules
 # must pass before the widest is taken. A search that begins at a rule should be quick.
-_QUICK, _THOROUGH = (20, 1), (40, 2)
+_QUICK, _THOROUGH = (20, 1), (60, 4)
 _LARGEST_TEST, _ROWS_FORETOLD = 50_000, 500
 _MOST_AXES, _MOST_WORDS, _SCREENED_CELLS = 1024, 100, 1 << 23
 # A covering is scarce under so many times what it must be. So many rows vie to be its witnesses.
@@ -110,8 +110,9 @@ def _refit(request: Request, stumps: Stumps, rounds: Sequence[_Round], aim: floa
     scale, _ = logistic(columns, wrong, stumps.trust(places), np.eye(3)[2], 0.1)
     some = slice(min(len(origins), _ROWS_FORETOLD))
     outside = np.where(stumps.imposed, stumps.outside(origins[some]), stumps.outside(places[some]))
-    # A condition goes only if the answers show that it is needless.
-    weights = (stumps.weights + stumps.imposed * stumps.doubts / 2) * scale[-1]
+    # While many rows are wrong, a condition goes only if the answers show that it is needless.
+    caution = min(wrong[is_test].mean() * 2, 0.5)
+    weights = (stumps.weights + stumps.imposed * stumps.doubts * caution) * scale[-1]
     boxes = Boxes(request, stumps, columns[some] @ scale, (outside * weights).T)
     stumps.imposed, width = boxes.best(aim, witnesses)
     return width
