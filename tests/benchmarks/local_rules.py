@@ -137,13 +137,13 @@ def anchors(folder, tables, n_rows):
             theirs = Anchors([], [f"x{j}" for j in range(X.shape[1])], X, names)
             ours, rows = Explainer(model, X, progress=False), X_test[: n_rows or 3]
             ours.explain(X[0], "robust")
-            for threshold in *THRESHOLDS, None:
-                name = f"anchor-exp at {threshold}" if threshold else "robust"
+            for method in *THRESHOLDS, *EXTRACTORS[1:]:
+                name = method if method in EXTRACTORS else f"anchor-exp at {method}"
                 started = time.perf_counter()
-                if threshold is None:
-                    boxes = [box_of(ours.explain(row, "robust")) for row in rows]
+                if method in EXTRACTORS:
+                    boxes = [box_of(ours.explain(row, method)) for row in rows]
                 else:
-                    boxes = [anchor_box(theirs, row, model, threshold) for row in rows]
+                    boxes = [anchor_box(theirs, row, model, method) for row in rows]
                 seconds = (time.perf_counter() - started) / len(rows)
                 figures = [
                     judged(*pair, model, X, X_test) for pair in zip(boxes, rows, strict=True)

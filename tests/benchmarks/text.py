@@ -81,11 +81,18 @@ def local_rules(folder, count=8):
             added = [word for word in words if words[word]]
             forced = [" ".join([w for w in host if w not in words] + added) for host in hosts]
             held = said[rule.covers(X_test) & (X_test != text)] == rule.label
-            figures = len(words), not rule.missed, rule.details["precision"], held.sum(), len(held)
+            figures = (
+                bool(rule.missed),
+                len(words),
+                rule.details["precision"],
+                held.sum(),
+                len(held),
+            )
             anywhere = np.mean(model.predict(forced) == rule.label)
             records.append((type(model[1]).__name__, rule.label, *figures, anywhere, seconds))
-    columns = ["model", "label", "words", "reached", "own test", "right", "of", "any", "seconds"]
-    print(pd.DataFrame(records, columns=columns).groupby(columns[:2]).mean().round(3).to_string())
+    columns = ["model", "label", "missed", "words", "own test", "right", "of", "any", "seconds"]
+    groups = pd.DataFrame(records, columns=columns).groupby(columns[:3])
+    print(groups.mean().assign(rules=groups.size()).round(3).to_string())
 
 
 if __name__ == "__main__":

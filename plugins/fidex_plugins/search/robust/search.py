@@ -21,8 +21,9 @@ from fidex_plugins.search.robust.stumps import Stumps, logistic
 
 _ROUNDS, _ROUNDS_FITTED, _STALLS = 10, 3, 3
 # The size of a test, as the wrong rows that it would hold at `min_precision`, and how many rules
-# must pass before the widest is taken. A search that begins at a rule should be quick.
-_QUICK, _THOROUGH = (20, 1), (60, 4)
+# must pass before the widest is taken. A search that begins at a rule should be quick, and
+# texts and images are slow to make.
+_QUICK, _OF_PARTS, _THOROUGH = (20, 1), (40, 2), (60, 4)
 _LARGEST_TEST, _ROWS_FORETOLD = 50_000, 500
 _MOST_AXES, _MOST_WORDS, _SCREENED_CELLS = 1024, 100, 1 << 23
 # A covering is scarce under so many times what it must be. So many rows vie to be its witnesses.
@@ -40,7 +41,8 @@ class _Round(NamedTuple):
 def robust_rule(request: Request, queries: Queries) -> Steps[Evidence]:
     reference, row, conditions = request.reference, request.row, list(request.start or ())
     source, rng = reference.made_up, np.random.default_rng(reference.random_state)
-    errors, passes = _THOROUGH if request.start is None else _QUICK
+    from_nothing = _OF_PARTS if source.parts else _THOROUGH
+    errors, passes = from_nothing if request.start is None else _QUICK
     calls, most = request.max_calls - 1, source.most_rows // 2  # the row itself was one call
     wanted = min(round(errors / min(1 - request.min_precision, 0.1)), _LARGEST_TEST, most)
     size = int(min(wanted, calls / 5 + 1))
@@ -66,8 +68,8 @@ def robust_rule(request: Request, queries: Queries) -> Steps[Evidence]:
         stalls = (stalls + 1) * (is_far and any(old.sampled_bound >= bound for old, _ in tests))
         tests.append((test, width))
         # A test that is too small to pass shows nothing to mend once it has no errors.
-        is_done = not passes or (size < wanted and not test.wrong.any())
-        if is_last or is_done or stalls == _STALLS:
+        is_futile = size < wanted and bound < request.min_precision and not test.wrong.any()
+        if is_last or is_futile or not passes or stalls == _STALLS:
             break
         places = np.vstack([bins.place(made), bins.place(others)])
         rounds = [_Round(places, margins, bins.place(reference.rows, origins)), *rounds]
@@ -110,8 +112,9 @@ def _refit(request: Request, stumps: Stumps, rounds: Sequence[_Round], aim: floa
     scale, _ = logistic(columns, wrong, stumps.trust(places), np.eye(3)[2], 0.1)
     some = slice(min(len(origins), _ROWS_FORETOLD))
     outside = np.where(stumps.imposed, stumps.outside(origins[some]), stumps.outside(places[some]))
-    # While many rows are wrong, a condition goes only if the answers show that it is needless.
-    caution = min(wrong[is_test].mean() * 2, 0.5)
+    # A condition goes only if the answers show it needless, unless there are rounds to spare.
+    is_thorough = request.start is None and not request.reference.made_up.parts
+    caution = min(wrong[is_test].mean() * 2, 0.5) if is_thorough else 0.5
     weights = (stumps.weights + stumps.imposed * stumps.doubts * caution) * scale[-1]
     boxes = Boxes(request, stumps, columns[some] @ scale, (outside * weights).T)
     stumps.imposed, width = boxes.best(aim, witnesses)
