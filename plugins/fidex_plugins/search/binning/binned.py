@@ -43,10 +43,10 @@ class Binned:
         self.hyperplanes = reference.hyperplanes()
         self.cuts = self.hyperplanes.cuts if cuts is None else cuts
         self.notes: list[str] = []
-        self._seed = reference.random_state
+        self._seed, self._n_jobs = reference.random_state, reference.n_jobs
         self.order = np.random.default_rng(self._seed).permutation(len(rows))
 
-        columns = self._bin(rows, features, reference.n_jobs)
+        columns = self._bin(rows, features)
         self.axes = [axis for axis, _ in columns]
         tops = np.array([axis.top for axis in self.axes], dtype=np.int64)
         dtype = np.uint16 if tops.max(initial=0) < NARROW else np.uint32
@@ -62,7 +62,7 @@ class Binned:
             np.array([isinstance(axis, SetAxis) for axis in self.axes], dtype=bool),
         )
 
-    def _bin(self, rows: Table, used: Sequence[int], n_jobs: int) -> list[axes.BinnedColumn]:
+    def _bin(self, rows: Table, used: Sequence[int]) -> list[axes.BinnedColumn]:
         def bin_feature(j: int) -> tuple[list[axes.BinnedColumn], int]:
             column = rows.columns([j])[:, 0] if rows.is_sparse else rows.values[:, j]
             column = np.ascontiguousarray(column).take(self.order)
@@ -70,7 +70,7 @@ class Binned:
                 return axes.set_columns(j, column)
             return axes.ordered_columns(j, column, self.cuts[j]), 0
 
-        with ThreadPoolExecutor(n_jobs) as pool:
+        with ThreadPoolExecutor(self._n_jobs) as pool:
             run = pool.map if len(rows) * len(used) > _CELLS_WORTH_THREADS else map
             results = list(run(bin_feature, used))
         self.lumped = [j for j, (_, rare) in zip(used, results, strict=True) if rare]
@@ -93,7 +93,10 @@ class Binned:
 
     def problem(self, options: SearchOptions, is_coarse: bool) -> Problem:
         """A coarse search takes few steps among all bins, so it does without lists of those."""
-        index = self.coarse if is_coarse else self.fine
+        with ThreadPoolExecutor(1) as pool:
+            if self._n_jobs > 1 and "bitsets" not in vars(self):
+                pool.submit(getattr, self, "bitsets")  # built beside the index
+            index = self.coarse if is_coarse else self.fine
         fine = unlisted_index(self.grid) if is_coarse else index
         targets = Targets(
             options.min_covering,
