@@ -112,10 +112,12 @@ class Binned:
     def _edges(self) -> tuple[Array, Array, Array, Array]:
         none = np.empty(0)
         ordered = [axis if isinstance(axis, OrderedAxis) else None for axis in self.axes]
+        firsts = np.concatenate([none, *(axis.cuts[axis.first] for axis in ordered if axis)])
+        lasts = np.concatenate([none, *(axis.cuts[axis.last] for axis in ordered if axis)])
         return (
             np.cumsum([0, *(axis.top if axis else 0 for axis in ordered)]),
-            np.concatenate([none, *(axis.cuts[axis.first] for axis in ordered if axis)]),
-            np.concatenate([none, *(axis.cuts[axis.last] for axis in ordered if axis)]),
+            firsts,
+            firsts if np.array_equal(firsts, lasts) else lasts,  # as for all cuts drawn from data
             np.array([axis.gap_value if axis else np.nan for axis in ordered]),
         )
 
