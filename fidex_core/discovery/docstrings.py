@@ -15,7 +15,11 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 def lists_options(kind: str, name: str) -> Callable[[Method], Method]:
     """For a method whose `**options` go to this plugin: `help()` lists them."""
-    return lambda method: cast(Method, _Documented(method).about(kind, name))
+
+    def documented(method: Method) -> Method:
+        return cast(Method, _Documented(method).about(kind, name))
+
+    return documented
 
 
 class _Documented(partial[Any]):

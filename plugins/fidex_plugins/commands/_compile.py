@@ -34,14 +34,14 @@ def compile(portable: bool) -> None:
         tempfile.TemporaryDirectory(dir=SHIPPED) as cache,
         ThreadPoolExecutor(threads(-1)) as pool,
     ):
-        failed = any([*pool.map(lambda job: _run(*job, cache), jobs)])
+        failed = any([*pool.map(lambda job: _run(cache, *job), jobs)])
         kept = [path.replace(SHIPPED / path.name) for path in [*Path(cache).rglob("*.nbc")]]
     if failed:
         raise FidexError("Not all was compiled. Jobs will compile the rest when they need it.")
     click.echo(f"Compiled {counted(len(kept), 'missing kernel')} into {SHIPPED}")
 
 
-def _run(job: str, cpu: dict[str, str], cache: str) -> int:
+def _run(cache: str, job: str, cpu: dict[str, str]) -> int:
     """In a process of its own: numba compiles on one core, and reads its settings on import."""
     settings = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     settings |= {**cpu, "NUMBA_CACHE_DIR": cache, "FIDEX_QUIET": "1", "OMP_NUM_THREADS": "1"}

@@ -76,8 +76,9 @@ class RecordedHoldout(Holdout):
         if not any(map(self.confirms, covers, favoured, [len(rules)] * len(rules))):
             note = f"On {len(held):,} held-out rows, no rule does better than chance."
             default = None if reference.classes else reference.basis.mean
-            fields = {"vote": "first", "settings": rules.settings, "notes": [note]}
-            return reference.ruleset([], default=default, **fields)
+            return reference.ruleset(
+                [], default=default, vote="first", settings=rules.settings, notes=[note]
+            )
         said, guesses = self.said[held], rules.predict(reference.rows)[held]
         if reference.classes:
             shares = reference.class_positions(guesses.tolist()) == said, np.bincount(said).max()

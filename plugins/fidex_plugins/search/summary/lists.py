@@ -53,7 +53,8 @@ class Rows:
         """
         gains, own = np.empty_like(self._weights), self.classes[label]
         sets = reach & own & ~right, reach & ~own & right, reach & ~own & ~right
-        _fill_gains(self._weights, *(s.view(np.uint32) for s in sets), np.float32(fine), gains)
+        won, lost, missed = (rows.view(np.uint32) for rows in sets)
+        _fill_gains(self._weights, won, lost, missed, np.float32(fine), gains)
         return gains[: len(self.labels)]
 
     def worths(self, covers: Array, labels: Array, reach: Array, right: Array) -> Worths:
@@ -151,7 +152,7 @@ def _count(
 
 @lean_kernel
 def _fill_gains(
-    weights: Array, won: Array, lost: Array, missed: Array, fine: float, gains: Array
+    weights: Array, won: Array, lost: Array, missed: Array, fine: np.float32, gains: Array
 ) -> None:
     for w in range(len(won)):
         wins, losses, misses = won[w], lost[w], missed[w]
