@@ -48,7 +48,8 @@ def readme():
     else:
         joblib.dump(forest, "model.joblib")
         model = "model.joblib --allow-pickle"
-    commands = re.findall(r"^fidex .*", text, re.MULTILINE)
+    shell = "".join(re.findall(r"^```sh\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+    commands = re.findall(r"^fidex .*", shell, re.MULTILINE)
     Path("report.html").unlink(missing_ok=True)
     for command in commands:
         program(*shlex.split(command.replace("model.json", model), comments=True))
