@@ -42,7 +42,8 @@ class Checks:
         (self.sdist_file,) = folder.glob("dist/*.tar.gz")
 
     def run(self, *command, cwd=None, **variables):
-        inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        unwanted = "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"
+        inherited = {name: value for name, value in os.environ.items() if name not in unwanted}
         environment = {**inherited, "UV_PYTHON": sys.executable, **variables}
         subprocess.run(command, cwd=cwd or self.folder, env=environment, check=True)
 
