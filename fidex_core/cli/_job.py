@@ -96,7 +96,8 @@ class Job:
         flags, ignored = self._flags, self._flags.get("ignore", [])
         self._flags = flags | {"ignore": [*ignored, name]}
         others = [*ignored, *filter(None, [flags.get("target")])]
-        found = read(self._data, flags | {"target": name, "ignore": others}, Inputs())
+        as_labels = flags | {"target": name, "ignore": others}
+        found = read(self._data, as_labels, Inputs(in_any_order=True))
         if is_partitioned(found.X):
             raise DataError("Recorded predictions need a table in one file.")
         return self._match_labels(np.asarray(found.y))

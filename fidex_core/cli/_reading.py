@@ -1,6 +1,5 @@
 """Hands a data file to its reader, and what that returns to the plugin that matches it."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -55,9 +54,7 @@ def read_rows(path: Path, given: Mapping[str, Any], like: FileRows | None = None
     flags, schema = reading_flags(given), None
     if like is not None and not is_partitioned(like.X):
         schema = Table.from_data(like.X, feature_names=like.feature_names).schema
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The model has no column names")
-        file = read(path, flags, Inputs(), schema, is_further_file=like is not None)
+    file = read(path, flags, Inputs(in_any_order=True), schema, is_further_file=like is not None)
     if file.y is None or is_partitioned(file.X):
         return file
     return replace(file, y=registry().find("matcher", "labels").call(file.y, flags))

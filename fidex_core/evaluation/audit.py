@@ -88,7 +88,7 @@ class Audit:
         proxies = self.proxies.groupby("stands_in_for", sort=False).head(5)
         for title, frame in (
             ("Answers that change when a feature is shuffled", self.features.loc[used]),
-            ("Features that stand in for another", proxies),
+            ("How far a feature can stand in for another, from 0% to 100%", proxies),
             *((_BY_GROUP, rates.head(2 * _MOST_GROUPS)) for rates in self._widest()),
         ):
             if len(frame):

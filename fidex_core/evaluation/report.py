@@ -47,8 +47,10 @@ _COMPARED = {
 }
 _VERDICTS = {
     "in doubt": "In doubt, as clearly worse on these rows",
+    "inconclusive": "Inconclusive, as these rows do not show that they are mostly right",
     "untested": "Untested, as none of these rows met them",
 }
+_HOLDS_UP = {"holds up": True, "in doubt": False}
 _OF_VOTES = "coverage", "conflict"
 _UNPRINTED = "explained", "paper_fidelity", "paper_accuracy", "accuracy_when_agree"
 
@@ -120,7 +122,8 @@ class Report:
         They are all that it covers, or for ELSE IF those that reach it, as in print. `decides`
         counts each row for one rule only. `low` and `high` bound its `fidelity`, with 95%
         confidence. `claimed` is its fidelity on the reference rows. `holds_up` is False where even
-        `high` is 2 points short of that, or under 50%, and missing where it met no row.
+        `high` is 2 points short of that, or under 50%. Else it is True if `low` is over 50%, and
+        missing where the rows show neither.
 
         An amount has the means on its rows: of the model's `prediction`, and of the rules' `sum`.
         """
@@ -142,7 +145,8 @@ class Report:
         claimed = np.array([*claims, rules.decided and rules.decided[-1].fidelity], dtype=float)
         rows, agreeing = np.array([entry[:2] for entry in found]).T
         low, high = np.where(rows > 0, exact_interval(agreeing, rows), np.nan)
-        holds_up = high >= np.fmax(claimed - _SLACK, 0.5)
+        tests = rows == 0, high < np.fmax(claimed - _SLACK, 0.5), low <= 0.5
+        verdict = np.select(tests, ["untested", "in doubt", "inconclusive"], "holds up")
         otherwise = f"ELSE {printable(rules.answer_name(rules.default))}"
         columns = {
             "rule": [*(rule.text for rule in rules), otherwise],
@@ -154,8 +158,8 @@ class Report:
             "high": high,
             "accuracy": np.array([entry.accuracy for entry in found], dtype=float),
             "claimed": claimed,
-            "holds_up": pd.arrays.BooleanArray(holds_up, rows == 0),
-            "verdict": np.select([rows == 0, holds_up], ["untested", "holds up"], "in doubt"),
+            "holds_up": pd.array([*map(_HOLDS_UP.get, verdict)], "boolean"),
+            "verdict": verdict,
         }
         return pd.DataFrame(columns, index=index)
 

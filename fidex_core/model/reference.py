@@ -224,13 +224,13 @@ class Reference:
         """The predictor's capability of this kind. List the kind in the extractor's `needs`."""
         if (used := self.rows.schema.representation) and kind is not HyperplaneSource:
             raise ModelError(
-                f"Rules about {used.title or used.name} cannot use {describe_capability(kind)}, "
-                "which is about the raw input."
+                f"This needs the model's {describe_capability(kind)}, and so rules about its raw "
+                f"input. These are about {used.title or used.name}."
             )
         offer = self.predictor.capability(kind)
         if offer is None:
-            because = reasons_against([kind], self.predictor)
-            raise ModelError(f"{self.predictor.name} has no {describe_capability(kind)}.{because}")
+            lack = f"{self.predictor.name}, as given, has no {describe_capability(kind)}."
+            raise ModelError(lack + reasons_against([kind], self.predictor))
         return offer
 
     def hyperplanes(self) -> Hyperplanes:

@@ -115,6 +115,11 @@ class Contents:
         return "another class" if label in self.rest else self.basis.class_name(label)
 
     @property
+    def is_policy(self) -> bool:
+        """Rules that a person wrote and `prove` judged. Their default is none of theirs."""
+        return "claims" in self.details and self.cuts is None
+
+    @property
     def ranges(self) -> Mapping[str, Any]:
         """The ranges within which all its marked rules were judged, or else those of its policy."""
         judged = [rule.mark.ranges for rule in self.rules if rule.mark]

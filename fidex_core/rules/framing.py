@@ -14,7 +14,7 @@ def heading(rules: Contents) -> str:
     if not rules.classes:
         return model
     side = _one_side(rules)
-    if side is None:
+    if side is None or rules.is_policy:
         return f"{counted(len(rules.rules), 'rule')} for {model}, scored on {rows}"
     name, given, found = side
     often = "nearly always" if found >= 0.9 else "mostly" if found > 0.5 else "sometimes"
@@ -33,6 +33,8 @@ def closing_lines(rules: Contents) -> list[str]:
         return [f"{counting}, the sum has {fit} against the model's prediction.", *notes]
     if not rules.classes:
         return notes
+    if rules.is_policy:
+        return [f"{order}Where no rule fires, nothing is claimed.", *notes]
     if not decided:
         return [f"{order}If no rule fires: {default}", *notes]
     if side := _one_side(rules):

@@ -56,6 +56,18 @@ def test_a_rule_that_does_not_hold_up_is_flagged():
     assert "In doubt, as clearly worse on these rows: rule 2." in str(report)
 
 
+@pytest.mark.parametrize(
+    ("rows", "verdict"), [(1, "inconclusive"), (5, "inconclusive"), (6, "holds up")]
+)
+def test_a_rule_holds_up_only_on_more_rows_than_a_coin_would_get_right(rows, verdict):
+    explainer = Explainer(lambda rows: rows["a"] > 0.5, X)
+    rules = explainer.score([Rule([Condition("a", low=0.5)], True)])
+    report = explainer.evaluate(rules, NEW[NEW["a"] > 0.5][:rows])
+    assert report.per_rule["verdict"][1] == verdict
+    for is_open in pd.isna(report.per_rule["holds_up"][1]), "Inconclusive" in str(report):
+        assert is_open == (verdict == "inconclusive")
+
+
 def test_a_list_keeps_what_its_rules_decide_until_it_is_changed(explainer, tmp_path):
     rules = explainer.extract(max_rules=6)
     counts = explainer.evaluate(rules).per_rule["decides"].tolist()

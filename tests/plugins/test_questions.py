@@ -176,6 +176,7 @@ def test_recorded_predictions_give_rules_and_refuse_new_rows():
 def run(folder, line):
     result = CliRunner().invoke(main, [word.replace("@", f"{folder}/") for word in line.split()])
     assert result.exit_code == 0, result.output
+    assert "--recorded" not in line or "no column names" not in result.stderr
     return result.stdout
 
 

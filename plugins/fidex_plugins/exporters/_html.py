@@ -38,8 +38,7 @@ def to_html(
         class_positions = {x: int(x < 0) for x in (rules.default, *(rule.label for rule in rules))}
     # The figures of each rule, and last of the default.
     held_out = report.to_dict()["per_rule"] if report and not report.on_reference_rows else []
-    # Rules that were judged one by one, and have no answer of their own for other cases.
-    is_policy = "claims" in rules.details and rules.vote == "support" and not report
+    is_policy = rules.is_policy and not report
     script = Markup("\n".join(map(_render, _SCRIPTS)))
     return _render(
         "page.html",

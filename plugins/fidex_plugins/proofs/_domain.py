@@ -183,9 +183,10 @@ class ProofDomain:
             parts.append(f"{count} one of the dummy columns {named(group)} on")
         gaps = sorted(set(self._gaps).difference(*self.groups))
         if gaps and self.gaps in (None, True):
-            parts.append("missing values wherever the model takes them")
+            parts.append("missing values allowed wherever the model takes them")
         else:
-            parts.append(f"missing values in {named(gaps)} only" if gaps else "no missing values")
+            only = f"missing values allowed in {named(gaps)} only"
+            parts.append(only if gaps else "no missing values")
         for (name, ends), c in zip((self.ranges or {}).items(), self._ranges, strict=True):
             sides = zip(("from", "up to" if c.side == "below" else "to"), ends, strict=False)
             words = " ".join(f"{word} {end}" for word, end in sides if end not in _NO_END)

@@ -17,12 +17,13 @@ from fidex_core.capabilities import RawOutput
 class Recorded(Predictor, HyperplaneSource, RawOutput):
     """Logged `predictions`, one for each reference row: by their pandas index, or in order.
 
-    Whatever needs an answer for another row is refused. To see where a model errs, pass whether
-    each of its answers was wrong. Numbers with fractions count as a regressor's.
+    Whatever needs an answer for another row is refused. Numbers with fractions count as a
+    regressor's.
     """
 
     is_live = False
     name = "recorded predictions"
+    inputs: Any = core.Inputs(in_any_order=True)
 
     def __init__(self, predictions: ArrayLike) -> None:
         self._index: Any = getattr(predictions, "axes", [None])[0]

@@ -482,9 +482,9 @@ def test_a_summary_shows_its_question_and_each_rule_on_all_that_it_covers(show):
     rows = page.locator("#rules :is(tbody, tfoot) tr").all()
     cells = [[" ".join(t.split()) for t in r.locator(".number").all_inner_texts()] for r in rows]
     assert cells == [
-        ["10", "100%", "10", "3", "100% 29.2% to 100%"],
+        ["10", "100%", "10", "3", "100% 29.2% to 100% inconclusive"],
         ["25", "84.0%", "15", "12", "25.0% 5.5% to 57.2% in doubt"],
-        ["15", "100%", "", "2", "100% 15.8% to 100%"],
+        ["15", "100%", "", "2", "100% 15.8% to 100% inconclusive"],
     ]
     assert "prediction 36.8 ± 4.3" in rows[0].inner_text()
     assert page.locator("#audit tbody th").all_inner_texts() == ["age"]

@@ -46,7 +46,8 @@ def test_a_policy_gates_a_model(fidex):
     listed = {"rules": [young, TOO_WIDE], "first_rule_decides": True}
     # A CSV file has no types, so an age may be 29.9.
     assert "(--whole)" in fidex("prove", policy=listed).stdout
-    assert fidex("prove", "--whole", policy=listed).exit_code == 0
+    passed = fidex("prove", "--whole", policy=listed)
+    assert passed.exit_code == 0 and "Otherwise" not in passed.stdout  # a policy has no default
     assert fidex("prove", policy=listed | {"whole": ["age"]}).exit_code == 0
     assert fidex("prove", policy=listed | {"whole": []}).exit_code == 1
     claims = [{"claim": "monotone", "feature": "age", "towards": label} for label in ("yes", "no")]

@@ -37,7 +37,7 @@ def verdict(
         proof = _searched(pairs, steps, deadline) if found is None else found
     if proof.status == "refuted":
         rows = f"{affected:,} of {tried:,}{' sampled' * (tried < len(pairs.rows))} reference rows"
-        usual = ", in the range given or else the rows'," * bool(pairs.curves)
+        usual = ", within its given or observed range," * bool(pairs.curves)
         note = f"Another value of {claim.feature} alone{usual} breaks the claim for {rows}."
         return replace(proof, affected=affected, notes=[note])
     if doubt := doubt_of_unnamed(pairs.space, pairs.region):
