@@ -15,11 +15,12 @@ from fidex_plugins.search.summary.search import Limits, ListSearch, Sides
 from fidex_plugins.search.summary.training import TrainingRows
 
 # A condition must mend this share of a usual class, or of so many times its own if that is less.
-_PRICE, _PRICE_IF_SIZED, _RARE = 0.0015, 0.001, 8
+_PRICE, _RARE = 0.001, 8
 # Chance mends this much times the root of the errors: of a model's answers, and of recorded ones.
-_NOISE, _LUCK = 0.033, 0.4
-# For a list from the reference rows alone: the share times the rules allowed, and the least rows.
-_LIST_PRICE, _LEAST_PRICE = 0.015, 0.6
+_NOISE, _LUCK = 0.025, 0.4
+# For a list from the reference rows alone: the share times the rules allowed, the least rows, and
+# what chance mends times the root of a usual class.
+_LIST_PRICE, _LEAST_PRICE, _LIST_NOISE = 0.015, 0.6, 0.1
 _LIST_ROUNDS, _ROUNDS, _ROUNDS_A_CLASS, _MOST_ROUNDS = 20, 30, 2, 80
 _ASIDE_ONE_IN = 5
 # The most often that pure noise may get a rule.
@@ -33,7 +34,8 @@ def best_list(
     is_real = binned.order < len(reference.rows)
     rows = Rows(sides.merged(binned.grid.labels), np.ones_like(is_real), is_real)
     fitter = BoxFitter(binned, limits.length, np.random.default_rng(reference.random_state))
-    prices = _prices(rows, _LIST_PRICE / limits.rules, _LEAST_PRICE)
+    least = max(_LEAST_PRICE, _LIST_NOISE * _usual_size(rows) ** 0.5)
+    prices = _prices(rows, _LIST_PRICE / limits.rules, least)
     search = ListSearch(fitter, sides, limits, prices, is_grouped=False)
     with reference.progress(_LIST_ROUNDS, "Searching") as advance:
         found = search.tuned(search.best(rows, _LIST_ROUNDS, advance))
@@ -66,9 +68,9 @@ def checked_list(
     )
     errors = rows.sizes.sum() - rows.sizes.max()
     least = max(training.real_weight + 0.1, _NOISE * errors**0.5)
-    prices = _prices(rows, _PRICE_IF_SIZED, least)
-    if not is_sized:  # of few reference rows, a condition must mend as much as one stands for
-        prices = _prices(rows, _PRICE, max(least, rows.weight_a_real_row))
+    if not is_sized:  # of few reference rows, a condition must mend half of what one stands for
+        least = max(least, rows.weight_a_real_row / 2)
+    prices = _prices(rows, _PRICE, least)
     fitter = BoxFitter(binned, 2 * limits.length, rng)
     search = ListSearch(fitter, sides, limits, prices * (1 - 1 / _ASIDE_ONE_IN), is_grouped)
     rounds = min(_ROUNDS + _ROUNDS_A_CLASS * len(sides.classes), _MOST_ROUNDS)
@@ -92,9 +94,13 @@ def as_rules(reference: Reference, binned: Binned, found: RuleList) -> list[Rule
 
 
 def _prices(rows: Rows, share: float, least: float) -> Array:
+    return np.maximum(share * np.minimum(_usual_size(rows), _RARE * rows.sizes), least)
+
+
+def _usual_size(rows: Rows) -> float:
+    """The mean size of the classes but the largest."""
     sizes = rows.sizes
-    usual = (sizes.sum() - sizes.max()) / max(np.count_nonzero(sizes) - 1, 1)
-    return np.maximum(share * np.minimum(usual, _RARE * sizes), least)
+    return (sizes.sum() - sizes.max()) / max(np.count_nonzero(sizes) - 1, 1)
 
 
 def _beats_chance(rules: RuleList, n_cuts: int) -> bool:
