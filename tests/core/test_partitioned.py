@@ -60,7 +60,7 @@ def test_every_figure_is_that_of_all_rows(method):
     explainer, whole = Explainer(decide, in_parts(frame), "truth"), whole_of(decide, frame)
     rules = {
         "extract": explainer.extract,
-        "summarize": lambda: explainer.summarize(5, made_up_rows=500),
+        "summarize": lambda: explainer.summarize(made_up_rows=500),
         "explain_rows": lambda: explainer.explain_rows(frame[:3]),
     }[method]()
     again = whole.score(rules)

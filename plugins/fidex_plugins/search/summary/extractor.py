@@ -175,9 +175,7 @@ class Summary(RuleExtractor):
 def _left_out(reference: Reference, sides: Sides, found: RuleList) -> list[str]:
     left = sorted(set(sides.classes) - {found.default, *found.labels.tolist()})
     names = listing((_name(reference, k) for k in left), _MOST_NAMED)
-    share = np.isin(reference.labels, left).mean()
-    note = f"No rule gives {names}, the model's answer for {share:.1%} of the reference rows."
-    return [note] if left else []
+    return [f"No rule gives {names}, which the model answers for some rows."] if left else []
 
 
 def _name(reference: Reference, label: int) -> str:
