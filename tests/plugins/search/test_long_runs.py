@@ -45,6 +45,15 @@ def short_slices(monkeypatch):
     return slices
 
 
+@pytest.fixture
+def ctrl_c():
+    """A job that a shell starts in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c")
 @pytest.mark.parametrize("strategy", ["compact", "paper"])
 def test_an_interrupted_run_resumes_to_the_same_rules(
     strategy, short_slices, monkeypatch, tmp_path

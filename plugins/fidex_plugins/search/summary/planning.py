@@ -20,7 +20,7 @@ _PRICE, _RARE = 0.001, 8
 _NOISE, _LUCK = 0.025, 0.4
 # For a list from the reference rows alone: the share times the rules allowed, the least rows, and
 # what chance mends times the root of a usual class.
-_LIST_PRICE, _LEAST_PRICE, _LIST_NOISE = 0.015, 0.6, 0.1
+_LIST_PRICE, _LEAST_PRICE, _LIST_NOISE = 0.015, 0.6, 0.08
 _LIST_ROUNDS, _ROUNDS, _ROUNDS_A_CLASS, _MOST_ROUNDS = 20, 30, 2, 80
 _ASIDE_ONE_IN = 5
 # The most often that pure noise may get a rule.
