@@ -35,10 +35,12 @@ def short_slices(monkeypatch):
     """One rule a time slice, with a list of the slices run."""
     slices, advance = [], tasks.advance
 
-    def listing(problem, task):
+    def listing(problem, task, *most):
         slices.append(task)
-        return advance(problem, task)
+        return advance(problem, task, *most)
 
+    # Named first, so that a first import does not keep the patched function.
+    monkeypatch.setattr("fidex_plugins.search.fidexglo.advance", listing)
     monkeypatch.setattr(tasks, "_WORK_A_CALL", 1)
     monkeypatch.setattr(tasks, "advance", listing)
     monkeypatch.setattr(running, "_TIME_SLICE", 0)
