@@ -161,16 +161,6 @@ class Schema:
         sides = [size for axis, size in enumerate(self.image_shape) if axis != self.channel_axis]
         return sides[0], sides[1], len(self) // prod(sides)
 
-    @property
-    def pixel_grid(self) -> NDArray[np.intp] | None:
-        """For images, the position of each feature, as rows × columns × channels."""
-        if self.image_shape is None:
-            return None
-        positions = np.arange(len(self)).reshape(self.image_shape)
-        if self.channel_axis is None:
-            return positions[..., None]
-        return np.moveaxis(positions, self.channel_axis, -1)
-
     def position(self, name: str) -> int:
         """The position of the feature called `name`."""
         try:

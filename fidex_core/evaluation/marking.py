@@ -15,7 +15,6 @@ from fidex_core.data.schema import plain
 from fidex_core.data.table import Table
 from fidex_core.errors import FidexError
 from fidex_core.model.reference import Reference
-from fidex_core.model.scoring import printer_for
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.mark import GUARANTEES, Mark, list_digests
 from fidex_core.rules.rule import Rule
@@ -31,7 +30,7 @@ def marked(reference: Reference, rule: Rule, status: str, **terms: Any) -> Rule:
     """
     claim = rule.conditions, rule.label
     mark = Mark(status=status, model=fingerprint(reference), _claim=claim, **as_json(terms))
-    conditions = [printer_for(reference).shorten(c, mark=mark) for c in rule.conditions]
+    conditions = [reference._printer.shorten(c, mark=mark) for c in rule.conditions]
     basis = rule.basis or reference.basis
     return replace(rule, conditions=conditions, status=status, mark=mark, basis=basis)
 
@@ -42,7 +41,7 @@ def in_a_list(reference: Reference, rules: Sequence[Any], rows: Sequence[Any]) -
     What one rule leaves out falls to the next. So a bound is short only if no proved rule grows,
     no rule before a proved one shrinks, and no counterexample changes sides.
     """
-    printer, schema = printer_for(reference), reference.rows.schema
+    printer, schema = reference._printer, reference.rows.schema
     blank = np.full(len(schema), np.nan)
     cells = np.array([row.values[0] if isinstance(row, Table) else blank for row in rows])
     holds = [rule.status in ("proved", "empty") for rule in rules]

@@ -12,7 +12,6 @@ from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.evaluation.contrast import shown
 from fidex_core.model.reference import Reference
-from fidex_core.model.scoring import printer_for
 from fidex_core.rules.condition import Condition
 
 if TYPE_CHECKING:
@@ -141,7 +140,7 @@ def _of_dummies(reference: Reference, choice: int, cells: Any) -> Any:
 
 def _of_feature(reference: Reference, rows: Table, j: int, places: Any, spans: Any) -> Any:
     feature, cells = rows.schema.features[j], rows.columns([j])[places, 0]
-    printer, row = printer_for(reference), np.empty(j + 1)
+    printer, row = reference._printer, np.empty(j + 1)
 
     def text(low: float, high: float, cell: float) -> str:
         if math.isnan(cell):

@@ -41,7 +41,7 @@ from fidex_core.model.predictor import (
     reasons_against,
 )
 from fidex_core.rules.decided import count_decided, merged
-from fidex_core.rules.examples import backdrops
+from fidex_core.rules.examples import backdrops, examples
 from fidex_core.rules.fit import count_errors
 from fidex_core.rules.rule import Basis, Rule
 from fidex_core.rules.ruleset import RuleSet
@@ -291,7 +291,27 @@ class Reference:
 
         `explained` holds one row for each rule, which the printed rule must cover too.
         """
-        return scoring.score(self, list(rules), explained)
+        digests = self.basis.digests
+        # Equal digests would not do: another model may answer these rows alike.
+        rules = [
+            rule.unmarked()
+            if rule.mark and rule.basis and rule.basis.digests is not digests
+            else rule
+            for rule in rules
+        ]
+        classes = self.class_positions([rule.label for rule in rules])
+        counts = scoring.count_covered(rules, classes, self.answers, self.n_jobs)
+        drafts = [
+            rule._with(label=self.classes[k] if self.classes else rule.label, example=example)
+            for rule, k, example in zip(
+                rules, classes, examples(rules, self.rows, explained), strict=True
+            )
+        ]
+        return scoring.with_figures(drafts, counts, self.basis, self._printer, explained)
+
+    @property
+    def _printer(self) -> scoring.BoundPrinter:
+        return self.cached(scoring.BoundPrinter, lambda: scoring.BoundPrinter(self.rows))
 
     def ruleset(
         self,

@@ -1,12 +1,10 @@
 """Counting what rules cover among the reference rows, and shortening their bounds for print."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from operator import attrgetter
-from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,23 +13,9 @@ from fidex_core.model.labelling import Answers
 from fidex_core.rules.bounds import Printed, print_in_full, print_number, print_time
 from fidex_core.rules.condition import Condition
 from fidex_core.rules.decided import Counts
-from fidex_core.rules.examples import examples
 from fidex_core.rules.mark import Mark
 from fidex_core.rules.matching import Index, Matcher, Pairs
 from fidex_core.rules.rule import Basis, Rule
-
-
-class Labelled(Protocol):
-    """What scoring needs of a `Reference`."""
-
-    rows: Table
-    basis: Basis
-    n_jobs: int
-
-    @property
-    def answers(self) -> Answers: ...
-    def class_positions(self, labels: Sequence[Any]) -> Index: ...
-    def cached(self, key: Hashable, build: Callable[[], Any]) -> Any: ...
 
 
 class BoundPrinter:
@@ -40,7 +24,7 @@ class BoundPrinter:
     def __init__(self, rows: Table) -> None:
         self.rows = rows
         self._whole: dict[int, bool] = {}
-        self._known: dict[tuple[int, float], tuple[float, float, Printed]] = {}
+        self._known: dict[tuple[int, float], tuple[float, float, bool]] = {}
 
     def shorten(
         self, condition: Condition, also: np.ndarray | None = None, mark: Mark | None = None
@@ -61,11 +45,8 @@ class BoundPrinter:
         elif mark and mark.status == "refuted":
             stops = [[-math.inf, low], [high, math.inf]]
         value = math.nan if also is None else float(also[j])
-        olds = condition._printed
-        return condition._with_printed(
-            self._print(j, value, low, olds[0], stops[0]),
-            self._print(j, value, high, olds[1], stops[1]),
-        )
+        ends = zip((low, high), condition._printed, stops, strict=True)
+        return condition._with_printed(*(self._print(j, value, *end) for end in ends))
 
     def in_full(self, condition: Condition, whole: bool) -> Condition:
         """With bounds that mean just what the exact ones do, for `whole` numbers or for any."""
@@ -92,36 +73,32 @@ class BoundPrinter:
         if old and old == print_in_full(feature.kind, bound):  # as typed, and right on any rows
             return old
         if (j, bound) not in self._known:
-            near = self._neighbours(j, bound)
-            self._known[j, bound] = *near, self._between(j, bound, *near, True)
-        below, above, short = self._known[j, bound]
-        first, last, whole = max(below, stops[0]), min(above, stops[1]), True
+            self._known[j, bound] = self._neighbours(j, bound)
+        below, above, whole = self._known[j, bound]
+        first, last = max(below, stops[0]), min(above, stops[1])
         if below < value < above:
             first, last = (max(first, value), last) if value <= bound else (first, min(last, value))
-            whole = value.is_integer()
-        return (
-            short
-            if (first, last) == (below, above)
-            else self._between(j, bound, first, last, whole)
-        )
+            whole = whole and value.is_integer()
+        return _between(feature.kind, bound, first, last, whole)
 
-    def _neighbours(self, j: int, bound: float) -> tuple[float, float]:
+    def _neighbours(self, j: int, bound: float) -> tuple[float, float, bool]:
+        """The feature's values on either side of a bound, and whether all its values are whole."""
         if not self.rows.is_sparse and self.rows.values.dtype == np.uint8:
-            self._whole[j] = True
-            return math.floor(bound), math.floor(bound) + 1
+            return math.floor(bound), math.floor(bound) + 1, True
         values = self.rows.distinct(j)
         if j not in self._whole:
             self._whole[j] = bool((values == np.floor(values)).all())
         place = int(values.searchsorted(bound, side="right"))
         below = float(values[place - 1]) if place else -math.inf
-        return below, float(values[place]) if place < len(values) else math.inf
+        return below, float(values[place]) if place < len(values) else math.inf, self._whole[j]
 
-    def _between(self, j: int, bound: float, below: float, above: float, whole: bool) -> Printed:
-        feature = self.rows.schema.features[j]
-        if feature.kind != "number":
-            return print_time(feature.kind, bound, below, above)
-        has_whole = math.floor(bound) >= below or math.ceil(bound) <= above
-        return print_number(bound, below, above, whole and has_whole and self._whole[j])
+
+@lru_cache(1 << 14)
+def _between(kind: str, bound: float, below: float, above: float, whole: bool) -> Printed:
+    if kind != "number":
+        return print_time(kind, bound, below, above)
+    has_whole = math.floor(bound) >= below or math.ceil(bound) <= above
+    return print_number(bound, below, above, whole and has_whole)
 
 
 def count_covered(
@@ -151,38 +128,13 @@ def count_covered(
     return total
 
 
-def printer_for(reference: Labelled) -> BoundPrinter:
-    return reference.cached(BoundPrinter, lambda: BoundPrinter(reference.rows))
-
-
-def score(reference: Labelled, rules: Sequence[Rule], explained: Table | None) -> list[Rule]:
-    basis = reference.basis
-    # Equal digests would not do: another model may answer these rows alike.
-    rules = [
-        rule.unmarked()
-        if rule.mark and rule.basis and rule.basis.digests is not basis.digests
-        else rule
-        for rule in rules
-    ]
-    classes = reference.class_positions([rule.label for rule in rules])
-    counts = count_covered(rules, classes, reference.answers, reference.n_jobs)
-    shown = examples(rules, reference.rows, explained)
-    settled = [
-        {"label": basis.classes[k] if basis.classes else rule.label, "example": example}
-        for rule, k, example in zip(rules, classes, shown, strict=True)
-    ]
-    return with_figures(rules, counts, basis, printer_for(reference), explained, settled)
-
-
 def with_figures(
     rules: Sequence[Rule],
     counts: Counts,
     basis: Basis,
     printer: BoundPrinter,
     explained: Table | None,
-    settled: Sequence[Mapping[str, Any]] = (),
 ) -> list[Rule]:
-    """`settled` holds further fields for each rule."""
     # By feature, so that each one's values are sorted once however few of them are kept.
     shared = {id(c): c for rule in rules if explained is None for c in rule.conditions}
     by_feature = sorted(shared.values(), key=attrgetter("feature"))
@@ -197,7 +149,6 @@ def with_figures(
             features = (basis.schema.features[basis.schema.position(c.feature)] for c in conditions)
             conditions = [c.as_printed(f.kind) for c, f in zip(conditions, features, strict=True)]
         rule = draft._with(
-            **(settled[i] if settled else {}),
             conditions=tuple(conditions),
             support=counts.count("rows", i),
             fidelity=counts.mean("agreeing", i) if basis.classes else None,

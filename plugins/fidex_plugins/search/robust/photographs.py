@@ -81,8 +81,7 @@ class PhotographSearch:
 
     def _made(self, windows: Sequence[Index], donors: Index) -> Table:
         """Each donor, with each window of the photograph on it."""
-        grid, made = self._row.schema.pixel_grid, []
-        assert grid is not None
+        grid, made = self._row.with_values(np.arange(len(self._row.schema))).images[0], []
         for top, left, height, width in map(self._in_pixels, windows):
             is_inside = np.zeros(grid.size, dtype=bool)
             is_inside[grid[top : top + height, left : left + width]] = True
