@@ -197,17 +197,17 @@ class DerivedFeatures(ABC):
     def features(self) -> Sequence[Feature]:
         """Features of the raw rows may be among them, with their values unchanged."""
 
-    @property
-    @abstractmethod
+    @cached_property
     def parts(self) -> Sequence[str]:
-        """What to call each part."""
+        """What to call each part. By default, each feature is a part of its own."""
+        return self.schema.names
 
-    @property
-    @abstractmethod
+    @cached_property
     def part_of(self) -> NDArray[np.intp]:
         """For each feature, the position of the part that it describes."""
+        return np.arange(len(self.features))
 
-    @property
+    @cached_property
     def sizes(self) -> NDArray[np.float64]:
         """The share of an input that each part is. Smaller parts make better explanations."""
         return np.zeros(len(self.parts))

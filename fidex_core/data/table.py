@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from fidex_core.errors import DataError, PluginError
 _NUMBERS = ArrayForm(np.dtype(float))
 # The sorted values of all features of a wide table would take more memory than the table.
 _KEPT_VALUES, _KEPT_COLUMNS = 1 << 20, 50
+_CELLS_AT_ONCE = 1 << 18
 
 
 class Table:
@@ -255,6 +257,15 @@ class Table:
             )
         part = self._own[places]
         return encoding.dense(self.schema, part if features is None else part[:, features])
+
+    def hashes(self) -> list[int]:
+        """For each row, a number that only its copies in tables like this one share."""
+        if self.is_sparse:
+            cells = self._own.sorted_indices()
+            spans = (slice(*ends) for ends in pairwise(cells.indptr))
+            return [hash((cells.indices[i].tobytes(), cells.data[i].tobytes())) for i in spans]
+        blocks = np.array_split(self.values, self.values.size // _CELLS_AT_ONCE + 1)
+        return [hash(row.tobytes()) for block in blocks for row in block + 0]  # -0.0 + 0 is 0.0
 
     @cached_property
     def _by_column(self) -> Any:

@@ -46,6 +46,10 @@ class RuleExtractor(ABC):
 class LocalExtractor(RuleExtractor):
     """An extractor that can also explain single rows."""
 
+    def extract(self, reference: Reference) -> RuleSet:
+        """By default, one rule for each reference row."""
+        return self.explain(reference, reference.rows)
+
     @abstractmethod
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
         """One rule for each of `rows`, in order. It covers the row and has the model's label."""

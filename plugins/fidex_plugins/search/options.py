@@ -1,6 +1,6 @@
-"""The options that Fidex and FidexGlo share."""
+"""The options that the extractors share."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Literal
 
@@ -12,8 +12,27 @@ from fidex_core.options import number, one_of, refusal, whole
 MOST_ROUNDS, LARGEST_COUNT = 10_000, 10**9
 
 
+class Options:
+    """Of an extractor that is a frozen dataclass of its options, with a choice of features."""
+
+    def __post_init__(self) -> None:
+        self._settle("include_features", feature_names)
+        self._settle("exclude_features", feature_names)
+
+    def _settle(self, name: str, check: Callable[..., Any], *terms: Any, **more: Any) -> None:
+        """Check an option, and keep its plain form. It may be None if that is its default."""
+        if (value := getattr(self, name)) is not None or getattr(type(self), name) is not None:
+            self.__dict__[name] = check(name, value, *terms, **more)
+
+    def _settings(self: Any, extractor: str, reference: Reference) -> dict[str, Any]:
+        """The options that decide the result, as JSON values."""
+        options = {f.name: getattr(self, f.name) for f in fields(self) if f.compare}
+        values = {"extractor": extractor, **options, "random_state": reference.random_state}
+        return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
+
+
 @dataclass(frozen=True, kw_only=True)
-class SearchOptions:
+class SearchOptions(Options):
     strategy: Annotated[
         Literal["compact", "paper"], "'compact' for few rules, or 'paper' for short ones."
     ] = "compact"
@@ -27,24 +46,14 @@ class SearchOptions:
     augment: Annotated[int, "Made-up rows to add for each real one, labelled by the model."] = 0
 
     def __post_init__(self) -> None:
-        self.__dict__.update(
-            strategy=one_of("strategy", self.strategy, ("compact", "paper")),
-            min_covering=whole("min_covering", self.min_covering, 1, LARGEST_COUNT),
-            max_iterations=whole("max_iterations", self.max_iterations, 1, MOST_ROUNDS),
-            min_fidelity=number("min_fidelity", self.min_fidelity, 1, but=0),
-            feature_dropout=number("feature_dropout", self.feature_dropout, 1, but=1),
-            hyperplane_dropout=number("hyperplane_dropout", self.hyperplane_dropout, 1, but=1),
-            exclude_features=feature_names("exclude_features", self.exclude_features),
-            augment=whole("augment", self.augment, 0, LARGEST_COUNT),
-        )
-        if (included := self.include_features) is not None:
-            self.__dict__["include_features"] = feature_names("include_features", included)
-
-    def _settings(self, extractor: str, reference: Reference) -> dict[str, Any]:
-        """The options that decide the result, as JSON values."""
-        options = {f.name: getattr(self, f.name) for f in fields(self) if f.compare}
-        values = {"extractor": extractor, **options, "random_state": reference.random_state}
-        return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
+        super().__post_init__()
+        self._settle("strategy", one_of, ("compact", "paper"))
+        self._settle("min_covering", whole, 1, LARGEST_COUNT)
+        self._settle("max_iterations", whole, 1, MOST_ROUNDS)
+        self._settle("min_fidelity", number, 1, but=0)
+        self._settle("feature_dropout", number, 1, but=1)
+        self._settle("hyperplane_dropout", number, 1, but=1)
+        self._settle("augment", whole, 0, LARGEST_COUNT)
 
 
 def class_labels(value: Any) -> tuple[Any, ...] | None:
