@@ -57,7 +57,10 @@ class Predictor(ABC):
 
     @property
     def question(self) -> str | None:
-        """A few words on what the labels mean, if they are not the model's own decision."""
+        """A few words on what the labels mean, if they are not the model's own decision.
+
+        A clause that starts "LABEL where" is printed with the name of that class.
+        """
         return None
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
@@ -60,7 +61,12 @@ class Basis:
         """The model, with the question put to it."""
         if not self.model:
             return self.question or ""
-        return self.model if self.question is None else f"{self.model} ({self.question})"
+        if self.question is None:
+            return self.model
+        # Saved rules are matched to a model by these two texts, so only print rewords them.
+        names = dict(zip(map(str, self.classes), self.class_names or (), strict=False))
+        asked = re.sub(r"[^, ][^,]*(?= where )", lambda m: names.get(m[0], m[0]), self.question)
+        return f"{self.model.replace(' against ', ' versus ')} ({asked})"
 
     def class_name(self, label: Any) -> str:
         """What to call a label in print."""

@@ -237,3 +237,16 @@ def test_a_disagreement_knows_the_gap_code_of_either_model():
     )
     for pair in (plain, coded), (coded, plain):
         assert Explainer(Disagreement(*pair), rows).predictor.inputs.gap_codes == {0: -999, 1: -999}
+
+
+def test_a_threshold_is_printed_with_class_names_and_stays_the_same_question():
+    question = Threshold(RandomForestClassifier(**SMALL).fit(X, (Y == "yes") * 1), 0.3)
+    rules = Explainer(question, X, class_names=["keep", "call"]).extract()
+    assert "(call where its probability is at least 0.3)" in str(rules).splitlines()[0]
+    assert Explainer(question, X).evaluate(rules).fidelity == 1
+
+
+def test_the_report_of_a_disagreement_names_both_models():
+    explainer = Explainer(Disagreement(FOREST, LogisticRegression().fit(X, Y)), X)
+    report = explainer.evaluate(explainer.score([]))
+    assert "against RandomForestClassifier versus LogisticRegression (" in str(report)
