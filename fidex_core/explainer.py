@@ -288,10 +288,11 @@ class Explainer:
         table, local = row_like(self._data, row), local_extractor_for(self.reference, extractor, {})
         if rules is not None:
             check_ruleset(self.reference, rules)
-        reference, wish = sampled(self._data, "contrast"), (target, fixed, changeable, margin)
-        options = {"limits": limits, "costs": costs, "n": n, "timeout": timeout}
+        reference = sampled(self._data, "contrast")
+        options = {"target": target, "fixed": fixed, "changeable": changeable, "rules": rules}
+        options |= {"limits": limits, "costs": costs, "margin": margin, "n": n, "timeout": timeout}
         with self._waiting("Contrasting the row"):
-            return next(contrasts(reference, table, local, rules, *wish, **options))
+            return next(contrasts(reference, table, local, options))
 
     def contrast_rows(
         self,
@@ -307,12 +308,11 @@ class Explainer:
         timeout: float = 10,
     ) -> pd.DataFrame:
         """`contrast` for each row, as a frame with the index of `X` and one line for each way."""
-        rows, wish = rows_like(self._data, X), (target, fixed, changeable, margin)
-        options = {"limits": limits, "costs": costs, "n": n, "timeout": timeout}
+        rows = rows_like(self._data, X)
+        options = {"target": target, "fixed": fixed, "changeable": changeable, "rules": None}
+        options |= {"limits": limits, "costs": costs, "margin": margin, "n": n, "timeout": timeout}
         with self._waiting("Contrasting the rows"):
-            found = contrasts(
-                sampled(self._data, "contrast_rows"), rows, None, None, *wish, **options
-            )
+            found = contrasts(sampled(self._data, "contrast_rows"), rows, None, options)
             return as_frame(self.reference, rows, found)
 
     def load_dimlpfidex(self, path: FilePath) -> RuleSet:

@@ -22,15 +22,16 @@ def printable(value: Any) -> str:
     )
 
 
-def percent(share: float | None) -> str:
-    """A share with one decimal. It reads 100% or 0% only when it is exactly that."""
+def percent(share: float | None, decimals: int = 1) -> str:
+    """A rounded share. It reads 100% or 0% only when it is exactly that."""
     if share is None:
         return "n/a"
     if share in (0, 1):
         return f"{share:.0%}"
     if share < 0:
-        return f"-{percent(-share)}"
-    return f"{min(max(share, 0.001), 0.999):.1%}"
+        return f"-{percent(-share, decimals)}"
+    least = 0.01 / 10**decimals
+    return f"{min(max(share, least), 1 - least):.{decimals}%}"
 
 
 def number_text(number: float, digits: int = 15) -> str:

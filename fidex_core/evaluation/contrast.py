@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fidex_core._util.wording import counted, listing, printable
+from fidex_core._util.wording import counted, listing, percent, printable
 from fidex_core.capabilities import TreeEnsemble
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
@@ -107,9 +107,9 @@ class Contrast:
         if len(lines) > _CHANGES_PRINTED:
             lines[_CHANGES_PRINTED:] = [f"   ... and {len(lines) - _CHANGES_PRINTED:,} more"]
         if self.scale is not None:
-            form = ".2%" if self.scale.startswith("probability") else ",.7g"
-            ends = f"from {self.score:{form}} to {self.new_score:{form}}"
-            lines.append(f"That takes the {printable(self.scale)} {ends}.")
+            is_share, scores = self.scale.startswith("probability"), (self.score, self.new_score)
+            old, new = (percent(score, 2) if is_share else f"{score:,.7g}" for score in scores)
+            lines.append(f"That takes the {printable(self.scale)} from {old} to {new}.")
         return lines
 
 
@@ -133,50 +133,39 @@ class _Remembering(Reference):
 
 
 def contrasts(
-    reference: Reference,
-    rows: Table,
-    extractor: LocalExtractor | None,
-    rules: RuleSet | None,
-    target: Any,
-    fixed: Any,
-    changeable: Any,
-    margin: Any,
-    n: Any,
-    timeout: Any,
-    **options: Any,
+    reference: Reference, rows: Table, extractor: LocalExtractor | None, options: dict[str, Any]
 ) -> Iterator[Contrast]:
     """The solver's answer for each row. With an `extractor`, the best way gets a rule.
 
-    With `rules`, each way meets one of them instead.
+    `options` are those of `Explainer.contrast`. With `rules`, each way meets one of them instead.
     """
-    margin, timeout = number("margin", margin), seconds("timeout", timeout)
-    options |= {"margin": margin, "timeout": timeout, "n": whole("n", n), "rules": rules}
+    margin, timeout = number("margin", options["margin"]), seconds("timeout", options["timeout"])
+    options |= {"margin": margin, "timeout": timeout, "n": whole("n", options["n"])}
     reference.need_live_model("A contrast")
     reference, rows = _Remembering(reference).widened(rows)
-    (fixed, held), target = _fixed(reference, fixed, changeable), _target_label(reference, target)
-    if _is_too_slow_for_a_rule(reference, timeout):
-        extractor = None
-    solver = registry().find("solver", "contrast")
-    answers = solver.call(reference, rows, target=target, fixed=fixed, **options)
-    shared: dict[str, Any] = {"_basis": reference.basis, "_held": held}
+    fixed, held = _fixed(reference, options["fixed"], options.pop("changeable"))
+    target, rules = _target_label(reference, options["target"]), options["rules"]
+    options |= {"fixed": fixed, "target": target}
+    extractor = None if _is_too_slow_for_a_rule(reference, timeout) else extractor
+    answers = registry().find("solver", "contrast").call(reference, rows, **options)
+    shared: Any = {"_basis": reference.basis, "_held": held, "_set_by_model": rules is None}
     by = f" by a margin of {margin:g}" if margin else ""
     (said, scores), ruled = reference.ask(rows), {rule.label for rule in rules or ()}
     for i, (proved, is_smallest, timed_out, found) in zip(range(len(rows)), answers, strict=True):
-        row, label = rows.take([i]), reference.classes[said[i]]
+        row, label, ways = rows.take([i]), reference.classes[said[i]], list[Contrast]()
+        blank = Contrast(label, None, (), None, {}, fixed, **shared)
+        before = None if scores is None else scores[i]
+        for changed, *parts in found:
+            way = _way(reference, blank, row, before, changed, *parts)
+            if rules is not None:
+                way = _with_rule(reference, row, changed, way, _rule_met(rules, row, changed, way))
+            elif extractor is not None and not ways and not timed_out:
+                rule = extractor.explain(reference, changed)[0]
+                way = _with_rule(reference, row, changed, way, rule)
+            ways.append(way)
         name = printable(reference.basis.class_name(label if target is None else target))
         kind = f"a class other than {name}" if target is None else f"class {name}"
         aim = (f"gives {kind}" if rules is None else f"meets a rule of {kind}") + by
-        blank = Contrast(label, None, (), None, {}, fixed, _set_by_model=rules is None, **shared)
-        before = None if scores is None else scores[i]
-        ways = [_way(reference, blank, row, before, *each) for each in found]
-        for k, (changed, *_) in enumerate(found):
-            if rules is not None:
-                rule = _rule_met(rules, row, changed, ways[k])
-            elif extractor is not None and not k and not timed_out:
-                rule = extractor.explain(reference, changed)[0]
-            else:
-                break
-            ways[k] = _with_rule(reference, row, changed, ways[k], rule)
         outcome: dict[str, Any] = {"proved": proved and target != label, "timed_out": timed_out}
         if ways:
             better, equal = ("cheaper", "as cheap") if options["costs"] else ("fewer", "as few")

@@ -135,6 +135,14 @@ def test_the_margin_is_measured_from_the_threshold_and_the_scores_are_shown(edge
     assert f"probability of True from {before:.2%} to {after:.2%}" in str(found)
 
 
+def test_a_probability_that_is_not_certain_does_not_print_so():
+    rows = pd.DataFrame({"flag": [0, 1] * 10})
+    model = LogisticRegression().fit(rows, rows.flag)
+    model.coef_, model.intercept_ = np.array([[24.0]]), np.array([-12.0])
+    found = Explainer(model, rows).contrast([0])
+    assert 0 < found.score < 1e-5 and "from 0.01% to 99.99%" in str(found)
+
+
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("model", [LogisticRegression(), XGBClassifier(n_estimators=20, n_jobs=1)])
 def test_advice_is_short_works_as_printed_and_its_rule_leaves_the_row_out(model, dtype):
