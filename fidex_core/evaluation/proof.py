@@ -26,6 +26,7 @@ from fidex_core.rules.ruleset import RuleSet
 _MOST_SHOWN, _MOST_STORED = 25, 200
 _DOMAIN = "ranges", "gaps", "whole", "dummies"
 _WORST_FIRST = ("refuted", "empty", "unknown", "proved")
+Cells = list[tuple[str, Any]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,11 +135,11 @@ def _marked(reference: Reference, proof: Proof) -> Proof:
     rule, row = proof.rule.unmarked() if proof.rule.mark else proof.rule, proof.counterexample
     notes, details = list(rule.notes), dict(rule.details)
     if isinstance(row, Table):
-        names = _telling(reference, row, [condition.feature for condition in rule.conditions])
-        said, cells = reference.basis.class_name(proof.counterexample_label), _cells(row, 0)
-        notes.append(f"Counterexample: the model says {said} for {_text(cells, names)}.")
-        if len(names) <= _MOST_STORED:
-            details["counterexample"] = _stored(cells, names)
+        (cells,) = _cells(reference, row, [condition.feature for condition in rule.conditions])
+        said = reference.basis.class_name(proof.counterexample_label)
+        notes.append(f"Counterexample: the model says {said} for {_text(cells)}.")
+        if len(cells) <= _MOST_STORED:
+            details["counterexample"] = _stored(cells)
         proof = replace(proof, counterexample=row.native())
     rule = replace(rule, notes=[*notes, *proof.notes], details=details)
     rule = marked(reference, rule, proof.status, domain=proof.domain, **proof.terms)
@@ -162,36 +163,32 @@ def _worded(reference: Reference, proof: Proof) -> Proof:
     record |= {"model": fingerprint(reference), **as_json(proof.terms)}
     if isinstance(pair, Table):
         changed = list(reference.made_up.differences(pair.take([0]), pair.take([1])))
-        names, rows = _telling(reference, pair, changed), [_cells(pair, 0), _cells(pair, 1)]
+        rows, count = _cells(reference, pair, changed), len(changed)
         said = [reference.basis.class_name(label) for label in proof.counterexample_label]
-        one, other = (f"{said[i]} for {_text(rows[i], changed)}" for i in range(2))
-        rest = _text(rows[0], names[len(changed) :])
-        both = f", both with {rest}" * bool(rest)
+        one, other = (f"{said[i]} for {_text(rows[i][:count])}" for i in range(2))
+        both = f", both with {_text(rest)}" if (rest := rows[0][count:]) else ""
         notes.insert(0, f"Counterexample: the model says {one} but {other}{both}.")
-        if len(names) <= _MOST_STORED:
-            record |= {"answers": said, "rows": [_stored(row, names) for row in rows]}
+        if len(rows[0]) <= _MOST_STORED:
+            record |= {"answers": said, "rows": list(map(_stored, rows))}
         proof = replace(proof, counterexample=pair.native())
     return replace(proof, _record=record)
 
 
-def _telling(reference: Reference, rows: Table, first: Sequence[str]) -> list[str]:
-    """The features that matter. A verdict is saved and shared, and its row may be a real one."""
+def _cells(reference: Reference, rows: Table, first: Sequence[str]) -> list[Cells]:
+    """The values that matter. A verdict is saved and shared, and its rows may be real ones."""
     has_cuts = reference.predictor.capability(HyperplaneSource) is not None
     ignored = set(reference._declared_hyperplanes().ignored if has_cuts else ())
-    read = (name for j, name in enumerate(rows.schema.names) if j not in ignored)
-    return list(dict.fromkeys([*first, *read]))
+    read = (j for j in range(len(rows.schema)) if j not in ignored)
+    features = {j: rows.schema.features[j] for j in [*map(rows.schema.position, first), *read]}
+    values = rows.values_at(range(len(rows)))
+    return [[(f.name, f.decode(row[j])) for j, f in features.items()] for row in values]
 
 
-def _text(cells: Mapping[str, Any], names: Sequence[str]) -> str:
-    texts = [f"{name} = {shown(cells[name])}" for name in names[:_MOST_SHOWN]]
-    more = f" and {len(names) - len(texts):,} more features" if len(names) > len(texts) else ""
+def _text(cells: Cells) -> str:
+    texts = [f"{name} = {shown(value)}" for name, value in cells[:_MOST_SHOWN]]
+    more = f" and {len(cells) - len(texts):,} more features" if len(cells) > len(texts) else ""
     return ", ".join(texts) + more
 
 
-def _cells(rows: Table, i: int) -> dict[str, Any]:
-    pairs = zip(rows.schema.features, rows.values_at([i])[0], strict=True)
-    return {feature.name: feature.decode(value) for feature, value in pairs}
-
-
-def _stored(cells: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    return {name: None if cells[name] is None else plain(cells[name]) for name in names}
+def _stored(cells: Cells) -> dict[str, Any]:
+    return {name: None if value is None else plain(value) for name, value in cells}

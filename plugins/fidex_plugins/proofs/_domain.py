@@ -74,7 +74,7 @@ class ProofDomain:
 
     def are_choices(self, group: Group, cells: Array) -> bool:
         """Whether each row has at most one of these dummy columns on, and the others off."""
-        off, on = self.reference.made_up.switches(group)
+        off, on = self.values.switches(group)
         return bool(((cells == off) | (cells == on)).all() and (cells != off).sum(axis=1).max() < 2)
 
     @cached_property
@@ -109,7 +109,7 @@ class ProofDomain:
                 found.append(Condition(name, categories=listed, missing=True))
             else:
                 # A range that holds no value is a slip, which must not pass for its gap alone.
-                c = between(self.reference, name, ends)
+                c = between(name, schema.features[j].kind, ends)
                 low, high = np.array([[c.low], [c.high]])
                 first, last = self.values.domain(j).ends(low, high, j in self._whole)
                 found.append(replace(c, missing=bool(first <= last)))
@@ -120,8 +120,8 @@ class ProofDomain:
         region = Region.like_the_data(self.values)
         gaps, whole = np.zeros((2, len(region.gaps)), dtype=bool)
         gaps[self._gaps] = whole[self._whole] = True
-        unset = {group: True for group in self.groups if gaps[group[0]]}
-        wider = replace(region, gaps=gaps, whole=whole, listed=self.values.codes, unset=unset)
+        one_on = {g for g in self.groups if not gaps[g[0]] and not self.values.shows_none(g)}
+        wider = replace(region, gaps=gaps, whole=whole, listed=self.values.codes, one_on=one_on)
         return wider.narrowed(self._ranges)
 
     def holds(self, rows: Table) -> Array:
@@ -131,21 +131,18 @@ class ProofDomain:
         inside &= ~(cells[:, region.whole] % 1 > 0).any(axis=1)
         for group in self.groups:
             own = cells[:, group]
-            inside &= region.admits(group, own) & self.are_choices(group, own)
+            inside &= region.holds(group, own) & self.are_choices(group, own)
         return inside
 
     @cached_property
-    def narrowings(self) -> dict[str, dict[str, Any]]:
-        """Options that would rule out inputs which the rows do not show, by what those hold."""
-        schema = self.reference.rows.schema
-        listed = {schema.names[j]: schema.features[j].categories for j in self.values.others}
-        options: dict[str, dict[str, Any]] = {
-            "a missing value": {"gaps": False},
-            "a fraction": {"whole": True},
-            "dummy columns that are no valid choice": {"dummies": self.dummies or True},
-            "a category that no row has": {"ranges": {**listed, **(self.ranges or {})}},
-        }
-        return {what: o for what, o in options.items() if replace(self, **o)._key != self._key}
+    def narrowings(self) -> dict[str, Any]:
+        """The options that would rule out inputs which the rows do not show."""
+        schema, dummies = self.reference.rows.schema, self.dummies or True
+        ranges = {schema.names[j]: schema.features[j].categories for j in self.values.others}
+        ranges |= self.ranges or {}
+        options: Any = {"gaps": False, "whole": True, "dummies": dummies, "ranges": ranges}
+        narrowed = {name: replace(self, **{name: value}) for name, value in options.items()}
+        return {name: options[name] for name in options if narrowed[name]._key != self._key}
 
     @property
     def _key(self) -> tuple[Any, ...]:
@@ -179,7 +176,7 @@ class ProofDomain:
             but = f", except in {named(values.others)}" * bool(values.others)
             parts.append(f"known categories only{but}")
         for group in self.groups:
-            count = "at most" if self.region.may_be_off(group) else "exactly"
+            count = "exactly" if group in self.region.one_on else "at most"
             parts.append(f"{count} one of the dummy columns {named(group)} on")
         gaps = sorted(set(self._gaps).difference(*self.groups))
         if gaps and self.gaps in (None, True):
@@ -196,9 +193,8 @@ class ProofDomain:
         return "; ".join(parts)
 
 
-def between(reference: Reference, name: str, ends: Any) -> Condition:
+def between(name: str, kind: str, ends: Any) -> Condition:
     """`ends[0] <= x <= ends[1]`, or a gap. Either end may be None."""
-    kind = reference.rows.schema.features[reference.rows.schema.position(name)].kind
     if kind == "category":
         raise refusal(f"The range of {name!r}", ends, "a list of its categories")
     if isinstance(ends, Sequence | np.ndarray) and not isinstance(ends, str) and len(ends) == 2:

@@ -11,7 +11,7 @@ import numpy as np
 from fidex_core import Condition, OptionError, Reference, RuleError
 from fidex_core.options import number, refusal
 from fidex_plugins.proofs._domain import between, category_called, dummy_levels, number_of
-from fidex_plugins.proofs._values import Array, Group, Region, values_of
+from fidex_plugins.proofs._values import Array, Group, Region, differ, values_of
 
 _EXPECTED = "'increase', 'decrease', a range (low, high), or a list of values"
 _LEAST_COST, _MOST_COST = 0.001, 1e6
@@ -29,7 +29,7 @@ class Limits:
     ) -> None:
         if not isinstance(limits, Mapping | None):
             raise refusal("limits", limits, "a dict such as {'age': 'increase'}")
-        self._reference, self._values = reference, values_of(reference)
+        self._positions, self._values = reference.made_up.positions, values_of(reference)
         self._schema, region = self._values.rows.schema, Region.like_the_data(self._values)
         for j, code in reference.predictor.inputs.gap_codes.items():
             codes = self._schema.features[j].codes
@@ -40,11 +40,11 @@ class Limits:
         self._rises: dict[int, bool] = {}
         self.groups: list[Group] = []
         # No gap is ever allowed, so "is missing" leaves no other value at all.
-        self._conditions, self._listed = list(map(Condition.is_missing, fixed)), dict(region.listed)
+        self._conditions, self._listed = list(map(Condition.is_missing, fixed)), region.listed
         for name, limit in (limits or {}).items():
-            self._read(name, reference.made_up.positions(name), limit)
-        region = replace(region, listed=self._listed, unset=dict.fromkeys(self.groups, False))
-        self._region = region.narrowed(self._conditions)
+            self._read(name, limit)
+        one_on = {g for g in reference.made_up.dummies if not self._values.shows_none(g)}
+        self._region = replace(region.narrowed(self._conditions), one_on=one_on | {*self.groups})
         self.costs = self._read_costs({} if costs is None else costs)
 
     def _read_costs(self, costs: Any) -> Array:
@@ -54,7 +54,7 @@ class Limits:
         for name, cost in costs.items():
             if number(f"The cost of {name!r}", cost, _MOST_COST) < _LEAST_COST:
                 raise refusal(f"The cost of {name!r}", cost, f"at least {_LEAST_COST}")
-            found[list(self._reference.made_up.positions(name))] = cost
+            found[list(self._positions(name))] = cost
         steps = np.round(found / _LEAST_COST).astype(np.int64)
         return np.asarray(steps / np.gcd.reduce(steps))
 
@@ -63,10 +63,9 @@ class Limits:
 
         The sizes of a way add up to less than 1. A number that is not round counts as a big change.
         """
-        j, own = columns[0], row[list(columns)]
-        changed = (levels != own) & ~(np.isnan(levels) & np.isnan(own))
+        j, changed = columns[0], differ(levels, row[list(columns)])
         sizes: Any = 0.5
-        if len(columns) == 1 and self._schema.features[j].kind != "category":
+        if self._values.is_number(columns):
             domain, ends = self._values.domain(j), levels[:, 0]
             # Beyond the data no row is passed, but nearer is still better.
             known = self._values.rows.distinct(j)
@@ -76,9 +75,9 @@ class Limits:
         total = changed @ self.costs[list(columns)] + sizes / (3 * len(row))
         return np.where(changed.any(axis=1), total, 0)
 
-    def _read(self, name: str, columns: Group, limit: Any) -> None:
-        j, feature, title = columns[0], self._schema.features[columns[0]], f"The limit on {name!r}"
-        is_number = len(columns) == 1 and feature.kind != "category"
+    def _read(self, name: str, limit: Any) -> None:
+        columns, title = self._positions(name), f"The limit on {name!r}"
+        feature, is_number = self._schema.features[j := columns[0]], self._values.is_number(columns)
         if isinstance(limit, str) and limit.lower() in ("increase", "decrease"):
             if not is_number and (len(columns) > 1 or not self._values.order(j)):
                 expected = "a list, as neither the column's type nor an encoder orders its values"
@@ -89,7 +88,7 @@ class Limits:
         if not isinstance(listed, Collection) or isinstance(listed, Mapping | str):
             raise refusal(title, limit, _EXPECTED)
         if is_number and isinstance(limit, tuple):
-            self._conditions.append(between(self._reference, name, limit))
+            self._conditions.append(between(name, feature.kind, limit))
         elif is_number:
             try:
                 self._listed[j] = np.unique([number_of(name, feature.kind, v) for v in listed])
@@ -104,7 +103,7 @@ class Limits:
             levels = dummy_levels(name, [self._schema.names[k] for k in columns])
             chosen = {levels[category_called(name, value, levels)] for value in listed}
             self.groups.append(columns)
-            for k, ends in enumerate(self._values.source.switches(columns).T):
+            for k, ends in enumerate(self._values.switches(columns).T):
                 self._listed[columns[k]] = ends[: 1 + (k in chosen)]
 
     def _refuse_if_like_a_range(self, j: int, one: Any, other: Any) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,15 @@ Array = NDArray[Any]
 Group = tuple[int, ...]
 
 
+def differ(one: Array, other: Array) -> Array:
+    """`one != other`, where two gaps are alike."""
+    return np.asarray((one != other) & ~(np.isnan(one) & np.isnan(other)))
+
+
+def thinned(values: Any, most: int) -> Any:
+    return values[:: math.ceil(len(values) / most)]
+
+
 def values_of(reference: Reference) -> "Values":
     return reference.cached(Values, lambda: Values(reference))
 
@@ -25,7 +34,7 @@ class Values:
     """`rows` and `others` are as in `CheckedTrees`. `codes` are the categories that it takes."""
 
     def __init__(self, reference: Reference) -> None:
-        self.source, self.domain = reference.made_up, reference.made_up.domain
+        self.domain, self.switches = reference.made_up.domain, reference.made_up.switches
         declared = reference.predictor.inputs.categories if reference.rows.raw is None else {}
         self.rows = reference.rows.completed(declared)
         self._orders = reference.predictor.inputs.orders
@@ -49,18 +58,20 @@ class Values:
         known = map(self.rows.distinct, range(len(features)))
         self.middles = np.array([each[len(each) // 2] if len(each) else 0 for each in known])
 
+    def is_number(self, columns: Sequence[int]) -> bool:
+        """Whether they are one feature with ranges, and neither a category nor a dummy group."""
+        return len(columns) == 1 and columns[0] not in self.codes
+
     def levels(self, columns: Sequence[int]) -> Array | None:
         """The values of a category, or of a dummy group, one row each.
 
         A gap comes last. In a group, that is the row in which every column is off.
         """
         if len(columns) > 1:
-            off, on = self.source.switches(columns)
+            off, on = self.switches(columns)
             return np.where(np.eye(len(columns) + 1, len(columns)), on, off)
-        feature = self.rows.schema.features[columns[0]]
-        if feature.kind != "category":
-            return None
-        return np.append(np.arange(len(feature.categories)), np.nan)[:, None]
+        known = self.rows.schema.features[columns[0]].categories
+        return None if self.is_number(columns) else np.r_[: len(known), np.nan][:, None]
 
     def order(self, j: int) -> Sequence[Any] | None:
         """Categories from low to high: by the column's type, as numbers, or by the encoder."""
@@ -71,7 +82,7 @@ class Values:
 
     def are_off(self, group: Sequence[int], cells: Array) -> Array:
         """For each row of `cells`, whether no column of a dummy group is on."""
-        return np.asarray((cells == self.source.switches(group)[0]).all(axis=1))
+        return np.asarray((cells == self.switches(group)[0]).all(axis=1))
 
     def shows_none(self, group: Group) -> bool:
         """Whether a reference row has no column of a dummy group on."""
@@ -84,17 +95,17 @@ class Region:
 
     A feature that is `listed`, as every category is, takes only those values, and one that is
     `closed` none that lacks a name. None takes its value in `gap_codes`, and any may have its
-    value in the row `kept`. A dummy group may be all off if `unset` says so, or else if a row is.
+    value in the row `kept`. In each dummy group of `one_on`, some column is on.
     """
 
     values: Values
     bounds: Array
     gaps: Array
     whole: Array
-    listed: Mapping[int, Array]
+    listed: dict[int, Array]
     gap_codes: Array
     closed: Collection[int] = ()
-    unset: dict[Group, bool] = field(default_factory=dict)
+    one_on: Collection[Group] = ()
     kept: Array | None = None
 
     @classmethod
@@ -138,32 +149,22 @@ class Region:
         return np.asarray(self.bounds[np.isfinite(self.bounds[:, j]), j])
 
     def holds(self, columns: Sequence[int], cells: Array) -> Array:
-        """Which of these rows of values for the `columns` are in the region, each value alone."""
+        """Which of these rows of values for the `columns` are in the region."""
         own = list(columns)
         lows, highs = self._stored_bounds[:, own]
         inside = (lows < cells) & (cells <= highs) & (cells != self.gap_codes[own])
         for k in (k for k, j in enumerate(own) if j in self.listed):
             inside[:, k] &= np.isin(cells[:, k], self.listed[own[k]])
         inside |= self.kept is not None and cells == self.kept[own]
-        return np.asarray(np.where(np.isnan(cells), self.gaps[own], inside).all(axis=1))
-
-    def admits(self, columns: Sequence[int], levels: Array) -> Array:
-        """The same for one feature, or for a group of dummy columns."""
-        if len(columns) == 1 or self.may_be_off(tuple(columns)):
-            return self.holds(columns, levels)
-        return self.holds(columns, levels) & ~self.values.are_off(columns, levels)
-
-    def may_be_off(self, group: Group) -> bool:
-        if group not in self.unset:
-            self.unset[group] = self.values.shows_none(group)
-        return self.unset[group]
+        found = np.asarray(np.where(np.isnan(cells), self.gaps[own], inside).all(axis=1))
+        return found & ~self.values.are_off(own, cells) if tuple(own) in self.one_on else found
 
     def levels(self, columns: Group) -> Array | None:
         """The values that a choice may take, one row each, or None if they are a range."""
         levels = self.values.levels(columns)
         if levels is None and columns[0] in self.listed:
             levels = self.listed[columns[0]][:, None]
-        return None if levels is None else levels[self.admits(columns, levels)]
+        return None if levels is None else levels[self.holds(columns, levels)]
 
     def ends(self, features: Any, lows: Any, highs: Any) -> Array:
         """The first and the last value in each `low < x <= high` of one of the `features`."""

@@ -32,13 +32,13 @@ class _Rule(msgspec.Struct, forbid_unknown_fields=True):
     name: str = ""
 
 
-class _Policy(msgspec.Struct, forbid_unknown_fields=True):
+class _Policy(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     rules: list[_Rule] = []
-    claims: list[Monotone | Invariant] = []
     ranges: dict[str, list[Any]] = {}
     gaps: bool | list[str] | None = None
     whole: bool | list[str] | None = None
     dummies: bool | list[str | list[str]] | None = None
+    claims: list[Monotone | Invariant] = []
     first_rule_decides: bool = False
 
 
@@ -81,9 +81,8 @@ def _written(condition: Condition, feature: Feature) -> Any:
 def load(content: bytes, path: Path, reference: Reference) -> RuleSet:
     try:
         document = json.loads(content, object_pairs_hook=_without_repeats)
-        policy = msgspec.convert(
-            {"rules": document} if isinstance(document, list) else document, _Policy
-        )
+        document = {"rules": document} if isinstance(document, list) else document
+        policy = msgspec.convert(document, _Policy)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         example = '{"rules": [{"if": {"age": {">=": 30}, "job": ["clerk"]}, "then": "good"}]}'
         raise RuleError(
@@ -94,23 +93,16 @@ def load(content: bytes, path: Path, reference: Reference) -> RuleSet:
     schema, rules = values_of(reference).rows.schema, []
     for number, record in enumerate(policy.rules, 1):
         try:
-            conditions = [
-                _read(schema.features[schema.position(n)], t) for n, t in record.premise.items()
-            ]
-            label = reference.classes[
-                reference.class_positions(
-                    [str(record.then) if isinstance(record.then, list | dict) else record.then]
-                )[0]
-            ]
+            features = (schema.features[schema.position(name)] for name in record.premise)
+            conditions = list(map(_read, features, record.premise.values()))
+            then = str(record.then) if isinstance(record.then, list | dict) else record.then
+            label = reference.classes[reference.class_positions([then])[0]]
         except FidexError as error:
             raise RuleError(f"{path}, rule {number}: {error}") from error
         rules.append(Rule(conditions, label, name=record.name))
-    given = {"ranges": policy.ranges or None} | {name: getattr(policy, name) for name in OPTIONS}
-    given["claims"] = msgspec.to_builtins(policy.claims) or None
-    settings = {name: value for name, value in given.items() if value is not None}
-    return reference.ruleset(
-        rules, vote="first" if policy.first_rule_decides else "support", settings=settings
-    )
+    settings = msgspec.to_builtins(msgspec.structs.replace(policy, rules=[]))
+    vote = "first" if settings.pop("first_rule_decides", False) else "support"
+    return reference.ruleset(rules, vote=vote, settings=settings)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -125,11 +117,8 @@ def _read(feature: Feature, tests: Any) -> Condition:
     name = feature.name
     if tests is None:
         return Condition.is_missing(name)
-    tests = (
-        dict(tests)
-        if isinstance(tests, dict)
-        else {"in" if isinstance(tests, list) else "=": tests}
-    )
+    if not isinstance(tests, dict):
+        tests = {"in" if isinstance(tests, list) else "=": tests}
     if unknown := [operator for operator in tests if operator not in _OPERATORS]:
         raise RuleError(f"{name!r} has {listing(unknown)}. Expected {listing(_OPERATORS, 9)}.")
     missing = tests.pop("missing", False)
@@ -138,14 +127,10 @@ def _read(feature: Feature, tests: Any) -> Condition:
     if feature.kind == "category":
         if len(tests) > 1 or not set(tests) <= {"=", "in", "not in"}:
             raise RuleError(f'{name!r} holds categories. Give it one of "=", "in" and "not in".')
-        listed: Any = next(iter(tests.values()), [])
-        known = [
-            category_called(name, v, feature.categories)
-            for v in (listed if isinstance(listed, list) else [listed])
-        ]
-        return Condition(
-            name, categories=known, negated=not {"=", "in"} & set(tests), missing=missing
-        )
+        operator, listed = next(iter(tests.items()), ("not in", []))
+        listed = listed if isinstance(listed, list) else [listed]
+        known = [category_called(name, value, feature.categories) for value in listed]
+        return Condition(name, categories=known, negated=operator == "not in", missing=missing)
     low, high = -math.inf, math.inf
     for operator, value in tests.items():
         if operator in ("in", "not in"):

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from fidex_core import Proof, Reference, Rule, RuleSet, Table, listing
+from fidex_core import Proof, Reference, Rule, RuleSet, listing
 from fidex_plugins.proofs._cells.earlier_rules import unfired, with_rules
-from fidex_plugins.proofs._cells.kernel import Array, Goal
+from fidex_plugins.proofs._cells.kernel import Goal
 from fidex_plugins.proofs._cells.loose import around
 from fidex_plugins.proofs._cells.refuting import Refuter
-from fidex_plugins.proofs._cells.searching import BranchAndBound
 from fidex_plugins.proofs._cells.space import Space, space_of
 from fidex_plugins.proofs._domain import ProofDomain
-from fidex_plugins.proofs._values import Group, Region
+from fidex_plugins.proofs._values import Array, Group, Region, thinned
 
 _FIRST_TURN, _NEARING = 200_000, 300_000
 _MOST_COMPARED = 256
@@ -43,37 +42,35 @@ class Prover:
     def verdict(self, k: int, domain: ProofDomain, deadline: float) -> Proof:
         """The caller words the domain."""
         reference, rule, rows = self._reference, self._rules[k], self._reference.rows
-        wanted = reference.class_positions([rule.label])[0]
+        labels, wanted = reference.labels, reference.class_positions([rule.label])[0]
         if self._deciding is not None:
             covered = self._deciding == k
         else:
             covered = np.zeros(len(rows), dtype=bool) if rule.support == 0 else rule.covers(rows)
 
-        def refuted(row: Table, said: int) -> Proof | None:
+        def refute(values: Array) -> Proof | None:
+            (said,) = reference.predict(row := domain.values.rows.with_values(values))
             proof = Proof(rule, "refuted", "", row, reference.classes[said])
             return None if said == wanted else proof
 
-        def refute(values: Array) -> Proof | None:
-            return refuted(row := domain.values.rows.with_values(values), reference.predict(row)[0])
-
-        for i in _within(domain, covered & (reference.labels != wanted))[:1]:
-            return if_confirmed(rule, refuted(rows.take([i]), reference.labels[i]))
+        for i in _within(domain, covered & (labels != wanted))[:1]:
+            return Proof(rule, "refuted", "", rows.take([i]), reference.classes[labels[i]])
         region, earlier = domain.region.narrowed(rule.conditions), unfired(k, len(self._earlier))
         space = around(self.space(domain), region)
         pool = np.flatnonzero(covered) if covered.any() else np.arange(len(covered))
-        real, box = rows.values_at(pool[:: -(-len(pool) // _MOST_COMPARED)]), space.box(region)
+        refuter = Refuter(space, region, rows.values_at(thinned(pool, _MOST_COMPARED)), refute)
         goals = [space.goal(*way, earlier) for way in space.rivals(rule.label)]
-        proof = _searched(rule, space, Refuter(space, region, box, real, refute), goals, deadline)
+        proof = _searched(rule, refuter, goals, deadline)
         if proof.status == "refuted":
             return proof
         if doubt := _doubt_of_names(rule, space) or doubt_of_unnamed(space, region):
             return unknown(rule, doubt)
         # A rule that covers nothing holds, but says nothing of the model.
-        if proof and space.is_empty(box):
+        if proof and space.is_empty(refuter.box):
             return Proof(rule, "empty", notes=["It covers no input of the domain."])
         if proof and earlier and not len(_within(domain, covered)):
             goal = space.goal(np.empty((0, len(space.trees.base))), np.empty(0), earlier)
-            search = BranchAndBound(space, goal, box, space.point_of(real[0]), bool)
+            search = refuter.search(goal)
             if search.run(deadline) is None and search.is_done:
                 return Proof(rule, "empty", notes=["It covers no input that reaches it."])
             if search.point is None:
@@ -87,9 +84,7 @@ def _within(domain: ProofDomain, chosen: Array) -> Array:
     return some[domain.holds(domain.reference.rows.take(some))] if len(some) else some
 
 
-def _searched(
-    rule: Rule, space: Space, refuter: Refuter, goals: list[Goal], deadline: float
-) -> Proof:
+def _searched(rule: Rule, refuter: Refuter, goals: list[Goal], deadline: float) -> Proof:
     """The rivals take turns, so that a hard one does not hide an easy counterexample."""
     searches, turn = list(map(refuter.search, goals)), _FIRST_TURN
     while not all(search.is_done for search in searches):
@@ -103,7 +98,7 @@ def _searched(
             if (point := search.run(deadline, turn)) is not None:
                 return if_confirmed(rule, refuter.nearest(goal, point, deadline, _NEARING))
         turn *= 2
-    return unless_tied(rule, space, any(search.tied for search in searches))
+    return unless_tied(rule, refuter.space, any(search.tied for search in searches))
 
 
 def unknown(rule: Any, why: str) -> Proof:

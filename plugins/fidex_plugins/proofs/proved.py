@@ -11,11 +11,11 @@ import numpy as np
 from fidex_core import Condition, DataError, LocalExtractor, Reference, Rule, RuleSet, Table, marked
 from fidex_core.capabilities import TreeEnsemble
 from fidex_core.options import number
-from fidex_plugins.proofs._cells.kernel import Array
 from fidex_plugins.proofs._cells.loose import around
 from fidex_plugins.proofs._cells.searching import BranchAndBound, compile_kernel
 from fidex_plugins.proofs._cells.space import Axis, Space, space_of
 from fidex_plugins.proofs._domain import OPTIONS, Names, ProofDomain
+from fidex_plugins.proofs._values import Array, thinned
 from fidex_plugins.proofs.prove import TIED
 
 __all__ = ["Proved"]
@@ -47,16 +47,11 @@ class Proved(LocalExtractor):
     def __post_init__(self) -> None:
         number("timeout", self.timeout)
 
-    def extract(self, reference: Reference) -> RuleSet:
-        """One rule for each reference row."""
-        return self.explain(reference, reference.rows)
-
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
         domain = ProofDomain(reference, self.ranges, self.gaps, self.whole, self.dummies)
         space, region = space_of(reference, domain.groups), domain.region
         compile_kernel(space)
-        step = -(-len(reference.rows) // _MOST_ROWS)
-        real = reference.rows.values_at(np.arange(0, len(reference.rows), step))
+        real = reference.rows.values_at(thinned(range(len(reference.rows)), _MOST_ROWS))
         rules, terms = [], {"domain": domain.text, **domain.terms}
         with reference.progress(len(rows), "Proving") as advance:
             for i, k in enumerate(reference.predict(rows).tolist()):
@@ -138,7 +133,7 @@ class _Widening:
         tests = np.diff(forest.test_starts)
         axes = [self.space.axes[a] for a in np.argsort(tests, kind="stable") if not self.outside[a]]
         box |= self.domain & (tests + self.outside == 0).repeat(self.space.sizes)
-        if (self.outside & forest.is_set & (tests > 0)).any():
+        if (self.outside & self.space.is_set & (tests > 0)).any():
             return box  # no cell stands for an unknown category, so nothing can be proved around it
         for share in schedule:
             for axis in axes:
@@ -205,7 +200,7 @@ class _Widening:
         return [Condition(feature.name, low, high, missing=missing)]
 
     def _on_dummies(self, axis: Axis, inside: Array, domain: Array) -> list[Condition]:
-        off, on = self.space.values.source.switches(axis.columns)
+        off, on = self.space.values.switches(axis.columns)
         own, allowed = self.start[list(axis.columns)] == on, inside[: len(on)]
         # "One of these, but not none" is no conjunction, so the row's own level must do.
         is_own = inside.sum() == 1 or (domain[-1] and not inside[-1])

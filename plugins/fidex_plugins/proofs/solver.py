@@ -13,11 +13,12 @@ from fidex_plugins.proofs._pairs.pairs import located
 from fidex_plugins.proofs._pairs.verdict import verdict
 from fidex_plugins.proofs.prove import Prover
 
-_WAYS_OUT = {
-    "gaps": "gaps=False (--no-gaps)",
-    "whole": "whole=True (--whole)",
-    "dummies": "dummies=True (--dummies)",
-    "ranges": "ranges that list the categories",
+# For each option of a domain, the inputs that it rules out, and how to ask for that.
+_NARROWINGS = {
+    "gaps": ("a missing value", "gaps=False (--no-gaps)"),
+    "whole": ("a fraction", "whole=True (--whole)"),
+    "dummies": ("dummy columns that are no valid choice", "dummies=True (--dummies)"),
+    "ranges": ("a category that no row has", "ranges that list the categories"),
 }
 
 
@@ -52,23 +53,20 @@ def prove(
 def _explained(judge: Callable[[ProofDomain], Proof], domain: ProofDomain) -> Proof:
     """A refutation needs no gap, fraction or the like, or else says that it does."""
 
-    def within(narrowings: Mapping[str, Any]) -> ProofDomain:
-        return replace(domain, **{n: v for o in narrowings.values() for n, v in o.items()})
-
     def is_inside(narrowings: Mapping[str, Any]) -> bool:
-        return bool(within(narrowings).holds(proof.counterexample).all())
+        return bool(replace(domain, **narrowings).holds(proof.counterexample).all())
 
     proof = judge(domain)
     if proof.status != "refuted" or not (needed := domain.narrowings) or is_inside(needed):
         return proof
-    plain = judge(within(needed))
+    plain = judge(replace(domain, **needed))
     if not plain:
         plain = replace(plain, affected=proof.affected, notes=proof.notes)
         return plain if plain.status == "refuted" else proof
-    for what in list(needed):
-        fewer = {other: option for other, option in needed.items() if other != what}
-        if fewer and not is_inside(fewer) and judge(within(fewer)):
+    for name in list(needed):
+        fewer = {other: value for other, value in needed.items() if other != name}
+        if fewer and not is_inside(fewer) and judge(replace(domain, **fewer)):
             needed = fewer
-    options = " and ".join(_WAYS_OUT[name] for option in needed.values() for name in option)
-    note = f"Only inputs with {' or '.join(needed)} break it. It is proved with {options}."
-    return replace(proof, notes=[*proof.notes, note])
+    inputs, options = zip(*(_NARROWINGS[name] for name in needed), strict=True)
+    note = f"Only inputs with {' or '.join(inputs)} break it. It is proved with "
+    return replace(proof, notes=[*proof.notes, f"{note}{' and '.join(options)}."])

@@ -4,18 +4,16 @@ A sum is at most that of each tree's best leaf within the box. Those leaves want
 and the box is split where their wants conflict most. The search goes depth first, in fixed memory.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fidex_plugins._kernels import inner, lean_kernel
-
-Array = NDArray[Any]
+from fidex_plugins.proofs._values import Array
 
 DONE, PAUSED, FOUND, TIE, OPEN = range(5)
 # Places in `Work.counts`, columns of `Work.frames`, and places in `Work.figures`.
-DEPTH, TRAIL, MUST_RETURN, EFFORT, NEAR = range(5)
+DEPTH, TRAIL, MUST_RETURN, EFFORT, NEAR, WITH_TIES = range(6)
 AXIS, TEST, SIDE, IS_SECOND, TRAIL_BEFORE = range(5)
 CAP, HIGHEST = range(2)
 # In `Work.reach`: the ways that a test can go within the box.
@@ -26,9 +24,10 @@ _FAINT = 1e-9
 
 
 class Forest(NamedTuple):
-    """Cells and tests are numbered through all axes. An ordered axis ends in its gap.
+    """Cells and tests are numbered through all axes. On each axis, the tests ascend.
 
-    Its tests ascend, and send the cells up to `cut` left. Others have `sides[cut + cell]`.
+    Its ranges come first, and a test sends those up to its `cut` left. Its gap, or its categories,
+    begin at `unordered`, and go left if `sides[offset + cell]`.
     """
 
     roots: Array
@@ -37,10 +36,10 @@ class Forest(NamedTuple):
     right: Array
     cell_starts: Array
     test_starts: Array
-    is_set: Array
+    unordered: Array
     axis: Array
     cut: Array
-    gap_left: Array
+    offset: Array
     sides: Array
 
 
@@ -76,14 +75,14 @@ class Work(NamedTuple):
 
 
 @lean_kernel
-def search(goal: Goal, forest: Forest, work: Work, with_ties: bool, effort: int) -> int:
+def search(goal: Goal, forest: Forest, work: Work, effort: int) -> int:
     """Go on until `work.counts[EFFORT]` passes `effort`, or `work.point` is worth a look.
 
     A point within rounding of a limit is a TIE, once all trees are settled around it. Without
-    `with_ties` such points are passed over, which sets `work.counts[NEAR]`.
+    WITH_TIES such points are passed over, which sets `work.counts[NEAR]`.
     """
     while True:
-        state = next_box(forest, goal, work, with_ties, effort)
+        state = next_box(forest, goal, work, effort)
         if state != OPEN:
             return state
         # The sum to work on is the one with least room, among those that the point misses.
@@ -92,18 +91,17 @@ def search(goal: Goal, forest: Forest, work: Work, with_ties: bool, effort: int)
         for c in range(len(goal.limits)):
             margin = work.margins[c]
             is_tie &= margin >= -goal.tolerances[c]
-            if margin <= goal.tolerances[c] and (
-                chosen < 0 or work.slacks[c] < work.slacks[chosen]
-            ):
+            is_missed = margin <= goal.tolerances[c]
+            if is_missed and (chosen < 0 or work.slacks[c] < work.slacks[chosen]):
                 chosen = c
         if chosen < 0:
             return FOUND
-        if split(forest, goal, work, chosen, is_tie, with_ties) == TIE:
+        if split(forest, goal, work, chosen, is_tie) == TIE:
             return TIE
 
 
 @lean_kernel
-def next_box(forest: Forest, goal: Goal, work: Work, with_ties: bool, effort: int) -> int:
+def next_box(forest: Forest, goal: Goal, work: Work, effort: int) -> int:
     """Go to the next box that is OPEN, and set its `slacks`, a `point` and that one's `margins`."""
     counts, frames = work.counts, work.frames
     while True:
@@ -123,13 +121,12 @@ def next_box(forest: Forest, goal: Goal, work: Work, with_ties: bool, effort: in
             return PAUSED
         counts[EFFORT] += 50 + len(work.allowed) // 4
         counts[MUST_RETURN] = 1
-        is_costed = len(work.costs) > 0
-        if is_costed and not _affordable(forest, work):
+        if len(work.costs) and not _affordable(forest, work):
             continue
         _refresh(forest, work)
-        if not _within_reach(forest, goal, work, with_ties):
+        if not _within_reach(forest, goal, work):
             continue
-        if not is_costed:
+        if not len(work.costs):
             _gather_wants(forest, goal, work, 0)
             _most_wanted_point(forest, work)
         for c in range(len(goal.limits)):
@@ -138,9 +135,7 @@ def next_box(forest: Forest, goal: Goal, work: Work, with_ties: bool, effort: in
 
 
 @lean_kernel
-def split(
-    forest: Forest, goal: Goal, work: Work, chosen: int, is_tie: bool, with_ties: bool
-) -> int:
+def split(forest: Forest, goal: Goal, work: Work, chosen: int, is_tie: bool) -> int:
     """Halve the open box so as to lower one sum's bound. A box that is not split is left."""
     counts, is_costed = work.counts, len(work.costs) > 0
     if is_costed or chosen:
@@ -149,11 +144,11 @@ def split(
     free = _most_wanted_change(forest, work) if is_costed else -1
     if free >= 0:
         axis, test, side = free, OWN, False
-    elif axis < 0 or (is_tie and with_ties):
+    elif axis < 0 or (is_tie and counts[WITH_TIES]):
         test = _unsettled_test(forest, work)
         if test < 0:
             counts[NEAR] |= is_tie
-            return TIE if is_tie and with_ties else DONE
+            return TIE if is_tie and counts[WITH_TIES] else DONE
         axis = forest.axis[test]
         side = _goes_left(forest, test, work.point[axis])
     frame = work.frames[counts[DEPTH]]
@@ -168,12 +163,9 @@ def split(
 
 @inner
 def _goes_left(forest: Forest, test: int, cell: int) -> bool:
-    axis = forest.axis[test]
-    if forest.is_set[axis]:
-        return forest.sides[forest.cut[test] + cell]
-    if cell == forest.cell_starts[axis + 1] - 1:
-        return forest.gap_left[test]
-    return cell <= forest.cut[test]
+    if cell < forest.unordered[forest.axis[test]]:
+        return cell <= forest.cut[test]
+    return forest.sides[forest.offset[test] + cell]
 
 
 @inner
@@ -198,21 +190,16 @@ def _refresh(forest: Forest, work: Work) -> None:
         if not work.stale[axis]:
             continue
         work.stale[axis] = False
-        start, gap = forest.cell_starts[axis], forest.cell_starts[axis + 1] - 1
-        low, high = gap + 1, start - 2
-        for cell in range(start, gap):
+        start, end = forest.cell_starts[axis], forest.cell_starts[axis + 1]
+        low, high = end, start - 2
+        for cell in range(start, forest.unordered[axis]):
             if work.allowed[cell]:
                 low, high = min(low, cell), cell
         for test in range(forest.test_starts[axis], forest.test_starts[axis + 1]):
-            ways = 0
-            if forest.is_set[axis]:
-                for cell in range(low, high + 1):
-                    if work.allowed[cell]:
-                        ways |= LEFT if forest.sides[forest.cut[test] + cell] else RIGHT
-            else:
-                ways = LEFT * (low <= forest.cut[test]) + RIGHT * (high > forest.cut[test])
-            if work.allowed[gap]:
-                ways |= LEFT if _goes_left(forest, test, gap) else RIGHT
+            ways = LEFT * (low <= forest.cut[test]) + RIGHT * (high > forest.cut[test])
+            for cell in range(forest.unordered[axis], end):
+                if work.allowed[cell]:
+                    ways |= LEFT if forest.sides[forest.offset[test] + cell] else RIGHT
             work.reach[test] = ways
 
 
@@ -264,7 +251,7 @@ def _best_leaf(forest: Forest, tops: Array, work: Work, node: int) -> float:
 
 
 @inner
-def _within_reach(forest: Forest, goal: Goal, work: Work, with_ties: bool) -> bool:
+def _within_reach(forest: Forest, goal: Goal, work: Work) -> bool:
     is_near = False
     for c in range(len(goal.limits)):
         total = 0.0
@@ -276,7 +263,7 @@ def _within_reach(forest: Forest, goal: Goal, work: Work, with_ties: bool) -> bo
             return False
         is_near |= work.slacks[c] <= goal.tolerances[c] < np.inf
     work.counts[NEAR] |= is_near
-    return with_ties or not is_near
+    return work.counts[WITH_TIES] > 0 or not is_near
 
 
 @inner
@@ -304,18 +291,17 @@ def _gather_wants(forest: Forest, goal: Goal, work: Work, c: int) -> None:
 def _fill_losses(forest: Forest, work: Work, axis: int) -> None:
     """Put in `scratch`, for each cell of the axis, the wants that it goes against."""
     start, end = forest.cell_starts[axis], forest.cell_starts[axis + 1]
-    losses, wants, so_far = work.scratch, work.wants, 0.0
+    losses, wants, unordered, so_far = work.scratch, work.wants, forest.unordered[axis], 0.0
     for cell in range(start, end):
         losses[cell] = 0.0
     for test in range(forest.test_starts[axis], forest.test_starts[axis + 1]):
         if wants[test, 0] + wants[test, 1] > 0:
-            for cell in range(start if forest.is_set[axis] else end - 1, end):
+            for cell in range(unordered, end):
                 losses[cell] += wants[test, int(_goes_left(forest, test, cell))]
-            if not forest.is_set[axis]:
-                so_far += wants[test, 1]
-                if forest.cut[test] + 2 < end:
-                    losses[forest.cut[test] + 1] += wants[test, 0] - wants[test, 1]
-    for cell in range(start, start if forest.is_set[axis] else end - 1):
+            so_far += wants[test, 1]
+            if forest.cut[test] + 1 < unordered:
+                losses[forest.cut[test] + 1] += wants[test, 0] - wants[test, 1]
+    for cell in range(start, unordered):
         so_far += losses[cell]
         losses[cell] = so_far
 
@@ -351,16 +337,17 @@ def _best_split(forest: Forest, work: Work) -> tuple[int, int, bool]:
     wants, best, found = work.wants, 0.0, (-1, -1, False)
     for axis in range(len(work.point)):
         first, last = forest.test_starts[axis], forest.test_starts[axis + 1]
+        is_set = forest.unordered[axis] == forest.cell_starts[axis]
         if_left = if_right = 0.0
         for test in range(first, last):
             if_left += wants[test, 1]
-        if forest.is_set[axis]:
+        if is_set:
             _fill_losses(forest, work, axis)
         for test in range(first, last):
             if wants[test, 0] + wants[test, 1] == 0:
                 continue
             if_right += wants[test, 0]
-            if forest.is_set[axis]:
+            if is_set:
                 if_left = if_right = np.inf
                 for cell in range(forest.cell_starts[axis], forest.cell_starts[axis + 1]):
                     if work.allowed[cell] and _goes_left(forest, test, cell):

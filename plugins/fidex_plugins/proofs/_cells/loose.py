@@ -12,9 +12,9 @@ import numpy as np
 
 from fidex_core.capabilities import Trees
 from fidex_plugins.proofs._cells import kernel
-from fidex_plugins.proofs._cells.kernel import Array, Forest, Goal, Work
+from fidex_plugins.proofs._cells.kernel import Forest, Goal, Work
 from fidex_plugins.proofs._cells.space import Space, Tail
-from fidex_plugins.proofs._values import Region
+from fidex_plugins.proofs._values import Array, Region, thinned
 
 _STEPS, HUGE = 64, 1e150
 _FAR = -math.inf, math.inf
@@ -22,13 +22,13 @@ _FAR = -math.inf, math.inf
 _BEYOND = 10.0 ** np.array([-1, 0, 1, 2, 3, 6, 12, 24])
 
 
-def around(space: Space, region: Region, rows: Array | None = None) -> Space:
+def around(space: Space, region: Region, rows: Array | None = None, **options: bool) -> Space:
     """The space in which to search a region. Each value of encoded `rows` gets its own cell."""
-    return space if space.trees.is_plain else LooseSpace(space, region, rows)
+    return space if space.trees.is_plain else LooseSpace(space, region, rows, **options)
 
 
 class LooseSpace(Space):
-    """A step `is_coarse` if it holds several values. With `is_round`, only round ones count.
+    """With `is_round`, only the round values of a step count.
 
     If it `is_hopeful`, a point may be said to meet a goal where only some of its values could.
     """
@@ -47,7 +47,7 @@ class LooseSpace(Space):
         super().__init__(space.values, trees.with_lookups(blank), space.groups)
         leaves = np.flatnonzero(self.trees.feature == Trees.NONE)
         starts = dict(zip(cuts, np.cumsum([0, *(len(t[2]) for t in blank)]), strict=False))
-        self._steps, (self._barred, self.is_coarse) = [], np.zeros((2, self.n_cells), dtype=bool)
+        self._steps, self._barred = [], np.zeros(self.n_cells, dtype=bool)
         for curve in trees.curves:
             j, at = curve.feature, cuts[curve.feature]
             steps, axis = (j, np.r_[-math.inf, at[:-1]], at), self.axes[self.axis_of[j]]
@@ -125,10 +125,10 @@ class LooseGoal(NamedTuple):
         down, up = (self.margins(np.array([m, m]))[0].reshape(len(steps), -1) for m in moved)
         return np.asarray((up - down) / steps.diagonal()[:, None])
 
-    def search(self, forest: Forest, work: Work, with_ties: bool, effort: int) -> int:
+    def search(self, forest: Forest, work: Work, effort: int) -> int:
         """As `kernel.search`. A point is a TIE if its cells may or may not meet the goal."""
         count = np.isinf(self.rows.tolerances).sum() // 2
-        while (state := kernel.next_box(forest, self.rows, work, with_ties, effort)) == kernel.OPEN:
+        while (state := kernel.next_box(forest, self.rows, work, effort)) == kernel.OPEN:
             work.counts[kernel.EFFORT] += 1000
             found = np.array([work.slacks, work.margins])
             low, high = -found[:, 1 : 1 + count], found[:, 1 + count : 1 + 2 * count]
@@ -142,7 +142,7 @@ class LooseGoal(NamedTuple):
             work.slacks[0] = reach
             work.figures[kernel.HIGHEST] = max(least, work.figures[kernel.HIGHEST])
             is_tie = is_reached and not most < 0
-            if kernel.split(forest, self.rows, work, chosen, is_tie, with_ties) == kernel.TIE:
+            if kernel.split(forest, self.rows, work, chosen, is_tie) == kernel.TIE:
                 return kernel.TIE
         return state
 
@@ -160,5 +160,5 @@ def _cuts(space: Space, region: Region, j: int, rows: Array | None) -> Array:
         () if rows is None else rows[:, j],
     ])  # fmt: skip
     alone, beyond = alone[abs(alone) < 1e38], _BEYOND * (np.ptp(known) or 1)
-    steps = np.r_[known[0] - beyond, known[:: -(-len(known) // _STEPS)], known[-1] + beyond]
+    steps = np.r_[known[0] - beyond, thinned(known, _STEPS), known[-1] + beyond]
     return np.unique(np.r_[edges[1:], steps, np.nextafter(alone, -math.inf), alone])

@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 
 from fidex_plugins.proofs._cells import kernel
-from fidex_plugins.proofs._cells.kernel import Array, Goal, Work
+from fidex_plugins.proofs._cells.kernel import Goal, Work
 from fidex_plugins.proofs._cells.loose import LooseGoal
 from fidex_plugins.proofs._cells.space import Space
+from fidex_plugins.proofs._values import Array
 
 _TURN = 2_000_000
 _NO_COSTS = np.empty(0)
@@ -56,11 +57,11 @@ class BranchAndBound:
             margins=np.empty(len(goal.limits)),
             wants=np.empty((n_tests, 2)),
             scratch=np.empty(n_cells),
-            stack=np.empty(space.depth, dtype=np.int32),
-            counts=np.zeros(5, dtype=np.int64),
+            stack=np.empty(len(space.floors) + 1, dtype=np.int32),
+            counts=np.array([0, 0, 0, 0, 0, with_ties], dtype=np.int64),
             figures=np.array([cap, -math.inf]),
         )
-        self._with_ties, self._tolerance = with_ties, float(goal.tolerances[0])
+        self._tolerance = float(goal.tolerances[0])
         self._fixed_order, self.tied = space.trees.fixed_order and not space.trees.curves, False
         self.point: Array | None = None
         self.is_done = space.is_empty(box)
@@ -79,8 +80,7 @@ class BranchAndBound:
         """The best point so far. It may be called again, to go on."""
         work, counts, last = self._work, self._work.counts, self.effort + effort
         while not self.is_done:
-            until = int(min(self.effort + _TURN, last))
-            state = self._search(self._forest, work, self._with_ties, until)
+            state = self._search(self._forest, work, int(min(self.effort + _TURN, last)))
             if state == kernel.TIE:
                 counts[kernel.EFFORT] += _TURN // 20
             if state == kernel.FOUND or (state == kernel.TIE and self._confirm(work.point)):
@@ -89,8 +89,8 @@ class BranchAndBound:
             elif state == kernel.TIE:
                 self.tied = not self._fixed_order
             elif state == kernel.DONE:
-                self.is_done = self._with_ties or not counts[kernel.NEAR]
-                self._with_ties, work.allowed[:], work.stale[:] = True, self._box, True
+                self.is_done = bool(counts[kernel.WITH_TIES] or not counts[kernel.NEAR])
+                counts[kernel.WITH_TIES], work.allowed[:], work.stale[:] = True, self._box, True
                 counts[[kernel.DEPTH, kernel.TRAIL, kernel.MUST_RETURN]] = 0
                 continue
             if self.effort > last or time.monotonic() >= deadline:
@@ -101,7 +101,7 @@ class BranchAndBound:
         """The first sum's highest margin lies between these."""
         work, depth = self._work, self._work.counts[kernel.DEPTH]
         lowest = float(work.figures[kernel.HIGHEST])
-        if self.is_done or self._with_ties:
+        if self.is_done or work.counts[kernel.WITH_TIES]:
             return lowest, max(lowest, self._tolerance)
         is_open = work.frames[:depth, kernel.IS_SECOND] == 0
         is_open[-1:] = True

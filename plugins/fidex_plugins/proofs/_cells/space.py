@@ -9,8 +9,8 @@ import numpy as np
 
 from fidex_core import Reference
 from fidex_core.capabilities import Trees, checked_trees
-from fidex_plugins.proofs._cells.kernel import LEAF, Array, Forest, Goal
-from fidex_plugins.proofs._values import Group, Region, Values, values_of
+from fidex_plugins.proofs._cells.kernel import LEAF, Forest, Goal
+from fidex_plugins.proofs._values import Array, Group, Region, Values, differ, thinned, values_of
 
 _GOALS_KEPT, _SAMPLED = 4, 32
 # A further sum of a goal, which has no rounding: the values of the last nodes, and its limit.
@@ -23,8 +23,8 @@ class Axis(NamedTuple):
     columns: tuple[int, ...]
     start: int
     size: int
-    levels: Array | None = None
-    edges: Array = np.empty(0)
+    levels: Array | None
+    edges: Array
 
     @property
     def cells(self) -> slice:
@@ -38,85 +38,86 @@ def space_of(reference: Reference, groups: Sequence[Group] = ()) -> "Space":
 
 
 class Space:
-    """For each cell, `columns` holds its axis's first, and `spans` its two bounds or else NaN."""
+    """For each cell, `columns` holds its axis's first, and `spans` its two bounds or else NaN.
+
+    A cell `is_coarse` if it holds several values along a curve.
+    """
 
     def __init__(self, values: Values, trees: Trees, groups: Sequence[Group]) -> None:
         self.values, self.trees, self.groups = values, trees, groups
-        self.axes: list[Axis] = []
         self.axis_of = np.full(len(values.rows.schema), -1)
         alone = set(range(len(self.axis_of))).difference(*groups)
         choices = sorted([*groups, *((j,) for j in alone)])
         for a, columns in enumerate(choices):
             self.axis_of[list(columns)] = a
-        test = np.full(len(trees.feature), LEAF, dtype=np.int32)
         splits = np.flatnonzero(trees.feature != Trees.NONE)
         splits = splits[np.argsort(self.axis_of[trees.feature[splits]], kind="stable")]
         ends = self.axis_of[trees.feature[splits]].searchsorted(range(1, len(choices)))
-        cuts, gaps_left, sides, test_starts = [], [], [np.empty(0, dtype=bool)], [0]
-        start = n_sides = 0
-        for columns, nodes in zip(choices, np.split(splits, ends), strict=True):
-            levels = values.levels(columns)
+        by_axis, self.axes, self.n_cells = np.split(splits, ends), list[Axis](), 0
+        for columns, nodes in zip(choices, by_axis, strict=True):
+            levels, edges = values.levels(columns), np.empty(0)
             if levels is None:
                 edges = np.unique(np.append(trees.cut[nodes], [-math.inf, math.inf]))
-                axis = Axis(columns, start, len(edges), edges=edges)
-                keys = 2 * edges.searchsorted(trees.cut[nodes]) + trees.missing_left[nodes]
-                keys, places = np.unique(keys, return_inverse=True)
-                cuts.append(start + keys // 2 - 1)
-                gaps_left.append(keys % 2)
-            else:
-                axis = Axis(columns, start, len(levels), levels)
-                found, places = self._sides(axis, nodes)
-                cuts.append(n_sides + axis.size * np.arange(len(found)) - start)
-                gaps_left.append(np.zeros(len(found), dtype=np.intp))
-                sides.append(found.ravel())
-                n_sides += found.size
-            test[nodes] = test_starts[-1] + places
-            test_starts.append(test_starts[-1] + len(cuts[-1]))
-            self.axes.append(axis)
-            start += axis.size
-        self.n_cells, self.sizes = start, np.array([axis.size for axis in self.axes])
+            size = len(edges if levels is None else levels)
+            self.axes.append(Axis(columns, self.n_cells, size, levels, edges))
+            self.n_cells += size
+        self.sizes = np.array([axis.size for axis in self.axes])
         self.columns = np.repeat([axis.columns[0] for axis in self.axes], self.sizes)
-        self.spans = np.full((2, start), math.nan)
+        self.spans = np.full((2, self.n_cells), math.nan)
         for axis in (axis for axis in self.axes if axis.levels is None):
             self.spans[:, axis.cells][:, :-1] = axis.edges[:-1], axis.edges[1:]
-        self.is_range = ~np.isnan(self.spans[0])
+        self.is_range, self.is_coarse = ~np.isnan(self.spans[0]), np.zeros(self.n_cells, dtype=bool)
+        self.is_set = ~self.is_range[[axis.start for axis in self.axes]]
         self._sets = [(a, x, x.levels) for a, x in enumerate(self.axes) if x.levels is not None]
+
+        ranks, sides, places = zip(*map(self._tests, self.axes, by_axis), strict=True)
+        cell_starts, test_starts = np.cumsum([0, *self.sizes]), np.cumsum([0, *map(len, ranks)])
+        counts, widths = np.array([each.shape for each in sides]).T
+        test, owners = np.full(len(trees.feature), LEAF), np.arange(len(counts)).repeat(counts)
+        test[splits] = np.concatenate(places) + test_starts[self.axis_of[trees.feature[splits]]]
         self.forest = Forest(
-            trees.roots.astype(np.int32),
-            test,
-            trees.left.astype(np.int32),
-            trees.right.astype(np.int32),
-            np.array([*(axis.start for axis in self.axes), start]),
-            np.array(test_starts),
-            np.array([axis.levels is not None for axis in self.axes]),
-            np.repeat(np.arange(len(self.axes)), np.diff(test_starts)),
-            np.concatenate(cuts).astype(np.int64),
-            np.concatenate(gaps_left).astype(bool),
-            np.concatenate(sides),
+            roots=trees.roots.astype(np.int32),
+            test=test.astype(np.int32),
+            left=trees.left.astype(np.int32),
+            right=trees.right.astype(np.int32),
+            cell_starts=cell_starts,
+            test_starts=test_starts,
+            unordered=cell_starts[1:] - widths,
+            axis=owners,
+            cut=cell_starts[owners] + np.concatenate(ranks) - 1,
+            offset=widths[owners].cumsum() - cell_starts[owners + 1],
+            sides=np.concatenate(sides, axis=None),
         )
         self.floors, nodes = [], trees.roots
         while len(nodes := nodes[test[nodes] != LEAF]):
             self.floors.append(nodes)
             nodes = np.unique(np.concatenate([trees.left[nodes], trees.right[nodes]]))
-        self.depth = len(self.floors) + 1
         self._tops: dict[bytes, Array] = {}
 
-    def _sides(self, axis: Axis, nodes: Array) -> tuple[Array, Array]:
-        """The distinct tests of these nodes, as tests × cells, and which one each node has."""
+    def _tests(self, axis: Axis, nodes: Array) -> tuple[Array, Array, Array]:
+        """How many ranges and which other cells each distinct test sends left; each node's test."""
         trees = self.trees
+        if axis.levels is None:
+            keys = 2 * axis.edges.searchsorted(trees.cut[nodes]) + trees.missing_left[nodes]
+            keys, places = np.unique(keys, return_inverse=True)
+            return keys // 2, keys[:, None] % 2 == 1, places
         parts = trees.feature, trees.category_set, trees.missing_left, np.nan_to_num(trees.cut)
         keys = np.column_stack([p[nodes] for p in parts])
         _, firsts, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        columns = np.searchsorted(axis.columns, trees.feature[nodes[firsts]])
-        found = trees.goes_left(nodes[firsts, None], np.asarray(axis.levels).T[columns])
-        found, alike = np.unique(found, axis=0, return_inverse=True)
-        return found, alike.ravel()[places.ravel()]
+        sides, alike = np.unique(self.go_left(axis, nodes[firsts]), axis=0, return_inverse=True)
+        return np.zeros(len(sides), dtype=np.intp), sides, alike.ravel()[places.ravel()]
+
+    def go_left(self, axis: Axis, nodes: Array) -> Array:
+        """For some nodes that test the axis, whether each of its cells goes left."""
+        levels = np.append(axis.edges[1:], np.nan)[:, None] if axis.levels is None else axis.levels
+        columns = np.searchsorted(axis.columns, self.trees.feature[nodes])
+        return self.trees.goes_left(nodes[:, None], levels.T[columns])
 
     @cached_property
     def usual_sums(self) -> Array:
         """Those of some reference rows."""
         rows = self.values.rows
-        return np.nan_to_num(self.trees.sums(rows.take(slice(0, None, -(-len(rows) // _SAMPLED)))))
+        return np.nan_to_num(self.trees.sums(rows.take(thinned(range(len(rows)), _SAMPLED))))
 
     def rivals(self, label: Any) -> list[tuple[Array, Array]]:
         """Weights and limits for each way in which the model can give another label."""
@@ -164,7 +165,7 @@ class Space:
         allowed, own = region.gaps[self.columns], self.is_range
         allowed[own] = region.any_between(self.columns[own], *self.spans[:, own])
         for _, axis, levels in self._sets:
-            allowed[axis.cells] = region.admits(axis.columns, levels)
+            allowed[axis.cells] = region.holds(axis.columns, levels)
         return np.asarray(allowed)
 
     def is_empty(self, box: Array) -> bool:
@@ -181,10 +182,9 @@ class Space:
 
     def strays(self, row: Array) -> Array:
         """The axes on which no cell stands for the row, as for an unknown category."""
-        point, found = self.point_of(row), np.zeros(len(self.axes), dtype=bool)
+        found = np.zeros(len(self.axes), dtype=bool)
         for a, axis, levels in self._sets:
-            level = levels[point[a] - axis.start]
-            found[a] = not np.array_equal(level, row[list(axis.columns)], equal_nan=True)
+            found[a] = differ(levels, row[list(axis.columns)]).any(axis=1).all()
         return found
 
     def costs(self, row: Array, own: Array) -> Array:

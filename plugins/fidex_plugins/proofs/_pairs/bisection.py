@@ -8,7 +8,7 @@ import numpy as np
 
 from fidex_core import ModelError, Proof
 from fidex_plugins.proofs._pairs.pairs import Pairs
-from fidex_plugins.proofs._values import Array
+from fidex_plugins.proofs._values import Array, differ
 
 _ROWS, _HALVINGS = 1024, 20
 
@@ -28,7 +28,7 @@ def bisected(pairs: Pairs, starts: Array, steps: Array, deadline: float) -> Proo
         both[:, pairs.columns] = pairs.levels[np.r_[steps[i], steps[i] + 1]]
         low, high = pairs.reference.predict(pairs.rows.with_values(both)).reshape(2, -1)
         for n in np.flatnonzero(pairs.breaks(low, high)):
-            found.append((_differ(rows[n], starts[i[n]]).sum(), steps[i[n]], rows[n]))
+            found.append((differ(rows[n], starts[i[n]]).sum(), steps[i[n]], rows[n]))
         return np.asarray(low if pairs.towards is None else low == pairs.towards)
 
     with suppress(ModelError):  # it may refuse a made-up row, or have none to answer
@@ -43,10 +43,6 @@ def bisected(pairs: Pairs, starts: Array, steps: Array, deadline: float) -> Proo
     return pairs.refuted_at(*min(found, key=lambda each: each[0])[1:]) if found else None
 
 
-def _differ(one: Array, other: Array) -> Array:
-    return ~np.isclose(one, other, 0, 0, equal_nan=True)
-
-
 def _apart(pairs: Pairs, starts: Array, random: np.random.Generator) -> Array:
     """The rows, moved into the domain; and those with other values, in one feature or up to all."""
     ends, axes = np.array([starts, starts]), pairs.space.axes
@@ -58,7 +54,7 @@ def _apart(pairs: Pairs, starts: Array, random: np.random.Generator) -> Array:
         else:
             values, is_safe = axis.levels, allowed
         drawn = random.choice(values[is_safe] if is_safe.any() else values, (2, len(starts)))
-        is_inside = pairs.region.admits(columns, starts[:, columns])
+        is_inside = pairs.region.holds(columns, starts[:, columns])
         ends[:, :, columns] = np.where(is_inside[:, None], starts[:, columns], drawn[0])
         changed = np.flatnonzero(random.random(len(starts)) < shares)
         ends[1, changed[:, None], columns] = drawn[1, changed]
@@ -69,11 +65,10 @@ def _halfway(
     pairs: Pairs, i: Array, one: Array, other: Array, random: np.random.Generator
 ) -> tuple[Array, Array]:
     """Those of `i` whose two rows have any between them, and such a row for each."""
-    space, differ = pairs.space, _differ(one, other)
+    space, apart = pairs.space, differ(one, other)
     middle = np.where(random.random(one.shape)[:, space.axis_of] < 0.5, one, other)
-    is_open = differ.sum(axis=1) > 1
-    is_number = ~space.forest.is_set[space.axis_of]
-    last, j = np.nonzero(differ & is_number & ~is_open[:, None])
+    is_open = apart.sum(axis=1) > 1
+    last, j = np.nonzero(apart & ~space.is_set[space.axis_of] & ~is_open[:, None])
     low, high = np.sort([one[last, j], other[last, j]], axis=0)
     middle[last, j] = pairs.region.nearest(math.nan, j, (2 * low + high) / 3, (low + 2 * high) / 3)
     is_open[last] = ~np.isnan(middle[last, j])

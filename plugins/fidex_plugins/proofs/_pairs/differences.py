@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from fidex_core.capabilities import Trees
-from fidex_plugins.proofs._cells.kernel import LEAF, Array, Goal
+from fidex_plugins.proofs._cells.kernel import LEAF, Goal
 from fidex_plugins.proofs._cells.loose import HUGE, around
 from fidex_plugins.proofs._cells.space import Space, Tail
 from fidex_plugins.proofs._pairs.pairs import Pairs
+from fidex_plugins.proofs._values import Array
 
 _MOST_NODES, _EPSILON = 1_000_000, float(np.finfo(np.float32).eps)
 
@@ -25,8 +26,8 @@ class Difference:
     """
 
     def __init__(self, pairs: Pairs, k: int, deadline: float) -> None:
-        self._space, self._pairs = pairs.space, pairs
-        forest, trees, self._deadline = pairs.space.forest, pairs.space.trees, deadline
+        self._space, self._pairs, self._deadline = (space := pairs.space), pairs, deadline
+        forest, trees = space.forest, space.trees
         rows = np.zeros((2, len(pairs.rows.schema)))
         rows[:, pairs.columns] = pairs.levels[k : k + 2]
         self._sides = trees.goes_left(np.arange(len(trees.feature)), rows[:, trees.feature])
@@ -34,7 +35,7 @@ class Difference:
         self._parts = (self._sides[0] != self._sides[1]) & (forest.test != LEAF)
         for nodes in reversed(pairs.space.floors):
             self._parts[nodes] |= self._parts[trees.left[nodes]] | self._parts[trees.right[nodes]]
-        self._left = cache(self._left_cells)
+        self._left = cache(lambda a, node: space.go_left(space.axes[a], np.array([node]))[0])
         # For each new node, the old one with its test, and its children. Node 0 gains nothing.
         leaf = int((forest.test == LEAF).argmax())
         self._nodes, self._gains = [(leaf, 0, 0)], {0: np.zeros_like(trees.base)}
@@ -51,12 +52,6 @@ class Difference:
             for rival in pairs.space.rivals(own.label)
             for tails in self._harms(own.label, rival[0])
         ]
-
-    def _left_cells(self, node: int) -> Array:
-        trees, j = self._space.trees, self._space.trees.feature[node]
-        columns, _, _, levels, edges = self._space.axes[self._space.axis_of[j]]
-        values = np.append(edges[1:], np.nan) if levels is None else levels[:, columns.index(j)]
-        return trees.goes_left(np.array([node]), values)
 
     def _grown(self, one: int, other: int, narrowed: dict[int, Array]) -> int:
         """The new node for the inputs of a `narrowed` box that are at these two old nodes."""
@@ -79,7 +74,7 @@ class Difference:
         if axis == self._pairs.place:
             return self._grown(*onward(*self._sides[:, node]), narrowed)
         allowed = narrowed.get(axis, self._pairs.box[self._space.axes[axis].cells])
-        halves = (True, allowed & self._left(node)), (False, allowed & ~self._left(node))
+        halves = ((side, allowed & (self._left(axis, node) == side)) for side in (True, False))
         grown = [
             self._grown(*onward(s, s), narrowed | {axis: half}) for s, half in halves if half.any()
         ]

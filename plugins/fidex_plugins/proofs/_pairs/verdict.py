@@ -1,6 +1,5 @@
 """A claim holds if no term moves against it. Otherwise rows are tried, and then all inputs."""
 
-import math
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -9,13 +8,13 @@ from functools import partial
 import numpy as np
 
 from fidex_core import Invariant, Monotone, Proof
-from fidex_plugins.proofs._cells.kernel import Array
 from fidex_plugins.proofs._cells.refuting import Refuter
 from fidex_plugins.proofs._domain import ProofDomain
 from fidex_plugins.proofs._pairs.bisection import bisected
 from fidex_plugins.proofs._pairs.differences import Difference
 from fidex_plugins.proofs._pairs.pairs import Pairs
 from fidex_plugins.proofs._pairs.sweep import swept
+from fidex_plugins.proofs._values import Array, thinned
 from fidex_plugins.proofs.prove import doubt_of_unnamed, if_confirmed, unknown, unless_tied
 
 _TURN, _MOST_COMPARED, _MOST_TIES = 3_000_000, 256, 16
@@ -57,7 +56,7 @@ def _doubted_steps(pairs: Pairs, deadline: float) -> range:
 
 def _searched(pairs: Pairs, steps: range, deadline: float) -> Proof:
     rows, trees = pairs.rows, pairs.space.trees
-    real = rows.values_at(np.arange(0, len(rows), math.ceil(len(rows) / _MOST_COMPARED)))
+    real = rows.values_at(thinned(range(len(rows)), _MOST_COMPARED))
     if not trees.is_plain:  # Their cells give only bounds, in which a narrow gain gets lost.
         i, k = np.random.default_rng(0).integers([len(real), len(steps)], size=(4 * len(real), 2)).T
         if (proof := bisected(pairs, real[i], steps[0] + k, deadline)) is not None:
@@ -75,9 +74,9 @@ def _searched(pairs: Pairs, steps: range, deadline: float) -> Proof:
             if not (difference := Difference(pairs, k, deadline)).ways:
                 continue
             space, complete = difference.doubled(), True
-            box, axis = space.box(pairs.region), space.axes[pairs.place]
-            box[axis.cells] = np.arange(axis.size) == pairs.cells[k] - pairs.axis.start
-            refuter = Refuter(space, pairs.region, box, real, partial(refute, k))
+            refuter = Refuter(space, pairs.region, real, partial(refute, k))
+            own = refuter.box[space.axes[pairs.place].cells]
+            own[:] = np.arange(len(own)) == pairs.cells[k] - pairs.axis.start
             for goal in difference.goals(space):
                 search = refuter.search(goal, with_ties=bool(trees.curves))
                 if (point := search.run(deadline, turn)) is not None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fidex_core import HyperplaneSource, Rule, Table
 from fidex_plugins.proofs._limits import Limits
-from fidex_plugins.proofs._values import Array, values_of
+from fidex_plugins.proofs._values import Array, differ, values_of
 from fidex_plugins.proofs.contrasts.oracle import Oracle
 
 _SINGLES, _MOST_VALUES, _COARSE = 20_000, 512, 6
@@ -39,7 +39,7 @@ class BlackBoxSearch:
     def changed(self, rows: Array) -> Array:
         """Rows × choices."""
         rows = np.atleast_2d(rows)
-        i, j = np.nonzero((rows != self.start) & ~(np.isnan(rows) & np.isnan(self.start)))
+        i, j = np.nonzero(differ(rows, self.start))
         found = np.zeros((len(rows), len(self._choices)), dtype=bool)
         found[i, self._choice_of[j]] = True
         return found
@@ -48,10 +48,6 @@ class BlackBoxSearch:
         changed = [self._choices[c] for c in np.flatnonzero(self.changed(rows).any(0)).tolist()]
         prices = (self.limits.prices(own, rows[:, own], self.start) for own in changed)
         return sum(prices, np.zeros(len(rows)))
-
-    def _is_number(self, c: int) -> bool:
-        j, *others = self._choices[c]
-        return not others and self._like.schema.features[j].kind != "category"
 
     def cheapest(self, ways: Sequence[Array], n: int) -> list[Array]:
         """Up to `n` of these ways, none of which changes all that another does."""
@@ -103,7 +99,7 @@ class BlackBoxSearch:
                 edges = np.unique(np.r_[_spread(own, count), _spread(known, count), even, ends])
                 near = self.region.nearest(self.start[j], j, edges[:-1], edges[1:])
                 near = np.union1d(near, self._rounded(j, np.r_[_spread(known, count), ends]))
-                levels = near[self.region.admits(columns, near[:, None]), None]
+                levels = near[self.region.holds(columns, near[:, None]), None]
             levels = levels[(levels != self.start[list(columns)]).any(axis=1)]
             if len(levels):
                 options[c] = levels
@@ -125,7 +121,7 @@ class BlackBoxSearch:
             is_guess = (lows[at] < rows[:, j]) & (rows[:, j] < highs[at])
             known[is_guess, j] = np.clip(self.start[j], lows[at], highs[at])[is_guess]
         fits, nearness = self.oracle.ask(len(rows), lambda at: self.table(known[at]))
-        unsure = np.flatnonzero(fits & ~np.isclose(known, rows, 0, 0, equal_nan=True).all(axis=1))
+        unsure = np.flatnonzero(fits & differ(known, rows).any(axis=1))
         fits[unsure] = self.oracle.ask(len(unsure), lambda at: self.table(rows[unsure[at]]))[0]
         return fits, nearness
 
@@ -142,7 +138,7 @@ class BlackBoxSearch:
         yield 2, singles[fits]
         alone = set(np.flatnonzero(self.changed(singles[fits]).any(axis=0)).tolist())
         coarse = {
-            c: _spread(levels, _COARSE) if self._is_number(c) else levels
+            c: _spread(levels, _COARSE) if self.values.is_number(self._choices[c]) else levels
             for c, levels in self._options.items()
             if c not in alone
         }
@@ -165,9 +161,9 @@ class BlackBoxSearch:
         premises.sort(key=lambda conditions: len(unmet.intersection(conditions)))
         copies, seed = self.table(np.tile(self.start, (_DRAWS, 1))), self.reference.random_state
         for i in range(0, len(premises), step := min(_RULES, self._room // _DRAWS)):
-            rows = self.values.source.moved_into(premises[i : i + step], copies, seed).values
+            rows = self.reference.made_up.moved_into(premises[i : i + step], copies, seed).values
             for c in np.flatnonzero(self.changed(rows).any(axis=0)).tolist():
-                is_allowed = self.region.admits(self._choices[c], rows[:, self._choices[c]])
+                is_allowed = self.region.holds(self._choices[c], rows[:, self._choices[c]])
                 rows = rows[is_allowed | ~self.changed(rows)[:, c]]
             yield rows[self._ask(rows)[0]]
 
@@ -195,7 +191,7 @@ class BlackBoxSearch:
         rows = np.tile(self.start, (len(real), 1))
         for c in self._options.keys() - left_alone:
             columns, levels = list(self._choices[c]), self._options[c]
-            if not self._is_number(c):
+            if not self.values.is_number(self._choices[c]):
                 fits = (real[:, None, columns] == levels).all(axis=2).any(axis=1)
                 rows[np.ix_(fits, columns)] = real[np.ix_(fits, columns)]
             else:
@@ -233,7 +229,7 @@ class BlackBoxSearch:
         changed = np.flatnonzero(self.changed(row)[0]).tolist()
         for c in changed if len(changed) <= _MOST_SLID else ():
             j = self._choices[c][0]
-            if not self._is_number(c) or math.isnan(self.start[j]):
+            if not self.values.is_number(self._choices[c]) or math.isnan(self.start[j]):
                 continue
             failed, tried = self.start[j], self._options.get(c, np.empty(0)).ravel()
             if j not in self.region.listed:
@@ -256,12 +252,12 @@ class BlackBoxSearch:
         is_rise, trial = row[j] > self.start[j], row.copy()
         ends = (math.nextafter(row[j], -math.inf), math.inf) if is_rise else (-math.inf, row[j])
         trial[j] = self.region.nearest(self.start[j], j, *ends)[0]
-        is_other = abs(trial[j] - row[j]) > 0 and self.region.admits([j], trial[None, [j]])[0]
+        is_other = abs(trial[j] - row[j]) > 0 and self.region.holds([j], trial[None, [j]])[0]
         return trial if is_other and self._ask(trial[None])[0][0] else row
 
     def _rounded(self, j: int, values: Array) -> Array:
         found = np.unique(self.values.domain(j).rounded(values))
-        return found[self.region.admits([j], found[:, None])]
+        return found[self.region.holds([j], found[:, None])]
 
 
 def _spread(values: Array | Sequence[float], count: int) -> Array:

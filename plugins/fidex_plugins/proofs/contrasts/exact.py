@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from fidex_core.capabilities import Trees
-from fidex_plugins.proofs._cells.kernel import Array
-from fidex_plugins.proofs._cells.loose import LooseSpace
+from fidex_plugins.proofs._cells.loose import around
 from fidex_plugins.proofs._cells.searching import BranchAndBound
 from fidex_plugins.proofs._cells.space import space_of
-from fidex_plugins.proofs._values import Group, Region
+from fidex_plugins.proofs._values import Array, Region
 from fidex_plugins.proofs.contrasts.black_box import BlackBoxSearch
 from fidex_plugins.proofs.contrasts.oracle import Oracle, edges_of
 
@@ -26,40 +25,40 @@ _MOST_FOR_CURVES, _SHARE_OF_CURVES, _SHARE_OF_A_MIX = 100, 1 / 10, 1 / 50
 _ROWS_CHECKED, _SPLIT, _EFFORT_A_SPLIT = 20, 33, 1_000_000
 
 
-def exact_ways(
-    black_box: BlackBoxSearch, label: int, n: int, timeout: float
-) -> tuple[bool, bool, list[Array]]:
+def exact_ways(black_box: BlackBoxSearch, n: int, timeout: float) -> tuple[bool, bool, list[Array]]:
     """Whether it is proved that no way costs less, whether none was passed over, and the ways.
 
     The ways are like the data. The proof leans on nothing that is guessed from the rows, so it
     takes in fractions and all mixes of dummy columns, unless a type or a limit rules them out.
     """
-    region, limits, deadline = black_box.region, black_box.limits, time.monotonic() + timeout
-    dummies, asked = black_box.reference.made_up.dummies, cache(partial(black_box.ways, n))
+    oracle, deadline = black_box.oracle, time.monotonic() + timeout
+    least, asked = black_box.limits.costs.min(), cache(partial(black_box.ways, n))
 
     def cost(ways: Sequence[Array]) -> float:
         return black_box.prices(ways[0][None])[0] // 1 if ways else math.inf
 
+    space = space_of(oracle.reference, oracle.reference.made_up.dummies)
+    trees = _by_a_margin(space.trees, oracle) if oracle.margin else space.trees
+    if trees is None or space.strays(black_box.start).any():
+        return bool(cost(asked()) == least), False, asked()
     # A network's bounds are so wide that its cells seldom tell which single change is smallest.
-    trees, least = space_of(black_box.reference, dummies).trees, limits.costs.min()
     if trees.curves and trees.mix and not trees.mix_rises and cost(asked()) == least:
         return True, False, asked()
-    near = _Changes(black_box, label, dummies, _within_the_rows(region, trees), timeout, False)
-    ways, is_smallest = near.ways(n) if near.is_exact else ([], False)
+    near = _Changes(black_box, trees, timeout, is_proof=False)
+    ways, is_smallest = near.ways(n)
     ways = ways if is_smallest else black_box.cheapest(ways + asked(), n)
-    if cost(ways) == least or not near.is_exact:
-        return bool(cost(ways) == least), is_smallest, ways
-    wider = replace(region, whole=np.isin(range(len(region.whole)), list(region.values.integers)))
-    wide = _Changes(black_box, label, limits.groups, wider, timeout, True)
+    if cost(ways) == least:
+        return True, is_smallest, ways
+    wide = _Changes(black_box, trees, timeout, is_proof=True)
     wide.deadline = min(wide.deadline, deadline)
     is_same = is_smallest and wide.space is near.space and np.array_equal(wide.box, near.box)
-    is_proved = is_same or (wide.is_exact and wide.has_none(cost(ways)))
-    return is_proved and set(trees.unnamed) <= set(region.closed), is_smallest, ways
+    is_proved = is_same or wide.has_none(cost(ways))
+    return is_proved and set(trees.unnamed) <= set(black_box.region.closed), is_smallest, ways
 
 
-def _by_a_margin(trees: Trees, oracle: Oracle, label: int) -> Trees | None:
+def _by_a_margin(trees: Trees, oracle: Oracle) -> Trees | None:
     """Trees that tell whether a row clears the margin. None if the sums do not tell the score."""
-    reference, targets = oracle.reference, np.flatnonzero(oracle.wanted)
+    reference, wanted, margin = oracle.reference, oracle.wanted, oracle.margin
     edges, few = edges_of(reference), slice(_ROWS_CHECKED)
     if not len(edges) or trees.link is None:
         return None
@@ -68,10 +67,10 @@ def _by_a_margin(trees: Trees, oracle: Oracle, label: int) -> Trees | None:
         if not np.allclose(numbers.mean(axis=0), reference.scores[few, -1], 1e-5, 1e-6):
             return None
     # Deep enough inside the one wanted band, or else far enough outside the row's own.
-    is_inside = len(targets) == 1
-    band, depth = (targets[0], oracle.margin) if is_inside else (label, -oracle.margin)
+    is_inside = bool(wanted.sum() == 1)
+    band, depth = (wanted.argmax(), margin) if is_inside else (wanted.argmin(), -margin)
     low, high = np.r_[-math.inf, edges, math.inf][band : band + 2]
-    blur = 2 * float(np.finfo(np.float32).eps) * max(1, abs(edges).max() + oracle.margin)
+    blur = 2 * float(np.finfo(np.float32).eps) * max(1, abs(edges).max() + margin)
     labels = [not is_inside, is_inside, not is_inside]
     return trees.divided(labels, [low + depth, high - depth], blur)
 
@@ -88,36 +87,30 @@ def _within_the_rows(region: Region, trees: Trees) -> Region:
 
 
 class _Changes:
-    """The changes of one row within a region, where each of the `groups` is one choice.
+    """The changes of one row that are like the data, or with `is_proof` all that its limits allow.
 
     A step of a curve gains as its best value does and costs as its cheapest, so no way is missed.
     Where the cheapest point owes its gain to that, its steps are split, and the search runs again.
     """
 
     def __init__(
-        self,
-        black_box: BlackBoxSearch,
-        label: int,
-        groups: Sequence[Group],
-        region: Region,
-        timeout: float,
-        is_proof: bool,
+        self, black_box: BlackBoxSearch, trees: Trees, timeout: float, is_proof: bool
     ) -> None:
-        oracle, classes = black_box.oracle, black_box.reference.classes
-        space = space_of(black_box.reference, sorted(groups))
-        self.is_exact, wanted = (
-            not space.strays(black_box.start).any(),
-            classes[oracle.wanted.argmax()],
-        )
+        oracle, region, classes = black_box.oracle, black_box.region, black_box.reference.classes
+        groups = black_box.limits.groups if is_proof else oracle.reference.made_up.dummies
+        space = space_of(oracle.reference, sorted(groups))
+        whole = np.isin(range(len(region.whole)), list(region.values.integers))
+        region = replace(region, whole=whole) if is_proof else _within_the_rows(region, trees)
+        wanted = True if oracle.margin else classes[oracle.wanted.argmax()]
+        self._ways = [(o.weights, o.limits) for o in trees.outcomes if o.label == wanted]
         if oracle.margin:
-            space, trees, wanted = copy.copy(space), _by_a_margin(space.trees, oracle, label), True
-            space.trees, self.is_exact = trees or space.trees, self.is_exact and trees is not None
-        self._ways = [(o.weights, o.limits) for o in space.trees.outcomes if o.label == wanted]
-        if not oracle.margin and oracle.wanted.sum() == len(classes) - 1:
-            self._ways = space.rivals(classes[label])
+            space = copy.copy(space)
+            space.trees = trees
+        elif oracle.wanted.sum() == len(classes) - 1:
+            self._ways = space.rivals(classes[oracle.wanted.argmin()])
         self.deadline, self._effort = time.monotonic() + timeout, timeout * _EFFORT_A_SECOND
-        if not space.trees.is_plain:
-            share = _SHARE_OF_A_MIX if space.trees.mix else _SHARE_OF_CURVES
+        if not trees.is_plain:
+            share = _SHARE_OF_A_MIX if trees.mix else _SHARE_OF_CURVES
             self._effort = min(timeout, _MOST_FOR_CURVES) * share * _EFFORT_A_SECOND
             self.deadline = time.monotonic() + timeout / 3
         self._black_box, self._source, self._region = black_box, space, region
@@ -127,11 +120,9 @@ class _Changes:
 
     def _lay_out(self) -> None:
         """Sets each cell's cheapest values within the limits, and their cost."""
-        space, region, start = self._source, self._region, self._black_box.start
-        self._is_coarse, prices = np.zeros(space.n_cells, dtype=bool), self._black_box.limits.prices
-        if not space.trees.is_plain:
-            space = LooseSpace(space, region, self._alone, not self._is_proof, is_hopeful=True)
-            self._is_coarse = space.is_coarse
+        region, start, prices = self._region, self._black_box.start, self._black_box.limits.prices
+        options = {"is_round": not self._is_proof, "is_hopeful": True}
+        space = around(self._source, region, self._alone, **options)
         self.space, self.box, self._own = space, space.box(region), space.point_of(start)
         numbers = region.nearest(start[space.columns], space.columns, *space.spans)[:, None]
         self._values = [numbers[x.cells] if x.levels is None else x.levels for x in space.axes]
@@ -145,7 +136,7 @@ class _Changes:
         costs = np.concatenate([prices(axis.columns, values, start) for axis, values in pairs])
         self._costs = costs // 1 if self._is_proof else costs
         self.box[self._own], self._costs[self._own] = True, 0
-        self._goals = [space.goal(*way) for way in self._ways if self.is_exact]
+        self._goals = [space.goal(*way) for way in self._ways]
 
     def ways(self, n: int) -> tuple[list[Array], bool]:
         """Up to `n` ways, the cheapest first, and whether none was passed over."""
@@ -171,11 +162,11 @@ class _Changes:
 
     def _can_split(self, point: Array) -> bool:
         has_time = self._effort > 0 and time.monotonic() < self.deadline
-        return has_time and bool(self._is_coarse[point].any())
+        return has_time and bool(self.space.is_coarse[point].any())
 
     def _split(self, point: Array) -> None:
         rows = np.tile(self._row_at(point), (_SPLIT, 1))
-        for cell in point[self._is_coarse[point]]:
+        for cell in point[self.space.is_coarse[point]]:
             j = self.space.columns[cell]
             low, high = self._region.ends(j, *self.space.spans[:, cell])[:, 0]
             rows[1:, j] = self.space.values.domain(j).rounded(np.linspace(low, high, _SPLIT - 1))
@@ -191,7 +182,7 @@ class _Changes:
         """The cheapest point under `cap`, or with no cap any, and whether the search ended."""
 
         def may_fit(point: Array) -> bool:
-            return bool(self._is_coarse[point].any()) or self._confirm(point)
+            return bool(self.space.is_coarse[point].any()) or self._confirm(point)
 
         costs = self._costs if cap < math.inf else np.empty(0)
         best, is_done = None, True

@@ -58,7 +58,7 @@ def contrast(
                 yield False, False, oracle.timed_out, made
             else:
                 black_box = BlackBoxSearch(oracle, row, bounds)
-                exact = exact_ways(black_box, label, n, timeout) if has_trees else None
+                exact = exact_ways(black_box, n, timeout) if has_trees else None
                 proved, is_smallest, ways = exact or (False, False, black_box.ways(n))
                 tables = [(black_box.table(way),) for way in ways]
                 yield proved, is_smallest, oracle.timed_out, tables
