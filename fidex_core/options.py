@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -65,10 +65,11 @@ def threads(n_jobs: Any) -> int:
 
 
 def distinct_names(name: str, value: Any) -> tuple[str, ...]:
-    is_list = isinstance(value, Collection) and not isinstance(value, str | Mapping | Set)
-    if not is_list or len(set(map(str, value))) < len(value):
+    # A set has no order, so its names would land in the wrong places.
+    is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping | set | frozenset)
+    if not is_list or len(set(names := tuple(map(str, value)))) < len(names):
         raise refusal(name, value, "a list of different names, in the model's order")
-    return tuple(map(str, value))
+    return names
 
 
 def refusal(name: str, value: Any, expected: str) -> OptionError:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core._util.wording import listing
-from fidex_core.data.schema import Schema, check_sparse_shape, holds_containers
+from fidex_core.data.schema import Schema, check_sparse_shape, holds_containers, repeated
 from fidex_core.errors import DataError
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class Given:
         """The columns' names, or None if they are only numbered from 0."""
         if self.labels is None or list(self.labels) == list(range(len(self.labels))):
             return None
-        names = list(map(_name, self.labels))
+        names = list(map(name_of, self.labels))
         return names if len(set(names)) == len(names) else list(map(str, self.labels))
 
     def select(
@@ -122,7 +122,7 @@ class Given:
     ) -> Given:
         """The `wanted` columns, in that order. With `fill`, one that is absent is all gaps."""
         labels = self.labels or ()
-        spelt = [spelling(_name(label)) for label in labels]
+        spelt = [spelling(name_of(label)) for label in labels]
         if spelt == list(wanted):
             return self
         places: dict[str, list[int]] = {}
@@ -140,8 +140,8 @@ class Given:
                 f"The data lacks the column{'s' * (len(absent) > 1)} {listing(absent)}. "
                 f"It has {listing(spelt)}. Columns are matched by name: add or rename them."
             )
-        if twice := sorted(name for name in wanted if len(places[name]) > 1):
-            raise DataError(f"Column names must be unique, but these repeat: {listing(twice)}.")
+        if twice := [name for name in wanted if len(places[name]) > 1]:
+            raise repeated(twice)
         order = [places[name][0] for name in wanted]
         cells = self.data.iloc if is_a(self.data, "pandas", "DataFrame") else self.data
         return Given(cells[:, order], [labels[j] for j in order], self.index)
@@ -186,7 +186,7 @@ def _wanted(schema: Schema, given: Given) -> Sequence[str] | None:
     return schema.names if schema.names[0] in names else None
 
 
-def _name(label: Any) -> str:
+def name_of(label: Any) -> str:
     levels = label if isinstance(label, tuple) else (label,)
     return " ".join(filter(None, map(str, levels)))
 

@@ -1,7 +1,5 @@
 """Aligned rows as one matrix of numbers."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any
@@ -60,22 +58,21 @@ def rounded_columns(schema: Schema, data: Any, values: NDArray[Any]) -> list[str
     if np.abs([values.min(), values.max()]).max() < 2.0**53:  # much quicker than by column
         return []
     sizes = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))
-    rounded, is_pandas = [], is_a(data, "pandas", "DataFrame")
-    for j in np.flatnonzero(sizes >= 2.0**53).tolist():
-        if np.isinf(sizes[j]):
-            row = np.isinf(values[:, j]).argmax()
-            raise infinite(schema.names[j], row, data.index[row] if is_pandas else row)
-        if schema.features[j].kind == "number":
-            rounded += [schema.names[j]] * any(n != float(n) for n in _whole(data, j).values())
-    return rounded
+    for j in np.flatnonzero(np.isinf(sizes))[:1]:
+        row = np.isinf(values[:, j]).argmax()
+        raise infinite(schema.names[j], row, data.index[row] if hasattr(data, "iloc") else row)
+    large = (
+        j for j in np.flatnonzero(sizes >= 2.0**53).tolist() if schema.features[j].kind == "number"
+    )
+    return [schema.names[j] for j in large if any(n != float(n) for n in _whole(data, j).values())]
 
 
 def exact(schema: Schema, data: Any, values: NDArray[Any], rounded: list[str]) -> NDArray[Any]:
     """`values` as objects, with every digit of the whole numbers in the `rounded` columns."""
     cells = values.astype(object)
     for j in map(schema.position, rounded):
-        whole = _whole(data, j)
-        cells[list(whole), j] = np.array(list(whole.values()), dtype=object)
+        for i, number in _whole(data, j).items():
+            cells[i, j] = number
     return cells
 
 

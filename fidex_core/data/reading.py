@@ -1,11 +1,9 @@
 """The one way in for users' rows: unpack, pick the columns, describe them, encode."""
 
-from __future__ import annotations
-
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,47 +11,44 @@ from numpy.typing import NDArray
 from fidex_core._util.wording import listing
 from fidex_core.data import containers, encoding, files
 from fidex_core.data.containers import Given, as_pandas, is_a, is_numeric, is_sparse
-from fidex_core.data.forms import ArrayForm, Form, SparseForm, TextsForm, form_of
+from fidex_core.data.forms import Form, SparseForm
 from fidex_core.data.schema import Feature, Inputs, Kind, Schema, check_size, image_schema, plain
 from fidex_core.data.times import spellings
 from fidex_core.errors import DataError, FidexWarning, OptionError
+from fidex_core.options import distinct_names
+
+# The arguments of a `Table`. Sparse rows have no values yet.
+Parts = tuple[Schema, NDArray[Any] | None, Form, Any, Any, Sequence[str]]
 
 
-class Read(NamedTuple):
-    """The parts of a `Table`. Sparse rows have no `values` yet."""
-
-    schema: Schema
-    values: NDArray[Any] | None
-    form: Form
-    own: Any = None
-    labels: Any = None
-    rounded: Sequence[str] = ()
-
-
-def reference_rows(X: Any, inputs: Inputs, feature_names: Sequence[str] | None) -> Read:
+def reference_rows(X: Any, inputs: Inputs, feature_names: Any) -> Parts:
     X = files.images_at(X, inputs) if files.is_path(X) else X
     is_texts = containers.is_texts(X)
     given = Given.of_texts(X) if is_texts else Given.of(X)
     _check_shape(given.data)
+    names = None if feature_names is None else distinct_names("feature_names", feature_names)
     if len(given.data.shape) > 2:
-        schema, form = _of_images(given.data, inputs, feature_names), ArrayForm(given.data.dtype)
-        form.inputs = inputs
-        return _read(Given(given.data.reshape(len(given.data), -1)), schema, form)
-    given = _with_the_models_columns(given, inputs, feature_names)
+        schema, flat = (
+            _of_images(given.data, inputs, names),
+            given.data.reshape(len(given.data), -1),
+        )
+        return _read(Given(flat), schema, Form(flat, inputs))
+    given = _with_the_models_columns(given, inputs, names)
+    data, labels = given.data, given.names or [f"x{j}" for j in range(given.data.shape[1])]
     if is_texts and given.labels is None:
-        name = getattr(X, "name", None)
-        schema = _describe(replace(given, labels=[name or "text"]), inputs)
-        schema = replace(schema, named=False)
-    else:
-        schema = _describe(given, inputs)
-    if inputs.container == "records" or (inputs.absent_is_missing and _stores_zeros(X)):
-        schema = replace(schema, absent_is_missing=True)
-    read = _read(given, schema, form_of(X, given.data, schema, inputs))
-    _warn_of_unknown_categories(read, None)
-    return read
+        labels = [containers.name_of(getattr(X, "name", None) or "text")]
+    is_absent = inputs.container == "records" or (inputs.absent_is_missing and _stores_zeros(X))
+    schema = Schema(_features(data, labels, inputs), bool(given.names), absent_is_missing=is_absent)
+    if is_sparse(data):
+        return _read(given, schema, SparseForm(data, inputs))
+    if is_numeric(data) and inputs.container != "records":
+        return _read(given, schema, Form(data, inputs))
+    from fidex_core.data.frames import frame_form
+
+    return _read(given, schema, frame_form(X, data, schema, inputs))
 
 
-def further_rows(X: Any, schema: Schema, form: Form) -> Read:
+def further_rows(X: Any, schema: Schema, form: Form) -> Parts:
     if schema.image_shape is not None and files.is_path(X):
         if form.inputs is not None and form.dtype != np.uint8:
             raise DataError(
@@ -62,64 +57,68 @@ def further_rows(X: Any, schema: Schema, form: Form) -> Read:
             )
         wanted = Inputs(channel_axis=schema.channel_axis, image_size=schema.image_size)
         X = files.images_at(X, wanted)
-    read = _read(containers.aligned(X, schema), schema, form)
-    if read.schema is not schema:
-        _warn_of_unknown_categories(read, schema)
     is_telling = form.inputs is not None and form.inputs.absent_is_missing
     if is_telling and not schema.absent_is_missing and _stores_zeros(X):
         _warn(
             "These rows store zeros, and the reference rows store none. The model tells a stored "
             "zero from an absent cell, but these rules cannot. Call X.eliminate_zeros()."
         )
-    return read
+    return _read(containers.aligned(X, schema), schema, form, is_further=True)
 
 
-def _read(given: Given, schema: Schema, form: Form) -> Read:
+def _read(given: Given, known: Schema, form: Form, is_further: bool = False) -> Parts:
     data, own = given.data, None
     if is_sparse(data):
         data = data.copy()
         data.sum_duplicates()
         for place in np.flatnonzero(np.isinf(data.data))[:1]:
             row = data.indptr.searchsorted(place, side="right") - 1
-            raise encoding.infinite(schema.names[data.indices[place]], row, row)
-        own = data.astype(form.dtype, copy=False) if _is_as_sparse(form, data) else None
-        own = data if form.inputs is None and schema.all_numbers else own  # for rules alone
-        if own is not None and schema.all_numbers:
-            return Read(schema, None, form, own)
-        data = encoding.dense(schema, data)
+            raise encoding.infinite(known.names[data.indices[place]], row, row)
+        is_for_rules_alone = form.inputs is None and known.all_numbers
+        own = data if is_for_rules_alone else form.adopt(known, data)
+        if own is not None and known.all_numbers:
+            return known, None, form, own, None, ()
+        data = encoding.dense(known, data)
     check_size(data.shape)
-    schema, values = encoding.encode(schema, data)
-    values.flags.writeable = False
+    schema, values = encoding.encode(known, data)
     rounded = encoding.rounded_columns(schema, data, values)
     if own is None and (rounded or containers.is_frame(data)):
-        own = form.adopt(data, schema, values)
+        own = form.adopt(schema, data)
     if own is None and rounded and form.inputs is not None:
         own = form.build(schema, encoding.exact(schema, data, values, rounded))
-    return Read(schema, values, form, own, given.index, rounded)
-
-
-def _is_as_sparse(form: Form, data: Any) -> bool:
-    return isinstance(form, SparseForm) and np.can_cast(data.dtype, form.dtype, "same_kind")
+    if not form.is_texts and (schema is not known or not is_further):
+        inputs = form.inputs or Inputs()
+        for j in (j for j in schema.categorical if j not in inputs.text):
+            usual = known.features[j].categories if is_further else ()
+            _warn_of_strange(schema.features[j], values[:, j], usual, inputs.categories.get(j, ()))
+    return schema, values, form, own, given.index, rounded
 
 
 def _stores_zeros(X: Any) -> bool:
     return is_sparse(X) and not X.tocsr().data.all()
 
 
-def _of_images(images: Any, inputs: Inputs, feature_names: Any) -> Schema:
-    if feature_names is not None and images.ndim > 3:
+def _of_images(images: Any, inputs: Inputs, sensors: Sequence[str] | None) -> Schema:
+    if sensors is not None and images.ndim > 3:
         raise OptionError("Pixels are named by their place. Leave out feature_names.")
     if not is_numeric(images):
         raise DataError(f"Images should hold numbers, but hold {images.dtype}.")
     schema = image_schema(images.shape[1:], inputs.channel_axis)
     _check_width(len(schema), inputs)
-    return schema if feature_names is None else replace(schema, sensors=_listed(feature_names))
+    return replace(schema, sensors=sensors or ())
 
 
-def _with_the_models_columns(given: Given, inputs: Inputs, feature_names: Any) -> Given:
+def _with_the_models_columns(given: Given, inputs: Inputs, names: Sequence[str] | None) -> Given:
     """Named as the user or the model names them. A model that knows names gets a frame."""
-    if feature_names is not None:
-        given = replace(given, labels=_checked_names(feature_names, given))
+    if names is not None and len(names) != (width := given.data.shape[1]):
+        raise OptionError(f"feature_names has {len(names)} names for {width} columns.")
+    if names and given.names is None:
+        given = replace(given, labels=names)
+    elif names and list(names) not in (given.names, list(map(str, given.labels or ()))):
+        raise OptionError(
+            "feature_names differs from the frame's own column names. "
+            "Leave it out, or rename the columns."
+        )
     if inputs.names is not None and given.names is not None:
         given = given.select(inputs.names, inputs.spelling, fill=inputs.container == "records")
     _check_width(given.data.shape[1], inputs)
@@ -134,54 +133,43 @@ def _with_the_models_columns(given: Given, inputs: Inputs, feature_names: Any) -
     return Given(data, labels, given.index)
 
 
-def _describe(given: Given, inputs: Inputs) -> Schema:
-    data, names = given.data, given.names
-    labels = names or [f"x{j}" for j in range(data.shape[1])]
+def _features(data: Any, names: Sequence[str], inputs: Inputs) -> tuple[Feature, ...]:
     if is_numeric(data) and not inputs.categories:
-        return Schema(tuple(map(Feature, labels)), names is not None)
+        return tuple(map(Feature, names))
     from fidex_core.data.columns import describe
 
     kinds: dict[int, Kind] = dict.fromkeys(inputs.numeric, "number")
     kinds |= dict.fromkeys([*inputs.categories, *inputs.text], "category")
     frame = as_pandas(encoding.dense(Schema(()), data) if is_sparse(data) else data)
-    features = (
-        Feature(labels[j])
+    return tuple(
+        Feature(names[j])
         if dtype.kind in "iuf" and kinds.get(j) != "category"
-        else describe(labels[j], frame.iloc[:, j], kinds.get(j))
+        else describe(names[j], frame.iloc[:, j], kinds.get(j))
         for j, dtype in enumerate(frame.dtypes.tolist())
     )
-    return Schema(tuple(features), names is not None)
 
 
-def _warn_of_unknown_categories(read: Read, before: Schema | None) -> None:
-    """Of categories that the model does not know, or that look like known ones mistyped."""
-    declared = {} if read.form.inputs is None else read.form.inputs.categories
-    for j, feature in enumerate(() if read.schema.all_numbers else read.schema.features):
-        usual = () if before is None else before.features[j].categories
-        known = [plain(value) for value in declared.get(j, ())]
-        if len(feature.categories) == len(usual) or not (known or usual) or read.values is None:
-            continue
-        if read.form.inputs is not None and (
-            j in read.form.inputs.text or isinstance(read.form, TextsForm)
-        ):
-            continue
-        codes = np.unique(read.values[:, j])
-        found = [feature.categories[int(code)] for code in codes[codes >= len(usual)]]
-        exact = {*known, *map(str, known), *(t for v in declared.get(j, ()) for t in spellings(v))}
-        folded = {_folded(v): v for v in known or usual}
-        strange = [v for v in found if v not in exact and str(v) not in exact]
-        meant = [folded[_folded(value)] for value in strange if _folded(value) in folded]
-        if known and strange:
-            _warn(
-                f"Column {feature.name!r} holds {listing(strange, 4)}, which the model does not "
-                f"know. It knows {listing(meant or known, 6)}{', among others' * bool(meant)}."
-            )
-        elif meant and not any(str(v).count(" ") > 2 for v in meant):
-            mistyped = [value for value in strange if _folded(value) in folded]
-            _warn(
-                f"Column {feature.name!r} holds {listing(mistyped, 4)}, but the reference rows "
-                f"write {listing(meant, 4)}. These count as different categories."
-            )
+def _warn_of_strange(feature: Feature, codes: Any, usual: Sequence[Any], declared: Any) -> None:
+    """Of categories that the model has not `declared`, or that look like `usual` ones mistyped."""
+    known = list(map(plain, declared))
+    if len(feature.categories) == len(usual) or not (known or usual):
+        return
+    found = map(feature.decode, np.unique(codes[codes >= len(usual)]))
+    exact = {*known, *map(str, known), *(text for value in declared for text in spellings(value))}
+    strange = [value for value in found if value not in exact and str(value) not in exact]
+    folded = {_folded(value): value for value in known or usual}
+    mistyped = [value for value in strange if _folded(value) in folded]
+    meant = [folded[_folded(value)] for value in mistyped]
+    if known and strange:
+        _warn(
+            f"Column {feature.name!r} holds {listing(strange, 4)}, which the model does not "
+            f"know. It knows {listing(meant or known, 6)}{', among others' * bool(meant)}."
+        )
+    elif meant and not any(str(value).count(" ") > 2 for value in meant):
+        _warn(
+            f"Column {feature.name!r} holds {listing(mistyped, 4)}, but the reference rows "
+            f"write {listing(meant, 4)}. These count as different categories."
+        )
 
 
 def _folded(category: Any) -> str:
@@ -189,7 +177,7 @@ def _folded(category: Any) -> str:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, FidexWarning, stacklevel=6)
+    warnings.warn(message, FidexWarning, stacklevel=7)
 
 
 def _check_shape(data: Any) -> None:
@@ -219,26 +207,3 @@ def _check_width(width: int, inputs: Inputs) -> None:
             f"The data has {width} features, but the model takes {expected}. "
             "Pass the columns that it was trained on, without the labels."
         )
-
-
-def _listed(feature_names: Any) -> list[str]:
-    # A set has no order, so its names would land on the wrong columns.
-    if not isinstance(feature_names, Iterable) or isinstance(feature_names, str | set | frozenset):
-        raise OptionError(
-            f"feature_names is {feature_names!r}. Expected a list, in the columns' order."
-        )
-    return [str(name) for name in feature_names]
-
-
-def _checked_names(feature_names: Any, given: Given) -> Sequence[Any]:
-    names = _listed(feature_names)
-    if len(names) != given.data.shape[1]:
-        raise OptionError(
-            f"feature_names has {len(names)} names for {given.data.shape[1]} columns."
-        )
-    if given.names is not None and names not in (given.names, list(map(str, given.labels or ()))):
-        raise OptionError(
-            "feature_names differs from the frame's own column names. "
-            "Leave it out, or rename the columns."
-        )
-    return names if given.names is None else given.labels or ()

@@ -124,10 +124,7 @@ class Schema:
 
     def __post_init__(self) -> None:
         if not isinstance(self.features, _Pixels) and len(self._positions) < len(self.features):
-            twice = {n for j, n in enumerate(self.names) if self._positions[n] != j}
-            raise DataError(
-                f"Column names must be unique, but these repeat: {listing(sorted(twice))}."
-            )
+            raise repeated({n for j, n in enumerate(self.names) if self._positions[n] != j})
 
     def __len__(self) -> int:
         return len(self.features)
@@ -143,6 +140,12 @@ class Schema:
     def all_numbers(self) -> bool:
         is_pixels = isinstance(self.features, _Pixels)
         return is_pixels or all(feature.kind == "number" for feature in self.features)
+
+    @cached_property
+    def categorical(self) -> Sequence[int]:
+        """The positions of the categorical features."""
+        features = () if self.all_numbers else self.features
+        return [j for j, feature in enumerate(features) if feature.kind == "category"]
 
     @cached_property
     def _positions(self) -> Mapping[str, int]:
@@ -163,12 +166,11 @@ class Schema:
 
     def position(self, name: str) -> int:
         """The position of the feature called `name`."""
-        try:
-            return self._positions[name]
-        except KeyError:
+        if name not in self._positions:
             raise DataError(
                 f"There is no feature {name!r}. The features are {listing(self.names)}."
-            ) from None
+            )
+        return self._positions[name]
 
 
 class DerivedFeatures(ABC):
@@ -241,11 +243,12 @@ def image_schema(shape: tuple[int, ...], channel_axis: int | None) -> Schema:
     return Schema(_Pixels(shape, channel_axis), False, shape, channel_axis)
 
 
+@dataclass(frozen=True)
 class _Pixels(Sequence[Feature]):
     """Named only when asked for: rules about the regions of a photograph never need them."""
 
-    def __init__(self, shape: tuple[int, ...], channel_axis: int | None) -> None:
-        self._shape, self._channel_axis = shape, channel_axis
+    _shape: tuple[int, ...]
+    _channel_axis: int | None
 
     @cached_property
     def _all(self) -> tuple[Feature, ...]:
@@ -264,14 +267,6 @@ class _Pixels(Sequence[Feature]):
     def __iter__(self) -> Iterator[Feature]:
         return iter(self._all)
 
-    def __eq__(self, other: Any) -> bool:
-        if isinstance(other, _Pixels):
-            return (self._shape, self._channel_axis) == (other._shape, other._channel_axis)
-        return bool(self._all == other)
-
-    def __hash__(self) -> int:
-        return hash(self._all)
-
 
 def check_size(shape: Sequence[int], limit: int = MAX_CELLS) -> None:
     if prod(shape) > limit:
@@ -288,6 +283,10 @@ def check_sparse_shape(shape: Sequence[int]) -> None:
             f"The sparse matrix has shape {tuple(shape)}, over the limit of {MAX_SPARSE_CELLS:,} "
             f"rows or {_MOST_SPARSE_FEATURES:,} features. Pass a sample, or fewer features."
         )
+
+
+def repeated(names: Collection[str]) -> DataError:
+    return DataError(f"Column names must be unique, but these repeat: {listing(sorted(names))}.")
 
 
 def holds_containers(name: str) -> DataError:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import copy
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,16 +14,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from fidex_core.data import encoding, reading
 from fidex_core.data.containers import is_a, is_sparse
-from fidex_core.data.forms import ArrayForm, Form, TextsForm
+from fidex_core.data.forms import Form
 from fidex_core.data.schema import MAX_CELLS, DerivedFeatures, Inputs, Schema, plain
 from fidex_core.errors import DataError, PluginError
 
-_NUMBERS = ArrayForm(np.dtype(float))
+_NUMBERS = Form(np.empty(0), None)
 # The sorted values of all features of a wide table would take more memory than the table.
 _KEPT_VALUES, _KEPT_COLUMNS = 1 << 20, 50
 _CELLS_AT_ONCE = 1 << 18
 
 
+@dataclass(eq=False, repr=False)
 class Table:
     """Rows with a schema. Make one with `Table.from_data`, and others from it.
 
@@ -36,26 +36,16 @@ class Table:
 
     MAX_CELLS = MAX_CELLS
 
-    def __init__(
-        self,
-        schema: Schema,
-        values: NDArray[Any] | None,
-        form: Form,
-        own: Any = None,
-        index: Any = None,
-        rounded: Sequence[str] = (),
-        raw: Table | None = None,
-    ) -> None:
-        self.raw = raw
-        self.schema = schema
-        self.index = index
-        self.rounded = rounded
-        if values is not None:
-            values.flags.writeable = False
-            self.__dict__["values"] = values
-        self._form = form
-        # The user's own rows, where they may hold more than `values`: nanoseconds, stored zeros.
-        self._own = own
+    schema: Schema
+    _values: NDArray[Any] | None
+    _form: Form
+    # The user's own rows, where they may hold more than `values`: nanoseconds, stored zeros.
+    _own: Any = None
+    index: Any = None
+    rounded: Sequence[str] = ()
+    raw: Table | None = None
+
+    def __post_init__(self) -> None:
         self._distinct: dict[int, NDArray[np.float64]] = {}
         self._n_kept = 0
 
@@ -106,7 +96,7 @@ class Table:
         It is float64, but uint8 and float32 arrays keep their type, and a wide table takes the
         smallest of the three that is exact. For sparse rows it is made when first asked for.
         """
-        values = encoding.dense(self.schema, self._own)
+        values = encoding.dense(self.schema, self._own) if self._values is None else self._values
         values.flags.writeable = False
         return values
 
@@ -129,7 +119,7 @@ class Table:
     @property
     def is_texts(self) -> bool:
         """Whether the rows came as one text each."""
-        return isinstance(self._form, TextsForm)
+        return self._form.is_texts
 
     @property
     def images(self) -> NDArray[Any]:
@@ -205,18 +195,19 @@ class Table:
 
     def completed(self, known: Mapping[int, Iterable[Any]]) -> Table:
         """`knowing` what a model says of the categorical features, and both values of booleans."""
-        more = {
-            j: [False, True]
-            if feature.categories and all(type(value) is bool for value in feature.categories)
-            else [value for value in known.get(j, ()) if value is not None and value == value]
-            for j, feature in enumerate(() if self.schema.all_numbers else self.schema.features)
-            if feature.kind == "category"
-        }
+        more: dict[int, Any] = {}
+        for j in self.schema.categorical:
+            is_boolean = set(map(type, self.schema.features[j].categories)) == {bool}
+            told = (value for value in known.get(j, ()) if value is not None and value == value)
+            more[j] = (False, True) if is_boolean else told
         return self.knowing(more) if more else self
 
     def take(self, rows: slice | ArrayLike) -> Table:
         """The rows at these positions, or those that a mask picks."""
-        places = rows if isinstance(rows, slice) else _positions(rows, len(self))
+        places: Any = rows
+        if not isinstance(rows, slice):
+            is_mask = (index := np.asarray(rows)).dtype == bool
+            places = np.arange(len(self))[index] if is_mask else index.astype(np.intp).reshape(-1)
         return Table(
             self.schema,
             None if self.is_sparse else self.values[places],
@@ -230,8 +221,7 @@ class Table:
     def cell(self, row: int, feature: int | str) -> Any:
         """One value as a user would write it, or None for a gap. `feature` is a place or a name."""
         j = self.schema.position(feature) if isinstance(feature, str) else feature
-        value = self.values_at([row], [j])[0, 0]
-        return self.schema.features[j].decode(value)
+        return self.schema.features[j].decode(self.values_at([row], [j])[0, 0])
 
     def columns(self, features: ArrayLike) -> NDArray[Any]:
         """`values[:, features]`, without making the rest of sparse rows dense."""
@@ -249,23 +239,10 @@ class Table:
     def values_at(self, rows: ArrayLike, features: ArrayLike | None = None) -> NDArray[Any]:
         """The values of the rows at these positions, in all features or some. Sparse rows too."""
         places = np.asarray(rows, dtype=np.intp)
-        if not self.is_sparse:
-            return (
-                self.values[places]
-                if features is None
-                else self.values[places[:, None], np.asarray(features)]
-            )
-        part = self._own[places]
-        return encoding.dense(self.schema, part if features is None else part[:, features])
-
-    def hashes(self) -> list[int]:
-        """For each row, a number that only its copies in tables like this one share."""
         if self.is_sparse:
-            cells = self._own.sorted_indices()
-            spans = (slice(*ends) for ends in pairwise(cells.indptr))
-            return [hash((cells.indices[i].tobytes(), cells.data[i].tobytes())) for i in spans]
-        blocks = np.array_split(self.values, self.values.size // _CELLS_AT_ONCE + 1)
-        return [hash(row.tobytes()) for block in blocks for row in block + 0]  # -0.0 + 0 is 0.0
+            part = self._own[places]
+            return encoding.dense(self.schema, part if features is None else part[:, features])
+        return self.values[places if features is None else (places[:, None], np.asarray(features))]
 
     @cached_property
     def _by_column(self) -> Any:
@@ -336,8 +313,3 @@ class Representation(DerivedFeatures):
     def spans(self, row: Table, parts: Collection[int]) -> Mapping[str, Sequence[tuple[int, int]]]:
         """For each column of text in one row, the start and end of each place of these parts."""
         return {}
-
-
-def _positions(rows: ArrayLike, count: int) -> NDArray[np.intp]:
-    index = np.asarray(rows)
-    return np.arange(count)[index] if index.dtype == bool else index.astype(np.intp).reshape(-1)

@@ -226,3 +226,13 @@ def test_rows_keep_the_users_index_and_give_cells_as_written():
     assert table.with_values(table.values).index is None
     assert [str(table.cell(0, j)) for j in range(4)] == ["1", "0.5", "a", "2024-03-01"]
     assert table.cell(1, "x") is table.cell(1, "c") is None
+
+
+def test_a_column_of_intervals_comes_back_from_its_codes():
+    frame = pd.DataFrame({"band": pd.interval_range(0, 3)})
+    assert rebuilt(Table.from_data(frame))["band"].tolist() == frame["band"].tolist()
+
+
+def test_lists_in_a_column_of_numbers_are_named():
+    with pytest.raises(DataError, match=r"'a' should hold numbers, but has \[1\]"):
+        Table.from_data(pd.DataFrame({"a": [[1], [2]]}), Inputs(numeric=[0]))
