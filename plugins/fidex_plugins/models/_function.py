@@ -9,15 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fidex_core import (
-    FidexWarning,
-    Hyperplanes,
-    Inputs,
-    ModelError,
-    Predictor,
-    Table,
-    in_class_order,
-)
+from fidex_core import FidexWarning, Hyperplanes, Inputs, ModelError, Table, in_class_order
 from fidex_core.capabilities import RawOutput
 from fidex_core.options import one_of, refusal
 from fidex_plugins.models._base import BasePredictor, as_two_classes, several_outputs
@@ -34,7 +26,7 @@ _IF_CLASSES = " If they are the scores of classes, list those in the adapter opt
 
 def adapt_anything(
     model: Any, classes: Sequence[Any] | None = None, task: str | None = None
-) -> Predictor:
+) -> BasePredictor:
     """`classes` lists a function's labels, in the order of its scores if it returns scores.
 
     With `task="regression"`, even whole numbers are no labels.
@@ -61,7 +53,7 @@ def adapt_anything(
     return found
 
 
-def adapt_text_classifier(pipeline: Any) -> Predictor:
+def adapt_text_classifier(pipeline: Any) -> BasePredictor:
     """It is asked for every label's score. Texts that are too long for it are cut short."""
     labels = [label for _, label in sorted(pipeline.model.config.id2label.items())]
 
@@ -115,7 +107,7 @@ class FunctionPredictor(BasePredictor):
             bound._gives_probability = _are_shares(answer) and bool((answer % 1).any())
             classes = classes or (0, 1)[: 2 * bound._gives_probability]
         bound._classes, bound._regresses = tuple(classes), not classes
-        if self.scorer:
+        if self.scorer and classes:
             bound._try_scorer(self.scorer, rows.take(slice(None, None, -(-len(rows) // 1000))))
         return bound
 
@@ -161,7 +153,7 @@ class FunctionPredictor(BasePredictor):
     def _read(self, rows: Table) -> tuple[ArrayLike, ArrayLike | None]:
         answer = self._answer(given := self._call(rows), len(rows))
         if self._regresses:
-            return answer, None
+            return answer.astype(np.float64), None
         answer = as_two_classes(answer) if self._gives_probability else answer
         if answer.ndim == 1:
             if strange := set(answer.tolist()) - set(self.classes):

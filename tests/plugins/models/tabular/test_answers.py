@@ -52,6 +52,18 @@ def test_a_predictor_with_no_classes(method, serves):
             Explainer(Threshold(Served(), 0.1), X)
 
 
+def test_probabilities_give_a_regressor_no_classes():
+    class Served:
+        predict_proba = staticmethod(yes_first)
+
+        def predict(self, rows):
+            return rows.a.round()
+
+    explainer = Explainer(Served(), X, adapter_options={"task": "regression"})
+    assert not explainer.reference.classes
+    assert (explainer.reference.scores[:, 0] == X.a.round()).all()
+
+
 def ranked(texts):
     orders = (("bad", "good") if "dull" in text else ("good", "bad") for text in texts)
     return [[{"label": a, "score": 0.75}, {"label": b, "score": 0.25}] for a, b in orders]

@@ -124,3 +124,8 @@ def test_rows_that_do_not_fit_the_model():
 def test_a_function_that_leaves_a_label_missing_is_refused(gap):
     with pytest.raises(ModelError, match="missing value for some rows"):
         Explainer(lambda X: np.array(["a", gap], dtype=object), np.eye(2))
+
+
+def test_a_function_of_words_is_no_regressor():
+    with pytest.raises(ModelError, match=r"could not predict.*'high'"):
+        Explainer(lambda rows: ["high"] * len(rows), X, adapter_options={"task": "regression"})
