@@ -1,9 +1,9 @@
 """Comparing the trees that an adapter gives with the model's own answers."""
 
 import warnings
-from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -158,8 +158,8 @@ class _Comparison:
         """The model's labels and scores. Rows that it refuses are found by halving."""
         labels = np.full(len(values), _UNASKED)
         scores = np.full((len(values), len(self._reference.classes) or 1), np.nan)
-        waiting, calls = deque([np.arange(len(values))]), 0
-        while waiting and len(some := waiting.popleft()) and (calls := calls + 1) <= _CALLS:
+        batches = [np.arange(len(values))] if len(values) else []
+        for some in islice(batches, _CALLS):
             try:
                 with warnings.catch_warnings(action="ignore"):
                     rows = self._rows.with_values(values[some])
@@ -167,7 +167,7 @@ class _Comparison:
                 labels[some], scores[some] = said, np.nan if found is None else found
             except FidexError:
                 labels[some] = _REFUSED if len(some) == 1 else _UNASKED
-                waiting += np.array_split(some, 2) if len(some) > 1 else ()
+                batches += np.array_split(some, 2) if len(some) > 1 else ()
         return labels, scores
 
     def _check(self, values: Floats, features: Index) -> Index:

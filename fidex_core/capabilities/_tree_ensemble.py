@@ -60,45 +60,40 @@ class TreeEnsemble(ABC):
 
 class CarriedTrees(TreeEnsemble):
     def __init__(self, last: TreeEnsemble, columns: ColumnMap) -> None:
-        self._last = last
+        self._last, features = last, columns._rows.schema.features
         # The columns that still hold a raw feature's own categories.
-        features = () if columns.rows is None else columns.rows.schema.features
         self._kept = {
             k: column.features[0]
             for k, column in enumerate(columns.columns)
             if not column.hidden_by and not column.is_stepped
         }
-        sample = columns.sample.completed(
-            {k: features[j].categories for k, j in self._kept.items()}
-        )
-        sample, self._inner = last.read(sample, columns.inputs.categories)
+        known = {k: features[j].categories for k, j in self._kept.items()}
+        sample, self._inner = last.read(columns.sample.completed(known), columns.inputs.categories)
         self._columns = columns.with_sample(sample)
         self._features = _features_read(self._inner, columns)
-        self._raw: Trees | None = None
 
     def trees(self, rows: Table) -> Trees:
-        known = self._columns.rows
-        if known is None or rows.schema != known.schema:
-            return CarriedTrees(self._last, replace(self._columns, rows=rows)).trees(rows)
-        if self._raw is None:
-            self._raw = replace(
-                carried(self._inner, self._columns),
-                categories=self._categories(),
-                unlisted={self._kept[k] for k in self._inner.unlisted if k in self._kept},
-                unnamed={self._features[k] for k in self._inner.unnamed},
-            )
-        return self._raw
+        if rows.schema == self._columns._rows.schema:
+            return self._raw
+        return CarriedTrees(self._last, replace(self._columns, rows=rows))._raw
 
-    def _categories(self) -> dict[int, list[Any]]:
-        found: dict[int, list[Any]] = {}
-        for k, column in enumerate(self._columns.columns):
+    @cached_property
+    def _raw(self) -> Trees:
+        columns, inner = self._columns, self._inner
+        categories: dict[int, list[Any]] = {}
+        for k, column in enumerate(columns.columns):
             known = list(column.categories)
             if k in self._kept:
-                known += self._inner.categories.get(k, ())
-                known += () if column.steps else self._columns.inputs.categories.get(k, ())
+                known += inner.categories.get(k, ())
+                known += () if column.steps else columns.inputs.categories.get(k, ())
             if known:
-                found.setdefault(column.features[0], []).extend(known)
-        return found
+                categories.setdefault(column.features[0], []).extend(known)
+        return replace(
+            carried(inner, columns),
+            categories=categories,
+            unlisted={self._kept[k] for k in inner.unlisted if k in self._kept},
+            unnamed={self._features[k] for k in inner.unnamed},
+        )
 
 
 def carried(trees: Trees, columns: ColumnMap) -> Trees:
@@ -111,9 +106,8 @@ class _Rewriter:
         self._trees, self._columns, self._rows = trees, columns, columns._rows
         self._features = _features_read(trees, columns)
         order = np.argsort(trees.feature, kind="stable")
-        tested, starts = np.unique(trees.feature[order], return_index=True)
-        self._nodes = dict(zip(tested.tolist(), np.split(order, starts[1:]), strict=True))
-        self._nodes = dict.fromkeys(self._features, order[:0]) | self._nodes
+        starts = trees.feature[order].searchsorted(range(len(columns.columns)))
+        self._nodes = np.split(order, starts)[1:]  # those that test each column
         self._made_from: dict[int, list[int]] = {}
         for k, column in enumerate(columns.columns):
             if not column.hidden_by:
@@ -225,30 +219,28 @@ class _Rewriter:
                 above, last = typed_ends(dtype if dtype.kind == "f" else edges.dtype, edges, edges)
                 cells = np.r_[last, above[-1:] if len(edges) else self._rows.distinct(j), 0.0]
                 cells = cells[: len(ends)]
-            values, is_taken = self._outputs(j, cells, tested)
-            if not is_taken.any():
-                raise ModelError(f"The steps take none of the values of {feature.name!r}.")
-            tables.append((j, ends, dict(zip(tested, values[_nearest(is_taken)].T, strict=True))))
+            tables.append((j, ends, self._outputs(j, cells, tested)))
         return tables
 
-    def _outputs(self, j: int, cells: Floats, wanted: list[int]) -> tuple[Floats, Mask]:
-        """The `wanted` columns for each of these values of a feature, and which ones are taken."""
-        found = self._probed({j: cells}) if len(cells) <= _MOST_PROBES else None
-        if found is not None:
-            return found[:, wanted], np.ones(len(cells), dtype=bool)
-        if len(cells) == 1:
-            return np.zeros((1, len(wanted))), np.zeros(1, dtype=bool)
-        values, is_taken = zip(
-            *(self._outputs(j, half, wanted) for half in np.array_split(cells, 2)), strict=True
-        )
-        return np.vstack(values), np.concatenate(is_taken)
+    def _outputs(self, j: int, cells: Floats, wanted: list[int]) -> dict[int, Floats]:
+        """The `wanted` columns for these values of a feature. Refused ones are found by halving."""
+        values, is_taken = np.zeros((len(cells), len(wanted))), np.zeros(len(cells), dtype=bool)
+        batches = np.array_split(np.arange(len(cells)), 1 + len(cells) // _MOST_PROBES)
+        for some in batches:
+            if (found := self._probed({j: cells[some]})) is not None:
+                values[some], is_taken[some] = found[:, wanted], True
+            elif len(some) > 1:
+                batches += np.array_split(some, 2)
+        if not is_taken.any():
+            name = self._rows.schema.names[j]
+            raise ModelError(f"The steps take none of the values of {name!r}.")
+        return dict(zip(wanted, values[_nearest(is_taken)].T, strict=True))
 
     def _gaps(self) -> tuple[Floats, frozenset[int]]:
         """Each column where its feature is missing, and the features that may not be."""
         gaps, refusing = np.full(len(self._columns.columns), np.nan), set()
         groups = [list(range(len(self._rows.schema)))]
-        while groups:
-            group = groups.pop()
+        for group in groups:
             found = self._probed(dict.fromkeys(group, np.full(1, np.nan)))
             if found is not None and not np.isnan(found[0, [*self._trees.refuses_missing]]).any():
                 made = [k for j in group for k in self._made_from.get(j, ())]
@@ -280,7 +272,6 @@ def _is_flag(rows: Table, j: int) -> bool:
 
 def _nearest(is_taken: Mask) -> Index:
     """For each value, itself or a taken neighbour: one that is refused must add no new answer."""
-    taken = np.flatnonzero(is_taken)
-    if not len(taken):
-        return np.arange(len(is_taken))
-    return taken[np.searchsorted(taken, np.arange(len(is_taken))).clip(max=len(taken) - 1)]
+    places = np.arange(len(is_taken))
+    taken = places[is_taken] if is_taken.any() else places
+    return taken[np.searchsorted(taken, places).clip(max=len(taken) - 1)]

@@ -148,8 +148,8 @@ def encodes_its_input(model: Any) -> bool:
 
 def overriding(model: Any) -> str | None:
     """The obstacle of a model, or a member of it, whose user has changed how it answers."""
-    members = getattr(model, "__dict__", {}).get("estimators_", ())
-    members = members.ravel() if isinstance(members, np.ndarray) else members
+    members = getattr(model, "__dict__", {}).get("estimators_")
+    members = members.ravel() if isinstance(members, np.ndarray) else members or ()
     parts: list[Any] = [model, getattr(model, "_Booster", None), *members]
     for each in parts:
         theirs, kinds = _ancestry(each.__class__)

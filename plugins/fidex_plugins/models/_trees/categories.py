@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fidex_core import DataError, OptionError, Table
+from fidex_core.options import refusal
 from fidex_plugins.models._base import Floats, decoded
 from fidex_plugins.models._trees.predictor import TreePredictor
 
@@ -20,10 +21,8 @@ class CodedCategories(TreePredictor):
         if categories is None:
             return {}
         if not isinstance(categories, Mapping) or not all(map(_is_list, categories.values())):
-            raise OptionError(
-                f"categories is {categories!r}. Expected each column's distinct categories in the "
-                'order of training, such as {"colour": ["red", "blue"]}.'
-            )
+            wanted = "each column's distinct categories in the order of training, such as "
+            raise refusal("categories", categories, wanted + '{"colour": ["red", "blue"]}')
         names = list(self.inputs.names or (f"x{j}" for j in range(self.inputs.count or 0)))
         found = {}
         for column, values in categories.items():

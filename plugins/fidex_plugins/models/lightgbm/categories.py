@@ -45,19 +45,18 @@ class Lists:
             )
         if told or not own:
             return told, set()
-        columns, doubted = _best_columns(self._scores)[0], _rivals(self._scores)
-        sure = [k for k, j in enumerate(columns) if j in self._declared or k not in doubted]
-        return {columns[k]: self.lists[k] for k in sure}, set(self._possible())
+        fits = zip(_best_columns(self._scores), self.lists, strict=False)
+        sure = {j: known for (j, *rivals), known in fits if j in self._declared or not rivals}
+        return sure, set(self._possible())
 
     def placed(self, rows: Table) -> dict[int, pd.Index]:
         """Each list by its column, but for those that change nothing."""
         if not self.lists:
             return {}
-        names, scores = rows.schema.names, self._evidence(rows)
-        if not (columns := _best_columns(scores)[0]):
+        if not (fits := _best_columns(self._evidence(rows))):
             raise DataError(f"The model's lists of categories fit none of its columns. {WAY_OUT}")
-        found, rivals = {}, _rivals(scores)
-        for k, (j, known) in enumerate(zip(columns, self.lists, strict=True)):
+        found, names = {}, rows.schema.names
+        for (j, *rivals), known in zip(fits, self.lists, strict=True):
             are_codes = known.tolist() == list(range(len(known)))
             if rows.schema.features[j].kind == "category":
                 found[j] = known
@@ -66,10 +65,10 @@ class Lists:
                     f"Column {names[j]!r} holds plain numbers, but seems to have been a "
                     f"categorical of {known[:4].tolist()} in training. {WAY_OUT}"
                 )
-            if k in rivals and not are_codes:
+            if rivals and not are_codes:
                 raise DataError(
                     "The model does not store which column has the categories "
-                    f"{known[:4].tolist()}. They fit both {names[j]!r} and {names[rivals[k]]!r}. "
+                    f"{known[:4].tolist()}. They fit both {names[j]!r} and {names[rivals[0]]!r}. "
                     + WAY_OUT
                 )
         return found
@@ -98,30 +97,20 @@ class Lists:
         return scores
 
 
-def _best_columns(scores: Floats) -> tuple[list[int], float]:
-    """The rising columns, one a list, of the highest total score, and that total."""
-    before, totals = np.zeros(scores.shape[1]), []
-    for row in scores:
-        totals.append(before + row)
-        before = np.concatenate([[-np.inf], np.maximum.accumulate(totals[-1])[:-1]])
-    if not np.isfinite(totals[-1].max()):
-        return [], -np.inf
-    columns = [scores.shape[1]]
-    for total in reversed(totals):
-        columns.append(int(total[: columns[-1]].argmax()))
-    return columns[:0:-1], float(totals[-1].max())
+def _best_columns(scores: Floats) -> list[list[int]]:
+    """For each list, its column in the best rising order, and any that fit about as well."""
+    totals = _best_before(scores) + scores + np.flip(_best_before(np.flip(scores)))
+    ranked = np.argsort(-totals.round(9), kind="stable")  # of equal fits, the leftmost
+    is_close = np.take_along_axis(totals, ranked, 1) > totals.max() - _CLOSE
+    return [row[close].tolist() for row, close in zip(ranked, is_close, strict=True) if close[0]]
 
 
-def _rivals(scores: Floats) -> dict[int, int]:
-    """For each list that fits another column about as well as its best one, that other column."""
-    (columns, best), found = _best_columns(scores), {}
-    for k, j in enumerate(columns):
-        without = scores.copy()
-        without[k, j] = -np.inf
-        others, total = _best_columns(without)
-        if total > best - _CLOSE:
-            found[k] = others[k]
-    return found
+def _best_before(scores: Floats) -> Floats:
+    """For each list and column, the highest total of the earlier lists in earlier columns."""
+    totals = np.zeros_like(scores)
+    for k in range(1, len(scores)):
+        totals[k] = np.r_[-np.inf, np.maximum.accumulate(totals[k - 1] + scores[k - 1])[:-1]]
+    return totals
 
 
 def _seen(info: str) -> Floats:

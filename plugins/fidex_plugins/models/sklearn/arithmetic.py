@@ -68,22 +68,14 @@ class Fill:
         return np.where(is_gap, pd.to_numeric(fills, errors="coerce").astype(self.dtype), cells)
 
 
-@dataclass(frozen=True, eq=False)
-class Scale:
+def scale(step: Any, dtype: Any, is_sparse: bool, least: float, values: Floats, keys: Index) -> Any:
     """A scaler's own `transform`. It refuses values under `least`."""
-
-    step: Any
-    dtype: np.dtype[Any]
-    is_sparse: bool
-    least: float
-
-    def __call__(self, values: Floats, keys: Index) -> NDArray[Any]:
-        narrow = copy.copy(self.step)
-        state = vars(narrow)
-        for name in _PER_COLUMN:
-            if state.get(name) is not None:
-                state[name] = state[name][..., keys]
-        state.pop("feature_names_in_", None)
-        state.update(n_features_in_=len(keys), _sklearn_output_config={"transform": "default"})
-        cells = _cast(values.clip(min=self.least), self.dtype)
-        return dense(narrow.transform(csr_matrix(cells) if self.is_sparse else cells))
+    narrow = copy.copy(step)
+    state = vars(narrow)
+    for name in _PER_COLUMN:
+        if state.get(name) is not None:
+            state[name] = state[name][..., keys]
+    state.pop("feature_names_in_", None)
+    state.update(n_features_in_=len(keys), _sklearn_output_config={"transform": "default"})
+    cells = _cast(values.clip(min=least), dtype)
+    return dense(narrow.transform(csr_matrix(cells) if is_sparse else cells))

@@ -16,10 +16,10 @@ from fidex_core import ModelError, Table
 from fidex_core.capabilities import Outcome, TreeEnsemble, Trees, chained
 from fidex_plugins.models._base import Floats
 from fidex_plugins.models._estimator import EstimatorPredictor, unnamed_columns_allowed
+from fidex_plugins.models.sklearn.steps import SCALERS
 
 _THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 _RISING = (None, np.exp, np.expm1, np.exp2, np.sinh, np.cbrt)
-_SCALERS = ("Standard", "MinMax", "MaxAbs", "Robust")
 # The share by which a member's number may be off, since many are float32.
 _BLUR = 4 * float(np.finfo(np.float32).eps)
 
@@ -50,7 +50,7 @@ def is_combined(model: Any) -> bool:
         step = model.transformer_
         if type(step) is preprocessing.FunctionTransformer:
             return step.inverse_func in _RISING
-        return type(step) in [getattr(preprocessing, f"{kind}Scaler") for kind in _SCALERS]
+        return type(step) in SCALERS
     kinds = (*_THRESHOLDS, CalibratedClassifierCV, ensemble.VotingRegressor)
     return isinstance(model, kinds) or getattr(model, "voting", None) == "soft"
 

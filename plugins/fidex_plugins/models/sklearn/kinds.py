@@ -34,8 +34,8 @@ class Kinds:
             inputs, numeric=numeric, gap_codes=self._gap_codes, orders=self._orders, **found
         )
 
-    def vectorized(self, step: Any, column: Column) -> None:
-        """`step` splits this column into words. How, a rule file can state unless that is code."""
+    def vectorized(self, step: Any, columns: Sequence[Column]) -> None:
+        """`step` splits its column into words. How, a rule file can state unless that is code."""
         told: dict[str, Any] = {}
         if step.preprocessor is None and not callable(step.strip_accents):
             told = {"lowercase": bool(step.lowercase), "strip_accents": step.strip_accents}
@@ -45,8 +45,8 @@ class Kinds:
                 told["words"] = sorted({w for gram in step.vocabulary_ for w in _tokens_of(gram)})
         if step.analyzer in ("char", "char_wb"):
             told["characters"] = step.ngram_range
-        if len(column.features) == 1:
-            self._split(column, told)
+        if step.input == "content" and len(columns) == len(columns[0].features) == 1:
+            self._split(columns[0], told)
 
     def _split(self, column: Column, told: Mapping[str, Any]) -> None:
         j, own = column.features[0], dict(told) if _follows_its_feature(column) else {}

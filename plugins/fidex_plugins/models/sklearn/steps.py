@@ -6,15 +6,16 @@ one opaque column stands for them all.
 """
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
-from sklearn import preprocessing
+from sklearn import preprocessing as prep
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
@@ -27,12 +28,13 @@ from sklearn.utils import _safe_indexing
 from fidex_core import Column, Schema
 from fidex_plugins.models._estimator import overriding
 from fidex_plugins.models.sklearn import arithmetic
-from fidex_plugins.models.sklearn.arithmetic import Fill, Scale, Ufunc, float_type, precision
+from fidex_plugins.models.sklearn.arithmetic import Fill, Ufunc, float_type, precision
 from fidex_plugins.models.sklearn.kinds import Kinds
 
 Columns = list[Column]
 
 VECTORIZERS = CountVectorizer, HashingVectorizer, TfidfVectorizer
+SCALERS = prep.StandardScaler, prep.MinMaxScaler, prep.MaxAbsScaler, prep.RobustScaler
 _BELOW_ZERO = np.nextafter(0, -1)
 # The cuts between which each function only rises, only falls, or gives NaN.
 _BREAKS: dict[Any, list[float]] = {
@@ -78,24 +80,45 @@ class Tracer:
         return columns
 
     def _follow(self, step: Any, columns: Columns, sample: Any) -> Columns:
-        # By exact type: a subclass may transform in another way.
-        follow = Tracer._selector if isinstance(step, SelectorMixin) else _FOLLOWERS.get(type(step))
-        fits = getattr(step, "n_features_in_", len(columns)) == len(columns)
-        if follow is None or not fits or overriding(step):
+        kind = type(step)  # the exact one, as a subclass may transform in another way
+        if getattr(step, "n_features_in_", len(columns)) != len(columns) or overriding(step):
             return self._hidden(step, columns, sample)
-        return follow(self, step, columns, sample)
+        if isinstance(step, SelectorMixin):
+            return [columns[j] for j in step.get_support(indices=True)]
+        if kind is Pipeline:
+            return self.chain(active(step.steps), columns, sample)
+        if kind is FrozenEstimator:
+            return self._follow(step.estimator, columns, sample)
+        if kind is ColumnTransformer:
+            return self._by_columns(step, columns, sample)
+        if kind is FeatureUnion:
+            return self._union(step, columns, sample)
+        if kind is prep.FunctionTransformer:
+            return self._function(step, columns, sample)
+        if kind is prep.PowerTransformer and step.standardize:
+            # Taken apart, since its scaler refuses the infinities that large values turn into.
+            power = copy.deepcopy(step).set_params(standardize=False)
+            power.set_output(transform="default")
+            return self.chain([power, step._scaler], columns, sample)
+        if kind in (*SCALERS, prep.PowerTransformer, prep.QuantileTransformer):
+            return self._scaler(step, columns, sample)
+        if kind in (prep.KBinsDiscretizer, prep.Binarizer):
+            return self._bins(step, columns, sample)
+        if kind in (prep.OneHotEncoder, prep.OrdinalEncoder, prep.TargetEncoder):
+            return self._encoder(step, columns)
+        if kind is SimpleImputer:
+            return self._imputer(step, columns, sample)
+        if kind is MissingIndicator:
+            return [columns[j].stepped(_around_gap(step, sample)) for j in step.features_]
+        if kind is DictVectorizer:
+            return self._dicts(step, columns, sample)
+        if kind in VECTORIZERS:
+            self.kinds.vectorized(step, columns)
+            return _opaque(step, columns)
+        return self._hidden(step, columns, sample)
 
     def _hidden(self, step: Any, columns: Columns, sample: Any) -> Columns:
         return _opaque(step, columns)
-
-    def _pipeline(self, step: Any, columns: Columns, sample: Any) -> Columns:
-        return self.chain(active(step.steps), columns, sample)
-
-    def _frozen(self, step: Any, columns: Columns, sample: Any) -> Columns:
-        return self._follow(step.estimator, columns, sample)
-
-    def _selector(self, step: Any, columns: Columns, sample: Any) -> Columns:
-        return [columns[j] for j in step.get_support(indices=True)]
 
     def _by_columns(self, step: Any, columns: Columns, sample: Any) -> Columns:
         made: Columns = []
@@ -119,7 +142,7 @@ class Tracer:
         return _opaque(step, made) if any(map(_is_hidden, parts)) else made
 
     def _branch(self, step: Any, name: str, part: Any, columns: Columns, sample: Any) -> Columns:
-        part = preprocessing.FunctionTransformer() if part == "passthrough" else part
+        part = prep.FunctionTransformer() if part == "passthrough" else part
         made = self._follow(part, columns, sample)
         weight = (step.transformer_weights or {}).get(name)
         if weight is None or _is_hidden(made):
@@ -145,23 +168,17 @@ class Tracer:
         dtype, least, breaks = precision(_transformed(step, sample)), -np.inf, []
         if getattr(step, "method", None) == "box-cox":
             least = float(np.finfo(dtype).smallest_subnormal)
-        if issparse(sample) and isinstance(step, preprocessing.QuantileTransformer):
+        if issparse(sample) and isinstance(step, prep.QuantileTransformer):
             # A zero is not stored, so it stays zero even where its neighbours turn negative.
             least, breaks = 0.0, [0.0] if step.output_distribution == "normal" else []
-        scale = Scale(step, dtype, issparse(sample), least)
+        scale = partial(arithmetic.scale, step, dtype, issparse(sample), least)
         return [column.mapped(scale, j, breaks) for j, column in enumerate(columns)]
 
-    def _power(self, step: Any, columns: Columns, sample: Any) -> Columns:
-        # Taken apart, since its scaler refuses the infinities that large values turn into.
-        power = copy.copy(step).set_params(standardize=False)
-        columns = self._scaler(power, columns, sample)
-        if not step.standardize:
-            return columns
-        output = _transformed(power, sample)
-        return self._scaler(step._scaler, columns, None if output is None else np.asarray(output))
-
-    def _discretizer(self, step: Any, columns: Columns, sample: Any) -> Columns:
+    def _bins(self, step: Any, columns: Columns, sample: Any) -> Columns:
         self.kinds.numbers(columns)
+        if type(step) is prep.Binarizer:
+            cut = arithmetic.as_compared(step.threshold, precision(sample))
+            return [column.stepped([cut]) for column in columns]
         bins = [
             _rounded(column, step.dtype and np.dtype(step.dtype)).stepped(
                 np.nextafter(edges[1:-1].astype(float), -np.inf)
@@ -170,20 +187,15 @@ class Tracer:
         ]
         return bins if step.encode == "ordinal" else _spread(bins, step.n_bins_)
 
-    def _binarizer(self, step: Any, columns: Columns, sample: Any) -> Columns:
-        self.kinds.numbers(columns)
-        cut = arithmetic.as_compared(step.threshold, precision(sample))
-        return [column.stepped([cut]) for column in columns]
-
-    def _encoder(self, step: Any, columns: Columns, sample: Any) -> Columns:
+    def _encoder(self, step: Any, columns: Columns) -> Columns:
         # Left to itself, the encoder sorts by spelling, which is no order.
-        is_ordered = type(step) is preprocessing.OrdinalEncoder and type(step.categories) is not str
+        is_ordered = type(step) is prep.OrdinalEncoder and type(step.categories) is not str
         for column, known in zip(columns, step.categories_, strict=True):
             self.kinds.encoded(column, known)
             if is_ordered:
                 self.kinds.ordered(column, known)
         codes = [self._encoded(step, column) for column in columns]
-        if isinstance(step, preprocessing.OneHotEncoder):
+        if isinstance(step, prep.OneHotEncoder):
             return _spread(codes, step._n_features_outs)
         is_spread = getattr(step, "target_type_", None) == "multiclass"
         return _spread(codes, [len(step.classes_) if is_spread else 1] * len(codes))
@@ -207,15 +219,6 @@ class Tracer:
         filled = [columns[j].mapped(fill, j, breaks) for j in kept]
         flagged = step.indicator_.features_ if step.add_indicator else ()
         return filled + [columns[j].stepped(breaks) for j in flagged]
-
-    def _indicator(self, step: Any, columns: Columns, sample: Any) -> Columns:
-        breaks = _around_gap(step, sample)
-        return [columns[j].stepped(breaks) for j in step.features_]
-
-    def _texts(self, step: Any, columns: Columns, sample: Any) -> Columns:
-        if len(columns) == 1 and step.input == "content":
-            self.kinds.vectorized(step, columns[0])
-        return _opaque(step, columns)
 
     def _dicts(self, step: Any, columns: Columns, sample: Any) -> Columns:
         if self._schema is None or not isinstance(sample, list):
@@ -271,27 +274,3 @@ def _around_gap(step: Any, sample: Any) -> list[float]:
         return []
     gap = arithmetic.as_compared(step.missing_values, precision(sample))
     return [np.nextafter(gap, -np.inf), gap]
-
-
-_FOLLOWERS: dict[type, Callable[[Tracer, Any, Columns, Any], Columns]] = {
-    Pipeline: Tracer._pipeline,
-    FrozenEstimator: Tracer._frozen,
-    ColumnTransformer: Tracer._by_columns,
-    FeatureUnion: Tracer._union,
-    DictVectorizer: Tracer._dicts,
-    **dict.fromkeys(VECTORIZERS, Tracer._texts),
-    SimpleImputer: Tracer._imputer,
-    MissingIndicator: Tracer._indicator,
-    preprocessing.FunctionTransformer: Tracer._function,
-    preprocessing.StandardScaler: Tracer._scaler,
-    preprocessing.MinMaxScaler: Tracer._scaler,
-    preprocessing.MaxAbsScaler: Tracer._scaler,
-    preprocessing.RobustScaler: Tracer._scaler,
-    preprocessing.QuantileTransformer: Tracer._scaler,
-    preprocessing.PowerTransformer: Tracer._power,
-    preprocessing.KBinsDiscretizer: Tracer._discretizer,
-    preprocessing.Binarizer: Tracer._binarizer,
-    preprocessing.OneHotEncoder: Tracer._encoder,
-    preprocessing.OrdinalEncoder: Tracer._encoder,
-    preprocessing.TargetEncoder: Tracer._encoder,
-}

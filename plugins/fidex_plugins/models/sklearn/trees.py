@@ -58,10 +58,7 @@ class _Forest(TreePredictor):
     def _cuts(self, rows: Table) -> dict[int, Floats]:
         """A forest has far fewer distinct thresholds than nodes."""
         found = cuts_of(self._features(), self._nodes("threshold"))
-        cuts = float32_cuts(np.concatenate([[], *found.values()]))
-        return dict(
-            zip(found, np.split(cuts, np.cumsum([*map(len, found.values())])), strict=False)
-        )
+        return {j: float32_cuts(thresholds) for j, thresholds in found.items()}
 
     def splits(self, rows: Table) -> Trees:
         feature, cuts = self._features(), self._nodes("threshold")

@@ -51,10 +51,10 @@ def adapt_wrapper(model: Any, categories: Any = None) -> Predictor:
     # A stack may show raw columns to its last model too.
     if getattr(model, "passthrough", False) or not members or not is_known:
         return EstimatorPredictor(model)
-    return Wrapper(model, [adapt(member, options=options) for member in members])
+    return MetaEstimator(model, [adapt(member, options=options) for member in members])
 
 
-class Wrapper(Composite):
+class MetaEstimator(Composite):
     def __init__(self, model: Any, members: Sequence[Predictor]) -> None:
         super().__init__(model)
         self._members, self._subsets = members, _subsets(model)
