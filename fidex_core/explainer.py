@@ -28,7 +28,7 @@ from fidex_core.evaluation.reasons import importance, reasons
 from fidex_core.evaluation.report import Report, other_model
 from fidex_core.model import guard
 from fidex_core.model.adapting import adapt, take_source
-from fidex_core.model.extractors import RuleExtractor, extractor_for, local_extractor_for
+from fidex_core.model.extractors import Extractor, extractor_for, local_extractor_for
 from fidex_core.model.given_rules import check_ruleset, rescored, scored_on
 from fidex_core.model.predictor import Predictor
 from fidex_core.model.reference import Reference
@@ -40,8 +40,6 @@ from fidex_core.rules.storage import read_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Extractor = str | RuleExtractor
 
 
 class Explainer:
@@ -118,9 +116,8 @@ class Explainer:
         """One rule for each row, in order."""
         rows = rows_like(self._data, X)
         with self._waiting("Explaining the rows"):
-            rules = self._data.explain(
-                local_extractor_for(self.reference, extractor, options), rows
-            )
+            local = local_extractor_for(self.reference, extractor, options)
+            rules = self._data.explain(local, rows)
         if len(rules) == len(rows):
             rules.__dict__["_row_index"] = rows.index
         return rules

@@ -1,7 +1,6 @@
 """Choosing the adapter for a model."""
 
 import json
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import accumulate
@@ -11,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from fidex_core._util.wording import listing
+from fidex_core.data.files import is_path
 from fidex_core.discovery.registry import Entry, best, registry
 from fidex_core.discovery.specs import AdapterSpec
 from fidex_core.errors import ModelError, OptionError, PluginError
@@ -25,10 +25,40 @@ def adapt(
     model: Any, adapter: str | None = None, options: Mapping[str, Any] | None = None
 ) -> Predictor:
     """The `Predictor` for a model, a model file or a function. `adapter` overrides the choice."""
-    predictor = _adapt(model, adapter, dict(options or {}))
+    left = dict(options or {})
+    entry = None if adapter is None else registry().find("adapter", adapter)
+    if is_path(model):
+        if not (path := Path(model)).is_file():
+            raise ModelError(f"There is no model file {path}.")
+        # An adapter that reads no files gets the model that another has loaded.
+        loader, entry = (
+            (entry, None) if entry and _spec(entry).suffixes else (_for_file(path), entry)
+        )
+        load, known = loader.load(), loader.option_names(positional=1)
+        taken = {name: left.pop(name) for name in list(left) if known is None or name in known}
+        with as_model_error(f"The {loader.spec.name} adapter", f"read {path}"):
+            model = load(path, **taken)
+        if isinstance(model, Predictor) and not entry:
+            loader.check_options(left, positional=1)
+    if entry or not isinstance(model, Predictor):
+        source, model = model, _build(entry or _for_object(model), model, left)
+        vars(model)[_SOURCE] = None if entry or left else source
+    elif left:
+        raise OptionError(f"{model.name} does not take the options {listing(left)}.")
     if options:
-        vars(predictor)["adapter_options"] = _worth_saving(options)
-    return predictor
+        vars(model)["adapter_options"] = _worth_saving(options)
+    return model
+
+
+def _build(entry: Entry, model: Any, options: Mapping[str, Any]) -> Predictor:
+    build, who, kind = entry.load(), f"The {entry.spec.name} adapter", type(model).__name__
+    entry.check_options(options, positional=1)
+    with as_model_error(who, f"read this {kind}"):
+        if isinstance(made := build(model, **options), Predictor):
+            return made
+    raise PluginError(
+        f"{who} returned a {type(made).__name__} for this {kind}. Expected a Predictor."
+    )
 
 
 def _worth_saving(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -41,42 +71,6 @@ def _worth_saving(options: Mapping[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def _adapt(model: Any, adapter: str | None, left: dict[str, Any]) -> Predictor:
-    chosen = None if adapter is None else registry().find("adapter", adapter)
-    if isinstance(model, str | os.PathLike):
-        path = Path(model)
-        if not path.is_file():
-            raise ModelError(f"There is no model file {path}.")
-        if chosen is not None and _spec(chosen).suffixes:
-            loader, chosen = chosen, None
-        else:
-            loader = _for_file(path)
-        load = loader.load()
-        known = loader.option_names(positional=1)
-        taken = {name: left.pop(name) for name in list(left) if known is None or name in known}
-        with as_model_error(f"The {loader.spec.name} adapter", f"read {path}"):
-            model = load(path, **taken)
-        if isinstance(model, Predictor) and chosen is None:
-            loader.check_options(left, positional=1)
-    if isinstance(model, Predictor) and chosen is None:
-        if left:
-            raise OptionError(f"{model.name} does not take the options {listing(left)}.")
-        return model
-    entry = chosen or _for_object(model)
-    build = entry.load()
-    entry.check_options(left, positional=1)
-    with as_model_error(f"The {entry.spec.name} adapter", f"read this {type(model).__name__}"):
-        predictor = build(model, **left)
-    if not isinstance(predictor, Predictor):
-        raise PluginError(
-            f"The {entry.spec.name} adapter returned a {type(predictor).__name__} for this "
-            f"{type(model).__name__}. Expected a Predictor."
-        )
-    if chosen is None and not left:
-        vars(predictor)[_SOURCE] = model
-    return predictor
-
-
 def take_source(predictor: Predictor) -> Any:
     """The object whose answers the predictor must give: None if the user chose how to read it.
 
@@ -87,7 +81,7 @@ def take_source(predictor: Predictor) -> Any:
 
 def adapter_for(model: Any) -> Entry:
     """The adapter that first gets this model or model file when none is named."""
-    return _for_file(Path(model)) if isinstance(model, str | os.PathLike) else _for_object(model)
+    return _for_file(Path(model)) if is_path(model) else _for_object(model)
 
 
 def _spec(entry: Entry) -> AdapterSpec:
@@ -95,15 +89,13 @@ def _spec(entry: Entry) -> AdapterSpec:
 
 
 def _for_file(path: Path) -> Entry:
-    entry = registry().for_file("adapter", path.name)
-    if entry is None:
-        adapters = registry().of_kind("adapter")
-        known = sorted({suffix for entry in adapters for suffix in _spec(entry).suffixes})
-        raise ModelError(
-            f"No adapter reads {path.name}. Expected a name that ends in {', '.join(known)}; "
-            "or choose the adapter by name."
-        )
-    return entry
+    if entry := registry().for_file("adapter", path.name):
+        return entry
+    known = {suffix for entry in registry().of_kind("adapter") for suffix in _spec(entry).suffixes}
+    raise ModelError(
+        f"No adapter reads {path.name}. Expected a name that ends in {', '.join(sorted(known))}; "
+        "or choose the adapter by name."
+    )
 
 
 def _for_object(model: Any) -> Entry:

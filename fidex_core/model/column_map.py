@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
+from operator import call
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,11 +16,10 @@ from numpy.typing import ArrayLike, NDArray
 from fidex_core.data.schema import Inputs
 from fidex_core.data.table import Table
 from fidex_core.errors import ModelError
-from fidex_core.model.cuts import bisect_cuts
+from fidex_core.model.cuts import Floats, bisect_cuts
 from fidex_core.model.predictor import Predictor, describe_capability
 
 Capability = TypeVar("Capability")
-Floats = NDArray[np.float64]
 Function = Callable[[Floats, NDArray[np.intp]], ArrayLike]
 
 _LARGEST = float(np.finfo(np.float64).max)
@@ -120,10 +120,9 @@ class ColumnMap:
 
     def transform(self, rows: Table) -> Table:
         """Raw rows as rows of the last step."""
-        data = self.run_steps(rows)
-        return (
-            Table.from_data(data, self.inputs) if self.rows is None else self.sample.conform(data)
-        )
+        if self.rows is None:
+            return Table.from_data(self.run_steps(rows), self.inputs)
+        return self.sample.conform(self.run_steps(rows))
 
     @cached_property
     def sample(self) -> Table:
@@ -214,40 +213,45 @@ class ColumnMap:
         self, cuts: Mapping[int, Floats], breaks: Mapping[int, Floats], depth: int | None
     ) -> dict[int, tuple[Floats, Floats]]:
         """Between two breaks, a column crosses each cut at most once: bisection finds where."""
-        pieces = {
-            k: np.c_[np.r_[-_LARGEST, np.nextafter(at, np.inf)], np.r_[at, _LARGEST]]
-            for k in cuts
-            for at in [breaks[k]]
-        }
-        values: dict[int, Floats] = {}
-        for batch, compute in self._batches({k: pieces[k].size for k in cuts}, depth):
-            values |= dict(zip(batch, compute(_side_by_side(pieces, batch)).T, strict=True))
-        found, crossed, searches = {}, {}, {}
+        pieces = {k: _pieces(breaks[k]) for k in cuts}
+        values = self._together(call, {k: pieces[k].reshape(1, -1) for k in cuts}, depth)
+        ends, crossed, searches = {}, {}, {}
         for k, wanted in cuts.items():
-            at_ends = values[k][: pieces[k].size]
-            left = at_ends <= wanted[:, None]
-            test, piece = crossed[k] = np.nonzero(left[:, ::2] != left[:, 1::2])
-            searches[k] = np.c_[pieces[k][piece], wanted[test], left[test, 2 * piece]]
-            found[k] = np.tile(pieces[k][:, 1].repeat(2), (len(wanted), 1)), at_ends
-        for batch, compute in self._batches({k: len(searches[k]) for k in cuts}, depth):
-            parts = ({k: searches[k][:, n] for k in batch} for n in range(4))
-            crossings = _cross(compute, *(_side_by_side(part, batch) for part in parts))
-            for k, at in zip(batch, crossings.T, strict=True):
-                test, piece = crossed[k]
-                found[k][0][test, 2 * piece] = at[: len(test)]
-        return found
+            left = values[k] <= wanted[:, None]
+            test, piece = np.nonzero(left[:, ::2] != left[:, 1::2])
+            ends[k], crossed[k] = (
+                np.tile(pieces[k][:, 1].repeat(2), (len(wanted), 1)),
+                (test, 2 * piece),
+            )
+            searches[k] = np.vstack([pieces[k][piece].T, wanted[test], left[crossed[k]]])
+        for k, crossings in self._together(_cross, searches, depth).items():
+            ends[k][crossed[k]] = crossings
+        return {k: (ends[k], values[k]) for k in cuts}
 
-    def _batches(
-        self, heights: Mapping[int, int], depth: int | None
-    ) -> Iterator[tuple[list[int], Callable[[Floats], Floats]]]:
-        """Columns with the same functions and about as many values, and what computes them."""
+    def _together(
+        self, job: Callable[..., Floats], tasks: Mapping[int, Floats], depth: int | None
+    ) -> dict[int, Floats]:
+        """`job(compute, *task)` for each column, where `compute` runs its first `depth` steps.
+
+        Columns with the same functions and about as many values go side by side in one call.
+        """
         batches: dict[tuple[Any, ...], list[int]] = {}
-        for k in filter(heights.get, heights):
+        sizes, found = {k: task.shape[1] for k, task in tasks.items()}, dict[int, Floats]()
+        for k in filter(sizes.get, sizes):
             functions = (step.function for step in self.columns[k].steps[:depth])
-            batches.setdefault((max(heights[k], 64).bit_length(), *functions), []).append(k)
+            batches.setdefault((max(sizes[k], 64).bit_length(), *functions), []).append(k)
         for (_, *chain), batch in batches.items():
             keys = np.array([[step.key for step in self.columns[k].steps[:depth]] for k in batch])
-            yield batch, partial(_compute, chain, keys.T)
+            places = np.arange(max(sizes[k] for k in batch))
+            padded = np.dstack([tasks[k].take(places, axis=1, mode="wrap") for k in batch])
+            results = job(partial(_compute, chain, keys.T), *padded)
+            found |= {k: own[: sizes[k]] for k, own in zip(batch, results.T, strict=True)}
+        return found
+
+
+def _pieces(breaks: Floats) -> Floats:
+    """The first and the last number of each stretch between breaks."""
+    return np.c_[np.r_[-_LARGEST, np.nextafter(breaks, np.inf)], np.r_[breaks, _LARGEST]]
 
 
 def _compute(functions: Sequence[Any], keys: NDArray[np.intp], values: Floats) -> Floats:
@@ -261,11 +265,6 @@ def _cross(
     compute: Callable[[Floats], Floats], low: Floats, high: Floats, cut: Floats, rises: Floats
 ) -> Floats:
     return bisect_cuts(lambda x: (compute(x) <= cut) == rises, low, high)
-
-
-def _side_by_side(columns: Mapping[int, Floats], batch: Sequence[int]) -> Floats:
-    height = max(columns[k].size for k in batch)
-    return np.column_stack([np.resize(columns[k], height) for k in batch])
 
 
 def unknown_category(categories: Sequence[Any]) -> Any:

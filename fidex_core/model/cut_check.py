@@ -1,21 +1,23 @@
 """Checks, on a few rows, that the cuts which an adapter gives explain the model's answers."""
 
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fidex_core.data.table import Table
-from fidex_core.errors import FidexError
+from fidex_core.errors import FidexError, FidexWarning
 from fidex_core.model.cuts import Hyperplanes
-from fidex_core.model.labelling import Answers
+from fidex_core.model.labelling import Answers, Index
 
 _MOST_COLUMNS = 2000
 
 
-def doubt_of_cuts(
-    planes: Hyperplanes, answers: Answers, predict: Callable[[Table], NDArray[np.intp]]
-) -> str | None:
+def checked(
+    planes: Hyperplanes, answers: Answers, predict: Callable[[Table], Index]
+) -> Hyperplanes:
     """Move rows as far as real values go without crossing a cut. No answer should change."""
     chosen, rows, rng = answers.clear_sample(), answers.rows, np.random.default_rng(0)
     some = rows.take(chosen)
@@ -29,13 +31,15 @@ def doubt_of_cuts(
             moved[:, j] = pool[pool.searchsorted(end, "right") - is_up[j]]
     moved = np.where(np.isnan(some.values), some.values, moved)
     moved[:, ignored] = np.roll(moved[:, ignored], 1, axis=0)
-    try:
-        changed = int((predict(some.with_values(moved)) != answers.labels[chosen]).sum())
-    except FidexError:  # a model may refuse a mixture of values that no real row has
-        return None
+    changed = 0
+    with suppress(FidexError):  # a model may refuse a mixture of values that no real row has
+        changed = (predict(some.with_values(moved)) != answers.labels[chosen]).sum()
     if not changed:
-        return None
-    return (
+        return planes
+    doubt = (
         f"The adapter's cuts do not explain the model: {changed} of {len(chosen)} rows changed "
         "their answer without crossing one. Cuts from the data are therefore used too."
     )
+    warnings.warn(doubt, FidexWarning, stacklevel=2)
+    cuts = list(map(np.union1d, planes.cuts, Hyperplanes.from_data(rows).cuts))
+    return replace(planes, cuts=cuts, own=False, ignored=(), notes=(*planes.notes, doubt))

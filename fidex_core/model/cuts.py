@@ -1,21 +1,19 @@
 """Cuts: the places on a feature at which a model's answer can change."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-if TYPE_CHECKING:
-    from fidex_core.data.table import Table
+from fidex_core.data.table import Table
+
+Floats = NDArray[np.float64]
 
 # Of a wider table, the sorted values of all features would take too much memory to keep.
 _NARROW = 100
 _MOST_NAMES = 6
-_SIGN_BIT = np.uint64(1 << 63)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +29,7 @@ class Hyperplanes:
     (sentences) and `details` (JSON values) are copied into each rule set that uses these cuts.
     """
 
-    cuts: Sequence[NDArray[np.float64]]
+    cuts: Sequence[Floats]
     own: bool = True
     ignored: Collection[int] = ()
     notes: Sequence[str] = ()
@@ -42,7 +40,7 @@ class Hyperplanes:
         object.__setattr__(self, "ignored", frozenset(int(j) for j in self.ignored))
 
     @classmethod
-    def from_data(cls, rows: Table, max_cuts: int = 1000) -> Hyperplanes:
+    def from_data(cls, rows: Table, max_cuts: int = 1000) -> Self:
         """Cuts halfway between neighbouring values, thinned to `max_cuts` quantiles a feature."""
         cuts, is_narrow = [], len(rows.schema) <= _NARROW
         for j, feature in enumerate(rows.schema.features):
@@ -58,7 +56,7 @@ class Hyperplanes:
     @classmethod
     def from_splits(
         cls, rows: Table, cuts: Mapping[int, ArrayLike], hidden: Mapping[int, str] | str = ""
-    ) -> Hyperplanes:
+    ) -> Self:
         """The hyperplanes of a model that reads only the features in `cuts` and `hidden`.
 
         `hidden` names the part of the model that hides a feature's cuts, or one that hides them
@@ -90,13 +88,13 @@ def _note_on(hidden: Mapping[int, str], names: Sequence[str]) -> str:
     )
 
 
-def _tidy(given: ArrayLike) -> NDArray[np.float64]:
+def _tidy(given: ArrayLike) -> Floats:
     cuts = np.asarray(given, dtype=np.float64).ravel()
     cuts = cuts[np.isfinite(cuts)]
     return cuts if len(cuts) < 2 or (cuts[1:] > cuts[:-1]).all() else np.unique(cuts)
 
 
-def float32_cuts(thresholds: ArrayLike) -> NDArray[np.float64]:
+def float32_cuts(thresholds: ArrayLike) -> Floats:
     """The cuts of a model that tests `float32(x) <= threshold`."""
     wanted = np.asarray(thresholds, dtype=np.float64)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -109,25 +107,22 @@ def float32_cuts(thresholds: ArrayLike) -> NDArray[np.float64]:
 
 
 def bisect_cuts(
-    goes_left: Callable[[NDArray[np.float64]], NDArray[np.bool_]], low: ArrayLike, high: ArrayLike
-) -> NDArray[np.float64]:
+    goes_left: Callable[[Floats], ArrayLike], low: ArrayLike, high: ArrayLike
+) -> Floats:
     """The exact cuts of monotone tests, found in the model's own arithmetic.
 
     `goes_left` answers all tests at once, for an array shaped like `low`. Each must be true at its
     `low` and false at its `high`. The search halves bit patterns, so it ends within 64 calls.
     """
-    left, right = _ordered_bits(low), _ordered_bits(high)
-    while (right - left > 1).any():
-        middle = left + (right - left) // 2
-        is_left = np.asarray(goes_left(_floats(middle)), dtype=bool)
+    left, right = (_ordered(np.array(end, np.float64, ndmin=1)) for end in (low, high))
+    while (left + 1 < right).any():
+        middle = (left >> 1) + (right >> 1) + (left & right & 1)  # a plain sum could overflow
+        is_left = goes_left(_ordered(middle).view(np.float64))
         left, right = np.where(is_left, middle, left), np.where(is_left, right, middle)
-    return _floats(left) + 0.0
+    return _ordered(left).view(np.float64) + 0.0
 
 
-def _ordered_bits(values: ArrayLike) -> NDArray[np.uint64]:
-    bits = np.array(values, dtype=np.float64, ndmin=1).view(np.uint64)
-    return np.where(bits & _SIGN_BIT, ~bits, bits | _SIGN_BIT)
-
-
-def _floats(ordered: NDArray[np.uint64]) -> NDArray[np.float64]:
-    return np.where(ordered & _SIGN_BIT, ordered ^ _SIGN_BIT, ~ordered).view(np.float64)
+def _ordered(values: NDArray[Any]) -> NDArray[np.int64]:
+    """Floats as whole numbers in the same order, or those numbers as the floats' bits again."""
+    bits = values.view(np.int64)
+    return np.where(bits < 0, bits ^ np.iinfo(np.int64).max, bits)

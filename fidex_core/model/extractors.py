@@ -1,7 +1,5 @@
 """What finds rules, and how one is built by name."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -10,16 +8,12 @@ from fidex_core._util.wording import listing
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import Entry, registry
 from fidex_core.errors import ModelError, OptionError, PluginError
-from fidex_core.model.predictor import (
-    HyperplaneSource,
-    Predictor,
-    describe_capability,
-    reasons_against,
-)
+from fidex_core.model.predictor import HyperplaneSource, Predictor, describe_capability, why_not
 from fidex_core.model.reference import Reference
 from fidex_core.rules.ruleset import RuleSet
 
-Postprocessors = Sequence[str] | Mapping[str, Mapping[str, Any]]
+Options = Mapping[str, Any]
+Postprocessors = Sequence[str] | Mapping[str, Options]
 
 
 class RuleExtractor(ABC):
@@ -55,19 +49,34 @@ class LocalExtractor(RuleExtractor):
         """One rule for each of `rows`, in order. It covers the row and has the model's label."""
 
 
-def extractor_for(
-    reference: Reference, extractor: str | RuleExtractor, options: Mapping[str, Any]
-) -> RuleExtractor:
-    """The extractor that a user asks for, which is refused if it cannot take this model."""
-    options = dict(options)
+Extractor = str | RuleExtractor
+
+
+def extractor_for(reference: Reference, extractor: Extractor, options: Options) -> RuleExtractor:
+    """The extractor that a user asks for. If it cannot take this model, say so before any work."""
+    options, predictor = dict(options), reference.predictor
     postprocessors = options.pop("postprocessors", None) or ()
     built = build_extractor(extractor, options, postprocessors)
-    _check_needs(built, reference)
+    name = type(built).__name__
+    if not built.takes_regressors:
+        predictor.need_classes(f"The {name} extractor")
+    if reference.rows.raw is not None:  # its features get cuts from the data, and nothing else
+        for kind in set(built.needs) - {HyperplaneSource}:
+            reference.capability(kind)
+    elif lacking := _lacking(built, predictor):
+        able = ", ".join(
+            e.spec.name for e in registry().of_kind("extractor") if _able(e, predictor)
+        )
+        raise ModelError(
+            f"{name} needs {' and '.join(map(describe_capability, lacking))}, "
+            f"which {predictor.name} does not offer.{why_not(predictor, *lacking)} "
+            + (f"These extractors can explain it: {able}." if able else "No extractor can.")
+        )
     return built
 
 
 def local_extractor_for(
-    reference: Reference, extractor: str | RuleExtractor, options: Mapping[str, Any]
+    reference: Reference, extractor: Extractor, options: Options
 ) -> LocalExtractor:
     built = extractor_for(reference, extractor, options)
     if not isinstance(built, LocalExtractor):
@@ -79,7 +88,7 @@ def local_extractor_for(
 
 
 def build_extractor(
-    extractor: str | RuleExtractor, options: Mapping[str, Any], postprocessors: Postprocessors = ()
+    extractor: Extractor, options: Options, postprocessors: Postprocessors = ()
 ) -> RuleExtractor:
     """The extractor inside its post-processors. An option "name.option" goes to the one named."""
     names = [postprocessors] if isinstance(postprocessors, str) else postprocessors
@@ -87,9 +96,9 @@ def build_extractor(
         raise OptionError(f"postprocessors is {names!r}. Expected a list of their names.")
     entries = [registry().find("postprocessor", name) for name in names]
     given = postprocessors if isinstance(postprocessors, Mapping) else {}
-    theirs = {name.replace("-", "_"): dict(given.get(name) or {}) for name in names}
+    theirs = {name: dict(given.get(name) or {}) for name in names}
     own: dict[str, Any] = {}
-    owners = {"": own, str(extractor).replace("-", "_"): own, **theirs}
+    owners = {n.replace("-", "_"): o for n, o in {"": own, str(extractor): own, **theirs}.items()}
     for key, value in options.items():
         owner, _, option = key.rpartition(".")
         if owner.replace("-", "_") not in owners:
@@ -98,44 +107,19 @@ def build_extractor(
                 "Add it to `postprocessors`, or with --postprocessor."
             )
         owners[owner.replace("-", "_")][option] = value
-    built = _innermost(extractor, own)
-    for entry in entries:
-        built = _build(entry, (built,), theirs[entry.spec.name.replace("-", "_")])
-    return built
-
-
-def _innermost(extractor: str | RuleExtractor, options: Mapping[str, Any]) -> RuleExtractor:
-    if isinstance(extractor, RuleExtractor):
-        if options:
-            raise OptionError(
-                f"Give {listing(options)} to {type(extractor).__name__}(...) itself, "
-                "or name the extractor by a string."
-            )
-        return extractor
-    if not isinstance(extractor, str):
+    if isinstance(extractor, str):
+        extractor = _build(registry().find("extractor", extractor), own)
+    elif not isinstance(extractor, RuleExtractor):
         hint = f" Call it: {extractor.__name__}()." if isinstance(extractor, type) else ""
         raise OptionError(f"Expected an extractor or its name, but got {extractor!r}.{hint}")
-    return _build(registry().find("extractor", extractor), (), options)
-
-
-def _check_needs(extractor: RuleExtractor, reference: Reference) -> None:
-    """Explain, before any work, why an extractor cannot take this model."""
-    predictor = reference.predictor
-    if not extractor.takes_regressors:
-        predictor.need_classes(f"The {type(extractor).__name__} extractor")
-    if reference.rows.raw is not None:  # its features get cuts from the data, and nothing else
-        for kind in set(extractor.needs) - {HyperplaneSource}:
-            reference.capability(kind)
-        return
-    lacking = _lacking(extractor, predictor)
-    if not lacking:
-        return
-    able = [entry.spec.name for entry in registry().of_kind("extractor") if _able(entry, predictor)]
-    raise ModelError(
-        f"{type(extractor).__name__} needs {' and '.join(map(describe_capability, lacking))}, "
-        f"which {predictor.name} does not offer.{reasons_against(lacking, predictor)} "
-        + (f"These extractors can explain it: {', '.join(able)}." if able else "No extractor can.")
-    )
+    elif own:
+        raise OptionError(
+            f"Give {listing(own)} to {type(extractor).__name__}(...) itself, "
+            "or name the extractor by a string."
+        )
+    for entry in entries:
+        extractor = _build(entry, theirs[entry.spec.name], extractor)
+    return extractor
 
 
 def _lacking(extractor: RuleExtractor, predictor: Predictor) -> list[type]:
@@ -144,13 +128,13 @@ def _lacking(extractor: RuleExtractor, predictor: Predictor) -> list[type]:
 
 def _able(entry: Entry, predictor: Predictor) -> bool:
     try:
-        return not _lacking(_build(entry, (), {}), predictor)
+        return not _lacking(_build(entry, {}), predictor)
     except Exception:  # This only words a hint, which a broken extractor must not replace.
         return False
 
 
-def _build(entry: Entry, arguments: Sequence[Any], options: Mapping[str, Any]) -> RuleExtractor:
-    extractor = entry.call(*arguments, **options)
+def _build(entry: Entry, options: Options, *wrapped: RuleExtractor) -> RuleExtractor:
+    extractor = entry.call(*wrapped, **options)
     if not isinstance(extractor, RuleExtractor):
         raise PluginError(f"The {entry.spec.name} {entry.kind} is not a RuleExtractor.")
     return extractor

@@ -1,14 +1,12 @@
 """Rules that a user passes in: written by hand, or made for other rows or another model."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from fidex_core._util.wording import listing
-from fidex_core.data.schema import Schema, sort_key
+from fidex_core.data.schema import sort_key
 from fidex_core.errors import FidexWarning, OptionError, RuleError
 from fidex_core.model.labelling import class_called
 from fidex_core.model.reference import Reference
@@ -76,22 +74,16 @@ def _other_question(reference: Reference, theirs: str | None) -> str:
 
 def _bare(reference: Reference, rule: Rule) -> Rule:
     """A rule without its misses and verdicts, which were about other rows or another model."""
-    basis = reference.basis
-    if rule.basis is None:
-        _warn_of_unknown_categories(rule, basis.schema)
-    schema = (rule.basis or basis).schema
-    typed = [c.as_typed(schema.features[schema.position(c.feature)].kind) for c in rule.conditions]
-    return Rule(typed, class_called(rule.label, basis.classes, basis.class_names), name=rule.name)
-
-
-def _warn_of_unknown_categories(rule: Rule, schema: Schema) -> None:
+    basis, schema, typed = reference.basis, (rule.basis or reference.basis).schema, []
     for condition in rule.conditions:
-        feature = schema.features[check_fit(condition, schema)]
-        unknown = sorted(set(condition.categories or ()) - set(feature.codes), key=sort_key)
-        if unknown:
+        j = schema.position(condition.feature) if rule.basis else check_fit(condition, schema)
+        feature = schema.features[j]
+        typed.append(condition.as_typed(feature.kind))
+        if not rule.basis and (unknown := set(condition.categories or ()) - set(feature.codes)):
             warnings.warn(
-                f"A rule lists {listing(unknown)}, which no reference row has in {feature.name!r}. "
-                f"Its categories are {listing(feature.categories)}.",
+                f"A rule lists {listing(sorted(unknown, key=sort_key))}, which no reference row "
+                f"has in {feature.name!r}. Its categories are {listing(feature.categories)}.",
                 FidexWarning,
-                stacklevel=6,
+                stacklevel=5,
             )
+    return Rule(typed, class_called(rule.label, basis.classes, basis.class_names), name=rule.name)

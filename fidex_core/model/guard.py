@@ -9,17 +9,15 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fidex_core._util.wording import listing
 from fidex_core.data.table import Table
 from fidex_core.errors import FidexError, ModelError
 from fidex_core.model.adapting import adapter_for
-from fidex_core.model.labelling import UNKNOWN, positions_among
+from fidex_core.model.labelling import UNKNOWN, Index, positions_among
 from fidex_core.model.predictor import HyperplaneSource
 from fidex_core.model.reference import Reference
 
-Index = NDArray[np.intp]
 _MOST_COLUMNS = 500
 
 
@@ -29,17 +27,15 @@ def doubts(reference: Reference, model: Any, X: Any) -> Iterator[str]:
     if reference.predictor.is_live:
         _check_steady(reference, chosen)
         _check_like_its_own(reference, _of_known_categories(reference, chosen), model, X)
-    yield from filter(None, [_one_class(reference, chosen), _rounded(reference.rows)])
-
-
-def _rounded(rows: Table) -> str | None:
-    if not rows.rounded:
-        return None
-    return (
-        f"{listing(rows.rounded)} holds whole numbers above 2^53. The model gets them exactly, but "
-        "rules see them rounded, and cannot tell close ones apart. Subtract an offset from the "
-        "column, or make it categorical."
-    )
+        labels, is_plain = reference.labels, reference.basis.question is None
+        if is_plain and len(labels) >= 20 and len(reference.classes) > 1 and not np.ptp(labels):
+            yield _one_class(reference, chosen)
+    if rounded := reference.rows.rounded:
+        yield (
+            f"{listing(rounded)} holds whole numbers above 2^53. The model gets them exactly, but "
+            "rules see them rounded, and cannot tell close ones apart. Subtract an offset from the "
+            "column, or make it categorical."
+        )
 
 
 def _check_steady(reference: Reference, chosen: Index) -> None:
@@ -77,12 +73,10 @@ def _of_known_categories(reference: Reference, chosen: Index) -> Index:
 def _check_like_its_own(reference: Reference, chosen: Index, model: Any, X: Any) -> None:
     if not len(chosen) or not callable(getattr(model, "predict", None)) or isinstance(X, Table):
         return
-    schema = reference.rows.model_input.schema
+    schema, cells = reference.rows.model_input.schema, getattr(X, "iloc", X)
     try:
         with warnings.catch_warnings(action="ignore"):
-            rows: Any = (
-                [X[i] for i in chosen] if isinstance(X, list) else getattr(X, "iloc", X)[chosen]
-            )
+            rows: Any = [X[i] for i in chosen] if isinstance(X, list) else cells[chosen]
             if hasattr(rows, "columns") and set(schema.names) <= set(rows.columns):
                 rows = rows[list(schema.names)]
             answers = np.asarray(model.predict(rows)).reshape(len(chosen))
@@ -100,28 +94,17 @@ def _check_like_its_own(reference: Reference, chosen: Index, model: Any, X: Any)
         )
 
 
-def _one_class(reference: Reference, chosen: Index) -> str | None:
-    labels = reference.labels
-    is_plain = reference.predictor.is_live and reference.basis.question is None
-    if (
-        not is_plain
-        or len(labels) < 20
-        or len(reference.classes) < 2
-        or labels.min() < labels.max()
-    ):
-        return None
-    suspects = {}
+def _one_class(reference: Reference, chosen: Index) -> str:
+    suspects: dict[str, list[str]] = {}
     with suppress(FidexError):
-        suspects = dict(_suspects(reference, chosen))
-    found = [
-        f"{listing((name for name in suspects if suspects[name] == sign), 5)}: {sign}"
-        for sign in dict.fromkeys(suspects.values())
-    ]
-    name = reference.basis.class_name(reference.classes[labels[0]])
+        for column, sign in list(_suspects(reference, chosen)):
+            suspects.setdefault(sign, []).append(column)
+    found = "; ".join(f"{listing(columns, 5)}: {sign}" for sign, columns in suspects.items())
+    name = reference.basis.class_name(reference.classes[reference.labels[0]])
     return (
         f"The model gives one class, {name!r}, to every row. That usually means that it is fed "
         "other units, spellings or columns than it was trained on."
-        + (f" Suspect columns are {'; '.join(found)}." if found else "")
+        + (f" Suspect columns are {found}." if found else "")
     )
 
 

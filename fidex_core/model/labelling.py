@@ -13,8 +13,13 @@ from fidex_core._util.wording import listing
 from fidex_core.data.schema import Plain, plain
 from fidex_core.data.table import Table
 from fidex_core.errors import DataError, FidexError, FidexWarning, ModelError
+from fidex_core.model.cuts import Floats
 from fidex_core.model.predictor import Predictor
 from fidex_core.rules.fit import PREDICTION, TRUE_VALUE
+
+Index = NDArray[np.intp]
+# Classes as positions, and any scores.
+Said = tuple[Index, Floats | None]
 
 # Rows go to the model in batches, so that memory is bounded and Ctrl-C is heard.
 _BATCH_CELLS = 1 << 21
@@ -29,12 +34,12 @@ class Answers(NamedTuple):
     """Rows, with the model's and the true classes as positions, and what the question measures."""
 
     rows: Table
-    labels: NDArray[np.intp]
-    scores: NDArray[np.float64] | None
-    truth: NDArray[np.intp] | None
+    labels: Index
+    scores: Floats | None
+    truth: Index | None
     measures: Mapping[str, NDArray[Any]]
 
-    def clear_sample(self) -> NDArray[np.intp]:
+    def clear_sample(self) -> Index:
         """The positions of a few rows, the same each time, whose class is no matter of rounding."""
         n_rows, width = len(self.rows), len(self.rows.schema.raw)
         size = min(np.clip(n_rows // 50, _FEWEST, _MOST), max(4, _SAMPLE_CELLS // width), n_rows)
@@ -56,7 +61,7 @@ def as_model_error(model: str, task: str) -> Iterator[None]:
         raise ModelError(f"{model} could not {task}: {type(error).__name__}: {error}") from error
 
 
-def positions_among(classes: Sequence[Plain], labels: Any) -> NDArray[np.intp]:
+def positions_among(classes: Sequence[Plain], labels: Any) -> Index:
     """The position of each label, or UNKNOWN. With no classes, every number has position 0."""
     if not len(classes):
         return np.zeros(len(labels), dtype=np.intp)
@@ -78,43 +83,37 @@ def class_called(value: Any, classes: Sequence[Plain], names: Sequence[str] | No
     return label
 
 
-def ask(
-    predictor: Predictor, rows: Table, with_scores: bool, progress: bool | None
-) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
+def ask(predictor: Predictor, rows: Table, with_scores: bool, progress: bool | None) -> Said:
     """The model's class for each row, and its scores if they are wanted and it has them.
 
     A regressor's one score is its prediction.
     """
-    classes = [plain(label) for label in predictor.classes]
-    if rows.raw is not None:
-        rows = rows.raw
-    elif rows.schema.representation is not None:
+    if (rows := rows.model_input).schema.representation is not None:
         rows.native()  # raises, and says why
     width = 1 + rows.sparse.nnz // max(len(rows), 1) if rows.is_sparse else len(rows.schema)
     step = max(1, _BATCH_CELLS // width)
     if len(rows) <= step or not predictor.is_live:
         with waiting("Asking the model", progress):
-            return _ask_batch(predictor, classes, rows, with_scores)
+            return _ask_batch(predictor, rows, with_scores)
     answers = []
     with progress_bar(len(rows), "Asking the model", progress) as advance:
         for start in range(0, len(rows), step):
             batch = rows.take(slice(start, start + step))
-            answers.append(_ask_batch(predictor, classes, batch, with_scores))
+            answers.append(_ask_batch(predictor, batch, with_scores))
             advance(len(batch))
     labels, scores = zip(*answers, strict=True)
     return np.concatenate(labels), None if scores[0] is None else np.concatenate(scores)
 
 
-def _ask_batch(
-    predictor: Predictor, classes: list[Plain], rows: Table, with_scores: bool
-) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
+def _ask_batch(predictor: Predictor, rows: Table, with_scores: bool) -> Said:
     if not len(rows):
         return np.empty(0, dtype=np.intp), None
-    name = predictor.name
+    name, classes = predictor.name, list(map(plain, predictor.classes))
     with as_model_error(name, "predict on these rows"):
-        answer = predictor.predict_and_score(rows) if with_scores else (predictor.predict(rows),)
-        labels = np.asarray(answer[0])
-        scores = None if not with_scores or answer[-1] is None else np.asarray(answer[-1], float)
+        said, odds = (
+            predictor.predict_and_score(rows) if with_scores else (predictor.predict(rows), None)
+        )
+        labels, scores = np.asarray(said), None if odds is None else np.asarray(odds, float)
     if labels.shape not in ((len(rows),), (len(rows), 1)):
         raise ModelError(
             f"{name} answered {len(rows)} rows with shape {labels.shape}. "
@@ -125,8 +124,7 @@ def _ask_batch(
         if not np.isfinite(numbers := labels.reshape(-1, 1).astype(np.float64)).all():
             raise ModelError(f"{name} predicts NaN or infinity for some of these rows.")
         return positions, numbers if with_scores else None
-    if (positions == UNKNOWN).any():
-        strange = dict.fromkeys(labels.ravel()[positions == UNKNOWN].tolist())
+    if strange := dict.fromkeys(labels.ravel()[positions == UNKNOWN].tolist()):
         raise ModelError(
             f"{name} predicted {listing(strange, 3)}, which is not among its classes "
             f"{listing(classes)}."
@@ -156,7 +154,7 @@ def measures_of(
     return {name: a if a.dtype == bool else a.astype(np.float64) for name, a in arrays.items()}
 
 
-def _read_numbers(y: Any, n_rows: int) -> NDArray[np.float64]:
+def _read_numbers(y: Any, n_rows: int) -> Floats:
     with suppress(TypeError, ValueError):
         if np.isfinite(numbers := np.array(y, dtype=np.float64).reshape(n_rows)).all():
             return numbers
@@ -169,7 +167,7 @@ def read_truth(
     classes: Sequence[Plain],
     class_names: Sequence[str] | None,
     repeats: NDArray[Any] | int = 1,
-) -> NDArray[np.intp]:
+) -> Index:
     """True labels, given as the model's classes or as their names. Others count as wrong.
 
     Each label stands for `repeats` rows.
@@ -185,25 +183,21 @@ def read_truth(
     if class_names is not None and (truth == UNKNOWN).any():
         named = positions_among(class_names, labels)
         truth = max(truth, named, key=lambda found: ((found >= 0) * repeats).sum())
-    strange = dict.fromkeys(labels[truth == UNKNOWN].tolist())
-    if any(map(_is_gap, strange)):
+    if not (strange := dict.fromkeys(labels[truth == UNKNOWN].tolist())):
+        return truth
+    import pandas as pd
+
+    if any(map(pd.isna, strange)):
         raise DataError("y has missing labels. Drop those rows, or leave y out.")
     if (truth == UNKNOWN).all():
         raise DataError(
             f"y holds {listing(strange, 4)}, but the model's classes are {listing(classes)}. "
             "Encode y as the model does, or pass class_names in the order of those classes."
         )
-    if strange:
-        warnings.warn(
-            f"y holds {listing(strange, 4)}, which the model never predicts. "
-            f"Those {((truth == UNKNOWN) * repeats).sum()} rows count as wrong in every accuracy.",
-            FidexWarning,
-            stacklevel=4,
-        )
+    warnings.warn(
+        f"y holds {listing(strange, 4)}, which the model never predicts. "
+        f"Those {((truth == UNKNOWN) * repeats).sum()} rows count as wrong in every accuracy.",
+        FidexWarning,
+        stacklevel=4,
+    )
     return truth
-
-
-def _is_gap(label: Any) -> bool:
-    import pandas as pd
-
-    return bool(pd.isna(label))

@@ -1,20 +1,16 @@
 """What an adapter makes of a model: its answers, and its further capabilities."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
 from fidex_core.data.schema import Inputs
+from fidex_core.data.table import Table
 from fidex_core.errors import ModelError
-
-if TYPE_CHECKING:
-    from fidex_core.data.table import Table
-    from fidex_core.model.cuts import Hyperplanes
+from fidex_core.model.cuts import Hyperplanes
 
 Capability = TypeVar("Capability")
 
@@ -93,11 +89,11 @@ class Predictor(ABC):
                 "on the command line with --bands. `summarize` and `reasons` take it as it is."
             )
 
-    def one_output(self, index: int | str) -> Predictor:
+    def one_output(self, index: int | str) -> "Predictor":
         """Before `bind`, the predictor of one of several labels or targets, by place or name."""
         raise ModelError(f"{self.name} has no outputs to choose from.")
 
-    def bind(self, rows: Table) -> Predictor:
+    def bind(self, rows: Table) -> "Predictor":
         """This predictor, ready for the reference rows. Return a copy if it learns from them."""
         return self
 
@@ -124,6 +120,6 @@ def describe_capability(kind: type) -> str:
     return getattr(kind, "description", kind.__name__)
 
 
-def reasons_against(kinds: Iterable[type], predictor: Predictor) -> str:
+def why_not(predictor: Predictor, *kinds: type) -> str:
     """The predictor's own words on lacking these, each after a space."""
     return "".join(f" {why}" for why in dict.fromkeys(map(predictor.why_not, kinds)) if why)

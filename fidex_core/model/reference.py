@@ -1,14 +1,11 @@
 """All that an extractor works from: the model, the rows, and the model's answers for them."""
 
-from __future__ import annotations
-
 import copy
 import time
-import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,27 +16,12 @@ from fidex_core._util.wording import listing
 from fidex_core.data.representation import represent
 from fidex_core.data.schema import DerivedFeatures, plain
 from fidex_core.data.table import Table
-from fidex_core.errors import FidexWarning, ModelError, RuleError
-from fidex_core.model import scoring
-from fidex_core.model.cut_check import doubt_of_cuts
+from fidex_core.errors import ModelError, RuleError
+from fidex_core.model import cut_check, labelling, scoring
 from fidex_core.model.cuts import Hyperplanes
-from fidex_core.model.labelling import (
-    UNKNOWN,
-    Answers,
-    as_model_error,
-    ask,
-    class_called,
-    measures_of,
-    positions_among,
-    read_truth,
-)
+from fidex_core.model.labelling import Answers, Index, Said, as_model_error, ask
 from fidex_core.model.matching import aligned, in_class_order
-from fidex_core.model.predictor import (
-    HyperplaneSource,
-    Predictor,
-    describe_capability,
-    reasons_against,
-)
+from fidex_core.model.predictor import HyperplaneSource, Predictor, describe_capability, why_not
 from fidex_core.rules.decided import count_decided, merged
 from fidex_core.rules.examples import backdrops, examples
 from fidex_core.rules.fit import count_errors
@@ -78,20 +60,20 @@ class Reference:
         self.n_jobs = n_jobs
         self.random_state = random_state
         self._show_progress = show_progress
-        self._adapter_options = dict(predictor.adapter_options)
+        options = dict(predictor.adapter_options)
         with as_model_error(predictor.name, "take these rows"):
             predictor = predictor.bind(rows.model_input)
             self.classes = tuple(plain(label) for label in predictor.classes)
         if class_names is not None:
-            class_names = in_class_order("class_names", class_names, self.classes)
-        self._class_names = None if class_names is None else tuple(map(str, class_names))
+            class_names = tuple(map(str, in_class_order("class_names", class_names, self.classes)))
+        self.basis = Basis(
+            rows.schema, self.classes, "", len(rows), class_names, adapter_options=options
+        )
         self._label_with(predictor)
         self._learn_truth(y)
 
     def _learn_truth(self, y: Any) -> None:
-        y = aligned("y", y, self.rows.index)
-        self.truth = self.read_truth(y, len(self.rows))
-        self._measures = measures_of(self.predictor, self.rows, y, self.scores)
+        *_, self.truth, self._measures = self._answers_for(self.rows, y)
 
     @property
     def answers(self) -> Answers:
@@ -102,7 +84,8 @@ class Reference:
         y = aligned("y", y, rows.index)
         truth = self.read_truth(y, len(rows))
         labels, scores = (self.predict(rows), None) if self.classes else self.ask(rows)
-        return Answers(rows, labels, None, truth, measures_of(self.predictor, rows, y, scores))
+        measures = labelling.measures_of(self.predictor, rows, y, scores)
+        return Answers(rows, labels, None, truth, measures)
 
     def _label_with(self, predictor: Predictor) -> None:
         self.predictor = predictor
@@ -113,32 +96,29 @@ class Reference:
         some = self.rows.take(slice(None, None, -(-len(self.rows) // _ROWS_DIGESTED)))
         scores = np.empty(0) if self.scores is None else self.scores
         digested = some.values.astype(float), self.labels, scores.round(_DIGITS_DIGESTED)
-        self.basis = Basis(
-            self.rows.schema,
-            self.classes,
-            predictor.name,
-            len(self.rows),
-            self._class_names,
+        self.basis = replace(
+            self.basis,
+            model=predictor.name,
             question=predictor.question,
             mean=None if self.classes else float(scores.mean()),
-            adapter_options=self._adapter_options,
             digests=tuple(digest(part.tobytes()) for part in digested),
         )
         self.notes: list[str] = []
         self._cache: dict[Hashable, Any] = {}
 
-    def read_truth(self, y: Any, n_rows: int) -> NDArray[np.intp] | None:
+    def read_truth(self, y: Any, n_rows: int) -> Index | None:
         """True labels of `n_rows` rows as positions in `classes`, with -1 for any other label."""
         y = None if y is None or not self.classes else self.predictor.true_labels(y)
-        return None if y is None else read_truth(y, n_rows, self.classes, self._class_names)
+        names = self.basis.class_names
+        return None if y is None else labelling.read_truth(y, n_rows, self.classes, names)
 
-    def with_predictor(self, predictor: Predictor) -> Reference:
+    def with_predictor(self, predictor: Predictor) -> Self:
         """The same rows labelled by another model of the same classes, such as a retrained one."""
         other = copy.copy(self)
         other._label_with(predictor.bind(self.rows.model_input))
         return other
 
-    def widened(self, rows: Table) -> tuple[Reference, Table]:
+    def widened(self, rows: Table) -> tuple[Self, Table]:
         """This reference and `rows`, with features for parts that only they have, such as words."""
         old = self.rows.representation
         if old is None or rows.raw is None or self.rows.raw is None:
@@ -148,15 +128,13 @@ class Reference:
         wider: Any = self.seen_as(old.name, settings)
         return wider, rows.raw.represented(wider.rows.schema.representation)
 
-    def _speaking_of(self, rules: Iterable[Any]) -> Reference:
+    def _speaking_of(self, rules: Iterable[Rule]) -> Self:
         """This reference, with features as these rules mean them: other words, or other scales."""
-        own = self.rows.schema.representation
-        if own is None:
+        if (own := self.rows.schema.representation) is None:
             return self
         cited: dict[int, tuple[DerivedFeatures, set[str]]] = {}
         for rule in rules:
-            theirs = rule.basis.schema.representation if getattr(rule, "basis", None) else None
-            if theirs is not None:
+            if rule.basis and (theirs := rule.basis.schema.representation):
                 names = cited.setdefault(id(theirs), (theirs, set()))[1]
                 names.update(condition.feature for condition in rule.conditions)
         meant = [
@@ -181,7 +159,7 @@ class Reference:
                 return features[int(np.nanargmax(leaning))]
         return features[int(np.nan_to_num(abs(steps), nan=np.inf).argmax())]
 
-    def seen_as(self, name: str, settings: Mapping[str, Any]) -> Reference:
+    def seen_as(self, name: str, settings: Mapping[str, Any]) -> Self:
         """The same rows and answers, with the features of another representation."""
         other, raw = copy.copy(self), self.rows.model_input
         other.rows = raw.represented(represent(name, self.rows.schema.raw, settings))
@@ -189,7 +167,7 @@ class Reference:
         other.made_up, other._cache = made_up_for(other.rows), {}
         return other
 
-    def ask(self, rows: Table) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
+    def ask(self, rows: Table) -> Said:
         """The model's class for other rows, as `predict` gives it, and its scores or None."""
         if rows is self.rows:
             return self.labels, self.scores
@@ -203,17 +181,18 @@ class Reference:
                 "predictions. Pass the model itself."
             )
 
-    def predict(self, rows: Table) -> NDArray[np.intp]:
+    def predict(self, rows: Table) -> Index:
         """The model's class for other rows, as positions in `classes`."""
         if rows is self.rows:
             return self.labels
         return ask(self.predictor, rows, False, self._show_progress)[0]
 
-    def class_positions(self, labels: Sequence[Any]) -> NDArray[np.intp]:
+    def class_positions(self, labels: Sequence[Any]) -> Index:
         """The position in `classes` of each of these labels, or names of classes."""
-        called = {x: class_called(x, self.classes, self._class_names) for x in set(labels)}
-        positions = positions_among(self.classes, [called[label] for label in labels])
-        if (positions == UNKNOWN).any():
+        names = self.basis.class_names
+        called = {x: labelling.class_called(x, self.classes, names) for x in set(labels)}
+        positions = labelling.positions_among(self.classes, [called[label] for label in labels])
+        if (positions == labelling.UNKNOWN).any():
             raise RuleError(
                 f"The label {labels[int(positions.argmin())]!r} is not among the model's "
                 f"classes, {listing(self.classes)}."
@@ -230,21 +209,17 @@ class Reference:
         offer = self.predictor.capability(kind)
         if offer is None:
             lack = f"{self.predictor.name}, as given, has no {describe_capability(kind)}."
-            raise ModelError(lack + reasons_against([kind], self.predictor))
+            raise ModelError(lack + why_not(self.predictor, kind))
         return offer
 
     def hyperplanes(self) -> Hyperplanes:
         """The model's cuts for these rows, worked out once."""
-        return self.cached(Hyperplanes, self._guarded_hyperplanes)
-
-    def _guarded_hyperplanes(self) -> Hyperplanes:
         found = self._declared_hyperplanes()
-        is_testable = found.own and self.predictor.is_live
-        if is_testable and (doubt := doubt_of_cuts(found, self.answers, self.predict)):
-            warnings.warn(doubt, FidexWarning, stacklevel=2)
-            cuts = list(map(np.union1d, found.cuts, Hyperplanes.from_data(self.rows).cuts))
-            return replace(found, cuts=cuts, own=False, ignored=(), notes=(*found.notes, doubt))
-        return found
+        if not found.own or not self.predictor.is_live:
+            return found
+        return self.cached(
+            Hyperplanes, lambda: cut_check.checked(found, self.answers, self.predict)
+        )
 
     def _declared_hyperplanes(self) -> Hyperplanes:
         return self.cached(HyperplaneSource, self._find_hyperplanes)
@@ -255,8 +230,7 @@ class Reference:
             return self._hyperplanes_of(rows)
         cuts, ignored = list(Hyperplanes.from_data(rows).cuts), []
         shared = set() if raw.schema.image_shape else set(raw.schema.names) & set(rows.schema.names)
-        source: Any = HyperplaneSource
-        if shared and self.predictor.capability(source) is not None:
+        if shared and self.predictor.capability(HyperplaneSource) is not None:
             inner = self._hyperplanes_of(raw)
             for j, k in ((rows.schema.position(n), raw.schema.position(n)) for n in shared):
                 cuts[j] = inner.cuts[k]

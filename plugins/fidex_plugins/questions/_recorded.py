@@ -26,13 +26,14 @@ class Recorded(Predictor, HyperplaneSource, RawOutput):
     inputs: Any = core.Inputs(in_any_order=True)
 
     def __init__(self, predictions: ArrayLike) -> None:
-        self._index: Any = getattr(predictions, "axes", [None])[0]
         cells = np.array(predictions, dtype=object)
         if cells.ndim not in (1, 2) or cells.shape[1:] not in ((), (1,)):
             raise DataError(f"The predictions have shape {cells.shape}. Expected one for each row.")
-        self._said = pd.Series(cells.ravel()).infer_objects().to_numpy()
-        if (gaps := pd.isna(self._said)).any():
+        said = pd.Series(cells.ravel()).infer_objects().to_numpy()
+        if (gaps := pd.isna(said)).any():
             raise DataError(f"Row {gaps.argmax()} has no prediction. Drop such rows.")
+        axes = getattr(predictions, "axes", None)
+        self._said: Any = said if axes is None else pd.Series(said, axes[0], said.dtype)
         self._rows: Table | None = None
 
     @cached_property
@@ -45,20 +46,17 @@ class Recorded(Predictor, HyperplaneSource, RawOutput):
         if len(rows) != len(self._said):
             raise DataError(f"There are {len(self._said):,} predictions for {len(rows):,} rows.")
         bound = copy.copy(self)
-        if self._index is not None:
-            said = pd.Series(self._said, self._index, self._said.dtype)
-            bound._said = core.aligned("predictions", said, rows.index).to_numpy()
-            bound._index = rows.index
-        bound._rows = rows
+        bound._said, bound._rows = core.aligned("predictions", self._said, rows.index), rows
         return bound
 
     def raw_output(self, rows: Table) -> NDArray[Any]:
+        said = np.asarray(self._said)
         if self._rows is None or rows is self._rows:
-            return self._said
+            return said
         known, found = _keys(self._rows), _keys(rows)
         if np.array_equal(known, found):
-            return self._said
-        answers = pd.DataFrame({"key": known, "said": self._said}).drop_duplicates()
+            return said
+        answers = pd.DataFrame({"key": known, "said": said}).drop_duplicates()
         single = answers.drop_duplicates("key", keep=False)
         places = pd.Index(single["key"]).get_indexer(found)
         if (places < 0).any():
