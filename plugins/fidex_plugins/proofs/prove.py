@@ -2,8 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,16 +11,13 @@ from fidex_core import Proof, Reference, Rule, RuleSet, listing
 from fidex_plugins.proofs._cells.earlier_rules import unfired, with_rules
 from fidex_plugins.proofs._cells.kernel import Goal
 from fidex_plugins.proofs._cells.loose import around
-from fidex_plugins.proofs._cells.refuting import Refuter
+from fidex_plugins.proofs._cells.refuting import Refuter, unknown, unless_tied, unnamed
 from fidex_plugins.proofs._cells.space import Space, space_of
 from fidex_plugins.proofs._domain import ProofDomain
-from fidex_plugins.proofs._values import Array, Group, Region, thinned
+from fidex_plugins.proofs._values import Array, Group, thinned
 
 _FIRST_TURN, _NEARING = 200_000, 300_000
 _MOST_COMPARED = 256
-TIED = "some input is too near a tie, which the model may settle by batch."
-_COARSE = "some input is nearer to a tie than the steps of the search can tell."
-_UNCONFIRMED = "the sums give a counterexample that the model itself does not confirm."
 
 
 class Prover:
@@ -63,7 +60,7 @@ class Prover:
         proof = _searched(rule, refuter, goals, deadline)
         if proof.status == "refuted":
             return proof
-        if doubt := _doubt_of_names(rule, space) or doubt_of_unnamed(space, region):
+        for doubt in *_mistyped(rule, space), *unnamed(space, region):
             return unknown(rule, doubt)
         # A rule that covers nothing holds, but says nothing of the model.
         if proof and space.is_empty(refuter.box):
@@ -96,42 +93,16 @@ def _searched(rule: Rule, refuter: Refuter, goals: list[Goal], deadline: float) 
             return replace(unknown(rule, note), bounds=(float(low), float(high)))
         for goal, search in zip(goals, searches, strict=True):
             if (point := search.run(deadline, turn)) is not None:
-                return if_confirmed(rule, refuter.nearest(goal, point, deadline, _NEARING))
+                return refuter.verdict(rule, goal, point, deadline, _NEARING)
         turn *= 2
     return unless_tied(rule, refuter.space, any(search.tied for search in searches))
 
 
-def unknown(rule: Any, why: str) -> Proof:
-    return Proof(rule, "unknown", notes=[f"Undecided: {why}"])
-
-
-def if_confirmed(rule: Any, refutation: Proof | None) -> Proof:
-    return unknown(rule, _UNCONFIRMED) if refutation is None else refutation
-
-
-def unless_tied(rule: Any, space: Space, tied: bool) -> Proof:
-    why = _COARSE if space.trees.curves else TIED
-    return unknown(rule, why) if tied else Proof(rule, "proved")
-
-
-def _doubt_of_names(rule: Rule, space: Space) -> str | None:
+def _mistyped(rule: Rule, space: Space) -> Iterator[str]:
     """A category that nobody knows is likely mistyped."""
     schema = space.values.rows.schema
     for c in rule.conditions:
         known = schema.features[schema.position(c.feature)].codes
-        if new := [value for value in c.listed if value not in known]:
-            return (
-                f"neither the model nor the rows list {listing(new)} among the categories of "
-                f"{c.feature!r}."
-            )
-    return None
-
-
-def doubt_of_unnamed(space: Space, region: Region) -> str | None:
-    """A category that has no name cannot be tried."""
-    for j in sorted(set(space.trees.unnamed).difference(region.closed)):
-        return (
-            f"the model tests a category of {space.values.rows.schema.names[j]!r} that no row has, "
-            "and does not name it. Add a row with it, or list the categories in ranges."
-        )
-    return None
+        if new := listing(value for value in c.listed if value not in known):
+            where = f"among the categories of {c.feature!r}"
+            yield f"neither the model nor the rows list {new} {where}."

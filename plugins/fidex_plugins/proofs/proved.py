@@ -12,11 +12,11 @@ from fidex_core import Condition, DataError, LocalExtractor, Reference, Rule, Ru
 from fidex_core.capabilities import TreeEnsemble
 from fidex_core.options import number
 from fidex_plugins.proofs._cells.loose import around
+from fidex_plugins.proofs._cells.refuting import TIED
 from fidex_plugins.proofs._cells.searching import BranchAndBound, compile_kernel
 from fidex_plugins.proofs._cells.space import Axis, Space, space_of
 from fidex_plugins.proofs._domain import OPTIONS, Names, ProofDomain
 from fidex_plugins.proofs._values import Array, thinned
-from fidex_plugins.proofs.prove import TIED
 
 __all__ = ["Proved"]
 

@@ -200,6 +200,8 @@ def _refresh(forest: Forest, work: Work) -> None:
             for cell in range(forest.unordered[axis], end):
                 if work.allowed[cell]:
                     ways |= LEFT if forest.sides[forest.offset[test] + cell] else RIGHT
+                    if ways == BOTH:
+                        break
             work.reach[test] = ways
 
 

@@ -8,14 +8,13 @@ from functools import partial
 import numpy as np
 
 from fidex_core import Invariant, Monotone, Proof
-from fidex_plugins.proofs._cells.refuting import Refuter
+from fidex_plugins.proofs._cells.refuting import Refuter, unknown, unless_tied, unnamed
 from fidex_plugins.proofs._domain import ProofDomain
 from fidex_plugins.proofs._pairs.bisection import bisected
 from fidex_plugins.proofs._pairs.differences import Difference
 from fidex_plugins.proofs._pairs.pairs import Pairs
 from fidex_plugins.proofs._pairs.sweep import swept
 from fidex_plugins.proofs._values import Array, thinned
-from fidex_plugins.proofs.prove import doubt_of_unnamed, if_confirmed, unknown, unless_tied
 
 _TURN, _MOST_COMPARED, _MOST_TIES = 3_000_000, 256, 16
 
@@ -39,7 +38,7 @@ def verdict(
         usual = ", within its given or observed range," * bool(pairs.curves)
         note = f"Another value of {claim.feature} alone{usual} breaks the claim for {rows}."
         return replace(proof, affected=affected, notes=[note])
-    if doubt := doubt_of_unnamed(pairs.space, pairs.region):
+    for doubt in unnamed(pairs.space, pairs.region):
         return unknown(pairs.claim, doubt)
     return proof
 
@@ -80,7 +79,7 @@ def _searched(pairs: Pairs, steps: range, deadline: float) -> Proof:
             for goal in difference.goals(space):
                 search = refuter.search(goal, with_ties=bool(trees.curves))
                 if (point := search.run(deadline, turn)) is not None:
-                    return if_confirmed(pairs.claim, refuter.nearest(goal, point, deadline, _TURN))
+                    return refuter.verdict(pairs.claim, goal, point, deadline, _TURN)
                 complete, tied = complete and search.is_done, tied or search.tied
             if trees.curves and len(ties) > _MOST_TIES:
                 break
