@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,6 @@ from fidex_core.errors import DataError, PluginError
 _NUMBERS = Form(np.empty(0), None)
 # The sorted values of all features of a wide table would take more memory than the table.
 _KEPT_VALUES, _KEPT_COLUMNS = 1 << 20, 50
-_CELLS_AT_ONCE = 1 << 18
 
 
 @dataclass(eq=False, repr=False)
@@ -176,13 +176,21 @@ class Table:
             return Table(self.schema, None, self._form, self._form.sparse(values))
         return Table(self.schema, np.array(values, ndmin=2), self._form)
 
-    def joined(self, other: Table) -> Table:
-        """These rows, and then those of `other`, which were made from them."""
-        if self.is_sparse and other.is_sparse:
+    def joined(self, *others: Table) -> Table:
+        """These rows, and then those of `others`, which may give a category another code."""
+        tables, known = (self, *others), self
+        if all(table.is_sparse for table in tables):
             from scipy.sparse import vstack
 
-            return self.with_values(vstack([self._own, other._own], format="csr"))
-        return Table(self.schema, np.concatenate([self.values, other.values]), self._form)
+            return self.with_values(vstack([table._own for table in tables], format="csr"))
+        values = np.concatenate([table.values for table in tables])
+        for j in self.schema.categorical:
+            ours, pairs = self.schema.features[j], [(t.schema.features[j], t) for t in tables]
+            if any(f.categories != ours.categories[: len(f.categories)] for f, _ in pairs):
+                cells = [cell for f, t in pairs for cell in f.categories_at(t.values[:, j], None)]
+                known = known.knowing({j: (cell for cell in cells if cell is not None)})
+                values[:, j] = [known.schema.features[j].codes.get(cell, np.nan) for cell in cells]
+        return Table(known.schema, values, self._form)
 
     def knowing(self, categories: Mapping[int, Iterable[Any]]) -> Table:
         """The same rows, with codes for further categories of the features at these positions."""
@@ -243,6 +251,14 @@ class Table:
             part = self._own[places]
             return encoding.dense(self.schema, part if features is None else part[:, features])
         return self.values[places if features is None else (places[:, None], np.asarray(features))]
+
+    def hashes(self) -> list[int]:
+        """For each row, a number that only rows of the very same bytes share."""
+        if self.is_sparse:
+            cells = self._own.sorted_indices()
+            spans = (slice(*ends) for ends in pairwise(cells.indptr))
+            return [hash((cells.indices[i].tobytes(), cells.data[i].tobytes())) for i in spans]
+        return [hash(row.tobytes()) for row in self.values]
 
     @cached_property
     def _by_column(self) -> Any:

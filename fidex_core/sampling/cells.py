@@ -27,16 +27,16 @@ class StoredCells(Representation):
     def parts(self) -> Sequence[str]:
         return self.raw.names
 
-    @property
-    def part_of(self) -> NDArray[np.intp]:
-        return np.arange(len(self.raw))
-
     def present(self, row: Table) -> NDArray[np.intp]:
         return np.unique(_cells(row).col).astype(np.intp)
 
     def swapped(self, rows: Table, donors: Table, taken: Sequence[Collection[int]]) -> Table:
+        from scipy.sparse import coo_array
+
         own, theirs = _cells(rows), _cells(donors)
-        return _made(rows, (own, ~_among(own, taken)), (theirs, _among(theirs, taken)))
+        chosen = np.r_[~_among(own, taken), _among(theirs, taken)]
+        data, coords = np.r_[own.data, theirs.data], np.hstack([own.coords, theirs.coords])
+        return rows.with_values(coo_array((data[chosen], coords[:, chosen]), own.shape))
 
     def kept(
         self, rows: Table, donors: Table, kept: Sequence[Collection[int]], rng: np.random.Generator
@@ -64,13 +64,3 @@ def _among(cells: Any, columns: Sequence[Collection[int]]) -> NDArray[np.bool_]:
     starts = np.repeat(np.arange(len(columns)) * width, list(map(len, columns)))
     listed = starts + np.fromiter(chain.from_iterable(columns), np.int64)
     return np.isin(cells.row.astype(np.int64) * width + cells.col, listed)
-
-
-def _made(like: Table, *sources: tuple[Any, NDArray[np.bool_]]) -> Table:
-    from scipy.sparse import coo_array
-
-    data, row, col = (
-        np.concatenate([getattr(cells, name)[chosen] for cells, chosen in sources])
-        for name in ("data", "row", "col")
-    )
-    return like.with_values(coo_array((data, (row, col)), shape=(len(like), len(like.schema))))

@@ -1,9 +1,6 @@
 """Made-up rows for images, texts and wide sparse rows: real ones with some parts changed."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,29 +32,12 @@ def made_up_for(rows: Table) -> MadeUpRows:
 
 class MadeUpInputs(MadeUpRows):
     parts: Representation
+    dummies = ()
 
     def __init__(self, rows: Table, parts: Representation) -> None:
         super().__init__(rows)
-        self.parts = parts
-
-    @cached_property
-    def dummies(self) -> Sequence[tuple[int, ...]]:
-        return ()
-
-    @cached_property
-    def choice_of(self) -> Index:
-        return np.asarray(self.parts.part_of, dtype=np.intp)
-
-    @cached_property
-    def choices(self) -> Sequence[tuple[int, ...]]:
-        found: list[list[int]] = [[] for _ in self.names]
-        for j, part in enumerate(self.choice_of.tolist()):
-            found[part].append(j)
-        return tuple(map(tuple, found))
-
-    @cached_property
-    def names(self) -> Sequence[str]:
-        return tuple(self.parts.parts)
+        self.parts, self.names = parts, tuple(parts.parts)
+        self.choice_of = np.asarray(parts.part_of, dtype=np.intp)
 
     @property
     def most_rows(self) -> int:

@@ -1,7 +1,6 @@
 """New rows inside a rule, on which the model may disagree with it."""
 
 from collections.abc import Sequence
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -39,37 +38,41 @@ def probes(
     real, outside = np.split(order, [np.count_nonzero(failures == 0)])
     # Wide rows are made a part at a time, from fewer parents.
     step = max(16, min(2 * count, _CELLS_AT_ONCE // len(rows.schema)))
-    near = rows.take(outside[: min(count, step)])
-    parents = rows.take(real[: min(count, step)])
+    parents, near = (rows.take(some[: min(count, step)]) for some in (real, outside))
     if not len(real):
         moved = source.moved_into([conditions], near, int(rng.integers(2**63)))
         parents = moved.take(covered(conditions, moved))
     if not len(parents):
         return rows.take([])
 
-    pool = rows.with_values(np.concatenate([parents.values, near.values]))
-    seen = {
-        key for i in range(0, len(real), step) for key in _keys(rows.values_at(real[i : i + step]))
-    }
-    found, size = np.empty((count, len(rows.schema)), pool.values.dtype), 0
+    def varied(start: Table, donors: Table, shares: NDArray[Any]) -> Table:
+        """Each row with about its share of its donor's choices, but none that breaks the rule."""
+        taken = rng.random((len(start), len(source.choices)), dtype=np.float32) < shares
+        for choice, tests in source.by_choice(conditions).items():
+            taken[:, choice] &= covered(tests, donors)
+        return source.swapped(start, donors, taken)
+
+    def keys(values: NDArray[Any]) -> list[int]:
+        return rows.with_values(values + 0).hashes()  # -0.0 + 0 is 0.0
+
+    pool, found = rows.with_values(np.concatenate([parents.values, near.values])), {}
+    blocks = (rows.values_at(real[i : i + step]) for i in range(0, len(real), step))
+    old = {key for block in blocks for key in keys(block)}
     for neighbours in _NEIGHBOURS_BY_ROUND:
         partners = nearest_rows(pool, neighbours, rng)
         for _ in range(-(-2 * count // step)):
             chosen = rng.integers(len(parents), size=step)
             donors = pool.take(partners[chosen, rng.integers(partners.shape[1], size=step)])
-            shares = rng.random((step, 1))
-            made = _inside(source, conditions, parents.take(chosen), donors, shares, rng)
+            made = varied(parents.take(chosen), donors, rng.random((step, 1)))
             # Every other row also takes a few choices from rows anywhere, rare values first.
             donors = _far_donors(source, step, rng)
-            shares = np.arange(step)[:, None] % 2 * rng.random((step, 1)) ** 2
-            values = _inside(source, conditions, made, donors, shares, rng).values
-            for key, row in zip(_keys(values), values, strict=True):
-                if key not in seen and size < count:
-                    seen.add(key)
-                    found[size], size = row, size + 1
-            if size == count:
-                return rows.with_values(found)
-    return rows.with_values(found[:size]) if size else rows.take([])
+            made = varied(made, donors, np.arange(step)[:, None] % 2 * rng.random((step, 1)) ** 2)
+            for key, row in zip(keys(made.values), made.values, strict=True):
+                if key not in old and key not in found:
+                    found[key] = row
+            if len(found) >= count:
+                return rows.with_values([*found.values()][:count])
+    return rows.with_values([*found.values()]) if found else rows.take([])
 
 
 def _with_parts_kept(
@@ -84,22 +87,6 @@ def _with_parts_kept(
     return source.seen(source.parts.kept(rows, donors, kept, rng))
 
 
-def _inside(
-    source: MadeUpRows,
-    conditions: Sequence[Condition],
-    rows: Table,
-    donors: Table,
-    shares: NDArray[Any],
-    rng: np.random.Generator,
-) -> Table:
-    """Each row with about its share of choices from its donor, unless they would break the rule."""
-    taken = rng.random((len(rows), len(source.choices)), dtype=np.float32) < shares
-    for condition in conditions:
-        choice = source.choice_of[rows.schema.position(condition.feature)]
-        taken[:, choice] &= covered([condition], donors)
-    return source.swapped(rows, donors, taken)
-
-
 def _far_donors(source: MadeUpRows, count: int, rng: np.random.Generator) -> Table:
     """Random rows, in which each distinct value of a choice is about as likely as any other."""
     rows = source.rows
@@ -110,9 +97,3 @@ def _far_donors(source: MadeUpRows, count: int, rng: np.random.Generator) -> Tab
             firsts = np.unique(keys, return_index=True)[1]
             values[:, choice] = rows.values_at(rng.choice(firsts, count), choice)
     return rows.with_values(values)
-
-
-def _keys(values: NDArray[Any]) -> list[bytes]:
-    return [
-        blake2b(row.tobytes(), digest_size=12).digest() for row in values + 0
-    ]  # -0.0 + 0 is 0.0

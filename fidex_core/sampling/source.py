@@ -1,20 +1,17 @@
 """The one source of made-up rows."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
-from functools import cached_property
-from itertools import chain
+from functools import cache, cached_property
+from itertools import chain, islice, starmap
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fidex_core.data.schema import Schema
 from fidex_core.data.table import Representation, Table
 from fidex_core.errors import OptionError
 from fidex_core.rules.condition import Condition
-from fidex_core.rules.matching import covered, satisfies
+from fidex_core.rules.matching import covered
 from fidex_core.sampling.domains import Domain
 from fidex_core.sampling.dummies import common_prefix, dummy_groups
 from fidex_core.sampling.neighbours import Index, nearest_rows
@@ -47,20 +44,18 @@ class MadeUpRows:
         return () if is_large else tuple(dummy_groups(rows))
 
     @cached_property
-    def choices(self) -> Sequence[tuple[int, ...]]:
-        """The positions of the features of each choice, in the table's order."""
-        grouped = {j for group in self.dummies for j in group}
-        alone = [(j,) for j in range(len(self.rows.schema)) if j not in grouped]
-        return tuple(sorted([*self.dummies, *alone]))
+    def choice_of(self) -> Index:
+        """For each feature, the position of its choice. Choices are in the table's order."""
+        firsts = np.arange(len(self.rows.schema))
+        for group in self.dummies:
+            firsts[list(group)] = group[0]
+        return np.unique(firsts, return_inverse=True)[1]
 
     @cached_property
-    def choice_of(self) -> Index:
-        """For each feature, the position of its choice."""
-        numbers = np.empty(len(self.rows.schema), dtype=np.intp)
-        numbers[np.concatenate(self.choices)] = np.repeat(
-            np.arange(len(self.choices)), list(map(len, self.choices))
-        )
-        return numbers
+    def choices(self) -> Sequence[tuple[int, ...]]:
+        """The positions of the features of each choice."""
+        features = iter(self.choice_of.argsort(kind="stable").tolist())
+        return tuple(tuple(islice(features, size)) for size in np.bincount(self.choice_of).tolist())
 
     @cached_property
     def names(self) -> Sequence[str]:
@@ -178,25 +173,24 @@ class MadeUpRows:
         row `like`, or is made up. Where no valid value fits, a row stays outside the rule.
         """
         own, start = like or rows, rows.values
+
+        @cache  # rules share conditions
+        def move(choice: int, tests: tuple[Condition, ...]) -> tuple[Any, Any]:
+            failing, columns = np.flatnonzero(~covered(tests, rows)), self.choices[choice]
+            cells = failing[:, None], columns
+            donors = self._donors(tests, len(rows), np.random.default_rng([seed, choice]))
+            if donors is not None:
+                return cells, self.rows.values_at(donors[failing], columns)
+            if like is not None:
+                return cells, like.values[0, columns]
+            fit = self.domain(columns[0]).made_up(tests[0])
+            return cells, fit[0] if fit and len(columns) == 1 else start[cells]
+
         kind = np.result_type(start, own.values, self.rows.values_at([0]))
-        made = np.empty((len(rules), *start.shape), dtype=kind)
-        made[:] = start
-        moves: dict[tuple[Condition, ...], Any] = {}
+        made = np.repeat(start.astype(kind)[None], len(rules), axis=0)
         for sample, conditions in zip(made, rules, strict=True):
-            for choice, tests in self.by_choice(conditions).items():
-                columns = list(self.choices[choice])
-                if tests not in moves:
-                    failing = np.flatnonzero(~_fit(tests, own.schema, start))[:, None]
-                    donors = self._donors(tests, len(rows), np.random.default_rng([seed, choice]))
-                    if donors is not None:
-                        new: Any = self.rows.values_at(donors[failing[:, 0]], columns)
-                    elif like is not None:
-                        new = like.values[0, columns]
-                    else:
-                        fit = self.domain(columns[0]).made_up(tests[0])
-                        new = fit[0] if len(fit) and len(columns) == 1 else start[failing, columns]
-                    moves[tests] = failing, new
-                sample[moves[tests][0], columns] = moves[tests][1]
+            for cells, new in starmap(move, self.by_choice(conditions).items()):
+                sample[cells] = new
         return own.with_values(made.reshape(-1, start.shape[1]))
 
     def check_room(self, count: int, option: str) -> None:
@@ -221,7 +215,3 @@ class MadeUpRows:
         """The positions of `count` random reference rows that pass `tests`, if any does."""
         fitting = np.flatnonzero(covered(tests, self.rows))
         return rng.choice(fitting, count) if len(fitting) else None
-
-
-def _fit(tests: Sequence[Condition], schema: Schema, values: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.logical_and.reduce([satisfies(test, schema, values) for test in tests])

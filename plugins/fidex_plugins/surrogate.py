@@ -1,7 +1,7 @@
 """A model's summary as a scikit-learn classifier, to deploy in the model's place."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from fidex_core import Explainer, OptionError
 __all__ = ["RuleSurrogate"]
 
 
+@dataclass(eq=False, repr=False)
 class RuleSurrogate(ClassifierMixin, BaseEstimator):
     """Answers with `rules_`, the summary of `model`. `options` are those of `summarize`.
 
@@ -23,18 +24,11 @@ class RuleSurrogate(ClassifierMixin, BaseEstimator):
     needs no `y`. Of an unfitted estimator, `fit` trains a copy. Either is then `model_`.
     """
 
-    def __init__(
-        self,
-        model: Any,
-        max_rules: int | None = None,
-        *,
-        options: Mapping[str, Any] | None = None,
-        random_state: int = 0,
-    ) -> None:
-        self.model = model
-        self.max_rules = max_rules
-        self.options = options
-        self.random_state = random_state
+    model: Any
+    max_rules: int | None = None
+    _: KW_ONLY
+    options: Mapping[str, Any] | None = None
+    random_state: int = 0
 
     def fit(self, X: Any, y: Any = None) -> Self:
         y = None if y is None else column_or_1d(y, warn=True)

@@ -1,9 +1,9 @@
-"""Splitting a text into words, as scikit-learn's vectorizers do, and finding each in the text."""
+"""Splitting a text into words, as scikit-learn's vectorizers do, and editing it word by word."""
 
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Set
 from functools import cache
 from itertools import accumulate
 from typing import Annotated, Literal
@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 import msgspec
 
 Length = Annotated[int, msgspec.Meta(ge=1, le=100)]
+Place = tuple[str, int, int]
 # Thai, Japanese and Chinese put no spaces between words, so each character stands for one.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 
@@ -49,9 +50,9 @@ class Tokeniser(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
             return [rf"(?=(\S{{{n}}}))" for n in range(self.characters[0], self.characters[1] + 1)]
         return [self.pattern or _any_word(self.marks)]
 
-    def places(self, text: str) -> Iterator[tuple[str, int, int]]:
+    def places(self, text: str) -> list[Place]:
         """Each word, with its start and its end in the text as it was written."""
-        normal = self._normal(text)
+        normal, found = self._normal(text), []
         # Where in the normal text each character ends: lowering and stripping can change lengths.
         ends = None if text.isascii() else [*accumulate(map(len, map(self._normal, text)))]
         for match in (m for pattern in self._patterns for m in re.finditer(pattern, normal)):
@@ -60,7 +61,22 @@ class Tokeniser(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
                 last = min(bisect_left(ends, end), len(ends) - 1)
                 start, end = bisect_right(ends, start), bisect_right(ends, ends[last])
             if start < end:
-                yield match[match.re.groups], start, end
+                found.append((match[match.re.groups], start, end))
+        return found
+
+    def edited(
+        self, text: str, places: list[Place], lost: Set[str], kept: Set[str], added: list[str]
+    ) -> str:
+        """Runs of characters overlap, and those that are `kept` stay whole."""
+        stays = bytearray(b"y" * len(text))
+        for words, mark in (lost, b"n"), (kept, b"y"):
+            for word, start, end in places:
+                if word in words:
+                    stays[start:end] = mark * (end - start)
+        if not added and b"n" not in stays:
+            return text
+        rest = (text[slice(*run.span())].strip(self.separator) for run in re.finditer(b"y+", stays))
+        return self.separator.join(filter(None, [*rest, *added]))
 
     def _normal(self, text: str) -> str:
         text = text.lower() if self.lowercase else text

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Window = tuple[int, int, int, int]
 
 # Larger images are first averaged down to this many cells a side.
 _LARGEST_UNREDUCED, _REDUCED = 64, 56
@@ -32,9 +33,6 @@ class Grid(NamedTuple):
     width: int
     measures: tuple[str, ...]
 
-    def key(self, measure: str) -> str:
-        return f"{measure} {self.height}x{self.width}"
-
     def over(self, maps: Array, combine: np.ufunc) -> Array:
         """Rows × columns × anything, combined within each window: windows × anything."""
         bands = np.stack([combine.reduce(maps[top : top + self.height]) for top in self.tops], 1)
@@ -43,7 +41,11 @@ class Grid(NamedTuple):
 
 
 class Windows:
-    """`boxes` holds the top, left, height and width of each window, in pixels."""
+    """`boxes` holds the top, left, height and width of each window, in pixels.
+
+    `measures` holds, window after window, its place in `boxes`, what is measured, and the name of
+    that measure's scale.
+    """
 
     def __init__(self, height: int, width: int, channels: int) -> None:
         self._size, self._has_colour = (height, width), channels in (3, 4)
@@ -59,16 +61,15 @@ class Windows:
             starts = (_starts(n, s, is_fine) for n, s in zip(cells, sides, strict=True))
             measures = levels if is_fine else (*levels, *_EDGES, *_SPREAD)
             grids[sides] = Grid(*starts, *sides, measures)  # type: ignore[call-arg, arg-type]
-        self.grids = list(grids.values())
-        ys, xs = (edges.tolist() for edges in self._edges)
-        self.boxes = [
-            (ys[top], xs[left], ys[top + grid.height] - ys[top], xs[left + grid.width] - xs[left])
-            for grid in self.grids
-            for top, left in product(grid.tops, grid.lefts)
-        ]
-        self.grid_of = [grid for grid in self.grids for _ in product(grid.tops, grid.lefts)]
+        self._grids, (ys, xs) = list(grids.values()), (edges.tolist() for edges in self._edges)
+        self.boxes, self.measures = list[Window](), list[tuple[int, str, str]]()
+        for tops, lefts, down, across, measures in self._grids:
+            scales = [(measure, f"{measure} {down}x{across}") for measure in measures]
+            for y, x in product(tops, lefts):
+                self.measures += [(len(self.boxes), *scale) for scale in scales]
+                self.boxes.append((ys[y], xs[x], ys[y + down] - ys[y], xs[x + across] - xs[x]))
 
-    def name(self, box: tuple[int, int, int, int]) -> str:
+    def name(self, box: Window) -> str:
         top, left, height, width = box
         if (height, width) == self._size:
             return "whole image"
@@ -77,15 +78,13 @@ class Windows:
         ends = f"rows {top}-{top + height - 1}, columns {left}-{left + width - 1}"
         return f"{_PLACES[row][column]} ({ends})"
 
-    def measure(self, images: Array, black: float, white: float) -> list[Array]:
-        """For each grid, windows × measures × images. Brightness goes from 0 to 1.
+    def measure(self, images: Array, black: float, white: float) -> Array:
+        """`measures` × images. Brightness goes from 0 to 1.
 
         Images lie along the last axis, so that each is summed in one order, whatever the batch.
         """
-        pixels = self._reduced(
-            np.nan_to_num(images, nan=black) if images.dtype.kind == "f" else images
-        )
-        pixels = (pixels - np.float32(black)) / np.float32(white - black)
+        images = np.nan_to_num(images, nan=black) if images.dtype.kind == "f" else images
+        pixels = (self._reduced(images) - np.float32(black)) / np.float32(white - black)
         colours = []
         if self._has_colour:
             red, green, blue = (pixels[:, :, channel] for channel in range(3))
@@ -106,14 +105,14 @@ class Windows:
             abs(wide[2:, :-2] - wide[:-2, 2:]),
         ]
         maps, found = np.stack([gray, *colours, *edges, gray * gray], axis=2), []
-        for grid in self.grids:
+        for grid in self._grids:
             means = grid.over(maps, np.add) / np.float32(grid.height * grid.width)
             if _SPREAD[0] in grid.measures:
                 means[:, -1] = np.sqrt((means[:, -1] - means[:, 0] ** 2).clip(0))
                 ends = [grid.over(gray, combine)[:, None] for combine in (np.minimum, np.maximum)]
                 means = np.concatenate([means, *ends], axis=1)
-            found.append(means[:, : len(grid.measures)])
-        return found
+            found.append(means[:, : len(grid.measures)].reshape(-1, len(images)))
+        return np.concatenate(found)
 
     def _reduced(self, images: Array) -> Array:
         """Cell rows × cell columns × channels × images."""

@@ -1,7 +1,7 @@
 """Rules about a table's own columns, and about what its pipeline computes from them."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +32,6 @@ class Derived(Representation):
 
     title = "derived features"
     manner = "made-up rows moved into the rule"
-    features = parts = part_of = sizes = cast(Any, ())  # each instance sets its own
 
     def __init__(
         self,
@@ -48,14 +47,16 @@ class Derived(Representation):
         self._compute = compute
         told = {n: read(own, raw, np.empty((0, len(raw))))[:2] for n, own in self._formulas.items()}
         sources = [own for _, own in (*told.values(), *self._unstored.values())]
-        self.features = [*raw.features, *map(Feature, [*told, *self._unstored])]
-        self.parts, self.part_of = self.schema.names, np.arange(len(self.features))
         # Parts × raw features. A derived feature changes only with its sources.
         self._columns = np.vstack([np.eye(len(raw)), *(np.isin(raw.names, [*s]) for s in sources)])
-        self.sizes = self._columns.mean(axis=1) * (self.part_of >= len(raw))
+        self.sizes = self._columns.mean(axis=1) * (np.arange(len(self.schema)) >= len(raw))
         texts = {n: text[1:-1] if text[:1] == "(" else text for n, (text, _) in told.items()}
         shown = [f"{name} = {text}" for name, text in texts.items() if len(text) <= _LONGEST_SHOWN]
         self.legend = f"Here {'; '.join(shown[:_MOST_SHOWN])}." * bool(shown)
+
+    @property
+    def features(self) -> Sequence[Feature]:
+        return [*self.raw.features, *map(Feature, [*self._formulas, *self._unstored])]
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -89,9 +90,6 @@ class Derived(Representation):
     def swapped(self, rows: Table, donors: Table, taken: Sequence[Collection[int]]) -> Table:
         mask = np.reshape([self._columns[[*own]].any(axis=0) for own in taken], rows.values.shape)
         return rows.with_values(np.where(mask, donors.values, rows.values))
-
-    def kept(self, rows: Table, donors: Table, kept: Sequence[Collection[int]], rng: Any) -> Table:
-        return self.swapped(donors, rows, kept)
 
 
 def read(formula: Formula, raw: Schema, values: Floats) -> tuple[str, set[str], Floats]:

@@ -2,14 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from fidex_core import Feature, OptionError, Schema, Table
-from fidex_plugins.representations._windows import Array, Windows
+from fidex_plugins.representations._windows import Array, Window, Windows
 from fidex_plugins.representations.regions import Regions
 
 __all__ = ["PinnedRegions", "pin"]
@@ -29,33 +28,30 @@ class PinnedRegions(Regions):
             raise OptionError('Only a robust rule can pin regions. Try "regions".') from error
         self.parts, self.part_of = list(self._pins), np.arange(len(self._pins))
         self.features = [Feature(name, statement=True) for name in self._pins]
+        self.sizes = np.zeros(len(self._pins))
         self.legend = "A condition holds of images that have that photograph's very pixels there."
 
     @property
     def settings(self) -> Mapping[str, Any]:
         return {"pins": {name: list(own) for name, own in self._pins.items()}}
 
-    @cached_property
-    def sizes(self) -> Array:
-        return np.zeros(len(self._pins))
-
     def encode(self, rows: Table) -> Array:
         pins = self._pins.values()
         found = [[_digest(image, own[:4]) == own[4] for own in pins] for image in rows.images]
         return np.array(found, dtype=np.uint8).reshape(len(rows), len(pins))
 
-    def window(self, part: int) -> tuple[int, int, int, int]:
+    def window(self, part: int) -> Window:
         return self._pins[self.parts[part]][:4]
 
     def caption(self, feature: int, side: str) -> str:
         return "these very pixels"
 
 
-def pin(row: Table, window: Sequence[int]) -> tuple[str, Pin]:
+def pin(row: Table, window: Window) -> tuple[str, Pin]:
     """The statement that a window is as in this image, which is called by its digest."""
-    image, box = row.images[0], cast("tuple[int, int, int, int]", tuple(window))
-    place, name = Windows(*image.shape).name(box), _digest(image, (0, 0, *image.shape[:2]))[:6]
-    return f"{place} is as in photograph {name}", (*box, _digest(image, box))
+    image = row.images[0]
+    place, name = Windows(*image.shape).name(window), _digest(image, (0, 0, *image.shape[:2]))[:6]
+    return f"{place} is as in photograph {name}", (*window, _digest(image, window))
 
 
 def _digest(image: Array, window: Sequence[int]) -> str:

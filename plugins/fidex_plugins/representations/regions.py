@@ -10,7 +10,7 @@ import numpy as np
 
 from fidex_core import DataError, Feature, FidexWarning, Inputs, Representation, Schema, Table
 from fidex_core.options import refusal
-from fidex_plugins.representations._windows import Array, Windows
+from fidex_plugins.representations._windows import Array, Window, Windows
 
 __all__ = ["Regions"]
 
@@ -60,7 +60,12 @@ class Regions(Representation):
             name: _rising("strongest", (0, value), "numbers above 0")[1]
             for name, value in (strongest or {}).items()
         }
-        self._windows = Windows(*raw.image_size)
+        self._windows = windows = Windows(*raw.image_size)
+        owners, _, scales = zip(*windows.measures, strict=True)
+        self.parts, self.part_of = list(map(windows.name, windows.boxes)), np.array(owners)
+        self._factors = np.array([[_TOP / self._strongest.get(s, 1)] for s in scales], np.float32)
+        areas = np.array(windows.boxes)[:, 2:].prod(axis=1)
+        self.sizes = areas / areas.max()
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -70,22 +75,17 @@ class Regions(Representation):
         levels, strongest = self._levels or _levels_of(rows.values), dict(self._strongest)
         if not strongest:
             some = rows.images[:: -(-len(rows) // _SAMPLE)]
-            for batch in _batches(some):
-                found = self._windows.measure(some[batch], *levels)
-                for grid, values in zip(self._windows.grids, found, strict=True):
-                    for name, most in zip(grid.measures, values.max(axis=(0, 2)), strict=True):
-                        if name != "brightness" and not name.endswith("level"):
-                            key = grid.key(name)
-                            strongest[key] = max(strongest.get(key, 0.01), round(float(most), 3))
+            found = (self._windows.measure(some[batch], *levels) for batch in _batches(some))
+            highest = np.max([each.max(axis=1) for each in found], axis=0).tolist()
+            for (_, measure, scale), most in zip(self._windows.measures, highest, strict=True):
+                if measure != "brightness" and not measure.endswith("level"):
+                    strongest[scale] = max(strongest.get(scale, 0.01), round(most, 3))
         return {"levels": list(levels), "strongest": strongest}
 
     @cached_property
     def features(self) -> Sequence[Feature]:
-        return [
-            Feature(f"{measure} {'of' if part == 'whole image' else 'at'} {part}")
-            for part, grid in zip(self.parts, self._windows.grid_of, strict=True)
-            for measure in grid.measures
-        ]
+        places = [f"{'of' if part == 'whole image' else 'at'} {part}" for part in self.parts]
+        return [Feature(f"{measure} {places[k]}") for k, measure, _ in self._windows.measures]
 
     def encode(self, rows: Table) -> Array:
         black, white = self._levels or (0, 255)
@@ -93,44 +93,24 @@ class Regions(Representation):
         _warn_of_other_units(images, black, white)
         for batch in _batches(images):
             found = self._windows.measure(images[batch], black, white)
-            for grid, measured in zip(self._windows.grids, found, strict=True):
-                scales = [_TOP / self._strongest.get(grid.key(name), 1) for name in grid.measures]
-                measured *= np.array(scales, dtype=np.float32)[:, None]
-            levels = np.concatenate([measured.reshape(-1, measured.shape[2]) for measured in found])
-            values[batch] = np.rint(levels).clip(0, _TOP).T
+            values[batch] = np.rint(found * self._factors).clip(0, _TOP).T
         return values
-
-    @cached_property
-    def parts(self) -> Sequence[str]:
-        return list(map(self._windows.name, self._windows.boxes))
-
-    @cached_property
-    def part_of(self) -> Array:
-        counts = [len(grid.measures) for grid in self._windows.grid_of]
-        return np.repeat(np.arange(len(counts)), counts)
-
-    @cached_property
-    def sizes(self) -> Array:
-        areas = np.array(self._windows.boxes)[:, 2:].prod(axis=1)
-        return areas / areas.max()
 
     def present(self, row: Table) -> Array:
         """The finest windows are too small to move a network, unless there are no others."""
         counts = np.bincount(self.part_of)
         return np.flatnonzero(counts == counts.max())
 
-    def window(self, part: int) -> tuple[int, int, int, int]:
+    def window(self, part: int) -> Window:
         return self._windows.boxes[part]
 
     def caption(self, feature: int, side: str) -> str:
-        part = int(self.part_of[feature])
-        measure = self._windows.grid_of[part].measures[feature - self.part_of.searchsorted(part)]
+        _, measure, _ = self._windows.measures[feature]
         colour = measure.removesuffix("ness")
         usual = f"more {colour}", f"{'fewer' if colour == measure else 'less'} {colour}"
         much, little = _CAPTIONS.get(measure, usual)
-        return {"above": much, "below": little}.get(side, f"middling {measure}") + _STROKES.get(
-            measure, ""
-        )
+        words = {"above": much, "below": little}.get(side, f"middling {measure}")
+        return words + _STROKES.get(measure, "")
 
     def swapped(self, rows: Table, donors: Table, taken: Sequence[Collection[int]]) -> Table:
         made, theirs = rows.images.astype(np.result_type(rows.values, donors.values)), donors.images

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fidex_core import DataError, Feature, OptionError, Representation, Schema, Table
-from fidex_core.options import distinct_names, whole
+from fidex_core.options import distinct_names, refusal, whole
 from fidex_plugins.representations._windows import Array, stretches
 
 __all__ = ["Sensors"]
@@ -48,6 +48,8 @@ class Sensors(Representation):
         super().__init__(replace(raw, sensors=names))
         self._axis = 2 if shape[1] == len(names) else 1
         last = len(raw) // len(names) - 1
+        if (pairs := np.array(windows, dtype=object)).size and pairs.shape[1:] != (2,):
+            raise refusal("windows", windows, "a list of pairs of steps, such as [(5, 30)]")
         self._asked = [
             (whole("A window's start", a, 0, last), whole("A window's end", b, a, last))
             for a, b in windows
@@ -58,22 +60,18 @@ class Sensors(Representation):
         spans = [*tiles, *self._asked, *stretches(last + 1), *((k, k) for k in singles)]
         self._spans, self._tiles = list(dict.fromkeys(spans)), np.arange(len(tiles) * len(names))
         self._parts = list(product(self._spans, range(len(names))))
+        self.parts = [
+            f"{names[k]} " + (f"at step {a}" if a == b else f"over steps {a} to {b}")
+            for (a, b), k in self._parts
+        ]
+        steps = np.array([b - a + 1 for (a, b), _ in self._parts])
+        self.part_of = np.arange(len(steps)).repeat(np.where(steps == 1, 1, len(_MEASURES)))
+        self.sizes = steps / len(raw)
+        self.sizes[self._tiles] = 1 / len(self._tiles)  # They may differ by a step.
 
     @property
     def settings(self) -> Mapping[str, Any]:
         return {"names": list(self.raw.sensors), "windows": list(map(list, self._asked))}
-
-    @cached_property
-    def parts(self) -> Sequence[str]:
-        return [
-            f"{self.raw.sensors[k]} " + (f"at step {a}" if a == b else f"over steps {a} to {b}")
-            for (a, b), k in self._parts
-        ]
-
-    @cached_property
-    def part_of(self) -> Array:
-        counts = [1 if a == b else len(_MEASURES) for (a, b), _ in self._parts]
-        return np.repeat(np.arange(len(counts)), counts)
 
     @cached_property
     def features(self) -> Sequence[Feature]:
@@ -82,12 +80,6 @@ class Sensors(Representation):
             for part, ((a, b), _) in zip(self.parts, self._parts, strict=True)
             for name in ([part] if a == b else (f"{measure} of {part}" for measure in _MEASURES))
         ]
-
-    @cached_property
-    def sizes(self) -> Array:
-        sizes = np.array([b - a + 1 for (a, b), _ in self._parts]) / len(self.raw)
-        sizes[: len(self._tiles)] = 1 / len(self._tiles)  # They may differ by a step.
-        return sizes
 
     def encode(self, rows: Table) -> Array:
         # With the steps last, each stretch is summed in one order, whatever the batch.

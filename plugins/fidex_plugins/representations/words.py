@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from itertools import compress, pairwise
 from typing import Any
 
@@ -73,11 +73,11 @@ class Words(Representation):
         for j in self._columns or inputs.text or _free_texts(rows):
             given = dict(self._given.get(self.raw.names[j], {}))
             asked = given.pop("words", None) or ()
-            some = _texts(rows, j, rows.values[:: -(-len(rows) // _SAMPLE), j])
+            some = _texts(rows, j, slice(None, None, -(-len(rows) // _SAMPLE)))
             own = _tokeniser(some, inputs.text.get(j, {}), given)
-            codes, sizes = np.unique(rows.values[:, j], return_counts=True)
+            _, firsts, sizes = np.unique(rows.values[:, j], return_index=True, return_counts=True)
             counts: Counter[str] = Counter()
-            for text, size in zip(_texts(rows, j, codes), sizes.tolist(), strict=True):
+            for text, size in zip(_texts(rows, j, firsts), sizes.tolist(), strict=True):
                 counts.update(dict.fromkeys(own.split(text), size))
             known = counts.keys() - {""} if own.words is None else counts.keys() & own.words
             common = sorted(known, key=lambda word: (-counts[word], word))[: self._max_words]
@@ -94,7 +94,7 @@ class Words(Representation):
 
     def widen(self, rows: Table) -> Mapping[str, Any]:
         def words(j: int, own: Tokeniser) -> list[str]:
-            found = {w for text in _texts(rows, j, rows.values[:, j]) for w in own.split(text)}
+            found = {w for text in _texts(rows, j) for w in own.split(text)}
             return [*(own.words or ()), *sorted(found - {"", *(own.words or ())})]
 
         return self._with_words(words)
@@ -127,12 +127,12 @@ class Words(Representation):
         found = sparse.csr_array(rows.values[:, self._plain].astype(np.float64))
         found.resize((len(rows), len(self.features)))
         for j, own in self._columns.items():
-            codes, of_row = np.unique(rows.values[:, j], return_inverse=True)
-            keys = ({(j, word) for word in own.split(text)} for text in _texts(rows, j, codes))
+            _, firsts, of_row = np.unique(rows.values[:, j], return_index=True, return_inverse=True)
+            keys = ({(j, word) for word in own.split(text)} for text in _texts(rows, j, firsts))
             listed = [sorted(self._numbers[k] for k in each if k in self._numbers) for each in keys]
             starts = np.cumsum([0, *map(len, listed)])
             places = np.array([k for each in listed for k in each], dtype=np.intp)
-            shape = len(codes), len(self.features)
+            shape = len(firsts), len(self.features)
             found = found + sparse.csr_array((np.ones(len(places)), places, starts), shape)[of_row]
         return found
 
@@ -144,10 +144,6 @@ class Words(Representation):
             *(f'"{word}"' + f" in {names[j]}" * (len(names) > 1) for j, word in self._words),
         ]
 
-    @property
-    def part_of(self) -> NDArray[np.intp]:
-        return np.arange(len(self.features))
-
     def present(self, row: Table) -> NDArray[np.intp]:
         return np.union1d(np.arange(len(self._plain)), self.encode(row).indices).astype(np.intp)
 
@@ -155,7 +151,7 @@ class Words(Representation):
         return {
             self.raw.names[j]: [
                 (start, end)
-                for word, start, end in own.places(_texts(row, j, row.values[:, j])[0])
+                for word, start, end in own.places(_texts(row, j)[0])
                 if self._numbers.get((j, word)) in parts
             ]
             for j, own in self._columns.items()
@@ -165,8 +161,8 @@ class Words(Representation):
         """A word that only the donor has is put at the end."""
         texts: dict[int, list[str]] = {}
         for j, own in self._columns.items():
-            split, places = lru_cache(None)(own.split), _placer(own)
-            pairs = zip(*(_texts(t, j, t.values[:, j]) for t in (rows, donors)), taken, strict=True)
+            split, places = cache(own.split), cache(own.places)
+            pairs = zip(*(_texts(t, j) for t in (rows, donors)), taken, strict=True)
             texts[j] = []
             for text, theirs, parts in pairs:
                 keys = (self._words[k - len(self._plain)] for k in parts if k >= len(self._plain))
@@ -179,11 +175,9 @@ class Words(Representation):
                 added = [spelt[word] for word in sorted(spelt)]
                 lost = words.difference(split(theirs))
                 # A run must not be blamed for its neighbours. One that goes alone takes them along.
-                stay = set(split(text)) - lost if own.characters and len(lost) > 1 else ()
-                texts[j].append(_edited(text, places(text), lost, stay, added, own.separator))
-        return self._made(
-            rows, donors, texts, [[k in t for k in range(len(self._plain))] for t in taken]
-        )
+                stay = set(split(text)) - lost if own.characters and len(lost) > 1 else set()
+                texts[j].append(own.edited(text, places(text), lost, stay, added))
+        return self._made(rows, donors, texts, taken)
 
     def kept(
         self, rows: Table, donors: Table, kept: Sequence[Collection[int]], rng: np.random.Generator
@@ -194,8 +188,8 @@ class Words(Representation):
         """
         texts: dict[int, list[str]] = {}
         for j, own in self._columns.items():
-            places, texts[j] = _placer(own), []
-            ours, theirs = (_texts(t, j, t.values[:, j]) for t in (rows, donors))
+            places, texts[j] = cache(own.places), []
+            ours, theirs = (_texts(t, j) for t in (rows, donors))
             stock = [(word, text[a:b]) for text in theirs for word, a, b in places(text)]
             for text, other, parts in zip(ours, theirs, kept, strict=True):
                 words = dict.fromkeys(word for word, _, _ in places(text))
@@ -208,39 +202,34 @@ class Words(Representation):
                 spans = [
                     (w, a, _past_signs(text, b) if w in lost else b) for w, a, b in places(text)
                 ]
-                texts[j].append(_edited(text, spans, lost, stay, added, own.separator))
-        return self._made(
-            rows, donors, texts, [[k not in t for k in range(len(self._plain))] for t in kept]
-        )
+                texts[j].append(own.edited(text, spans, lost, stay, added))
+        plain = set(range(len(self._plain)))
+        return self._made(rows, donors, texts, [plain.difference(parts) for parts in kept])
 
     def _made(
-        self, rows: Table, donors: Table, texts: Mapping[int, list[str]], is_taken: Any
+        self, rows: Table, donors: Table, texts: dict[int, list[str]], taken: Sequence[Any]
     ) -> Table:
-        """`rows` with these texts, and with the other columns that are marked from `donors`."""
+        """`rows` with these texts, and with the other columns that are `taken` from `donors`."""
         theirs = {j: donors.schema.features[j].categories for j in self._plain}
         made = rows.knowing({**{j: more for j, more in theirs.items() if more}, **texts})
         values, features = rows.values.astype(np.float64), made.schema.features
-        marks = np.array(is_taken, dtype=bool).reshape(len(rows), len(self._plain))
-        for j, taken in zip(self._plain, marks.T, strict=True):
-            cells = donors.values[taken, j]
+        for k, j in enumerate(self._plain):
+            takers = np.flatnonzero([k in parts for parts in taken])
+            cells = donors.values[takers, j]
             if theirs[j]:
                 codes = np.array([*map(features[j].codes.get, theirs[j]), np.nan])
                 cells = codes[np.nan_to_num(cells, nan=-1).astype(np.intp)]
-            values[taken, j] = cells
+            values[takers, j] = cells
         for j, new in texts.items():
             is_gap = np.isnan(values[:, j]) & np.array([not text for text in new], dtype=bool)
             values[:, j] = np.where(is_gap, np.nan, [features[j].codes[text] for text in new])
         return made.with_values(values)
 
 
-def _texts(rows: Table, j: int, codes: NDArray[Any]) -> list[str]:
+def _texts(rows: Table, j: int, among: Any = slice(None)) -> list[str]:
     """A missing text has no words."""
-    known = rows.schema.features[j].categories
+    known, codes = rows.schema.features[j].categories, rows.values[among, j]
     return ["" if code != code else str(known[int(code)]) for code in codes.tolist()]
-
-
-def _placer(tokeniser: Tokeniser) -> Callable[[str], list[tuple[str, int, int]]]:
-    return lru_cache(None)(lambda text: list(tokeniser.places(text)))
 
 
 def _tokeniser(texts: list[str], told: Mapping[str, Any], given: Mapping[str, Any]) -> Tokeniser:
@@ -260,24 +249,6 @@ def _tokeniser(texts: list[str], told: Mapping[str, Any], given: Mapping[str, An
     usual = next((gap for gap, _ in gaps.most_common() if re.fullmatch(r"\W+", gap)), " ")
     own.separator = given.get("separator", "" if own.characters else usual)
     return own
-
-
-def _edited(
-    text: str,
-    places: Sequence[tuple[str, int, int]],
-    lost: Collection[str],
-    kept: Collection[str],
-    added: Sequence[str],
-    separator: str,
-) -> str:
-    """Runs of characters overlap, and those that are `kept` stay whole."""
-    stays = bytearray(b"y" * len(text))
-    for words, mark in (lost, b"n"), (kept, b"y"):
-        for word, start, end in places:
-            if word in words:
-                stays[start:end] = mark * (end - start)
-    rest = (text[slice(*run.span())].strip(separator) for run in re.finditer(b"y+", stays))
-    return separator.join(filter(None, [*rest, *added])) if added or b"n" in stays else text
 
 
 def _past_signs(text: str, start: int) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from fidex_core import Condition, Reference, Rule
 from fidex_plugins.search.kernels.boxes import Array
 from fidex_plugins.search.summary.means import Found, MeanSearch
+from fidex_plugins.search.summary.rounding import roundly_binned
 
 # Two slices share at most this much of the smaller. A row of an earlier slice weighs ever more
 # against a new one, until they do.
@@ -27,7 +28,7 @@ def high_slices(
     reference: Reference, features: Sequence[int], values: Array, length: int
 ) -> Iterator[Candidate]:
     """Each is the best for the rows that earlier ones leave."""
-    search = MeanSearch(reference, features, length)
+    search = MeanSearch(reference, roundly_binned(reference, features, reference.rows), length)
     covers, is_taken = list[Array](), np.zeros(len(values), dtype=bool)
     while not is_taken.all():
         left = np.where(is_taken, values[~is_taken].mean(), values)
@@ -50,7 +51,7 @@ def changes(
     """Each is on other features than earlier ones, so that a date or an id hides nothing."""
     price, position = _price(features, is_after), reference.rows.schema.position
     while features:
-        search = MeanSearch(reference, features, length)
+        search = MeanSearch(reference, roundly_binned(reference, features, reference.rows), length)
         found = [(f, sign) for sign in (1, -1) if (f := _change(search, sign * is_after, price))]
         if not found:
             return

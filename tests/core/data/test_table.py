@@ -236,3 +236,11 @@ def test_a_column_of_intervals_comes_back_from_its_codes():
 def test_lists_in_a_column_of_numbers_are_named():
     with pytest.raises(DataError, match=r"'a' should hold numbers, but has \[1\]"):
         Table.from_data(pd.DataFrame({"a": [[1], [2]]}), Inputs(numeric=[0]))
+
+
+def test_joined_rows_keep_their_categories_and_copies_hash_alike():
+    rows = Table.from_data(pd.DataFrame({"shop": ["a", None], "x": [0.0, 1.0]}))
+    one, other = (rows.conform(pd.DataFrame({"shop": [s, "a"], "x": [2.0, 0.0]})) for s in "bc")
+    joined = rows.joined(one, other)
+    assert [joined.cell(i, "shop") for i in range(6)] == ["a", None, "b", "a", "c", "a"]
+    assert len(set(joined.hashes())) == 4

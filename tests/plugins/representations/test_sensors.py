@@ -65,6 +65,12 @@ def test_names_must_fit_an_axis():
         Explainer(alarm, X, feature_names=["a", "b", "c"])
 
 
+@pytest.mark.parametrize("windows", [(5, 30), [(5, 30), (7,)], 5])
+def test_windows_must_be_pairs(windows):
+    with pytest.raises(OptionError, match="a list of pairs"):
+        Explainer(alarm, X, feature_names=NAMES, representation_options={"windows": windows})
+
+
 def test_the_command_line_names_sensors(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = X[:, :4]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Annotated
 
@@ -11,7 +11,7 @@ from fidex_core.options import number, refusal, whole
 from fidex_plugins.representations.pinned import Pin
 from fidex_plugins.representations.regions import Regions
 from fidex_plugins.search.binning.ignored import allowed_features, ignored_for, notes_on_ignored
-from fidex_plugins.search.options import feature_names
+from fidex_plugins.search.options import Options
 from fidex_plugins.search.robust.bins import Index
 from fidex_plugins.search.robust.evidence import Evidence, notes_on_misses, with_evidence
 from fidex_plugins.search.robust.photographs import PhotographSearch
@@ -29,7 +29,7 @@ _MOST_TOGETHER, _SAMPLE_ROWS, _CELLS_TOGETHER = 64, 5000, 1 << 24
 
 
 @dataclass(frozen=True, kw_only=True)
-class Robust(LocalExtractor):
+class Robust(Options, LocalExtractor):
     """Finds a wide, short rule that covers a row and holds when everything else varies.
 
     A random reference row is *moved into* a rule by redrawing each feature that fails it from the
@@ -51,23 +51,12 @@ class Robust(LocalExtractor):
     needs = (HyperplaneSource,)
 
     def __post_init__(self) -> None:
-        if number("min_precision", self.min_precision, 1, but=0) == 1:
+        super().__post_init__()
+        self._settle("min_precision", number, 1, but=0)
+        self._settle("max_conditions", whole)
+        self._settle("max_model_calls", whole, 10)
+        if self.min_precision == 1:
             raise refusal("min_precision", 1, "less than 1, as no sample can show 100%")
-        self.__dict__.update(
-            min_precision=float(self.min_precision),
-            max_conditions=whole("max_conditions", self.max_conditions),
-            exclude_features=feature_names("exclude_features", self.exclude_features),
-        )
-        if self.include_features is not None:
-            self.__dict__["include_features"] = feature_names(
-                "include_features", self.include_features
-            )
-        if self.max_model_calls is not None:
-            self.__dict__["max_model_calls"] = whole("max_model_calls", self.max_model_calls, 10)
-
-    def extract(self, reference: Reference) -> RuleSet:
-        """One rule for each reference row."""
-        return self.explain(reference, reference.rows)
 
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
         reference.need_live_model("A robust rule")
@@ -77,11 +66,10 @@ class Robust(LocalExtractor):
         unused = set(allowed).difference(*(request.features for request in requests))
         ignored = notes_on_ignored(reference, allowed, unused)
         reference, rules = self.rules(reference, rows, requests)
-        options = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
         return reference.ruleset(
             rules,
             hyperplanes=reference.hyperplanes(),
-            settings={"extractor": "robust", **options, "random_state": reference.random_state},
+            settings=self._settings("robust", reference),
             notes=[*notes_on_misses(rules), *ignored],
         )
 

@@ -13,7 +13,7 @@ from fidex_core import Condition, Table
 from fidex_plugins.representations.pinned import Pin, pin
 from fidex_plugins.search.robust.bins import Floats, Index
 from fidex_plugins.search.robust.evidence import RISK, Evidence
-from fidex_plugins.search.robust.queries import LEAST_MARGIN, Queries, Steps, input_keys
+from fidex_plugins.search.robust.queries import LEAST_MARGIN, Queries, Steps
 from fidex_plugins.search.robust.request import Request
 
 # A window is its top, left, height and width, in 56ths. Each cut takes a strip off one side.
@@ -32,7 +32,6 @@ class PhotographSearch:
     def __init__(self, request: Request, queries: Queries) -> None:
         self._request, self._queries, self._left = request, queries, int(request.max_calls) - 1
         self._row, self._real = request.row.model_input, request.reference.rows.model_input
-        self._rng = np.random.default_rng(request.reference.random_state)
 
     def run(self, pins: dict[str, Pin]) -> Steps[Evidence]:
         """The statement that the rule makes is added to `pins`."""
@@ -54,7 +53,7 @@ class PhotographSearch:
             if is_last or (odds > 0).all():
                 break
         name, pins[name] = pin(self._row, self._in_pixels(window))
-        distinct, share = len(set(input_keys(made))), window[2:].prod() / _SIDE**2
+        distinct, share = len(set(made.hashes())), window[2:].prod() / _SIDE**2
         note = f"The window is {share:.0%} of the photograph. The rest came from others."
         return Evidence([Condition(name, low=0.5)], odds <= 0, distinct, risk, [note])
 
@@ -64,7 +63,7 @@ class PhotographSearch:
         # An image that has the label by itself would keep it with any window.
         is_alike = self._request.reference.labels == self._request.label
         while self._left > reserve and (smaller := [w for w in found[-1] + _CUTS if w[2:].all()]):
-            donor = np.argmin(is_alike + self._rng.random(len(is_alike)), keepdims=True)
+            donor = np.argmin(is_alike + self._request.rng.random(len(is_alike)), keepdims=True)
             odds = yield from self._odds(self._made(smaller, donor))
             found.append(smaller[odds.argmax()])
             if odds.max() < 0:
@@ -73,11 +72,11 @@ class PhotographSearch:
         return [found[0] + (found[1] - found[0]) // part for part in (4, 2)] + found[1:]
 
     def _donors(self, count: int) -> Index:
-        return self._rng.permutation(len(self._real))[:count]
+        return self._request.rng.permutation(len(self._real))[:count]
 
-    def _in_pixels(self, window: Index) -> list[int]:
+    def _in_pixels(self, window: Index) -> tuple[int, int, int, int]:
         start, end = window.reshape(2, 2).cumsum(axis=0) * self._row.images.shape[1:3] // _SIDE
-        return [*start.tolist(), *(end - start).tolist()]
+        return *start.tolist(), *(end - start).tolist()
 
     def _made(self, windows: Sequence[Index], donors: Index) -> Table:
         """Each donor, with each window of the photograph on it."""

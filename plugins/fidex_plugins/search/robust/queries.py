@@ -4,7 +4,6 @@ A search is a generator. It yields the rows that it wants labelled, and is sent 
 """
 
 from collections.abc import Generator, Sequence
-from functools import reduce
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -27,6 +26,8 @@ class Queries:
         self._label, self._margins, scores = label, dict[int, float](), reference.scores
         # A forest's share of 0 is hardly less than one tree's vote.
         self._floor = 0 if scores is None else max(scores[scores > 0].min() / 2, 1e-30)
+        # No rows, but the codes of all texts so far, so that equal inputs hash alike.
+        self._known: list[Table] = []
 
     @property
     def asked(self) -> int:
@@ -34,7 +35,8 @@ class Queries:
 
     def ask(self, *tables: Table) -> Steps[Floats]:
         """The label's log odds against its best rival, above 0 just where the model gives it."""
-        keys = input_keys(inputs := joined([table.model_input for table in tables]))
+        inputs = Table.joined(*self._known, *(table.model_input for table in tables))
+        keys, self._known = inputs.hashes(), [inputs.take([])]
         if new := {key: i for i, key in enumerate(keys) if key not in self._margins}:
             labels, scores = yield inputs.take(list(new.values()))
             odds = np.zeros(len(new))
@@ -61,44 +63,9 @@ def run_together(reference: Reference, searches: Sequence[Steps[Result]]) -> lis
                 results[i] = end.value
         if not asked:
             return [results[i] for i in range(len(searches))]
-        labels, scores = reference.ask(joined(list(asked.values())))
+        labels, scores = reference.ask(Table.joined(*asked.values()))
         spans = pairwise(np.cumsum([0, *map(len, asked.values())]))
         answers = {
             i: (labels[start:end], None if scores is None else scores[start:end])
             for i, (start, end) in zip(asked, spans, strict=True)
         }
-
-
-def input_keys(inputs: Table) -> list[int]:
-    """Equal for equal inputs, also across tables that give one text different codes."""
-    if inputs.is_sparse:
-        cells = inputs.sparse.sorted_indices()
-        spans = (slice(*ends) for ends in pairwise(cells.indptr))
-        return [hash((cells.indices[i].tobytes(), cells.data[i].tobytes())) for i in spans]
-    coded = _categories([inputs])
-    numbers = np.delete(inputs.values, list(coded), axis=1) if coded else inputs.values
-    rows = zip(numbers, *coded.values(), strict=True)
-    return [hash((row.tobytes(), *map(repr, texts))) for row, *texts in rows]
-
-
-def joined(tables: Sequence[Table]) -> Table:
-    first = tables[0]
-    if len(tables) == 1 or first.is_sparse:
-        return reduce(Table.joined, tables)
-    values = np.concatenate([table.values for table in tables])
-    if any(table.schema is not first.schema for table in tables):
-        coded = _categories(tables)
-        first = first.knowing({j: (c for c in own if c is not None) for j, own in coded.items()})
-        for j, cells in coded.items():
-            values[:, j] = [first.schema.features[j].codes.get(cell, np.nan) for cell in cells]
-    return first.with_values(values)
-
-
-def _categories(tables: Sequence[Table]) -> dict[int, list[Any]]:
-    """For each column of categories or text, its cells in all these tables."""
-    schema = tables[0].schema
-    return {
-        j: [c for t in tables for c in t.schema.features[j].categories_at(t.values[:, j], None)]
-        for j, feature in enumerate(() if schema.all_numbers else schema.features)
-        if feature.kind == "category"
-    }

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,10 +32,10 @@ class Request:
     covering: int = 0
     fidelity: float = 0.0
     max_cuts: float = math.inf
-    _covers: dict[Condition, Mask] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        parts = self.reference.made_up.parts
+        self.rng = np.random.default_rng(self.reference.random_state)
+        self._covers, parts = dict[Condition, Mask](), self.reference.made_up.parts
         if parts is not None and parts.window(0):
             labels = self.reference.labels[self.covered(self.start or ())]
             can_keep = np.count_nonzero(labels == self.label) > 1.5 * FEWEST_IMAGES

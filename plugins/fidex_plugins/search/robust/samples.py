@@ -6,17 +6,16 @@ import numpy as np
 
 from fidex_core import Condition, Rule, Table
 from fidex_plugins.search.robust.bins import Floats, Index
-from fidex_plugins.search.robust.queries import input_keys, joined
 from fidex_plugins.search.robust.request import FEWEST_IMAGES, Request
 
 _TRIES = 8
 
 
 def moved_rows(
-    request: Request, conditions: Sequence[Condition], count: int, rng: np.random.Generator
+    request: Request, conditions: Sequence[Condition], count: int
 ) -> tuple[Table, Index]:
     """Up to `count` rows that the rule covers, and the reference row that each began as."""
-    real, source = request.reference.rows, request.reference.made_up
+    real, source, rng = request.reference.rows, request.reference.made_up, request.rng
     found, origins = list[Table](), list[int]()
     while len(origins) < count and len(found) < _TRIES:  # regions often spoil each other
         drawn, seed = rng.integers(len(real), size=count), int(rng.integers(2**63))
@@ -25,24 +24,19 @@ def moved_rows(
         found.append(made.take(inside))
         origins += drawn[inside].tolist()
     if len(found) > 1:
-        found = [real.conform(joined([each.model_input for each in found]))]
+        found = [real.conform(Table.joined(*(each.model_input for each in found)))]
     return found[0], np.array(origins, dtype=np.intp)
 
 
 def varied_rows(
-    request: Request,
-    conditions: Sequence[Condition],
-    made: Table,
-    count: int,
-    is_lost: bool,
-    rng: np.random.Generator,
+    request: Request, conditions: Sequence[Condition], made: Table, count: int, is_lost: bool
 ) -> Table:
     """`made` rows with choices drawn anew one by one, which tells apart those that move together.
 
     Most break a condition or two, to show what those are worth. Where few rows get the label, or
     few have the explained row's words, they first take some choices from that row.
     """
-    real, source = request.reference.rows, request.reference.made_up
+    real, source, rng = request.reference.rows, request.reference.made_up, request.rng
     if not count:
         return made.take([])
     rows, present = made.take(np.arange(count) % len(made)), source.present(request.row)
@@ -65,7 +59,7 @@ def varied_rows(
 def distinct_rows(request: Request, conditions: Sequence[Condition], made: Table) -> int | None:
     """None if no other row can be made, as all are there and no value lies between theirs."""
     source, real, combinations = request.reference.made_up, request.reference.rows, 1
-    count = len(set(input_keys(made.model_input)))
+    count = len(set(made.model_input.hashes()))
     if source.parts is not None:
         # What few images can give is the same few again, whatever lies around it.
         tests = source.by_choice(conditions)

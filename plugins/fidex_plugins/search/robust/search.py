@@ -40,7 +40,7 @@ class _Round(NamedTuple):
 
 def robust_rule(request: Request, queries: Queries) -> Steps[Evidence]:
     reference, row, conditions = request.reference, request.row, list(request.start or ())
-    source, rng = reference.made_up, np.random.default_rng(reference.random_state)
+    source = reference.made_up
     from_nothing = _OF_PARTS if source.parts else _THOROUGH
     errors, passes = from_nothing if request.start is None else _QUICK
     calls, most = request.max_calls - 1, source.most_rows // 2  # the row itself was one call
@@ -56,10 +56,10 @@ def robust_rule(request: Request, queries: Queries) -> Steps[Evidence]:
 
     rounds, tests, stalls, width = list[_Round](), list[tuple[Evidence, float]](), 0, math.inf
     while True:
-        made, origins = moved_rows(request, conditions, size, rng)
+        made, origins = moved_rows(request, conditions, size)
         is_last = len(tests) + 1 == n_rounds or not len(made) or not len(bins.own)
         is_lost = bool(tests) and tests[-1][0].wrong.mean() > 0.9
-        others = varied_rows(request, conditions, made, n_varied * (not is_last), is_lost, rng)
+        others = varied_rows(request, conditions, made, n_varied * (not is_last), is_lost)
         margins = yield from queries.ask(made, others)
         distinct = distinct_rows(request, conditions, made)
         test = Evidence(conditions, margins[: len(made)] < 0, distinct, risk)

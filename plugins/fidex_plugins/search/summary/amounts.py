@@ -9,26 +9,29 @@ from functools import partial
 import numpy as np
 
 from fidex_core import Rule
-from fidex_plugins.search.kernels.bitsets import as_mask
 from fidex_plugins.search.kernels.boxes import COLUMN, UNUSED, Array
 from fidex_plugins.search.summary.means import Found, MeanSearch
 from fidex_plugins.search.summary.search import Limits
 from fidex_plugins.search.summary.training import TrainingRows
 
+# The share of a regressor's variance that a condition must explain, with no limit and within one.
+_VARIANCE, _VARIANCE_IF_SIZED = 0.005, 0.0003
+CLOSER = f"Each condition had to explain {_VARIANCE:.1%} of the variance. For more, set max_rules."
 # With no made-up rows, chance lets some condition explain this many times one row's squared error.
 _CHANCE = 20
 _TRIES, _SWEEPS, _EXCHANGES = 4, 2, 30
 
 
 class Amounts:
-    """A condition must explain this `part` of the variance. A set is a list of places in `pool`."""
+    """A set is a list of places in `pool`."""
 
-    def __init__(self, search: MeanSearch, rows: TrainingRows, limits: Limits, part: float) -> None:
+    def __init__(self, search: MeanSearch, rows: TrainingRows, limits: Limits) -> None:
         self.search, self.limits = search, limits
         self.values, self.n_real = rows.labels, rows.n_real
         weights = np.where(np.arange(len(self.values)) < self.n_real, rows.real_weight, 1)
         self.weights = weights / weights.sum()
         self.excess = self.weights * (self.values - self.weights @ self.values)
+        part = _VARIANCE_IF_SIZED if limits.is_sized else _VARIANCE
         self.price = self.least_price = part * self.values.var()
         self.pool: list[Found] = []
         # Of each box: its weight, conditions, cost to a reader, and covariance with the values.
@@ -74,9 +77,8 @@ class Amounts:
                 self._add(best(tries=_TRIES, length=length))
             self._add(old and best(old, length=old.box.length))
         if old and len(tests := old.box.tests[old.box.tests[:, COLUMN] != UNUSED]) > 1:
-            places = self.search.binned.order.argsort()
-            for box in (self.search.fitter.box(np.delete(tests, t, 0)) for t in range(len(tests))):
-                self._add(Found(box, as_mask(box.cover)[places].astype(bool), 0))
+            for t in range(len(tests)):
+                self._add(self.search.found(self.search.fitter.box(np.delete(tests, t, 0))))
 
     def _add(self, found: Found | None) -> None:
         if found is None or found.cover[: self.n_real].sum() < self.limits.covering:

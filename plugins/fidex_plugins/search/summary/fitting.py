@@ -34,7 +34,7 @@ from fidex_plugins.search.kernels.boxes import (
     size_of,
     tighten,
 )
-from fidex_plugins.search.kernels.histograms import Index
+from fidex_plugins.search.kernels.histograms import Index, fill_commonest
 from fidex_plugins.search.summary.splits import best_bound, best_set
 
 # Rows of each sign that rank the columns: as many as have this many entries, within these limits.
@@ -71,6 +71,15 @@ class _Workspace(NamedTuple):
     noise: Array
 
 
+class _Goal(NamedTuple):
+    gains: Array
+    signs: Array  # as bit sets, the rows with a positive gain, and those with a negative one
+    length: int
+    price: float
+    boldness: float
+    heat: float
+
+
 class BoxFitter:
     """Fits boxes of at most `most_tests` tests to the rows of a grid. It serves one thread.
 
@@ -81,7 +90,7 @@ class BoxFitter:
         self, binned: Binned, most_tests: int, rng: np.random.Generator, sample: int | None = None
     ) -> None:
         grid, index = binned.grid, binned.coarse
-        self.grid, self.rng, n_rows = grid, rng, len(grid.labels)
+        self.binned, self.rng, n_rows = binned, rng, len(grid.labels)
         self.width = min(most_tests, 2 * len(grid.columns)) + 1
         self._every_row = bit_set(np.ones(n_rows, dtype=bool))
         is_word = np.array([binned.schema.features[j].statement for j in grid.features], dtype=bool)
@@ -120,8 +129,8 @@ class BoxFitter:
         """
         tests, signs = box.tests.copy(), np.array([bit_set(gains > 0), bit_set(gains < 0)])
         boldness, draw = self.rng.random(2).tolist()
-        terms = length, float(price), 6**boldness, float(heat)
-        _fit(self._work, gains, signs, tests, seed, terms, rounds, int(draw * 2**52))
+        goal = _Goal(gains, signs, length, float(price), 6**boldness, float(heat))
+        _fit(self._work, goal, tests, seed, rounds, int(draw * 2**52))
         return self.box(tests)
 
     def box(self, tests: Array) -> Box:
@@ -167,21 +176,12 @@ def _measure(work: _Workspace, box: Array) -> tuple[int, float]:
 
 
 @lean_kernel
-def _fit(
-    work: _Workspace,
-    gains: Array,
-    signs: Array,
-    box: Array,
-    seed: int,
-    terms: tuple[int, float, float, float],
-    rounds: int,
-    key: int,
-) -> None:
+def _fit(work: _Workspace, goal: _Goal, box: Array, seed: int, rounds: int, key: int) -> None:
     """Grow the box if there is a `seed`. Then take out each test in turn, and put in the best."""
-    none, length = int64(UNUSED), terms[0]
-    for _ in range(2 * length if seed != UNUSED else 0):
+    none = int64(UNUSED)
+    for _ in range(2 * goal.length if seed != UNUSED else 0):
         key = mixed(key, none)
-        if _add_test(work, gains, signs, box, terms, seed, none, key > 0, key) == UNUSED:
+        if _add_test(work, goal, box, seed, none, key > 0, key) == UNUSED:
             break
     for _ in range(rounds):
         size, is_same = size_of(box), True
@@ -191,22 +191,14 @@ def _fit(
             old, key = box[0, COLUMN] if t < size else none, mixed(key, none)
             if t < size:
                 remove_test(box, int64(0))
-            is_same &= old == _add_test(work, gains, signs, box, terms, none, old, t == free, key)
+            is_same &= old == _add_test(work, goal, box, none, old, t == free, key)
         if is_same:
             break
 
 
 @inner
 def _add_test(
-    work: _Workspace,
-    gains: Array,
-    signs: Array,
-    box: Array,
-    terms: tuple[int, float, float, float],
-    seed: int,
-    old: int,
-    is_free: bool,
-    key: int,
+    work: _Workspace, goal: _Goal, box: Array, seed: int, old: int, is_free: bool, key: int
 ) -> int:
     """Add the test that gains most, if any is worth its price, and return its column.
 
@@ -214,19 +206,19 @@ def _add_test(
     that row and is judged on a sample, in which a loss counts for little while losses are many, so
     that the first steps are wide.
     """
-    (length, price, boldness, heat), grid, index, tally = terms, work.grid, work.coarse, work.tally
+    price, grid, index, tally = goal.price, work.grid, work.coarse, work.tally
     _cover(work.bitsets, box)
-    most = work.sample if seed != UNUSED else len(gains)
-    n_won, won = _gather(work, gains, signs, int64(0), most, key)
-    n_lost, lost = _gather(work, gains, signs, int64(1), most, key)
+    most = work.sample if seed != UNUSED else len(goal.gains)
+    n_won, won = _gather(work, goal, int64(0), most, key)
+    n_lost, lost = _gather(work, goal, int64(1), most, key)
     if not n_won or not n_lost or size_of(box) + 1 == len(box):
         return UNUSED
-    _set_costs(work, box, length, price)
+    _set_costs(work, goal, box)
 
     leaders, scores = (int64(UNUSED), int64(UNUSED)), (-_BARRED / 2, -_BARRED / 2)
     best = 0.0, int64(UNUSED), int64(0), int64(0)
     if is_free or old == UNUSED:
-        loss_weight = 1.0 if seed == UNUSED else min(boldness * won / -lost, 1.0)
+        loss_weight = 1.0 if seed == UNUSED else min(goal.boldness * won / -lost, 1.0)
         total = won + loss_weight * lost + _MUST_KEEP * (seed != UNUSED)
         for slot in range(len(index.last_bins)):
             tally[slot] = 0
@@ -234,11 +226,9 @@ def _add_test(
         _add_sample(work, int64(1), n_lost, loss_weight * lost)
         if seed != UNUSED:
             _add_row(index, seed, _MUST_KEEP, tally)
+        fill_commonest(index, tally, total)  # type: ignore[arg-type]
         for c in range(len(grid.columns)):
-            slots, rest = tally[index.slot_starts[c] : index.slot_starts[c + 1]], total
-            for gain in slots:
-                rest -= gain
-            tally[index.commonest[c]] += rest
+            slots = tally[index.slot_starts[c] : index.slot_starts[c + 1]]
             score, kind, value = _best_on(work, c, slots, total, price)
             if seed != UNUSED and score > best[0]:
                 bound = value if kind == AMONG else index.last_bins[index.slot_starts[c] + value]
@@ -258,8 +248,8 @@ def _add_test(
                 rows, own = work.rows[sign], work.gains[sign]
                 for i in range(n_lost if sign else n_won):
                     slots[bins[rows[i]]] += own[i]
-            for slot in range(len(slots) - 1 if heat else 0):
-                shift = heat * work.noise[(key + 97 * c + slot) % _DRAWS]
+            for slot in range(len(slots) - 1 if goal.heat else 0):
+                shift = goal.heat * work.noise[(key + 97 * c + slot) % _DRAWS]
                 slots[slot] += shift
                 slots[slot + 1] -= shift
             score, kind, value = _best_on(work, c, slots, won + lost, price)
@@ -271,11 +261,9 @@ def _add_test(
 
 
 @inner
-def _gather(
-    work: _Workspace, gains: Array, signs: Array, sign: int, most: int, key: int
-) -> tuple[int, float]:
+def _gather(work: _Workspace, goal: _Goal, sign: int, most: int, key: int) -> tuple[int, float]:
     """List about `most` covered rows of one sign. Returns how many, and the gain of all of them."""
-    inside, wanted, rows, own = work.bitsets.inside, signs[sign], work.rows[sign], work.gains[sign]
+    inside, wanted, gains = work.bitsets.inside, goal.signs[sign], goal.gains
     n_rows, count, total, w = 0, 0, 0.0, key % len(inside)
     for i in range(len(inside)):
         n_rows += count_bits(inside[i] & wanted[i])
@@ -283,7 +271,7 @@ def _gather(
         word = inside[w] & wanted[w]
         while word:
             row = W(64 * w + lowest_bit(word))
-            rows[count], own[count] = row, gains[row]
+            work.rows[sign, count], work.gains[sign, count] = row, gains[row]
             word, count, total = word & (word - W(1)), count + 1, total + gains[row]
         w = w + 1 if w + 1 < len(inside) else 0
     return count, total * (n_rows / max(count, 1))
@@ -308,15 +296,15 @@ def _add_row(index: Index, row: int, gain: float, tally: Array) -> None:
 
 
 @inner
-def _set_costs(work: _Workspace, box: Array, length: int, price: float) -> None:
-    features, costs, cited = work.grid.features, work.costs, 0
+def _set_costs(work: _Workspace, goal: _Goal, box: Array) -> None:
+    features, costs, price, cited = work.grid.features, work.costs, goal.price, 0
     for t in range(size_of(box)):
         costs[features[box[t, COLUMN]]] = 0
     for t in range(size_of(box)):
         cited += costs[features[box[t, COLUMN]]] == 0
         costs[features[box[t, COLUMN]]] = 1
     for j in range(len(costs)):
-        costs[j] = price if cited < length else _BARRED
+        costs[j] = price if cited < goal.length else _BARRED
     for t in range(size_of(box)):
         costs[features[box[t, COLUMN]]] = _SECOND_TEST * price
 

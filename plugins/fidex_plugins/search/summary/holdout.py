@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -65,7 +66,11 @@ class RecordedHoldout(Holdout):
 
     def tested(self, rules: RuleSet) -> RuleSet:
         """These rules, which `evaluate` then judges on the held-out rows, if those confirm one."""
-        reference, held = self.reference, np.flatnonzero(self.is_held)
+        reference, held, mean = (
+            self.reference,
+            np.flatnonzero(self.is_held),
+            self.reference.basis.mean,
+        )
         if not rules:
             return rules
         if reference.classes:
@@ -73,22 +78,19 @@ class RecordedHoldout(Holdout):
         else:
             favoured = [self.values * np.sign(rule.label) for rule in rules]
         covers = (rule.covers(reference.rows) for rule in rules)
-        if not any(map(self.confirms, covers, favoured, [len(rules)] * len(rules))):
+        if not any(map(partial(self.confirms, n_tried=len(rules)), covers, favoured)):
             note = f"On {len(held):,} held-out rows, no rule does better than chance."
-            default = None if reference.classes else reference.basis.mean
             return reference.ruleset(
-                [], default=default, vote="first", settings=rules.settings, notes=[note]
+                [], default=mean, vote="first", settings=rules.settings, notes=[note]
             )
         said, guesses = self.said[held], rules.predict(reference.rows)[held]
         if reference.classes:
-            shares = reference.class_positions(guesses.tolist()) == said, np.bincount(said).max()
-            figures = f"{percent(shares[0].mean())} of the recorded answers, and the commonest "
-            figures = f"give {figures}class alone {percent(shares[1] / len(held))}"
+            ours = percent(np.mean(reference.class_positions(guesses.tolist()) == said))
+            plain = percent(np.bincount(said).max() / len(held))
+            figures = f"give {ours} of the recorded answers, and the commonest class alone {plain}"
         else:
-            errors = (abs(said - x).mean() for x in (guesses, reference.basis.mean))
-            figures = "have a mean error of {}, and a constant of {}".format(
-                *(number_text(error, 3) for error in errors)
-            )
+            ours, plain = (number_text(abs(said - x).mean(), 3) for x in (guesses, mean))
+            figures = f"have a mean error of {ours}, and a constant of {plain}"
         note = (
             f"On {len(held):,} held-out rows, which the search never saw, the rules {figures}. "
             "evaluate() reports on those rows."

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,10 +57,10 @@ class Rows:
         _fill_gains(self._weights, won, lost, missed, np.float32(fine), gains)
         return gains[: len(self.labels)]
 
-    def worths(self, covers: Array, labels: Array, reach: Array, right: Array) -> Worths:
+    def worths(self, covers: Array, labels: Any, reach: Array, right: Array) -> Worths:
         """Of each rule in its place, or of a single rule in each place."""
         counts = np.empty((4, len(self._masks), len(reach)), dtype=np.int64)
-        _count(covers, self.classes, labels, reach, right, self._masks, counts)
+        _count(covers, self.classes[labels], reach, right, self._masks, counts)
         mended, spoilt, decided, agreeing = counts
         every, heavy, real = mended - spoilt
         fidelity = agreeing[-1] / np.maximum(decided[-1], 1)
@@ -127,16 +127,10 @@ def _trace(covers: Array, classes: Array, labels: Array, reach: Array, right: Ar
 
 @lean_kernel
 def _count(
-    covers: Array,
-    classes: Array,
-    labels: Array,
-    reach: Array,
-    right: Array,
-    masks: Array,
-    counts: Array,
+    covers: Array, owns: Array, reach: Array, right: Array, masks: Array, counts: Array
 ) -> None:
     for place in range(len(reach)):
-        cover, own = covers[place % len(covers)], classes[labels[place % len(covers)]]
+        cover, own = covers[place % len(covers)], owns[place % len(covers)]
         for m in range(len(masks)):
             left, rest, mask = reach[place], right[place], masks[m]
             mended = spoilt = decided = agreeing = 0

@@ -4,18 +4,17 @@ A rule parts the rows in two, and a row gains by being inside if its value is ne
 there. So the box is fitted to those gains, and the two means are taken anew, in turns.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fidex_core import Condition, Reference, Table
+from fidex_core import Condition, Reference
 from fidex_plugins.search.binning.binned import Binned
 from fidex_plugins.search.binning.decoding import Decoder
 from fidex_plugins.search.kernels.bitsets import as_mask
 from fidex_plugins.search.kernels.boxes import COLUMN, UNUSED, VALUE, Array
 from fidex_plugins.search.summary.fitting import Box, BoxFitter, rows_in
-from fidex_plugins.search.summary.rounding import cuts_with_round_ones, rounded_box
+from fidex_plugins.search.summary.rounding import rounded_box
 
 # Beside its price, a condition must bring this share of what its rule does.
 _SHARE = 0.05
@@ -42,26 +41,19 @@ class _Fit(NamedTuple):
 
 
 class MeanSearch:
-    """Finds rules of at most `length` conditions on `rows`, by default the reference rows.
+    """Finds rules of at most `length` conditions on the binned rows.
 
-    It takes cuts, a seed and threads from the reference, and never asks its model. A rounder bound
-    is taken unless `telling` rows would show it to be worse.
+    It takes a seed from the reference, and never asks its model. A rounder bound is taken unless
+    `telling` rows would show it to be worse.
     """
 
     def __init__(
-        self,
-        reference: Reference,
-        features: Sequence[int],
-        length: int,
-        telling: int = 10_000,
-        rows: Table | None = None,
+        self, reference: Reference, binned: Binned, length: int, telling: int = 10_000
     ) -> None:
-        rows = reference.rows if rows is None else rows
-        cuts, no_labels = cuts_with_round_ones(reference), np.zeros(len(rows))
-        self.reference, self.length, self.repeats = reference, length, max(len(rows) / telling, 1)
-        self.binned = Binned(reference, features, rows, no_labels, cuts)
+        self.reference, self.binned, self.length = reference, binned, length
+        self.repeats = max(len(binned.order) / telling, 1)
         self.rng = np.random.default_rng(reference.random_state)
-        self.fitter = BoxFitter(self.binned, 2 * length, self.rng, _SAMPLE)
+        self.fitter = BoxFitter(binned, 2 * length, self.rng, _SAMPLE)
 
     def best(
         self,
@@ -100,11 +92,13 @@ class MeanSearch:
             moved = self.fitter.refitted(gains, box, box.length, fit.price)
             box = moved if moved.length else box
         box = self._plainer(box, gains, fit.price)
-        terms = self.repeats, gains, box, fit.price
-        box = rounded_box(self.reference, self.binned, self.fitter, *terms)
-        cover = np.empty(len(order), dtype=bool)
-        cover[order] = as_mask(box.cover)[: len(order)]
-        return Found(box, cover, fit.worth * spread**2)
+        box = rounded_box(self.reference, self.fitter, self.repeats, gains, box, fit.price)
+        return self.found(box, fit.worth * spread**2)
+
+    def found(self, box: Box, worth: float = 0.0) -> Found:
+        cover = np.empty(len(self.binned.order), dtype=bool)
+        cover[self.binned.order] = as_mask(box.cover)[: len(cover)]
+        return Found(box, cover, worth)
 
     def conditions(self, found: Found) -> list[Condition]:
         return Decoder(self.binned).conditions(found.box.tests, None)

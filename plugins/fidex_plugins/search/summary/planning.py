@@ -7,7 +7,7 @@ import numpy as np
 from fidex_core import Reference, Rule
 from fidex_plugins.search.binning.binned import Binned
 from fidex_plugins.search.binning.decoding import scored_rules
-from fidex_plugins.search.kernels.boxes import Array, joined
+from fidex_plugins.search.kernels.boxes import Array
 from fidex_plugins.search.summary.fitting import BoxFitter, rows_in
 from fidex_plugins.search.summary.lists import Rows, RuleList
 from fidex_plugins.search.summary.rounding import rounded_box
@@ -36,43 +36,37 @@ def best_list(
     fitter = BoxFitter(binned, limits.length, np.random.default_rng(reference.random_state))
     least = max(_LEAST_PRICE, _LIST_NOISE * _usual_size(rows) ** 0.5)
     prices = _prices(rows, _LIST_PRICE / limits.rules, least)
-    search = ListSearch(fitter, sides, limits, prices, is_grouped=False)
+    search = ListSearch(fitter, sides, limits, prices)
     with reference.progress(_LIST_ROUNDS, "Searching") as advance:
         found = search.tuned(search.best(rows, _LIST_ROUNDS, advance))
     return as_rules(reference, binned, found), found.default
 
 
 def checked_list(
-    reference: Reference,
-    binned: Binned,
-    training: TrainingRows,
-    sides: Sides,
-    limits: Limits,
-    is_grouped: bool,
-    is_sized: bool,
+    reference: Reference, binned: Binned, training: TrainingRows, sides: Sides, limits: Limits
 ) -> RuleList:
     """A list that is found on most rows, cut to the rules that help on the rest, and tuned on all.
 
-    A made-up row is set aside with the real one that it comes from. A list that `is_sized` by the
-    user takes conditions that mend less.
+    A made-up row is set aside with the real one that it comes from.
     """
     rng = np.random.default_rng([reference.random_state, 1])
     # Every fifth row of each class, so that a rare class is on both sides.
     order = np.lexsort((rng.random(len(reference.rows)), reference.labels))
     is_aside = (order.argsort() % _ASIDE_ONE_IN == _ASIDE_ONE_IN // 2)[training.origins]
     is_aside, is_real = is_aside[binned.order], binned.order < training.n_real
-    labels = sides.merged(binned.grid.labels)
+    labels = sides.merged(training.labels[binned.order])
     searched, aside, rows = (
         Rows(labels, counted, is_real, training.real_weight)
         for counted in (~is_aside, is_aside, np.ones_like(is_aside))
     )
     errors = rows.sizes.sum() - rows.sizes.max()
     least = max(training.real_weight + 0.1, _NOISE * errors**0.5)
-    if not is_sized:  # of few reference rows, a condition must mend half of what one stands for
+    # Of few reference rows, a condition must mend half of what one stands for.
+    if not limits.is_sized:
         least = max(least, rows.weight_a_real_row / 2)
     prices = _prices(rows, _PRICE, least)
     fitter = BoxFitter(binned, 2 * limits.length, rng)
-    search = ListSearch(fitter, sides, limits, prices * (1 - 1 / _ASIDE_ONE_IN), is_grouped)
+    search = ListSearch(fitter, sides, limits, prices * (1 - 1 / _ASIDE_ONE_IN))
     rounds = min(_ROUNDS + _ROUNDS_A_CLASS * len(sides.classes), _MOST_ROUNDS)
     with reference.progress(rounds, "Summarizing") as advance:
         found = search.best(searched, rounds, advance)
@@ -85,11 +79,11 @@ def checked_list(
     search.prices = prices.clip(0 if reference.predictor.is_live else _LUCK * found.errors**0.5)
     # Made-up rows repeat the values of real ones, so they tell less than as many new rows would.
     repeats = len(is_real) / training.n_real
-    return search.tuned(found, partial(rounded_box, reference, binned, fitter, repeats))
+    return search.tuned(found, partial(rounded_box, reference, fitter, repeats))
 
 
 def as_rules(reference: Reference, binned: Binned, found: RuleList) -> list[Rule]:
-    boxes = joined([entry.box.tests[None] for entry in found.entries])
+    boxes = np.array([entry.box.tests for entry in found.entries])
     return scored_rules(reference, binned, boxes, found.labels.tolist())
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fidex_core import Reference
+from fidex_core import Reference, Table
 from fidex_plugins.search.binning.axes import OrderedAxis
 from fidex_plugins.search.binning.binned import Binned
 from fidex_plugins.search.kernels.boxes import AT_MOST, COLUMN, UNUSED, VALUE, Array
@@ -18,8 +18,8 @@ _PRINTED, _MOST_DIGITS = 3, 6
 _CUTS_ROUNDED, _MANY_CUTS = 300, 100
 
 
-def cuts_with_round_ones(reference: Reference) -> Sequence[Array]:
-    """The model's cuts, and the round numbers near them. A bound may print as `>` or as `>=`."""
+def roundly_binned(reference: Reference, features: Sequence[int], rows: Table) -> Binned:
+    """By the model's cuts, and the round numbers near them. A bound may print as `>` or as `>=`."""
     cuts = list(reference.hyperplanes().cuts)
     for j, feature in enumerate(reference.rows.schema.features):
         if feature.kind == "number" and not feature.statement and len(cuts[j]) > 1:
@@ -29,23 +29,17 @@ def cuts_with_round_ones(reference: Reference) -> Sequence[Array]:
             if not reference.predictor.is_live and len(cuts[j]) > _MANY_CUTS:
                 cuts[j] = _shortened(cuts[j])
             cuts[j] = np.unique(np.r_[cuts[j], near, np.nextafter(near, -np.inf)])
-    return cuts
+    return Binned(reference, features, rows, np.zeros(len(rows)), cuts)
 
 
 def rounded_box(
-    reference: Reference,
-    binned: Binned,
-    fitter: BoxFitter,
-    repeats: float,
-    gains: Array,
-    box: Box,
-    price: float,
+    reference: Reference, fitter: BoxFitter, repeats: float, gains: Array, box: Box, price: float
 ) -> Box:
-    """Also narrows the axes of `binned`, so that each bound is decoded as the cut chosen.
+    """Also narrows the fitter's axes, so that each bound is decoded as the cut chosen.
 
     `repeats` of the rows tell as much as one new real row.
     """
-    tests = box.tests.copy()
+    binned, tests = fitter.binned, box.tests.copy()
     for t, (column, kind, value) in enumerate(tests[tests[:, COLUMN] != UNUSED].tolist()):
         axis = binned.axes[column]
         if not isinstance(axis, OrderedAxis) or axis.missing_bin in (value, value + 1):
@@ -94,17 +88,15 @@ def _roundest(
 def _digits(cuts: Array, values: Array) -> Array:
     """How many digits each cut prints with, among these sorted values. A last 5 counts half."""
     if (values == np.floor(values)).all():
-        shown, is_whole = np.floor(cuts + np.minimum(1e-6 * np.maximum(1, abs(cuts)), 0.25)), True
+        shown = np.floor(cuts + np.minimum(1e-6 * np.maximum(1, abs(cuts)), 0.25))
+        is_true: Any = True
     else:
-        shown, is_whole = (
-            np.where(abs(cuts) < 10**_PRINTED, _rounded(cuts, _PRINTED), cuts.round()),
-            False,
+        shown = np.where(abs(cuts) < 10**_PRINTED, _rounded(cuts, _PRINTED), cuts.round())
+        # No row may lie between a cut and the number that stands for it.
+        side = values.searchsorted(cuts, "right")
+        is_true = (values.searchsorted(shown) <= side) & (
+            side <= values.searchsorted(shown, "right")
         )
-    # No row may lie between a cut and the number that stands for it.
-    side = values.searchsorted(cuts, "right")
-    is_true = is_whole | (values.searchsorted(shown) <= side) & (
-        side <= values.searchsorted(shown, "right")
-    )
     digits = np.full(len(cuts), float(_MOST_DIGITS))
     for count in range(_MOST_DIGITS - 1, 0, -1):
         digits[is_true & (_rounded(2 * shown, count) == 2 * shown)] = count + 0.5

@@ -29,13 +29,20 @@ Fit = Callable[[Array, Box, float], Box]
 
 
 class Limits(NamedTuple):
-    """`length` is the most conditions of a rule, and `covering` the fewest real rows it decides."""
+    """`length` is the most conditions of a rule, and `covering` the fewest real rows it decides.
+
+    In a grouped list, the rules of a class stand together, the default class has none, and each
+    rule is right on most of the real rows that it decides. A list that `is_sized` by the user takes
+    conditions that mend less.
+    """
 
     rules: int
     conditions: float
     rules_a_class: float
     length: int
     covering: int
+    is_grouped: bool = False
+    is_sized: bool = True
 
 
 class Sides(NamedTuple):
@@ -59,33 +66,29 @@ class Sides(NamedTuple):
 
 
 class ListSearch:
-    """A condition for class k must mend the weight `prices[k]`.
+    """A condition for class k must mend the weight `prices[k]`."""
 
-    In a grouped list, the rules of a class stand together, the default class has none, and each
-    rule is right on most of the real rows that it decides.
-    """
-
-    def __init__(
-        self, fitter: BoxFitter, sides: Sides, limits: Limits, prices: Array, is_grouped: bool
-    ) -> None:
+    def __init__(self, fitter: BoxFitter, sides: Sides, limits: Limits, prices: Array) -> None:
         self.fitter, self.rng, self.sides, self.limits = fitter, fitter.rng, sides, limits
-        self.prices, self.is_grouped = prices, is_grouped
+        self.prices, self.is_grouped = prices, limits.is_grouped
         self._is_wanted = np.isin(np.arange(len(prices)), sides.classes)
         self._markup = 1.0  # on all prices, to keep to the limit on conditions
+        self._heat = self._fine = 0.0  # of the present round, and 0 again before the last
 
     def best(self, rows: Rows, rounds: int, advance: Callable[[int], object]) -> RuleList:
         rules = best = before = RuleList(rows, [], self.sides.defaults[0])
         for step in range(rounds):
             warmth = max(1 - step / rounds / _COOLING, 0)
-            heat, fine = _HEAT * warmth * self.prices.max() * self._markup, _FINE * warmth
+            self._heat = _HEAT * warmth * self.prices.max() * self._markup
+            self._fine = _FINE * warmth
             if len(self.sides.defaults) > 1 and (step == rounds // 4 or not self.is_grouped):
                 rules, before = self._with_better_default(rules), rules
             elif step == rounds // 2:  # another default has had its chance
                 rules = max(rules, before, key=self._score)
-            rules = self._extended(rules, fine)
+            rules = self._extended(rules)
             for _ in range(int(self.rng.random() + _MOVES * len(rules))):
-                rules = self._moved(rules, _MOVE_HEAT * heat)
-            rules = self._pruned(self._refitted(rules, heat, fine))
+                rules = self._moved(rules)
+            rules = self._pruned(self._refitted(rules, np.inf))
             excess = rules.lengths.sum() / self.limits.conditions
             if self._score(rules) > self._score(best) and (excess <= 1 or not warmth):
                 best = max(best, self._shortened(rules), key=self._score)
@@ -97,9 +100,9 @@ class ListSearch:
     def tuned(self, rules: RuleList, polish: Fit | None = None) -> RuleList:
         """With all bounds refitted, and with `polish` for the last word on each box."""
         for _ in range(_TUNING_ROUNDS):
-            rules = self._pruned(self._refitted(rules, most=self.limits.conditions))
+            rules = self._pruned(self._refitted(rules, self.limits.conditions))
         if polish:
-            rules = self._refitted(rules, most=self.limits.conditions, polish=polish)
+            rules = self._refitted(rules, self.limits.conditions, polish)
         return rules.pruned(lambda r: self._gains(r) * self._hold(r.worths.fidelity))
 
     def _score(self, rules: RuleList) -> float:
@@ -134,19 +137,12 @@ class ListSearch:
         markup = self._markup
         while rules.lengths.sum() > self.limits.conditions:
             self._markup *= 1.15
-            rules = self._refitted(rules, most=self.limits.conditions)
+            rules = self._refitted(rules, self.limits.conditions)
             rules = self._pruned(rules) if rules.lengths.sum() > self.limits.conditions else rules
         self._markup = markup
         return rules
 
-    def _refitted(
-        self,
-        rules: RuleList,
-        heat: float = 0.0,
-        fine: float = 0.0,
-        most: float = np.inf,
-        polish: Fit | None = None,
-    ) -> RuleList:
+    def _refitted(self, rules: RuleList, most: float, polish: Fit | None = None) -> RuleList:
         """Each rule in turn. None grows while the list has `most` conditions."""
         entries, reach, spare = [], rules.reach[0], most - rules.lengths.sum()
         is_over = spare < 0
@@ -155,12 +151,12 @@ class ListSearch:
             length = int(min(old.box.length + max(spare, 0), self.limits.length))
             # Once a list that was too long fits, no more need be given up.
             price /= self._markup if is_over and spare >= 0 else 1
-            new = self.fitter.refitted(gains, box, length, price, heat, rounds=1)
+            new = self.fitter.refitted(gains, box, length, price, self._heat, rounds=1)
             new = new if new.length else box
             return polish(gains, new, price) if polish else new
 
         for old, right in zip(rules.entries, rules.right[1:], strict=True):
-            entry, gain = self._fitted(rules.rows, old, reach, right, fine, fit)
+            entry, gain = self._fitted(rules.rows, old, reach, right, fit)
             spare += old.box.length
             if gain > 0:
                 entries.append(entry)
@@ -168,23 +164,23 @@ class ListSearch:
         return RuleList(rules.rows, entries, rules.default)
 
     def _fitted(
-        self, rows: Rows, entry: Entry, reach: Array, right: Array, fine: float, fit: Fit
+        self, rows: Rows, entry: Entry, reach: Array, right: Array, fit: Fit
     ) -> tuple[Entry, float]:
         """The rule, fitted to the rows that `reach` it, and its gain.
 
         A rule loses nothing by a row that the rest of the list gets wrong too, so it may take more
         of those than of its own. A fine for each then rises until it does not, and later wears off.
         """
-        box, label, fine = entry.box, entry.label, max(0.8 * entry.fine, fine)
+        box, label, fine = entry.box, entry.label, max(0.8 * entry.fine, self._fine)
         while fine < 2:
             box = fit(rows.gains(label, reach, right, fine), box, self.prices[label] * self._markup)
-            worths = rows.worths(box.cover[None], np.array([label]), reach[None], right[None])
+            worths = rows.worths(box.cover[None], [label], reach[None], right[None])
             if box.length and self._hold(worths.fidelity[0]):
                 return Entry(box, label, fine), worths.gain[0]
             fine = 1.3 * fine + 0.1 if box.length else np.inf
         return entry, 0
 
-    def _extended(self, rules: RuleList, fine: float) -> RuleList:
+    def _extended(self, rules: RuleList) -> RuleList:
         """With new rules, each grown around a row that the list gets wrong."""
         rows, misses = rules.rows, 3 + _MISSES * len(rules)
         chances = self._is_wanted / self.prices
@@ -207,7 +203,7 @@ class ListSearch:
             count = max((rules.reach[places, seed // 64] >> seed % 64 & 1).sum(), 1)
             place = places[count - 1 if self.rng.random() < 0.5 else self.rng.integers(count)]
             around = rules.reach[place], rules.right[place]
-            entry, gain = self._fitted(rows, Entry(self.fitter.empty, label), *around, fine, fit)
+            entry, gain = self._fitted(rows, Entry(self.fitter.empty, label), *around, fit)
             is_good = gain > self.prices[label] * self._markup * entry.box.complexity
             misses -= not is_good or len(rules) >= self.limits.rules
             rules = rules.spliced(place, place, entry) if is_good else rules
@@ -220,7 +216,7 @@ class ListSearch:
         own = np.flatnonzero(rules.labels == label)
         return own[-1:] + 1 if len(own) else np.flatnonzero(np.diff(np.r_[-1, rules.labels, -2]))
 
-    def _moved(self, rules: RuleList, heat: float) -> RuleList:
+    def _moved(self, rules: RuleList) -> RuleList:
         """One rule, or if grouped all of its class, in its best place or one nearly as good."""
         start = int(self.rng.integers(len(rules)))
         label = rules.entries[start].label
@@ -229,8 +225,10 @@ class ListSearch:
         cover = np.bitwise_or.reduce([entry.box.cover for entry in entries])
         places = self._places(rules, label)
         around = rules.reach[places], rules.right[places]
-        gains = rules.rows.worths(cover[None], np.array([label]), *around).gain
-        place = places[(gains + heat * self.rng.gumbel(size=len(places))).argmax()]
+        gains = rules.rows.worths(cover[None], [label], *around).gain
+        place = places[
+            (gains + _MOVE_HEAT * self._heat * self.rng.gumbel(size=len(places))).argmax()
+        ]
         return rules.spliced(place, place, *entries)
 
     def _with_better_default(self, rules: RuleList) -> RuleList:

@@ -44,8 +44,9 @@ def gather(
     labels = answers(reference, reference.rows)[chosen]
     searched = "the reference rows" if is_all else f"{n_real:,} of the reference rows"
     if count is None:
-        room = min(_MOST_MADE_UP_CELLS // _width(reference), _most_to_ask(reference))
-        count = min(_MADE_UP, _MADE_UP_PER_REAL * n_real, room)
+        count = min(_MADE_UP, _MADE_UP_PER_REAL * n_real, _MOST_MADE_UP_CELLS // _width(reference))
+        if (raw := reference.rows.raw) is not None:  # the model gets whole images, not features
+            count = min(count, 4 * _MOST_MADE_UP_CELLS // len(raw.schema))
     if obstacle := _why_no_rows(reference) if count else "no made-up rows were asked for":
         note = (
             f"The search used {searched} alone, as {obstacle}. So a rule may cite a feature "
@@ -76,12 +77,6 @@ def _width(reference: Reference) -> int:
     if reference.made_up.parts is None:
         return len(rows.schema)
     return max(min(len(rows.schema) // 8, 500), 1)
-
-
-def _most_to_ask(reference: Reference) -> int:
-    """Whole images go to the model, however few their features."""
-    raw = reference.rows.raw
-    return _MADE_UP if raw is None else 4 * _MOST_MADE_UP_CELLS // len(raw.schema)
 
 
 def _why_no_rows(reference: Reference) -> str | None:
