@@ -59,13 +59,13 @@ def conversion(dtype: Any, width: int) -> list[Step]:
     return [*rounding, Step("Cast", dtype)]
 
 
-def exact_cuts(stairs: Staircase, signal: Sequence[Step], width: int) -> list[NDArray[np.float64]]:
-    """Where `stairs` steps on each of `width` features, when `signal` leads up to it."""
+def exact_cuts(signal: Sequence[Step], n_steps: int, width: int) -> list[NDArray[np.float64]]:
+    """Where each of `width` features steps if its `signal` is floored, from 0 to `n_steps`."""
     operands = [step.operand for step in signal if step.operator in BINARY]
     # Pixels mostly share their operands, so search once for each distinct set.
     _, first, group = np.unique(
         np.array([np.zeros(width), *operands]), axis=1, return_index=True, return_inverse=True
     )
     distinct = for_features(signal, first)
-    cuts = stairs.cuts(lambda x: apply(distinct, x), len(first))
+    cuts = Staircase(n_steps, 0, n_steps).cuts(lambda x: apply(distinct, x), len(first))
     return [cuts[k] for k in group.ravel()]

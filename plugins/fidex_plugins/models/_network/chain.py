@@ -1,7 +1,7 @@
 """Folding a chain of linear steps, normalisations and activations into dense layers."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -27,14 +27,12 @@ def foreign(step: str) -> ModelError:
     )
 
 
-class Affine(NamedTuple):
+@dataclass
+class Affine:
     """`x * scale + shift`, with one number or one a unit."""
 
     scale: Any = 1.0
     shift: Any = 0.0
-
-    def then(self, other: "Affine") -> "Affine":
-        return Affine(self.scale * other.scale, self.shift * other.scale + other.shift)
 
 
 @dataclass
@@ -45,7 +43,7 @@ class Stage:
     weights: Floats
     bias: Floats
     before: Affine
-    after: Affine
+    after: Affine = field(default_factory=Affine)
     activation: Activation = "identity"
     slope: float = 0.01
 
@@ -80,14 +78,13 @@ class Chain:
         if self.stages and self.stages[-1].activation == "softmax":
             raise foreign("a softmax before its last layer")
         bias = np.zeros(weights.shape[1]) + bias
-        self.stages.append(Stage(name, weights, bias, self._waiting, Affine()))
+        self.stages.append(Stage(name, weights, bias, self._waiting))
         self._waiting, self._last_step = Affine(), ""
 
     def affine(self, step: str, scale: Any = 1.0, shift: Any = 0.0) -> None:
-        if self._is_open:
-            self.stages[-1].after = self.stages[-1].after.then(Affine(scale, shift))
-        else:
-            self._waiting, self._last_step = self._waiting.then(Affine(scale, shift)), step
+        so_far = self.stages[-1].after if self._is_open else self._waiting
+        so_far.scale, so_far.shift = so_far.scale * scale, so_far.shift * scale + shift
+        self._last_step = "" if self._is_open else step
 
     def normalise(self, step: str, numbers: list[Any], eps: float) -> None:
         gain, offset, mean, variance = numbers

@@ -282,7 +282,7 @@ class NetworkPredictor(BasePredictor):
                 hider = f"{self.name}, which behind a staircase of {grid.steps:,} steps only {kept}"
                 found = Hyperplanes.from_splits(rows, {}, hider)
                 return replace(found, notes=[*found.notes, *self._assumptions([], False)])
-            cuts = grid.cuts(self._float)
+            cuts = grid.cuts()
             details |= {"n_steps": grid.steps, "agreement": agreement, "agreement_rows": count}
             notes = [
                 f"The cuts are those of a staircase of {grid.steps:,} steps grafted onto "
@@ -314,8 +314,8 @@ class NetworkPredictor(BasePredictor):
         # A table's columns may be skewed, so that most rows crowd into a few of 255 steps.
         ladder = [self._n_steps] if self._n_steps else [255] if self._view.is_image else [255, 4095]
         for steps in ladder:
-            grid = Grid.fit(numbers, self._view, steps)
-            moved = np.where(is_number, apply(grid.layer(self._float), values), values)
+            grid = Grid(numbers, self._view, steps, self._float)
+            moved = np.where(is_number, apply(grid.layer, values), values)
             said = self._run(sample.with_values(moved), self._reading.outputs)
             agreement = float(self._is_kept(said, expected).mean())
             if agreement == 1:

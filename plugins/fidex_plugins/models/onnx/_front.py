@@ -1,6 +1,8 @@
 """The steps in front of a graph's trees or dense layers, traced back to the user's features."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +10,9 @@ import onnx
 
 from fidex_core import Column, ColumnMap, Table
 from fidex_plugins.models._base import Floats, Index
+from fidex_plugins.models._network.reading import Outputs
 from fidex_plugins.models.onnx._graph import RESHAPING, Graph, attributes
-from fidex_plugins.models.onnx._session import Feeds, Session
+from fidex_plugins.models.onnx._session import Session
 
 # With constants for their other inputs, these only rise or only fall with each value.
 _MONOTONE = {"Scaler", "Binarizer", "Add", "Sub", "Mul", "Div", "Clip", "Floor", "Min", "Max"}
@@ -30,27 +33,21 @@ class Origin(NamedTuple):
     is_clipped: bool = False
 
 
+@dataclass
 class Tracer:
     """Follows a row's values through the nodes. `categories` gathers those that encoders know.
 
     `widths` holds how many values each tensor has for a row, where that is known.
     """
 
-    def __init__(
-        self,
-        graph: Graph,
-        inputs: Mapping[str, Sequence[int]],
-        categorical: Collection[int] = (),
-        widths: Mapping[str, int] | None = None,
-    ) -> None:
-        self.origins = {
-            name: [Origin(frozenset([int(j)])) for j in features]
-            for name, features in inputs.items()
-        }
-        self.categories: dict[int, list[Any]] = {}
-        self._graph, self._categorical, self._widths = graph, categorical, widths
+    graph: Graph
+    categorical: Set[int] = frozenset()
+    widths: Mapping[str, int] | None = None
+    categories: dict[int, list[Any]] = field(default_factory=dict)
 
-    def follow(self, nodes: Sequence[onnx.NodeProto]) -> "Tracer":
+    def follow(self, orders: Mapping[str, Index], nodes: Sequence[onnx.NodeProto]) -> "Tracer":
+        """Fill in the `origins` of each tensor, from the features that each input holds."""
+        self.origins = {n: [Origin(frozenset([int(j)])) for j in orders[n].flat] for n in orders}
         for node in nodes:
             given = [self.origins[name] for name in node.input if name in self.origins]
             has_branches = any(attribute.HasField("g") for attribute in node.attribute)
@@ -58,29 +55,25 @@ class Tracer:
             if not given or node.op_type == "Shape":
                 continue
             try:
-                made = self._made(node, given)
+                made = self._made(node, given) if len(node.output) == 1 else []
             except (IndexError, ValueError):
-                made = None
+                made = []
             for name in node.output:
-                width = len(made or "?") if self._widths is None else self._widths.get(name, 1)
-                is_traced = made is not None and len(made) == width and len(node.output) == 1
-                everything = [origin for row in given for origin in row]
-                self.origins[name] = (
-                    made if made and is_traced else [_hidden(node.op_type, everything)] * width
-                )
+                width = (len(made) or 1) if self.widths is None else self.widths.get(name, 1)
+                self.origins[name] = _of_width(made, width, node.op_type, given)
         return self
 
-    def _made(self, node: onnx.NodeProto, given: list[list[Origin]]) -> list[Origin] | None:
+    def _made(self, node: onnx.NodeProto, given: list[list[Origin]]) -> list[Origin]:
         kind, settings, first = node.op_type, attributes(node), given[0]
-        if kind == "Cast" and settings["to"] in _WHOLE and self._widths is not None:
+        if kind == "Cast" and settings["to"] in _WHOLE and self.widths is not None:
             return [self._made_whole(origin, settings["to"]) for origin in first]
         if kind in RESHAPING or (kind == "Cast" and settings["to"] != onnx.TensorProto.BOOL):
             return first
         if kind in ("Concat", "FeatureVectorizer") and len(given) == len(node.input):
             return [origin for row in given for origin in row]
         if kind == "ArrayFeatureExtractor" or (kind == "Gather" and settings.get("axis")):
-            places = self._graph.constant(node.input[1])
-            return None if places is None else [first[k] for k in places.flat]
+            places = self.graph.constant(node.input[1])
+            return [] if places is None else [first[k] for k in places.flat]
         if kind == "OneHotEncoder":
             known = settings.get("cats_strings") or settings["cats_int64s"]
             self._learn(first, known)
@@ -99,11 +92,11 @@ class Tracer:
         if kind in _ELEMENTWISE:
             rows = [row * max(map(len, given)) if len(row) == 1 else row for row in given]
             return [self._encoded(kind, origins) for origins in zip(*rows, strict=True)]
-        return None
+        return []
 
     def _made_whole(self, origin: Origin, to: int) -> Origin:
         """Such a cast keeps the order of numbers only within the range of its type."""
-        if origin.is_clipped or origin.features <= set(self._categorical):
+        if origin.is_clipped or origin.features <= self.categorical:
             return origin
         if not origin.is_raw or to != onnx.TensorProto.INT64:  # Narrower types wrap around.
             return _hidden("Cast", [origin])
@@ -112,7 +105,7 @@ class Tracer:
         return origin._replace(breaks=(*origin.breaks, -edge, edge))
 
     def _imputed(self, origin: Origin, gap: float) -> Origin:
-        if np.isnan(gap) or origin.features <= set(self._categorical):
+        if np.isnan(gap) or origin.features <= self.categorical:
             return origin
         if not origin.is_raw:
             return _hidden("Imputer", [origin])
@@ -124,7 +117,7 @@ class Tracer:
     def _encoded(self, step: str, origins: Sequence[Origin]) -> Origin:
         """Any function of one categorical feature can be read off, category by category."""
         features = frozenset().union(*(origin.features for origin in origins))
-        is_known = len(features) == 1 and features <= {*self._categorical, *self.categories}
+        is_known = len(features) == 1 and features <= {*self.categorical, *self.categories}
         if is_known and not any(origin.hidden_by for origin in origins):
             return Origin(features, is_raw=False)
         return _hidden(step, origins)
@@ -144,38 +137,36 @@ def _hidden(step: str, origins: Sequence[Origin]) -> Origin:
     return Origin(frozenset().union(*(o.features for o in set(origins))), earlier or step, False)
 
 
+def _of_width(made: list[Origin], width: int, step: str, given: list[list[Origin]]) -> list[Origin]:
+    """What a step `made`, if that fills its output. Otherwise it hides all that it was `given`."""
+    return made if len(made) == width else [_hidden(step, [*chain(*given)])] * width
+
+
+@dataclass
 class Front:
     """What a graph computes as far as the tensor `name`, for the reference `rows`.
 
-    `feeds` gives the graph's inputs for rows, and `orders` the features that each input holds.
+    `run` gives rows to a session, and `orders` holds the features of each input.
     """
 
-    def __init__(
-        self,
-        graph: Graph,
-        name: str,
-        rows: Table,
-        orders: Mapping[str, Index],
-        feeds: Callable[[Table], Feeds],
-        batch: int | None,
-    ) -> None:
-        self._rows, self._feeds, self._batch, self._name = rows, feeds, batch, name
+    graph: Graph
+    name: str
+    rows: Table
+    orders: Mapping[str, Index]
+    run: Callable[[Session, Table], Outputs]
+
+    def __post_init__(self) -> None:
+        graph, name, rows, one = self.graph, self.name, self.rows, self.rows.take([0])
         nodes, varying = graph.ancestors([name]), graph.varying()
         names = [output for node in nodes for output in node.output if output in varying]
         self._session = Session(graph.part(nodes, [name]), "the model's first steps")
-        one = feeds(rows.take([0]))
-        found = Session(graph.part(nodes, names), name).run(one, None, batch) if names else {}
+        found = self.run(Session(graph.part(nodes, names), name), one) if names else {}
+        widths = {tensor: values.shape[1] for tensor, values in found.items()}
         categorical = {j for j, f in enumerate(rows.schema.features) if f.kind == "category"}
-        tracer = Tracer(
-            graph,
-            {port: order.ravel().tolist() for port, order in orders.items()},
-            categorical,
-            {tensor: values.shape[1] for tensor, values in found.items()},
-        ).follow(nodes)
-        origins, sample = tracer.origins[name], self._session.run(one, None, batch)[name]
-        if len(origins) != sample.shape[1]:
-            origins = [_hidden("its first steps", origins)] * sample.shape[1]
-        self.is_double = sample.dtype == np.float64
+        traced = Tracer(graph, categorical, widths).follow(self.orders, nodes).origins[name]
+        sample = self.run(self._session, one)[name]
+        origins = _of_width(traced, sample.shape[1], "its first steps", [traced])
+        self.dtype = np.float64 if sample.dtype == np.float64 else np.float32
         self._sources = [min(origin.features) for origin in origins]
         columns = [
             column.stepped() if j in categorical else column.mapped(self._compute, k, origin.breaks)
@@ -185,17 +176,15 @@ class Front:
         self.columns = ColumnMap(columns, lambda r: np.nan_to_num(self._run(r), nan=np.nan), rows)
 
     def _run(self, rows: Table) -> Floats:
-        values = self._session.run(self._feeds(rows), None, self._batch)[self._name]
-        return values.astype(np.float64 if self.is_double else np.float32).astype(np.float64)
+        return self.run(self._session, rows)[self.name].astype(self.dtype).astype(np.float64)
 
     def _compute(self, values: Floats, keys: Index) -> Floats:
         """In onnxruntime's own arithmetic. Columns of one feature need a run each."""
-        made, waiting = np.empty(values.shape), list(enumerate(keys.tolist()))
-        while waiting:
-            turn = {self._sources[key]: (place, key) for place, key in waiting}
-            places, columns = map(list, zip(*turn.values(), strict=True))
-            matrix = np.repeat(self._rows.values_at([0]).astype(np.float64), len(values), axis=0)
-            matrix[:, list(turn)] = values[:, places]
-            made[:, places] = self._run(self._rows.with_values(matrix))[:, columns]
-            waiting = sorted(set(waiting) - set(turn.values()))
+        made, waiting = np.empty(values.shape), np.arange(len(keys))
+        while len(waiting):
+            features, firsts = np.unique(np.take(self._sources, keys[waiting]), return_index=True)
+            places, waiting = waiting[firsts], np.delete(waiting, firsts)
+            matrix = np.repeat(self.rows.values_at([0]).astype(np.float64), len(values), axis=0)
+            matrix[:, features] = values[:, places]
+            made[:, places] = self._run(self.rows.with_values(matrix))[:, keys[places]]
         return made

@@ -1,7 +1,7 @@
 """Writing arithmetic in front of a graph's inputs."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -31,60 +31,50 @@ def graft(
         model.opset_import.append(helper.make_opsetid("", _OLDEST_OPSET))
     elif max(versions) < _OLDEST_OPSET:
         model = version_converter.convert_version(model, _OLDEST_OPSET)
-    graph = model.graph
-    writer = _Writer(graph, max([_OLDEST_OPSET, *versions]))
-    results = {name: writer.write(name, *front) for name, front in fronts.items()}
+    graph, opset, nodes = model.graph, max([_OLDEST_OPSET, *versions]), []
+    taken = {name for node in all_nodes(graph) for name in (*node.input, *node.output)}
+    names = (f"fidex/{n}" for n in count() if f"fidex/{n}" not in taken)
+
+    def add(operator: str, *inputs: str, **attributes: Any) -> str:
+        name = next(names)
+        nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
+        return name
+
+    results = {name: name for name in fronts}
+    for name, (dtype, steps) in fronts.items():
+        for operator, operands, attributes in _operators(steps, dtype, opset):
+            # Constant nodes, not initializers, which old and new files list in different ways.
+            constants = [add("Constant", value=numpy_helper.from_array(x)) for x in operands]
+            results[name] = add(operator, results[name], *constants, **attributes)
     for node in all_nodes(graph):
         node.input[:] = [results.get(name, name) for name in node.input]
     for value in (*graph.input, *graph.value_info):
         if value.name in fronts:
             value.type.tensor_type.elem_type = np_dtype_to_tensor_dtype(fronts[value.name][0])
-    for position, node in enumerate(writer.nodes):
+    for position, node in enumerate(nodes):
         graph.node.insert(position, node)
     return model
 
 
-class _Writer:
-    """Uses Constant nodes, not initializers, which old and new files list in different ways."""
-
-    def __init__(self, graph: onnx.GraphProto, opset: int) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        taken = {name for node in all_nodes(graph) for name in (*node.input, *node.output)}
-        self._names = (name for n in count() if (name := f"fidex/{n}") not in taken)
-        self._opset = opset
-
-    def write(self, value: str, dtype: np.dtype[Any], steps: Sequence[Step]) -> str:
-        """Add nodes for the steps, and return the name of their result."""
-        for operator, operand in steps:
-            if operator in BINARY:
-                value = self._node(operator, value, self._constant(_compact(operand), dtype))
-            elif operator == "Clip":
-                value = self._clip(value, dtype, *operand)
-            elif operator == "Floor":
-                value = self._node(operator, value)
-            elif operand != dtype:
-                value, dtype = self._cast(value, operand), np.dtype(operand)
-        return value
-
-    def _clip(self, value: str, dtype: np.dtype[Any], low: float, high: float) -> str:
-        if dtype == np.float64 and self._opset < 12:
+def _operators(steps: Sequence[Step], dtype: Any, opset: int) -> Iterator[tuple[str, list, dict]]:
+    """The steps on values of this type, as operators with their constants and attributes."""
+    for operator, operand in steps:
+        if operator in BINARY:
+            yield operator, [_compact(operand).astype(dtype)], {}
+        elif operator == "Floor":
+            yield operator, [], {}
+        elif operator == "Cast":
+            if operand != dtype:
+                dtype = np.dtype(operand)
+                yield operator, [], {"to": np_dtype_to_tensor_dtype(dtype)}
+        elif dtype == np.float64 and opset < 12:
             # onnxruntime clips only float32 there, which holds every level of a staircase.
-            narrow = self._clip(self._cast(value, np.float32), np.dtype(np.float32), low, high)
-            return self._cast(narrow, dtype)
-        if self._opset < 11:
-            return self._node("Clip", value, min=low, max=high)
-        return self._node("Clip", value, self._constant(low, dtype), self._constant(high, dtype))
-
-    def _cast(self, value: str, dtype: Any) -> str:
-        return self._node("Cast", value, to=np_dtype_to_tensor_dtype(np.dtype(dtype)))
-
-    def _constant(self, value: Any, dtype: np.dtype[Any]) -> str:
-        return self._node("Constant", value=numpy_helper.from_array(np.asarray(value, dtype)))
-
-    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = next(self._names)
-        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
-        return name
+            narrow = [Step("Cast", np.float32), Step("Clip", operand), Step("Cast", dtype)]
+            yield from _operators(narrow, dtype, opset)
+        elif opset < 11:
+            yield operator, [], {"min": operand[0], "max": operand[1]}
+        else:
+            yield operator, [np.array(bound, dtype) for bound in operand], {}
 
 
 def _compact(operand: NDArray[Any]) -> NDArray[Any]:

@@ -72,14 +72,14 @@ class Graph:
     """A model's graph, indexed for looking things up. It never changes the model."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
-        self.model = model
-        graph = model.graph
+        self.model, graph = model, model.graph
+        self.outputs = [output.name for output in graph.output]
         self._initializers = {tensor.name: tensor for tensor in graph.initializer}
         self._producers = {name: node for node in graph.node for name in node.output}
-        self.readers: dict[str, list[onnx.NodeProto]] = {}
+        self._readers: dict[str, list[onnx.NodeProto]] = {}
         for node in (node for node in all_nodes(graph) if node.op_type != "Shape"):
             for name in node.input:
-                self.readers.setdefault(name, []).append(node)
+                self._readers.setdefault(name, []).append(node)
         # Old files list their weights among the inputs.
         self.ports = [Port.of(v) for v in graph.input if v.name not in self._initializers]
 
@@ -100,6 +100,17 @@ class Graph:
             return inner.transpose(attributes(node).get("perm"))
         return self.constant(node.input[0]) if kind in ("Identity", "Cast", "CastLike") else None
 
+    def operand(self, node: onnx.NodeProto) -> NDArray[Any] | None:
+        """The constant that this node adds, subtracts, multiplies or divides by."""
+        left, right = map(self.constant, node.input)
+        return left if right is None and node.op_type in ("Add", "Mul") else right
+
+    def sole_readers(self, name: str) -> Iterator[onnx.NodeProto]:
+        """The nodes that all of this tensor goes through, one after another."""
+        while len(readers := self._readers.get(name, [])) == 1:
+            yield readers[0]
+            name = readers[0].output[0]
+
     def source(self, name: str) -> onnx.NodeProto | None:
         """The node that computes the values called `name`, before any reshaping or cast."""
         node = self._producers.get(name)
@@ -114,7 +125,7 @@ class Graph:
 
     def is_cut_by(self, names: Collection[str]) -> bool:
         """Whether the outputs depend on the inputs through these tensors alone."""
-        return self.varying(names).isdisjoint(output.name for output in self.model.graph.output)
+        return self.varying(names).isdisjoint(self.outputs)
 
     def ancestors(self, names: Collection[str]) -> list[onnx.NodeProto]:
         """The nodes that these tensors are computed by, in order."""
@@ -166,11 +177,10 @@ class Graph:
     @property
     def is_regressor(self) -> bool:
         """Whether the file says so. A network with one output may as well give a margin."""
-        outputs = [output.name for output in self.model.graph.output]
         # The converters call a regressor's output so, and give every classifier a label.
-        if outputs == ["variable"] and self.model.producer_name in ("skl2onnx", "OnnxMLTools"):
+        if self.outputs == ["variable"] and self.model.producer_name in ("skl2onnx", "OnnxMLTools"):
             return True
-        sources = [self.source(name) for name in outputs]
+        sources = [self.source(name) for name in self.outputs]
         sources = [self.source(n.input[0]) if n and n.op_type == "Exp" else n for n in sources]
         return all(node is not None and _predicts_a_number(node) for node in sources)
 

@@ -5,9 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import onnx
@@ -42,11 +41,9 @@ class ONNXPredictor(NetworkPredictor):
         elif not isinstance(model, onnx.ModelProto):
             raise ModelError(f"Expected an ONNX file or model, but got a {type(model).__name__}.")
         self._session = Session(model, self.name)
-        self._graph = self._session.graph
-        self._ports = self._graph.ports
+        self._graph, self._ports = self._session.graph, self._session.graph.ports
         self._numeric_ports = [port for port in self._ports if not port.is_text]
         self._float = np.result_type(np.float32, *(port.dtype for port in self._numeric_ports))
-        self._declared_shape = self._ports[0].shape
         self._gap = self._graph.missing_text
         self._is_regressor |= self._graph.is_regressor and self._output_kind is None
         if step := self._graph.training_step:
@@ -54,40 +51,35 @@ class ONNXPredictor(NetworkPredictor):
                 f"{self.name} has {step} in training mode, so a row's answer is random or depends "
                 "on its batch. Call eval() on the module, and export it again."
             )
-        if len(self._ports) > 1 and not all(port.size for port in self._ports):
-            shapes = {port.name: port.shape for port in self._ports}
+        shapes, count = {p.name: p.shape for p in self._ports}, sum(p.size for p in self._ports)
+        if len(shapes) > 1 and not all(port.size for port in self._ports):
             raise ModelError(
                 f"{self.name} has several inputs, of these shapes: {shapes}. "
                 "Expected one input, or inputs of fixed sizes that take a table's columns in order."
             )
-        self.inputs = self._read_inputs()
+        self._declared_shape = self._ports[0].shape if len(shapes) == 1 else (count,)
+        self.inputs = self._inputs_for(self._declared_shape)
+        if self._declared_shape == (count,):
+            self.inputs = self._with_columns(count)
 
-    def _read_inputs(self) -> Inputs:
-        ports, inputs = self._ports, self._inputs_for(self._declared_shape)
-        if len(ports) == 1 and not (ports[0].size and len(ports[0].shape or ()) == 1):
-            return inputs
-        features = {name: block.ravel().tolist() for name, block in self._blocks().items()}
-        text = [j for port in ports if port.is_text for j in features[port.name]]
-        known = Tracer(self._graph, features).follow(self._graph.model.graph.node).categories
-        categories: dict[int, Sequence[Any]] = {**dict.fromkeys(text, ()), **known}
-        if len(ports) == 1:
-            return replace(inputs, categories=categories)
-        count = sum(port.size for port in ports)
-        return Inputs(
-            names=[port.name for port in ports] if count == len(ports) else None,
-            count=count,
-            categories=categories,
-            numeric=[j for j in range(count) if j not in categories],
-            spelling=partial(_spelt, [port.name for port in ports]),
-        )
+    def _with_columns(self, count: int) -> Inputs:
+        """Its `inputs`, with what the graph says of a table's columns."""
+        orders, names = self._split(np.arange(count)), [port.name for port in self._ports]
+        text = {int(j): () for port in self._ports if port.is_text for j in orders[port.name].flat}
+        known = Tracer(self._graph).follow(orders, self._graph.model.graph.node).categories
+        categories: dict[int, Sequence[Any]] = {**text, **known}
+        if len(names) == 1:
+            return replace(self.inputs, categories=categories)
+        numeric = [j for j in range(count) if j not in categories]
+        named = names if count == len(names) else None
+        return Inputs(named, count, categories, numeric, partial(_spelt, names))
 
-    def _blocks(self) -> dict[str, Index]:
-        """The features of each input, if they take them in order."""
-        ends = accumulate(port.size for port in self._ports)
-        return {
-            port.name: np.arange(end - port.size, end).reshape(cast(Any, port.shape))
-            for port, end in zip(self._ports, ends, strict=True)
-        }
+    def _split(self, order: Index) -> dict[str, Index]:
+        """The features of each input. One takes the whole row, and several its columns in order."""
+        if len(self._ports) == 1:
+            return {self._ports[0].name: order}
+        blocks = iter(np.split(order, np.cumsum([port.size for port in self._ports])))
+        return {port.name: next(blocks).reshape(port.shape) for port in self._ports}
 
     def save_grafted(self, path: str | os.PathLike[str]) -> None:
         """Write the model with its staircase in front, as one ONNX file.
@@ -98,25 +90,24 @@ class ONNXPredictor(NetworkPredictor):
         grid, fronts = None if self._own_cuts() is not None else self._graft(True)[0], {}
         for port in self._numeric_ports:
             last = self._preparation(port) if self._scaling else [Step("Cast", port.dtype)]
-            steps = [*(grid.layer(self._float) if grid else ()), *last]
+            steps = [*(grid.layer if grid else ()), *last]
             taken = working_type(port.dtype) if self._scaling else port.dtype
             fronts[port.name] = taken, for_features(steps, self._orders[port.name])
         write_atomically(path, graft(self._graph.model, fronts).SerializeToString())
 
     def _connect(self) -> None:
-        self._offers: dict[type, object] = {}
         if len(self._ports) == 1:
             return super()._connect()
         self._see(None)
-        names, blocks = list(map(self.inputs.spelling, self._rows.schema.names)), self._blocks()
-        if any(name in names and names.index(name) not in blocks[name] for name in blocks):
+        names = list(map(self.inputs.spelling, self._rows.schema.names))
+        order = np.arange(len(names))
+        if any(n in names and names.index(n) not in own for n, own in self._split(order).items()):
             sizes = {port.name: port.size for port in self._ports}
             raise DataError(f"Put the columns in the order of the model's inputs: {sizes}.")
-        self._lay_out(np.arange(len(names)))
+        self._lay_out(order)
 
     def _lay_out(self, order: Index) -> None:
-        """One input takes the whole row. Several take its columns in order."""
-        self._orders = {self._ports[0].name: order} if len(self._ports) == 1 else self._blocks()
+        self._orders, self._offers = self._split(order), dict[type, object]()
         self._check_whole_numbers()
         self._batch = self._session.batch_for(self._feeds(self._rows.take([0, -1])))
 
@@ -179,7 +170,10 @@ class ONNXPredictor(NetworkPredictor):
         return replace(planes, details={"staircase": {"grafted": False}})
 
     def _front(self, name: str) -> Front:
-        return Front(self._graph, name, self._rows, self._orders, self._feeds, self._batch)
+        return Front(self._graph, name, self._rows, self._orders, self._run_in)
+
+    def _run_in(self, session: Session, rows: Table) -> Outputs:
+        return session.run(self._feeds(rows), None, self._batch)
 
     def _inside(self, kind: type) -> Any:
         if kind is DenseLayers and kind not in self._offers:
@@ -196,7 +190,7 @@ class ONNXPredictor(NetworkPredictor):
         front, reading, rows = self._front(nodes[0].input[0]), self._reading, self._sample(200)
         is_margin = reading.kind == "logits" or self._ends_in_sigmoid(reading.scores or "")
         edge = 0.5 if reading.is_lone and not is_margin else 0.0
-        trees = Operator(nodes[0]).trees(self._graph, self.classes, edge, front.is_double)
+        trees = Operator(nodes[0]).trees(self._graph, self.classes, edge, front.dtype)
         answers, scores = self.predict_and_score(rows)
         number = answers if self._is_regressor else None if scores is None else scores[:, -1]
         trees = with_link(trees, front.columns.transform(rows), number)
@@ -228,10 +222,10 @@ class ONNXPredictor(NetworkPredictor):
         found: dict[int, Floats] = {}
         for port in self._numeric_ports:
             order = self._orders[port.name]
-            if (layer := find_staircase(self._graph, port, order.shape)) is None:
+            if (stairs := find_staircase(self._graph, port.name, order)) is None:
                 return None
-            signal = [*for_features(self._preparation(port), order.ravel()), *layer[1]]
-            cuts = arithmetic.exact_cuts(layer[0], signal, order.size)
+            signal = [*for_features(self._preparation(port), order.ravel()), *stairs[0]]
+            cuts = arithmetic.exact_cuts(signal, stairs[1], order.size)
             found |= dict(zip(order.ravel().tolist(), cuts, strict=True))
         return [found.get(j, np.empty(0)) for j in range(len(self._rows.schema))]
 

@@ -16,10 +16,8 @@ Feeds = Mapping[str, NDArray[Any]]
 
 class Session:
     def __init__(self, model: onnx.ModelProto, name: str) -> None:
-        self.graph = Graph(model)
-        self._name = name
-        self._outputs = [output.name for output in model.graph.output]
-        if not self._outputs or not self.graph.ports:
+        self.graph, self._name = Graph(model), name
+        if not self.graph.outputs or not self.graph.ports:
             raise ModelError(f"{name} has no graph with inputs and outputs. Export it again.")
         options = onnxruntime.SessionOptions()
         # Failures still raise. Idle threads that spin would slow the search that follows.
@@ -54,7 +52,7 @@ class Session:
 
     def run(self, feeds: Feeds, names: Sequence[str] | None, batch: int | None) -> Outputs:
         """These outputs, or all, as rows × columns. Those that have no such form are left out."""
-        wanted, count = names or self._outputs, len(next(iter(feeds.values())))
+        wanted, count = names or self.graph.outputs, len(next(iter(feeds.values())))
 
         def run(some: Any) -> Outputs:
             answers = self._runtime.run(wanted, {name: rows[some] for name, rows in feeds.items()})

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import pandas as pd
 from numpy.typing import NDArray
 from onnx import numpy_helper
 from scipy.special import expit
@@ -47,15 +48,13 @@ class Operator:
             for name, value in attributes(node).items()
         }
         self._lists = _as_older(lists) if node.op_type == "TreeEnsemble" else lists
-        self._keys = self._key("nodes_treeids", "nodes_nodeids")
-        self._order = np.argsort(self._keys)
+        self._keys = pd.Index(self._key("nodes_treeids", "nodes_nodeids"))
 
     def _key(self, trees: str, nodes: str) -> NDArray[np.int64]:
         return (np.array(self._lists[trees], np.int64) << 32) + self._lists[nodes]
 
     def _places(self, trees: str, nodes: str) -> NDArray[np.intp]:
-        found = self._keys.searchsorted(self._key(trees, nodes), sorter=self._order)
-        return self._order[found.clip(max=len(self._keys) - 1)]
+        return self._keys.get_indexer(self._key(trees, nodes))
 
     def splits(self) -> Trees:
         lists, modes = self._lists, np.array(self._lists["nodes_modes"])
@@ -81,7 +80,7 @@ class Operator:
         )
         return replace(trees, roots=np.flatnonzero(np.diff(lists["nodes_treeids"], prepend=-1)))
 
-    def trees(self, graph: Graph, classes: Sequence[Any], edge: float, is_double: bool) -> Trees:
+    def trees(self, graph: Graph, classes: Sequence[Any], edge: float, dtype: Any) -> Trees:
         """The whole trees, but for their link. `edge` is for an operator that gives no label."""
         lists, splits = self._lists, self.splits()
         aggregate = lists.get("aggregate_function", b"SUM")
@@ -106,7 +105,7 @@ class Operator:
             scored = targets[0] if is_lone else 1
             values, base = values[:, [scored]], base[[min(scored, len(base) - 1)]]
             edge = 0.5 if is_lone and (weights >= 0).all() else 0.0
-        sums = Sums(values, base, None, np.float64 if is_double else np.float32, edge)
+        sums = Sums(values, base, None, dtype, edge)
         # The order of the trees depends on the batch and the threads. Coarse weights add exactly.
         is_exact = not (np.r_[weights, base] * 256 % 1).any() and abs(weights).sum() < 2**15
         return summed(splits, sums._replace(fixed_order=is_exact), classes)

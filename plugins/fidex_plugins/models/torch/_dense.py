@@ -1,50 +1,32 @@
 """A torch module as dense layers, if its `forward` is a chain of linear layers and activations."""
 
 import copy
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from numpy.typing import ArrayLike
 
-from fidex_core import ModelError, Predictor, Table
-from fidex_core.capabilities import DenseLayers, Layer, Retrainable
+from fidex_core import ModelError
+from fidex_core.capabilities import Layer
 from fidex_plugins.models._network.chain import Chain, Stage, foreign
 
 _NO_EFFECT = {"dropout", "identity", "flatten", "view", "reshape", "squeeze", "contiguous", "float"}
 _SHAPE_QUERIES = {"size", "getattr"}
 
 
-@dataclass
-class ModuleLayers(DenseLayers, Retrainable):
-    """`feed` gives what the module is fed, and `rebuild` adapts a retrained copy of it."""
-
-    module: torch.nn.Module
-    feed: Callable[[Table], ArrayLike]
-    rebuild: Callable[[torch.nn.Module], Predictor]
-
-    def __post_init__(self) -> None:
-        self._stages = _stages(self.module)
-
-    def layers(self) -> Sequence[Layer]:
-        return [stage.layer() for stage in self._stages]
-
-    def encode(self, rows: Table) -> ArrayLike:
-        return self.feed(rows)
-
-    def with_layers(self, layers: Sequence[Layer]) -> tuple[Any, Predictor]:
-        module = copy.deepcopy(self.module)
-        for stage, layer in zip(self._stages, layers, strict=True):
-            linear = module.get_submodule(stage.name)
-            weights, bias = stage.unfolded(layer)
-            for name, array in (("weight", weights.T), ("bias", bias)):
-                tensor = torch.tensor(array).to(linear.weight).contiguous()
-                setattr(linear, name, torch.nn.Parameter(tensor))
-        return module, self.rebuild(module)
+def rewritten(module: torch.nn.Module, stages: list[Stage], layers: Sequence[Layer]) -> Any:
+    """A copy of the module whose `stages` make these layers."""
+    module = copy.deepcopy(module)
+    for stage, layer in zip(stages, layers, strict=True):
+        linear = module.get_submodule(stage.name)
+        weights, bias = stage.unfolded(layer)
+        for name, array in (("weight", weights.T), ("bias", bias)):
+            tensor = torch.tensor(array).to(linear.weight).contiguous()
+            setattr(linear, name, torch.nn.Parameter(tensor))
+    return module
 
 
-def _stages(module: torch.nn.Module) -> list[Stage]:
+def stages_of(module: torch.nn.Module) -> list[Stage]:
     chain = Chain()
     if type(module) is torch.nn.Linear:
         chain.linear("", _array(module.weight).T, _array(module.bias))

@@ -11,13 +11,14 @@ import torch
 from numpy.typing import NDArray
 
 from fidex_core import DataError, Hyperplanes, ModelError, Table
-from fidex_core.capabilities import TreeEnsemble
+from fidex_core.capabilities import DenseLayers, Layer, Retrainable, TreeEnsemble
 from fidex_plugins.models._base import Floats, Index
 from fidex_plugins.models._network.arithmetic import Step, apply
+from fidex_plugins.models._network.chain import Stage
 from fidex_plugins.models._network.feeding import arranged
 from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
 from fidex_plugins.models._network.reading import Outputs, are_close, in_batches
-from fidex_plugins.models.torch._dense import ModuleLayers
+from fidex_plugins.models.torch._dense import rewritten, stages_of
 from fidex_plugins.models.torch._evaluation_mode import MODULE_LOCK, evaluating
 from fidex_plugins.models.torch._exported import exported_sizes
 from fidex_plugins.models.torch._layer import StaircaseLayer
@@ -26,13 +27,14 @@ _RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select",
 _WANTS_WHOLE_NUMBERS = re.compile(r"\bLong\b|must be long")
 
 
-class TorchPredictor(NetworkPredictor):
+class TorchPredictor(NetworkPredictor, DenseLayers, Retrainable):
     """A module whose `forward` takes one tensor. docs/images.md lists the options.
 
     It runs in evaluation mode on its own device, and is left as it was found.
     """
 
     _takes_codes = False
+    _stages: list[Stage]  # once it is offered as dense layers
 
     def _open(self, model: Any) -> None:
         if isinstance(model, torch.export.ExportedProgram):
@@ -50,41 +52,44 @@ class TorchPredictor(NetworkPredictor):
     def _inside(self, kind: type) -> Any:
         if kind is TreeEnsemble:
             return None
-        layers = ModuleLayers(self._module, self._encode, self._with_module)
+        stages = stages_of(self._module)
         if (np.diff(self._order.ravel()) != 1).any():
             raise ModelError("It takes the channels in another order. Move them there first.")
-        return layers
+        return self._with(_stages=stages)
 
-    def _with_module(self, module: torch.nn.Module) -> "TorchPredictor":
-        return self._with(_module=module)
+    def layers(self) -> Sequence[Layer]:
+        return [stage.layer() for stage in self._stages]
+
+    def encode(self, rows: Table) -> NDArray[Any]:
+        return self._prepare(self._numbers(rows)).reshape(len(rows), -1)
+
+    def with_layers(self, layers: Sequence[Layer]) -> tuple[Any, "TorchPredictor"]:
+        module = rewritten(self._module, self._stages, layers)
+        return module, self._with(_module=module)
 
     def _lay_out(self, order: Index) -> None:
-        self._order = order
-        # Two rows, because torch takes one gray image for a batch.
-        pair, self._takes_codes = self._numbers(self._rows.take([0, -1])), False
+        self._order, self._takes_codes = order, False
         try:
-            outputs = self._call_steadily(pair)
+            self._check_answers()
         except (RuntimeError, IndexError) as error:
             if not _WANTS_WHOLE_NUMBERS.search(str(error)):
                 raise
             self._takes_codes = True
-            outputs = self._call_steadily(pair)
-        if not outputs:
-            raise ValueError("it does not give one label or vector of scores a row")
+            self._check_answers()
 
-    def _call_steadily(self, pair: NDArray[Any]) -> Outputs:
-        """The outputs for two rows, unless the module answers at random."""
+    def _check_answers(self) -> None:
         with MODULE_LOCK, torch.random.fork_rng(devices=[]):
-            outputs = self._call(pair)
-            sample = self._numbers(self._sample(64))
-            once, again = self._call(sample), self._call(sample)
+            # Two rows, because torch takes one gray image for a batch.
+            batches = self._rows.take([0, -1]), self._sample(64), self._sample(64)
+            outputs, once, again = (self._forward(batch, None) for batch in batches)
         if not are_close(once, again):
             raise ModelError(
                 f"{self.name} answers the same rows differently each time, so no rule can hold. "
                 "Switch off dropout and other random steps: give F.dropout training=self.training, "
                 "and call eval() before you trace or export the module."
             )
-        return outputs
+        if not outputs:
+            raise ValueError("it does not give one label or vector of scores a row")
 
     def _weight(self) -> torch.Tensor:
         """A tensor with the type and the device that the module's input should have."""
@@ -93,9 +98,6 @@ class TorchPredictor(NetworkPredictor):
 
     def _prepare(self, numbers: NDArray[Any]) -> NDArray[Any]:
         return arranged(apply([Step("Cast", self._float), *self._scaling], numbers), self._order)
-
-    def _encode(self, rows: Table) -> NDArray[Any]:
-        return self._prepare(self._numbers(rows)).reshape(len(rows), -1)
 
     def _tensor(self, numbers: NDArray[Any]) -> torch.Tensor:
         weight = self._weight()
