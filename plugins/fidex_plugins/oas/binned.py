@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from fidex_plugins.oas.network import run
 from fidex_plugins.oas.training import train
 
 
+@dataclass(repr=False, eq=False)
 class BinnedMLPClassifier(ClassifierMixin, BaseEstimator):
     """Bins each feature into one-hot inputs, and trains sigmoid layers on them.
 
@@ -29,22 +31,13 @@ class BinnedMLPClassifier(ClassifierMixin, BaseEstimator):
     network. Fitting sets `cuts_`, `coefs_` and `intercepts_`.
     """
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Sequence[int] = (4,),
-        *,
-        cuts: Sequence[Sequence[float]] | None = None,
-        n_bins: int = 3,
-        steps: int = 2000,
-        learning_rate: float = 0.03,
-        random_state: int | None = 0,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.cuts = cuts
-        self.n_bins = n_bins
-        self.steps = steps
-        self.learning_rate = learning_rate
-        self.random_state = random_state
+    hidden_layer_sizes: Sequence[int] = (4,)
+    _: KW_ONLY
+    cuts: Sequence[Sequence[float]] | None = None
+    n_bins: int = 3
+    steps: int = 2000
+    learning_rate: float = 0.03
+    random_state: int | None = 0
 
     @core.waiting("Training the network")
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:

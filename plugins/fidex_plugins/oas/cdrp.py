@@ -1,14 +1,14 @@
 """Pruning by critical data routing paths: drop rules on inputs that their class does not need."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 from typing import Annotated
 
 import numpy as np
 
-from fidex_core import Condition, Reference, Rule, RuleExtractor, RuleSet, options
+from fidex_core import Condition, Reference, Rule, RuleSet, options
 from fidex_plugins.oas.cover import greedy_cover
 from fidex_plugins.oas.network import Floats, Network, rescaled
 from fidex_plugins.oas.space import Space, as_bits
@@ -16,6 +16,7 @@ from fidex_plugins.oas.training import fit_gates
 from fidex_plugins.oas.wrapping import Postprocessor, with_fidelities
 
 
+@dataclass(eq=False, kw_only=True)
 class CDRP(Postprocessor):
     """Prunes the rules of `extractor` with control gates, trained for each class.
 
@@ -25,20 +26,17 @@ class CDRP(Postprocessor):
     The gates are in `rules.details["cdrp"]["gates"]`.
     """
 
-    def __init__(
-        self,
-        extractor: RuleExtractor,
-        *,
-        threshold: Annotated[float, "A gate below this counts as closed."] = 0.07,
-        repair: Annotated[bool, "Restore the rules that rows need to stay explained."] = True,
-        gamma: Annotated[float, "The weight of the sum of the gates in their loss."] = 0.05,
-        steps: Annotated[int, "Steps of gradient descent on the gates."] = 30,
-    ) -> None:
-        super().__init__(extractor)
-        self.threshold = options.number("threshold", threshold)
-        self.repair = options.one_of("repair", repair, (True, False))
-        self.gamma = options.number("gamma", gamma)
-        self.steps = options.whole("steps", steps, 1)
+    threshold: Annotated[float, "A gate below this counts as closed."] = 0.07
+    repair: Annotated[bool, "Restore the rules that rows need to stay explained."] = True
+    gamma: Annotated[float, "The weight of the sum of the gates in their loss."] = 0.05
+    steps: Annotated[int, "Steps of gradient descent on the gates."] = 30
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.threshold = options.number("threshold", self.threshold)
+        self.repair = options.one_of("repair", self.repair, (True, False))
+        self.gamma = options.number("gamma", self.gamma)
+        self.steps = options.whole("steps", self.steps, 1)
 
     def extract(self, reference: Reference) -> RuleSet:
         rules = self.extractor.extract(reference)

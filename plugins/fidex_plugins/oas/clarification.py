@@ -1,12 +1,12 @@
 """Hidden unit clarification: explain a copy of the network whose hidden units are off or on."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
 
-from fidex_core import ModelError, OptionError, Reference, RuleExtractor, RuleSet, Wrapper, options
+from fidex_core import ModelError, OptionError, Reference, RuleSet, Wrapper, options
 from fidex_core.capabilities import Layer, Retrainable
 from fidex_plugins.oas.diagnosis import diagnosed
 from fidex_plugins.oas.network import Network, rescaled
@@ -14,6 +14,7 @@ from fidex_plugins.oas.training import train
 from fidex_plugins.oas.wrapping import Postprocessor, with_fidelities
 
 
+@dataclass(eq=False, kw_only=True)
 class Clarification(Postprocessor):
     """Trains a copy of the network further, and runs `extractor` on that copy.
 
@@ -24,22 +25,19 @@ class Clarification(Postprocessor):
     rules to both models.
     """
 
-    def __init__(
-        self,
-        extractor: RuleExtractor,
-        *,
-        c: Annotated[float, "How hard hidden outputs are pushed to off or on."] = 1.6,
-        steps: Annotated[int, "Steps of gradient descent on the copy."] = 2000,
-        learning_rate: Annotated[float, "The size of each step."] = 0.03,
-        labels: Annotated[
-            Literal["model", "true"], "Train towards the model's answers, or the true labels."
-        ] = "model",
-    ) -> None:
-        super().__init__(extractor)
-        self.c = options.number("c", c)
-        self.steps = options.whole("steps", steps, 1)
-        self.learning_rate = options.number("learning_rate", learning_rate, but=0)
-        self.labels = options.one_of("labels", labels, ("model", "true"))
+    c: Annotated[float, "How hard hidden outputs are pushed to off or on."] = 1.6
+    steps: Annotated[int, "Steps of gradient descent on the copy."] = 2000
+    learning_rate: Annotated[float, "The size of each step."] = 0.03
+    labels: Annotated[
+        Literal["model", "true"], "Train towards the model's answers, or the true labels."
+    ] = "model"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.c = options.number("c", self.c)
+        self.steps = options.whole("steps", self.steps, 1)
+        self.learning_rate = options.number("learning_rate", self.learning_rate, but=0)
+        self.labels = options.one_of("labels", self.labels, ("model", "true"))
 
     @property
     def needs(self) -> Sequence[type]:

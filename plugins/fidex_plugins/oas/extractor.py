@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal, NamedTuple
 
 import fidex_core as core
@@ -30,6 +30,7 @@ class _Found(NamedTuple):
     limit: str | None  # the option whose budget ran out
 
 
+@dataclass(eq=False, kw_only=True)
 class OAS(core.RuleExtractor):
     """Rules from a network's weights, each marked certified, refuted, uncertain or empirical.
 
@@ -41,41 +42,37 @@ class OAS(core.RuleExtractor):
     """
 
     needs = (DenseLayers,)
-    __repr__ = options.call_text
 
-    def __init__(
-        self,
-        *,
-        strategy: Annotated[
-            Literal["auto", "paper", "rows"], "The paper's search, or one guided by the rows."
-        ] = "auto",
-        form: Annotated[
-            Literal["set", "literal"], "Conditions as sets of bins, or as the paper's literals."
-        ] = "set",
-        selection: Annotated[
-            Literal["all", "greedy"], "Keep all of the paper's rules, or few that explain as much."
-        ] = "all",
-        n_bins: Annotated[int | None, "Bins for each feature that the model does not bin."] = None,
-        relax: Annotated[
-            bool, "Widen rules as far as the rows allow, beyond what is proved."
-        ] = True,
-        min_fidelity: Annotated[float, "The share of its rows on which a rule should hold."] = 1.0,
-        min_covering: Annotated[int, "The fewest rows that a rule should cover."] = 2,
-        max_rules: Annotated[int, "Stop a search that holds this many rules."] = 2000,
-        max_nodes: Annotated[int, "Stop a search after this many steps."] = 3_000_000,
-    ) -> None:
-        self.strategy = options.one_of("strategy", strategy, ("auto", "paper", "rows"))
-        self.form = options.one_of("form", form, ("set", "literal"))
-        self.selection = options.one_of("selection", selection, ("all", "greedy"))
-        self.n_bins = None if n_bins is None else options.whole("n_bins", n_bins, 2, 256)
-        self.relax = options.one_of("relax", relax, (True, False))
-        self.min_fidelity = options.number("min_fidelity", min_fidelity, 1)
-        self.min_covering = options.whole("min_covering", min_covering, 1)
-        self.max_rules = options.whole("max_rules", max_rules, 1)
-        self.max_nodes = options.whole("max_nodes", max_nodes, 1)
-        if form == "literal" and (strategy == "rows" or not relax):
+    strategy: Annotated[
+        Literal["auto", "paper", "rows"], "The paper's search, or one guided by the rows."
+    ] = "auto"
+    form: Annotated[
+        Literal["set", "literal"], "Conditions as sets of bins, or as the paper's literals."
+    ] = "set"
+    selection: Annotated[
+        Literal["all", "greedy"], "Keep all of the paper's rules, or few that explain as much."
+    ] = "all"
+    n_bins: Annotated[int | None, "Bins for each feature that the model does not bin."] = None
+    relax: Annotated[bool, "Widen rules as far as the rows allow, beyond what is proved."] = True
+    min_fidelity: Annotated[float, "The share of its rows on which a rule should hold."] = 1.0
+    min_covering: Annotated[int, "The fewest rows that a rule should cover."] = 2
+    max_rules: Annotated[int, "Stop a search that holds this many rules."] = 2000
+    max_nodes: Annotated[int, "Stop a search after this many steps."] = 3_000_000
+
+    def __post_init__(self) -> None:
+        self.strategy = options.one_of("strategy", self.strategy, ("auto", "paper", "rows"))
+        self.form = options.one_of("form", self.form, ("set", "literal"))
+        self.selection = options.one_of("selection", self.selection, ("all", "greedy"))
+        if self.n_bins is not None:
+            self.n_bins = options.whole("n_bins", self.n_bins, 2, 256)
+        self.relax = options.one_of("relax", self.relax, (True, False))
+        self.min_fidelity = options.number("min_fidelity", self.min_fidelity, 1)
+        self.min_covering = options.whole("min_covering", self.min_covering, 1)
+        self.max_rules = options.whole("max_rules", self.max_rules, 1)
+        self.max_nodes = options.whole("max_nodes", self.max_nodes, 1)
+        if self.form == "literal" and (self.strategy == "rows" or not self.relax):
             raise OptionError("form='literal' belongs to the paper's search. Use strategy='paper'.")
-        if strategy == "paper" and not relax:
+        if self.strategy == "paper" and not self.relax:
             raise OptionError("relax=False belongs to the row-guided search. Use strategy='rows'.")
 
     def extract(self, reference: Reference) -> RuleSet:

@@ -1,20 +1,20 @@
 """What the two post-processors share."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from fidex_core import OptionError, Reference, RuleExtractor, RuleSet, options
+from fidex_core import OptionError, Reference, RuleExtractor, RuleSet
 from fidex_core.capabilities import DenseLayers
 
 
+@dataclass(eq=False)
 class Postprocessor(RuleExtractor):
-    __repr__ = options.call_text
+    extractor: RuleExtractor
 
-    def __init__(self, extractor: RuleExtractor) -> None:
-        if not isinstance(extractor, RuleExtractor):
-            name = type(self).__name__
-            raise OptionError(f"{name} wraps an extractor, as in {name}(OAS()), not {extractor!r}.")
-        self.extractor = extractor
+    def __post_init__(self) -> None:
+        name, given = type(self).__name__, self.extractor
+        if not isinstance(given, RuleExtractor):
+            raise OptionError(f"{name} wraps an extractor, as in {name}(OAS()), not {given!r}.")
 
     @property
     def needs(self) -> Sequence[type]:

@@ -27,7 +27,7 @@ from fidex_core.testing import AdapterCase, run_checks
 from fidex_plugins.capabilities import DenseLayers
 from fidex_plugins.questions import Bands
 from tests.plugins.models.tabular.oracle import assert_sums, numbers, people
-from tests.plugins.networks.graphs import run
+from tests.plugins.networks.graphs import parse, run, weights
 
 SMALL = {"n_estimators": 4, "max_depth": 3, "random_state": 0}
 ACTIVATIONS = {
@@ -201,6 +201,13 @@ def test_another_layer_is_refused_by_name():
     exported = exported_module(nn.Linear(4, 6), nn.Softplus(), nn.Linear(6, 2))
     with pytest.raises(ModelError, match="Softplus"):
         Explainer(exported, numbers()[0]).extract("oas")
+
+
+def test_a_cast_to_whole_numbers_between_layers_is_refused():
+    body = "z = MatMul(x, w) cut = Cast<to = 7>(z) h = Cast<to = 1>(cut) y = MatMul(h, v)"
+    model = parse("(float[N, 4] x) => (float[N, 3] y)", body, w=1e5 * weights(4), v=weights(3))
+    with pytest.raises(ModelError, match="the step Cast"):
+        Explainer(model, numbers()[0]).extract("oas")
 
 
 @pytest.mark.parametrize("whole", [onnx.TensorProto.INT64, onnx.TensorProto.INT8])

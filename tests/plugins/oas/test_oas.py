@@ -184,6 +184,7 @@ def test_layers_that_are_not_the_model_are_refused():
         {"min_fidelity": float("nan")},
         {"relax": "no"},
         {"form": "literal", "strategy": "rows"},
+        {"relax": "false", "strategy": "Paper"},
     ],
 )
 def test_bad_options_are_named(options):

@@ -14,8 +14,8 @@ BINARY = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divid
 class Step(NamedTuple):
     """An ONNX operator and its operand.
 
-    That is one number a feature for those in `BINARY`, a dtype for Cast, two bounds for Clip, and
-    nothing for Floor.
+    That is a number, or an array of one a feature, for those in `BINARY`, a dtype for Cast, two
+    bounds for Clip, and nothing for Floor.
     """
 
     operator: str
@@ -32,36 +32,27 @@ def apply(steps: Sequence[Step], x: NDArray[Any]) -> NDArray[Any]:
         elif operator == "Clip":
             x = np.clip(x, *operand)
         else:
-            x = BINARY[operator](x, operand.astype(x.dtype))
+            x = BINARY[operator](x, np.asarray(operand, x.dtype))
     return x
 
 
 def for_features(steps: Sequence[Step], features: NDArray[np.intp]) -> list[Step]:
     """The steps for these features alone, with operands shaped like `features`."""
-    return [
-        Step(step.operator, step.operand[features]) if step.operator in BINARY else step
-        for step in steps
-    ]
+    return [Step(op, x[features] if isinstance(x, np.ndarray) else x) for op, x in steps]
 
 
-def working_type(dtype: Any) -> np.dtype[Any]:
-    """The float type in which to prepare an input of this type."""
-    return np.result_type(dtype, np.float32)
-
-
-def conversion(dtype: Any, width: int) -> list[Step]:
-    """From the working type to `dtype`. A cast alone would truncate and wrap whole numbers."""
+def conversion(dtype: Any) -> list[Step]:
+    """From floats to `dtype`. A cast alone would truncate and wrap whole numbers."""
     if np.dtype(dtype).kind not in "iu":
         return [Step("Cast", dtype)]
     limits = np.iinfo(dtype)
     bounds = float(max(limits.min, -(2**62))), float(min(limits.max, 2**62))
-    rounding = [Step("Add", np.full(width, 0.5)), Step("Floor"), Step("Clip", bounds)]
-    return [*rounding, Step("Cast", dtype)]
+    return [Step("Add", 0.5), Step("Floor"), Step("Clip", bounds), Step("Cast", dtype)]
 
 
 def exact_cuts(signal: Sequence[Step], n_steps: int, width: int) -> list[NDArray[np.float64]]:
     """Where each of `width` features steps if its `signal` is floored, from 0 to `n_steps`."""
-    operands = [step.operand for step in signal if step.operator in BINARY]
+    operands = [step.operand for step in signal if isinstance(step.operand, np.ndarray)]
     # Pixels mostly share their operands, so search once for each distinct set.
     _, first, group = np.unique(
         np.array([np.zeros(width), *operands]), axis=1, return_index=True, return_inverse=True

@@ -1,49 +1,51 @@
 """The staircase for a network that was trained without one: it ends in the units that came in."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fidex_plugins.models._base import Floats
-from fidex_plugins.models._network.arithmetic import Step, exact_cuts
+from fidex_plugins.models._network.arithmetic import Step
 from fidex_plugins.models._network.feeding import View
 
 _BLOCK_CELLS = 1 << 20
 
 
-class Grid:
-    """Moves each value to the nearest of `steps + 1` even levels, in the float type `dtype`."""
+class Grid(NamedTuple):
+    """Moves each value to the nearest of `first + k * width`, for k from 0 to `steps`."""
 
-    def __init__(self, numbers: NDArray[Any], view: View, steps: int, dtype: Any) -> None:
-        first, width = (np.full(numbers.shape[1], x) for x in _levels(numbers, view, steps))
-        self.steps, self._count, half = steps, len(first), Step("Add", np.full(len(first), 0.5))
-        self._signal = [Step("Cast", dtype), Step("Sub", first), Step("Div", width), half]
-        stairs = [Step("Floor"), Step("Clip", (0.0, float(steps)))]
-        # The whole layer: normalise, quantize, and go back to the middle of the stair.
-        self.layer = [*self._signal, *stairs, Step("Mul", width), Step("Add", first)]
+    first: Floats | float
+    width: Floats | float
+    steps: int
 
-    def cuts(self) -> list[Floats]:
-        """Where the layer steps on each feature."""
-        return exact_cuts(self._signal, self.steps, self._count)
+    @classmethod
+    def fit(cls, numbers: NDArray[Any], view: View, steps: int) -> "Grid":
+        """A grid over the range of `numbers`, on which 8-bit pixels and small counts lie."""
+        if is_8_bit(numbers) and (view.is_image or steps == 255):
+            return cls(0.0, np.ceil(255 / steps), steps)
+        low = np.nan_to_num(np.fmin.reduce(numbers).astype(np.float64))
+        high = np.nan_to_num(np.fmax.reduce(numbers).astype(np.float64))
+        if low.min() >= 0 and high.max() <= 1 and _multiples(numbers, 1 / 255).all():
+            return cls(0.0, np.ceil(255 / steps) / 255, steps)
+        whole = _multiples(numbers, 1)
+        if view.is_image:
+            channels = view.channels
+            whole[:] = whole.all()
+            for same in (channels == channel for channel in np.unique(channels)):
+                low[same], high[same] = low[same].min(), high[same].max()
+        width = np.where(high > low, (high - low) / steps, 1.0)
+        return cls(low, np.where(whole, np.ceil(width), width), steps)
 
+    def layer(self, dtype: Any) -> list[Step]:
+        """The whole layer: normalise, quantize, and go back to the middle of the stair."""
+        stairs = [Step("Floor"), Step("Clip", (0.0, float(self.steps)))]
+        return [*self.signal(dtype), *stairs, Step("Mul", self.width), Step("Add", self.first)]
 
-def _levels(numbers: NDArray[Any], view: View, steps: int) -> tuple[Floats | float, ...]:
-    """The first level and the width of a stair, such that 8-bit pixels and counts lie on levels."""
-    if is_8_bit(numbers) and (view.is_image or steps == 255):
-        return 0.0, np.ceil(255 / steps)
-    low = np.nan_to_num(np.fmin.reduce(numbers).astype(np.float64))
-    high = np.nan_to_num(np.fmax.reduce(numbers).astype(np.float64))
-    if low.min() >= 0 and high.max() <= 1 and _multiples(numbers, 1 / 255).all():
-        return 0.0, np.ceil(255 / steps) / 255
-    whole = _multiples(numbers, 1)
-    if view.is_image:
-        channels = view.channels
-        whole[:] = whole.all()
-        for same in (channels == channel for channel in np.unique(channels)):
-            low[same], high[same] = low[same].min(), high[same].max()
-    width = np.where(high > low, (high - low) / steps, 1.0)
-    return low, np.where(whole, np.ceil(width), width)
+    def signal(self, dtype: Any) -> list[Step]:
+        """What reaches the stairs, in the float type `dtype`."""
+        centred = [Step("Cast", dtype), Step("Sub", self.first)]
+        return [*centred, Step("Div", self.width), Step("Add", 0.5)]
 
 
 def is_8_bit(numbers: NDArray[Any]) -> bool:

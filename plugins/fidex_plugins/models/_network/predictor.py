@@ -26,7 +26,7 @@ from fidex_core.capabilities import DenseLayers, RawOutput, Retrainable, TreeEns
 from fidex_core.options import one_of, refusal, whole
 from fidex_plugins.models._base import BasePredictor, Floats, Index, several_outputs
 from fidex_plugins.models._network import feeding, reading
-from fidex_plugins.models._network.arithmetic import apply
+from fidex_plugins.models._network.arithmetic import apply, exact_cuts
 from fidex_plugins.models._network.feeding import CHANNEL_AXES, Shape, View
 from fidex_plugins.models._network.grid import Grid, is_8_bit
 from fidex_plugins.models._network.reading import Outputs, Reading, in_batches
@@ -282,7 +282,7 @@ class NetworkPredictor(BasePredictor):
                 hider = f"{self.name}, which behind a staircase of {grid.steps:,} steps only {kept}"
                 found = Hyperplanes.from_splits(rows, {}, hider)
                 return replace(found, notes=[*found.notes, *self._assumptions([], False)])
-            cuts = grid.cuts()
+            cuts = exact_cuts(grid.signal(self._float), grid.steps, len(rows.schema))
             details |= {"n_steps": grid.steps, "agreement": agreement, "agreement_rows": count}
             notes = [
                 f"The cuts are those of a staircase of {grid.steps:,} steps grafted onto "
@@ -314,8 +314,8 @@ class NetworkPredictor(BasePredictor):
         # A table's columns may be skewed, so that most rows crowd into a few of 255 steps.
         ladder = [self._n_steps] if self._n_steps else [255] if self._view.is_image else [255, 4095]
         for steps in ladder:
-            grid = Grid(numbers, self._view, steps, self._float)
-            moved = np.where(is_number, apply(grid.layer, values), values)
+            grid = Grid.fit(numbers, self._view, steps)
+            moved = np.where(is_number, apply(grid.layer(self._float), values), values)
             said = self._run(sample.with_values(moved), self._reading.outputs)
             agreement = float(self._is_kept(said, expected).mean())
             if agreement == 1:

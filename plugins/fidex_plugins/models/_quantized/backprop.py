@@ -75,7 +75,7 @@ def descend(
     """Take one step down the squared error for each row in `order`, changing the weights."""
     last = len(widths) - 1
     active = np.ones((len(widths), widths.max() + 1), dtype=np.float32)
-    blame = np.zeros_like(active)
+    errors = np.zeros_like(active)
     for row in order:
         for j in range(widths[0]):
             active[0, j] = sigmoid(rows[row, j] * diagonal[0, j] + diagonal[1, j])
@@ -83,22 +83,22 @@ def descend(
 
         unit = len(dense)
         for k in range(widths[last]):
-            blame[last, k] = np.float32(k == labels[row]) - active[last, k]
+            errors[last, k] = np.float32(k == labels[row]) - active[last, k]
         for layer in range(last, 0, -1):
             unit -= widths[layer]
             for j in range(widths[layer - 1] + 1):
-                blame[layer - 1, j] = 0
+                errors[layer - 1, j] = 0
             for k in range(widths[layer]):
                 output = active[layer, k]
-                delta = blame[layer, k] * (output * (_ONE - output) + flat_spot)
+                delta = errors[layer, k] * (output * (_ONE - output) + flat_spot)
                 for j in range(widths[layer - 1] + 1):
                     step = rate * delta * active[layer - 1, j] + momentum * dense_steps[unit + k, j]
-                    blame[layer - 1, j] += delta * dense[unit + k, j]
+                    errors[layer - 1, j] += delta * dense[unit + k, j]
                     dense_steps[unit + k, j] = step
                     dense[unit + k, j] += step
         for j in range(widths[0]):
             output = active[0, j]
-            push = rate * blame[0, j] * (output * (_ONE - output) + flat_spot)
+            push = rate * errors[0, j] * (output * (_ONE - output) + flat_spot)
             diagonal_steps[0, j] = push * rows[row, j] + momentum * diagonal_steps[0, j]
             diagonal_steps[1, j] = push + momentum * diagonal_steps[1, j]
             diagonal[0, j] += diagonal_steps[0, j]

@@ -61,11 +61,11 @@ class Machine:
 
     def _decide(self, X: np.ndarray) -> np.ndarray:
         rows = self.first(X)
-        pulls = [weighted_sums(self._similarity(rows, s), s.coefficients) for s in self.support]
+        sums = [weighted_sums(self._similarity(rows, s), s.coefficients) for s in self.support]
         votes, lead = np.zeros((2, len(rows), self.n_classes))
         pairs = combinations(range(self.n_classes), 2)
         for (i, j), intercept in zip(pairs, self.intercepts, strict=True):
-            margin = pulls[i][:, j - 1] + pulls[j][:, i] + intercept
+            margin = sums[i][:, j - 1] + sums[j][:, i] + intercept
             votes[:, i] += margin >= 0
             votes[:, j] += margin < 0
             lead[:, i] += margin

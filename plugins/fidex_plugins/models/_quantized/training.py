@@ -40,19 +40,18 @@ class Trainer:
         watched_rows, watched_labels = self.normalized[watched], self.labels[watched]
 
         best, least_error = (diagonal, dense, 0), np.inf
-        epochs = last_progress = 0
-        while epochs < self.max_epochs and not self.cancelled.is_set():
-            batch = min(_EPOCHS_BETWEEN_CHECKS, self.max_epochs - epochs)
-            order = taught[rng.integers(len(taught), size=batch * len(taught))]
+        last_progress = 0
+        for done in range(0, self.max_epochs, _EPOCHS_BETWEEN_CHECKS):
+            epochs = min(done + _EPOCHS_BETWEEN_CHECKS, self.max_epochs)
+            order = taught[rng.integers(len(taught), size=(epochs - done) * len(taught))]
             descend(self.normalized, self.labels, order, self.widths, *state, *self.rates)
-            epochs += batch
             stepped = self.start.staircase(watched_rows * diagonal[0] + diagonal[1])
             error = squared_error(stepped, watched_labels, self.widths, dense)
             if error < least_error - _LEAST_PROGRESS:
                 last_progress = epochs
             if error < least_error:
                 best, least_error = (diagonal.copy(), dense.copy(), epochs), error
-            if epochs - last_progress >= self.patience:
+            if epochs - last_progress >= self.patience or self.cancelled.is_set():
                 break
         return self._network(*best)
 
@@ -66,9 +65,6 @@ class Trainer:
 
     def _network(self, diagonal: np.ndarray, dense: np.ndarray, epochs: int) -> Network:
         weight, bias = diagonal.astype(np.float64)
-        layers, unit = [], 0
-        for inputs, width in zip(self.widths[:-1], self.widths[1:], strict=True):
-            units = dense[unit : unit + width].astype(np.float64)
-            layers.append(Dense(units[:, :inputs], units[:, inputs]))
-            unit += width
+        blocks = np.split(dense.astype(np.float64), self.widths[1:-1].cumsum())
+        layers = (Dense(b[:, :n], b[:, n]) for b, n in zip(blocks, self.widths[:-1], strict=True))
         return Network(replace(self.start, weight=weight, bias=bias), tuple(layers), epochs)

@@ -14,6 +14,7 @@ _LINEAR = ("Gemm", "MatMul")
 # Steps that only turn the last layer's scores into outputs.
 _READING = {*RESHAPING, "Cast", "ArgMax", "ArrayFeatureExtractor", "ZipMap"}
 _COMPLEMENT = ("Sub", "Concat")
+_FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
 
 
 @dataclass
@@ -52,7 +53,7 @@ def read_layers(graph: Graph) -> GraphLayers:
 
 def _add(chain: Chain, graph: Graph, node: onnx.NodeProto, current: str) -> None:
     step, settings = node.op_type, attributes(node)
-    if step in (*RESHAPING, "Cast", "Dropout"):
+    if step in (*RESHAPING, "Dropout") or (step == "Cast" and settings["to"] in _FLOATS):
         return
     others: list[Any] = [graph.constant(name) for name in node.input if name and name != current]
     if any(other is None for other in others):

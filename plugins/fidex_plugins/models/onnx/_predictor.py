@@ -16,7 +16,7 @@ from fidex_core import DataError, Hyperplanes, Inputs, ModelError, Table, listin
 from fidex_core.capabilities import DenseLayers, TreeEnsemble
 from fidex_plugins.models._base import Floats, Index, decoded
 from fidex_plugins.models._network import arithmetic, feeding
-from fidex_plugins.models._network.arithmetic import Step, apply, for_features, working_type
+from fidex_plugins.models._network.arithmetic import Step, apply, for_features
 from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
 from fidex_plugins.models._network.reading import Outputs
 from fidex_plugins.models._trees.nodes import cuts_of
@@ -78,7 +78,7 @@ class ONNXPredictor(NetworkPredictor):
         """The features of each input. One takes the whole row, and several its columns in order."""
         if len(self._ports) == 1:
             return {self._ports[0].name: order}
-        blocks = iter(np.split(order, np.cumsum([port.size for port in self._ports])))
+        blocks: Any = iter(np.split(order, np.cumsum([port.size for port in self._ports])))
         return {port.name: next(blocks).reshape(port.shape) for port in self._ports}
 
     def save_grafted(self, path: str | os.PathLike[str]) -> None:
@@ -90,9 +90,8 @@ class ONNXPredictor(NetworkPredictor):
         grid, fronts = None if self._own_cuts() is not None else self._graft(True)[0], {}
         for port in self._numeric_ports:
             last = self._preparation(port) if self._scaling else [Step("Cast", port.dtype)]
-            steps = [*(grid.layer if grid else ()), *last]
-            taken = working_type(port.dtype) if self._scaling else port.dtype
-            fronts[port.name] = taken, for_features(steps, self._orders[port.name])
+            steps = [*(grid.layer(self._float) if grid else ()), *last]
+            fronts[port.name] = last[0].operand, for_features(steps, self._orders[port.name])
         write_atomically(path, graft(self._graph.model, fronts).SerializeToString())
 
     def _connect(self) -> None:
@@ -117,7 +116,7 @@ class ONNXPredictor(NetworkPredictor):
             features = self._orders[port.name].ravel()
             steps = [Step("Cast", np.float64), *for_features(self._scaling, features)]
             values = apply(steps, self._numbers(self._sample(256))[:, features])
-            fed = apply(arithmetic.conversion(port.dtype, len(features)), np.nan_to_num(values))
+            fed = apply(arithmetic.conversion(port.dtype), np.nan_to_num(values))
             if (np.abs(fed - values) > (0.501 if self._scaling else 0)).any():
                 raise DataError(
                     f"The input {port.name!r} takes {port.dtype} values, which cannot hold these, "
@@ -149,8 +148,8 @@ class ONNXPredictor(NetworkPredictor):
 
     def _preparation(self, port: Port) -> list[Step]:
         """From the user's numbers to those that this input takes."""
-        final = arithmetic.conversion(port.dtype, len(self._rows.schema))
-        return [Step("Cast", working_type(port.dtype)), *self._scaling, *final]
+        floats = np.result_type(port.dtype, np.float32)
+        return [Step("Cast", floats), *self._scaling, *arithmetic.conversion(port.dtype)]
 
     def _forward(self, rows: Table, names: Sequence[str] | None) -> Outputs:
         return self._session.run(self._feeds(rows), names, self._batch)
