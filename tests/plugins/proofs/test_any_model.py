@@ -230,3 +230,17 @@ def test_a_slow_model_is_not_asked_past_the_timeout(rows, model, monkeypatch):
     assert clock[0] - started <= 105 and found.timed_out and "time ran out" in str(found)
     found = explainer.contrast(rows[0], timeout=None)
     assert found and not found.timed_out and found.rule is not None
+
+
+def test_a_text_gets_as_many_words_as_it_needs_and_no_more():
+    needed, rng = {"win", "free", "cash"}, np.random.default_rng(0)
+    words = [*sorted(needed), "see", "you", "at", "home", "soon"]
+    texts = [" ".join(rng.choice(words, 5, replace=False)) for _ in range(200)]
+
+    def spam(batch):
+        share = np.array([len(needed & set(text.split())) for text in batch]) / 5
+        return np.c_[1 - share, share]
+
+    found = Explainer(spam, texts).contrast("see you soon")
+    assert found.new_label == 1 and len(found.changes) == 3
+    assert set(found.row[0].split()) == {"see", "you", "soon", *needed}
