@@ -14,13 +14,7 @@ from fidex_core._util.wording import printable
 _PATIENCE, _TICK = 1.7, 0.2
 # The title and the start of each wait that is under way, outermost first.
 Waits = list[tuple[str, float]]
-
-
-class _Thread(threading.local):
-    waits: Waits | None = None
-
-
-_thread = _Thread()
+_thread = threading.local()
 
 
 def say(text: str) -> None:
@@ -40,7 +34,8 @@ def waiting(title: str = "", show: bool | None = None) -> Iterator[None]:
 
     With no title, the block is a run of such steps, whose times add up.
     """
-    outer, done, wait = _thread.waits, threading.Event(), (title, time.monotonic())
+    outer: Waits | None = getattr(_thread, "waits", None)
+    done, wait = threading.Event(), (title, time.monotonic())
     # Nobody watches the list of a block that is not shown, so the steps within it are quiet too.
     waits = _thread.waits = [] if outer is None or show is False else outer
     watcher = None
@@ -53,8 +48,7 @@ def waiting(title: str = "", show: bool | None = None) -> Iterator[None]:
         yield
     finally:
         waits.remove(wait)
-        if waits is not outer:
-            _thread.waits = outer
+        _thread.waits = outer
         if watcher and watcher.is_alive():
             done.set()
             watcher.join()

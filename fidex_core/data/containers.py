@@ -147,7 +147,7 @@ class Given:
         return Given(cells[:, order], [labels[j] for j in order], self.index)
 
 
-def aligned(X: Any, schema: Schema) -> Given:
+def matched(X: Any, schema: Schema) -> Given:
     """`X` with the schema's columns, and images flat. One row alone is a batch of one."""
     if len(schema) == 1 and _is_column_of_texts(X, schema.names[0]):
         return Given.of_texts(X)

@@ -28,8 +28,8 @@ class Form:
         shape = schema.image_shape or (len(schema),)
         return cast(numbers, self.dtype).reshape(len(values), *shape)
 
-    def adopt(self, schema: Schema, data: Any) -> Any:
-        """A copy of the user's own rows, if they have this form. Built ones may lose digits."""
+    def adopt(self, schema: Schema, data: Any, values: Any) -> Any:
+        """A copy of the user's own rows, if they have this form. `values` may have lost digits."""
         is_alike = isinstance(data, np.ndarray) and data.dtype == self.dtype
         return data.copy() if is_alike and schema.image_shape is None else None
 
@@ -49,7 +49,7 @@ class SparseForm(Form):
         places = tuple(axis.astype(np.int32) for axis in stored)  # scikit-learn's trees need that
         return self.container((numbers[stored], places), shape=numbers.shape)
 
-    def adopt(self, schema: Schema, data: Any) -> Any:
+    def adopt(self, schema: Schema, data: Any, values: Any) -> Any:
         is_alike = is_sparse(data) and np.can_cast(data.dtype, self.dtype, "same_kind")
         return data.astype(self.dtype, copy=False) if is_alike else None
 

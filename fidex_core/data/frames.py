@@ -56,32 +56,32 @@ class FrameForm(Form):
     ) -> None:
         self.inputs, self.like, self.dtype = inputs, like, np.dtype(object)
         self.columns, self.dtypes = frame.columns, frame.dtypes.tolist()
-        self.layouts = list(map(Layout, self.dtypes))
+        self.of_objects: dict[int, Layout] = {}
         for j, dtype in enumerate(self.dtypes):
             is_category = schema.features[j].kind == "category"
             learnt = [inputs.gaps[j]] if j in inputs.gaps else []
             has_other_gap = learnt and (learnt[0] is None or getattr(dtype, "na_value", 0) is pd.NA)
             if dtype.type in (np.object_, pd.Interval) or (is_category and has_other_gap):
-                self.layouts[j] = _of_objects(frame.iloc[:, j], is_category, learnt)
-        self.settled = [j for j, layout in enumerate(self.layouts) if layout.has_one_gap]
+                self.of_objects[j] = _of_objects(frame.iloc[:, j], is_category, learnt)
         is_plain = isinstance(self.dtypes[0], np.dtype) and self.dtypes[0].kind in "iuf"
         self.is_one_block = schema.all_numbers and is_plain and len(set(self.dtypes)) == 1
 
     def build(self, schema: Schema, values: NDArray[Any]) -> Any:
         if self.is_one_block:
             return pd.DataFrame(cast(values, self.dtypes[0]), columns=self.columns, copy=False)
-        columns = map(_decoded, schema.features, values.T, self.layouts)
+        layouts = (self.of_objects.get(j) or Layout(dtype) for j, dtype in enumerate(self.dtypes))
+        columns = map(_decoded, schema.features, values.T, layouts)
         return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(self.columns, axis=1)
 
-    def adopt(self, schema: Schema, data: Any) -> Any:
+    def adopt(self, schema: Schema, data: Any, values: Any) -> Any:
         is_alike = isinstance(data, pd.DataFrame) and data.columns.equals(self.columns)
         if not is_alike or not all(map(_same_dtype, data.dtypes.tolist(), self.dtypes)):
             return None
         # From version 3 on, pandas itself copies before either side writes.
         own = data.copy(deep=pd.__version__.startswith("2."))
-        for j in self.settled:
+        for j in (j for j, layout in self.of_objects.items() if layout.has_one_gap):
             cells = own.iloc[:, j].to_numpy(dtype=object, copy=True)
-            cells[pd.isna(cells)] = self.layouts[j].gap
+            cells[np.isnan(values[:, j])] = self.of_objects[j].gap
             own.isetitem(j, pd.Series(cells, own.index, dtype=object))
         return own
 
@@ -137,7 +137,7 @@ class PolarsForm(FrameForm):
             columns.append(loose if loses_values else exact)
         return pl.DataFrame(columns)
 
-    def adopt(self, schema: Schema, data: Any) -> Any:
+    def adopt(self, schema: Schema, data: Any, values: Any) -> Any:
         is_alike = is_a(data, "polars", "DataFrame") and data.schema == self.like
         return data.clone() if is_alike else None
 
@@ -153,10 +153,10 @@ def _same_dtype(one: Any, other: Any) -> bool:
 def _of_objects(column: pd.Series, is_category: bool, learnt: list[Any]) -> Layout:
     """`learnt` holds the gap that the model knows there, if any."""
     cells = column.to_numpy(dtype=object)
-    gaps = learnt or list(cells[pd.isna(cells)])
+    gaps = learnt or cells[pd.isna(cells)]
     content = pd.api.types.infer_dtype(cells, skipna=True)
     exotic = pd.unique(cells) if is_category and content != "string" else ()
-    gap, has_one_gap = gaps[0] if gaps else np.nan, len(set(map(type, gaps))) == 1
+    gap, has_one_gap = gaps[0] if len(gaps) else np.nan, len(set(map(type, gaps))) == 1
     return Layout(cells.dtype, gap, has_one_gap, {plain(c): c for c in exotic}, content == "date")
 
 

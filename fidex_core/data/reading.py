@@ -63,7 +63,7 @@ def further_rows(X: Any, schema: Schema, form: Form) -> Parts:
             "These rows store zeros, and the reference rows store none. The model tells a stored "
             "zero from an absent cell, but these rules cannot. Call X.eliminate_zeros()."
         )
-    return _read(containers.aligned(X, schema), schema, form, is_further=True)
+    return _read(containers.matched(X, schema), schema, form, is_further=True)
 
 
 def _read(given: Given, known: Schema, form: Form, is_further: bool = False) -> Parts:
@@ -75,7 +75,7 @@ def _read(given: Given, known: Schema, form: Form, is_further: bool = False) -> 
             row = data.indptr.searchsorted(place, side="right") - 1
             raise encoding.infinite(known.names[data.indices[place]], row, row)
         is_for_rules_alone = form.inputs is None and known.all_numbers
-        own = data if is_for_rules_alone else form.adopt(known, data)
+        own = data if is_for_rules_alone else form.adopt(known, data, None)
         if own is not None and known.all_numbers:
             return known, None, form, own, None, ()
         data = encoding.dense(known, data)
@@ -83,7 +83,7 @@ def _read(given: Given, known: Schema, form: Form, is_further: bool = False) -> 
     schema, values = encoding.encode(known, data)
     rounded = encoding.rounded_columns(schema, data, values)
     if own is None and (rounded or containers.is_frame(data)):
-        own = form.adopt(schema, data)
+        own = form.adopt(schema, data, values)
     if own is None and rounded and form.inputs is not None:
         own = form.build(schema, encoding.exact(schema, data, values, rounded))
     if not form.is_texts and (schema is not known or not is_further):

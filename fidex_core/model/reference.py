@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -206,8 +207,7 @@ class Reference:
                 f"This needs the model's {describe_capability(kind)}, and so rules about its raw "
                 f"input. These are about {used.title or used.name}."
             )
-        offer = self.predictor.capability(kind)
-        if offer is None:
+        if (offer := self.predictor.capability(kind)) is None:
             lack = f"{self.predictor.name}, as given, has no {describe_capability(kind)}."
             raise ModelError(lack + why_not(self.predictor, kind))
         return offer
@@ -215,11 +215,8 @@ class Reference:
     def hyperplanes(self) -> Hyperplanes:
         """The model's cuts for these rows, worked out once."""
         found = self._declared_hyperplanes()
-        if not found.own or not self.predictor.is_live:
-            return found
-        return self.cached(
-            Hyperplanes, lambda: cut_check.checked(found, self.answers, self.predict)
-        )
+        check = partial(cut_check.checked, found, self.answers, self.predict)
+        return self.cached(Hyperplanes, check) if found.own and self.predictor.is_live else found
 
     def _declared_hyperplanes(self) -> Hyperplanes:
         return self.cached(HyperplaneSource, self._find_hyperplanes)
@@ -265,23 +262,20 @@ class Reference:
 
         `explained` holds one row for each rule, which the printed rule must cover too.
         """
-        digests = self.basis.digests
-        # Equal digests would not do: another model may answer these rows alike.
-        rules = [
-            rule.unmarked()
-            if rule.mark and rule.basis and rule.basis.digests is not digests
-            else rule
-            for rule in rules
-        ]
+        rules = list(map(self._without_foreign_mark, rules))
         classes = self.class_positions([rule.label for rule in rules])
         counts = scoring.count_covered(rules, classes, self.answers, self.n_jobs)
+        shown = examples(rules, self.rows, explained)
         drafts = [
             rule._with(label=self.classes[k] if self.classes else rule.label, example=example)
-            for rule, k, example in zip(
-                rules, classes, examples(rules, self.rows, explained), strict=True
-            )
+            for rule, k, example in zip(rules, classes, shown, strict=True)
         ]
         return scoring.with_figures(drafts, counts, self.basis, self._printer, explained)
+
+    def _without_foreign_mark(self, rule: Rule) -> Rule:
+        # Equal digests would not do: another model may answer these rows alike.
+        is_foreign = rule.basis and rule.basis.digests is not self.basis.digests
+        return rule.unmarked() if rule.mark and is_foreign else rule
 
     @property
     def _printer(self) -> scoring.BoundPrinter:
