@@ -262,20 +262,19 @@ class Reference:
 
         `explained` holds one row for each rule, which the printed rule must cover too.
         """
-        rules = list(map(self._without_foreign_mark, rules))
+        rules = [self._without_foreign_mark(rule) if rule.mark else rule for rule in rules]
         classes = self.class_positions([rule.label for rule in rules])
         counts = scoring.count_covered(rules, classes, self.answers, self.n_jobs)
-        shown = examples(rules, self.rows, explained)
-        drafts = [
-            rule._with(label=self.classes[k] if self.classes else rule.label, example=example)
-            for rule, k, example in zip(rules, classes, shown, strict=True)
-        ]
-        return scoring.with_figures(drafts, counts, self.basis, self._printer, explained)
+        for i, example in enumerate(examples(rules, self.rows, explained)):
+            label = self.classes[classes[i]] if self.classes else rules[i].label
+            if label is not rules[i].label or example is not rules[i].example:  # a copy is slow
+                rules[i] = rules[i]._with(label=label, example=example)
+        return scoring.with_figures(rules, counts, self.basis, self._printer, explained)
 
     def _without_foreign_mark(self, rule: Rule) -> Rule:
         # Equal digests would not do: another model may answer these rows alike.
         is_foreign = rule.basis and rule.basis.digests is not self.basis.digests
-        return rule.unmarked() if rule.mark and is_foreign else rule
+        return rule.unmarked() if is_foreign else rule
 
     @property
     def _printer(self) -> scoring.BoundPrinter:
