@@ -1,5 +1,5 @@
 """Our estimators as a release fitted them on Iris and pickled them, with their answers for every
-fifth row."""
+fifth row, and two of its rule sets."""
 
 import json
 import pickle
@@ -29,6 +29,13 @@ def test_a_pickled_estimator_gives_its_old_answers(name):
         np.testing.assert_allclose(model.predict_proba(X[::5]), old["scores"], atol=1e-6)
     assert clone(model).get_params() == model.get_params()
     assert Explainer(model, X).extract().predict(X[::5]).tolist() == old["labels"]
+
+
+def test_pickled_rules_that_have_answered_before_answer_again():
+    # For a vote and for a list: IF petal length < 2.5 THEN 0, IF petal width > 1.75 THEN 2, else 1.
+    expected = np.select([X.iloc[:, 2] < 2.5, X.iloc[:, 3] > 1.75], [0, 2], 1)
+    for rules in unpickled("rules"):
+        assert (rules.predict(X) == expected).all() and "petal width" in str(rules)
 
 
 def test_a_pickled_staircase_layer_gives_its_old_outputs():

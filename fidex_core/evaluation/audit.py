@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,12 +17,12 @@ from fidex_core.evaluation.intervals import exact_interval
 from fidex_core.model.matching import aligned
 from fidex_core.model.reference import Reference
 from fidex_core.rules.decided import merged
+from fidex_core.rules.matching import Index
 from fidex_core.rules.ruleset import RuleSet
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Index = NDArray[np.intp]
 # Each row's group as a number, and what the groups are called.
 Levels = tuple[Index, list[str]]
 
@@ -57,7 +57,7 @@ class Audit:
     rates: pd.DataFrame
     on_reference_rows: bool = False
     notes: Sequence[str] = ()
-    _digest: str = field(default="")
+    _digest: str = ""
 
     def is_of(self, rules: RuleSet) -> bool:
         """Whether these are the rules that were audited."""
@@ -191,7 +191,7 @@ def _rates(groups: Index, k: int, said: Index, ours: Index, truth: Index | None)
 
 def _answers(reference: Reference, rules: RuleSet, rows: Table) -> tuple[Index, Index]:
     """The model's and the rules'. Classes that the rules were not asked about count as one."""
-    winners = rules._voters.winners(Table.for_schema(rules.schema, rows))
+    winners = rules._voting.winners(Table.for_schema(rules.schema, rows))
     said = merged(reference.predict(rows), reference.class_positions(rules.rest))
     return said, reference.class_positions(rules.classes)[winners]
 

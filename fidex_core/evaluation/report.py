@@ -51,8 +51,6 @@ _VERDICTS = {
     "untested": "Untested, as none of these rows met them",
 }
 _HOLDS_UP = {"holds up": True, "in doubt": False}
-_OF_VOTES = "coverage", "conflict"
-_UNPRINTED = "explained", "paper_fidelity", "paper_accuracy", "accuracy_when_agree"
 
 
 @dataclass(frozen=True)
@@ -180,7 +178,7 @@ class Report:
             "baseline": f"always answering {commonest} gives the model's answer",
             **_MEANINGS,
         }
-        unsaid = _OF_VOTES if self._rules.vote == "first" else ()
+        unsaid = ("coverage", "conflict") if self._rules.vote == "first" else ()
         return [
             (name, percent(share), meaning)
             for name, meaning in meanings.items()
@@ -195,12 +193,12 @@ class Report:
             usual = "commonest" if self.per_class else "mean"
             said.append(f"The rules do no better than always giving the {usual} answer.")
         if self.per_class and not self.on_reference_rows:
-            verdicts = self.per_rule["verdict"]
+            *of_rules, of_default = self.per_rule["verdict"]
             for verdict, sentence in _VERDICTS.items():
-                numbers = [k for k in verdicts.index[:-1] if verdicts[k] == verdict]
-                names = [f"rule{'s' * (len(numbers) > 1)} {listing(numbers, 10)}"] * bool(numbers)
-                names = ["the default"] * (verdicts["default"] == verdict) + names
-                said += [f"{sentence}: {', and '.join(names)}."] * bool(names)
+                names = ["the default"] if of_default == verdict else []
+                if numbers := [k for k, own in enumerate(of_rules, 1) if own == verdict]:
+                    names.append(f"rule{'s' * (len(numbers) > 1)} {listing(numbers, 10)}")
+                said += [f"{sentence}: {', and '.join(names)}."] if names else []
         return [*said, *self.notes]
 
     def to_dict(self) -> dict[str, Any]:
@@ -278,8 +276,8 @@ def sum_up(
     said, truth = merged(answers.labels, rest), merged(answers.truth, rest)
     to_model_class = placed(rules.classes)
     own = Table.for_schema(rules.schema, rows)
-    winner, of_rules = rules._voters.tally(own)
-    deciding, winner = rules._voters.deciding(own, winner), to_model_class[winner]
+    winner, of_rules = rules._voting.tally(own)
+    deciding, winner = rules._voting.deciding(own, winner), to_model_class[winner]
     fired = np.zeros((len(rows), len(classes)), dtype=bool)
     fired[:, to_model_class] = of_rules
     classes_fired = fired.sum(axis=1)
@@ -304,10 +302,9 @@ def sum_up(
     if rules.stand_in is not None:
         its_own = placed(list(rules.stand_in.classes))[ask(rules.stand_in, rows, False, False)[0]]
         holds["stand_in_fidelity"] = winner == merged(its_own, rest)
-    of_class = Counts(len(classes))
-    of_class.add(said, holds)
+    of_class = Counts(len(classes)).add(said, holds, {})
     decided = count_decided(len(rules), deciding, winner, said, truth, measures)
-    labels = to_model_class[rules._voters.classes]
+    labels = to_model_class[rules._voting.classes]
     sums = Sums(of_class, decided, count_covered(rules, labels, answers._replace(rows=own)))
     return sums, (winner != said) | (~explained & (rules.vote != "first")), holds["disputed"]
 
@@ -324,13 +321,12 @@ def _shares(rules: RuleSet, reference: Reference, sums: Sums) -> dict[str, Any]:
     if rules.vote == "sum":
         figures = fit_figures(sums.of_class)
         return {"fidelity": figures["r2"], "baseline": figures["baseline_r2"], **figures}
-    counts, n_rows = sums.of_class, sums.total("rows")
-    keys = "fidelity", *_MEANINGS, *_UNPRINTED
-    shares: dict[str, Any] = {key: sums.total(key) / n_rows for key in keys if key in counts.sums}
+    n_rows, per_class = sums.total("rows"), tuple(_class_reports(rules, reference, sums))
+    names = sums.of_class.sums.keys() - {"rows", "disputed"}
+    shares: dict[str, Any] = {name: sums.total(name) / n_rows for name in names}
     if "accuracy_when_agree" in shares:
         right, agreeing = sums.total("accuracy_when_agree"), sums.total("paper_fidelity")
         shares["accuracy_when_agree"] = right / agreeing if agreeing else None
-    per_class = tuple(_class_reports(rules, reference, sums))
     baseline = max(entry.n_rows for entry in per_class) / n_rows
     return {"baseline": baseline, "per_class": per_class, **shares}
 
@@ -356,7 +352,7 @@ def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_row
 
 
 def _class_reports(rules: RuleSet, reference: Reference, sums: Sums) -> Iterator[ClassReport]:
-    answers = reference.class_positions(rules.classes)[rules._voters.classes]
+    answers = reference.class_positions(rules.classes)[rules._voting.classes]
     rest = reference.class_positions(rules.rest).tolist()
     for k, label in enumerate(reference.classes):
         if k in rest[1:]:

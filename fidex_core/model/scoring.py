@@ -117,8 +117,7 @@ def count_covered(
                 "right": None if truth is None else truth[row] == said,
                 "score": None if scores is None else scores[row, said],
             }
-            counts.add(rule, columns)
-            counts.measure(rule, measures, row)
+            counts.add(rule, columns, {name: values[row] for name, values in measures.items()})
         return counts
 
     total, blocks = Counts(len(rules)), matcher.blocks(rows)

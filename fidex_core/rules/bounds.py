@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,8 +45,8 @@ def print_number(bound: float, below: float, above: float, whole: bool) -> Print
     for short in _roundings(bound):
         if below <= short <= above and math.isfinite(short):
             # Equality goes to the side on which the exact bound puts that number.
-            return Printed(number_text(short), goes_left=short <= bound)
-    return Printed(number_text(bound))
+            return Printed(_exact_text(short), goes_left=short <= bound)
+    return Printed(_exact_text(bound))
 
 
 @lru_cache(4096)
@@ -54,12 +54,10 @@ def print_in_full(kind: str, bound: float) -> Printed:
     """The shortest form that puts every possible value on the same side as `bound` does."""
     if kind != "number":
         return print_time(kind, bound, math.floor(bound), math.floor(bound) + 1)
-    forms = (
-        Printed(number_text(bound)),
-        Printed(number_text(math.nextafter(bound, math.inf)), False),
-    )
+    text, next_text = _exact_text(bound), _exact_text(math.nextafter(bound, math.inf))
     # A last digit saved by chance is no reason to show another number.
-    return forms[len(forms[1].text) + 1 < len(forms[0].text) and forms[1].text != "inf"]
+    is_shorter = len(next_text) + 1 < len(text) and next_text != "inf"
+    return Printed(next_text, goes_left=False) if is_shorter else Printed(text)
 
 
 def print_time(kind: str, bound: float, below: float, above: float) -> Printed:
@@ -71,7 +69,7 @@ def print_time(kind: str, bound: float, below: float, above: float) -> Printed:
             is_near = kind != "duration" or abs(short - bound) <= abs(bound) / 10 + 1
             if below <= short <= above and is_near and (kind != "time" or 0 <= short < DAY):
                 return Printed(_time_text(kind, short, unit), goes_left=short <= bound)
-    return Printed(number_text(bound))
+    return Printed(_exact_text(bound))
 
 
 def _time_text(kind: str, microseconds: int, unit: str) -> str:
@@ -95,14 +93,9 @@ def read_printed(kind: str, text: str) -> tuple[float, float]:
     return float(text), max(abs(float(text)) / 99, float(text).is_integer())
 
 
-def number_text(number: float) -> str:
+def _exact_text(number: float) -> str:
     """The fewest digits that read back as this very number."""
     return repr(number + 0.0).removesuffix(".0")
-
-
-@cache
-def _context(digits: int, rounding: str) -> Context:
-    return Context(prec=digits, rounding=rounding)
 
 
 def _roundings(bound: float) -> Iterator[float]:
@@ -112,4 +105,4 @@ def _roundings(bound: float) -> Iterator[float]:
     integer_digits = len(str(int(abs(bound)))) if abs(bound) < _LARGEST_PLAIN else 0
     for digits in range(max(_FEWEST_DIGITS, integer_digits), 17):
         for rounding in (ROUND_HALF_EVEN, ROUND_FLOOR, ROUND_CEILING):
-            yield float(_context(digits, rounding).create_decimal_from_float(bound))
+            yield float(Context(digits, rounding).create_decimal_from_float(bound))

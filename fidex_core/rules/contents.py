@@ -1,7 +1,7 @@
 """The part of a rule set that its file holds."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -52,41 +52,29 @@ class Contents:
             raise RuleError(f"{listing(strange)} is not among the classes {listing(self.classes)}.")
         if self.vote not in votes:
             raise RuleError(f"vote is {self.vote!r}. Expected {' or '.join(map(repr, votes))}.")
-        if any(rule.mark for rule in self.rules):
-            self._drop_misplaced_marks()
-        if self.vote == "first" and self.classes:
-            self._place_rules()
-        # So that a rule can be quoted alone, it knows whose cuts it uses, and what list it is of.
-        default = self.default if self.vote == "first" and self.classes else None
-        self.__dict__["rules"] = tuple(
-            rule
-            if self.cuts in (None, rule.cuts) and rule._list_default is default
-            else rule._with(cuts=self.cuts or rule.cuts, _list_default=default)
-            for rule in self.rules
-        )
+        self.__dict__["rules"] = tuple(self._placed_rules())
 
-    def _place_rules(self) -> None:
-        """Tell each rule whether it depends on earlier ones.
+    def _placed_rules(self) -> Iterator[Rule]:
+        """Each rule, told whether it depends on earlier ones.
 
         In a list that was cut or changed, a rule keeps the place in which it was counted.
         """
-        rules, decided = list(self.rules), self.decided
-        premises, is_mixed = tuple(rule.conditions for rule in rules), False
-        for k, rule in enumerate(rules):
-            is_mixed = is_mixed or rule.label != rules[0].label
-            if decided or (is_mixed and rule.stated is rule):
+        is_list = self.vote == "first" and bool(self.classes)
+        premises = tuple(rule.conditions for rule in self.rules if is_list)
+        places = list_digests(premises) if any(rule.mark for rule in self.rules) else []
+        decided, default, is_mixed = self.decided, self.default if is_list else None, False
+        for k, rule in enumerate(self.rules):
+            # A verdict goes if its rule now has other earlier rules than it was judged with.
+            if rule.mark and not rule.mark.fits_after(places[k * is_list]):
+                rule = rule.unmarked()
+            is_mixed = is_mixed or rule.label != self.rules[0].label
+            if is_list and (decided or (is_mixed and rule.stated is rule)):
                 place = After(k, decided[k] if decided else None, premises)
-                rules[k] = rule._with(after=place if is_mixed else None)
-        self.__dict__["rules"] = tuple(rules)
-
-    def _drop_misplaced_marks(self) -> None:
-        """A verdict goes if its rule now has other earlier rules than it was judged with."""
-        is_list = self.vote == "first"
-        places = list_digests(rule.conditions for rule in self.rules if is_list)
-        self.__dict__["rules"] = tuple(
-            rule.unmarked() if rule.mark and not rule.mark.fits_after(places[k * is_list]) else rule
-            for k, rule in enumerate(self.rules)
-        )
+                rule = rule._with(after=place if is_mixed else None)
+            # So that it can be quoted alone, a rule knows whose cuts it uses, and its list.
+            if self.cuts not in (None, rule.cuts) or rule._list_default is not default:
+                rule = rule._with(cuts=self.cuts or rule.cuts, _list_default=default)
+            yield rule
 
     @property
     def schema(self) -> Schema:
@@ -137,8 +125,7 @@ class Contents:
 
         It is None once the list is changed, until it is scored again.
         """
-        is_current = self._decided is not None and self._decided[0] == self._digest
-        return self._decided[1] if self._decided and is_current else None
+        return self._decided[1] if self._decided and self._decided[0] == self._digest else None
 
     @property
     def _is_cut(self) -> bool:

@@ -3,17 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec import Meta
 
 from fidex_core._util.wording import counted, percent, printable
 from fidex_core.rules.condition import Condition
+from fidex_core.rules.matching import Index
 
-Index = NDArray[np.intp]
+Columns = Mapping[Any, Any]
 # By name, a mean and a standard deviation. A share of rows has no deviation.
-Measures = Mapping[str, tuple[float, float | None]]
+Measures = Mapping[str, tuple[float, Annotated[float, Meta(ge=0)] | None]]
 
 
 class Decided(NamedTuple):
@@ -60,10 +61,8 @@ def measure_texts(measures: Measures) -> list[str]:
         if spread is None:
             texts.append(f"{printable(name)} {percent(mean)}")
         else:
-            places = max(0, 1 - math.floor(math.log10(spread or abs(mean) / 100 or 1)))
-            texts.append(
-                f"{printable(name)} {mean:,.{min(places, 9)}f} ± {spread:,.{min(places, 9)}f}"
-            )
+            places = min(max(0, 1 - math.floor(math.log10(spread or abs(mean) / 100 or 1))), 9)
+            texts.append(f"{printable(name)} {mean:,.{places}f} ± {spread:,.{places}f}")
     return texts
 
 
@@ -74,20 +73,16 @@ class Counts:
         self.size = size
         self.sums: Any = Counter()  # whose `update` adds
 
-    def add(self, rule: Index, columns: Mapping[Any, NDArray[Any] | None]) -> None:
-        """Each column holds a number for each entry of `rule`."""
-        known = {key: column for key, column in columns.items() if column is not None}
-        self.sums.update({"rows": np.bincount(rule, minlength=self.size)})
-        self.sums.update({key: np.bincount(rule, known[key], self.size) for key in known})
-
-    def measure(self, rule: Index, measures: Mapping[str, NDArray[Any]], rows: Any) -> None:
+    def add(self, rule: Index, columns: Columns, measures: Columns) -> Self:
+        """A column, unless None, and a measure hold a number for each entry of `rule`."""
+        weights = {"rows": None, **{key: c for key, c in columns.items() if c is not None}}
         for name, column in measures.items():
-            for power in (1,) if column.dtype == bool else (1, 2):
-                self.sums.update(
-                    {(name, power): np.bincount(rule, column[rows] ** power, self.size)}
-                )
+            powers = (1,) if column.dtype == bool else (1, 2)
+            weights |= {(name, power): column**power for power in powers}
+        self.sums.update({key: np.bincount(rule, weights[key], self.size) for key in weights})
+        return self
 
-    def __iadd__(self, other: "Counts") -> "Counts":
+    def __iadd__(self, other: Self) -> Self:
         self.sums.update(other.sums)
         return self
 
@@ -132,12 +127,8 @@ def count_decided(
     said: Index,
     labels: Index,
     truth: Index | None,
-    measures: Mapping[str, NDArray[Any]],
+    measures: Columns,
 ) -> Counts:
     """One entry for each rule, then the default's. `said` is the rules' class for each row."""
-    counts, place = Counts(n_rules + 1), deciding % (n_rules + 1)
-    counts.add(
-        place, {"agreeing": said == labels, "right": None if truth is None else said == truth}
-    )
-    counts.measure(place, measures, slice(None))
-    return counts
+    columns = {"agreeing": said == labels, "right": None if truth is None else said == truth}
+    return Counts(n_rules + 1).add(deciding % (n_rules + 1), columns, measures)

@@ -24,18 +24,15 @@ def examples(rules: Sequence[Rule], rows: Table, explained: Table | None) -> lis
         return backdrops(rules, rows) if is_images else [None] * len(rules)
     if is_images:
         return [Example(image, {}, True) for image in pictured(explained.images, len(rules))]
-    if rows.raw is None:
-        return [None] * len(rules)
-    return [_highlighted(rule, explained.take([i])) for i, rule in enumerate(rules)]
+    return [_highlighted(rule, explained, i) for i, rule in enumerate(rules)]
 
 
 def backdrops(rules: Sequence[Rule], rows: Table, deciding: Any = None) -> list[Example | None]:
     """With the rule `deciding` each row, an ELSE IF rule is shown only on rows that reach it."""
     found: list[list[int]] = [[] for _ in rules]
     for owners, places in Matcher([rule.conditions for rule in rules], rows.schema).pairs(rows):
-        order = np.argsort(owners, kind="stable")
-        tested, starts = np.unique(owners[order], return_index=True)
-        for k, own in zip(tested, np.split(places[order], starts)[1:], strict=True):
+        tested, starts = np.unique(owners, return_index=True)
+        for k, own in zip(tested, np.split(places, starts)[1:], strict=True):
             reaching = own[deciding[own] == k] if deciding is not None and rules[k].after else own
             found[k] += reaching[: _MOST_AVERAGED - len(found[k])].tolist()
     images = rows.images
@@ -76,11 +73,11 @@ def pictured(images: NDArray[Any], count: int = 1) -> NDArray[np.uint8]:
     return levels.round().astype(np.uint8)
 
 
-def _highlighted(rule: Rule, row: Table) -> Example | None:
-    used, raw = row.representation, row.raw
-    if used is None or raw is None:
+def _highlighted(rule: Rule, rows: Table, i: int) -> Example | None:
+    if rows.representation is None or rows.raw is None:
         return None
-    parts = {int(used.part_of[row.schema.position(c.feature)]) for c in rule.conditions}
+    used, raw = rows.representation, rows.raw.take([i])
+    parts = {int(used.part_of[rows.schema.position(c.feature)]) for c in rule.conditions}
     texts = {}
     for name, spans in used.spans(raw, parts).items():
         text = str(raw.cell(0, name) or "")

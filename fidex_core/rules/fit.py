@@ -18,13 +18,11 @@ def count_errors(sums: NDArray[Any], constant: Any, measures: Mapping[str, NDArr
     pairs = {"": (sums, model), "baseline_": (constant, model)}
     if (truth := measures.get(TRUE_VALUE)) is not None:
         pairs |= {"true_": (sums, truth), "model_": (model, truth)}
-    counts, everyone = Counts(1), np.zeros(len(sums), dtype=np.intp)
-    counts.add(everyone, {})
+    columns: dict[str, Any] = {}
     for name, (guess, target) in pairs.items():
         # Squares of numbers far from zero would swallow their spread.
-        columns = {f"{name}error": abs(guess - target), f"{name}target": target - constant}
-        counts.measure(everyone, columns, slice(None))
-    return counts
+        columns |= {f"{name}error": abs(guess - target), f"{name}target": target - constant}
+    return Counts(1).add(np.zeros(len(sums), dtype=np.intp), {}, columns)
 
 
 def fit_figures(counts: Counts) -> dict[str, float]:

@@ -1,15 +1,15 @@
 """Which rules cover which rows, in memory that does not grow with rules × rows."""
 
 import math
-import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from itertools import chain, pairwise, zip_longest
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_core.data.schema import Feature, Schema
+from fidex_core.data.schema import Plain, Schema
 from fidex_core.data.table import Table
 from fidex_core.errors import RuleError
 from fidex_core.rules.condition import Condition
@@ -18,11 +18,11 @@ from fidex_core.rules.condition import Condition
 _BLOCK_CELLS = 1 << 26
 _BLOCK_ROWS = 1 << 16
 _PAIRS = 1 << 20
-_MOST_REMEMBERED = 10_000
-_NUMBERING = threading.Lock()
 
 Index = NDArray[np.intp]
 Pairs = tuple[Index, Index]
+# A feature, a bound, whether it is negated, whether a gap passes, and categories.
+_Test = tuple[int, float, bool, bool, Collection[Plain]]
 
 
 def check_fit(condition: Condition, schema: Schema) -> int:
@@ -36,174 +36,133 @@ def check_fit(condition: Condition, schema: Schema) -> int:
     return j
 
 
-def satisfies(condition: Condition, schema: Schema, values: NDArray[Any]) -> NDArray[np.bool_]:
-    """Whether each row of `values` satisfies one condition."""
-    j = check_fit(condition, schema)
-    return _passes(condition, schema.features[j], values[:, j])
-
-
-def _passes(condition: Condition, feature: Feature, column: NDArray[Any]) -> NDArray[np.bool_]:
-    if condition.categories is None:
-        # np.float64, because numpy would compare a float32 column with a Python float in float32.
-        inside = (column > np.float64(condition.low)) & (column <= np.float64(condition.high))
-    else:
-        listed = [feature.codes[value] for value in condition.categories if value in feature.codes]
-        inside = np.isin(column, listed, invert=condition.negated) & ~np.isnan(column)
-    return inside | np.isnan(column) if condition.missing else inside
-
-
 def covered(conditions: Sequence[Condition], rows: Table) -> NDArray[np.bool_]:
     """Whether each row satisfies all the conditions of one rule."""
     inside = np.ones(len(rows), dtype=bool)
-    for condition in conditions:
-        j = check_fit(condition, rows.schema)
-        if inside.any():
-            column = rows.columns([j])[:, 0] if rows.is_sparse else rows.values[:, j]
-            inside &= _passes(condition, rows.schema.features[j], column)
+    for c in conditions:
+        j = check_fit(c, rows.schema)
+        if not inside.any():
+            continue
+        column = rows.columns([j])[:, 0] if rows.is_sparse else rows.values[:, j]
+        if c.categories is None:
+            # np.float64, because numpy compares a float32 column with a Python float in float32.
+            passes = (column > np.float64(c.low)) & (column <= np.float64(c.high))
+        else:
+            codes = rows.schema.features[j].codes
+            listed = [codes[value] for value in c.categories if value in codes]
+            passes = np.isin(column, listed, invert=c.negated) & ~np.isnan(column)
+        inside &= passes | np.isnan(column) if c.missing else passes
     return inside
 
 
 class Matcher:
-    """The distinct one-sided tests that some rules make. Test 0 is always true.
+    """Runs each distinct test of some rules once on a block of rows, and keeps the answers as bits.
 
-    Each is run once on a block of rows and kept as bits, so a rule costs a few ANDs for 64 rows.
+    So a rule costs a few ANDs for 64 rows.
     """
 
     def __init__(self, rules: Sequence[Sequence[Condition]], schema: Schema) -> None:
-        self._rules, self._schema, self._count = rules, schema, 1
-        self._places: dict[int, int] = {}  # feature -> its place among those that are tested
-        # place -> a condition with no bounds -> test
-        self._sets: dict[int, dict[Condition, int]] = {}
-        # (place, is an upper bound, a missing value passes) -> bound -> test
-        self._bounds: dict[tuple[int, bool, bool], dict[float, int]] = {}
-        self._of_category: dict[tuple[int, Any], NDArray[np.bool_]] = {}
+        self._rules, self._schema = rules, schema
+
+    @cached_property
+    def _tests(self) -> "_Tests":
+        return _Tests(self._rules, self._schema)
 
     def pairs(self, rows: Table, first: bool = False) -> Iterator[Pairs]:
         """Yield (rules, rows): the positions of every pair in which the rule covers the row.
 
-        For any one row, rules come in ascending order. With `first`, only the first one comes.
+        Rules ascend within a batch, and for any one row. With `first`, only a row's first comes.
         """
-        for block in self.blocks(rows, first):
-            yield from block
+        return chain.from_iterable(self.blocks(rows, first))
 
     def blocks(self, rows: Table, first: bool = False) -> list[Iterable[Pairs]]:
         """The same for each block of rows. A block's work is done when it is read."""
         if len(self._rules) <= 1:
             inside = (np.flatnonzero(covered(conditions, rows)) for conditions in self._rules)
             return [[(np.zeros_like(found), found) for found in inside]]
-        if rows.schema is not self._schema and rows.schema.names != self._schema.names:
-            return Matcher(self._rules, rows.schema).blocks(rows, first)
+        is_alike = rows.schema is self._schema or rows.schema.names == self._schema.names
+        tests = self._tests if is_alike else _Tests(self._rules, rows.schema)
         if len(rows) == 1:
-            found = self._of_one_row(rows)[: 1 if first else None]
+            found = tests.on_row(rows)[: 1 if first else None]
             return [[(found, np.zeros_like(found))]]
-        widest = max(self._of_rules.shape[1], self._count, 32 * len(self._places))
-        step = max(64, min(_BLOCK_ROWS, _BLOCK_CELLS // widest) // 64 * 64)
+        step = max(64, min(_BLOCK_ROWS, _BLOCK_CELLS // tests.cells_a_row) // 64 * 64)
 
         def block(start: int) -> Iterator[Pairs]:
-            yield from _set_bits(self._bits(rows, step, first, start), start)
+            bits = tests.on_block(rows, slice(start, start + step))
+            if first:
+                bits[1:] &= ~np.bitwise_or.accumulate(bits[:-1], axis=0)
+            yield from _set_bits(bits, start)
 
         return [block(start) for start in range(0, len(rows), step)]
 
-    @cached_property
-    def _of_rules(self) -> Index:
-        """Tests × rules. Working it out numbers the tests."""
-        with _NUMBERING:
-            known: dict[int, list[int]] = {}
-            tests_of_rules = []
-            for conditions in self._rules:
-                tests = []
-                for condition in conditions:
-                    if id(condition) not in known:
-                        known[id(condition)] = self._add(condition)
-                    tests += known[id(condition)]
-                tests_of_rules.append(tests)
-        width = max(1, *map(len, tests_of_rules))
-        return np.array([t + [0] * (width - len(t)) for t in tests_of_rules]).T.copy()
 
-    def _add(self, condition: Condition) -> list[int]:
-        place = self._places.setdefault(check_fit(condition, self._schema), len(self._places))
-        tests = [
-            self._number(self._bounds.setdefault((place, is_upper, condition.missing), {}), bound)
-            for is_upper, bound in ((False, condition.low), (True, condition.high))
-            if math.isfinite(bound)
-        ]
-        return tests or [self._number(self._sets.setdefault(place, {}), condition)]
+class _Tests:
+    """The distinct tests of some rules, numbered in order of feature. Test -1 is always true.
 
-    def _number(self, numbered: dict[Any, int], test: Any) -> int:
-        number = numbered.setdefault(test, self._count)
-        self._count += number == self._count
-        return number
+    A value passes if it is over the test's bound or among its categories, or for a negated test if
+    it is neither. So an upper bound is a negated test, and so is "is not missing".
+    """
 
-    @cached_property
-    def _flat(self) -> tuple[Index, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]:
-        """For each test, its place, its bound, and whether a higher value and a gap pass."""
-        table = np.zeros((4, self._count))
-        table[1], table[3] = np.inf, 1
-        for (place, is_upper, missing), numbered in self._bounds.items():
-            table[:, list(numbered.values())] = np.c_[[place, 0, not is_upper, missing]]
-            table[1, list(numbered.values())] = list(numbered)
-        return table[0].astype(np.intp), table[1], table[2] > 0, table[3] > 0
+    def __init__(self, rules: Sequence[Sequence[Condition]], schema: Schema) -> None:
+        distinct = {id(c): c for conditions in rules for c in conditions}
+        split = {key: _split(condition, schema) for key, condition in distinct.items()}
+        tests = sorted({test for own in split.values() for test in own}, key=itemgetter(0))
+        numbers = {test: k for k, test in enumerate(tests)}
+        of_rules = ([numbers[t] for c in conditions for t in split[id(c)]] for conditions in rules)
+        # Tests × rules.
+        self._of_rules = np.array([*zip_longest(*of_rules, fillvalue=-1)] or [(-1,) * len(rules)])
+        features, bounds, negated, missing = np.reshape([t[:4] for t in tests], (-1, 4)).T
+        self._bounds, self._negated, self._missing = bounds.copy(), negated > 0, missing > 0
+        # The features that are tested, and for each test the place of its own among them.
+        self._features, self._places = np.unique(features.astype(np.intp), return_inverse=True)
+        # place -> category -> the tests that list it
+        self._listing: dict[int, dict[Plain, list[int]]] = {}
+        for k, (place, test) in enumerate(zip(self._places.tolist(), tests, strict=True)):
+            for category in test[-1]:
+                self._listing.setdefault(place, {}).setdefault(category, []).append(k)
+        self.cells_a_row = max(len(rules), len(tests), 32 * len(self._features))
 
-    def _of_one_row(self, row: Table) -> Index:
-        of_rules, features = self._of_rules, list(self._places)
-        places, bounds, above, missing = self._flat
-        cells = np.append(row.columns(features)[0], 0.0)
-        passed = np.where(np.isnan(cells)[places], missing, (cells[places] > bounds) == above)
-        for place, numbered in self._sets.items():
-            feature, cell = row.schema.features[features[place]], cells[place : place + 1]
-            is_set = feature.kind == "category"
-            key = place, feature.decode(cell[0]) if is_set else bool(np.isnan(cell[0]))
-            if (answers := self._of_category.get(key)) is None:
-                answers = np.concatenate([_passes(test, feature, cell) for test in numbered])
-                if len(self._of_category) < _MOST_REMEMBERED:
-                    self._of_category[key] = answers
-            passed[list(numbered.values())] = answers
-        return np.flatnonzero(passed.take(of_rules).all(axis=0))
+    def on_row(self, row: Table) -> Index:
+        """The positions of the rules that cover this one row."""
+        cells = row.columns(self._features)[0]
+        inside = cells[self._places] > self._bounds
+        for place, listing in self._listing.items():
+            category = row.schema.features[self._features[place]].decode(cells[place])
+            inside[listing.get(category, [])] = True
+        passed = np.where(np.isnan(cells)[self._places], self._missing, inside != self._negated)
+        return np.flatnonzero(np.append(passed, True).take(self._of_rules).all(axis=0))
 
-    def _bits(self, rows: Table, step: int, first: bool, start: int) -> NDArray[np.uint64]:
+    def on_block(self, rows: Table, part: slice) -> NDArray[np.uint64]:
         """For each rule, one bit for each row of a block."""
-        features, part = list(self._places), slice(start, start + step)
+        features, places = self._features, self._places
         block = rows.take(part).columns(features) if rows.is_sparse else rows.values[part, features]
-        used = -(-len(block) // 8)
-        octets = np.zeros((self._count, -(-used // 8) * 8), dtype=np.uint8)
-        octets[0, :used] = np.packbits(np.ones(len(block), dtype=bool))
-        for place, tests in self._sets.items():
-            feature = rows.schema.features[features[place]]
-            for test, inside in _run_sets(tests, feature, np.ascontiguousarray(block[:, place])):
-                octets[test, :used] = inside
-        for (place, is_upper, missing), numbered in self._bounds.items():
-            column, bounds = block[:, place].astype(np.float64), np.array(list(numbered))[:, None]
-            # NaN fails both comparisons, so it passes the negation of the opposite one.
-            answers = column <= bounds if is_upper != missing else column > bounds
-            octets[list(numbered.values()), :used] = np.packbits(
-                ~answers if missing else answers, axis=1
-            )
-        words = octets.view(np.uint64)
+        words = np.zeros((len(places) + 1, -(-len(block) // 64)), dtype=np.uint64)
+        octets = words.view(np.uint8)[:, : -(-len(block) // 8)]
+        octets[-1] = np.packbits(np.ones(len(block), dtype=bool))
+        gaps = np.empty((len(features), octets.shape[1]), dtype=np.uint8)
+        starts = places.searchsorted(np.arange(len(features) + 1)).tolist()
+        for place, (start, end) in enumerate(pairwise(starts)):
+            column = block[:, place].astype(np.float64)
+            gaps[place] = np.packbits(np.isnan(column))
+            if place not in self._listing:
+                octets[start:end] = np.packbits(column > self._bounds[start:end, None], axis=1)
+            for category, tests in self._listing.get(place, {}).items():
+                code = rows.schema.features[features[place]].codes.get(category, np.nan)
+                octets[tests] |= np.packbits(column == code)
+        octets[:-1][self._negated] ^= octets[-1] ^ gaps[places[self._negated]]
+        octets[:-1][self._missing] |= gaps[places[self._missing]]
         bits = words[self._of_rules[0]]
-        for numbers in self._of_rules[1:]:
-            busy = np.flatnonzero(numbers)
-            if 2 * len(busy) > len(bits):
-                bits &= words[numbers]
-            else:
-                bits[busy] &= words[numbers[busy]]
-        if first:
-            bits[1:] &= ~np.bitwise_or.accumulate(bits[:-1], axis=0)
+        for tests in self._of_rules[1:]:
+            busy = np.flatnonzero(tests >= 0)
+            bits[busy] &= words[tests[busy]]
         return bits
 
 
-def _run_sets(
-    tests: Mapping[Condition, int], feature: Feature, column: NDArray[Any]
-) -> Iterator[tuple[int, NDArray[Any]]]:
-    listed = {value: k for k, value in enumerate({v for c in tests for v in c.categories or ()}, 2)}
-    rows_with = np.empty((len(listed) + 2, -(-len(column) // 8)), dtype=np.uint8)
-    rows_with[:2] = np.packbits([np.isnan(column), ~np.isnan(column)], axis=1)
-    for value, k in listed.items():
-        rows_with[k] = np.packbits(column == feature.codes.get(value, np.nan))
-    for condition, test in tests.items():
-        parts = [listed[value] for value in condition.categories or ()]
-        parts += [0] * condition.missing + [1] * (condition.categories is None or condition.negated)
-        # No row has two categories, so XOR adds one to the set or takes it away.
-        yield test, np.bitwise_xor.reduce(rows_with[parts])
+def _split(condition: Condition, schema: Schema) -> Sequence[_Test]:
+    j, listed, missing = check_fit(condition, schema), condition.categories, condition.missing
+    ends = (condition.low, False), (condition.high, True)
+    tests = [(j, bound, is_upper, missing, ()) for bound, is_upper in ends if math.isfinite(bound)]
+    return tests or [(j, math.inf, condition.negated or listed is None, missing, listed or ())]
 
 
 def _set_bits(bits: NDArray[np.uint64], start: int) -> Iterator[Pairs]:

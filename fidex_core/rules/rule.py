@@ -21,15 +21,9 @@ from fidex_core.rules.decided import After, Decided, Measures, measure_texts
 from fidex_core.rules.mark import Mark
 from fidex_core.rules.matching import covered
 
-# What a changed rule loses, unless the change gave it new ones.
-_BLANKS: list[dict[str, Any]] = [
-    dict.fromkeys(("support", "fidelity", "accuracy", "confidence")),
-    {"status": None},
-    {"missed": ()},
-    {"notes": ()},
-    {"measures": {}},
-    {"finding": ""},
-]
+_FIGURES = "support", "fidelity", "accuracy", "confidence"
+# What a changed rule loses, group by group, unless the change gave it new ones.
+_FINDINGS = _FIGURES, ["status"], ["missed"], ["notes"], ["measures"], ["finding"]
 # The `details` that back a verdict, and go with it.
 _EVIDENCE = ("counterexample", "proof")
 
@@ -146,9 +140,10 @@ class Rule:
             self.__dict__["mark"] = None
         old = self._counted
         if old is not None and (old.conditions, old.label) != (conditions, self.label):
-            for blank in _BLANKS:
-                if all(getattr(self, name) == getattr(old, name) for name in blank):
-                    self.__dict__.update(blank)
+            bare = Rule(conditions, self.label)
+            for names in _FINDINGS:
+                if all(getattr(self, name) == getattr(old, name) for name in names):
+                    self.__dict__.update({name: getattr(bare, name) for name in names})
             self.__dict__.update(_counted=None, after=None, example=None)
         elif old is not None:
             self._as_counted()
@@ -174,34 +169,29 @@ class Rule:
 
     def covers(self, X: Any) -> NDArray[np.bool_]:
         """For each row of `X`, or for the one row, whether all conditions hold."""
-        if self.basis is None:
-            rows = X if isinstance(X, Table) else self._read_alone(X)
-        else:
-            rows = Table.for_schema(self.basis.schema, X)
-        return covered(self.conditions, rows)
+        return covered(self.conditions, self._read(X))
 
     def is_reached(self, X: Any) -> NDArray[np.bool_]:
         """For each row, False if this is an ELSE IF rule and an earlier one takes the row."""
         earlier = self.after.premises[: self.after.n_earlier] if self.after else ()
         taken = [Rule(each, self.label, basis=self.basis).covers(X) for each in earlier]
-        return ~np.any(taken, axis=0) if taken else Rule((), self.label, basis=self.basis).covers(X)
+        return ~np.any(taken, axis=0) if taken else covered((), self._read(X))
 
-    def _read_alone(self, X: Any) -> Table:
+    def _read(self, X: Any) -> Table:
         """With no schema to go by, the conditions tell which columns hold categories."""
-        if isinstance(X, np.ndarray) and X.ndim == 1:
-            X = X[None]
-        rows = Table.from_data(X)
-        listed = []
+        if self.basis is not None:
+            return Table.for_schema(self.basis.schema, X)
+        if isinstance(X, Table):
+            return X
+        X = X[None] if isinstance(X, np.ndarray) and X.ndim == 1 else X
+        rows, coded = Table.from_data(X), dict[int, Any]()
         for condition in (c for c in self.conditions if c.categories):
             j = rows.schema.position(condition.feature)
-            has_text = any(isinstance(value, str) for value in condition.categories or ())
-            if rows.schema.features[j].kind == "number" and not (
-                has_text and len(rows.distinct(j))
-            ):
-                listed.append(j)
-        if not listed:
-            return rows
-        return Table.from_data(X, Inputs(categories=dict.fromkeys(listed, ())))
+            lists_text = any(isinstance(value, str) for value in condition.listed)
+            is_number = rows.schema.features[j].kind == "number"
+            if is_number and not (lists_text and len(rows.distinct(j))):
+                coded[j] = ()
+        return Table.from_data(X, Inputs(categories=coded)) if coded else rows
 
     @property
     def premise(self) -> str:
@@ -288,11 +278,7 @@ class Rule:
         parts += measure_texts(own.measures)
         if adds is not None:
             parts.append(f"adds {counted(adds, 'row')}")
-        if (
-            with_basis
-            and self.cuts == "data"
-            and not (self.basis and self.basis.schema.representation)
-        ):
+        if with_basis and self.cuts == "data" and not (basis and basis.schema.representation):
             parts.append("bounds not from the model's own cuts")
         remarks = self.remarks
         if self.status and self.verdict == self.status:  # a verdict of one word joins the figures

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -18,6 +17,7 @@ from fidex_core.data.representation import Example
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
 from fidex_core.errors import OptionError, PluginError, RuleError
+from fidex_core.options import whole
 from fidex_core.rules import examples, framing, storage
 from fidex_core.rules.contents import Contents
 from fidex_core.rules.decided import Counts, Decided
@@ -78,19 +78,19 @@ class RuleSet(Contents, Sequence[Rule]):
         return self.rules[index]
 
     @cached_property
-    def _voters(self) -> Voters:
+    def _voting(self) -> Voters:  # a pickle may hold an older `_voters`, so that name is avoided
         return Voters(self)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label or number that the rules alone give each row. Of a Dask frame, it is lazy."""
         if is_partitioned(X):
-            return X.map_partitions(self._predict_series, meta=(None, self._voters.labels.dtype))
-        return self._voters.answers(Table.for_schema(self.schema, X))
+            return X.map_partitions(self._predict_series, meta=(None, self._voting.labels.dtype))
+        return self._voting.answers(Table.for_schema(self.schema, X))
 
     def _predict_series(self, frame: pd.DataFrame) -> pd.Series:
         import pandas as pd
 
-        answers = self.predict(frame) if len(frame) else self._voters.labels[:0]
+        answers = self.predict(frame) if len(frame) else self._voting.labels[:0]
         return pd.Series(answers, frame.index)
 
     def covers(self, X: Any) -> NDArray[np.bool_]:
@@ -108,11 +108,11 @@ class RuleSet(Contents, Sequence[Rule]):
         """
         if self.vote == "sum":
             raise RuleError("No one amount decides a row. `matches` gives all the rules that fire.")
-        return self._voters.deciding(Table.for_schema(self.schema, X))
+        return self._voting.deciding(Table.for_schema(self.schema, X))
 
     def matches(self, X: Any) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
         """Batches of (rules, rows): the positions of every pair in which a rule covers a row."""
-        return self._voters.matcher.pairs(Table.for_schema(self.schema, X))
+        return self._voting.matcher.pairs(Table.for_schema(self.schema, X))
 
     def examples(self, images: Any) -> list[Example | None]:
         """For each rule, the first of `images` that it covers, and the mean of some."""
@@ -134,11 +134,8 @@ class RuleSet(Contents, Sequence[Rule]):
 
     def to_text(self, limit: int | None = None) -> str:
         """The rules as people read them: all, or the first `limit`."""
-        if limit is not None and not (isinstance(limit, Integral) and limit >= 0):
-            raise OptionError(f"limit is {limit!r}. Expected a number of rules, or None for all.")
-        lines = [self.heading]
-        shown = self.rules[:limit]
-        width = len(str(len(shown)))
+        shown = self.rules[: None if limit is None else whole("limit", limit, 0)]
+        lines, width = [self.heading], len(str(len(shown)))
         for number, rule in enumerate(shown, 1):
             lines.append(f"{number:>{width}}. {rule.text}")
             decided = self.decided if number > 1 and not rule.after else None

@@ -1,7 +1,6 @@
 """The JSON format of rule sets. docs/rule-files.md describes it."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeVar, cast
@@ -25,24 +24,10 @@ FORMAT = "fidex-rules"
 VERSION = 3
 MAX_FILE_BYTES = 256 * 2**20
 
-Loaded = TypeVar("Loaded", bound=Contents)
+Made = TypeVar("Made")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
-
 Numeral = Annotated[str, msgspec.Meta(pattern=r"\A([-+.:e 0-9]+(days?|h|min|[mu]?s)?)?\Z")]
-
-# The fields of the file that are the `Basis`'s, and the set's, under the same names.
-_OF_BASIS = (
-    "model",
-    "n_rows",
-    "classes",
-    "class_names",
-    "question",
-    "mean",
-    "digests",
-    "adapter_options",
-)
-_OF_SET = "default", "vote", "cuts", "settings", "notes", "details"
 
 
 class _Header(msgspec.Struct):
@@ -140,26 +125,31 @@ class _File(_Record):
     representation: _Representation | None = None
 
 
+def _as(kind: type[Made], *sources: Any, **given: Any) -> Made:
+    """A record from objects, or the reverse. A field that is not `given` goes by its name."""
+    names = getattr(kind, "__struct_fields__", None) or vars(kind)["__dataclass_fields__"]
+    alike = {name: getattr(s, name) for s in sources for name in names if hasattr(s, name)}
+    return kind(**alike | given)
+
+
 def to_json(rules: Contents) -> bytes:
-    basis, schema, used = rules.basis, rules.schema, rules.schema.representation
-    stored = None
-    if used is not None:
-        names = {condition.feature for rule in rules.rules for condition in rule.conditions}
-        schema, stored = used.raw, _Representation(used.name, dict(used.narrow(names)))
-    document = _File(
+    cited: dict[str, set[Plain]] = {}
+    for condition in (condition for rule in rules.rules for condition in rule.conditions):
+        cited.setdefault(condition.feature, set()).update(condition.categories or ())
+    raw, used = rules.schema.raw, rules.schema.representation
+    features = () if used and raw.image_shape else raw.features
+    document = _as(
+        _File,
+        rules,
+        rules.basis,
+        raw,
         format=FORMAT,
         version=VERSION,
-        **{name: getattr(basis, name) for name in _OF_BASIS},
-        **{name: getattr(rules, name) for name in (*_OF_SET, "decided")},
-        named=schema.named,
-        image_shape=schema.image_shape,
-        channel_axis=schema.channel_axis,  # type: ignore[arg-type]
-        features=[] if stored and schema.image_shape else _feature_records(rules, schema),
-        rules=[_rule_record(rule) for rule in rules.rules],
+        features=[_feature_record(feature, cited.get(feature.name, set())) for feature in features],
+        rules=list(map(_rule_record, rules.rules)),
         decided_of=rules._digest if rules.decided else None,
         fit=rules._fit,
-        absent_is_missing=schema.absent_is_missing,
-        representation=stored,
+        representation=used and _Representation(used.name, dict(used.narrow(set(cited)))),
     )
     try:
         for record, seal in zip(document.rules, _seals(document), strict=True):
@@ -187,7 +177,7 @@ def read_bytes(path: FilePath) -> bytes:
         raise RuleError(f"{path} is not a rule file: it is not UTF-8 text.") from error
 
 
-def load(path: FilePath, make: type[Loaded]) -> Loaded:
+def load(path: FilePath, make: type[Made]) -> Made:
     content = read_bytes(path)
     try:
         header = msgspec.json.decode(content, type=_Header)
@@ -222,27 +212,17 @@ def _as_builtin(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} is not a JSON value")
 
 
-def _feature_records(rules: Contents, schema: Schema) -> list[_Feature]:
+def _feature_record(feature: Feature, listed: set[Plain]) -> _Feature:
     """With the categories that rules list, and a blank of each other type, to read rows by."""
-    listed: dict[str, set[Plain]] = defaultdict(set)
-    for condition in (condition for rule in rules.rules for condition in rule.conditions):
-        listed[condition.feature].update(condition.categories or ())
-    records = []
-    for feature in schema.features:
-        own, unit = listed[feature.name], cast(Any, feature.unit)
-        own |= {blank() for blank in set(map(type, feature.categories)) - set(map(type, own))}
-        records.append(_Feature(feature.name, feature.kind, tuple(sorted(own, key=sort_key)), unit))
-    return records
+    blanks = {kind() for kind in set(map(type, feature.categories)) - set(map(type, listed))}
+    categories = tuple(sorted(listed | blanks, key=sort_key))
+    return _Feature(feature.name, feature.kind, categories, cast(Any, feature.unit))
 
 
 def _rule_record(rule: Rule) -> _Rule:
-    """Each field of the record is the rule's field of that name."""
-    fields: dict[str, Any] = {name: getattr(rule, name, "") for name in _Rule.__struct_fields__}
-    fields["conditions"] = list(map(_condition_record, rule.conditions))
-    if mark := rule.mark:
-        fields["mark"] = _Mark(*(getattr(mark, name) for name in _Mark.__struct_fields__))
-    fields["after"] = rule.after and rule.after[:2]
-    return _Rule(**fields)
+    conditions = list(map(_condition_record, rule.conditions))
+    mark, after = rule.mark and _as(_Mark, rule.mark), rule.after and rule.after[:2]
+    return _as(_Rule, rule, conditions=conditions, mark=mark, after=after)
 
 
 def _seals(document: _File) -> Iterator[str]:
@@ -286,24 +266,18 @@ def _schema(document: _File) -> Schema:
     return represent(stored.name, schema, stored.settings).schema if stored else schema
 
 
-def _ruleset(document: _File, make: type[Loaded]) -> Loaded:
-    classes, names = document.classes, document.class_names
+def _ruleset(document: _File, make: type[Made]) -> Made:
+    classes, names, decided = document.classes, document.class_names, document.decided or ()
     if len(set(classes)) < len(classes) or (names is not None and len(names) != len(classes)):
         raise RuleError("classes repeat, or differ in number from class_names.")
-    schema = _schema(document)
     if classes and (document.mean, document.fit) != (None, None):
         raise RuleError("rules with classes have no mean or fit.")
-    about = {name: getattr(document, name) for name in _OF_BASIS}
-    basis, decided = Basis(schema, **about), document.decided or ()
+    basis = _as(Basis, document, schema=_schema(document))
     is_whole = len(decided) == len(document.rules) + 1 and all(map(_adds_up, decided))
     is_whole &= sum(entry.rows for entry in decided) == document.n_rows > 0
-    return make(
-        _rules(document, basis),
-        basis,
-        **{name: getattr(document, name) for name in _OF_SET},
-        _decided=(document.decided_of or "", decided) if is_whole and classes else None,
-        _fit=document.fit,
-    )
+    counts = (document.decided_of or "", decided) if is_whole and classes else None
+    rules = _rules(document, basis)
+    return _as(make, document, rules=rules, basis=basis, _decided=counts, _fit=document.fit)
 
 
 def _adds_up(entry: Decided | None) -> bool:
@@ -317,12 +291,8 @@ def _rules(document: _File, basis: Basis) -> list[Rule]:
     places = list_digests(rule.conditions for rule in rules)
     for k, (record, seal) in enumerate(zip(document.rules, _seals(document), strict=True)):
         if record.mark and record.status and record.seal == seal:
-            mark = Mark(
-                **msgspec.structs.asdict(record.mark),
-                status=record.status,
-                _claim=(rules[k].conditions, rules[k].label),
-                _place=places[k] if record.mark.earlier else "",
-            )
+            claim, place = (rules[k].conditions, record.label), record.mark.earlier and places[k]
+            mark = _as(Mark, record.mark, status=record.status, _claim=claim, _place=place or "")
             rules[k] = replace(rules[k], status=mark.status, mark=mark)
         elif record.mark:
             note = "An edit of its file ended its verdict."

@@ -9,21 +9,17 @@ from fidex_core import Condition, RuleSet, printable
 def case_form(rules: RuleSet, class_positions: dict[Any, int]) -> dict[str, Any] | None:
     """The `fields` to fill in and the `logic` for the script, or None if a case cannot be typed."""
     schema = rules.schema
-    tests: dict[str, list[Condition]] = {}
+    listed: dict[str, list[Any]] = {}
     for condition in (condition for rule in rules for condition in rule.conditions):
-        tests.setdefault(condition.feature, []).append(condition)
-    if schema.image_shape or schema.representation or not tests or not rules.basis.model:
+        listed.setdefault(condition.feature, []).extend(condition.listed)
+    if schema.image_shape or schema.representation or not listed or not rules.basis.model:
         return None
     fields = {}
-    for place, name in enumerate(sorted(tests, key=schema.position)):
+    for place, name in enumerate(sorted(listed, key=schema.position)):
         # As in a rule file, values that no rule lists stay out: they may be names or addresses.
-        values = sorted((value for test in tests[name] for value in test.listed), key=str)
-        codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
-        fields[name] = {
-            "place": place,
-            "kind": schema.features[schema.position(name)].kind,
-            "codes": codes,
-        }
+        values = dict.fromkeys(sorted(listed[name], key=str))
+        kind = schema.features[schema.position(name)].kind
+        fields[name] = {"place": place, "kind": kind, "codes": {v: k for k, v in enumerate(values)}}
     is_sum = rules.vote == "sum"
     logic = {
         "isList": rules.vote == "first",

@@ -51,8 +51,7 @@ def to_dimlpfidex(rules: RuleSet, rows: Any = None) -> bytes:
     records = [_record(rule, rules) for rule in rules]
     if rows is not None:
         _list_covered(records, rules, Table.for_schema(rules.schema, rows))
-    document = msgspec.json.encode(_File(_UNSET, float(_UNSET), records))
-    return document + b"\n"
+    return msgspec.json.encode(_File(_UNSET, float(_UNSET), records)) + b"\n"
 
 
 def _record(rule: Rule, rules: RuleSet) -> _Rule:

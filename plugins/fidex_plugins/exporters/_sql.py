@@ -6,14 +6,16 @@ It holds no subquery: DuckDB would run that as a join, and return the rows in an
 import datetime
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, partial
+from itertools import starmap
 from typing import Annotated, Any, Literal
 
 from fidex_core import Condition, Feature, OptionError, Rule, RuleError, RuleSet, Schema, printable
 
 Plain = bool | int | float | str
+ByClass = Mapping[Plain, Any]
 # With None, SQLite and DuckDB both read the text.
 Dialect = Literal["sqlite", "duckdb", "postgresql"] | None
 
@@ -59,23 +61,15 @@ def to_sql(
     labels = {label: _literal(value, dialect) for label, value in values.items()}
     sql_of = cache(partial(_condition_sql, rules.schema, dialect))
     tests = [_test(rule, sql_of) for rule in rules]
-    if rules.vote == "sum":
-        terms = (
-            f"CASE WHEN {test} THEN {labels[rule.label]} ELSE 0 END"
-            for test, rule in zip(tests, rules, strict=True)
-        )
-        return "(" + _grouped([labels[rules.default], *terms], "\n  + ".join) + ")\n"
-    ruled = {rule.label for rule in rules}
-    contenders = [label for label in rules.classes if label in ruled]
-    if rules.vote == "first" or len(contenders) <= 1:
-        pairs = zip(tests, rules, strict=True)
-        branches = [(test, labels[rule.label]) for test, rule in pairs]
-    elif len(contenders) <= _MOST_CLASSES_PAIRED:
-        branches = _paired(_votes(rules, tests, contenders), labels, rules.default)
-    else:
-        votes = _votes(rules, tests, contenders)
-        branches = [(_ALWAYS, _ranked(votes, values, rules.default, dialect))]
+    branches = [(test, labels[rule.label]) for test, rule in zip(tests, rules, strict=True)]
     default = labels[rules.default]
+    if rules.vote == "sum":
+        return "(" + _grouped([default, *starmap(_term, branches)], "\n  + ".join) + ")\n"
+    votes = _votes(rules, tests) if rules.vote == "support" else {}
+    if len(votes) > _MOST_CLASSES_PAIRED:
+        branches = [(_ALWAYS, _ranked(votes, values, rules.default, dialect))]
+    elif len(votes) > 1:
+        branches = list(_paired(votes, labels, rules.default))
     lines = [f"WHEN {test} THEN {answer}" for test, answer in branches or [(_ALWAYS, default)]]
     return "\n  ".join(["CASE", *lines, f"ELSE {default}"]) + "\nEND\n"
 
@@ -107,32 +101,30 @@ def _test(rule: Rule, sql_of: Callable[[Condition], str]) -> str:
     return name + _grouped([*map(sql_of, rule.conditions)] or [_ALWAYS], " AND ".join)
 
 
-def _votes(rules: RuleSet, tests: Sequence[str], contenders: Sequence[Any]) -> dict[Any, str]:
-    """For each class, the sum of the weights of its rules that fire."""
-    terms: dict[Any, list[str]] = {label: [] for label in contenders}
+def _term(test: str, amount: str | int) -> str:
+    return f"CASE WHEN {test} THEN {amount} ELSE 0 END"
+
+
+def _votes(rules: RuleSet, tests: Sequence[str]) -> dict[Any, str]:
+    """For each class that has rules, the sum of the weights of those that fire."""
+    terms: dict[Any, list[str]] = {label: [] for label in rules.classes}
     for test, rule in zip(tests, rules, strict=True):
-        terms[rule.label].append(f"CASE WHEN {test} THEN {rule.votes} ELSE 0 END")
-    return {label: "(\n    " + _grouped(terms[label], "\n    + ".join) + "\n  )" for label in terms}
+        terms[rule.label].append(_term(test, rule.votes))
+    sums = {label: _grouped(own, "\n    + ".join) for label, own in terms.items() if own}
+    return {label: f"(\n    {text}\n  )" for label, text in sums.items()}
 
 
-def _paired(
-    votes: Mapping[Any, str], labels: Mapping[Any, Any], default: Any
-) -> list[tuple[str, str]]:
+def _paired(votes: ByClass, labels: ByClass, default: Any) -> Iterator[tuple[str, str]]:
     """A class wins if it beats all that are not yet ruled out. The default is left for ELSE."""
     order = list(votes)
-    branches = []
     for k, label in enumerate(order):
         if label != default:
             floor = votes[default] if default in order[:k] else "0"
             tests = [f"> {floor}", *(f">= {votes[later]}" for later in order[k + 1 :])]
-            beats_all = " AND ".join(f"{votes[label]} {test}" for test in tests)
-            branches.append((beats_all, labels[label]))
-    return branches
+            yield " AND ".join(f"{votes[label]} {test}" for test in tests), labels[label]
 
 
-def _ranked(
-    votes: Mapping[Any, str], labels: Mapping[Any, Any], default: Any, dialect: Dialect
-) -> str:
+def _ranked(votes: ByClass, labels: ByClass, default: Any, dialect: Dialect) -> str:
     """The greatest of texts that hold a class's votes, a rank that breaks ties, and its label.
 
     The default has no votes and the highest rank. With `CASE greatest WHEN`, DuckDB would copy all

@@ -39,7 +39,6 @@ def plot_fidelity(
         rules = explainer.extract(max_rules=budget, **options)
         reports[len(rules)] = explainer.evaluate(rules, rows), explainer.evaluate(rules)
     tested, fitted = zip(*(reports[count] for count in sorted(reports)), strict=True)
-
     return _draw(ax or new_axes(6.6, 4), tested, fitted)
 
 

@@ -59,10 +59,8 @@ def plot_rule_images(
     windows = [c.window(schema) or (0, 0, *_size(schema)) for c in rule.conditions]
     if used := schema.representation:
         for condition, (top, left, height, width) in zip(rule.conditions, windows, strict=True):
-            j, inside = (
-                schema.position(condition.feature),
-                np.s_[top : top + height, left : left + width],
-            )
+            j = schema.position(condition.feature)
+            inside = np.s_[top : top + height, left : left + width]
             panels.append(panels[0] * _DIMMED)
             panels[-1][inside] = panels[0][inside]
             # The frame says where, and the caption may say what.
@@ -72,10 +70,9 @@ def plot_rule_images(
             measure = "value" if measure in caption else measure
             titles.append(f"{caption}\n{before}{measure}{after}" if after else caption)
     letters = int(max(2.5, min(len(panels), 4)) * _PANEL_INCHES * _LETTERS_AN_INCH)
-    heading = [
-        f"{rule.keyword} {counted(len(rule.conditions), 'condition')} THEN {rule.conclusion}"
-    ]
-    heading += (part for line in rule.figures(False) for part in textwrap.wrap(line, letters))
+    premise = f"{rule.keyword} {counted(len(rule.conditions), 'condition')}"
+    figures = (part for line in rule.figures(False) for part in textwrap.wrap(line, letters))
+    heading = [f"{premise} THEN {rule.conclusion}", *figures]
     ax, corners = _tile(ax, panels, titles, 4, len(heading), cmap="gray", vmin=0, vmax=1)
     if used:
         numbers = {window: k for k, window in enumerate(dict.fromkeys(windows))}
@@ -152,11 +149,8 @@ def _panels(rule: Rule, schema: Schema, images: Any, count: int) -> tuple[list[A
     """The images to draw a rule on, from 0 to 1, and their titles."""
     size = _size(schema)
     if images is None and rule.example is not None:
-        title = (
-            "one covered image"
-            if rule.example.clearest is rule.example.image
-            else "mean of covered images"
-        )
+        is_real = rule.example.clearest is rule.example.image
+        title = "one covered image" if is_real else "mean of covered images"
         # The image may have been thinned, while marks are placed by pixel.
         image = np.asarray(rule.example.clearest) / 255
         for axis, side in enumerate(size):

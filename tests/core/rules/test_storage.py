@@ -142,6 +142,7 @@ def test_a_newer_version_asks_for_an_upgrade(path):
         lambda d: d["rules"][0].update(label=5),
         lambda d: d["rules"][0].update(fidelity=1.5),
         lambda d: d["rules"][0].update(support=61),
+        lambda d: d["rules"][0].update(measures={"price": [5.0, -1.0]}),
         lambda d: first_condition(d).update(feature="unknown"),
         lambda d: first_condition(d).update(feature="colour"),
         lambda d: first_condition(d).update(high={"exact": -1}),
