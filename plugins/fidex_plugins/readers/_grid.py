@@ -44,11 +44,15 @@ def find_header(lines: Sequence[tuple[int, Sequence[str]]], inputs: Inputs) -> i
     return best
 
 
-def as_rows(table: pa.Table, lines: Any, header: Sequence[str] | None) -> FileRows:
+def as_rows(table: pa.Table, lines: Any, has_header: bool) -> FileRows:
     """The rows that start in these `lines`, without empty ones and repeats of the header."""
-    is_kept, first = np.ones(len(table), bool), pc.ascii_trim_whitespace(table[0])
-    is_kept[_rows_like(table, first, [""] * table.num_columns)] = False
-    if header and len(repeats := _rows_like(table, first, header)):
+    header = [column[0].as_py() or "" for column in table.columns] if has_header else None
+    table, lines = table[int(has_header) :], lines[int(has_header) :]
+    is_kept = np.ones(len(table), bool)
+    # The first column rules out nearly all rows, so others are hardly looked at.
+    suspects = np.flatnonzero(_are_among(table[0], "", header[0] if header else ""))
+    is_kept[_rows_like(table, suspects, [""] * table.num_columns)] = False
+    if header and len(repeats := _rows_like(table, suspects, header)):
         is_kept[repeats] = False
         warn(f"The header comes again in line {listing(lines[repeats].tolist(), 3)}, left out.")
     if not is_kept.all():
@@ -58,13 +62,13 @@ def as_rows(table: pa.Table, lines: Any, header: Sequence[str] | None) -> FileRo
     return FileRows(frame, is_text=True)
 
 
-def _rows_like(table: pa.Table, first: Any, cells: Sequence[str]) -> Any:
-    """The stripped `first` column rules out nearly all rows, so others are hardly looked at."""
-    rows = None
-    for column, cell in zip(table.columns, map(str.strip, cells), strict=True):
-        found = first if rows is None else pc.ascii_trim_whitespace(column.take(rows))
-        # A file that was joined to another brings its byte-order mark along.
-        is_like = pc.is_in(found, pa.array([cell or None, cell, f"\ufeff{cell}"])).to_numpy()
-        if not len(rows := np.flatnonzero(is_like) if rows is None else rows[is_like]):
-            break
+def _rows_like(table: pa.Table, rows: Any, cells: Sequence[str]) -> Any:
+    for column, cell in zip(table.columns, cells, strict=True):
+        rows = rows[_are_among(column.take(rows), cell)] if len(rows) else rows
     return rows
+
+
+def _are_among(column: Any, *cells: str) -> Any:
+    """A file that was joined to another brings its byte-order mark along."""
+    forms = [form for c in map(str.strip, cells) for form in (c or None, c, f"\ufeff{c}")]
+    return pc.is_in(pc.ascii_trim_whitespace(column), pa.array(forms)).to_numpy()

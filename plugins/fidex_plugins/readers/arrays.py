@@ -27,11 +27,10 @@ def read_npz(path: Path, target: str | None = None, prefer_test: bool = False) -
 
         def load(*names: str) -> Any:
             """The first of these arrays that the file has, or None."""
-            name = next((members[name] for name in names if name in members), None)
-            if name is None:
-                return None
-            with archive.open(name) as stream:
-                return _load(stream)
+            for name in filter(None, map(members.get, names)):
+                with archive.open(name) as stream:
+                    return _load(stream)
+            return None
 
         if {"format", "shape", "data"} <= set(members):
             for name in members.values():
@@ -42,14 +41,13 @@ def read_npz(path: Path, target: str | None = None, prefer_test: bool = False) -
         labels: Sequence[str] = _LABELS
         if target is not None:  # an array, or else a column of the rows
             labels = [target.lower()] if target.lower() in members else []
-        if "x_test" in members and (prefer_test or not set(_ROWS) & set(members)):
-            X = load("x_test")
+        has_test = "x_test" in members
+        if has_test and (prefer_test or not set(_ROWS) & set(members)):
+            X, has_test = load("x_test"), False
             y = load(*(f"{name.removesuffix('_train')}_test" for name in labels))
-            has_test = False
         else:
             others = [name for name in members if name not in labels]
             X, y = load(*_ROWS, *(others if len(others) == 1 else ())), load(*labels)
-            has_test = "x_test" in members
         if X is None:
             raise DataError(
                 f"The file has the arrays {listing(members)}. Expected the rows as 'x' or "

@@ -29,8 +29,8 @@ _UNCOMPUTED = re.compile(
 
 def read_excel(
     path: Path,
+    inputs: Inputs,
     sheet: str | None = None,
-    inputs: Inputs = Inputs(),  # noqa: B008 (it is frozen)
     decimal: str = ".",
     header: bool = True,
     skip_rows: int = 0,
@@ -48,11 +48,12 @@ def read_excel(
     check_size((len(rows), width))
     rows = [row + [""] * (width - len(row)) for row in rows]
     head = list(enumerate(rows, 1))[skip_rows:][:TITLE_LINES]
-    number, names = head[find_header(head, inputs if header else Inputs())]
-    above = number if header else number - 1
-    _fill_merged(rows, [a for a in _MERGED.findall(source) if range_boundaries(a)[1] > above])
-    table = pa.table({str(j): pa.array([r[j] for r in rows[above:]], "str") for j in range(width)})
-    return as_rows(table, np.arange(above, len(rows)) + 1, names if header else None)
+    first = head[find_header(head, inputs if header else Inputs())][0]
+    areas = [area for area in _MERGED.findall(source) if range_boundaries(area)[1] >= first + header]
+    _fill_merged(rows, areas)
+    columns = zip(*rows[first - 1 :], strict=True)
+    table = pa.table({str(j): pa.array(cells, "str") for j, cells in enumerate(columns)})
+    return as_rows(table, np.arange(first, len(rows) + 1), header)
 
 
 def _sheet(path: Path, name: str | None, decimal: str) -> tuple[list[list[str]], str]:

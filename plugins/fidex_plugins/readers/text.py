@@ -11,7 +11,7 @@ import zipfile
 from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow
 
 from fidex_core import DataError, FileRows, Inputs, counted, listing
-from fidex_plugins.readers._grid import TITLE_LINES, as_rows, check_text_size, find_header
+from fidex_plugins.readers import _grid
 from fidex_plugins.readers._words import warn
 
 _UNPACKERS: Mapping[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -29,52 +29,67 @@ _NO_QUOTES = "If quotes are plain text in this file, pass --quote none."
 
 def read_text(
     path: Path,
-    inputs: Inputs = Inputs(),  # noqa: B008 (it is frozen)
+    inputs: Inputs,
     separator: str | None = None,
     quote: str | None = None,
     encoding: str = "utf-8",
     header: bool = True,
     skip_rows: int = 0,
 ) -> FileRows:
-    text, is_told = _as_utf8(path, encoding), quote is not None
+    text, is_told = _as_utf8(_unpacked(path), encoding), quote is not None
     quote = "" if quote == "none" else quote or '"'
-    lines = [line.decode() for line in islice(io.BytesIO(text), skip_rows + TITLE_LINES)]
-    ways = [(i, mark) for i in range(skip_rows, len(lines)) for mark in separator or ",;\t|"]
-    splits = [(i + 1, _first_row(lines[i:], mark, quote)) for i, mark in ways]
-    best = find_header(splits, inputs if header else Inputs())
-    (skipped, separator), names = ways[best], splits[best][1]
-    text = text[len("".join(lines[:skipped]).encode()) :]
-    if _has_spaces_after_separators(lines[skipped].split(separator), inputs):
+    head = [line.decode() for line in islice(io.BytesIO(text), skip_rows + _grid.TITLE_LINES)]
+    ways = [(i, mark) for i in range(skip_rows, len(head)) for mark in separator or ",;\t|"]
+    splits = [(i + 1, _first_row(head[i:], mark, quote)) for i, mark in ways]
+    best = _grid.find_header(splits, inputs if header else Inputs())
+    (skipped, separator), width = ways[best], len(splits[best][1])
+    text = text[len("".join(head[:skipped]).encode()) :]
+    if _has_spaces_after_separators(head[skipped].split(separator), inputs):
         quoted = f"{re.escape(quote)}[^{quote}]*{re.escape(quote)}" if quote else ""
         pattern = rf"(?m)(^|{re.escape(separator)}) *((?:{quoted})*)"
         text = re.sub(pattern.encode(), rb"\1\2", text)
 
     mark = separator if separator.isascii() else "\x1f"  # Arrow takes only one byte
     text = text if mark == separator else text.replace(separator.encode(), mark.encode())
-    table, numbers, breaks = _parse(text, mark, quote, len(names), skipped + 1)
+    table, lines, breaks = _parse(text, mark, quote, width, skipped + 1)
     if breaks.any() and not is_told:
-        _check_swallowed_rows(table, numbers, breaks, mark)
+        _check_swallowed_rows(table, lines, breaks, mark)
     if mark != separator:
         restored = [pc.replace_substring(column, mark, separator) for column in table]
         table = pa.table(restored, table.column_names)
-    names = [column[0].as_py() or "" for column in table.columns]
-    rows = as_rows(table[int(header) :], numbers[int(header) :], names if header else None)
+    rows = _grid.as_rows(table, lines, header)
     rows.X.attrs["separator"] = separator
     if len(rows.X) + header < len(table):
-        _tell_of_empty_rows(np.setdiff1d(numbers, rows.X.index), text, skipped + 1, mark)
+        _tell_of_empty_rows(np.setdiff1d(lines, rows.X.index), text, skipped + 1, mark)
     return rows
 
 
-def _as_utf8(path: Path, encoding: str) -> bytes:
-    """The text, with one kind of line end. Its size is checked before any of it is parsed."""
-    blocks = []
-    with _unpacked(path) as stream:
-        check_text_size(path.stat().st_size)
-        while block := stream.read(2**27):
-            blocks.append(block)
-            check_text_size(sum(map(len, blocks)))
-    text = b"".join(blocks)
-    del blocks
+def _unpacked(path: Path) -> bytes:
+    """Of a compressed file, no more is unpacked than it takes to see that it is too large."""
+    suffix = path.suffix.lower()
+    if not path.is_file() or suffix in _OTHER_FORMATS:
+        raise DataError("No reader takes this. Save the rows as CSV, .xlsx or Parquet in one file.")
+    _grid.check_text_size(path.stat().st_size)
+    if suffix in _UNPACKERS:
+        with _UNPACKERS[suffix](path) as stream:
+            _grid.check_text_size(len(text := stream.read(_grid.MAX_TEXT_BYTES + 1)))
+        return text
+    if suffix != ".zip":
+        return path.read_bytes()
+    with zipfile.ZipFile(path) as archive:
+        # macOS adds hidden files of its own.
+        names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)\.[^/]*$", n)]
+        if len(names) != 1 or names[0].lower().endswith(_OTHER_FORMATS):
+            raise DataError(
+                f"Expected one CSV or TSV file in the zip file, but it holds "
+                f"{listing(names) or 'nothing'}. Unpack the one with the rows."
+            )
+        _grid.check_text_size(size := archive.getinfo(names[0]).file_size)
+        return archive.open(names[0]).read(size)
+
+
+def _as_utf8(text: bytes, encoding: str) -> bytes:
+    """With no byte-order mark, and one kind of line end after every line."""
     try:
         if encoding != "utf-8":
             text = text.decode(encoding).encode()
@@ -86,7 +101,7 @@ def _as_utf8(path: Path, encoding: str) -> bytes:
         ) from error
     text = text.removeprefix(codecs.BOM_UTF8)
     if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        text = re.sub(rb"\r(?!\n)", b"\n", text).replace(b"\r", b"")
     if (zero := text.find(0)) >= 0:
         line = text.count(b"\n", 0, zero) + 1
         raise DataError(
@@ -99,23 +114,6 @@ def _as_utf8(path: Path, encoding: str) -> bytes:
 def _as_one_cell(text: bytes) -> Any:
     offsets = pa.py_buffer(np.array([0, len(text)], np.int64))
     return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(text)])
-
-
-def _unpacked(path: Path) -> IO[bytes]:
-    if not path.is_file() or path.suffix.lower() in _OTHER_FORMATS:
-        raise DataError("No reader takes this. Save the rows as CSV, .xlsx or Parquet in one file.")
-    if path.suffix.lower() != ".zip":
-        return _UNPACKERS.get(path.suffix.lower(), open)(path, "rb")
-    with zipfile.ZipFile(path) as archive:
-        # macOS adds hidden files of its own.
-        names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)\.[^/]*$", n)]
-        if len(names) != 1 or names[0].lower().endswith(_OTHER_FORMATS):
-            raise DataError(
-                f"Expected one CSV or TSV file in the zip file, but it holds "
-                f"{listing(names) or 'nothing'}. Unpack the one with the rows."
-            )
-        check_text_size(archive.getinfo(names[0]).file_size)
-        return archive.open(names[0])
 
 
 def _first_row(lines: list[str], separator: str, quote: str) -> list[str]:
@@ -140,13 +138,13 @@ def _parse(text: bytes, separator: str, quote: str, width: int, first: int) -> t
     if quote := quote if quote.encode() in text else "":
         _check_quotes(text, separator, quote, first)
     try:  # Small blocks are quicker, but a row must fit in one.
-        table, uneven = _read_csv(text, separator, quote, width, 2**19)
+        table, uneven = _read_csv(text, separator, quote, width, 2**20)
     except pa.ArrowInvalid:
         table, uneven = _read_csv(text, separator, quote, width, 2**26)
     heights = np.ones(len(table) + len(uneven), np.int64)
     is_even = np.ones(len(heights), bool)
     is_even[[row.number - 1 for row in uneven]] = False
-    if quote and len(heights) < text.count(b"\n"):
+    if quote and len(heights) < np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")):
         heights[is_even] += _count_in_rows(table, "\n")
     lines = first + heights.cumsum() - heights
     if row := next((row for row in uneven if row.text.replace(separator, "").strip()), None):
@@ -188,9 +186,9 @@ def _read_csv(text: bytes, separator: str, quote: str, width: int, block: int) -
 def _check_quotes(text: bytes, separator: str, quote: str, first: int) -> None:
     """Arrow would drop the quotes of `"Big" Ben`, and let an open one run to the file's end."""
     codes = np.frombuffer(text, np.uint8)
-    places, bounds = np.flatnonzero(codes == ord(quote)), list(f"{separator}\n{quote}".encode())
-    outside = np.concatenate([codes[places[::2] - 1], codes[places[1::2] + 1]])
-    if len(places) % 2 == 0 and np.isin(outside, bounds, kind="table").all():
+    places = np.flatnonzero(codes == ord(quote))
+    outside = codes[places[::2] - 1].tobytes() + codes[1:][places[1::2]].tobytes()
+    if len(places) % 2 == 0 and not outside.translate(None, f"{separator}\n{quote}".encode()):
         return  # no quote stands inside a plain cell, as that of 5" does
     mark, end = re.escape(quote), re.escape(separator) + r"\n"
     cell = f"{mark}(?:[^{mark}]|{mark}{mark})*{mark} *|[^{mark}{end}][^{end}]*|"

@@ -15,6 +15,7 @@ from fidex_plugins.readers._words import loose, warn
 _UNNAMED = "Unnamed: {}"
 
 Finder = Callable[[str], int | None]
+Features = tuple[list[int], Sequence[str] | None]
 
 
 class Choice(NamedTuple):
@@ -61,18 +62,21 @@ def choose(header: Sequence[str] | None, width: int, request: Request) -> Choice
     target = None if request.target is None else place("--target", request.target)
     taken = {target, *(place("--ignore", name) for name in request.ignore)}
     types = {place("--column-type", n): kind for n, kind in (request.column_types or {}).items()}
+    free = [j for j in range(width) if j not in taken]
     if header is None:
         if request.is_further_file and width == request.inputs.count:
-            target, taken = None, set()
-        return Choice(*_by_position(width, taken, request), target, types)
-    if request.feature_names is not None and not request.is_further_file:
+            target, free = None, list(range(width))
+        chosen = _by_position(free, request)
+    elif request.feature_names is not None and not request.is_further_file:
         raise DataError(
             "--feature-names is for a file with no column names, but this one has "
             f"{listing(header)}. If those are data, add --no-header."
         )
-    if request.inputs.names is None:
-        return Choice(*_in_order(header, taken, request), target, types)
-    return Choice(*_by_name(header, find, taken, request), target, types)
+    elif request.inputs.names is None:
+        chosen = _in_order(header, free, request)
+    else:
+        chosen = _by_name(header, find, free, request)
+    return Choice(*chosen, target, types)
 
 
 def _finder(header: Sequence[str], request: Request) -> Finder:
@@ -91,9 +95,7 @@ def _finder(header: Sequence[str], request: Request) -> Finder:
     return find
 
 
-def _by_name(
-    header: Sequence[str], find: Finder, taken: set[int | None], request: Request
-) -> tuple[list[int], Sequence[str]]:
+def _by_name(header: Sequence[str], find: Finder, free: list[int], request: Request) -> Features:
     places = {name: find(name) for name in request.inputs.names or ()}
     features = [j for j in places.values() if j is not None]
     if absent := [name for name, j in places.items() if j is None]:
@@ -110,7 +112,7 @@ def _by_name(
     if len(set(features)) < len(features):
         alike = [name for name, j in places.items() if features.count(j or 0) > 1]
         raise DataError(f"The model needs {listing(alike)}, but the file has only one of them.")
-    if needed := [header[j] for j in features if j in taken]:
+    if needed := [header[j] for j in sorted(set(features) - set(free))]:
         raise DataError(
             f"The model takes {listing(needed)} as a feature, so it cannot go to --target or "
             "--ignore. To keep a feature out of the rules, use --exclude-features."
@@ -121,11 +123,8 @@ def _by_name(
     return features, [header[j] if spelling(header[j]) == name else name for name, j in pairs]
 
 
-def _in_order(
-    header: Sequence[str], taken: set[int | None], request: Request
-) -> tuple[list[int], Sequence[str]]:
+def _in_order(header: Sequence[str], features: list[int], request: Request) -> Features:
     """The file has names, but the model knows its columns by position alone."""
-    features = [j for j in range(len(header)) if j not in taken]
     if features[:1] == [0] and header[0] == _UNNAMED.format(0):
         warn("The first column has no name, so it is taken for an index and left out.")
         del features[0]
@@ -142,10 +141,7 @@ def _in_order(
     return features, request.schema.names if request.schema else names
 
 
-def _by_position(
-    width: int, taken: set[int | None], request: Request
-) -> tuple[list[int], Sequence[str] | None]:
-    features = [j for j in range(width) if j not in taken]
+def _by_position(features: list[int], request: Request) -> Features:
     _check_count(list(map(str, features)), request, "position (-1 is the last column)")
     names = request.feature_names or (request.inputs.names if request.schema else None)
     if names is not None and len(names) != len(features):

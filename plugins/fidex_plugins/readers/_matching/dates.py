@@ -38,12 +38,19 @@ def kind_of(sample: list[str], spelling: str | None) -> str | None:
     return "duration" if matches(cells, _DURATION).all() else None
 
 
+def could_be_serials(name: str, numbers: Any) -> bool:
+    """A spreadsheet counts days from 1900. Only the name tells such a count from an amount."""
+    is_named_so = re.search(r"(?i)^date|(date|day|time|stamp|_at|_on)$", name.strip())
+    return bool(is_named_so) and 10_000 < np.nanmin(numbers) <= np.nanmax(numbers) < 60_000
+
+
 def as_dates(cells: Cells) -> pd.Series:
-    given, text = cells.request.date_format, filled(cells.text)
-    if not given:
-        with suppress(pa.ArrowInvalid):  # Arrow is quick with plain ISO 8601
-            pa.array(cells.sample, "str").cast("timestamp[us]")
-            return pd.Series(np.array(text.cast("timestamp[us]")))
+    given = cells.request.date_format
+    for tidy in () if given else (lambda text: text, filled):
+        with suppress(pa.ArrowInvalid):  # Arrow is quick with plain ISO 8601, but slow to fail
+            tidy(cells.text[:1000]).cast("timestamp[us]")
+            return pd.Series(np.array(tidy(cells.text).cast("timestamp[us]")))
+    text = filled(cells.text)
     distinct = pc.unique(text).drop_null()
     spellings = [*([given] if given else _guesses(cells.sample[:20])), "ISO8601"]
     shares = {each: _share(distinct[:1000], each) for each in spellings}

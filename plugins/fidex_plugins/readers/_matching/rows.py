@@ -1,6 +1,6 @@
 """What any reader returned, as the model's features and the labels."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,7 +28,7 @@ def match_rows(
     if is_array and X.dtype.names and X.ndim == 1:
         X = pd.DataFrame(X)
     elif is_array and X.dtype.kind in "OU" and X.ndim == 2 and tells_types:
-        X = pd.DataFrame(X, columns=file.feature_names).infer_objects()
+        X = pd.DataFrame(X, columns=_checked(file.feature_names, X.shape[1])).infer_objects()
     if isinstance(X, pd.DataFrame):
         return _from_frame(replace(file, X=X), request)
     if is_array or sparse.issparse(X):
@@ -49,9 +49,7 @@ def _from_array(file: FileRows, request: Request) -> FileRows:
         own = file.feature_names if are_sensors else None
         return replace(file, feature_names=request.feature_names or own)
     width, header = array.shape[1], None if request.feature_names else file.feature_names
-    if header is not None and len(header) != width:
-        raise DataError(f"feature_names has {len(header)} names for {width} columns.")
-    choice, labels = choose(header, width, request), file.y
+    choice, labels = choose(_checked(header, width), width, request), file.y
     if choice.target is not None:
         labels = array[:, [choice.target]]
         labels = (labels if isinstance(labels, np.ndarray) else labels.toarray()).ravel()
@@ -61,6 +59,12 @@ def _from_array(file: FileRows, request: Request) -> FileRows:
     if request.missing and is_numbers and (is_missing := request.are_marks(array)).any():
         array = np.where(is_missing, np.nan, array)
     return replace(file, X=array, y=labels, feature_names=choice.names)
+
+
+def _checked(names: Sequence[str] | None, width: int) -> Sequence[str] | None:
+    if names is not None and len(names) != width:
+        raise DataError(f"feature_names has {len(names)} names for {width} columns.")
+    return names
 
 
 def _from_frame(file: FileRows, request: Request) -> FileRows:

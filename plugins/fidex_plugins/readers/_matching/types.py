@@ -71,6 +71,11 @@ def _own_type(cells: Cells, may_be_dates: bool) -> str:
     """The type of a column that the model says little of. Doubts are told to the user."""
     date_format = cells.request.date_format
     if cells.numbers is not None and not date_format:
+        if may_be_dates and dates.could_be_serials(cells.name, cells.numbers):
+            warn(
+                f"Column {cells.name!r} is read as numbers, but they could be a spreadsheet's "
+                f"dates. If so, save them as YYYY-MM-DD; if not, pass {cells.flag('number')}."
+            )
         return "number"
     if not cells.sample:
         is_empty = {cell.strip().lower() for cell in cells.spellings} <= {"", "nan"}
