@@ -3,7 +3,7 @@
 from fidex_core.cli._app import main
 from fidex_core.cli._command import Command, model_and_data, model_flags
 from fidex_core.cli._data_flags import data_flags
-from fidex_core.cli._flags import DATA, INPUT, NAMES, OUTPUT, json_flag
+from fidex_core.cli._flags import DATA, INPUT, NAMES, OUTPUT, json_flag, pairs
 from fidex_core.cli._job import Job
 from fidex_core.cli._reading import read_rows
 from fidex_core.cli._results import echo_json, put_out, rules_as_json
@@ -21,6 +21,7 @@ __all__ = [
     "main",
     "model_and_data",
     "model_flags",
+    "pairs",
     "put_out",
     "read_rows",
     "rules_as_json",

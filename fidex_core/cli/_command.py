@@ -23,6 +23,7 @@ from fidex_core.cli._flags import (
     PATH,
     Flag,
     group,
+    keyword,
     refuse_repeats,
     settings_for,
 )
@@ -75,7 +76,7 @@ def _option_flag(option: Option, heading: str, exporter: str = "") -> _PluginFla
     is_plain = option.help and isinstance(option.default, int | float | str)
     text, key = f"{option.help} [{option.default}]" if is_plain else option.help, option.name
     if exporter:
-        text, key = f"For --{exporter}: {text}", f"{exporter.replace('-', '_')}.{key}"
+        text, key = f"For --{exporter}: {text}", f"{keyword(exporter)}.{key}"
     return _PluginFlag(flag, "options", key, heading=heading, help=text, **settings)
 
 
@@ -104,10 +105,9 @@ class Command(click.Command):
             text = "Any option, as NAME=VALUE for the extractor, or PLUGIN.NAME=VALUE. Repeatable."
             group(_SEARCH if extractor else "Options", ("--option options", text, OPTIONS))(self)
         if exports:
+            text = "Print the first N rules, or all for 0. [25]"
             limit = {"type": click.IntRange(0), "default": 25, "metavar": "N"}
-            group("Options", ("--limit", "Print the first N rules, or all for 0. [25]", limit))(
-                self
-            )
+            group("Options", ("--limit", text, limit))(self)
             group(
                 _FILES,
                 ("-o --output", "The rule file, for --rules and RuleSet.load.", {"type": OUTPUT}),
@@ -213,7 +213,7 @@ def _settle_arguments(given: dict[str, Any], parameters: Sequence[Any]) -> None:
 
 def _options_of_exporter(name: str, options: dict[str, Any]) -> dict[str, Any]:
     """Take them out of `options`, and fail now on what would fail after the search."""
-    prefix = f"{name.replace('-', '_')}."
+    prefix = f"{keyword(name)}."
     own = {k.removeprefix(prefix): options.pop(k) for k in list(options) if k.startswith(prefix)}
     entry = registry().find("exporter", name)
     entry.load()

@@ -6,33 +6,20 @@ from typing import Any
 
 import click
 
-from fidex_core.cli._flags import NAME, NAMES, TEXT_OPTIONS, group
+from fidex_core.cli._flags import NAME, NAMES, TEXT_OPTIONS, group, pairs
 from fidex_core.errors import OptionError
 
 COLUMN_TYPES = ("number", "text", "category", "boolean", "date", "time", "duration")
 
 
-def _column_types(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
-    pairs = [pair.rpartition("=") for pair in given]
-    if not all(name and kind in COLUMN_TYPES for name, _, kind in pairs):
-        raise click.BadParameter(f"Expected COLUMN=TYPE, with one of {', '.join(COLUMN_TYPES)}.")
-    return {name: kind for name, _, kind in pairs}
-
-
-def _character(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
+def _character(given: str) -> str:
     character = "\t" if given in ("tab", r"\t") else given
-    if character is not None and (len(character) != 1 or character in '"\r\n'):
+    if len(character) != 1 or character in '"\r\n':
         raise click.BadParameter(f"Expected one character such as ';', but got {given!r}.")
     return character
 
 
-def _quote(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
-    if given not in (None, "none", *punctuation):
-        raise click.BadParameter(f"Expected one ASCII mark or 'none', but got {given!r}.")
-    return given
-
-
-def _encoding(_: click.Context, __: click.Parameter, given: str) -> str:
+def _encoding(given: str) -> str:
     try:
         " ".encode(given)
     except (LookupError, UnicodeError) as error:
@@ -40,7 +27,11 @@ def _encoding(_: click.Context, __: click.Parameter, given: str) -> str:
     return given
 
 
-_CHARACTER = {"callback": _character, "metavar": "CHAR"}
+def _one_of(*marks: str) -> dict[str, Any]:
+    return {"type": click.Choice(marks), "metavar": "CHAR"}
+
+
+_CHARACTER = {"type": _character, "metavar": "CHAR"}
 
 _FLAGS: Sequence[tuple[str, str, Any]] = (
     ("--target", "The column of true labels. It adds accuracies.", {"metavar": "COLUMN"}),
@@ -49,10 +40,10 @@ _FLAGS: Sequence[tuple[str, str, Any]] = (
     ("--reader", "The reader to use, where the file's name does not tell.", NAME),
     ("--reader-option reader_options", "An option of the reader. Repeatable.", TEXT_OPTIONS),
     ("--separator", "Between cells, if the header does not show it.", _CHARACTER),
-    ("--quote", 'The mark around cells ("), or none.', {"callback": _quote, "metavar": "CHAR"}),
-    ("--decimal", "The decimal mark: '.' or ','.", {"type": click.Choice(".,"), "metavar": "CHAR"}),
+    ("--quote", 'The mark around cells ("), or none.', _one_of("none", *punctuation)),
+    ("--decimal", "The decimal mark: '.' or ','.", _one_of(".", ",")),
     ("--thousands", "The mark between thousands, if any.", _CHARACTER),
-    ("--encoding", "Of a text file (utf-8).", {**NAME, "default": "utf-8", "callback": _encoding}),
+    ("--encoding", "Of a text file (utf-8).", {**NAME, "default": "utf-8", "type": _encoding}),
     ("--header/--no-header", "Whether the first line holds column names.", {"default": None}),
     ("--skip-rows", "Lines above the header.", {"type": click.IntRange(0), "metavar": "N"}),
     ("--missing", "Text that means a missing value in any column, such as '?'.", NAMES),
@@ -60,7 +51,7 @@ _FLAGS: Sequence[tuple[str, str, Any]] = (
     (
         "--column-type column_types",
         f"Read a column as {', '.join(COLUMN_TYPES[:-1])} or {COLUMN_TYPES[-1]}. Repeatable.",
-        {"multiple": True, "callback": _column_types, "metavar": "COLUMN=TYPE"},
+        pairs("COLUMN=TYPE", click.Choice(COLUMN_TYPES), str, str.rpartition),
     ),
 )
 data_flags = group("Data files", *_FLAGS)

@@ -13,15 +13,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 import click
+from click.types import convert_type
 
 from fidex_core.discovery.registry import Entry
-
-Decorator = Callable[[Any], Any]
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, readable=False, writable=True, path_type=Path)
 PATH = click.Path(readable=False, path_type=Path)  # that a plugin writes to
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
+_TWICE = "is given twice, with different values."
 
 
 class _Data(click.Path):
@@ -43,7 +43,7 @@ class Flag(click.Option):
         self.heading = heading
 
 
-def group(heading: str, *flags: tuple[str, str, dict[str, Any]]) -> Decorator:
+def group(heading: str, *flags: tuple[str, str, dict[str, Any]]) -> Callable[[Any], Any]:
     def decorate(command: Any) -> Any:
         # click turns the flags of a function round, but not those of a finished command.
         for names, text, settings in flags if isinstance(command, click.Command) else flags[::-1]:
@@ -55,24 +55,37 @@ def group(heading: str, *flags: tuple[str, str, dict[str, Any]]) -> Decorator:
 
 
 def refuse_repeats(ctx: click.Context, args: Sequence[str]) -> None:
-    """Of two values for one flag, or for one NAME=, click would keep the last in silence."""
-    flags = [flag for flag in ctx.command.get_params(ctx) if isinstance(flag, click.Option)]
-    collecting: list[Any] = list(map(copy.copy, ctx.command.get_params(ctx)))
-    for flag in collecting:
+    """Of two values for one flag, click would keep the last in silence."""
+    flags: list[Any] = list(map(copy.copy, ctx.command.get_params(ctx)))
+    single = [f for f in flags if isinstance(f, click.Option) and not (f.multiple or f.count)]
+    for flag in single:
         flag.multiple = True
-    parser = click.Command(None, params=collecting, add_help_option=False).make_parser(ctx)
+    parser = click.Command(None, params=flags, add_help_option=False).make_parser(ctx)
     given = parser.parse_args(list(args))[0]
-    for flag in flags:
-        form, first = flag.metavar or "", dict[str, Any]()
-        if flag.count or (flag.multiple and "=" not in form):
-            continue
-        for value in given.get(flag.name or "", ()):
-            # A column's name may hold the sign, as that of a dummy does. Elsewhere the value may.
-            split = str.rpartition if form.startswith("COLUMN") else str.partition
-            name = split(value, "=")[0].strip() if flag.multiple else ""
-            if first.setdefault(name.replace("-", "_"), value) != value:
-                subject = f"{flag.opts[-1]} {name}".strip()
-                raise click.UsageError(f"{subject} is given twice, with different values.", ctx)
+    for flag in single:
+        if len(set(given.get(flag.name or "", ()))) > 1:
+            raise click.UsageError(f"{flag.opts[-1]} {_TWICE}", ctx)
+
+
+def pairs(
+    form: str, kind: Any = str, key: Callable[[str], str] = str.strip, split: Any = str.partition
+) -> dict[str, Any]:
+    """The settings of a repeatable flag of a `form` such as NAME=VALUE. It gives a dict.
+
+    `kind` is the click type of a value. Where names may hold the sign, `split` is `str.rpartition`.
+    """
+
+    def as_dict(ctx: click.Context, flag: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
+        texts: dict[str, str] = {}
+        for pair in given:
+            name, equals, text = split(pair, "=")
+            if not name or not equals:
+                raise click.BadParameter(f"Expected {form}, but got {pair!r}.")
+            if texts.setdefault(key(name), text) != text:
+                raise click.UsageError(f"{flag.opts[-1]} {name.strip()} {_TWICE}")
+        return {name: convert_type(kind)(text, flag, ctx) for name, text in texts.items()}
+
+    return {"multiple": True, "callback": as_dict, "metavar": form}
 
 
 def _names(_: click.Context, __: click.Parameter, given: Sequence[str]) -> list[str] | None:
@@ -83,18 +96,8 @@ def _names(_: click.Context, __: click.Parameter, given: Sequence[str]) -> list[
         raise click.BadParameter("Expected names with commas between them, on one line.") from error
 
 
-def _text_options(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
-    options = {}
-    for pair in given:
-        name, equals, value = pair.partition("=")
-        if not name or not equals:
-            raise click.BadParameter(f"Expected NAME=VALUE, but got {pair!r}.")
-        options[name.strip().replace("-", "_")] = value
-    return options
-
-
-def _options(ctx: click.Context, flag: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
-    return {name: literal(text) for name, text in _text_options(ctx, flag, given).items()}
+def keyword(name: str) -> str:
+    return name.strip().replace("-", "_")
 
 
 def literal(text: str) -> Any:
@@ -104,21 +107,16 @@ def literal(text: str) -> Any:
         return text
 
 
-def _named_files(ctx: click.Context, flag: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
-    pairs = [pair.partition("=") for pair in given]
-    if not all(name and path for name, _, path in pairs):
-        raise click.BadParameter("Expected NAME=FILE.")
-    return {name: OUTPUT.convert(path, flag, ctx) for name, _, path in pairs}
-
-
 NAME = {"metavar": "NAME"}
 NAMES: dict[str, Any] = {"multiple": True, "callback": _names, "metavar": "A,B"}
-OPTIONS = {"multiple": True, "callback": _options, "metavar": "NAME=VALUE"}
-TEXT_OPTIONS = {**OPTIONS, "callback": _text_options}
-NAMED_FILES = {"multiple": True, "callback": _named_files, "metavar": "NAME=FILE"}
+OPTIONS = pairs("NAME=VALUE", literal, keyword)
+TEXT_OPTIONS = pairs("NAME=VALUE", str, keyword)
+NAMED_FILES = pairs("NAME=FILE", OUTPUT)
 _TEXT = {"metavar": "TEXT"}
 COUNT = {"type": int, "metavar": "N"}
 LITERAL = {"type": literal, "metavar": "VALUE"}
+_NUMBER = {"type": float, "metavar": "X"}
+_SIMPLE: dict[Any, Any] = {bool: {"is_flag": True}, int: COUNT, float: _NUMBER, str: _TEXT}
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
 
@@ -133,18 +131,10 @@ def settings_for(kind: Any) -> dict[str, Any]:
     if origins == {Literal}:
         choices = [choice for member in members for choice in typing.get_args(member)]
         return {**LITERAL, "metavar": "|".join(map(str, choices))}
-    if len(origins) != 1:
-        return LITERAL
-    (origin,) = origins
-    simple: dict[Any, dict[str, Any]] = {
-        bool: {"is_flag": True},
-        int: COUNT,
-        float: {"type": float, "metavar": "X"},
-        str: _TEXT,
-    }
+    origin = origins.pop() if len(origins) == 1 else None
     is_list = inspect.isclass(origin) and issubclass(origin, Collection)
     takes_names = is_list and typing.get_args(members[0]) in ((str,), (Any,), (str, ...))
-    return simple.get(origin, NAMES if takes_names else LITERAL)
+    return _SIMPLE.get(origin, NAMES if takes_names else LITERAL)
 
 
 def typed_options(entry: Entry, texts: Mapping[str, str]) -> dict[str, Any]:

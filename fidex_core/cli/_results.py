@@ -23,17 +23,8 @@ from fidex_core.rules.ruleset import RuleSet
 
 JSON_VERSION = 1
 _STATED = "support", "fidelity", "accuracy", "confidence"
-_ABOUT_THE_SET = (
-    "model",
-    "question",
-    "n_rows",
-    "classes",
-    "class_names",
-    "default",
-    "vote",
-    "cuts",
-    "decided",
-)
+_OF_MODEL = "model", "question", "n_rows", "classes", "class_names"
+_OF_SET = "default", "vote", "cuts", "decided", "settings", "notes", "details"
 
 
 def echo_json(result: Mapping[str, Any]) -> None:
@@ -51,7 +42,7 @@ def rules_as_json(rules: RuleSet) -> dict[str, Any]:
         {"text": rule.text, **record, **{key: getattr(rule.stated, key, None) for key in _STATED}}
         for rule, record in zip(rules, stored["rules"], strict=True)
     ]
-    about = {key: stored.get(key) for key in (*_ABOUT_THE_SET, "settings", "notes", "details")}
+    about = {key: stored.get(key) for key in _OF_MODEL + _OF_SET}
     return {**about, "rules": records}
 
 

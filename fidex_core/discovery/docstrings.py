@@ -39,7 +39,7 @@ class _Documented(partial[Any]):
     @property
     def __doc__(self) -> str | None:  # type: ignore[override]
         try:
-            options = registry().find(*self._plugin).options()
+            options = list(registry().find(*self._plugin).options())
         except FidexError:  # The call itself will say what is broken.
             return self._own
         kind, name = self._plugin

@@ -153,19 +153,9 @@ class Registry:
         if isinstance(name, str) and (kind, name) in self.entries:
             return self.entries[kind, name]
         known = sorted(entry.spec.name for entry in self.of_kind(kind))
-        hints = [
-            f"{name!r} is one of the {entry.kind}s."
-            for entry in self.entries.values()
-            if entry.spec.name == name
-        ]
-        raise PluginError(
-            " ".join(
-                [
-                    f"There is no {kind} {name!r}. Choose from {listing(known, 30)}.",
-                    *(hints or map(str, self.problems)),
-                ]
-            )
-        )
+        kinds = [f"{name!r} is one of the {k}s." for k, other in self.entries if other == name]
+        refusal = f"There is no {kind} {name!r}. Choose from {listing(known, 30)}."
+        raise PluginError(" ".join([refusal, *(kinds or map(str, self.problems))]))
 
 
 @cache

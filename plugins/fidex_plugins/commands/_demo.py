@@ -1,14 +1,12 @@
 """A first look at fidex that needs no files."""
 
-import json
-
 import click
 
-from fidex_core import Explainer, waiting
+from fidex_core import Explainer, cli, waiting
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, for programs.")
+@cli.json_flag
 def demo(as_json: bool) -> None:
     """Train a random forest on scikit-learn's breast cancer data, and explain it."""
     with waiting("Training a forest"):
@@ -29,13 +27,9 @@ def demo(as_json: bool) -> None:
 
     values = {condition.feature: float(row[condition.feature]) for condition in rule.conditions}
     if as_json:
-        result = {
-            "version": 1,
-            "rules": [{"text": each.text, "label": each.label} for each in rules],
-            "explanation": {"text": rule.text, "label": rule.label, "values": values},
-            "report": report.to_dict(),
-        }
-        click.echo(json.dumps(result, indent=1))
+        listed = [{"text": each.text, "label": each.label} for each in rules]
+        explanation = {"text": rule.text, "label": rule.label, "values": values}
+        cli.echo_json({"rules": listed, "explanation": explanation, "report": report.to_dict()})
         return
     cells = ", ".join(f"{name} = {value:g}" for name, value in values.items())
     click.echo(

@@ -272,6 +272,19 @@ def test_a_second_value_does_not_replace_the_first(line):
     assert "given twice" in fidex(f"{line} {FILES}", status=2).stderr
 
 
+@pytest.mark.parametrize("flags", ["--costs age", "--costs age=x", "--column-type age=x"])
+def test_a_bad_pair_is_a_mistake_in_the_flags(flags):
+    assert flags.split()[0] in fidex(f"contrast {FILES} {flags}", status=2).stderr
+
+
+def test_two_dummies_of_one_column_may_have_different_costs(folder):
+    X = pd.DataFrame({"job=a": [0, 0, 1, 1], "job=b": [0, 1, 0, 1]})
+    (folder / "tree.pkl").write_bytes(pickle.dumps(DecisionTreeClassifier().fit(X, [0, 1, 1, 1])))
+    X.to_csv("rows.csv", index=False)
+    line = "contrast tree.pkl rows.csv --allow-pickle --row 0 --costs job=a=5 --costs job=b=2"
+    assert as_json(line)["rows"][0]["text"].startswith("job=b")
+
+
 def test_reasons_as_json_keep_every_digit(trained):
     trained.X[:1].assign(pay=1 / 3e12).to_csv("new.csv", index=False)
     rows = as_json(f"reasons {FILES} --from new.csv --top 3")["rows"]

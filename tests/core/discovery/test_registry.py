@@ -8,10 +8,12 @@ import pytest
 from fidex_core import (
     PLUGIN_API_VERSION,
     AdapterSpec,
+    Explainer,
     ExtractorSpec,
     FidexWarning,
     MissingExtraError,
     PluginError,
+    SolverSpec,
     register,
 )
 from fidex_core.discovery.registry import registry
@@ -92,6 +94,12 @@ def test_a_missing_package_gives_the_command_that_installs_it():
     assert entry.missing() == ["absent"]
     with pytest.raises(MissingExtraError, match=r'needs absent, .*pip install "absent>=2"'):
         entry.load()
+
+
+def test_help_survives_a_plugin_that_fails_to_import():
+    with own_registry():
+        register(SolverSpec("prove", "absent_module:prove"))
+        assert "holds on every input" in Explainer.prove.__doc__
 
 
 def test_a_notebook_may_register_a_name_again_but_not_take_an_installed_one():

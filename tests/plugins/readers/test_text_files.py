@@ -85,6 +85,7 @@ SAME = {
     "decimal commas": (SEMICOLONS.replace(".", ","), {}),
     "single quotes": (CLEAN.replace("NA", "'NA'"), {"quote": "'"}),
     "old line ends": (CLEAN.replace("\n", "\r").rstrip(), {}),
+    "mixed line ends": (CLEAN.replace("yes\n", "yes\r").replace("no\n", "no\r\n"), {}),
     "padded numbers": (CLEAN.replace("41,1234.5", " +41 ,1.2345E+3 "), {}),
     "thousands": (CLEAN.replace("22000.25", '"22,000.25"'), {"thousands": ","}),
     "byte-order mark": ("\ufeff" + CLEAN, {}),
@@ -370,6 +371,15 @@ def test_doubtful_dates_are_refused(column, cells):
     with pytest.raises(DataError, match="--date-format"):
         column(cells)
     assert column(cells, column_types={"a": "text"}).tolist() == cells
+
+
+def test_a_spreadsheets_day_counts_do_not_pass_for_amounts_in_silence(load):
+    content, names = "start_date,pay\n45292,45292\n45300,45300\n", ["start_date", "pay"]
+    with pytest.warns(FidexWarning, match="'start_date'.*dates.*'start_date=number'") as told:
+        load(content, Inputs(names=names))
+    assert len(told) == 1
+    load(content, Inputs(names=names), column_types={"start_date": "number"})
+    load(content, Inputs(names=names, numeric=(0,)))
 
 
 def test_time_zones(column):

@@ -82,6 +82,13 @@ def test_npz_layouts(tmp_path):
     assert load(path).X.toarray().tolist() == X.tolist()
 
 
+@pytest.mark.parametrize("kind", [float, str])
+def test_an_array_needs_a_name_for_each_column(tmp_path, kind):
+    np.savez(tmp_path / "rows.npz", x=X.astype(kind), feature_names=["a"])
+    with pytest.raises(DataError, match="1 names for 2 columns"):
+        load(tmp_path / "rows.npz", Inputs(count=2, numeric=(0, 1)))
+
+
 def test_arrays_of_objects_are_never_unpickled(tmp_path):
     np.save(tmp_path / "rows.npy", X.astype(object))
     with pytest.raises(DataError, match="would run code"):

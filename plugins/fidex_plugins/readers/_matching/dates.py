@@ -46,10 +46,11 @@ def could_be_serials(name: str, numbers: Any) -> bool:
 
 def as_dates(cells: Cells) -> pd.Series:
     given = cells.request.date_format
-    for tidy in () if given else (lambda text: text, filled):
-        with suppress(pa.ArrowInvalid):  # Arrow is quick with plain ISO 8601, but slow to fail
-            tidy(cells.text[:1000]).cast("timestamp[us]")
-            return pd.Series(np.array(tidy(cells.text).cast("timestamp[us]")))
+    # Arrow is quick with plain ISO 8601, but slow to fail. Most columns need no stripping.
+    for prepared in () if given else (lambda text: text, filled):
+        with suppress(pa.ArrowInvalid):
+            prepared(cells.text[:1000]).cast("timestamp[us]")
+            return pd.Series(np.array(prepared(cells.text).cast("timestamp[us]")))
     text = filled(cells.text)
     distinct = pc.unique(text).drop_null()
     spellings = [*([given] if given else _guesses(cells.sample[:20])), "ISO8601"]
