@@ -144,7 +144,7 @@ def _parse(text: bytes, separator: str, quote: str, width: int, first: int) -> t
     heights = np.ones(len(table) + len(uneven), np.int64)
     is_even = np.ones(len(heights), bool)
     is_even[[row.number - 1 for row in uneven]] = False
-    if quote and len(heights) < np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")):
+    if quote and len(heights) < text.count(b"\n"):
         heights[is_even] += _count_in_rows(table, "\n")
     lines = first + heights.cumsum() - heights
     if row := next((row for row in uneven if row.text.replace(separator, "").strip()), None):
