@@ -325,7 +325,7 @@ class Reference:
         rest = self.class_positions(made.rest)
         labels, truth = merged(self.labels, rest), merged(self.truth, rest)
         counts = count_decided(len(made), deciding, said, labels, truth, self._measures)
-        made = made._with_decided(counts.decided())
+        made = made._with_decided(counts, np.bincount(labels))
         if self.rows.schema.raw.image_size:  # only now is it known which images reach each rule
             for rule, example in zip(made, backdrops(made, self.rows, deciding), strict=True):
                 if rule.after and not (rule.example and rule.example.is_explained):

@@ -168,7 +168,7 @@ class LargeTable:
         counted = scoring.with_figures(rules, tally.sums.covered, basis, printer, explained)
         scored = replace(rules, rules=[_marked(r, rules) for r in counted], basis=basis)
         if rules.vote == "first":
-            scored = scored._with_decided(tally.sums.decided.decided())
+            scored = scored._with_decided(tally.sums.decided, tally.sums.of_class.sums["rows"])
         elif rules.vote == "sum":
             scored = scored._with_fit(tally.sums.of_class)
         # Votes go by support, so the counts hold for these rules only if none has other votes now.

@@ -43,6 +43,8 @@ def closing_lines(rules: Contents) -> list[str]:
     else:
         agreeing = sum(entry.agreeing for entry in decided) / rules.basis.n_rows
         total = f"the list gives the model's answer for {percent(agreeing)}"
+        if isinstance(baseline := rules.details.get("baseline"), float):
+            total += f", against {percent(baseline)} for always giving the commonest"
     return [
         f"Otherwise: {default} ({decided[-1]})",
         f"{counting}, {total}.",
@@ -51,14 +53,18 @@ def closing_lines(rules: Contents) -> list[str]:
     ]
 
 
+def is_one_sided(rules: Contents) -> bool:
+    """Whether the rules are for one class, and the default stands for all others."""
+    labels = {rule.label for rule in rules.rules}
+    return len(labels) == 1 and set(rules.classes) - set(rules.rest or [rules.default]) == labels
+
+
 def _one_side(rules: Contents) -> tuple[str, float, float] | None:
     """For a list of one class against all others: its name, its share of the rows, its recall."""
-    labels = {rule.label for rule in rules.rules}
-    others = set(rules.rest or [rules.default])
-    if not rules.decided or len(labels) != 1 or set(rules.classes) - others != labels:
+    if not rules.decided or not is_one_sided(rules):
         return None
     *own, otherwise = rules.decided
     found = sum(entry.agreeing for entry in own)
     given = found + otherwise.rows - otherwise.agreeing
-    name = printable(rules.basis.class_name(*labels))
+    name = printable(rules.basis.class_name(rules.rules[0].label))
     return (name, given / rules.basis.n_rows, found / given) if found else None

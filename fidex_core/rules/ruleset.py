@@ -20,7 +20,7 @@ from fidex_core.errors import OptionError, PluginError, RuleError
 from fidex_core.options import whole
 from fidex_core.rules import examples, framing, storage
 from fidex_core.rules.contents import Contents
-from fidex_core.rules.decided import Counts, Decided
+from fidex_core.rules.decided import Counts
 from fidex_core.rules.fit import fit_figures
 from fidex_core.rules.rule import Rule
 from fidex_core.rules.voting import Voters
@@ -52,8 +52,11 @@ class RuleSet(Contents, Sequence[Rule]):
     # The index of the rows that `explain_rows` was given.
     _row_index: Any = field(default=None, compare=False, init=False)
 
-    def _with_decided(self, counts: Sequence[Decided]) -> RuleSet:
-        return replace(self, _decided=(self._digest, tuple(counts)))
+    def _with_decided(self, counts: Counts, class_sizes: NDArray[np.intp]) -> RuleSet:
+        details = dict(self.details)
+        if not framing.is_one_sided(self):  # or else its heading has the share of its class
+            details["baseline"] = float(class_sizes.max() / class_sizes.sum())
+        return replace(self, details=details, _decided=(self._digest, tuple(counts.decided())))
 
     def _with_fit(self, errors: Counts) -> RuleSet:
         figures = fit_figures(errors)

@@ -69,6 +69,16 @@ def test_a_line_that_needs_earlier_ones_says_so_in_every_output(ordered, tmp_pat
             assert "ELSE IF b > 4 y 40 100%" in words.replace("&gt;", ">")
 
 
+def test_the_fidelity_of_a_list_stands_beside_its_baseline(tmp_path):
+    rough = [Rule([Condition("a", low=6.5)], "x"), Rule([Condition("b", low=2.5)], "y")]
+    _, rules = listed(three_classes, rough, "z")
+    rules.save(tmp_path / "rules.json")
+    for shown in rules, RuleSet.load(tmp_path / "rules.json"):
+        assert "answer for 76.0%, against 40.0% for always giving the commonest." in str(shown)
+    assert "against" not in str(rules[1:])
+    assert "answer for 76.0%." in str(replace(rules, details={}))
+
+
 def test_a_rule_that_is_judged_alone_or_changed_no_longer_reads_else(ordered):
     explainer, rules = ordered
     for alone in explainer.score(rules[1]), explainer.check(rules[1], probes=0).rule:
