@@ -8,7 +8,10 @@ With NUMBA_DISABLE_JIT=1 they run as plain Python, for a debugger or `print`.
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numba
 import numpy as np
+
+from fidex_plugins._kernels.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,23 +32,15 @@ def lean_kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A lean kernel that only other kernels call. With no wrapper for Python it compiles sooner."""
-    import numba
-
     return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """A small part of a kernel's loop, which must be in place for that loop to vectorise."""
-    import numba
-
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    import numba
-
-    from fidex_plugins._kernels.cache import KernelCache
-
     compiled = numba.njit(**options, **_OPTIONS)(function)
     if compiled is function:
         # Compiled code wraps round and divides by zero in silence, and kernels rely on both.

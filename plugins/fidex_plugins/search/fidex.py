@@ -1,6 +1,7 @@
 """Fidex: one rule for one row."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,6 @@ from fidex_plugins.search.binning.rare import with_rare_categories
 from fidex_plugins.search.kernels.boxes import Array, joined
 from fidex_plugins.search.kernels.gain import EVEN
 from fidex_plugins.search.options import SearchOptions
-from fidex_plugins.search.running.scheduler import threads
 from fidex_plugins.search.strategies import compact, paper
 
 __all__ = ["Fidex"]
@@ -36,10 +36,6 @@ class Fidex(SearchOptions, LocalExtractor):
     """
 
     needs = (HyperplaneSource,)
-
-    def extract(self, reference: Reference) -> RuleSet:
-        """One rule for each reference row."""
-        return self.explain(reference, reference.rows)
 
     def explain(self, reference: Reference, rows: Table) -> RuleSet:
         labels = reference.predict(rows)
@@ -69,9 +65,9 @@ class Fidex(SearchOptions, LocalExtractor):
         def search(batch: Array) -> Array:
             seeds, label = binned.seeds(rows.values_at(batch)), int(labels[batch[0]])
             if problem.is_paper:
-                return paper.explain_seeds(problem, label, seeds, True)[0]
+                return paper.explain_seeds(problem, label, seeds)[0]
             grower = compact.new_grower(problem, label, _SAMPLE, 0.0, EVEN)
-            return compact.explain_seeds(grower, *seeds, _TRIES)
+            return compact.explain_seeds(grower, seeds, _TRIES)
 
         boxes = search(np.arange(1)) if len(rows) == 1 else _in_threads(reference, search, labels)
         rules = scored_rules(reference, binned, boxes, labels.tolist(), rows)
@@ -84,7 +80,7 @@ def _in_threads(reference: Reference, search: Callable[[Array], Array], labels: 
     batches = [part for rows in classes for part in np.array_split(rows, -(-len(rows) // _BATCH))]
     with (
         reference.progress(len(labels), "Explaining") as advance,
-        threads(reference.n_jobs) as pool,
+        ThreadPoolExecutor(reference.n_jobs) as pool,
     ):
         for boxes in pool.map(search, batches):
             found.append(boxes)

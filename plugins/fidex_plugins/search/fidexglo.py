@@ -3,7 +3,9 @@
 import os
 import warnings
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -26,7 +28,7 @@ from fidex_plugins.search.binning.decoding import (
     with_misses,
 )
 from fidex_plugins.search.binning.rare import with_rare_categories
-from fidex_plugins.search.kernels.boxes import Array, joined
+from fidex_plugins.search.kernels.boxes import joined
 from fidex_plugins.search.options import (
     LARGEST_COUNT,
     MOST_ROUNDS,
@@ -35,7 +37,7 @@ from fidex_plugins.search.options import (
     class_positions,
 )
 from fidex_plugins.search.running.checkpoints import Checkpoint
-from fidex_plugins.search.running.scheduler import run, threads
+from fidex_plugins.search.running.scheduler import run
 from fidex_plugins.search.running.tasks import Task, advance, plan
 from fidex_plugins.search.strategies.problem import Problem
 from fidex_plugins.search.strategies.selection import select
@@ -51,7 +53,6 @@ _NOT_FOR_A_LIST = (
 _SHORT_LIST, _MOST_READ = 20, 50
 # Selection leaves at least one in this many rules of a pass.
 _SHRINKING = 2
-_ROWS_WORTH_A_THREAD = 1000
 # From this many rows without a mistake, a rule's fidelity is over 95% with 95% confidence.
 _WIDE = 60
 
@@ -87,13 +88,10 @@ class FidexGlo(SearchOptions, RuleExtractor):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        settled = self.__dict__
-        settled["selection"] = one_of("selection", self.selection, ("greedy", "ranked", "random"))
-        if self.passes is not None:
-            settled["passes"] = whole("passes", self.passes, 1, MOST_ROUNDS)
-        if self.max_rules is not None:
-            settled["max_rules"] = whole("max_rules", self.max_rules, 1, LARGEST_COUNT)
-        settled["classes"] = class_labels(self.classes)
+        self._settle("selection", one_of, ("greedy", "ranked", "random"))
+        self._settle("passes", whole, 1, MOST_ROUNDS)
+        self._settle("max_rules", whole, 1, LARGEST_COUNT)
+        self._settle("classes", class_labels)
         if not isinstance(self.checkpoint, str | os.PathLike | None):
             raise refusal("checkpoint", self.checkpoint, "the path of a file")
 
@@ -112,31 +110,28 @@ class FidexGlo(SearchOptions, RuleExtractor):
     def _cover(self, reference: Reference, binned: Binned, wanted: list[int] | None) -> RuleSet:
         settings, checkpoint = self._settings("fidexglo", reference), None
         if self.checkpoint is not None:
-            checkpoint = Checkpoint(self.checkpoint, reference, binned.grid, settings)
-            if checkpoint.has_other_bins():
+            checkpoint = Checkpoint(Path(self.checkpoint), reference, settings)
+            if checkpoint.has_other_bins(binned.grid):
                 # It may be from a release that searched all features, on the model's cuts alone.
                 binned = binned_for(reference, self, frozenset(binned.hyperplanes.ignored), False)
-                checkpoint = Checkpoint(self.checkpoint, reference, binned.grid, settings)
         problem = binned.problem(self, is_coarse=self.strategy == "compact")
-        tasks = run(
-            problem, plan(problem, self.passes, wanted), reference, self.scheduler, checkpoint
-        )
+        tasks = plan(problem, self.passes, wanted)
+        run(reference, problem, tasks, self.scheduler, checkpoint)
         rules = self._chosen(reference, binned, problem, tasks)
         rules = with_rare_categories(reference, binned.lumped, rules, self)
         # A rule that covers only made-up rows has nothing to be scored on.
         rules = sorted((rule for rule in rules if rule.support), key=lambda r: -(r.support or 0))
         rules = with_misses(rules, self.min_covering, self.min_fidelity)
         others = np.bincount(reference.labels[~np.isin(reference.labels, wanted or [])])
+        default = reference.classes[others.argmax()] if len(others) else None
+        notes = notes_on(reference, binned, rules, self) + _notes_on_classes(reference, wanted)
+        if len(rules) > _MOST_READ:
+            notes.append(
+                f"It takes {len(rules):,} rules to cover every row. For a list that fits on a "
+                "page, use summarize() or `fidex summarize`."
+            )
         return reference.ruleset(
-            rules,
-            default=reference.classes[others.argmax()] if len(others) else None,
-            hyperplanes=binned.hyperplanes,
-            settings=settings,
-            notes=[
-                *notes_on(reference, binned, rules, self),
-                *_notes_on_classes(reference, wanted),
-                *_notes_on_length(len(rules)),
-            ],
+            rules, default=default, hyperplanes=binned.hyperplanes, settings=settings, notes=notes
         )
 
     def _best_list(
@@ -149,7 +144,9 @@ class FidexGlo(SearchOptions, RuleExtractor):
             rules, default = best_list(reference, binned, sides, limits)
         else:
             default = sides.defaults[0]
-            rules = _without_needless(rules, reference.classes[default])
+            # The default class needs rules only to overrule small ones, which overreach.
+            others = [rule for rule in rules if rule.label != reference.classes[default]]
+            rules = others if all((rule.support or 0) >= _WIDE for rule in others) else rules
         rules = with_misses([rule for rule in rules if rule.support], self.min_covering, 0)
         notes = [
             f"With max_rules={max_rules}, rules need not be pure. A rule's figures count all "
@@ -158,18 +155,14 @@ class FidexGlo(SearchOptions, RuleExtractor):
             else f"The search found no rule that covers min_covering={self.min_covering} rows "
             "and does better than the default class."
         ]
+        notes += notes_on(reference, binned, rules, self)
         return reference.ruleset(
             rules,
             default=reference.classes[default],
             vote="first",
             hyperplanes=binned.hyperplanes,
             settings=self._settings("fidexglo", reference) | {"min_fidelity": None},
-            notes=[
-                *notes,
-                *notes_on(reference, binned, rules, self),
-                *lumping_notes(binned),
-                *_notes_on_classes(reference, wanted),
-            ],
+            notes=[*notes, *lumping_notes(binned), *_notes_on_classes(reference, wanted)],
         )
 
     def _cover_within(
@@ -188,7 +181,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
                     return None
                 before, tasks[i] = tasks[i], advance(problem, tasks[i], room)
                 room -= len(tasks[i].boxes) - len(before.boxes)
-        tasks = run(problem, tasks, reference, None, None)
+        run(reference, problem, tasks, None, None)
         rules = [
             rule
             for rule in self._chosen(reference, binned, problem, tasks)
@@ -201,34 +194,14 @@ class FidexGlo(SearchOptions, RuleExtractor):
         self, reference: Reference, binned: Binned, problem: Problem, tasks: list[Task]
     ) -> list[Rule]:
         """The rules that selection keeps of those found."""
-
-        def of_class(label: int) -> Array:
-            own = [task for task in tasks if task.label == label]
-            return select(
-                problem.bitsets,
-                np.flatnonzero(problem.grid.labels == label),
-                joined([task.boxes for task in own]),
-                np.concatenate([task.counts for task in own]),
-                self.min_fidelity,
-                self.selection,
-                [problem.random_state, label],
-                helpers,
-            )
-
-        labels = sorted({task.label for task in tasks})
-        with threads(reference.n_jobs) as pool, threads(reference.n_jobs) as helpers:
-            each = (
-                pool.map if len(problem.grid.labels) > _ROWS_WORTH_A_THREAD * len(labels) else map
-            )
-            chosen = list(each(of_class, labels))
+        labels, chosen = sorted({task.label for task in tasks}), []
+        with ThreadPoolExecutor(reference.n_jobs) as pool:
+            for label in labels:
+                boxes = joined([task.boxes for task in tasks if task.label == label])
+                counts = np.concatenate([task.counts for task in tasks if task.label == label])
+                chosen.append(select(problem, label, boxes, counts, self.selection, pool))
         classes = np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
         return scored_rules(reference, binned, joined(chosen), classes)
-
-
-def _without_needless(rules: list[Rule], default: Any) -> list[Rule]:
-    """The default class needs rules only to overrule small ones, which overreach on new rows."""
-    others = [rule for rule in rules if rule.label != default]
-    return others if all((rule.support or 0) >= _WIDE for rule in others) else rules
 
 
 def _notes_on_classes(reference: Reference, wanted: list[int] | None) -> list[str]:
@@ -236,12 +209,3 @@ def _notes_on_classes(reference: Reference, wanted: list[int] | None) -> list[st
         return []
     names = listing(reference.basis.class_name(reference.classes[k]) for k in wanted)
     return [f"Rules were sought only for {names}. The default stands for every other class."]
-
-
-def _notes_on_length(count: int) -> list[str]:
-    if count <= _MOST_READ:
-        return []
-    return [
-        f"It takes {count:,} rules to cover every row. For a list that fits on a page, "
-        "use summarize() or `fidex summarize`."
-    ]

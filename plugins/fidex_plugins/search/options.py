@@ -56,15 +56,13 @@ class SearchOptions(Options):
         self._settle("augment", whole, 0, LARGEST_COUNT)
 
 
-def class_labels(value: Any) -> tuple[Any, ...] | None:
+def class_labels(option: str, value: Any) -> tuple[Any, ...]:
     """One class or several, as JSON values in a fixed order."""
-    if value is None:
-        return None
     is_several = isinstance(value, Collection) and not isinstance(value, str)
     given = list(value) if is_several else [value]
     labels = [label.item() if isinstance(label, np.generic) else label for label in given]
     if not labels or not all(isinstance(label, str | int | float) for label in labels):
-        raise refusal("classes", value, "a class, or a list of classes")
+        raise refusal(option, value, "a class, or a list of classes")
     return tuple(sorted(set(labels), key=repr))
 
 

@@ -19,7 +19,7 @@ from fidex_core import (
 )
 from fidex_core.options import threads, whole
 from fidex_plugins.questions import Recorded
-from fidex_plugins.search.binning.ignored import allowed_features
+from fidex_plugins.search.binning.features import allowed_features, screened
 from fidex_plugins.search.kernels.boxes import Array
 from fidex_plugins.search.options import feature_names
 from fidex_plugins.search.summary.holdout import Holdout
@@ -90,7 +90,7 @@ class Trial:
         self.is_held, searched, values = holdout.is_held, holdout.searched, holdout.values
         self.basis = Basis(rows.schema, (), "", int(self.is_held.sum()))
         part = self._labelled(rows.take(searched), values[searched])
-        features = allowed_features(part, None, self.exclude_features)
+        features = screened(part, allowed_features(part, None, self.exclude_features))
         tried = [*islice(search(part, features, values[searched], self.max_length), self.max_rules)]
         del part  # with its bins, before all rows are labelled
         # Scored on all rows, a rule's short bounds put each on the side that the exact ones do.

@@ -48,7 +48,7 @@ def test_the_running_histogram_equals_a_recount_of_the_sample(seed):
         problem = problem._replace(coarse=index, fine=index)
     grower = compact.new_grower(problem, int(grid.labels[0]), 40, 0.0, EVEN)
     row = np.array(grid.columns[None, :, 0], dtype=np.int32)
-    compact.explain_seeds(grower, row, row, 1)
+    compact.explain_seeds(grower, boxes.Seeds(row, row), 1)
     for role in range(2):
         rows = grower.sample.rows[role, : grower.sample.sizes[role]]
         assert (is_right[rows] == role).all() and len(set(rows)) == len(rows)

@@ -10,12 +10,13 @@ from fidex_core import Reference, Table
 from fidex_plugins._kernels import lean_kernel
 from fidex_plugins.search.binning import axes
 from fidex_plugins.search.binning.axes import OrderedAxis, SetAxis
-from fidex_plugins.search.binning.ignored import ignored_features, row_hashes, usable_features
+from fidex_plugins.search.binning.features import usable_features
+from fidex_plugins.search.binning.ignored import conflicts, ignored_features, row_hashes
 from fidex_plugins.search.kernels.bitsets import BitsetIndex, build_bitsets
 from fidex_plugins.search.kernels.boxes import MISSING, SKIPPED, Array, Grid, Seeds, bisect
 from fidex_plugins.search.kernels.histograms import NARROW, Index, build_index, unlisted_index
 from fidex_plugins.search.options import SearchOptions
-from fidex_plugins.search.strategies.problem import Problem, Targets
+from fidex_plugins.search.strategies.problem import Problem
 
 _CELLS_WORTH_THREADS = 1 << 20
 # The coarse index has about this many slots in all, and between these numbers for a column.
@@ -43,16 +44,25 @@ class Binned:
         self.hyperplanes = reference.hyperplanes()
         self.cuts = self.hyperplanes.cuts if cuts is None else cuts
         self.notes: list[str] = []
-        self._seed, self._n_jobs = reference.random_state, reference.n_jobs
+        self._seed = reference.random_state
         self.order = np.random.default_rng(self._seed).permutation(len(rows))
 
-        columns = self._bin(rows, features)
+        def binned(j: int) -> tuple[list[axes.BinnedColumn], int]:
+            column = rows.columns([j])[:, 0] if rows.is_sparse else rows.values[:, j]
+            column = np.ascontiguousarray(column).take(self.order)
+            if self.schema.features[j].kind == "category":
+                return axes.set_columns(j, column)
+            return axes.ordered_columns(j, column, self.cuts[j]), 0
+
+        with ThreadPoolExecutor(reference.n_jobs) as pool:
+            run = pool.map if len(rows) * len(features) > _CELLS_WORTH_THREADS else map
+            results = list(run(binned, features))
+        self.lumped = [j for j, (_, rare) in zip(features, results, strict=True) if rare]
+        columns = [column for own, _ in results for column in own]
         self.axes = [axis for axis, _ in columns]
         tops = np.array([axis.top for axis in self.axes], dtype=np.int64)
         dtype = np.uint16 if tops.max(initial=0) < NARROW else np.uint32
-        matrix = np.empty((len(columns), len(rows)), dtype=dtype)
-        for c, (_, bins) in enumerate(columns):
-            matrix[c] = bins
+        matrix = np.array([bins for _, bins in columns], dtype).reshape(len(columns), len(rows))
         self.grid = Grid(
             matrix,
             labels[self.order].astype(np.int32),
@@ -61,20 +71,6 @@ class Binned:
             np.array([axis.missing_bin for axis in self.axes], dtype=np.int64),
             np.array([isinstance(axis, SetAxis) for axis in self.axes], dtype=bool),
         )
-
-    def _bin(self, rows: Table, used: Sequence[int]) -> list[axes.BinnedColumn]:
-        def bin_feature(j: int) -> tuple[list[axes.BinnedColumn], int]:
-            column = rows.columns([j])[:, 0] if rows.is_sparse else rows.values[:, j]
-            column = np.ascontiguousarray(column).take(self.order)
-            if self.schema.features[j].kind == "category":
-                return axes.set_columns(j, column)
-            return axes.ordered_columns(j, column, self.cuts[j]), 0
-
-        with ThreadPoolExecutor(self._n_jobs) as pool:
-            run = pool.map if len(rows) * len(used) > _CELLS_WORTH_THREADS else map
-            results = list(run(bin_feature, used))
-        self.lumped = [j for j, (_, rare) in zip(used, results, strict=True) if rare]
-        return [column for columns, _ in results for column in columns]
 
     @cached_property
     def fine(self) -> Index:
@@ -93,20 +89,11 @@ class Binned:
 
     def problem(self, options: SearchOptions, is_coarse: bool) -> Problem:
         """A coarse search takes few steps among all bins, so it does without lists of those."""
-        with ThreadPoolExecutor(1) as pool:
-            if self._n_jobs > 1 and "bitsets" not in vars(self):
-                pool.submit(getattr, self, "bitsets")  # built beside the index
-            index = self.coarse if is_coarse else self.fine
-        fine = unlisted_index(self.grid) if is_coarse else index
-        targets = Targets(
-            options.min_covering,
-            options.max_iterations,
-            options.min_fidelity,
-            options.feature_dropout,
-            options.hyperplane_dropout,
-        )
-        is_paper = options.strategy == "paper"
-        return Problem(self.grid, index, fine, self.bitsets, is_paper, targets, self._seed)
+        index = self.coarse if is_coarse else self.fine
+        rows = self.grid, index, unlisted_index(self.grid) if is_coarse else index, self.bitsets
+        targets = options.min_covering, options.max_iterations, options.min_fidelity
+        dropout = options.feature_dropout, options.hyperplane_dropout
+        return Problem(*rows, *targets, dropout, options.strategy == "paper", self._seed)
 
     @cached_property
     def _edges(self) -> tuple[Array, Array, Array, Array]:
@@ -179,23 +166,17 @@ def _finer_cuts(binned: Binned, rows: Table) -> list[Array] | None:
 
     Cuts drawn from data are thinned, so with few features they may not part such rows.
     """
-    grid, step = binned.grid, _CELLS_WORTH_THREADS // max(1, len(binned.axes)) + 1
-    starts = range(0, len(grid.labels), step)
-    cells = np.concatenate([row_hashes(grid.columns[:, i : i + step].T) for i in starts])
-    order = np.lexsort((grid.labels, cells))
-    is_mixed = (np.diff(cells[order]) == 0) & (np.diff(grid.labels[order]) != 0)
-    inside = np.flatnonzero(np.isin(cells, cells[order[1:][is_mixed]]))
+    labels, cells = binned.grid.labels, row_hashes(binned.grid.columns.T)
+    inside = np.flatnonzero(np.isin(cells, cells[conflicts(cells, labels, labels)]))
     if not len(inside):
         return None
-    cuts, cells, labels = list(binned.cuts), cells[inside], grid.labels[inside]
+    cuts, cells, labels = list(binned.cuts), cells[inside], labels[inside]
     for j in {axis.feature for axis in binned.axes if isinstance(axis, OrderedAxis)}:
         column = rows.columns([j])[binned.order[inside], 0].astype(np.float64)
-        order = np.lexsort((column, cells))
-        changes = (np.diff(cells[order]) == 0) & (np.diff(labels[order]) != 0)
         # Where the class changes, both values are cut off from their neighbours on both sides.
         taken = np.unique(column[~np.isnan(column)])
-        ends = taken.searchsorted(column[np.r_[order[:-1][changes], order[1:][changes]]])
-        ends = np.unique(np.r_[ends - 1, ends])
+        ends = taken.searchsorted(column[conflicts(cells, labels, column)])
+        ends = np.union1d(ends - 1, ends)
         ends = ends[(ends >= 0) & (ends < len(taken) - 1)]
         middles = taken[ends] / 2 + taken[ends + 1] / 2
         middles = np.where(middles < taken[ends + 1], middles, taken[ends])

@@ -1,9 +1,10 @@
 """Boxes back into rules, in the user's units and with what they missed."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from fidex_plugins.search.kernels.boxes import (
     OTHER,
     UNUSED,
     Array,
+    Grid,
 )
 from fidex_plugins.search.options import SearchOptions
 
@@ -33,12 +35,10 @@ def scored_rules(
     explained: Table | None = None,
 ) -> list[Rule]:
     """With `explained`, each box is the rule of one of those rows, and stays true of it."""
-    decoder = Decoder(binned)
     cuts: Any = "model" if binned.hyperplanes.own else "data"
-    rows = (None if explained is None else explained.values_at([i])[0] for i in range(len(boxes)))
     drafts = [
-        Rule(decoder.conditions(box, row), reference.classes[label], cuts=cuts)
-        for box, label, row in zip(boxes, labels, rows, strict=True)
+        Rule(conditions, reference.classes[label], cuts=cuts)
+        for conditions, label in zip(decoded(binned, boxes, explained), labels, strict=True)
     ]
     return reference.score(drafts, explained)
 
@@ -86,61 +86,53 @@ def lumping_notes(binned: Binned) -> list[str]:
     ]
 
 
-class Decoder:
-    """Equal conditions are made once and shared, which also makes them quicker to score."""
-
-    def __init__(self, binned: Binned) -> None:
-        self.binned = binned
-        self.features = binned.grid.features.tolist()
-        self.known: dict[tuple[Test, ...], Condition] = {}
-
-    def conditions(self, box: Array, row: Array | None) -> list[Condition]:
-        by_feature: dict[int, tuple[Test, ...]] = {}
-        for column, kind, value in box.tolist():
-            if column == UNUSED:
-                break
-            j = self.features[column]
-            by_feature[j] = (*by_feature.get(j, ()), (column, kind, value))
+def decoded(
+    binned: Binned, boxes: Array, explained: Table | None = None
+) -> Iterator[list[Condition]]:
+    """The conditions of each box. Equal ones are shared, which also makes them quicker to score."""
+    features, condition_of = binned.grid.features.tolist(), cache(partial(_condition, binned))
+    for i, box in enumerate(boxes):
+        row = None if explained is None else explained.values_at([i])[0]
+        tests, by_feature = [tuple(t) for t in box.tolist() if t[0] != UNUSED], defaultdict(list)
+        for test in tests:
+            by_feature[features[test[0]]].append(test)
         conditions = []
-        for j, tests in by_feature.items():
-            cell = math.nan if row is None else float(row[j])
-            condition = self.known.get(tests) if row is None else None
-            if condition is None:
-                condition = self.known[tests] = self._condition(j, tests, cell)
+        for j, own in by_feature.items():
+            condition = condition_of(j, math.nan if row is None else float(row[j]), *own)
             if condition.missing and condition.categories is None:
-                is_needed = row is not None and math.isnan(cell)
-                if not is_needed and not self._covers_a_gap(box, tests[0][0]):
+                is_needed = row is not None and math.isnan(row[j])
+                if not is_needed and not _covers_a_gap(binned.grid, tests, own[0][0]):
                     condition = replace(condition, missing=False)
             conditions.append(condition)
-        return conditions
+        yield conditions
 
-    def _covers_a_gap(self, box: Array, column: int) -> bool:
-        grid = self.binned.grid
-        rows = np.flatnonzero(grid.columns[column] == grid.missing_bins[column])
-        for c, kind, value in box[box[:, 0] != UNUSED].tolist():
-            bins = grid.columns[c, rows].astype(np.int64)
-            rows = rows[
-                value >> bins & 1 == 1 if kind == AMONG else (bins > value) != (kind == AT_MOST)
-            ]
-        return len(rows) > 0
 
-    def _condition(self, j: int, tests: Sequence[Test], cell: float) -> Condition:
-        feature = self.binned.schema.features[j]
-        axes: list[Any] = [self.binned.axes[column] for column, _, _ in tests]
-        if feature.kind == "category":
-            codes, negated, missing = _categories(axes, [value for _, _, value in tests])
-            listed = [feature.categories[code] for code in codes]
-            return Condition(feature.name, categories=listed, negated=negated, missing=missing)
-        low, high, missing = -math.inf, math.inf, True
-        for axis, (_, kind, value) in zip(axes, tests, strict=True):
-            cut = _cut(axis, value, kind == AT_MOST, cell)
-            if kind == AT_MOST:
-                high, missing = min(high, cut), missing and axis.gap_value <= cut
-            else:
-                low, missing = max(low, cut), missing and axis.gap_value > cut
-        if low >= min(high, LARGEST):
-            return Condition.is_missing(feature.name)
-        return Condition(feature.name, low, math.inf if high == LARGEST else high, missing=missing)
+def _covers_a_gap(grid: Grid, tests: Sequence[Test], column: int) -> bool:
+    rows = np.flatnonzero(grid.columns[column] == grid.missing_bins[column])
+    for c, kind, value in tests:
+        bins = grid.columns[c, rows].astype(np.int64)
+        passes = value >> bins & 1 == 1 if kind == AMONG else (bins > value) != (kind == AT_MOST)
+        rows = rows[passes]
+    return len(rows) > 0
+
+
+def _condition(binned: Binned, j: int, cell: float, *tests: Test) -> Condition:
+    feature = binned.schema.features[j]
+    axes: list[Any] = [binned.axes[column] for column, _, _ in tests]
+    if feature.kind == "category":
+        codes, negated, missing = _categories(axes, [value for _, _, value in tests])
+        listed = [feature.categories[code] for code in codes]
+        return Condition(feature.name, categories=listed, negated=negated, missing=missing)
+    low, high, missing = -math.inf, math.inf, True
+    for axis, (_, kind, value) in zip(axes, tests, strict=True):
+        cut = _cut(axis, value, kind == AT_MOST, cell)
+        if kind == AT_MOST:
+            high, missing = min(high, cut), missing and axis.gap_value <= cut
+        else:
+            low, missing = max(low, cut), missing and axis.gap_value > cut
+    if low >= min(high, LARGEST):
+        return Condition.is_missing(feature.name)
+    return Condition(feature.name, low, math.inf if high == LARGEST else high, missing=missing)
 
 
 def _cut(axis: OrderedAxis, bound: int, is_upper: bool, cell: float) -> float:

@@ -9,17 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inner, int64, kernel
-from fidex_plugins.search.kernels.boxes import (
-    ABOVE,
-    AMONG,
-    COLUMN,
-    KIND,
-    VALUE,
-    Array,
-    Grid,
-    bisect,
-    size_of,
-)
+from fidex_plugins.search.kernels.boxes import ABOVE, AMONG, UNUSED, Array, Grid, bisect, size_of
 
 W = np.uint64
 ALL = W(0xFFFFFFFFFFFFFFFF)
@@ -29,7 +19,7 @@ _SAMPLED = 4096
 
 
 class BitsetIndex(NamedTuple):
-    """The last five are scratch space for one box, so each thread needs `for_boxes`."""
+    """The last five are scratch space for one box, so each thread needs `with_scratch`."""
 
     columns: Array
     at_most: Array  # levels × words. The first level of each column holds no row.
@@ -40,9 +30,6 @@ class BitsetIndex(NamedTuple):
     later: Array  # per test, `maybe` of it and of all later ones
     near: Array
     inside: Array
-
-    def for_boxes(self, width: int) -> "BitsetIndex":
-        return with_scratch(self, width)
 
 
 @kernel
@@ -57,10 +44,8 @@ def build_bitsets(grid: Grid) -> BitsetIndex:
     counts = np.where(grid.is_set, grid.tops + 1, np.minimum(grid.tops + 1, most))
     starts = np.append(0, np.cumsum(counts + 1))
     at_most, last_bins = _levels(grid.columns, grid.tops, starts)
-    none = at_most[:0]
-    return BitsetIndex(
-        grid.columns, at_most, starts, last_bins, none, starts[:0], none, none.ravel(), none.ravel()
-    )
+    no_scratch = at_most[:0], starts[:0], at_most[:0], at_most[:0].ravel(), at_most[:0].ravel()
+    return BitsetIndex(grid.columns, at_most, starts, last_bins, *no_scratch)
 
 
 def bit_set(mask: Array) -> Array:
@@ -95,8 +80,7 @@ def _levels(columns: Array, tops: Array, starts: Array) -> tuple[Array, Array]:
         for i in range(len(bins)):
             at_most[level_of[bins[i]], i >> 6] |= W(1) << W(i & 63)
         for level in range(starts[c] + 1, end):
-            for w in range(at_most.shape[1]):
-                at_most[level, w] |= at_most[level - 1, w]
+            np.bitwise_or(at_most[level - 1], at_most[level], at_most[level])
     return at_most, last_bins
 
 
@@ -116,7 +100,7 @@ def lowest_bit(word: np.uint64) -> int:
 
 @inner
 def level_of(starts: Array, last_bins: Array, column: int, bin_: int) -> int:
-    """The level that holds a bin. For -1 it is the empty one, and past the top the highest."""
+    """The level, or slot, that holds a bin. For -1 it is the first, and past the top the last."""
     return bisect(last_bins, bin_, starts[column], starts[column + 1] - 1)
 
 
@@ -128,46 +112,23 @@ def load(bitsets: BitsetIndex, box: Array, t: int) -> None:
 
 @inner
 def load_words(bitsets: BitsetIndex, box: Array, t: int, start: int, stop: int) -> None:
-    column, value, maybe = box[t, COLUMN], box[t, VALUE], bitsets.maybe[t, start:stop]
+    (column, kind, value), maybe = box[t], bitsets.maybe[t, start:stop]
     bitsets.doubts[t] = 0
-    if box[t, KIND] == AMONG:
+    if kind == AMONG:
         first = bitsets.level_starts[column] + 1
         count = bitsets.level_starts[column + 1] - first
-        for w in range(len(maybe)):
-            maybe[w] = 0
+        maybe[:] = 0
         # A run of allowed bins is the difference of the levels at its two ends.
         for bin_ in range(count):
             if (value >> bin_) & 1 != (value >> bin_ + 1) & int64(bin_ + 1 < count):
-                rows = bitsets.at_most[first + bin_, start:stop]
-                for w in range(len(maybe)):
-                    maybe[w] ^= rows[w]
+                maybe ^= bitsets.at_most[first + bin_, start:stop]
         return
     level = level_of(bitsets.level_starts, bitsets.last_bins, column, value)
-    is_above, is_edge = box[t, KIND] == ABOVE, bitsets.last_bins[level] <= value
+    is_above, is_edge = kind == ABOVE, bitsets.last_bins[level] <= value
     if not is_edge:
         bitsets.doubts[t] = level
     rows = bitsets.at_most[level - int64(is_above and not is_edge), start:stop]
-    flip = ALL * W(is_above)
-    for w in range(len(maybe)):
-        maybe[w] = rows[w] ^ flip
-
-
-@inner
-def both(first: Array, second: Array, result: Array) -> None:
-    for w in range(len(result)):
-        result[w] = first[w] & second[w]
-
-
-@inner
-def keep(words: Array, others: Array) -> None:
-    for w in range(len(words)):
-        words[w] &= others[w]
-
-
-@inner
-def fill(words: Array) -> None:
-    for w in range(len(words)):
-        words[w] = ALL
+    np.bitwise_xor(rows, ALL * W(is_above), maybe)
 
 
 @inner
@@ -179,8 +140,8 @@ def settle(bitsets: BitsetIndex, box: Array, skipped: int, start: int, stop: int
         if t == skipped or not level:
             continue
         upper, lower = bitsets.at_most[level], bitsets.at_most[level - 1]
-        bins = bitsets.columns[box[t, COLUMN]]
-        bound, is_above = box[t, VALUE], box[t, KIND] == ABOVE
+        column, kind, bound = box[t]
+        bins, is_above = bitsets.columns[column], kind == ABOVE
         for w in range(W(start), W(stop)):
             unsure = inside[w] & upper[w] & ~lower[w]
             while unsure:
@@ -192,21 +153,28 @@ def settle(bitsets: BitsetIndex, box: Array, skipped: int, start: int, stop: int
 @inner
 def find_inside(bitsets: BitsetIndex, box: Array, skipped: int) -> None:
     """Set `inside` to the rows that pass all loaded tests but the one skipped."""
-    fill(bitsets.inside)
+    inside = bitsets.inside
+    inside[:] = ALL
     for t in range(size_of(box)):
         if t != skipped:
-            keep(bitsets.inside, bitsets.maybe[t])
-    settle(bitsets, box, skipped, int64(0), len(bitsets.inside))
+            inside &= bitsets.maybe[t]
+    settle(bitsets, box, skipped, int64(0), len(inside))
+
+
+@inner
+def cover(bitsets: BitsetIndex, box: Array) -> None:
+    """Load all tests, and set `inside` to the rows that pass them."""
+    for t in range(size_of(box)):
+        load(bitsets, box, t)
+    find_inside(bitsets, box, int64(UNUSED))
 
 
 @inner
 def passes(columns: Array, box: Array, skipped: int, row: int) -> bool:
     for t in range(size_of(box)):
-        bin_, value = int64(columns[box[t, COLUMN], row]), box[t, VALUE]
-        if box[t, KIND] == AMONG:
-            holds = (value >> bin_) & 1 == 1
-        else:
-            holds = (bin_ > value) == (box[t, KIND] == ABOVE)
+        column, kind, value = box[t]
+        bin_ = int64(columns[column, row])
+        holds = (value >> bin_) & 1 == 1 if kind == AMONG else (bin_ > value) == (kind == ABOVE)
         if not holds and t != skipped:
             return False
     return True

@@ -17,8 +17,6 @@ Array = NDArray[Any]
 
 # The parts of a test. A box is tests × parts, padded with UNUSED.
 COLUMN, KIND, VALUE = range(3)
-# The counts kept for a box: its right rows, and all its rows.
-N_RIGHT, N_COVERED = range(2)
 # The kinds of test: bin <= value, bin > value, and bit number `bin` of value is set.
 AT_MOST, ABOVE, AMONG = 0, 1, 2
 UNUSED = -1
@@ -64,8 +62,7 @@ def zeros(count: int) -> Array:
 def joined(parts: Sequence[Array]) -> Array:
     """Several arrays of boxes as one, no wider than its longest box."""
     widths = [_longest(part) for part in parts]
-    boxes = empty_boxes(sum(map(len, parts)), max(widths, default=0) or 1)
-    start = 0
+    boxes, start = empty_boxes(sum(map(len, parts)), max([1, *widths])), 0
     for part, width in zip(parts, widths, strict=True):
         boxes[start : start + len(part), :width] = part[:, :width]
         start += len(part)
@@ -75,8 +72,8 @@ def joined(parts: Sequence[Array]) -> Array:
 @lean_kernel
 def _longest(boxes: Array) -> int:
     longest = 0
-    for k in range(len(boxes)):
-        longest = max(longest, size_of(boxes[k]))
+    for box in boxes:
+        longest = max(longest, size_of(box))
     return longest
 
 
@@ -93,11 +90,6 @@ def copy_box(source: Array, target: Array) -> None:
     for t in range(len(target)):
         for part in range(3):
             target[t, part] = source[t, part] if t < len(source) else UNUSED
-
-
-@inner
-def clear(box: Array) -> None:
-    copy_box(box[:0], box)
 
 
 @inner

@@ -5,24 +5,26 @@ from typing import NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inlined, inner, int64
+from fidex_plugins.search.kernels.bitsets import level_of
 from fidex_plugins.search.kernels.boxes import (
     ABOVE,
     AMONG,
     AT_MOST,
     EVERY_BIN,
     SKIPPED,
-    UNUSED,
     Array,
     Grid,
+    Seeds,
     bisect,
     is_dropped,
     mixed,
 )
-from fidex_plugins.search.kernels.histograms import Index, insert_by_rank, slot_of_bin
-from fidex_plugins.search.kernels.sampling import FIELD, FIELD_BITS
+from fidex_plugins.search.kernels.histograms import Index, insert_by_rank
+from fidex_plugins.search.kernels.sampling import FIELD, FIELD_BITS, OF_DONE, OF_FRESH, Sample
 
 F, U = np.float32, np.uint64
-BARRED = -1e30
+Dropout = tuple[float, float]
+BARRED = F(-1e30)
 # Scores are first compared in runs of this many, which vectorises.
 RUN = 64
 # How much the rows that a step keeps count: only for ties, or to the power 1, 1.5 or 2.
@@ -32,11 +34,9 @@ MOST_LISTED, _LISTING_COST = 12, 0.03
 
 
 class Goal(NamedTuple):
-    """How to score a step. Each sampled row stands for `scale` rows of its role."""
+    """How to score a step. Each sampled row stands for so many rows as its role has in `scales`."""
 
-    wrong_scale: float
-    fresh_scale: float
-    done_scale: float
+    scales: tuple[float, float, float]
     done_weight: float
     fidelity_before: float
     fidelity_enough: float
@@ -55,24 +55,22 @@ class Scan(NamedTuple):
 
 
 @inner
-def aim(grid: Grid, index: Index, lows: Array, highs: Array, scan: Scan) -> None:
+def aim(grid: Grid, index: Index, seed: Seeds, scan: Scan) -> None:
     """Set the row that every step must keep."""
-    for c in range(len(lows)):
-        if grid.is_set[c]:
-            scan.low_slots[c] = lows[c]
-        else:
-            scan.low_slots[c] = slot_of_bin(index, c, int64(lows[c]))
-            scan.high_slots[c] = slot_of_bin(index, c, int64(highs[c]))
+    starts, last_bins = index.slot_starts, index.last_bins
+    for c, low in enumerate(seed.lows):
+        scan.low_slots[c] = low if grid.is_set[c] else level_of(starts, last_bins, c, int64(low))
+        scan.high_slots[c] = level_of(starts, last_bins, c, int64(seed.highs[c]))
 
 
 @inlined
 def _score(kept: int, goal: Goal) -> np.float32:
     """Rows kept × the rise in log fidelity. Negative for a step that does not raise it."""
-    wrong = np.int32(kept & FIELD)
+    wrong, (wrong_scale, fresh_scale, done_scale) = np.int32(kept & FIELD), goal.scales
     fresh, done = np.int32((kept >> FIELD_BITS) & FIELD), np.int32(kept >> 2 * FIELD_BITS)
-    all_fresh, all_done = F(fresh) * F(goal.fresh_scale), F(done) * F(goal.done_scale)
+    all_fresh, all_done = F(fresh) * F(fresh_scale), F(done) * F(done_scale)
     right = all_fresh + all_done
-    fidelity = right / (right + F(wrong) * F(goal.wrong_scale))
+    fidelity = right / (right + F(wrong) * F(wrong_scale))
     fidelity = fidelity if fidelity < F(goal.fidelity_enough) else F(goal.fidelity_enough)
     # Close to the logarithm, but it vectorises, and it rounds alike on every machine.
     root = np.sqrt(np.sqrt(fidelity * F(1 / goal.fidelity_before)))
@@ -86,39 +84,29 @@ def _score(kept: int, goal: Goal) -> np.float32:
         weight *= weight
     score = rise * weight if rise > 0 else rise
     helps = (wrong < np.int32(goal.wrong_before)) & (np.int32(fresh + done) >= goal.covering)
-    return score if helps else F(BARRED)
+    return score if helps else BARRED
 
 
 @inner
 def best_test(
-    grid: Grid,
-    index: Index,
-    histogram: Array,
-    total: int,
-    goal: Goal,
-    dropout: tuple[float, float],
-    key: int,
-    scan: Scan,
-) -> tuple[float, int, int, int]:
-    """The score, column, kind and value of the best test. The column is UNUSED if none helps."""
-    starts, kept, scores = index.slot_starts, scan.kept, scan.scores
-    feature_dropout, cut_dropout = dropout
-    best, column, kind, value = F(BARRED), UNUSED, AT_MOST, 0
+    grid: Grid, index: Index, sample: Sample, goal: Goal, dropout: Dropout, key: int, scan: Scan
+) -> tuple[float, tuple[int, int, int]]:
+    """The best test and its score, which is BARRED if none helps."""
+    starts, histogram, kept, scores = index.slot_starts, sample.histogram, scan.kept, scan.scores
+    (feature_dropout, cut_dropout), (wrong, fresh, done) = dropout, sample.sizes
+    total = wrong + (fresh << FIELD_BITS) + (done << 2 * FIELD_BITS)
+    best, test = BARRED, (0, 0, 0)
     for c in range(len(grid.columns)):
-        start, stop = U(starts[c]), U(starts[c + 1])
+        start, stop, commonest = U(starts[c]), U(starts[c + 1]), U(index.commonest[c])
         skipped = is_dropped(key, -1 - grid.features[c], feature_dropout)
-        commonest = U(index.commonest[c])
         if skipped or grid.is_set[c]:
-            rest = total
-            for slot in range(start, stop):
-                rest -= histogram[slot]
-                kept[slot] = total
-            histogram[commonest] += rest
+            kept[start:stop] = total
+            histogram[commonest] += total - histogram[start:stop].sum()
             if not skipped and scan.low_slots[c] != SKIPPED:
                 counts, own = histogram[start:stop], scan.low_slots[c]
                 score, chosen = _best_set(counts, own, goal, cut_dropout, mixed(key, c), scan)
                 if score > best:
-                    best, column, kind, value = score, c, AMONG, chosen
+                    best, test = score, (c, AMONG, chosen)
             continue
         # The commonest slot has no count, so the sums run in to it from both ends.
         below, low, high = 0, U(scan.low_slots[c]), U(scan.high_slots[c])
@@ -133,10 +121,9 @@ def best_test(
         if high < low:  # the seed lies among merged cuts, so it may also go above them
             score = _score(total - kept[high], goal)
             if score > best:
-                best, column, kind, value = score, c, ABOVE, index.last_bins[high]
+                best, test = score, (c, ABOVE, int64(index.last_bins[high]))
 
-    n_slots = len(index.last_bins)
-    winner = -1
+    n_slots, winner = len(index.last_bins), -1
     for first in range(0, n_slots, RUN):
         run, better = kept[first : min(first + RUN, n_slots)], np.int32(0)
         for k in range(len(run)):
@@ -148,8 +135,8 @@ def best_test(
     if winner >= 0:
         column = bisect(starts, winner + 1, int64(0), len(starts)) - 1
         kind = AT_MOST if winner >= scan.high_slots[column] else ABOVE
-        value = index.last_bins[winner]
-    return float(best), column, kind, value
+        test = column, kind, int64(index.last_bins[winner])
+    return float(best), test
 
 
 @inner
@@ -164,11 +151,11 @@ def _best_set(
             n_present += 1
             wrong = counts[bin_] & FIELD
             if wrong:
-                right = ((counts[bin_] >> FIELD_BITS) & FIELD) * goal.fresh_scale
-                right += (counts[bin_] >> 2 * FIELD_BITS) * goal.done_scale
+                right = ((counts[bin_] >> FIELD_BITS) & FIELD) * goal.scales[OF_FRESH]
+                right += (counts[bin_] >> 2 * FIELD_BITS) * goal.scales[OF_DONE]
                 insert_by_rank(scan.order, scan.ranks, n_mixed, bin_, -right / wrong)
                 n_mixed += 1
-    best, best_set, allowed = F(BARRED), 0, EVERY_BIN
+    best, best_set, allowed = BARRED, 0, EVERY_BIN
     for place in range(n_mixed):
         kept -= counts[scan.order[place]]
         allowed &= ~(1 << scan.order[place])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inner, kernel
-from fidex_plugins.search.kernels.boxes import Array, Grid, bisect
+from fidex_plugins.search.kernels.boxes import Array, Grid
 
 _BLOCK, _CACHED, _LONGEST_STEP = 256, 1 << 19, 65_535
 # A grid with fewer bins in each column has 16 bits a cell, and so have the entries of its index.
@@ -84,16 +84,11 @@ def _lists(
         # The rows are shuffled, so the first few thousand tell which slot is commonest.
         for i in range(min(n_rows, 4096)):
             counts[slot_of[bins[i]]] += 1
-        best = np.int64(slot_of[0])
-        for slot in slot_of:
-            if counts[slot] > counts[best]:
-                best = np.int64(slot)
-        commonest[c] = best
-        best = skipped[c] = np.int64(-1) if is_whole[c] else best
+        commonest[c] = slot_of[0] + counts[slot_of[0] : slot_of[-1] + 1].argmax()
+        skipped[c] = best = -1 if is_whole[c] else commonest[c]
         for i in range(n_rows):
             starts[i + 2] += slot_of[bins[i]] != best
-    for i in range(n_rows):
-        starts[i + 2] += starts[i + 1]
+    starts = starts.cumsum()
     entries = np.empty(starts[-1], columns.dtype)
     for start in range(0, n_rows, _BLOCK):
         ends, before = starts[start + 1 :], np.zeros(_BLOCK, np.uint32)
@@ -130,7 +125,7 @@ def add_rows(index: Index, histogram: Array, rows: Array, amount: int) -> None:
 
 
 @inner
-def fill_commonest(index: Index, histogram: Array, total: int) -> None:
+def fill_commonest(index: Index, histogram: Array, total: float) -> None:
     """Set the slots that `add_rows` skips, given the `total` that each column must sum to."""
     starts = index.slot_starts
     for c in range(len(index.commonest)):
@@ -138,14 +133,6 @@ def fill_commonest(index: Index, histogram: Array, total: int) -> None:
         for slot in range(np.uint64(starts[c]), np.uint64(starts[c + 1])):
             rest -= histogram[slot]
         histogram[index.commonest[c]] += rest
-
-
-@inner
-def slot_of_bin(index: Index, column: int, bin_: int) -> int:
-    low, high = index.slot_starts[column], index.slot_starts[column + 1] - 1
-    if index.last_bins[high] == high - low:
-        return low + bin_
-    return bisect(index.last_bins, bin_, low, high)
 
 
 @inner

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inner, int64
-from fidex_plugins.search.kernels.bitsets import BitsetIndex, both, lowest_bit, settle
-from fidex_plugins.search.kernels.boxes import Array, Grid, move_to_front
+from fidex_plugins.search.kernels.bitsets import BitsetIndex, load, lowest_bit, settle
+from fidex_plugins.search.kernels.boxes import Array, move_to_front
 from fidex_plugins.search.kernels.histograms import Index, add_rows
 
 # The roles: of another class, of the rule's class and still to cover, or already covered.
@@ -24,6 +24,8 @@ LARGEST_SAMPLE = FIELD - BLOCK
 
 
 class Sample(NamedTuple):
+    roles: Array  # a bit set for each role
+    wanted: tuple[int, int, int]  # rows of each
     rows: Array  # role × place
     sizes: Array  # these two: per role
     read: Array
@@ -31,48 +33,32 @@ class Sample(NamedTuple):
 
 
 @inner
-def total_of(sample: Sample) -> int:
-    sizes = sample.sizes
-    return sizes[OF_WRONG] + (sizes[OF_FRESH] << FIELD_BITS) + (sizes[OF_DONE] << 2 * FIELD_BITS)
-
-
-@inner
 def recount(index: Index, sample: Sample) -> None:
-    histogram = sample.histogram
-    for slot in range(len(index.last_bins)):
-        histogram[slot] = 0
+    sample.histogram[: len(index.last_bins)] = 0
     for r in range(3):
-        add_rows(index, histogram, sample.rows[r, : sample.sizes[r]], 1 << r * FIELD_BITS)
+        add_rows(index, sample.histogram, sample.rows[r, : sample.sizes[r]], 1 << r * FIELD_BITS)
 
 
 @inner
-def top_up(
-    bitsets: BitsetIndex,
-    index: Index,
-    roles: Array,
-    box: Array,
-    key: int,
-    wanted: Array,
-    sample: Sample,
-) -> None:
+def top_up(bitsets: BitsetIndex, index: Index, box: Array, key: int, sample: Sample) -> None:
     """Read on, from a block that `key` picks, until each role has the rows `wanted` or all.
 
-    `bitsets.near` must hold all rows inside the box.
+    `bitsets.near` must hold all rows inside the box, as `narrow` sees to.
     """
     n_rows, near, inside = bitsets.columns.shape[1], bitsets.near, bitsets.inside
     n_blocks = (n_rows + BLOCK - 1) // BLOCK
-    for r in range(3):
-        rows, size, read, role = sample.rows[r], sample.sizes[r], sample.read[r], roles[r]
-        while size < wanted[r] and read < n_rows:
+    for r, wanted in enumerate(sample.wanted):
+        rows, size, read, role = sample.rows[r], sample.sizes[r], sample.read[r], sample.roles[r]
+        while size < wanted and read < n_rows:
             # As many blocks at once as should fill the sample, going by those read so far.
             done = (read + BLOCK - 1) // BLOCK
-            first, needed = (key + done) % n_blocks, done * (wanted[r] - size) // (size + 1) + 1
+            first, needed = (key + done) % n_blocks, done * (wanted - size) // (size + 1) + 1
             last = min(first + min(needed, n_blocks - done), n_blocks)
             start, stop = first * _WORDS, min(last * _WORDS, len(near))
-            both(near[start:stop], role[start:stop], inside[start:stop])
+            np.bitwise_and(near[start:stop], role[start:stop], inside[start:stop])
             settle(bitsets, box, int64(-1), start, stop)
             for w in range(start, stop):
-                if w % _WORDS == 0 and size >= wanted[r]:
+                if w % _WORDS == 0 and size >= wanted:
                     break
                 word, read = inside[w], read + min(64, n_rows - 64 * w)
                 while word:
@@ -84,17 +70,17 @@ def top_up(
 
 
 @inner
-def narrow(grid: Grid, index: Index, column: int, kind: int, value: int, sample: Sample) -> None:
-    """Drop the rows that fail a test. The histogram follows by whichever part is smaller."""
-    bins, histogram = grid.columns[column], sample.histogram
+def narrow(bitsets: BitsetIndex, index: Index, box: Array, t: int, sample: Sample) -> None:
+    """Drop the rows that fail a new test. The histogram follows by whichever part is smaller."""
+    (column, kind, value), near = box[t], bitsets.near
+    load(bitsets, box, t)
+    near &= bitsets.maybe[t]
+    histogram = sample.histogram[: len(index.last_bins)]
     for r in range(3):
         rows, shift = sample.rows[r, : sample.sizes[r]], r * FIELD_BITS
-        kept = move_to_front(rows, bins, kind, value)
-        sample.sizes[r] = kept
+        kept = sample.sizes[r] = move_to_front(rows, index.columns[column], kind, value)
         if kept + 4 >= len(rows) - kept:
             add_rows(index, histogram, rows[kept:], -1 << shift)
         else:
-            others = ~(FIELD << shift)
-            for slot in range(len(index.last_bins)):
-                histogram[slot] &= others
+            histogram &= ~(FIELD << shift)
             add_rows(index, histogram, rows[:kept], 1 << shift)

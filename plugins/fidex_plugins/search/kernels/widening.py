@@ -4,16 +4,16 @@ The tests are taken in turn. `near` holds the rows that may pass those before th
 `later` those after it, so the rows that only it keeps out are easy to find.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fidex_plugins._kernels import inner, int64
 from fidex_plugins.search.kernels.bitsets import (
+    ALL,
     BitsetIndex,
-    both,
     count_bits,
-    fill,
     find_inside,
-    keep,
     level_of,
     load,
     lowest_bit,
@@ -23,11 +23,11 @@ from fidex_plugins.search.kernels.boxes import (
     ABOVE,
     AMONG,
     AT_MOST,
-    COLUMN,
     EVERY_BIN,
     KIND,
     VALUE,
     Array,
+    Seeds,
     middle_bound,
     remove_test,
     shorter_set,
@@ -39,15 +39,21 @@ W = np.uint64
 _NONE = -1
 
 
+class BoxCounts(NamedTuple):
+    fidelity: float
+    right: int
+    covered: int
+
+
 @inner
-def count_inside(bitsets: BitsetIndex, roles: Array, box: Array, skipped: int) -> tuple[int, int]:
-    """The right and the wrong rows that pass all tests but one. Leaves them in `inside`."""
+def count_inside(bitsets: BitsetIndex, roles: Array, box: Array, skipped: int) -> BoxCounts:
+    """Of the rows that pass all tests but one. Leaves them in `inside`."""
     find_inside(bitsets, box, skipped)
     right, wrong, inside = 0, 0, bitsets.inside
     for w in range(len(inside)):
         right += count_bits(inside[w] & (roles[OF_FRESH, w] | roles[OF_DONE, w]))
         wrong += count_bits(inside[w] & roles[OF_WRONG, w])
-    return right, wrong
+    return BoxCounts(right / (right + wrong), right, right + wrong)
 
 
 @inner
@@ -58,10 +64,10 @@ def _extent(
 
     That is the bin nearest to the bound, or -1 for none. For a set it is all such bins.
     """
-    column, value, is_set = box[t, COLUMN], box[t, VALUE], box[t, KIND] == AMONG
+    column, kind, value = box[t]
     bins, near, later = bitsets.columns[column], bitsets.near, bitsets.later[t + 1]
     starts, last_bins = bitsets.level_starts, bitsets.last_bins
-    upwards = (box[t, KIND] == AT_MOST) == is_beyond
+    is_set, upwards = kind == AMONG, (kind == AT_MOST) == is_beyond
     # The bins from `low` to `high` are those still worth finding.
     low, high = int64(0), last_bins[starts[column + 1] - 1]
     if not is_set:
@@ -95,69 +101,57 @@ def _extent(
 
 @inner
 def _look_ahead(bitsets: BitsetIndex, box: Array, first: int) -> None:
-    size = size_of(box)
-    fill(bitsets.later[size])
+    size, later = size_of(box), bitsets.later
+    later[size] = ALL
     for t in range(size - 1, first, -1):
-        both(bitsets.later[t + 1], bitsets.maybe[t], bitsets.later[t])
+        np.bitwise_and(later[t + 1], bitsets.maybe[t], later[t])
 
 
 @inner
 def widen(
-    bitsets: BitsetIndex,
-    missing_bins: Array,
-    roles: Array,
-    lows: Array,
-    highs: Array,
-    enough: float,
-    box: Array,
+    bitsets: BitsetIndex, missing_bins: Array, roles: Array, seed: Seeds, enough: float, box: Array
 ) -> None:
     """Drop each test that is not needed, then move each bound to the middle of its last gap.
 
     The tests must be loaded, and stay so.
     """
-    may_lose, wrong_rows, yes, no = enough < 1, roles[OF_WRONG], enough > 0, enough < 0
-    if may_lose:  # only a rule with fidelity to spare may take in more wrong rows
-        right, wrong = count_inside(bitsets, roles, box, int64(_NONE))
-        may_lose = right / (right + wrong) >= enough
-    t, is_same = int64(0), True
-    fill(bitsets.near)
+    near, wrong_rows, yes, no = bitsets.near, roles[OF_WRONG], enough > 0, enough < 0
+    # Only a rule with fidelity to spare may take in more wrong rows.
+    may_lose = enough < 1 and count_inside(bitsets, roles, box, int64(_NONE)).fidelity >= enough
+    t, near[:] = int64(0), ALL
     _look_ahead(bitsets, box, t)
     while t < size_of(box):
         if may_lose:
-            right, wrong = count_inside(bitsets, roles, box, t)
-            needed = right / (right + wrong) < enough
+            needed = count_inside(bitsets, roles, box, t).fidelity < enough
         else:
             found = _extent(bitsets, box, t, wrong_rows, yes, yes)
             needed = found != 0 if box[t, KIND] == AMONG else found != _NONE
         if needed:
-            keep(bitsets.near, bitsets.maybe[t])
+            near &= bitsets.maybe[t]
             t += 1
         else:
             remove_test(box, t)
             for moved in range(t, size_of(box)):
                 load(bitsets, box, moved)
             _look_ahead(bitsets, box, t)
-            is_same = False
 
-    fill(bitsets.near)
-    if not is_same:
-        _look_ahead(bitsets, box, int64(0))
+    near[:] = ALL
+    _look_ahead(bitsets, box, int64(0))
     every_row = bitsets.inside
     for w in range(len(every_row)):
         every_row[w] = roles[OF_WRONG, w] | roles[OF_FRESH, w] | roles[OF_DONE, w]
     for t in range(size_of(box)):
-        test, c = box[t], box[t, COLUMN]
-        barred = _extent(bitsets, box, t, wrong_rows, yes, no)
-        if test[KIND] == AMONG:
-            test[VALUE] = EVERY_BIN & ~barred
+        (c, kind, _), barred = box[t], _extent(bitsets, box, t, wrong_rows, yes, no)
+        if kind == AMONG:
+            box[t, VALUE] = EVERY_BIN & ~barred
             held = _extent(bitsets, box, t, every_row, no, no)
-            test[VALUE] = shorter_set(held | 1 << int64(lows[c]), barred)
+            box[t, VALUE] = shorter_set(held | 1 << int64(seed.lows[c]), barred)
         elif barred != _NONE:
-            test[VALUE] = barred - 1 if test[KIND] == AT_MOST else barred
+            box[t, VALUE] = barred - 1 if kind == AT_MOST else barred
             last = _extent(bitsets, box, t, every_row, no, no)
-            lowest, highest = max(last, int64(highs[c])), test[VALUE]
-            if test[KIND] == ABOVE:
-                lowest, highest = test[VALUE], min(last, int64(lows[c])) - 1
-            test[VALUE] = middle_bound(missing_bins[c], lowest, highest)
+            lowest, highest = max(last, int64(seed.highs[c])), barred - 1
+            if kind == ABOVE:
+                lowest, highest = barred, min(last, int64(seed.lows[c])) - 1
+            box[t, VALUE] = middle_bound(missing_bins[c], lowest, highest)
         load(bitsets, box, t)
-        keep(bitsets.near, bitsets.maybe[t])
+        near &= bitsets.maybe[t]

@@ -10,7 +10,8 @@ from fidex_core import HyperplaneSource, LocalExtractor, Reference, Rule, RuleSe
 from fidex_core.options import number, refusal, whole
 from fidex_plugins.representations.pinned import Pin
 from fidex_plugins.representations.regions import Regions
-from fidex_plugins.search.binning.ignored import allowed_features, ignored_for, notes_on_ignored
+from fidex_plugins.search.binning.features import allowed_features, notes_on_ignored
+from fidex_plugins.search.binning.ignored import ignored_for
 from fidex_plugins.search.options import Options
 from fidex_plugins.search.robust.bins import Index
 from fidex_plugins.search.robust.evidence import Evidence, notes_on_misses, with_evidence
@@ -62,7 +63,7 @@ class Robust(Options, LocalExtractor):
         reference.need_live_model("A robust rule")
         reference, rows = reference.widened(rows)
         requests = list(self.requests(reference, rows, reference.predict(rows)))
-        allowed = allowed_features(reference, self.include_features, self.exclude_features, False)
+        allowed = allowed_features(reference, self.include_features, self.exclude_features)
         unused = set(allowed).difference(*(request.features for request in requests))
         ignored = notes_on_ignored(reference, allowed, unused)
         reference, rules = self.rules(reference, rows, requests)
@@ -75,7 +76,7 @@ class Robust(Options, LocalExtractor):
 
     def requests(self, reference: Reference, rows: Table, labels: Index) -> Iterator[Request]:
         """What is asked of each row's rule."""
-        allowed = allowed_features(reference, self.include_features, self.exclude_features, False)
+        allowed = allowed_features(reference, self.include_features, self.exclude_features)
         unless_told = math.inf if reference.made_up.parts is None else calls_for(reference)
         limits = self.min_precision, self.max_conditions, self.max_model_calls or unless_told
         for i, ignored in enumerate(ignored_for(reference, rows, labels)):

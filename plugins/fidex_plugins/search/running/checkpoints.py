@@ -7,7 +7,7 @@ import os
 import time
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,17 +15,7 @@ from typing import Any
 import numpy as np
 
 from fidex_core import FidexError, FidexWarning, OptionError, Reference, write_atomically
-from fidex_plugins.search.kernels.boxes import (
-    AMONG,
-    COLUMN,
-    EVERY_BIN,
-    N_COVERED,
-    N_RIGHT,
-    UNUSED,
-    Array,
-    Grid,
-    joined,
-)
+from fidex_plugins.search.kernels.boxes import AMONG, COLUMN, EVERY_BIN, UNUSED, Array, Grid, joined
 from fidex_plugins.search.running.tasks import Task
 
 _FORMAT, _VERSION = "fidex-checkpoint", 1
@@ -37,40 +27,35 @@ _ARRAYS = "sizes", "left", "boxes", "counts"
 
 
 class Checkpoint:
-    def __init__(
-        self,
-        path: str | os.PathLike[str],
-        reference: Reference,
-        grid: Grid,
-        settings: Mapping[str, Any],
-    ) -> None:
-        self.path, self.grid, self.due = Path(path), grid, 0.0
-        self.has_warned = False
-        # Stored digests are of the narrowest type that holds the bins.
-        bins = grid.columns.astype("u2" if grid.tops.max(initial=0) < 65_535 else "u4", copy=False)
-        self.header = {
+    """A file that is there already is read at once, and refused if it is of another run."""
+
+    def __init__(self, path: Path, reference: Reference, settings: dict[str, Any]) -> None:
+        self.path, self.due, self.has_warned = path, 0.0, False
+        self.header: dict[str, Any] = {
             "format": _FORMAT,
             "version": _VERSION,
-            "data": _digest([reference.rows.values]),
-            "model": _digest([reference.labels, *reference.hyperplanes().cuts]),
-            "settings": dict(settings),
-            "bins": _digest([bins, grid.labels]),
+            "data": _digest(reference.rows.values),
+            "model": _digest(reference.labels, *reference.hyperplanes().cuts),
+            "settings": settings,
         }
+        if os.path.isdir(path):
+            raise OptionError(f"The checkpoint {path} is a folder. Give the path of a file.")
+        self.stored = self._read() if os.path.isfile(path) else []
 
-    def has_other_bins(self) -> bool:
+    def has_other_bins(self, grid: Grid) -> bool:
         """Whether the file is of this run in all but how the rows were binned."""
-        return self._exists() and self._stored()[0]["bins"] != self.header["bins"]
+        return bool(self.stored) and self.header["bins"] != _digest_of_bins(grid)
 
-    def resume(self, tasks: Sequence[Task]) -> list[Task]:
-        """The tasks as the file has them. If there is no file, it is started."""
-        if not self._exists():
-            self._write(tasks)
-            return list(tasks)
-        header, arrays = self._stored()
-        if header["bins"] != self.header["bins"]:
+    def resume(self, grid: Grid, tasks: list[Task]) -> None:
+        """Bring the tasks as far as the file has them. If there is no file, it is started."""
+        if self.has_other_bins(grid):
             raise self._refusal("is from another model")
-        with self._reporting_damage():
-            return self._restored(tasks, *arrays)
+        if self.stored:
+            with self._reporting_damage():
+                tasks[:] = _restored(grid, tasks, *self.stored)
+        else:
+            self.header["bins"] = _digest_of_bins(grid)
+            self._write(tasks)
 
     def save_if_due(self, tasks: Sequence[Task]) -> None:
         if time.monotonic() >= self.due:
@@ -101,22 +86,32 @@ class Checkpoint:
         )
         write_atomically(self.path, content.getvalue())
 
-    def _exists(self) -> bool:
-        if os.path.isdir(self.path):
-            raise OptionError(f"The checkpoint {self.path} is a folder. Give the path of a file.")
-        return os.path.isfile(self.path)
-
-    def _stored(self) -> tuple[dict[str, Any], list[Array]]:
+    def _read(self) -> list[Array]:
         try:
             content = self.path.read_bytes()
         except OSError as error:
-            raise OptionError(
-                f"Cannot read the checkpoint {self.path}: {error.strerror}."
-            ) from error
+            message = f"Cannot read the checkpoint {self.path}: {error.strerror}."
+            raise OptionError(message) from error
         with self._reporting_damage(), zipfile.ZipFile(io.BytesIO(content)) as archive:
             header = json.loads(_array(archive, "header", len(content)).tobytes())
-            self._check_header(header)
-            return header, [_array(archive, name, len(content)) for name in _ARRAYS]
+            self._check(header)
+            self.header["bins"] = header["bins"]
+            arrays = (_array(archive, name, len(content)) for name in _ARRAYS)
+            return [array.astype(np.int64, casting="safe") for array in arrays]
+
+    def _check(self, header: dict[str, Any]) -> None:
+        if header["format"] != _FORMAT:
+            raise ValueError(header["format"])
+        if header["version"] > _VERSION:
+            raise self._refusal("was written by a newer fidex")
+        if header["data"] != self.header["data"]:
+            raise self._refusal("is from other data")
+        ours, theirs = self.header["settings"], header["settings"]
+        if changed := [name for name in ours if theirs.get(name) != ours[name]]:
+            named = ", ".join(f"{name}={theirs.get(name)!r:.80}" for name in changed)
+            raise self._refusal(f"is from other settings ({named})")
+        if header["model"] != self.header["model"]:
+            raise self._refusal("is from another model")
 
     @contextmanager
     def _reporting_damage(self) -> Iterator[None]:
@@ -128,61 +123,32 @@ class Checkpoint:
         except Exception as error:
             raise self._refusal("is damaged, or is no checkpoint") from error
 
-    def _check_header(self, stored: dict[str, Any]) -> None:
-        if stored["format"] != _FORMAT:
-            raise ValueError(stored["format"])
-        if stored["version"] > _VERSION:
-            raise self._refusal("was written by a newer fidex")
-        settings: Any = self.header["settings"]
-        changed = [
-            f"{name}={stored['settings'].get(name)!r:.80}"
-            for name in settings
-            if stored["settings"].get(name) != settings[name]
-        ]
-        if stored["data"] != self.header["data"]:
-            raise self._refusal("is from other data")
-        if changed:
-            raise self._refusal(f"is from other settings ({', '.join(changed)})")
-        if stored["model"] != self.header["model"]:
-            raise self._refusal("is from another model")
-        if "bins" not in stored:
-            raise KeyError("bins")
-
-    def _restored(
-        self, tasks: Sequence[Task], sizes: Array, left: Array, boxes: Array, counts: Array
-    ) -> list[Task]:
-        sizes, left, boxes, counts = (
-            part.astype(np.int64, casting="safe") for part in (sizes, left, boxes, counts)
-        )
-        n_left, n_boxes = sizes.sum(axis=0)
-        # Kernels check no bounds, so every position must be checked here.
-        is_used = boxes[:, :, COLUMN] != UNUSED
-        column, kind, value = boxes[is_used].T
-        labels = np.repeat([task.label for task in tasks], sizes.clip(0, len(left))[:, 0])
-        if (
-            left.shape != (n_left,)
-            or counts.shape != (len(boxes), 2)
-            or len(boxes) != n_boxes
-            or min(a.min(initial=0) for a in (sizes, left, column, kind, value, counts - 1)) < 0
-            or (is_used[:, 1:] > is_used[:, :-1]).any()
-            or (kind > AMONG).any()
-            or ((kind == AMONG) != self.grid.is_set[column]).any()
-            or (value > np.where(kind == AMONG, EVERY_BIN, self.grid.tops[column] - 1)).any()
-            or (counts[:, N_RIGHT] > counts[:, N_COVERED]).any()
-            or (counts > len(self.grid.labels)).any()
-            or (self.grid.labels[left] != labels).any()
-            or not sizes.any(axis=1).all()
-        ):
-            raise ValueError("the arrays do not fit the rows")
-        row_ends, box_ends = sizes.cumsum(axis=0)[:-1].T
-        parts = np.split(left, row_ends), np.split(boxes, box_ends), np.split(counts, box_ends)
-        return [
-            task._replace(left=rows, boxes=found, counts=tallies)
-            for task, rows, found, tallies in zip(tasks, *parts, strict=True)
-        ]
-
     def _refusal(self, reason: str) -> OptionError:
         return OptionError(f"The checkpoint {self.path} {reason}. Delete it, or give another path.")
+
+
+def _restored(
+    grid: Grid, tasks: Sequence[Task], sizes: Array, left: Array, boxes: Array, counts: Array
+) -> list[Task]:
+    # Kernels check no bounds, so every position must be checked here.
+    (n_left, n_boxes), is_used = sizes.sum(axis=0), boxes[:, :, COLUMN] != UNUSED
+    (column, kind, value), (right, covered) = boxes[is_used].T, counts.T
+    labels = np.repeat([task.label for task in tasks], sizes.clip(0, len(left))[:, 0])
+    if (
+        (left.shape, counts.shape, len(boxes)) != ((n_left,), (n_boxes, 2), n_boxes)
+        or min(a.min(initial=0) for a in (sizes, left, column, kind, value, counts - 1)) < 0
+        or (is_used[:, 1:] > is_used[:, :-1]).any()
+        or (kind > AMONG).any()
+        or ((kind == AMONG) != grid.is_set[column]).any()
+        or (value > np.where(kind == AMONG, EVERY_BIN, grid.tops[column] - 1)).any()
+        or ((right > covered) | (covered > len(grid.labels))).any()
+        or (grid.labels[left] != labels).any()
+        or not sizes.any(axis=1).all()
+    ):
+        raise ValueError("the arrays do not fit the rows")
+    row_ends, box_ends = sizes.cumsum(axis=0)[:-1].T
+    parts = np.split(left, row_ends), np.split(boxes, box_ends), np.split(counts, box_ends)
+    return [Task(*task[:3], *own) for task, *own in zip(tasks, *parts, strict=True)]
 
 
 def _array(archive: zipfile.ZipFile, name: str, file_size: int) -> Array:
@@ -192,7 +158,13 @@ def _array(archive: zipfile.ZipFile, name: str, file_size: int) -> Array:
     return np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy")))
 
 
-def _digest(arrays: Iterable[Array]) -> str:
+def _digest_of_bins(grid: Grid) -> str:
+    # Stored digests are of the narrowest type that holds the bins.
+    bins = grid.columns.astype("u2" if grid.tops.max(initial=0) < 65_535 else "u4", copy=False)
+    return _digest(bins, grid.labels)
+
+
+def _digest(*arrays: Array) -> str:
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(f"{array.shape}{array.dtype}".encode())

@@ -13,12 +13,17 @@ from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 from distributed.client import ClosedClientError
 
 from fidex_core import FidexError, FidexWarning, OptionError
-from fidex_plugins.search.running.tasks import Task, advance_all
+from fidex_core.options import refusal
+from fidex_plugins.search.running.tasks import Task, advance_for
 from fidex_plugins.search.strategies.problem import Problem
 
 _TIME_SLICE = 2.0
 # Seconds between two counts of the workers.
 _PATIENCE = 3.0
+_NO_WORKERS = (
+    "The cluster has no workers. The search waits for one: start a worker, "
+    "or stop and leave out the scheduler."
+)
 
 
 class _SharedProblem(WorkerPlugin):
@@ -32,17 +37,16 @@ class _SharedProblem(WorkerPlugin):
         self.problem = problem
 
 
-def _advance_here(plugin_name: str, tasks: list[Task]) -> list[Task]:
-    return advance_all(get_worker().plugins[plugin_name].problem, _TIME_SLICE, tasks)
+def _advance_here(plugin_name: str, task: Task) -> Task:
+    return advance_for(_TIME_SLICE, get_worker().plugins[plugin_name].problem, task)
 
 
 @contextmanager
-def cluster_workers(problem: Problem, scheduler: Any) -> Iterator[tuple[Any, Any]]:
-    """A function that submits tasks, and one that checks on the cluster."""
+def cluster_workers(problem: Problem, client: Any) -> Iterator[tuple[Any, Any]]:
+    """A function that submits a task, and one that warns or raises if none can end."""
     with ExitStack() as stack:
-        client = (
-            scheduler if isinstance(scheduler, Client) else stack.enter_context(_connect(scheduler))
-        )
+        if not isinstance(client, Client):
+            client = stack.enter_context(_connect(client))
         plugin_name = f"fidex-{uuid.uuid4().hex}"
         try:
             client.register_plugin(_SharedProblem(problem), name=plugin_name)
@@ -52,9 +56,20 @@ def cluster_workers(problem: Problem, scheduler: Any) -> Iterator[tuple[Any, Any
                 "Check that it is running, and that its workers have this version of fidex."
             ) from error
         executor = client.get_executor(pure=False)
-        stack.callback(_leave, client, executor, plugin_name)
+        due, was_empty = time.monotonic() + _PATIENCE, False
+
+        def check() -> None:
+            nonlocal due, was_empty
+            if client.status != "running":
+                raise CancelledError
+            if time.monotonic() >= due:
+                # Dask queues tasks for ever without a worker. One may yet join, so this only warns.
+                if (is_empty := not client.nthreads()) and not was_empty:
+                    warnings.warn(_NO_WORKERS, FidexWarning, stacklevel=2)
+                due, was_empty = time.monotonic() + _PATIENCE, is_empty
+
         try:
-            yield partial(executor.submit, _advance_here, plugin_name), _Watch(client).check
+            yield partial(executor.submit, _advance_here, plugin_name), check
         except KilledWorker as error:
             raise FidexError(
                 "Several workers in a row died on one task. Check that they have enough memory."
@@ -64,41 +79,17 @@ def cluster_workers(problem: Problem, scheduler: Any) -> Iterator[tuple[Any, Any
                 "The cluster's scheduler was lost, or cancelled the search. Start it again: "
                 "a run with a checkpoint resumes where it stopped."
             ) from error
-
-
-class _Watch:
-    """Dask queues tasks for ever when it has no worker. One may yet join, so this only warns."""
-
-    def __init__(self, client: Client) -> None:
-        self.client, self.due, self.has_warned = client, time.monotonic() + _PATIENCE, False
-
-    def check(self) -> None:
-        if self.client.status != "running":
-            raise CancelledError
-        if time.monotonic() < self.due:
-            return
-        is_empty, self.due = not self.client.nthreads(), time.monotonic() + _PATIENCE
-        if is_empty and not self.has_warned:
-            warnings.warn(
-                "The cluster has no workers. The search waits for one: start a worker, "
-                "or stop and leave out the scheduler.",
-                FidexWarning,
-                stacklevel=2,
-            )
-        self.has_warned = is_empty
-
-
-def _leave(client: Client, executor: Any, plugin_name: str) -> None:
-    """Tidy up, but never at the cost of a finished search or of the error that ended it."""
-    with suppress(Exception):
-        if client.status == "running":
-            executor.shutdown(wait=False)
-            client.unregister_worker_plugin(plugin_name)
+        finally:
+            # Tidy up, but never at the cost of a finished search or of the error that ended it.
+            with suppress(Exception):
+                if client.status == "running":
+                    executor.shutdown(wait=False)
+                    client.unregister_worker_plugin(plugin_name)
 
 
 def _connect(address: Any) -> Client:
     if not isinstance(address, str):
-        raise OptionError(f"scheduler is {address!r}. Expected a Dask client or an address.")
+        raise refusal("scheduler", address, "a Dask client or an address")
     try:
         return Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fidex_plugins.search.kernels.boxes import Array, Seeds, joined
 from fidex_plugins.search.strategies import compact, paper
-from fidex_plugins.search.strategies.problem import Problem
+from fidex_plugins.search.strategies.problem import NO_DROPOUT, Problem
 from fidex_plugins.search.strategies.selection import distinct
 
 # The default number of passes, for data of up to this many rows.
@@ -29,9 +29,7 @@ class Task(NamedTuple):
     counts: Array = np.empty((0, 2), dtype=np.int64)  # per box: rows of the class, and all rows
 
 
-def plan(
-    problem: Problem, passes: int | None, classes: Collection[int] | None = None
-) -> list[Task]:
+def plan(problem: Problem, passes: int | None, classes: Collection[int] | None) -> list[Task]:
     """The paper's search splits each class into batches; the compact one makes several passes."""
     labels = problem.grid.labels
     tasks: list[Task] = []
@@ -51,21 +49,21 @@ def plan(
 
 def _batches(problem: Problem, label: int, rows: Array) -> list[Array]:
     # With dropout, rows share no work, so each costs far more.
-    alone = problem.targets.feature_dropout or problem.targets.hyperplane_dropout
+    alone = problem.dropout != NO_DROPOUT
     work = len(problem.fine.last_bins) + len(problem.fine.entries) // (4 if alone else 256) + 1
     size = min(max(_WORK_A_CALL // work, 16), 8192, len(problem.grid.labels) // 4 + 1)
     if len(rows) > 4 * size and not alone:
         # Rows share work only within a batch, so put together those with the same first step.
-        one_step = problem._replace(targets=problem.targets._replace(iterations=1))
-        parts = np.array_split(rows, len(rows) // 8192 + 1)
-        steps = [_paper_rules(one_step, label, part, retry=False)[0][:, 0] for part in parts]
+        one_step = problem._replace(max_iterations=1)
+        parts = (_seeds(problem, part) for part in np.array_split(rows, len(rows) // 8192 + 1))
+        steps = [paper.attempt(one_step, label, seeds, False)[0][:, 0] for seeds in parts]
         rows = rows[np.lexsort(np.concatenate(steps).T)]
     return np.array_split(rows, -(-len(rows) // size))
 
 
-def _paper_rules(problem: Problem, label: int, rows: Array, retry: bool) -> tuple[Array, Array]:
+def _seeds(problem: Problem, rows: Array) -> Seeds:
     bins = np.ascontiguousarray(problem.grid.columns.take(rows, axis=1).T, dtype=np.int32)
-    return paper.explain_seeds(problem, label, Seeds(bins, bins), retry)
+    return Seeds(bins, bins)
 
 
 def advance(problem: Problem, task: Task, most: int = 256) -> Task:
@@ -75,24 +73,17 @@ def advance(problem: Problem, task: Task, most: int = 256) -> Task:
     """
     label, number, size, left, boxes, counts = task
     if problem.is_paper:
-        boxes, counts = _paper_rules(problem, label, left, retry=True)
-        boxes = joined([boxes])
-        first = distinct(boxes)
+        boxes, counts = paper.explain_seeds(problem, label, _seeds(problem, left))
+        first = distinct(boxes := joined([boxes]))
         return Task(label, number, size, left[:0], boxes[first], counts[first])
     n_columns, n_rows = problem.grid.columns.shape
     most = min(_WORK_A_CALL // (n_rows + 4096 * n_columns) + 1, len(left), most)
-    found, tallies, left = compact.cover_rows(problem, label, number, size, left, most)
-    return Task(
-        label, number, size, left, joined([boxes, found]), np.concatenate([counts, tallies])
-    )
+    found, own, left = compact.cover_rows(problem, label, number, size, left, most)
+    return Task(label, number, size, left, joined([boxes, found]), np.concatenate([counts, own]))
 
 
-def advance_all(problem: Problem, seconds: float, tasks: list[Task]) -> list[Task]:
-    """The tasks after about `seconds` more work, which goes to the first that are not finished."""
-    deadline, tasks = time.monotonic() + seconds, list(tasks)
-    for i in range(len(tasks)):
-        while len(tasks[i].left):
-            tasks[i] = advance(problem, tasks[i])
-            if time.monotonic() >= deadline:
-                return tasks
-    return tasks
+def advance_for(seconds: float, problem: Problem, task: Task) -> Task:
+    deadline, task = time.monotonic() + seconds, advance(problem, task)
+    while len(task.left) and time.monotonic() < deadline:
+        task = advance(problem, task)
+    return task

@@ -6,19 +6,11 @@ from fidex_plugins.search.kernels.bitsets import BitsetIndex
 from fidex_plugins.search.kernels.boxes import Grid
 from fidex_plugins.search.kernels.histograms import Index
 
-
-class Targets(NamedTuple):
-    """The paper's five parameters, typed as the kernels take them."""
-
-    covering: int
-    iterations: int
-    fidelity: float
-    feature_dropout: float
-    hyperplane_dropout: float
+NO_DROPOUT = 0.0, 0.0
 
 
 class Problem(NamedTuple):
-    """It goes to each worker of a cluster once.
+    """The rows and the options, typed as the kernels take them. It goes to each worker once.
 
     Tests are chosen on `coarse`, which may be no coarser, and where none helps on `fine`.
     """
@@ -27,6 +19,9 @@ class Problem(NamedTuple):
     coarse: Index
     fine: Index
     bitsets: BitsetIndex
+    min_covering: int
+    max_iterations: int
+    min_fidelity: float
+    dropout: tuple[float, float]  # of features, and of cuts
     is_paper: bool
-    targets: Targets
     random_state: int

@@ -1,30 +1,21 @@
 """Choosing, from the pooled rules of one class, a few that cover all its rows."""
 
-from collections.abc import Sequence
 from concurrent.futures import Executor
 
 import numpy as np
 
 from fidex_plugins._kernels import int64, kernel
 from fidex_plugins.search.kernels.bitsets import (
+    ALL,
     BitsetIndex,
     W,
-    both,
-    keep,
     load_words,
     lowest_bit,
     settle,
     with_scratch,
 )
-from fidex_plugins.search.kernels.boxes import (
-    COLUMN,
-    N_COVERED,
-    N_RIGHT,
-    UNUSED,
-    Array,
-    size_of,
-    zeros,
-)
+from fidex_plugins.search.kernels.boxes import COLUMN, UNUSED, Array, size_of, zeros
+from fidex_plugins.search.strategies.problem import Problem
 
 # A row that more rules cover lists only the widest of them: one of those is nearly always taken.
 # That is as many as these entries allow, within these limits.
@@ -34,23 +25,17 @@ _WORDS_A_CALL = 1 << 22
 
 
 def select(
-    bitsets: BitsetIndex,
-    rows: Array,
-    boxes: Array,
-    counts: Array,
-    min_fidelity: float,
-    selection: str,
-    seed: Sequence[int],
-    workers: Executor,
+    problem: Problem, label: int, boxes: Array, counts: Array, selection: str, workers: Executor
 ) -> Array:
-    """The boxes chosen to cover `rows`. One that misses `min_fidelity` is a last resort."""
-    first = distinct(boxes)
+    """The boxes chosen to cover a class. One that misses `min_fidelity` is a last resort."""
+    bitsets, rows = problem.bitsets, np.flatnonzero(problem.grid.labels == label)
+    first, (right, covered) = distinct(boxes), counts.T
     lengths = (boxes[first, :, COLUMN] != UNUSED).sum(axis=1)
-    order = first[np.lexsort((lengths, -counts[first, N_COVERED]))]
+    order = first[np.lexsort((lengths, -covered[first]))]
     if selection == "random":
-        order = np.random.default_rng(seed).permutation(order)
-    fidelity = counts[order, N_RIGHT] / counts[order, N_COVERED]
-    missed = fidelity < min_fidelity
+        order = np.random.default_rng([problem.random_state, label]).permutation(order)
+    fidelity = right[order] / covered[order]
+    missed = fidelity < problem.min_fidelity
     chosen: list[Array] = []
     most = min(max(_ENTRIES // len(rows), _FEWEST_LISTED), _MOST_LISTED, len(order))
     for candidates in order[~missed], order[missed][np.argsort(-fidelity[missed], kind="stable")]:
@@ -62,8 +47,8 @@ def select(
         else:
             picked = candidates[np.unique(lists[is_covered, 0])]
         if selection == "greedy":
-            taken = listed(bitsets, rows, boxes[picked], _FEWEST_LISTED, workers)
-            picked = picked[_needed(taken, len(picked))]
+            taken = listed(bitsets, rows[is_covered], boxes[picked], _FEWEST_LISTED, workers)
+            picked = picked[_needed(taken, np.argsort(-taken[:, 0]), len(picked))]
         chosen.append(picked)
         rows = rows[~is_covered]
         if not len(rows):
@@ -101,15 +86,14 @@ def _list(shared: BitsetIndex, boxes: Array, rows: Array, lists: Array) -> None:
         row = rows[place] - 64 * start
         places[row] = place
         is_open[row >> 6] |= W(1) << W(row & 63)
-    for k in range(len(boxes)):
-        box = boxes[k]
-        both(is_open, is_open, inside)
+    for k, box in enumerate(boxes):
+        inside[:] = ALL
+        inside &= is_open
         for t in range(size_of(box)):
             load_words(bitsets, box, t, start, stop)
-            keep(inside, bitsets.maybe[t, start:stop])
+            inside &= bitsets.maybe[t, start:stop]
         settle(bitsets, box, int64(UNUSED), start, stop)
-        for w in range(len(inside)):
-            word = inside[w]
+        for w, word in enumerate(inside):
             while word:
                 bit = lowest_bit(word)
                 word &= word - W(1)
@@ -122,53 +106,37 @@ def _list(shared: BitsetIndex, boxes: Array, rows: Array, lists: Array) -> None:
 @kernel
 def greedy_cover(lists: Array, n_boxes: int) -> Array:
     """Keep taking the box that most uncovered rows list; on a tie, the earlier one."""
-    starts, members = _rows_of_boxes(lists, n_boxes)
-    is_covered, gains, picked, count = zeros(len(lists)), zeros(n_boxes), zeros(n_boxes), 0
-    for k in range(n_boxes):
-        gains[k] = starts[k + 1] - starts[k]
-    while count < n_boxes:
-        best = gains.argmax()
-        if not gains[best]:
-            break
-        picked[count], count = best, count + 1
+    sizes, gains = zeros(len(lists)), zeros(n_boxes + 1)  # a covered row's size becomes 0
+    for row, own in enumerate(lists):
+        while sizes[row] < len(own) and own[sizes[row]] != UNUSED:
+            gains[own[sizes[row]]] += 1
+            sizes[row] += 1
+    # The rows of one box after another, each written from its end back to its start.
+    starts, members = gains.cumsum(), np.empty(gains.sum(), np.int32)
+    for row in range(len(lists)):
+        for place in range(sizes[row]):
+            starts[lists[row, place]] -= 1
+            members[starts[lists[row, place]]] = row
+    picked, count, best = zeros(n_boxes), 0, gains.argmax()
+    while gains[best]:
         for row in members[starts[best] : starts[best + 1]]:
-            for place in range(0 if is_covered[row] else lists.shape[1]):
-                if lists[row, place] == UNUSED:
-                    break
+            for place in range(sizes[row]):
                 gains[lists[row, place]] -= 1
-            is_covered[row] = True
+            sizes[row] = 0
+        picked[count], count, best = best, count + 1, gains.argmax()
     return picked[:count]
 
 
 @kernel
-def _needed(lists: Array, n_boxes: int) -> Array:
-    """From the last box back, drop each whose rows all list another that is still kept."""
-    starts, members = _rows_of_boxes(lists, n_boxes)
-    times, is_needed = zeros(len(lists)), np.zeros(n_boxes, np.bool_)
-    for row in members:
-        times[row] += 1
-    for k in range(n_boxes - 1, -1, -1):
-        for row in members[starts[k] : starts[k + 1]]:
-            is_needed[k] |= times[row] == 1
-        for row in members[starts[k] : starts[k + 1]]:
-            times[row] -= not is_needed[k]
+def _needed(lists: Array, order: Array, n_boxes: int) -> Array:
+    """From the last box back, drop each whose rows all list another that is still kept.
+
+    Only its first box may be left to a row, so the rows come in falling `order` of those.
+    """
+    is_needed = np.zeros(n_boxes, np.bool_)
+    for row in order:
+        is_served = False
+        for k in lists[row]:
+            is_served |= k != UNUSED and is_needed[k]
+        is_needed[lists[row, 0]] |= not is_served
     return is_needed
-
-
-@kernel
-def _rows_of_boxes(lists: Array, n_boxes: int) -> tuple[Array, Array]:
-    """Where the rows of each box start, and the rows that list each, one box after another."""
-    starts, members = zeros(n_boxes + 2), np.empty(lists.size, np.int32)
-    # Rows are counted two places on, so that writing them leaves `starts` as it should be.
-    for is_writing in range(2):
-        for row in range(len(lists)):
-            for place in range(lists.shape[1]):
-                k = lists[row, place]
-                if k == UNUSED:
-                    break
-                if is_writing:
-                    members[starts[k + 1]] = row
-                starts[k + 2 - is_writing] += 1
-        for box in range(2, len(starts) * (1 - is_writing)):
-            starts[box] += starts[box - 1]
-    return starts, members[: starts[-1]]

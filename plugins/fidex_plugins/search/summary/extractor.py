@@ -11,7 +11,7 @@ from fidex_core import HyperplaneSource, Reference, Rule, RuleExtractor, RuleSet
 from fidex_core.options import one_of, whole
 from fidex_plugins.search.binning.binned import Binned
 from fidex_plugins.search.binning.decoding import lumping_notes
-from fidex_plugins.search.binning.ignored import usable_features
+from fidex_plugins.search.binning.features import usable_features
 from fidex_plugins.search.options import LARGEST_COUNT, Options, class_labels, class_positions
 from fidex_plugins.search.summary.amounts import CLOSER, Amounts
 from fidex_plugins.search.summary.holdout import RecordedHoldout
@@ -68,7 +68,7 @@ class Summary(Options, RuleExtractor):
             self._settle(name, whole, 1, LARGEST_COUNT)
         self._settle("made_up_rows", whole, 0, LARGEST_COUNT)
         self._settle("first_rule", one_of, (False, True))
-        self.__dict__["classes"] = class_labels(self.classes)
+        self._settle("classes", class_labels)
 
     def extract(self, reference: Reference) -> RuleSet:
         if self.classes is not None or self.first_rule:

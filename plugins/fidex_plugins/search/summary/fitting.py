@@ -15,9 +15,9 @@ from fidex_plugins.search.kernels.bitsets import (
     as_mask,
     bit_set,
     count_bits,
-    find_inside,
-    load,
+    cover,
     lowest_bit,
+    with_scratch,
 )
 from fidex_plugins.search.kernels.boxes import (
     AMONG,
@@ -98,7 +98,7 @@ class BoxFitter:
         self._work = _Workspace(
             grid,
             index,
-            binned.bitsets.for_boxes(self.width),
+            with_scratch(binned.bitsets, self.width),
             sample or min(max(usual, _FEWEST_SAMPLED), _MOST_SAMPLED),
             np.where(is_word, _ABSENCE, _FLAG_OFF * (grid.tops == 1)),
             np.empty(grid.features.max(initial=0) + 1),
@@ -145,18 +145,11 @@ def rows_in(bits: Array) -> Array:
     return as_mask(bits).nonzero()[0]
 
 
-@inner
-def _cover(bitsets: BitsetIndex, box: Array) -> None:
-    for t in range(size_of(box)):
-        load(bitsets, box, t)
-    find_inside(bitsets, box, int64(UNUSED))
-
-
 @lean_kernel
 def _measure(work: _Workspace, box: Array) -> tuple[int, float]:
     """Its length and complexity. This also leaves its rows in `inside`."""
     bitsets, features, length, extra = work.bitsets, work.grid.features, 0, 0.0
-    _cover(bitsets, box)
+    cover(bitsets, box)
     for t in range(size_of(box)):
         column, kind, value, first = box[t, COLUMN], box[t, KIND], box[t, VALUE], 0
         while features[box[first, COLUMN]] != features[column]:
@@ -207,7 +200,7 @@ def _add_test(
     that the first steps are wide.
     """
     price, grid, index, tally = goal.price, work.grid, work.coarse, work.tally
-    _cover(work.bitsets, box)
+    cover(work.bitsets, box)
     most = work.sample if seed != UNUSED else len(goal.gains)
     n_won, won = _gather(work, goal, int64(0), most, key)
     n_lost, lost = _gather(work, goal, int64(1), most, key)
@@ -226,7 +219,7 @@ def _add_test(
         _add_sample(work, int64(1), n_lost, loss_weight * lost)
         if seed != UNUSED:
             _add_row(index, seed, _MUST_KEEP, tally)
-        fill_commonest(index, tally, total)  # type: ignore[arg-type]
+        fill_commonest(index, tally, total)
         for c in range(len(grid.columns)):
             slots = tally[index.slot_starts[c] : index.slot_starts[c + 1]]
             score, kind, value = _best_on(work, c, slots, total, price)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fidex_core import Condition, Reference
 from fidex_plugins.search.binning.binned import Binned
-from fidex_plugins.search.binning.decoding import Decoder
+from fidex_plugins.search.binning.decoding import decoded
 from fidex_plugins.search.kernels.bitsets import as_mask
 from fidex_plugins.search.kernels.boxes import COLUMN, UNUSED, VALUE, Array
 from fidex_plugins.search.summary.fitting import Box, BoxFitter, rows_in
@@ -101,7 +101,7 @@ class MeanSearch:
         return Found(box, cover, worth)
 
     def conditions(self, found: Found) -> list[Condition]:
-        return Decoder(self.binned).conditions(found.box.tests, None)
+        return next(decoded(self.binned, found.box.tests[None]))
 
     def _grown(
         self, values: Array, weights: Array, price: float, length: int, tries: int
