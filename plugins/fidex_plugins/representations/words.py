@@ -210,16 +210,10 @@ class Words(Representation):
         self, rows: Table, donors: Table, texts: dict[int, list[str]], taken: Sequence[Any]
     ) -> Table:
         """`rows` with these texts, and with the other columns that are `taken` from `donors`."""
-        theirs = {j: donors.schema.features[j].categories for j in self._plain}
-        made = rows.knowing({**{j: more for j, more in theirs.items() if more}, **texts})
-        values, features = rows.values.astype(np.float64), made.schema.features
+        made = rows.joined(donors).knowing(texts)
+        (values, theirs), features = np.split(made.values.astype(float), 2), made.schema.features
         for k, j in enumerate(self._plain):
-            takers = np.flatnonzero([k in parts for parts in taken])
-            cells = donors.values[takers, j]
-            if theirs[j]:
-                codes = np.array([*map(features[j].codes.get, theirs[j]), np.nan])
-                cells = codes[np.nan_to_num(cells, nan=-1).astype(np.intp)]
-            values[takers, j] = cells
+            values[:, j] = np.where([k in parts for parts in taken], theirs[:, j], values[:, j])
         for j, new in texts.items():
             is_gap = np.isnan(values[:, j]) & np.array([not text for text in new], dtype=bool)
             values[:, j] = np.where(is_gap, np.nan, [features[j].codes[text] for text in new])
