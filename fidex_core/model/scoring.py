@@ -45,8 +45,11 @@ class BoundPrinter:
         elif mark and mark.status == "refuted":
             stops = [[-math.inf, low], [high, math.inf]]
         value = math.nan if also is None else float(also[j])
-        ends = zip((low, high), condition._printed, stops, strict=True)
-        return condition._with_printed(*(self._print(j, value, *end) for end in ends))
+        olds = condition._printed
+        return condition._with_printed(
+            self._print(j, value, low, olds[0], stops[0]),
+            self._print(j, value, high, olds[1], stops[1]),
+        )
 
     def in_full(self, condition: Condition, whole: bool) -> Condition:
         """With bounds that mean just what the exact ones do, for `whole` numbers or for any."""
