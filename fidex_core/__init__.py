@@ -46,6 +46,7 @@ from fidex_core.errors import (
     OptionError as OptionError,
     PluginError as PluginError,
     RuleError as RuleError,
+    warn as warn,
 )
 from fidex_core.evaluation.audit import Audit as Audit
 from fidex_core.evaluation.check import Check as Check, Checks as Checks

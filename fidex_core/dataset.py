@@ -5,13 +5,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fidex_core.data.containers import is_partitioned
 from fidex_core.data.table import Table
-from fidex_core.errors import DataError, FidexWarning
+from fidex_core.errors import DataError, warn
 from fidex_core.evaluation.report import Report, measure
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor
 from fidex_core.model.labelling import Answers
@@ -126,4 +125,4 @@ def held_out(data: Dataset, method: str, X: Any, y: Any = None) -> tuple[Table, 
 def _warn_of_sample(method: str, size: int, count: int, which: str) -> None:
     if size < count:
         message = f"{method} takes a sample of {size:,} of the {count:,} rows {which}."
-        warnings.warn(message, FidexWarning, stacklevel=4)
+        warn(message)

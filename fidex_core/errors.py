@@ -1,5 +1,9 @@
 """The errors and the warning that fidex raises."""
 
+import sys
+import traceback
+import warnings
+
 
 class FidexError(Exception):
     """The base of every error about what a user gave us."""
@@ -31,3 +35,12 @@ class MissingExtraError(FidexError, ImportError):
 
 class FidexWarning(UserWarning):
     """The work went on, but the result needs a second look."""
+
+
+def warn(message: str) -> None:
+    """A `FidexWarning` from the user's own line. Python shows one only once for each line."""
+    callers = traceback.walk_stack(sys._getframe(1))
+    packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in callers]
+    # The user's line is the one that first entered the core, or the plugin that warns.
+    depth = max(k for k, name in enumerate(packages, 1) if name in (__package__, packages[0]))
+    warnings.warn(message, FidexWarning, stacklevel=min(depth + 1, len(packages)) + 1)

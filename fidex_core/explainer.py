@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -17,7 +16,7 @@ from fidex_core.data.table import Table
 from fidex_core.dataset import held_out, open_dataset, report, row_like, rows_like, sampled
 from fidex_core.discovery.docstrings import lists_options
 from fidex_core.discovery.registry import registry
-from fidex_core.errors import FidexWarning, OptionError
+from fidex_core.errors import OptionError, warn
 from fidex_core.evaluation.audit import Audit, audit
 from fidex_core.evaluation.check import Check, Checks, check
 from fidex_core.evaluation.claims import Claim
@@ -88,7 +87,7 @@ class Explainer:
             self.reference: Reference = self._data.reference
             doubts = list(guard.doubts(self.reference, source, self._data.given))
         for doubt in doubts:
-            warnings.warn(doubt, FidexWarning, stacklevel=2)
+            warn(doubt)
             self.reference.notes.append(doubt)
 
     @property
@@ -133,7 +132,7 @@ class Explainer:
         check_ruleset(self.reference, rules)
         doubt = other_model(rules.basis, self.reference.basis)
         if doubt and not is_judged_on(self.reference, rules):
-            warnings.warn(doubt, FidexWarning, stacklevel=2)
+            warn(doubt)
         local = local_extractor_for(self.reference, extractor, options)
         table = row_like(self._data, row)
         label = self.reference.classes[self.reference.predict(table)[0]]
@@ -282,10 +281,10 @@ class Explainer:
         many changes one to a feature counts for. The score must pass the threshold by `margin`.
         Up to `n` ways are found, each changing other features. With `rules`, each meets one.
         """
-        table, local = row_like(self._data, row), local_extractor_for(self.reference, extractor, {})
-        if rules is not None:
-            check_ruleset(self.reference, rules)
         reference = sampled(self._data, "contrast")
+        table, local = row_like(self._data, row), local_extractor_for(reference, extractor, {})
+        if rules is not None:
+            check_ruleset(reference, rules)
         options = {"target": target, "fixed": fixed, "changeable": changeable, "rules": rules}
         options |= {"limits": limits, "costs": costs, "margin": margin, "n": n, "timeout": timeout}
         with self._waiting("Contrasting the row"):

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from fidex_core.errors import OptionError
 
 __all__ = [
-    "call_text",
     "distinct_names",
     "number",
     "one_of",
@@ -78,12 +77,6 @@ def refusal(name: str, value: Any, expected: str) -> OptionError:
 
 def settings(extractor: object) -> dict[str, Any]:
     return {name: value for name, value in vars(extractor).items() if name != "extractor"}
-
-
-def call_text(extractor: object) -> str:
-    """The call that builds an extractor whose attributes are its options."""
-    options = ", ".join(f"{name}={value!r}" for name, value in vars(extractor).items())
-    return f"{type(extractor).__name__}({options})"
 
 
 def _range(least: float, most: float) -> str:

@@ -1,6 +1,5 @@
 """From a model file, data files and flags to an `Explainer`."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -18,7 +17,7 @@ from fidex_core.data.files import FileRows
 from fidex_core.data.schema import Inputs, Schema
 from fidex_core.data.table import Table
 from fidex_core.discovery.registry import registry
-from fidex_core.errors import DataError, FidexWarning, ModelError, OptionError
+from fidex_core.errors import DataError, ModelError, OptionError, warn
 from fidex_core.explainer import Explainer
 from fidex_core.model.adapting import CONSENT, adapt, adapter_for
 from fidex_core.model.labelling import as_model_error
@@ -211,11 +210,9 @@ def _fitting_class_names(file: FileRows, predictor: Predictor) -> Sequence[str] 
     count = len(file.class_names or ())
     if count == len(classes):
         return file.class_names
-    warnings.warn(
+    warn(
         f"The data file names {count} classes, but the model has {len(classes)}, so the file's "
-        "labels and class names are left out.",
-        FidexWarning,
-        stacklevel=2,
+        "labels and class names are left out."
     )
     return None
 

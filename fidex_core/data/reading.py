@@ -1,6 +1,5 @@
 """The one way in for users' rows: unpack, pick the columns, describe them, encode."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,7 +13,7 @@ from fidex_core.data.containers import Given, as_pandas, is_a, is_numeric, is_sp
 from fidex_core.data.forms import Form, SparseForm
 from fidex_core.data.schema import Feature, Inputs, Kind, Schema, check_size, image_schema, plain
 from fidex_core.data.times import spellings
-from fidex_core.errors import DataError, FidexWarning, OptionError
+from fidex_core.errors import DataError, OptionError, warn
 from fidex_core.options import distinct_names
 
 # The arguments of a `Table`. Sparse rows have no values yet.
@@ -59,7 +58,7 @@ def further_rows(X: Any, schema: Schema, form: Form) -> Parts:
         X = files.images_at(X, wanted)
     is_telling = form.inputs is not None and form.inputs.absent_is_missing
     if is_telling and not schema.absent_is_missing and _stores_zeros(X):
-        _warn(
+        warn(
             "These rows store zeros, and the reference rows store none. The model tells a stored "
             "zero from an absent cell, but these rules cannot. Call X.eliminate_zeros()."
         )
@@ -161,12 +160,12 @@ def _warn_of_strange(feature: Feature, codes: Any, usual: Sequence[Any], declare
     mistyped = [value for value in strange if _folded(value) in folded]
     meant = [folded[_folded(value)] for value in mistyped]
     if known and strange:
-        _warn(
+        warn(
             f"Column {feature.name!r} holds {listing(strange, 4)}, which the model does not "
             f"know. It knows {listing(meant or known, 6)}{', among others' * bool(meant)}."
         )
     elif meant and not any(str(value).count(" ") > 2 for value in meant):
-        _warn(
+        warn(
             f"Column {feature.name!r} holds {listing(mistyped, 4)}, but the reference rows "
             f"write {listing(meant, 4)}. These count as different categories."
         )
@@ -174,10 +173,6 @@ def _warn_of_strange(feature: Feature, codes: Any, usual: Sequence[Any], declare
 
 def _folded(category: Any) -> str:
     return str(category).strip().casefold()
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, FidexWarning, stacklevel=7)
 
 
 def _check_shape(data: Any) -> None:

@@ -2,7 +2,6 @@
 
 import inspect
 import pkgutil
-import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, is_dataclass
@@ -15,7 +14,7 @@ import pluggy
 from fidex_core._util.wording import listing
 from fidex_core.discovery.extras import absent, require
 from fidex_core.discovery.specs import HOOKS, KINDS, PLUGIN_API_VERSION, FileSpec, Spec
-from fidex_core.errors import FidexWarning, OptionError, PluginError
+from fidex_core.errors import OptionError, PluginError, warn
 
 _REGISTERED = "register()"
 # A module may call sys.exit() when it misses something. That must not end the user's program.
@@ -165,7 +164,7 @@ def registry() -> Registry:
     for point in sorted(entry_points(group="fidex"), key=_place):
         found.add_plugin(point.name, origin_of(point), point.load)
     for problem in found.problems:
-        warnings.warn(str(problem), FidexWarning, stacklevel=2)
+        warn(str(problem))
     return found
 
 

@@ -1,6 +1,5 @@
 """Checks, on a few rows, that the cuts which an adapter gives explain the model's answers."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from fidex_core.data.table import Table
-from fidex_core.errors import FidexError, FidexWarning
+from fidex_core.errors import FidexError, warn
 from fidex_core.model.cuts import Hyperplanes
 from fidex_core.model.labelling import Answers, Index
 
@@ -40,6 +39,6 @@ def checked(
         f"The adapter's cuts do not explain the model: {changed} of {len(chosen)} rows changed "
         "their answer without crossing one. Cuts from the data are therefore used too."
     )
-    warnings.warn(doubt, FidexWarning, stacklevel=2)
+    warn(doubt)
     cuts = list(map(np.union1d, planes.cuts, Hyperplanes.from_data(rows).cuts))
     return replace(planes, cuts=cuts, own=False, ignored=(), notes=(*planes.notes, doubt))

@@ -1,13 +1,12 @@
 """Rules that a user passes in: written by hand, or made for other rows or another model."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from fidex_core._util.wording import listing
 from fidex_core.data.schema import sort_key
-from fidex_core.errors import FidexWarning, OptionError, RuleError
+from fidex_core.errors import OptionError, RuleError, warn
 from fidex_core.model.labelling import class_called
 from fidex_core.model.reference import Reference
 from fidex_core.rules.matching import check_fit
@@ -56,7 +55,7 @@ def rescored(reference: Reference, rules: Iterable[Rule]) -> RuleSet:
         )
     asked = {rule.basis.question for rule in given if rule.basis}
     for question in asked - {reference.basis.question}:
-        warnings.warn(_other_question(reference, question), FidexWarning, stacklevel=3)
+        warn(_other_question(reference, question))
     bare = [_bare(reference, rule) for rule in given]
     reference = reference._speaking_of(given)
     if isinstance(rules, RuleSet):
@@ -80,10 +79,8 @@ def _bare(reference: Reference, rule: Rule) -> Rule:
         feature = schema.features[j]
         typed.append(condition.as_typed(feature.kind))
         if not rule.basis and (unknown := set(condition.categories or ()) - set(feature.codes)):
-            warnings.warn(
+            warn(
                 f"A rule lists {listing(sorted(unknown, key=sort_key))}, which no reference row "
-                f"has in {feature.name!r}. Its categories are {listing(feature.categories)}.",
-                FidexWarning,
-                stacklevel=5,
+                f"has in {feature.name!r}. Its categories are {listing(feature.categories)}."
             )
     return Rule(typed, class_called(rule.label, basis.classes, basis.class_names), name=rule.name)

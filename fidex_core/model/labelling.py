@@ -1,6 +1,5 @@
 """Asking a model about rows, and reading users' labels, as positions among the model's classes."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from fidex_core._util.progress import progress_bar, waiting
 from fidex_core._util.wording import listing
 from fidex_core.data.schema import Plain, plain
 from fidex_core.data.table import Table
-from fidex_core.errors import DataError, FidexError, FidexWarning, ModelError
+from fidex_core.errors import DataError, FidexError, ModelError, warn
 from fidex_core.model.cuts import Floats
 from fidex_core.model.predictor import Predictor
 from fidex_core.rules.fit import PREDICTION, TRUE_VALUE
@@ -194,10 +193,8 @@ def read_truth(
             f"y holds {listing(strange, 4)}, but the model's classes are {listing(classes)}. "
             "Encode y as the model does, or pass class_names in the order of those classes."
         )
-    warnings.warn(
+    warn(
         f"y holds {listing(strange, 4)}, which the model never predicts. "
-        f"Those {((truth == UNKNOWN) * repeats).sum()} rows count as wrong in every accuracy.",
-        FidexWarning,
-        stacklevel=4,
+        f"Those {((truth == UNKNOWN) * repeats).sum()} rows count as wrong in every accuracy."
     )
     return truth

@@ -1,6 +1,7 @@
 """The front door: what it refuses, and what just works."""
 
 import pydoc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -220,3 +221,14 @@ def test_help_lists_the_options_of_the_plugin(method, option):
     for owner in Explainer, Explainer(TREE, X):
         text = pydoc.plain(pydoc.render_doc(getattr(owner, method)))
         assert option in text and f"{method}(" in text
+
+
+def test_a_warning_comes_from_each_line_of_the_user_that_earns_it():
+    strange = Y.mask(Y.index == 0, 7)
+    with warnings.catch_warnings(record=True) as shown:
+        warnings.simplefilter("default")
+        Explainer(TREE, X, strange)
+        Explainer(TREE, X, strange)
+        EXPLAINER.extract(max_rules=2, passes=3)
+        EXPLAINER.extract(max_rules=2, passes=3)
+    assert [(w.category, w.filename) for w in shown] == [(FidexWarning, __file__)] * 4

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fidex_core import FidexWarning, Hyperplanes, Inputs, ModelError, Table, in_class_order
+from fidex_core import Hyperplanes, Inputs, ModelError, Table, in_class_order, warn
 from fidex_core.capabilities import RawOutput
 from fidex_core.options import one_of, refusal
 from fidex_plugins.models._base import BasePredictor, as_two_classes, several_outputs
@@ -120,11 +120,9 @@ class FunctionPredictor(BasePredictor):
             raise several_outputs(self.name, _IF_CLASSES * (not self._regresses))
         if not are_labelled:
             # No error: a function is to return a score for each class, and logits are such scores.
-            warnings.warn(
+            warn(
                 f"{self.name} gives {scores.shape[1]} numbers a row, and the largest is taken for "
-                f"its class. If they are targets, choose one with fidex.Output.{_IF_CLASSES}",
-                FidexWarning,
-                stacklevel=2,
+                f"its class. If they are targets, choose one with fidex.Output.{_IF_CLASSES}"
             )
 
     def _try_scorer(self, scorer: "FunctionPredictor", rows: Table) -> None:

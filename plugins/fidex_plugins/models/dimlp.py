@@ -1,6 +1,5 @@
 """The Discretized Interpretable Multi Layer Perceptron of the Fidex paper (sections 3.1, 3.3)."""
 
-import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass
@@ -9,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fidex_core import FidexWarning, waiting
+from fidex_core import waiting, warn
 from fidex_core.options import number, refusal, threads, whole
 from fidex_plugins.models._quantized.base import QuantizedClassifier
 from fidex_plugins.models._quantized.training import Trainer
@@ -127,4 +126,4 @@ class DIMLPEnsemble(_Networks):
 
 def _warn_of_few_rows(n_rows: int, subject: str) -> None:
     text = f"There are only {n_rows} rows. {subject} stopped on the training rows"
-    warnings.warn(f"{text}, so expect overfitting.", FidexWarning, stacklevel=3)
+    warn(f"{text}, so expect overfitting.")

@@ -1,6 +1,5 @@
 """OAS, the ordered-attribute search: rules read from the weights of a dense network."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -86,7 +85,7 @@ class OAS(core.RuleExtractor):
         rules, outputs = diagnosed(reference, rules)
         notes = self._notes(space, found, rules)
         if found.limit:
-            warnings.warn(notes[0], core.FidexWarning, stacklevel=3)
+            core.warn(notes[0])
         details = {"strategy": found.strategy, "budget_hit": found.limit, "hidden_outputs": outputs}
         return reference.ruleset(
             rules,

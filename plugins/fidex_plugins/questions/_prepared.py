@@ -2,7 +2,6 @@
 
 import copy
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -180,7 +179,7 @@ class Prepared(core.Wrapper, HyperplaneSource):
             if (rows.index is not None or len(rows) == 1) and trace.is_guess(cells):
                 doubt = f"{feature.name!r} has a value that no reference row has, so its "
                 doubt += "preparation is a guess. To be sure, pass the function that prepares rows."
-                warnings.warn(doubt, core.FidexWarning, 2)
+                core.warn(doubt)
             values[:, k] = trace.of(cells)
         return self._made.with_values(values)
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fidex_core import DataError, FileRows, Inputs, listing
-from fidex_plugins.readers._words import loose, warn
+from fidex_core import DataError, FileRows, Inputs, listing, warn
+from fidex_plugins.readers._words import loose
 
 MAX_TEXT_BYTES = 2**30
 TITLE_LINES = 20

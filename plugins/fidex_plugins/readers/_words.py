@@ -1,9 +1,6 @@
-"""How names and cells are compared, which words mean a gap, and how a doubt is told."""
+"""How names and cells are compared, and which words mean a gap."""
 
 import unicodedata
-import warnings
-
-from fidex_core import FidexWarning
 
 # As `pandas.read_csv` has them. Among numbers, booleans and dates, their case does not matter.
 GAPS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "NaT", "NULL", "null", "None")
@@ -17,7 +14,3 @@ def tidy(text: str) -> str:
 
 def loose(text: str) -> str:
     return tidy(text).casefold()
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, FidexWarning, stacklevel=2)

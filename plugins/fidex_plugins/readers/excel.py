@@ -15,9 +15,8 @@ import pandas as pd
 import pyarrow as pa
 from openpyxl.utils import range_boundaries
 
-from fidex_core import DataError, FileRows, Inputs, check_size, listing
+from fidex_core import DataError, FileRows, Inputs, check_size, listing, warn
 from fidex_plugins.readers._grid import TITLE_LINES, as_rows, check_text_size, find_header
-from fidex_plugins.readers._words import warn
 
 # Read-only, openpyxl tells of neither merged cells nor formulas that have no result.
 _MERGED = re.compile(r"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")

@@ -13,9 +13,8 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 import fidex_core as core
-from fidex_core import DataError, FileRows, Inputs, counted, listing
+from fidex_core import DataError, FileRows, Inputs, counted, listing, warn
 from fidex_core.options import refusal, whole
-from fidex_plugins.readers._words import warn
 from fidex_plugins.readers.registration import IMAGE_SUFFIXES
 
 __all__ = ["read_images"]

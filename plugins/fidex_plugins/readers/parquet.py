@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 from pyarrow import ArrowException, parquet
 
-from fidex_core import DataError, check_size, list_files, listing, require
-from fidex_plugins.readers._words import warn
+from fidex_core import DataError, check_size, list_files, listing, require, warn
 from fidex_plugins.readers.registration import PARQUET_SUFFIXES
 
 _PARTITION_BYTES = 2**26

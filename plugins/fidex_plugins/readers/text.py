@@ -18,9 +18,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow
 
-from fidex_core import DataError, FileRows, Inputs, counted, listing
+from fidex_core import DataError, FileRows, Inputs, counted, listing, warn
 from fidex_plugins.readers import _grid
-from fidex_plugins.readers._words import warn
 
 _UNPACKERS: Mapping[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _OTHER_FORMATS = (".xls", ".xlsx", ".ods", ".json", ".jsonl", ".pkl", ".parquet")

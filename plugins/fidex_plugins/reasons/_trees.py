@@ -1,11 +1,10 @@
 """Exact effects for a sum of trees and of curves."""
 
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from fidex_core import FidexWarning, ModelError, Reference, Table, bisect_cuts
+from fidex_core import ModelError, Reference, Table, bisect_cuts, warn
 from fidex_core.capabilities import Trees
 from fidex_plugins.reasons._kernel import Array, add_trees, spans_of
 
@@ -23,7 +22,7 @@ def affordable(reference: Reference, trees: Trees) -> Table:
         f"The trees have {leaves:,} leaves, so the background is a sample of {most:,} of the "
         f"{len(rows):,} reference rows. Choose your own with background=."
     )
-    warnings.warn(message, FidexWarning, stacklevel=2)
+    warn(message)
     return rows.take(np.random.default_rng(reference.random_state).choice(len(rows), most, False))
 
 

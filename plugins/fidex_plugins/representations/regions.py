@@ -1,14 +1,13 @@
 """Rules about images, in terms of windows: how bright, how colourful, how full of edges."""
 
 import math
-import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fidex_core import DataError, Feature, FidexWarning, Inputs, Representation, Schema, Table
+from fidex_core import DataError, Feature, Inputs, Representation, Schema, Table, warn
 from fidex_core.options import refusal
 from fidex_plugins.representations._windows import Array, Window, Windows
 
@@ -143,11 +142,9 @@ def _warn_of_other_units(images: Array, black: float, white: float) -> None:
     low, high = float(np.nanmin(some)), float(np.nanmax(some))
     is_scaled_down = white == 255 and some.dtype.kind == "f" and high <= 4 and (some % 1).any()
     if is_scaled_down or high > white + span or low < black - span:
-        warnings.warn(
+        warn(
             f"These images go from {low:.3g} to {high:.3g}, but the rules were made for images "
-            f"from {black:.3g} to {white:.3g}. Pass them in those units.",
-            FidexWarning,
-            stacklevel=2,
+            f"from {black:.3g} to {white:.3g}. Pass them in those units."
         )
 
 

@@ -1,7 +1,6 @@
 """FidexGlo: a rule set for the whole model."""
 
 import os
-import warnings
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -11,13 +10,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from fidex_core import (
-    FidexWarning,
     HyperplaneSource,
     Reference,
     Rule,
     RuleExtractor,
     RuleSet,
     listing,
+    warn,
 )
 from fidex_core.options import one_of, refusal, whole
 from fidex_plugins.search.binning.binned import Binned, binned_for
@@ -103,7 +102,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
             return self._cover(reference, binned, wanted)
         unused = [n for n in _NOT_FOR_A_LIST if getattr(self, n) != getattr(FidexGlo, n)]
         if unused:
-            warnings.warn(f"A run with max_rules ignores {' and '.join(unused)}.", FidexWarning, 3)
+            warn(f"A run with max_rules ignores {' and '.join(unused)}.")
         used = replace(self, **{name: getattr(FidexGlo, name) for name in unused})
         return used._best_list(reference, binned, wanted, self.max_rules)
 

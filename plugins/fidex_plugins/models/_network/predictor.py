@@ -1,6 +1,5 @@
 """A network as a predictor: its options, its answers, and the cuts of its staircase."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +12,6 @@ from numpy.typing import NDArray
 from fidex_core import (
     DataError,
     FidexError,
-    FidexWarning,
     Hyperplanes,
     Inputs,
     ModelError,
@@ -21,6 +19,7 @@ from fidex_core import (
     Table,
     in_class_order,
     percent,
+    warn,
 )
 from fidex_core.capabilities import DenseLayers, RawOutput, Retrainable, TreeEnsemble
 from fidex_core.options import one_of, refusal, whole
@@ -321,12 +320,10 @@ class NetworkPredictor(BasePredictor):
             if agreement == 1:
                 break
         if agreement < _LOW_AGREEMENT and is_wanted:
-            warnings.warn(
+            warn(
                 f"Behind a staircase of {grid.steps:,} steps, {self.name} keeps its answer on only "
                 f"{percent(agreement)} of {len(sample):,} rows, so the cuts may be too coarse for "
-                "faithful rules. Raise the adapter option `n_steps`.",
-                FidexWarning,
-                stacklevel=2,
+                "faithful rules. Raise the adapter option `n_steps`."
             )
         return grid, agreement, len(sample)
 

@@ -1,13 +1,12 @@
 """The "contrast" solver, which picks the search for a model and its rows."""
 
 import math
-import warnings
 from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 
-from fidex_core import FidexWarning, ModelError, OptionError, Reference, RuleSet, Table
+from fidex_core import ModelError, OptionError, Reference, RuleSet, Table, warn
 from fidex_core.capabilities import TreeEnsemble, sums_of
 from fidex_plugins.proofs._cells.searching import compile_kernel
 from fidex_plugins.proofs._cells.space import space_of
@@ -72,6 +71,6 @@ def _has_sound_trees(reference: Reference) -> bool:
         compile_kernel(space_of(reference, reference.made_up.dummies))
     except ModelError as error:
         if reference.predictor.capability(TreeEnsemble):  # a network may just be too large
-            warnings.warn(f"{error} Contrasts ask the model instead.", FidexWarning, stacklevel=2)
+            warn(f"{error} Contrasts ask the model instead.")
         return False
     return True

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fidex_core import DataError, Inputs, listing
+from fidex_core import DataError, Inputs, listing, warn
 from fidex_plugins.readers._matching.cells import Cells, Request
 from fidex_plugins.readers._matching.numbers import NumberFormat, advice, need_decimal_commas
-from fidex_plugins.readers._words import GAPS, LOWER_GAPS, loose, tidy, warn
+from fidex_plugins.readers._words import GAPS, LOWER_GAPS, loose, tidy
 
 BOOLEANS = {"true": True, "false": False}
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from fidex_core import DataError, listing
+from fidex_core import DataError, listing, warn
 from fidex_plugins.readers._matching.cells import Request
 from fidex_plugins.readers._matching.numbers import advice
-from fidex_plugins.readers._words import loose, warn
+from fidex_plugins.readers._words import loose
 
 # What pandas calls a column with no name. A model may have been trained on one.
 _UNNAMED = "Unnamed: {}"

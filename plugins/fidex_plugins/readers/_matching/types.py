@@ -10,11 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fidex_core import warn
 from fidex_plugins.readers._matching import dates
 from fidex_plugins.readers._matching.categories import BOOLEANS, as_categories
 from fidex_plugins.readers._matching.cells import CODE, Cells, Request
 from fidex_plugins.readers._matching.numbers import advice, matches
-from fidex_plugins.readers._words import GAPS, LOWER_GAPS, warn
+from fidex_plugins.readers._words import GAPS, LOWER_GAPS
 
 _PADDED = r"^['\p{Pi}\s].*\S|\S\s+$"  # with spaces, or quotes that were not taken for such
 _BOOLEANS_AND_BITS = BOOLEANS | {"1": True, "0": False}

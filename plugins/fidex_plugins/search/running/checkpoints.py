@@ -5,7 +5,6 @@ import io
 import json
 import os
 import time
-import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from fidex_core import FidexError, FidexWarning, OptionError, Reference, write_atomically
+from fidex_core import FidexError, OptionError, Reference, warn, write_atomically
 from fidex_plugins.search.kernels.boxes import AMONG, COLUMN, EVERY_BIN, UNUSED, Array, Grid, joined
 from fidex_plugins.search.running.tasks import Task
 
@@ -69,7 +68,7 @@ class Checkpoint:
         except FidexError as error:
             if not self.has_warned:
                 advice = "The search goes on, but the checkpoint keeps only its earlier progress."
-                warnings.warn(f"{error} {advice}", FidexWarning, stacklevel=2)
+                warn(f"{error} {advice}")
             self.has_warned = True
         now = time.monotonic()
         self.due = now + max(_SECONDS_APART, _WORK_PER_SAVE * (now - started))

@@ -2,7 +2,6 @@
 
 import time
 import uuid
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,7 +11,7 @@ from typing import Any
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 from distributed.client import ClosedClientError
 
-from fidex_core import FidexError, FidexWarning, OptionError
+from fidex_core import FidexError, OptionError, warn
 from fidex_core.options import refusal
 from fidex_plugins.search.running.tasks import Task, advance_for
 from fidex_plugins.search.strategies.problem import Problem
@@ -65,7 +64,7 @@ def cluster_workers(problem: Problem, client: Any) -> Iterator[tuple[Any, Any]]:
             if time.monotonic() >= due:
                 # Dask queues tasks for ever without a worker. One may yet join, so this only warns.
                 if (is_empty := not client.nthreads()) and not was_empty:
-                    warnings.warn(_NO_WORKERS, FidexWarning, stacklevel=2)
+                    warn(_NO_WORKERS)
                 due, was_empty = time.monotonic() + _PATIENCE, is_empty
 
         try:
