@@ -57,11 +57,11 @@ class SetAxis(NamedTuple):
     def missing_bin(self) -> int:
         return MISSING
 
-    def bins(self, values: Array) -> NDArray[np.int8]:
+    def bins(self, values: Array, of_a_gap: int = MISSING) -> NDArray[np.int8]:
         size = self.codes.max(initial=0) + 2
         of_code = np.full(size + 1, OTHER, dtype=np.int8)
         of_code[self.codes] = np.arange(FIRST_CATEGORY, self.top + 1)
-        of_code[size] = MISSING
+        of_code[size] = of_a_gap
         codes = np.minimum(values, size - 1, dtype=np.float64)
         return of_code[np.where(np.isnan(codes), size, codes).astype(np.intp)]
 

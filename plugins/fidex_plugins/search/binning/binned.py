@@ -113,13 +113,10 @@ class Binned:
         cells = np.ascontiguousarray(values[:, self.grid.features], dtype=np.float64)
         seeds = Seeds(np.empty(cells.shape, dtype=np.int32), np.empty(cells.shape, dtype=np.int32))
         _place(cells, *self._edges, *seeds)
-        for c in self.grid.is_set.nonzero()[0]:
-            axis = self.axes[c]
-            assert isinstance(axis, SetAxis)
-            bins = axis.bins(cells[:, c])
-            if not axis.has_missing:
-                bins[bins == MISSING] = SKIPPED
-            seeds.lows[:, c] = seeds.highs[:, c] = bins
+        for c, axis in enumerate(self.axes):
+            if isinstance(axis, SetAxis):
+                bins = axis.bins(cells[:, c], MISSING if axis.has_missing else SKIPPED)
+                seeds.lows[:, c] = seeds.highs[:, c] = bins
         return seeds
 
 

@@ -12,7 +12,7 @@ from fidex_core.capabilities import TreeEnsemble
 from fidex_plugins.search.binning.probing import BATCH_CELLS, GroupTests
 from fidex_plugins.search.kernels.boxes import Array
 
-_FIRST_BATCH, _GROWTH = 16, 4
+_FIRST_BATCH, _GROWTH, _HASHED_AT_ONCE = 16, 4, 1 << 18
 # After each row has had every value changed, so many more rows get a random part changed.
 _EXTRA_ROWS = 1024
 # Splitting groups may take a twentieth of the reference rows, or else this many rows and cells.
@@ -97,15 +97,12 @@ def _ask_the_model(reference: Reference) -> _Idle:
             new = np.where(is_same, np.where(own == lows[idle], highs[idle], lows[idle]), new)
         others[:, idle] = new
         tests.run(rows, answers[picked], others)
-    while len(tests.idle):
+    count, labels = width + 1, reference.labels
+    while 0 < len(tests.idle) < count:
         # Two rows that differ in their class and in idle features alone would get no pure rule.
         count, keys = len(tests.idle), row_hashes(values, np.delete(np.arange(width), tests.idle))
-        one, other = conflicts(keys, reference.labels, reference.labels)[
-            :, : BATCH_CELLS // width + 1
-        ]
+        one, other = conflicts(keys, labels, labels)[:, : BATCH_CELLS // width + 1]
         tests.run(values[one], answers[one], values[other])
-        if len(tests.idle) == count:
-            break
     return frozenset(tests.idle.tolist()), np.array([lows, highs])
 
 
@@ -123,7 +120,7 @@ def _batches(n_rows: int, width: int, rng: np.random.Generator) -> Iterator[tupl
 def row_hashes(values: Array, columns: Any = slice(None)) -> Array:
     """Equal for rows that are equal in these columns, and next to never for others."""
     hashes = []
-    for block in np.array_split(values, values.size // BATCH_CELLS + 1):
+    for block in np.array_split(values, values.size // _HASHED_AT_ONCE + 1):
         cells = block[:, columns] + np.float64(0)
         bits = np.where(cells == cells, cells, np.nan).view(np.uint64)
         factors = np.random.default_rng(0).integers(1 << 63, size=bits.shape[1], dtype=np.uint64)
@@ -144,9 +141,8 @@ def _neighbours_together(schema: Schema) -> Array:
     if shape is None or np.prod(shape) != len(schema):
         return np.arange(len(schema))
     places = np.indices(shape).reshape(len(shape), -1)
-    return np.lexsort(
-        [axis >> bit & 1 for bit in range(max(shape).bit_length()) for axis in places]
-    )
+    bits = range(max(shape).bit_length())
+    return np.lexsort([axis >> bit & 1 for bit in bits for axis in places])
 
 
 def _answers(reference: Reference, rows: Table) -> Array:

@@ -58,8 +58,8 @@ def run(
             except Empty:
                 check()
                 continue
-            left -= len(tasks[i].left) - len(future.result().left)
-            tasks[i] = future.result()
+            before, tasks[i] = tasks[i], future.result()
+            left -= len(before.left) - len(tasks[i].left)
             start(i)
             move_bar(n_rows - left // repeats - shown)
             shown = n_rows - left // repeats

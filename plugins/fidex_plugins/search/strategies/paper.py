@@ -123,7 +123,7 @@ def _descend(
                 waiting[m], waiting[count] = waiting[count], waiting[m]
                 count += 1
         members, fidelity = waiting[:count], _fidelity(total)
-        path[depth] = test, total
+        path[depth, 0], path[depth, 1] = test, total
 
         is_stuck = depth > 0 and test == _NO_TEST and not alone
         if is_stuck or depth == problem.max_iterations or not 0 < fidelity < problem.min_fidelity:

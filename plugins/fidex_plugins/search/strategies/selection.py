@@ -6,7 +6,6 @@ import numpy as np
 
 from fidex_plugins._kernels import int64, kernel
 from fidex_plugins.search.kernels.bitsets import (
-    ALL,
     BitsetIndex,
     W,
     load_words,
@@ -87,13 +86,14 @@ def _list(shared: BitsetIndex, boxes: Array, rows: Array, lists: Array) -> None:
         places[row] = place
         is_open[row >> 6] |= W(1) << W(row & 63)
     for k, box in enumerate(boxes):
-        inside[:] = ALL
-        inside &= is_open
+        for w in range(len(inside)):
+            inside[w] = is_open[w]
         for t in range(size_of(box)):
             load_words(bitsets, box, t, start, stop)
             inside &= bitsets.maybe[t, start:stop]
         settle(bitsets, box, int64(UNUSED), start, stop)
-        for w, word in enumerate(inside):
+        for w in range(len(inside)):
+            word = inside[w]
             while word:
                 bit = lowest_bit(word)
                 word &= word - W(1)

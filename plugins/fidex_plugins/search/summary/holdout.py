@@ -16,7 +16,6 @@ from fidex_plugins.search.summary.training import answers
 _RISK = 0.025
 # Of the values on each side of the median, this share is pulled in, so that no outlier decides.
 _EXTREME = 0.02
-_CELLS_AT_ONCE = 1 << 18
 _RECORDED_SEARCHED = 0.75
 
 
@@ -121,8 +120,7 @@ def _originals(rows: Table, values: Array) -> Array:
 def _keys(rows: Table) -> Array:
     if rows.is_sparse:
         return np.asarray(rows.sparse @ np.random.default_rng(0).random(len(rows.schema)))
-    blocks = np.array_split(rows.values, rows.values.size // _CELLS_AT_ONCE + 1)
-    return np.concatenate([row_hashes(block) for block in blocks])
+    return row_hashes(rows.values)
 
 
 def _winsorized(values: Array, ordered: Array) -> Array:
