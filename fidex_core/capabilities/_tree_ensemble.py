@@ -98,10 +98,10 @@ class CarriedTrees(TreeEnsemble):
 
 def carried(trees: Trees, columns: ColumnMap) -> Trees:
     """The `trees` of a model's `columns`, as trees of the raw features."""
-    return _Rewriter(trees, columns).rewritten()
+    return _TreeRewriter(trees, columns).rewritten()
 
 
-class _Rewriter:
+class _TreeRewriter:
     def __init__(self, trees: Trees, columns: ColumnMap) -> None:
         self._trees, self._columns, self._rows = trees, columns, columns._rows
         self._features = _features_read(trees, columns)

@@ -17,7 +17,7 @@ from fidex_core.errors import FidexError, FidexWarning, PluginError
 _INTERRUPTED = 130
 
 
-class _Group(click.Group):
+class _CommandGroup(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             if isinstance(sys.stdout.buffer, io.RawIOBase):
@@ -91,7 +91,7 @@ def _inert(message: str) -> str:
 
 @click.group(
     "fidex",
-    cls=_Group,
+    cls=_CommandGroup,
     commands=[plugins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -69,7 +69,7 @@ def as_pandas(data: Any) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class Given:
+class UserRows:
     """A frame, an array or a CSR matrix, with the user's labels for its columns and rows."""
 
     data: Any
@@ -77,7 +77,7 @@ class Given:
     index: Any = None
 
     @classmethod
-    def of(cls, X: Any) -> Given:
+    def of(cls, X: Any) -> UserRows:
         """A dict of single values, or a Series, is one row."""
         if is_sparse(X):
             X = X.reshape(1, -1) if X.ndim == 1 else X
@@ -104,7 +104,7 @@ class Given:
         return cls(X, X.columns) if is_frame(X) else cls(_array(X))
 
     @classmethod
-    def of_texts(cls, X: Any) -> Given:
+    def of_texts(cls, X: Any) -> UserRows:
         """One text a row."""
         cells = np.fromiter([X] if isinstance(X, str) else X, dtype=object)
         return cls(cells[:, None], None, X.index if is_a(X, "pandas", "Series") else None)
@@ -119,7 +119,7 @@ class Given:
 
     def select(
         self, wanted: Sequence[str], spelling: Callable[[str], str] = str, fill: bool = False
-    ) -> Given:
+    ) -> UserRows:
         """The `wanted` columns, in that order. With `fill`, one that is absent is all gaps."""
         labels = self.labels or ()
         spelt = [spelling(name_of(label)) for label in labels]
@@ -134,7 +134,7 @@ class Given:
         absent = [name for name in wanted if name not in places]
         if absent and fill:
             frame = as_pandas(self.data).set_axis(spelt, axis=1).reindex(columns=wanted)
-            return Given(frame, wanted, self.index)
+            return UserRows(frame, wanted, self.index)
         if absent:
             raise DataError(
                 f"The data lacks the column{'s' * (len(absent) > 1)} {listing(absent)}. "
@@ -144,14 +144,14 @@ class Given:
             raise repeated(twice)
         order = [places[name][0] for name in wanted]
         cells = self.data.iloc if is_a(self.data, "pandas", "DataFrame") else self.data
-        return Given(cells[:, order], [labels[j] for j in order], self.index)
+        return UserRows(cells[:, order], [labels[j] for j in order], self.index)
 
 
-def matched(X: Any, schema: Schema) -> Given:
+def matched(X: Any, schema: Schema) -> UserRows:
     """`X` with the schema's columns, and images flat. One row alone is a batch of one."""
     if len(schema) == 1 and _is_column_of_texts(X, schema.names[0]):
-        return Given.of_texts(X)
-    given = Given.of(X)
+        return UserRows.of_texts(X)
+    given = UserRows.of(X)
     if wanted := _wanted(schema, given):
         is_keyed = isinstance(X, Mapping) or is_records(X)
         given = given.select(wanted, fill=is_keyed and schema.absent_is_missing)
@@ -171,7 +171,7 @@ def _is_column_of_texts(X: Any, name: str) -> bool:
     return isinstance(X, str) or is_none or (not is_one_row and is_texts(X))
 
 
-def _wanted(schema: Schema, given: Given) -> Sequence[str] | None:
+def _wanted(schema: Schema, given: UserRows) -> Sequence[str] | None:
     """The names to pick, or None if those given say nothing and columns go by position."""
     names = given.names
     if names is None:

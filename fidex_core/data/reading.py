@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fidex_core._util.wording import listing
 from fidex_core.data import containers, encoding, files
-from fidex_core.data.containers import Given, as_pandas, is_a, is_numeric, is_sparse
+from fidex_core.data.containers import UserRows, as_pandas, is_a, is_numeric, is_sparse
 from fidex_core.data.forms import Form, SparseForm
 from fidex_core.data.schema import Feature, Inputs, Kind, Schema, check_size, image_schema, plain
 from fidex_core.data.times import spellings
@@ -23,7 +23,7 @@ Parts = tuple[Schema, NDArray[Any] | None, Form, Any, Any, Sequence[str]]
 def reference_rows(X: Any, inputs: Inputs, feature_names: Any) -> Parts:
     X = files.images_at(X, inputs) if files.is_path(X) else X
     is_texts = containers.is_texts(X)
-    given = Given.of_texts(X) if is_texts else Given.of(X)
+    given = UserRows.of_texts(X) if is_texts else UserRows.of(X)
     _check_shape(given.data)
     names = None if feature_names is None else distinct_names("feature_names", feature_names)
     if len(given.data.shape) > 2:
@@ -31,7 +31,7 @@ def reference_rows(X: Any, inputs: Inputs, feature_names: Any) -> Parts:
             _of_images(given.data, inputs, names),
             given.data.reshape(len(given.data), -1),
         )
-        return _read(Given(flat), schema, Form(flat, inputs))
+        return _read(UserRows(flat), schema, Form(flat, inputs))
     given = _with_the_models_columns(given, inputs, names)
     data, labels = given.data, given.names or [f"x{j}" for j in range(given.data.shape[1])]
     if is_texts and given.labels is None:
@@ -65,7 +65,7 @@ def further_rows(X: Any, schema: Schema, form: Form) -> Parts:
     return _read(containers.matched(X, schema), schema, form, is_further=True)
 
 
-def _read(given: Given, known: Schema, form: Form, is_further: bool = False) -> Parts:
+def _read(given: UserRows, known: Schema, form: Form, is_further: bool = False) -> Parts:
     data, own = given.data, None
     if is_sparse(data):
         data = data.copy()
@@ -107,7 +107,9 @@ def _of_images(images: Any, inputs: Inputs, sensors: Sequence[str] | None) -> Sc
     return replace(schema, sensors=sensors or ())
 
 
-def _with_the_models_columns(given: Given, inputs: Inputs, names: Sequence[str] | None) -> Given:
+def _with_the_models_columns(
+    given: UserRows, inputs: Inputs, names: Sequence[str] | None
+) -> UserRows:
     """Named as the user or the model names them. A model that knows names gets a frame."""
     if names is not None and len(names) != (width := given.data.shape[1]):
         raise OptionError(f"feature_names has {len(names)} names for {width} columns.")
@@ -129,7 +131,7 @@ def _with_the_models_columns(given: Given, inputs: Inputs, names: Sequence[str] 
         # A frame around the user's array would follow later changes to it.
         frame = as_pandas(data.copy() if isinstance(data, np.ndarray) else data)
         data = frame.set_axis(list(map(str, labels)), axis=1)
-    return Given(data, labels, given.index)
+    return UserRows(data, labels, given.index)
 
 
 def _features(data: Any, names: Sequence[str], inputs: Inputs) -> tuple[Feature, ...]:

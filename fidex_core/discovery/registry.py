@@ -96,7 +96,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Problem:
+class BrokenPlugin:
     name: str
     origin: str
     reason: str
@@ -108,7 +108,7 @@ class Problem:
 class Registry:
     def __init__(self) -> None:
         self.entries: dict[tuple[str, str], Entry] = {}
-        self.problems: list[Problem] = []
+        self.problems: list[BrokenPlugin] = []
 
     def add(self, spec: Spec, origin: str) -> None:
         kind = KINDS.get(type(spec))
@@ -126,13 +126,13 @@ class Registry:
         try:
             specs = _specs_of(load())
         except _IMPORT_FAILURES as error:
-            self.problems.append(Problem(name, origin, _reason(error)))
+            self.problems.append(BrokenPlugin(name, origin, _reason(error)))
             return
         for spec in specs:
             try:
                 self.add(spec, origin)
             except PluginError as error:
-                self.problems.append(Problem(name, origin, str(error)))
+                self.problems.append(BrokenPlugin(name, origin, str(error)))
 
     def of_kind(self, kind: str) -> list[Entry]:
         return [entry for entry in self.entries.values() if entry.kind == kind]

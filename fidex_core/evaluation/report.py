@@ -237,7 +237,7 @@ class Report:
         return registry().find("exporter", "notebook").call(self)
 
 
-class Sums(NamedTuple):
+class Totals(NamedTuple):
     """A report's counts: by the model's class, by the rule that decides, and by each that fires.
 
     A regressor's errors are counted as of one class, and its base as a last rule that always fires.
@@ -248,7 +248,7 @@ class Sums(NamedTuple):
     covered: Counts
 
     @classmethod
-    def added(cls, parts: Sequence["Sums"]) -> "Sums":
+    def added(cls, parts: Sequence["Totals"]) -> "Totals":
         return cls(*(reduce(iadd, own, Counts(own[0].size)) for own in zip(*parts, strict=True)))
 
     def total(self, key: str) -> int:
@@ -263,7 +263,7 @@ def measure(rules: RuleSet, reference: Reference, answers: Answers) -> Report:
 
 def sum_up(
     rules: RuleSet, classes: Sequence[Any], answers: Answers, names: Sequence[str] | None
-) -> tuple[Sums, NDArray[np.bool_], NDArray[np.bool_]]:
+) -> tuple[Totals, NDArray[np.bool_], NDArray[np.bool_]]:
     """Also the rows that the rules miss, and those on which a rule of another class fires."""
 
     def placed(labels: Sequence[Any]) -> NDArray[np.intp]:
@@ -305,19 +305,19 @@ def sum_up(
     of_class = Counts(len(classes)).add(said, holds, {})
     decided = count_decided(len(rules), deciding, winner, said, truth, measures)
     labels = to_model_class[rules._voting.classes]
-    sums = Sums(of_class, decided, count_covered(rules, labels, answers._replace(rows=own)))
+    sums = Totals(of_class, decided, count_covered(rules, labels, answers._replace(rows=own)))
     return sums, (winner != said) | (~explained & (rules.vote != "first")), holds["disputed"]
 
 
-def _sum_up_amounts(rules: RuleSet, answers: Answers) -> Sums:
+def _sum_up_amounts(rules: RuleSet, answers: Answers) -> Totals:
     rows = Table.for_schema(rules.schema, answers.rows)
     sums, terms = rules.predict(rows), [*rules, Rule((), rules.default)]
     answers = answers._replace(rows=rows, measures={**answers.measures, "sum": sums})
     covered = count_covered(terms, np.zeros(len(terms), dtype=np.intp), answers)
-    return Sums(count_errors(sums, rules.basis.mean, answers.measures), Counts(0), covered)
+    return Totals(count_errors(sums, rules.basis.mean, answers.measures), Counts(0), covered)
 
 
-def _shares(rules: RuleSet, reference: Reference, sums: Sums) -> dict[str, Any]:
+def _shares(rules: RuleSet, reference: Reference, sums: Totals) -> dict[str, Any]:
     if rules.vote == "sum":
         figures = fit_figures(sums.of_class)
         return {"fidelity": figures["r2"], "baseline": figures["baseline_r2"], **figures}
@@ -331,7 +331,9 @@ def _shares(rules: RuleSet, reference: Reference, sums: Sums) -> dict[str, Any]:
     return {"baseline": baseline, "per_class": per_class, **shares}
 
 
-def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_rows: bool) -> Report:
+def as_report(
+    rules: RuleSet, reference: Reference, sums: Totals, on_reference_rows: bool
+) -> Report:
     doubts = [] if is_judged_on(reference, rules) else [other_model(rules.basis, reference.basis)]
     if rules.rest:
         doubts.append(f"The {len(rules.rest):,} classes that were not asked about count as one.")
@@ -351,7 +353,7 @@ def as_report(rules: RuleSet, reference: Reference, sums: Sums, on_reference_row
     )
 
 
-def _class_reports(rules: RuleSet, reference: Reference, sums: Sums) -> Iterator[ClassReport]:
+def _class_reports(rules: RuleSet, reference: Reference, sums: Totals) -> Iterator[ClassReport]:
     answers = reference.class_positions(rules.classes)[rules._voting.classes]
     rest = reference.class_positions(rules.rest).tolist()
     for k, label in enumerate(reference.classes):

@@ -26,7 +26,7 @@ _LARGEST = float(np.finfo(np.float64).max)
 _MOST_SAMPLED_CELLS = 1_000_000
 
 
-class _Step(NamedTuple):
+class _Transform(NamedTuple):
     function: Function | None
     key: int
     breaks: Floats
@@ -42,7 +42,7 @@ class Column:
 
     features: tuple[int, ...]
     hidden_by: str | None = None
-    steps: tuple[_Step, ...] = ()
+    steps: tuple[_Transform, ...] = ()
     categories: Sequence[Any] = ()
 
     @classmethod
@@ -63,21 +63,21 @@ class Column:
         each of its columns: columns that share a function are computed together. Between the
         `breaks`, which are cuts on its input, it only rises, only falls, or gives NaN.
         """
-        return self._then(_Step(function, key, np.asarray(breaks, dtype=np.float64)))
+        return self._then(_Transform(function, key, np.asarray(breaks, dtype=np.float64)))
 
     def stepped(self, breaks: ArrayLike = ()) -> Column:
         """This column after a step whose output is constant between `breaks`, such as a bin.
 
         The indicator of a gap has no breaks, and nor has any encoding of a categorical feature.
         """
-        return self._then(_Step(None, 0, np.asarray(breaks, dtype=np.float64)))
+        return self._then(_Transform(None, 0, np.asarray(breaks, dtype=np.float64)))
 
     def of(self, values: Floats) -> Floats:
         """What a column that is not stepped holds for these values of its feature."""
         keys = np.array([[step.key] for step in self.steps])
         return _compute([step.function for step in self.steps], keys, values[:, None])[:, 0]
 
-    def _then(self, step: _Step) -> Column:
+    def _then(self, step: _Transform) -> Column:
         is_settled = self.hidden_by or self.is_stepped
         return self if is_settled else replace(self, steps=(*self.steps, step))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fidex_core.data.table import Table
 from fidex_core.errors import ModelError, OptionError
-from fidex_core.evaluation.report import Report, Sums, as_report
+from fidex_core.evaluation.report import Report, Totals, as_report
 from fidex_core.model import scoring
 from fidex_core.model.extractors import LocalExtractor, RuleExtractor
 from fidex_core.model.labelling import as_model_error, positions_among
@@ -44,7 +44,7 @@ class LargeTable:
         if not predictor.is_live:
             raise ModelError("Recorded predictions need a table that fits in memory.")
         self.partitions, self._read, self._refer, self._seed = partitions, read, refer, seed
-        self._counted: tuple[RuleSet, Sums] | None = None  # the latest rules
+        self._counted: tuple[RuleSet, Totals] | None = None  # the latest rules
         rows = read(partitions.first(_FIRST_ROWS))
         with as_model_error(predictor.name, "take these rows"):
             self._labeller = Labeller(predictor, predictor.bind(rows), rows.take([]))

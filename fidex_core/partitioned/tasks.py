@@ -13,7 +13,7 @@ from fidex_core._util.files import digest
 from fidex_core.data.schema import Plain, plain
 from fidex_core.data.table import Table
 from fidex_core.errors import ModelError
-from fidex_core.evaluation.report import Sums, sum_up
+from fidex_core.evaluation.report import Totals, sum_up
 from fidex_core.model.labelling import Answers, as_model_error, ask, measures_of, positions_among
 from fidex_core.model.predictor import Predictor
 from fidex_core.partitioned.samples import draw, merged
@@ -89,7 +89,7 @@ class Tally(NamedTuple):
     `digests` tell which partitions were counted.
     """
 
-    sums: Sums
+    sums: Totals
     nearest: dict[int, NDArray[np.float64]]
     mistakes: pd.DataFrame
     digests: frozenset[str]
@@ -151,7 +151,7 @@ def added(tallies: Sequence[Tally | None], asked: Query) -> Tally | None:
     }
     mistakes = merged([tally.mistakes for tally in found], asked.n_mistakes)
     digests = frozenset(own for tally in found for own in tally.digests)
-    return Tally(Sums.added([tally.sums for tally in found]), nearest, mistakes, digests)
+    return Tally(Totals.added([tally.sums for tally in found]), nearest, mistakes, digests)
 
 
 def _around(values: NDArray[np.float64], bounds: NDArray[np.float64]) -> NDArray[np.float64]:

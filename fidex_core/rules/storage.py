@@ -30,7 +30,7 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Numeral = Annotated[str, msgspec.Meta(pattern=r"\A([-+.:e 0-9]+(days?|h|min|[mu]?s)?)?\Z")]
 
 
-class _Header(msgspec.Struct):
+class _RuleFileHeader(msgspec.Struct):
     format: str = ""
     version: int = 0
 
@@ -39,34 +39,34 @@ class _Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     pass
 
 
-class _Feature(_Record):
+class _StoredFeature(_Record):
     name: str
     kind: Kind
     categories: tuple[Plain, ...] = ()
     unit: Literal["s", "ms", "us", "ns"] | None = None
 
 
-class _Representation(_Record):
+class _StoredRepresentation(_Record):
     name: str
     settings: dict[str, Any]
 
 
-class _Bound(_Record):
+class _StoredBound(_Record):
     exact: float
     printed: Numeral | None = None
     printed_goes_left: bool = True
 
 
-class _Condition(_Record):
+class _StoredCondition(_Record):
     feature: str
-    low: _Bound | None = None
-    high: _Bound | None = None
+    low: _StoredBound | None = None
+    high: _StoredBound | None = None
     categories: list[Plain] | None = None
     negated: bool = False
     missing: bool = False
 
 
-class _Mark(_Record):
+class _StoredMark(_Record):
     model: str
     domain: str = ""
     ranges: dict[str, list[Any]] = {}
@@ -76,8 +76,8 @@ class _Mark(_Record):
     gaps: list[str] | None = None
 
 
-class _Rule(_Record):
-    conditions: list[_Condition]
+class _StoredRule(_Record):
+    conditions: list[_StoredCondition]
     label: Plain
     support: Count | None
     fidelity: Share | None
@@ -90,12 +90,12 @@ class _Rule(_Record):
     measures: Measures = {}
     name: str = ""
     finding: str = ""
-    mark: _Mark | None = None
+    mark: _StoredMark | None = None
     seal: str = ""
     after: tuple[Count, Decided | None] | None = None
 
 
-class _File(_Record):
+class _RuleFile(_Record):
     format: str
     version: int
     model: str
@@ -111,8 +111,8 @@ class _File(_Record):
     named: bool
     image_shape: Annotated[tuple[Count, ...], msgspec.Meta(min_length=2, max_length=3)] | None
     channel_axis: Literal[0, 2] | None
-    features: list[_Feature]
-    rules: list[_Rule]
+    features: list[_StoredFeature]
+    rules: list[_StoredRule]
     question: str | None = None
     adapter_options: dict[str, Any] = {}
     digests: tuple[str, ...] | None = None
@@ -122,7 +122,7 @@ class _File(_Record):
     fit: tuple[str, float, float] | None = None
     absent_is_missing: bool = False
     # With one, `named`, `image_shape` and `features` are about the raw input.
-    representation: _Representation | None = None
+    representation: _StoredRepresentation | None = None
 
 
 def _as(kind: type[Made], *sources: Any, **given: Any) -> Made:
@@ -139,7 +139,7 @@ def to_json(rules: Contents) -> bytes:
     raw, used = rules.schema.raw, rules.schema.representation
     features = () if used and raw.image_shape else raw.features
     document = _as(
-        _File,
+        _RuleFile,
         rules,
         rules.basis,
         raw,
@@ -149,14 +149,14 @@ def to_json(rules: Contents) -> bytes:
         rules=list(map(_rule_record, rules.rules)),
         decided_of=rules._digest if rules.decided else None,
         fit=rules._fit,
-        representation=used and _Representation(used.name, dict(used.narrow(set(cited)))),
+        representation=used and _StoredRepresentation(used.name, dict(used.narrow(set(cited)))),
     )
     try:
         for record, seal in zip(document.rules, _seals(document), strict=True):
             record.seal = seal
         content = msgspec.json.encode(document, enc_hook=_as_builtin)
         # Never write what would not load, such as an infinite category.
-        _ruleset(msgspec.json.decode(content, type=_File), Contents)
+        _ruleset(msgspec.json.decode(content, type=_RuleFile), Contents)
     except (TypeError, ValueError, msgspec.DecodeError) as error:
         raise RuleError(f"These rules cannot be saved as JSON: {error}") from error
     return msgspec.json.format(content, indent=1)
@@ -180,9 +180,9 @@ def read_bytes(path: FilePath) -> bytes:
 def load(path: FilePath, make: type[Made]) -> Made:
     content = read_bytes(path)
     try:
-        header = msgspec.json.decode(content, type=_Header)
+        header = msgspec.json.decode(content, type=_RuleFileHeader)
         if header.format == FORMAT and 1 <= header.version <= VERSION:
-            return _ruleset(msgspec.json.decode(content, type=_File), make)
+            return _ruleset(msgspec.json.decode(content, type=_RuleFile), make)
     except (PluginError, MissingExtraError):
         raise  # the file is sound, but its representation is not installed
     except (msgspec.DecodeError, RecursionError, FidexError) as error:
@@ -212,20 +212,20 @@ def _as_builtin(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} is not a JSON value")
 
 
-def _feature_record(feature: Feature, listed: set[Plain]) -> _Feature:
+def _feature_record(feature: Feature, listed: set[Plain]) -> _StoredFeature:
     """With the categories that rules list, and a blank of each other type, to read rows by."""
     blanks = {kind() for kind in set(map(type, feature.categories)) - set(map(type, listed))}
     categories = tuple(sorted(listed | blanks, key=sort_key))
-    return _Feature(feature.name, feature.kind, categories, cast(Any, feature.unit))
+    return _StoredFeature(feature.name, feature.kind, categories, cast(Any, feature.unit))
 
 
-def _rule_record(rule: Rule) -> _Rule:
+def _rule_record(rule: Rule) -> _StoredRule:
     conditions = list(map(_condition_record, rule.conditions))
-    mark, after = rule.mark and _as(_Mark, rule.mark), rule.after and rule.after[:2]
-    return _as(_Rule, rule, conditions=conditions, mark=mark, after=after)
+    mark, after = rule.mark and _as(_StoredMark, rule.mark), rule.after and rule.after[:2]
+    return _as(_StoredRule, rule, conditions=conditions, mark=mark, after=after)
 
 
-def _seals(document: _File) -> Iterator[str]:
+def _seals(document: _RuleFile) -> Iterator[str]:
     """For each rule with a mark, a digest of all that the mark speaks of, to show any edit."""
 
     def sealed(*parts: Any) -> str:
@@ -243,16 +243,18 @@ def _seals(document: _File) -> Iterator[str]:
         earlier = sealed(earlier, record.conditions) if document.vote == "first" else ""
 
 
-def _condition_record(condition: Condition) -> _Condition:
+def _condition_record(condition: Condition) -> _StoredCondition:
     low, high = (
-        _Bound(bound, *(printed or ())) if math.isfinite(bound) else None
+        _StoredBound(bound, *(printed or ())) if math.isfinite(bound) else None
         for bound, printed in zip((condition.low, condition.high), condition._printed, strict=True)
     )
     listed = None if condition.categories is None else condition.listed
-    return _Condition(condition.feature, low, high, listed, condition.negated, condition.missing)
+    return _StoredCondition(
+        condition.feature, low, high, listed, condition.negated, condition.missing
+    )
 
 
-def _schema(document: _File) -> Schema:
+def _schema(document: _RuleFile) -> Schema:
     features = tuple(Feature(f.name, f.kind, f.categories, unit=f.unit) for f in document.features)
     shape, axis, stored = document.image_shape, document.channel_axis, document.representation
     if shape and ((len(shape) == 2) != (axis is None) or not 0 < math.prod(shape) <= MAX_CELLS):
@@ -266,7 +268,7 @@ def _schema(document: _File) -> Schema:
     return represent(stored.name, schema, stored.settings).schema if stored else schema
 
 
-def _ruleset(document: _File, make: type[Made]) -> Made:
+def _ruleset(document: _RuleFile, make: type[Made]) -> Made:
     classes, names, decided = document.classes, document.class_names, document.decided or ()
     if len(set(classes)) < len(classes) or (names is not None and len(names) != len(classes)):
         raise RuleError("classes repeat, or differ in number from class_names.")
@@ -284,7 +286,7 @@ def _adds_up(entry: Decided | None) -> bool:
     return entry is not None and all(0 <= (n or 0) <= entry.rows <= 2**53 for n in entry[1:3])
 
 
-def _rules(document: _File, basis: Basis) -> list[Rule]:
+def _rules(document: _RuleFile, basis: Basis) -> list[Rule]:
     rules = [_rule(record, basis) for record in document.rules]
     if not any(record.mark for record in document.rules):
         return rules
@@ -300,7 +302,7 @@ def _rules(document: _File, basis: Basis) -> list[Rule]:
     return rules
 
 
-def _rule(record: _Rule, basis: Basis) -> Rule:
+def _rule(record: _StoredRule, basis: Basis) -> Rule:
     """The rule, as yet without its mark."""
     if (record.support or 0) > basis.n_rows:
         raise RuleError(f"a rule has support {record.support} among {basis.n_rows} rows.")
@@ -315,7 +317,7 @@ def _rule(record: _Rule, basis: Basis) -> Rule:
     return Rule(**fields, basis=basis)._as_counted()
 
 
-def _condition(record: _Condition, schema: Schema) -> Condition:
+def _condition(record: _StoredCondition, schema: Schema) -> Condition:
     condition = Condition(
         record.feature,
         record.low.exact if record.low else -math.inf,
@@ -328,7 +330,7 @@ def _condition(record: _Condition, schema: Schema) -> Condition:
     return condition._with_printed(_printed(record.low, feature), _printed(record.high, feature))
 
 
-def _printed(bound: _Bound | None, feature: Feature) -> Printed | None:
+def _printed(bound: _StoredBound | None, feature: Feature) -> Printed | None:
     """The short form of a bound, unless someone has edited the exact one away from it."""
     if bound is None or bound.printed is None:
         return None

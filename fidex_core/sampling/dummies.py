@@ -15,16 +15,16 @@ _SEPARATOR = re.compile(r"[_=:.\[ ]+")
 
 
 @dataclass(frozen=True)
-class _Group:
+class _Dummies:
     """Columns of which no row has two. `rows` has a bit for each row that has one."""
 
     positions: tuple[int, ...]
     rows: int
     pairs: int = 0  # of rows, in different columns
 
-    def join(self, other: "_Group") -> "_Group":
+    def join(self, other: "_Dummies") -> "_Dummies":
         pairs = self.pairs + other.pairs + self.rows.bit_count() * other.rows.bit_count()
-        return _Group(self.positions + other.positions, self.rows | other.rows, pairs)
+        return _Dummies(self.positions + other.positions, self.rows | other.rows, pairs)
 
 
 def dummy_groups(rows: Table) -> list[tuple[int, ...]]:
@@ -36,7 +36,7 @@ def dummy_groups(rows: Table) -> list[tuple[int, ...]]:
     if rows.schema.image_shape is not None:
         return []
     free = {
-        j: _Group((j,), int.from_bytes(np.packbits(on).tobytes()))
+        j: _Dummies((j,), int.from_bytes(np.packbits(on).tobytes()))
         for j in range(len(rows.schema))
         if (on := switched_on(rows, j)) is not None
     }
@@ -70,7 +70,7 @@ def _prefixes(name: str) -> list[str]:
     return [name[: found.end()] for found in _SEPARATOR.finditer(name) if found.start()]
 
 
-def _named_alike(free: dict[int, _Group], names: Sequence[str]) -> Iterator[_Group]:
+def _named_alike(free: dict[int, _Dummies], names: Sequence[str]) -> Iterator[_Dummies]:
     """Take out of `free` each group that is all of the columns with some prefix."""
     sharing: dict[str, list[int]] = {}
     for j in free:
@@ -86,9 +86,9 @@ def _named_alike(free: dict[int, _Group], names: Sequence[str]) -> Iterator[_Gro
             yield run
 
 
-def _run(columns: Sequence[_Group], start: int) -> _Group:
+def _run(columns: Sequence[_Dummies], start: int) -> _Dummies:
     """The columns from `start` on, up to the first that meets an earlier one."""
-    run = _Group((), 0)
+    run = _Dummies((), 0)
     for i in range(start, len(columns)):
         if run.rows & columns[i].rows:
             break
@@ -96,7 +96,7 @@ def _run(columns: Sequence[_Group], start: int) -> _Group:
     return run
 
 
-def _whole_runs(columns: list[_Group], n_rows: int) -> tuple[list[_Group], list[_Group]]:
+def _whole_runs(columns: list[_Dummies], n_rows: int) -> tuple[list[_Dummies], list[_Dummies]]:
     """The runs of adjacent columns that leave no row out, and the runs between those."""
     whole, rest, between, start = [], [], [], 0
     while start < len(columns):
@@ -118,7 +118,7 @@ def _whole_runs(columns: list[_Group], n_rows: int) -> tuple[list[_Group], list[
     return whole, strong + weak
 
 
-def _merged(parts: list[_Group], n_rows: int) -> Iterator[_Group]:
+def _merged(parts: list[_Dummies], n_rows: int) -> Iterator[_Dummies]:
     """Join parts that lie apart in the table, the commonest first."""
     waiting = sorted(((part.rows.bit_count(), part) for part in parts), key=lambda pair: -pair[0])
     while waiting:

@@ -24,7 +24,7 @@ class _Antecedent(msgspec.Struct):
     value: float
 
 
-class _Rule(msgspec.Struct, rename="camel"):
+class _DimlpRule(msgspec.Struct, rename="camel"):
     antecedents: list[_Antecedent]
     output_class: Position
     covered_samples: list[int]
@@ -34,10 +34,10 @@ class _Rule(msgspec.Struct, rename="camel"):
     confidence: float
 
 
-class _File(msgspec.Struct):
+class _DimlpFile(msgspec.Struct):
     positive_class: int = msgspec.field(name="positive index class")
     threshold: float
-    rules: list[_Rule]
+    rules: list[_DimlpRule]
 
 
 def to_dimlpfidex(rules: RuleSet, rows: Any = None) -> bytes:
@@ -51,13 +51,13 @@ def to_dimlpfidex(rules: RuleSet, rows: Any = None) -> bytes:
     records = [_record(rule, rules) for rule in rules]
     if rows is not None:
         _list_covered(records, rules, Table.for_schema(rules.schema, rows))
-    return msgspec.json.encode(_File(_UNSET, float(_UNSET), records)) + b"\n"
+    return msgspec.json.encode(_DimlpFile(_UNSET, float(_UNSET), records)) + b"\n"
 
 
-def _record(rule: Rule, rules: RuleSet) -> _Rule:
+def _record(rule: Rule, rules: RuleSet) -> _DimlpRule:
     # Its accuracy is the model's on the covered rows, which is the rule's only for a pure rule.
     figures = (rule.fidelity, rule.accuracy if rule.fidelity == 1 else None, rule.confidence)
-    return _Rule(
+    return _DimlpRule(
         [test for condition in rule.conditions for test in _antecedents(condition, rules.schema)],
         rules.classes.index(rule.label),
         [],
@@ -88,7 +88,7 @@ def _antecedents(condition: Condition, schema: Schema) -> list[_Antecedent]:
     )
 
 
-def _list_covered(records: list[_Rule], rules: RuleSet, table: Table) -> None:
+def _list_covered(records: list[_DimlpRule], rules: RuleSet, table: Table) -> None:
     schema, values = table.schema, table.values
     for j in sorted({test.attribute for record in records for test in record.antecedents}):
         if np.isnan(values[:, j]).any():
@@ -110,7 +110,7 @@ def _list_covered(records: list[_Rule], rules: RuleSet, table: Table) -> None:
 
 def load(content: bytes, path: Path, reference: Reference) -> RuleSet:
     try:
-        document = msgspec.json.decode(content, type=_File)
+        document = msgspec.json.decode(content, type=_DimlpFile)
     except (msgspec.DecodeError, RecursionError) as error:
         raise RuleError(
             f"{path} is not dimlpfidex's rule JSON: {error}. Expected what fidexGloRules writes "
@@ -124,7 +124,7 @@ def load(content: bytes, path: Path, reference: Reference) -> RuleSet:
     return reference.ruleset(scored, notes=_notes(document, scored, reference))
 
 
-def _rule(record: _Rule, reference: Reference, place: str) -> Rule:
+def _rule(record: _DimlpRule, reference: Reference, place: str) -> Rule:
     features, classes = reference.rows.schema.features, reference.classes
     if record.output_class >= len(classes):
         raise RuleError(
@@ -154,7 +154,7 @@ def _rule(record: _Rule, reference: Reference, place: str) -> Rule:
     return Rule(conditions, classes[record.output_class])
 
 
-def _notes(document: _File, rules: list[Rule], reference: Reference) -> list[str]:
+def _notes(document: _DimlpFile, rules: list[Rule], reference: Reference) -> list[str]:
     notes = []
     if document.threshold != _UNSET:
         notes.append(

@@ -26,7 +26,7 @@ def quantile_cuts(column: NDArray[Any], n_bins: int) -> Floats:
     return np.unique([middles[abs(below - k / n_bins).argmin()] for k in range(1, n_bins)])
 
 
-class Group:
+class FeatureBins:
     """The bins of one feature, and one `typical` value of each. That of gaps, if any, comes last.
 
     `cuts` are the network's own, or None for `n_bins` from the `column`. `is_exact` says that the

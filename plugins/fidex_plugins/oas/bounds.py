@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_plugins.oas.bins import Group, members
+from fidex_plugins.oas.bins import FeatureBins, members
 from fidex_plugins.oas.network import Floats, per_class
-from fidex_plugins.oas.space import Region, Space
+from fidex_plugins.oas.space import BinSpace, Region
 
 # The model may compute in float32. So each sum is widened by this share of the size of its terms,
 # and the class must lead by a margin.
@@ -16,8 +16,8 @@ _ROUNDING, _MARGIN = 1e-5, 1e-3
 _SIGMOID_RANGE = (-80, 8)
 
 
-class Prover:
-    def __init__(self, space: Space) -> None:
+class IntervalProver:
+    def __init__(self, space: BinSpace) -> None:
         self.space = space
         probes = [g.typical[:1] if g.is_exact or not len(g.cuts) else g.cuts for g in space.groups]
         ranges = map(_input_ranges, space.groups, space.encodings, space.encode(probes)[1])
@@ -77,7 +77,7 @@ def _greatest(low: Floats, high: Floats, weights: Floats) -> Floats:
     return np.where(is_unbounded, np.inf, total)
 
 
-def _input_ranges(group: Group, typical: Floats, at_cuts: Floats) -> tuple[Floats, Floats]:
+def _input_ranges(group: FeatureBins, typical: Floats, at_cuts: Floats) -> tuple[Floats, Floats]:
     """The least and the greatest value of a feature's inputs in each of its bins."""
     if group.is_exact:
         return typical, typical

@@ -10,8 +10,8 @@ import numpy as np
 
 from fidex_core import Condition, Reference, Rule, RuleSet, options
 from fidex_plugins.oas.cover import greedy_cover
-from fidex_plugins.oas.network import Floats, Network, rescaled
-from fidex_plugins.oas.space import Space, as_bits
+from fidex_plugins.oas.network import DenseNetwork, Floats, rescaled
+from fidex_plugins.oas.space import BinSpace, as_bits
 from fidex_plugins.oas.training import fit_gates
 from fidex_plugins.oas.wrapping import Postprocessor, with_fidelities
 
@@ -41,7 +41,7 @@ class CDRP(Postprocessor):
     def extract(self, reference: Reference) -> RuleSet:
         rules = self.extractor.extract(reference)
         described = reference.with_predictor(rules.stand_in) if rules.stand_in else reference
-        space = Space.of(described, 2)
+        space = BinSpace.of(described, 2)
         gates = described.cached((CDRP, self.gamma, self.steps), lambda: self._gates(described))
         kept, explained = [], []
         for i, k in enumerate(described.class_positions([rule.label for rule in rules]).tolist()):
@@ -86,7 +86,7 @@ class CDRP(Postprocessor):
 
     def _gates(self, reference: Reference) -> dict[int, list[Floats]]:
         """For each class that the model gives some row, the gates of inputs and hidden layers."""
-        network = Network.of(reference)
+        network = DenseNetwork.of(reference)
         # A closed gate sets a continuous input to its mean: zero may be far outside its range.
         centre, unit = network.standardisation()
         layers, inputs = rescaled(network.layers, centre, unit), (network.inputs - centre) / unit
@@ -96,7 +96,7 @@ class CDRP(Postprocessor):
         }
 
 
-def _behind(condition: Condition, space: Space) -> list[int]:
+def _behind(condition: Condition, space: BinSpace) -> list[int]:
     """The one-hot inputs of the bins that a condition allows, or else all of its feature's."""
     j = space.rows.schema.position(condition.feature)
     group, inputs = space.groups[j], space.network.inputs_of[j]
@@ -106,7 +106,7 @@ def _behind(condition: Condition, space: Space) -> list[int]:
     return inputs.tolist()
 
 
-def _input_names(space: Space, rules: Sequence[Rule]) -> list[str]:
+def _input_names(space: BinSpace, rules: Sequence[Rule]) -> list[str]:
     """A one-hot input is named by its bin, and any other by its feature.
 
     The names go into rule files, so they give away no category that the `rules` do not list.

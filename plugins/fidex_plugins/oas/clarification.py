@@ -9,7 +9,7 @@ import numpy as np
 from fidex_core import ModelError, OptionError, Reference, RuleSet, Wrapper, options
 from fidex_core.capabilities import Layer, Retrainable
 from fidex_plugins.oas.diagnosis import diagnosed
-from fidex_plugins.oas.network import Network, rescaled
+from fidex_plugins.oas.network import DenseNetwork, rescaled
 from fidex_plugins.oas.training import train
 from fidex_plugins.oas.wrapping import Postprocessor, with_fidelities
 
@@ -67,7 +67,7 @@ class Clarification(Postprocessor):
         return with_fidelities(result, reference, clarified, lead)
 
     def _retrained(self, reference: Reference) -> list[Layer]:
-        network, labels = Network.of(reference), reference.labels
+        network, labels = DenseNetwork.of(reference), reference.labels
         if not network.hidden:
             raise ModelError(f"{reference.predictor.name} has no hidden units to clarify.")
         if self.labels == "true":

@@ -9,7 +9,7 @@ from operator import or_
 import numpy as np
 
 from fidex_core import Reference
-from fidex_plugins.oas.space import Draft, Space
+from fidex_plugins.oas.space import BinSpace, Draft
 
 _MADE_UP_ROWS, _SWAP = 4000, 0.2
 # A rule that no reference row needs must explain this many made-up rows that no other rule covers.
@@ -42,7 +42,7 @@ def minimal_cover(sets: Sequence[int]) -> list[int]:
     return taken
 
 
-def fewest(space: Space, drafts: Sequence[Draft]) -> list[Draft]:
+def fewest(space: BinSpace, drafts: Sequence[Draft]) -> list[Draft]:
     """Few drafts that explain all the rows that these do. Ties go to purer, then shorter ones."""
     drafts = sorted(
         drafts, key=lambda d: (space.contradicting(d).bit_count(), len(space.constrained(d.region)))
@@ -51,7 +51,7 @@ def fewest(space: Space, drafts: Sequence[Draft]) -> list[Draft]:
 
 
 def gap_fillers(
-    reference: Reference, space: Space, chosen: Sequence[Draft], drafts: Sequence[Draft]
+    reference: Reference, space: BinSpace, chosen: Sequence[Draft], drafts: Sequence[Draft]
 ) -> list[Draft]:
     """The drafts that close the largest gaps which the `chosen` leave between the rows.
 

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from fidex_core import Reference, Rule, RuleError, RuleSet, require
-from fidex_plugins.oas.network import Network, levels
+from fidex_plugins.oas.network import DenseNetwork, levels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +28,7 @@ def diagnosed(
     reference: Reference, rules: Iterable[Rule] = ()
 ) -> tuple[list[Rule], HiddenOutputs | None]:
     """These rules, each with the share of undecided outputs on its rows; and those of all rows."""
-    network = Network.of(reference)
+    network = DenseNetwork.of(reference)
     outputs = np.hstack([network.inputs[:, :0], *map(levels, network.layers, network.hidden)])
     counts, n_units = ((outputs >= _LOW) & (outputs <= _HIGH)).sum(axis=1), outputs.shape[1]
 

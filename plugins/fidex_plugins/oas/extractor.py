@@ -12,7 +12,7 @@ from fidex_plugins.oas.cover import fewest, gap_fillers
 from fidex_plugins.oas.diagnosis import diagnosed
 from fidex_plugins.oas.guided import GuidedSearch
 from fidex_plugins.oas.rewriting import Rewriter
-from fidex_plugins.oas.space import Budget, Draft, OverBudget, Space
+from fidex_plugins.oas.space import BinSpace, Budget, Draft, OverBudget
 from fidex_plugins.oas.verdicts import judged
 
 _PAPER_BINS, _ROWS_BINS = 3, 32
@@ -23,7 +23,7 @@ _AUTO_NODES, _AUTO_SHARE = 100_000, 0.9
 _STATUSES = ("certified", "refuted", "uncertain", "empirical")
 
 
-class _Found(NamedTuple):
+class _Attempt(NamedTuple):
     strategy: str
     drafts: list[Draft]
     limit: str | None  # the option whose budget ran out
@@ -76,7 +76,7 @@ class OAS(core.RuleExtractor):
 
     def extract(self, reference: Reference) -> RuleSet:
         is_paper = self.strategy == "paper" or self.form == "literal"
-        space = Space.of(reference, self.n_bins or (_PAPER_BINS if is_paper else _ROWS_BINS))
+        space = BinSpace.of(reference, self.n_bins or (_PAPER_BINS if is_paper else _ROWS_BINS))
         found = self._by_paper(space, self.max_nodes) if is_paper else self._tried(space)
         if found.limit or found.strategy == "rows":
             found = self._by_rows(reference, space, found)
@@ -95,22 +95,22 @@ class OAS(core.RuleExtractor):
             details=details,
         )
 
-    def _tried(self, space: Space) -> _Found:
+    def _tried(self, space: BinSpace) -> _Attempt:
         """The paper's rules where "auto" takes them, and else none."""
         if self.strategy == "auto" and self.relax and _suits_paper(space):
             found = self._by_paper(space, min(self.max_nodes, _AUTO_NODES))
             is_enough = space.explained(found.drafts).bit_count() >= _AUTO_SHARE * len(space.rows)
             if not found.limit and is_enough and len(found.drafts) <= _SHORT:
                 return found
-        return _Found("rows", [], None)
+        return _Attempt("rows", [], None)
 
-    def _by_paper(self, space: Space, max_nodes: int) -> _Found:
+    def _by_paper(self, space: BinSpace, max_nodes: int) -> _Attempt:
         budget = Budget(max_nodes, self.max_rules)
         drafts, limit = _collected(Rewriter(space, self.form == "literal", budget).drafts())
         is_greedy = self.selection == "greedy" and not limit
-        return _Found("paper", fewest(space, drafts) if is_greedy else drafts, limit)
+        return _Attempt("paper", fewest(space, drafts) if is_greedy else drafts, limit)
 
-    def _by_rows(self, reference: Reference, space: Space, start: _Found) -> _Found:
+    def _by_rows(self, reference: Reference, space: BinSpace, start: _Attempt) -> _Attempt:
         """Rules for the rows that those of `start` leave out."""
         if not self.relax and not space.is_exact:
             raise OptionError(
@@ -126,7 +126,7 @@ class OAS(core.RuleExtractor):
         limit = limit or ("max_rules" if len(drafts) > self.max_rules else None)
         if (room := _SHORT - len(drafts)) > 0:
             drafts += gap_fillers(reference, space, drafts, large)[:room]
-        return _Found(start.strategy, drafts[: self.max_rules], start.limit or limit)
+        return _Attempt(start.strategy, drafts[: self.max_rules], start.limit or limit)
 
     def _with_misses(self, rule: Rule, draft: Draft) -> Rule:
         if not draft.is_empirical or (rule.fidelity or 0) >= self.min_fidelity:
@@ -134,7 +134,7 @@ class OAS(core.RuleExtractor):
         miss = f"min_fidelity={self.min_fidelity:g}: rows of another class share these bins"
         return replace(rule, missed=[miss])
 
-    def _notes(self, space: Space, found: _Found, rules: list[Rule]) -> list[str]:
+    def _notes(self, space: BinSpace, found: _Attempt, rules: list[Rule]) -> list[str]:
         notes = []
         if found.limit:
             limit = f"{found.limit}={getattr(self, found.limit):,}"
@@ -155,7 +155,7 @@ class OAS(core.RuleExtractor):
         return notes
 
 
-def _suits_paper(space: Space) -> bool:
+def _suits_paper(space: BinSpace) -> bool:
     """Whether units are on or off by nature, and the rows vary little within their bins."""
     return all(layer.activation in ("sigmoid", "tanh") for layer in space.layers[:-1]) and all(
         group.is_exact or len(space.rows.distinct(j)) <= 2 for j, group in enumerate(space.groups)

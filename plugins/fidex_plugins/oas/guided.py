@@ -7,10 +7,10 @@ from operator import and_
 import numpy as np
 from numpy.typing import NDArray
 
-from fidex_plugins.oas.bins import Group, members
-from fidex_plugins.oas.bounds import Prover
+from fidex_plugins.oas.bins import FeatureBins, members
+from fidex_plugins.oas.bounds import IntervalProver
 from fidex_plugins.oas.network import Floats, margins
-from fidex_plugins.oas.space import Budget, Draft, Region, Space, as_bits
+from fidex_plugins.oas.space import BinSpace, Budget, Draft, Region, as_bits
 
 # Further candidates to choose from, grown from any row with the order of features shaken.
 _EXTRA_SEEDS = 400
@@ -23,9 +23,9 @@ Validity = Callable[[Masks, int], bool]
 class GuidedSearch:
     """With `relax`, a rule is valid if it holds on the rows; without, if bounds prove it."""
 
-    def __init__(self, space: Space, relax: bool, min_fidelity: float, budget: Budget) -> None:
+    def __init__(self, space: BinSpace, relax: bool, min_fidelity: float, budget: Budget) -> None:
         self.space, self.min_fidelity, self.budget = space, min_fidelity, budget
-        self.prover = None if relax else Prover(space)
+        self.prover = None if relax else IntervalProver(space)
         self._effects = np.vstack(space.effects)
         sizes = [group.size for group in space.groups]
         self._starts, self._owners = np.cumsum([0, *sizes]), np.repeat(range(len(sizes)), sizes)
@@ -163,7 +163,7 @@ class GuidedSearch:
         return tuple(masks.get(j, full) for j, full in enumerate(self.space.everything))
 
 
-def _widenings(group: Group, mask: int) -> list[tuple[list[int], bool]]:
+def _widenings(group: FeatureBins, mask: int) -> list[tuple[list[int], bool]]:
     """The bins that a condition can take in, and whether they must be taken in their order."""
     absent = members(~mask & ((1 << group.size) - 1))
     first = (mask & -mask).bit_length() - 1

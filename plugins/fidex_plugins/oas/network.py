@@ -16,15 +16,15 @@ Floats = NDArray[np.float64]
 _MAX_CELLS = 50_000_000
 
 
-class Network:
+class DenseNetwork:
     """`inputs` is what the first layer receives for the reference rows.
 
     `hidden` and `logits` are what the layers make of that. `inputs_of[j]` come from the feature j.
     """
 
     @classmethod
-    def of(cls, reference: Reference) -> "Network":
-        return reference.cached(Network, lambda: cls(reference))
+    def of(cls, reference: Reference) -> "DenseNetwork":
+        return reference.cached(DenseNetwork, lambda: cls(reference))
 
     def __init__(self, reference: Reference) -> None:
         self._offer, self._name = reference.capability(DenseLayers), reference.predictor.name

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fidex_plugins.oas.bins import Group, members
+from fidex_plugins.oas.bins import FeatureBins, members
 from fidex_plugins.oas.network import Floats, per_class
-from fidex_plugins.oas.space import Budget, Draft, Region, Space
+from fidex_plugins.oas.space import BinSpace, Budget, Draft, Region
 from fidex_plugins.oas.units import confirm_rules
 
 
-class Form:
+class NormalForm:
     """Rules on groups of these sizes. Each bit of a rule is the literal "not this bin".
 
     In the literal form, a rule that leaves a group one bin may instead say "this bin". It then has
@@ -61,9 +61,9 @@ class Form:
 class Rewriter:
     """A hidden unit u is a group of two bins: the bit 2u says "not off", and the next "not on"."""
 
-    def __init__(self, space: Space, is_literal: bool, budget: Budget) -> None:
+    def __init__(self, space: BinSpace, is_literal: bool, budget: Budget) -> None:
         self.space, self.layers, self.budget = space, space.layers, budget
-        self.form = Form([group.size for group in space.groups], budget, is_literal)
+        self.form = NormalForm([group.size for group in space.groups], budget, is_literal)
         activations = (layer.activation for layer in self.layers)
         self.levels = list(map(_off_and_on, activations, space.network.hidden))
         self.unit_rules = cache(self._unit_rules)
@@ -79,7 +79,7 @@ class Rewriter:
                 if form.is_literal:
                     details["literals"] = list(self._texts(form.literals(rule)))
                 # A rule holds one interval a feature, so "low or high" takes two rules.
-                for part in product(*map(Group.runs, self.space.groups, form.region(rule))):
+                for part in product(*map(FeatureBins.runs, self.space.groups, form.region(rule))):
                     self.budget.hold(next(n_parts))
                     yield Draft(part, label, details=details)
 
@@ -92,7 +92,7 @@ class Rewriter:
     def _class_rules(self, label: int) -> dict[int, int]:
         """Each rule of a class, with the states of the last hidden layer that it came from."""
         depth, last, rules = len(self.layers) - 1, self.layers[-1], [0]
-        form = Form([2] * len(last.weights), self.budget) if depth else self.form
+        form = NormalForm([2] * len(last.weights), self.budget) if depth else self.form
         # A class of its own sigmoid must turn that on. Any other must lead each of its rivals.
         logits = per_class(np.eye(len(last.bias))).T
         is_alone = last.activation == "sigmoid" and len(last.bias) > 1

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fidex_core import ModelError, Reference, Table
-from fidex_plugins.oas.bins import Group, members
-from fidex_plugins.oas.network import Floats, Network, forward
+from fidex_plugins.oas.bins import FeatureBins, members
+from fidex_plugins.oas.network import DenseNetwork, Floats, forward
 
 # One bit mask of allowed bins for each feature.
 Region = tuple[int, ...]
@@ -54,7 +54,7 @@ def as_bits(chosen: NDArray[np.bool_]) -> int:
     return int.from_bytes(np.packbits(chosen, bitorder="little").tobytes(), "little")
 
 
-class Space:
+class BinSpace:
     """The network's own bins where it has them, and otherwise `n_bins` drawn from the rows.
 
     `codes` holds the bin of each row and feature. `encodings[j]` is bins × the inputs of feature j.
@@ -62,16 +62,18 @@ class Space:
     """
 
     @classmethod
-    def of(cls, reference: Reference, n_bins: int) -> "Space":
-        return reference.cached((Space, n_bins), lambda: cls(reference, n_bins))
+    def of(cls, reference: Reference, n_bins: int) -> "BinSpace":
+        return reference.cached((BinSpace, n_bins), lambda: cls(reference, n_bins))
 
     def __init__(self, reference: Reference, n_bins: int) -> None:
-        self.network = network = Network.of(reference)
+        self.network = network = DenseNetwork.of(reference)
         self.layers, self.rows = network.layers, reference.rows
         self.weights = [self.layers[0].weights[own] for own in network.inputs_of]
         values, cuts = self.rows.values, network.wiring.cuts
         self.groups = [
-            Group(f, values[:, j].astype(float), len(self.weights[j]) > 0, cuts.get(j), n_bins)
+            FeatureBins(
+                f, values[:, j].astype(float), len(self.weights[j]) > 0, cuts.get(j), n_bins
+            )
             for j, f in enumerate(self.rows.schema.features)
         ]
         self.everything: Region = tuple((1 << group.size) - 1 for group in self.groups)
@@ -86,7 +88,7 @@ class Space:
         return other
 
     def _index(self, rows: Table, labels: NDArray[np.intp] | None) -> None:
-        self.codes = np.column_stack(list(map(Group.locate, self.groups, rows.values.T)))
+        self.codes = np.column_stack(list(map(FeatureBins.locate, self.groups, rows.values.T)))
         self.labels = self.logits(self.codes).argmax(axis=1) if labels is None else labels
         self.all_rows = (1 << len(rows)) - 1
         self.of_class = [as_bits(self.labels == k) for k in range(self.network.logits.shape[1])]

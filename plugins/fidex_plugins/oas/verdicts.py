@@ -9,16 +9,16 @@ import numpy as np
 
 from fidex_core import Reference, Rule, marked
 from fidex_plugins.oas.bins import members
-from fidex_plugins.oas.bounds import Prover
+from fidex_plugins.oas.bounds import IntervalProver
 from fidex_plugins.oas.network import margins
-from fidex_plugins.oas.space import Draft, Space
+from fidex_plugins.oas.space import BinSpace, Draft
 
 _MOST_ENUMERATED, _SAMPLES = 2048, 256
 
 
-def judged(reference: Reference, space: Space, drafts: Sequence[Draft]) -> list[Rule]:
+def judged(reference: Reference, space: BinSpace, drafts: Sequence[Draft]) -> list[Rule]:
     """These drafts as rules that are certified, refuted, uncertain or empirical."""
-    prover, groups = Prover(space), space.groups
+    prover, groups = IntervalProver(space), space.groups
     evidence = [_evidence(prover, draft, reference.random_state) for draft in drafts]
     suspects = {i: found.pop("suspect") for i, found in enumerate(evidence) if "suspect" in found}
     # Only the model's own answer refutes a rule.
@@ -43,7 +43,7 @@ def judged(reference: Reference, space: Space, drafts: Sequence[Draft]) -> list[
     return rules
 
 
-def _evidence(prover: Prover, draft: Draft, seed: int) -> dict[str, Any]:
+def _evidence(prover: IntervalProver, draft: Draft, seed: int) -> dict[str, Any]:
     """A proof, or else the row on which the model is likeliest to break the rule, if any."""
     space, allowed = prover.space, list(map(members, draft.region))
     if wrong := space.contradicting(draft):

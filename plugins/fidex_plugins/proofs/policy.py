@@ -26,14 +26,14 @@ from fidex_plugins.proofs._values import values_of
 _OPERATORS = (">", ">=", "<", "<=", "=", "in", "not in", "missing")
 
 
-class _Rule(msgspec.Struct, forbid_unknown_fields=True):
+class _PolicyRule(msgspec.Struct, forbid_unknown_fields=True):
     premise: dict[str, Any] = msgspec.field(name="if")
     then: Any
     name: str = ""
 
 
 class _Policy(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    rules: list[_Rule] = []
+    rules: list[_PolicyRule] = []
     ranges: dict[str, list[Any]] = {}
     gaps: bool | list[str] | None = None
     whole: bool | list[str] | None = None

@@ -16,7 +16,7 @@ _SCALES: Any = np.asarray, np.log, np.log1p, np.sqrt
 _LINE_BITS, _FEWEST = 32, 8
 
 
-class _Curve(NamedTuple):
+class _Interpolant(NamedTuple):
     """A monotone curve through these points. With a `slope`, a line on the `scale` of x."""
 
     x: Floats
@@ -102,7 +102,7 @@ class Trace:
 
 
 @np.errstate(all="ignore")
-def _fitted(x: Floats, y: Floats) -> _Curve | None:
+def _fitted(x: Floats, y: Floats) -> _Interpolant | None:
     """A number at either end may be a code for a gap, as -1 often is, and stay off the curve."""
     ends = [slice(None), slice(1, None), slice(-1)][: 3 if len(y) > _FEWEST else 1]
     curves = [(x[kept], y[kept]) for kept in ends if len(y) > 2 and _is_monotone(y[kept])]
@@ -118,9 +118,9 @@ def _fitted(x: Floats, y: Floats) -> _Curve | None:
             slope = (found[inner[-1]] - found[inner[0]]) / spread[inner[-1]]
             line = (found[inner[0]] + slope * spread).clip(low, high)
             if slope and np.isfinite(line).all() and alike(line, found):
-                return _Curve(at, found, scale, slope, (low, high))
+                return _Interpolant(at, found, scale, slope, (low, high))
     is_smooth = curves and len(y) > _FEWEST and 2 * len(np.unique(y)) > len(y)
-    return _Curve(*curves[0]) if is_smooth else None
+    return _Interpolant(*curves[0]) if is_smooth else None
 
 
 def information(values: Floats) -> float:

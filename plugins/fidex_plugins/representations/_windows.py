@@ -24,7 +24,7 @@ _PLACES = (
 )
 
 
-class Grid(NamedTuple):
+class Tiling(NamedTuple):
     """The windows of one shape, in cells: every pair of a top and a left."""
 
     tops: list[int]
@@ -60,7 +60,7 @@ class Windows:
             is_fine = shape == _FINE or sides == (1, 1)
             starts = (_starts(n, s, is_fine) for n, s in zip(cells, sides, strict=True))
             measures = levels if is_fine else (*levels, *_EDGES, *_SPREAD)
-            grids[sides] = Grid(*starts, *sides, measures)  # type: ignore[call-arg, arg-type]
+            grids[sides] = Tiling(*starts, *sides, measures)  # type: ignore[call-arg, arg-type]
         self._grids, (ys, xs) = list(grids.values()), (edges.tolist() for edges in self._edges)
         self.boxes, self.measures = list[Window](), list[tuple[int, str, str]]()
         for tops, lefts, down, across, measures in self._grids:

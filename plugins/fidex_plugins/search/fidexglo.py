@@ -41,7 +41,7 @@ from fidex_plugins.search.running.tasks import Task, advance, plan
 from fidex_plugins.search.strategies.problem import Problem
 from fidex_plugins.search.strategies.selection import select
 from fidex_plugins.search.summary.planning import best_list
-from fidex_plugins.search.summary.search import Limits, Sides
+from fidex_plugins.search.summary.search import ListLimits, Sides
 
 __all__ = ["FidexGlo"]
 
@@ -139,7 +139,7 @@ class FidexGlo(SearchOptions, RuleExtractor):
         sides = Sides.of(reference.labels, wanted)
         rules = self._cover_within(reference, binned, set(sides.classes), max_rules)
         if rules is None:
-            limits = Limits(max_rules, np.inf, np.inf, self.max_iterations, self.min_covering)
+            limits = ListLimits(max_rules, np.inf, np.inf, self.max_iterations, self.min_covering)
             rules, default = best_list(reference, binned, sides, limits)
         else:
             default = sides.defaults[0]

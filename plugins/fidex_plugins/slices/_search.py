@@ -6,7 +6,7 @@ import numpy as np
 
 from fidex_core import Condition, Reference, Rule
 from fidex_plugins.search.kernels.boxes import Array
-from fidex_plugins.search.summary.means import Found, MeanSearch
+from fidex_plugins.search.summary.means import MeanBox, MeanSearch
 from fidex_plugins.search.summary.rounding import roundly_binned
 
 # Two slices share at most this much of the smaller. A row of an earlier slice weighs ever more
@@ -67,7 +67,7 @@ def changes(
 
 def _peak(
     search: MeanSearch, features: Sequence[int], values: Array, weights: Array
-) -> Found | None:
+) -> MeanBox | None:
     """The best rule, or for as long as that is wide, one that has a clearly higher mean still."""
     found = search.best(values, weights, _price(features, values), is_noisy=True)
     while found and found.cover.mean() > _WIDE and np.ptp(inside := values[found.cover]):
@@ -78,7 +78,7 @@ def _peak(
     return found
 
 
-def _change(search: MeanSearch, values: Array, price: float) -> Found | None:
+def _change(search: MeanSearch, values: Array, price: float) -> MeanBox | None:
     """Several conditions must say more together than apart, or else they are several changes."""
     found = search.best(values, price=price)
     if found is None or found.box.length == 1:

@@ -17,7 +17,7 @@ from fidex_core import Explainer, ModelError, OptionError
 from fidex_plugins.capabilities import DenseLayers, Layer, Retrainable
 from fidex_plugins.extractors.oas import OAS
 from fidex_plugins.models.binned import BinnedMLPClassifier
-from fidex_plugins.oas.network import Network, run
+from fidex_plugins.oas.network import DenseNetwork, run
 from fidex_plugins.postprocessors.cdrp import CDRP
 from tests.plugins.oas.networks import IRIS_X, IRIS_Y, random_layers
 
@@ -39,7 +39,7 @@ def probabilities(layers, inputs):
 def check_layers_and_retraining(model, X, native):
     """`native(model)` gives the library's own probabilities for X."""
     reference = Explainer(model, X).reference
-    network, before = Network.of(reference), native(model)
+    network, before = DenseNetwork.of(reference), native(model)
     np.testing.assert_allclose(probabilities(network.layers, network.inputs), before, atol=1e-4)
     shaken = [Layer(0.5 * x.weights, x.bias + 0.1, x.activation) for x in network.layers]
     other, predictor = reference.capability(Retrainable).with_layers(shaken)
@@ -68,7 +68,7 @@ def test_scikit_learn_layers_equal_the_model(front, y):
 def test_cuts_are_where_the_discretizer_steps_in_raw_units(dtype):
     X = IRIS_X.astype(dtype)
     model = make_pipeline(pre.StandardScaler(), discretizer(encode="ordinal"), small_mlp())
-    cuts = Network.of(Explainer(model.fit(X, IRIS_Y), X).reference).wiring.cuts
+    cuts = DenseNetwork.of(Explainer(model.fit(X, IRIS_Y), X).reference).wiring.cuts
     on_cuts = np.column_stack([cuts[j] for j in range(4)])
     assert (model[:-1].transform(on_cuts.astype(dtype)).T == [0, 1]).all()
     assert (model[:-1].transform(np.nextafter(on_cuts, np.inf).astype(dtype)).T == [1, 2]).all()
@@ -149,7 +149,7 @@ def test_other_torch_modules_are_no_dense_layers(module):
 
 
 def test_the_binned_classifier_is_the_papers(iris_model, iris):
-    inputs = Network.of(iris.reference).inputs
+    inputs = DenseNetwork.of(iris.reference).inputs
     assert inputs.sum(axis=0).tolist() == [52, 56, 42, 47, 47, 56, 50, 58, 42, 50, 52, 48]
     assert [weights.shape for weights in iris_model.coefs_] == [(12, 4), (4, 3)]
     assert iris_model.score(IRIS_X, IRIS_Y) > 0.95

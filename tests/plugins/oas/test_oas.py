@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from fidex_core import Explainer, FidexWarning, ModelError, OptionError, RuleSet
 from fidex_plugins.capabilities import Layer
 from fidex_plugins.extractors.oas import OAS
-from fidex_plugins.oas.space import Draft, Space
+from fidex_plugins.oas.space import BinSpace, Draft
 from fidex_plugins.oas.verdicts import judged
 from tests.plugins.oas.networks import (
     IRIS_X,
@@ -67,7 +67,7 @@ def test_certificates_on_continuous_inputs_hold_far_outside_the_rows(activation)
     for seed in range(5):
         network = PlainNetwork(random_layers(seed, (2, 3, 2, 3), activation, "softmax"))
         explainer = Explainer(network, random.normal(size=(80, 2)))
-        space, said = Space(explainer.reference, 5), answers(explainer, probes)
+        space, said = BinSpace(explainer.reference, 5), answers(explainer, probes)
         boxes = list(product([1, 2, 4, 8, 16, 3, 14, 24], repeat=2))
         drafts = [Draft(box, label, is_empirical=True) for box in boxes for label in range(3)]
         for rule in judged(explainer.reference, space, drafts):

@@ -15,7 +15,7 @@ from fidex_plugins.capabilities import Layer
 from fidex_plugins.diagnosis import plot_hidden_outputs
 from fidex_plugins.extractors.fidexglo import FidexGlo
 from fidex_plugins.extractors.oas import OAS
-from fidex_plugins.oas.network import Network
+from fidex_plugins.oas.network import DenseNetwork
 from fidex_plugins.oas.training import fit_gates, train
 from fidex_plugins.postprocessors.cdrp import CDRP
 from fidex_plugins.postprocessors.clarification import Clarification
@@ -66,7 +66,7 @@ def test_a_gate_step_follows_the_slope_of_equation_2():
 
 
 def test_clarifying_towards_true_labels_is_more_training(iris):
-    network = Network.of(iris.reference)
+    network = DenseNetwork.of(iris.reference)
     trained = train(network.layers, network.inputs, IRIS_Y, c=1.6, **QUICK)
     model = iris.extract(Clarification(OAS(), labels="true", **QUICK)).artifacts["model"]
     np.testing.assert_allclose(model.coefs_[0], trained[0].weights)
@@ -83,7 +83,7 @@ def test_clarification_hands_over_a_copy_and_reports_on_both_models(iris, iris_m
     assert report.fidelity == shares["fidelity_to_original"] == original.score(IRIS_X, said)
     assert report.stand_in_fidelity == shares["fidelity_to_retrained"] == model.score(IRIS_X, said)
 
-    hidden = expit(Network.of(iris.reference).inputs @ model.coefs_[0] + model.intercepts_[0])
+    hidden = expit(DenseNetwork.of(iris.reference).inputs @ model.coefs_[0] + model.intercepts_[0])
     undecided = (hidden >= 0.3) & (hidden <= 0.7)
     after, before = (rules.details[f"hidden_outputs{x}"]["undecided"] for x in ("", "_before"))
     assert undecided.mean() == after < before / 3
@@ -115,7 +115,7 @@ def test_cdrp_drops_exactly_the_rules_on_closed_gates_and_repair_restores_covera
     rules = iris.extract(OAS())
     pruned = iris.extract(CDRP(OAS(), threshold=0.15, repair=False))
     gates = [list(entry["inputs"].values()) for entry in pruned.details["cdrp"]["gates"]]
-    inputs = Network.of(iris.reference).inputs.astype(bool)
+    inputs = DenseNetwork.of(iris.reference).inputs.astype(bool)
 
     def is_open(condition, label):
         j = int(condition.feature[1])

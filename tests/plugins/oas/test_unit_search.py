@@ -5,7 +5,7 @@ import pytest
 
 from fidex_plugins.oas.bins import members
 from fidex_plugins.oas.cover import greedy_cover, minimal_cover
-from fidex_plugins.oas.rewriting import Form
+from fidex_plugins.oas.rewriting import NormalForm
 from fidex_plugins.oas.space import Budget, OverBudget
 from fidex_plugins.oas.units import confirm_rules
 
@@ -15,7 +15,7 @@ def ample():
 
 
 def regions(groups, bias):
-    form = Form(list(map(len, groups)), ample())
+    form = NormalForm(list(map(len, groups)), ample())
     return list(map(form.region, confirm_rules(groups, bias, ample())))
 
 
@@ -73,11 +73,11 @@ def test_an_exponential_unit_stops_at_the_budget(nodes, rules, limit):
 
 def test_conjunction_drops_inconsistent_and_subsumed_rules():
     left, right = [0b000_100, 0b110_110], [0b000_011, 0b100_000]
-    assert Form([3, 3], ample()).conjoin(left, right) == [0b100_100]
+    assert NormalForm([3, 3], ample()).conjoin(left, right) == [0b100_100]
 
 
 def test_the_literal_form_keeps_both_spellings_and_a_positive_erases_negations():
-    form = Form([3], ample(), is_literal=True)
+    form = NormalForm([3], ample(), is_literal=True)
     spellings = form.most_general(form.spellings(0b110))
     assert list(map(form.literals, spellings)) == [0b001_000, 0b000_110]
     not_high = list(form.spellings(0b100))

@@ -12,7 +12,7 @@ from fidex_plugins.search.binning.binned import binned_for
 from fidex_plugins.search.kernels.bitsets import as_mask
 from fidex_plugins.search.options import SearchOptions
 from fidex_plugins.search.summary.fitting import BoxFitter
-from fidex_plugins.search.summary.lists import Entry, Rows, RuleList
+from fidex_plugins.search.summary.lists import ListedBox, Rows, RuleList
 from tests.plugins.search.problems import mixed
 
 X = pd.DataFrame(np.random.default_rng(0).uniform(0, 100, (1500, 4)), columns=list("abcd"))
@@ -129,7 +129,7 @@ def test_an_edited_list_counts_as_a_plain_one_does(seed):
     rules = RuleList(Rows(labels, counted, is_real, 3), [], 0)
     for step in range(12):
         box = fitter.grown(rng.normal(size=len(labels)).astype(np.float32), step, 2, 0.1)
-        entry, place = Entry(box, int(rng.integers(2))), int(rng.integers(len(rules) + 1))
+        entry, place = ListedBox(box, int(rng.integers(2))), int(rng.integers(len(rules) + 1))
         longer = rules.spliced(place, place, entry)
         change = right(longer.entries).astype(int) - right(rules.entries)
         gains = rules.rows.gains(entry.label, rules.reach[place], rules.right[place], 0.0)

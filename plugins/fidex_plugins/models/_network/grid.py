@@ -12,7 +12,7 @@ from fidex_plugins.models._network.feeding import View
 _BLOCK_CELLS = 1 << 20
 
 
-class Grid(NamedTuple):
+class Quantizer(NamedTuple):
     """Moves each value to the nearest of `first + k * width`, for k from 0 to `steps`."""
 
     first: Floats | float
@@ -20,7 +20,7 @@ class Grid(NamedTuple):
     steps: int
 
     @classmethod
-    def fit(cls, numbers: NDArray[Any], view: View, steps: int) -> "Grid":
+    def fit(cls, numbers: NDArray[Any], view: View, steps: int) -> "Quantizer":
         """A grid over the range of `numbers`, on which 8-bit pixels and small counts lie."""
         if is_8_bit(numbers) and (view.is_image or steps == 255):
             return cls(0.0, np.ceil(255 / steps), steps)

@@ -27,7 +27,7 @@ from fidex_plugins.models._base import BasePredictor, Floats, Index, several_out
 from fidex_plugins.models._network import feeding, reading
 from fidex_plugins.models._network.arithmetic import apply, exact_cuts
 from fidex_plugins.models._network.feeding import CHANNEL_AXES, Shape, View
-from fidex_plugins.models._network.grid import Grid, is_8_bit
+from fidex_plugins.models._network.grid import Quantizer, is_8_bit
 from fidex_plugins.models._network.reading import Outputs, Reading, in_batches
 from fidex_plugins.models.staircase import Staircase
 
@@ -302,7 +302,7 @@ class NetworkPredictor(BasePredictor):
             "adapter options scale, mean and deviation."
         ]
 
-    def _graft(self, is_wanted: bool) -> tuple[Grid, float, int]:
+    def _graft(self, is_wanted: bool) -> tuple[Quantizer, float, int]:
         """The grid to graft, the share of sampled rows that keep their label, and their count.
 
         Unless it `is_wanted` by the user, a coarse one is not used, and so needs no warning.
@@ -313,7 +313,7 @@ class NetworkPredictor(BasePredictor):
         # A table's columns may be skewed, so that most rows crowd into a few of 255 steps.
         ladder = [self._n_steps] if self._n_steps else [255] if self._view.is_image else [255, 4095]
         for steps in ladder:
-            grid = Grid.fit(numbers, self._view, steps)
+            grid = Quantizer.fit(numbers, self._view, steps)
             moved = np.where(is_number, apply(grid.layer(self._float), values), values)
             said = self._run(sample.with_values(moved), self._reading.outputs)
             agreement = float(self._is_kept(said, expected).mean())

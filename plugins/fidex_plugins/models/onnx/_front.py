@@ -34,7 +34,7 @@ class Origin(NamedTuple):
 
 
 @dataclass
-class Tracer:
+class GraphTracer:
     """Follows a row's values through the nodes. `categories` gathers those that encoders know.
 
     `widths` holds how many values each tensor has for a row, where that is known.
@@ -45,7 +45,7 @@ class Tracer:
     widths: Mapping[str, int] | None = None
     categories: dict[int, list[Any]] = field(default_factory=dict)
 
-    def follow(self, orders: Mapping[str, Index], nodes: Sequence[onnx.NodeProto]) -> "Tracer":
+    def follow(self, orders: Mapping[str, Index], nodes: Sequence[onnx.NodeProto]) -> "GraphTracer":
         """Fill in the `origins` of each tensor, from the features that each input holds."""
         self.origins = {n: [Origin(frozenset([int(j)])) for j in orders[n].flat] for n in orders}
         for node in nodes:
@@ -163,7 +163,7 @@ class Front:
         found = self.run(Session(graph.part(nodes, names), name), one) if names else {}
         widths = {tensor: values.shape[1] for tensor, values in found.items()}
         categorical = {j for j, f in enumerate(rows.schema.features) if f.kind == "category"}
-        traced = Tracer(graph, categorical, widths).follow(self.orders, nodes).origins[name]
+        traced = GraphTracer(graph, categorical, widths).follow(self.orders, nodes).origins[name]
         sample = self.run(self._session, one)[name]
         origins = _of_width(traced, sample.shape[1], "its first steps", [traced])
         self.dtype = np.float64 if sample.dtype == np.float64 else np.float32

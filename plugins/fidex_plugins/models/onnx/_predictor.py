@@ -21,12 +21,12 @@ from fidex_plugins.models._network.predictor import Cuts, NetworkPredictor
 from fidex_plugins.models._network.reading import Outputs
 from fidex_plugins.models._trees.nodes import cuts_of
 from fidex_plugins.models.onnx._dense import read_layers
-from fidex_plugins.models.onnx._front import Front, Tracer
+from fidex_plugins.models.onnx._front import Front, GraphTracer
 from fidex_plugins.models.onnx._graft import graft
 from fidex_plugins.models.onnx._graph import Port, attributes, load
 from fidex_plugins.models.onnx._recognise import find_staircase
 from fidex_plugins.models.onnx._session import Feeds, Session
-from fidex_plugins.models.onnx._trees import OPERATORS, Given, Operator, with_link
+from fidex_plugins.models.onnx._trees import OPERATORS, Operator, OperatorTrees, with_link
 
 _LOGISTIC = 2  # as the post_transform of TreeEnsemble
 
@@ -66,7 +66,7 @@ class ONNXPredictor(NetworkPredictor):
         """Its `inputs`, with what the graph says of a table's columns."""
         orders, names = self._split(np.arange(count)), [port.name for port in self._ports]
         text = {int(j): () for port in self._ports if port.is_text for j in orders[port.name].flat}
-        known = Tracer(self._graph).follow(orders, self._graph.model.graph.node).categories
+        known = GraphTracer(self._graph).follow(orders, self._graph.model.graph.node).categories
         categories: dict[int, Sequence[Any]] = {**text, **known}
         if len(names) == 1:
             return replace(self.inputs, categories=categories)
@@ -193,7 +193,7 @@ class ONNXPredictor(NetworkPredictor):
         answers, scores = self.predict_and_score(rows)
         number = answers if self._is_regressor else None if scores is None else scores[:, -1]
         trees = with_link(trees, front.columns.transform(rows), number)
-        return front.columns.carry(Given(trees), TreeEnsemble)
+        return front.columns.carry(OperatorTrees(trees), TreeEnsemble)
 
     def _ends_in_sigmoid(self, output: str) -> bool:
         node = self._graph.source(output)

@@ -27,7 +27,7 @@ _HEADS = {*RESHAPING, "Cast", "Exp", "Sigmoid", "Softmax", "ArgMax", "ZipMap"}
 
 
 @dataclass
-class Given(TreeEnsemble):
+class OperatorTrees(TreeEnsemble):
     """Trees that read the columns of their operator."""
 
     found: Trees

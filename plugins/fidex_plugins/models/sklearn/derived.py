@@ -15,7 +15,7 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from fidex_core import Column, Table, as_model_error
 from fidex_plugins._dependence import Floats, alike, dependence
-from fidex_plugins.models.sklearn.steps import Columns, Tracer, raw_columns
+from fidex_plugins.models.sklearn.steps import Columns, StepTracer, raw_columns
 from fidex_plugins.representations.derived import Formula, read
 
 _ROWS_PROBED = 500
@@ -23,16 +23,16 @@ _ROWS_PROBED = 500
 
 def derive(steps: Sequence[Any], rows: Table) -> dict[str, Any]:
     """The settings of the "derived" representation."""
-    walk, raw = _Walk(steps, rows), rows.schema.names
+    walk, raw = _FormulaTracer(steps, rows), rows.schema.names
     some = rows.take(slice(None, None, 1 + len(rows) // _ROWS_PROBED))
-    sources = dependence(lambda moved: _Walk(steps, moved).values, some)
+    sources = dependence(lambda moved: _FormulaTracer(steps, moved).values, some)
     tried = [(rows, walk.values)]
     # Code often has a way of its own with a zero, a gap or a far number, which no row may show.
     for is_odd in np.eye(len(raw), dtype=bool)[sources.any(axis=0)]:
         for cell in 0, np.nan, -1e6, 1e9:
             odd = some.with_values(np.where(is_odd, cell, some.values[:5]))
             with suppress(Exception):
-                tried.append((odd, _Walk(steps, odd).values))
+                tried.append((odd, _FormulaTracer(steps, odd).values))
     formulas, unstored, places = {}, {}, dict[str, int]()
     for k, (name, step, formula) in enumerate(walk.made):
         own, cells = np.flatnonzero(sources[k]), walk.values[:, [k]]
@@ -51,10 +51,10 @@ def derive(steps: Sequence[Any], rows: Table) -> dict[str, Any]:
 
 def _computed(steps: Sequence[Any], like: Table, places: list[int], rows: Table) -> Floats:
     like = like.knowing(dict(enumerate(feature.categories for feature in rows.schema.features)))
-    return _Walk(steps, like.with_values(rows.values)).values[:, places]
+    return _FormulaTracer(steps, like.with_values(rows.values)).values[:, places]
 
 
-class _Walk(Tracer):
+class _FormulaTracer(StepTracer):
     """Takes each number that an untraceable step gives for one more feature, after the raw ones."""
 
     def __init__(self, steps: Sequence[Any], rows: Table) -> None:

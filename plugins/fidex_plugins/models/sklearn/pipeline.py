@@ -23,7 +23,7 @@ from fidex_plugins.models._estimator import (
 from fidex_plugins.models._function import adapt_anything
 from fidex_plugins.models.sklearn.composite import Behind, Composite
 from fidex_plugins.models.sklearn.derived import derive
-from fidex_plugins.models.sklearn.steps import VECTORIZERS, Tracer, active, raw_columns, widened
+from fidex_plugins.models.sklearn.steps import VECTORIZERS, StepTracer, active, raw_columns, widened
 
 
 def adapt_pipeline(model: Any, categories: Any = None) -> Predictor:
@@ -41,7 +41,8 @@ class PipelinePredictor(Composite):
         super().__init__(model)
         self._steps = active(model.steps[:-1])
         self._last = adapt(model.steps[-1][1], options=options)
-        inputs, tracer = _taken_by(self._steps[0]) if self._steps else self._last.inputs, Tracer()
+        inputs = _taken_by(self._steps[0]) if self._steps else self._last.inputs
+        tracer = StepTracer()
         if inputs.count:
             columns = tracer.chain(self._steps, raw_columns(inputs.count, None), None)
             if not all(column.hidden_by for column in columns):
@@ -89,7 +90,7 @@ class PipelinePredictor(Composite):
             width, sample = self.inputs.count or last.count or 1, None
         else:
             width, sample = len(rows.schema), self.native(rows.take(slice(5)))
-        tracer = Tracer(None if rows is None else rows.schema)
+        tracer = StepTracer(None if rows is None else rows.schema)
         with unnamed_columns_allowed(), np.errstate(all="ignore"):
             columns = tracer.chain(self._steps, raw_columns(width, sample), sample)
         count = last.count or (1 if rows is None else self._run(rows.take(slice(1))).shape[1])

@@ -64,7 +64,7 @@ def widened(columns: Columns, width: int) -> Columns:
     return columns * width if _is_hidden(columns) else columns
 
 
-class Tracer:
+class StepTracer:
     """`kinds` gathers what the steps say of the raw features, whose `schema` may be unknown."""
 
     def __init__(self, schema: Schema | None = None) -> None:

@@ -34,10 +34,10 @@ def adapt_trees(model: Any) -> Predictor:
         return _Histograms(model)
     if isinstance(model, _BOOSTING):
         return _Boosting(model)
-    return _Votes(model) if isinstance(model, ensemble.AdaBoostClassifier) else _Forest(model)
+    return _Votes(model) if isinstance(model, ensemble.AdaBoostClassifier) else _MeanOfTrees(model)
 
 
-class _Forest(TreePredictor):
+class _MeanOfTrees(TreePredictor):
     """The mean of trees that test `float32(x) <= threshold`. One tree is a forest too."""
 
     def __init__(self, model: Any) -> None:
@@ -47,7 +47,7 @@ class _Forest(TreePredictor):
         self._sizes = [member.tree_.node_count for member in self._members]
         self.inputs = replace(self.inputs, numeric=range(model.n_features_in_))
         self._outputs = range(self._members[0].n_outputs_)
-        self._takes_likeliest = type(self) is _Forest
+        self._takes_likeliest = type(self) is _MeanOfTrees
 
     def _features(self) -> Index:
         features = [member.tree_.feature for member in self._members]
@@ -101,7 +101,7 @@ class _Forest(TreePredictor):
         return np.concatenate([getattr(member.tree_, field) for member in self._members])
 
 
-class _Votes(_Forest):
+class _Votes(_MeanOfTrees):
     """AdaBoost, in which each tree gives its weight to one class."""
 
     def sums(self) -> Sums:
@@ -113,7 +113,7 @@ class _Votes(_Forest):
         return Sums(votes, 0, partial(scaled, expit, 2, weights.sum()), slack=slack)
 
 
-class _Boosting(_Forest):
+class _Boosting(_MeanOfTrees):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         if not isinstance(model.init_, str | DummyClassifier | DummyRegressor):

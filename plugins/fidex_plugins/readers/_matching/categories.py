@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fidex_core import DataError, Inputs, listing, warn
-from fidex_plugins.readers._matching.cells import Cells, Request
+from fidex_plugins.readers._matching.cells import Cells, FileRequest
 from fidex_plugins.readers._matching.numbers import NumberFormat, advice, need_decimal_commas
 from fidex_plugins.readers._words import GAPS, LOWER_GAPS, loose, tidy
 
@@ -109,7 +109,7 @@ def match_labels(
     class_names: Sequence[str] | None = None,
 ) -> NDArray[Any] | None:
     """Labels that spell a class or its name become that class. None if no order is known."""
-    request = Request.of(flags, Inputs())
+    request = FileRequest.of(flags, Inputs())
     if not classes:
         return _as_values(Cells("labels", pd.Series(labels), request, False).without_marks())
     codes, found = pd.factorize(labels, use_na_sentinel=False)

@@ -19,7 +19,7 @@ _SAMPLE = 1000
 
 
 @dataclass(frozen=True)
-class Request:
+class FileRequest:
     """The model's columns, the `schema` of saved rules or of the file read before, and the flags.
 
     A further file need not have the label column, nor the columns to ignore.
@@ -39,7 +39,7 @@ class Request:
     column_types: Mapping[str, str] | None = None
 
     @classmethod
-    def of(cls, flags: Mapping[str, Any], *about: Any) -> "Request":
+    def of(cls, flags: Mapping[str, Any], *about: Any) -> "FileRequest":
         return cls(*about, **{k: v for k, v in flags.items() if k in cls.__dataclass_fields__})
 
     @property
@@ -59,7 +59,7 @@ class Cells:
 
     name: str
     values: pd.Series
-    request: Request
+    request: FileRequest
     is_text: bool
 
     def without_marks(self) -> "Cells":

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from fidex_core import DataError, listing, warn
-from fidex_plugins.readers._matching.cells import Request
+from fidex_plugins.readers._matching.cells import FileRequest
 from fidex_plugins.readers._matching.numbers import advice
 from fidex_plugins.readers._words import loose
 
@@ -27,7 +27,7 @@ class Choice(NamedTuple):
     types: dict[int | None, str]
 
 
-def of_frame(frame: pd.DataFrame, is_text: bool, request: Request) -> tuple[list[str], Choice]:
+def of_frame(frame: pd.DataFrame, is_text: bool, request: FileRequest) -> tuple[list[str], Choice]:
     """A separator at the end of each line makes an empty column, which is none of the table's."""
     header = [str(n) if str(n).strip() else _UNNAMED.format(j) for j, n in enumerate(frame)]
 
@@ -44,7 +44,7 @@ def of_frame(frame: pd.DataFrame, is_text: bool, request: Request) -> tuple[list
     return header, choose(header, len(header), request)
 
 
-def choose(header: Sequence[str] | None, width: int, request: Request) -> Choice:
+def choose(header: Sequence[str] | None, width: int, request: FileRequest) -> Choice:
     """With no `header`, flags give the positions of columns, from 0."""
     if header is None:
         find: Finder = {str(j): j % width for j in range(-width, width)}.get
@@ -79,7 +79,7 @@ def choose(header: Sequence[str] | None, width: int, request: Request) -> Choice
     return Choice(*chosen, target, types)
 
 
-def _finder(header: Sequence[str], request: Request) -> Finder:
+def _finder(header: Sequence[str], request: FileRequest) -> Finder:
     """Finds a column by its exact name, or else whatever its case and spacing."""
     spelling, exact, alike = request.inputs.spelling, defaultdict(list), defaultdict(list)
     for j, name in enumerate(header):
@@ -95,7 +95,9 @@ def _finder(header: Sequence[str], request: Request) -> Finder:
     return find
 
 
-def _by_name(header: Sequence[str], find: Finder, free: list[int], request: Request) -> Features:
+def _by_name(
+    header: Sequence[str], find: Finder, free: list[int], request: FileRequest
+) -> Features:
     places = {name: find(name) for name in request.inputs.names or ()}
     features = [j for j in places.values() if j is not None]
     if absent := [name for name, j in places.items() if j is None]:
@@ -123,7 +125,7 @@ def _by_name(header: Sequence[str], find: Finder, free: list[int], request: Requ
     return features, [header[j] if spelling(header[j]) == name else name for name, j in pairs]
 
 
-def _in_order(header: Sequence[str], features: list[int], request: Request) -> Features:
+def _in_order(header: Sequence[str], features: list[int], request: FileRequest) -> Features:
     """The file has names, but the model knows its columns by position alone."""
     if features[:1] == [0] and header[0] == _UNNAMED.format(0):
         warn("The first column has no name, so it is taken for an index and left out.")
@@ -141,7 +143,7 @@ def _in_order(header: Sequence[str], features: list[int], request: Request) -> F
     return features, request.schema.names if request.schema else names
 
 
-def _by_position(features: list[int], request: Request) -> Features:
+def _by_position(features: list[int], request: FileRequest) -> Features:
     _check_count(list(map(str, features)), request, "position (-1 is the last column)")
     names = request.feature_names or (request.inputs.names if request.schema else None)
     if names is not None and len(names) != len(features):
@@ -149,7 +151,7 @@ def _by_position(features: list[int], request: Request) -> Features:
     return features, names
 
 
-def _check_count(columns: Sequence[str], request: Request, known_by: str) -> None:
+def _check_count(columns: Sequence[str], request: FileRequest, known_by: str) -> None:
     count = request.inputs.count
     if count is not None and len(columns) != count:
         shown = columns if len(columns) <= 6 else [*columns[:3], "...", *columns[-2:]]
@@ -160,7 +162,7 @@ def _check_count(columns: Sequence[str], request: Request, known_by: str) -> Non
         )
 
 
-def _check_is_header(header: Sequence[str], request: Request) -> None:
+def _check_is_header(header: Sequence[str], request: FileRequest) -> None:
     """With no names to compare, a first row of data would pass for a header and be lost."""
     named = [name for j, name in enumerate(header) if name != _UNNAMED.format(j)]
     width = request.inputs.count or max(1, len(named) - 1)

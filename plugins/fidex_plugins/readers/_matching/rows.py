@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from fidex_core import DataError, FileRows, Inputs, Schema
-from fidex_plugins.readers._matching.cells import Cells, Request
+from fidex_plugins.readers._matching.cells import Cells, FileRequest
 from fidex_plugins.readers._matching.columns import choose, of_frame
 from fidex_plugins.readers._matching.numbers import matches, need_decimal_commas
 from fidex_plugins.readers._matching.types import expected_type, typed
@@ -23,7 +23,7 @@ def match_rows(
     is_further_file: bool = False,
 ) -> FileRows:
     """Rows that are neither a frame nor an array stay as they are."""
-    request, X = Request.of(flags, inputs, schema, is_further_file), file.X
+    request, X = FileRequest.of(flags, inputs, schema, is_further_file), file.X
     is_array, tells_types = isinstance(X, np.ndarray), inputs.numeric or inputs.categories
     if is_array and X.dtype.names and X.ndim == 1:
         X = pd.DataFrame(X)
@@ -36,7 +36,7 @@ def match_rows(
     return _from_partitions(file, request) if hasattr(X, "map_partitions") else file
 
 
-def _from_array(file: FileRows, request: Request) -> FileRows:
+def _from_array(file: FileRows, request: FileRequest) -> FileRows:
     array = file.X.tocsr() if sparse.issparse(file.X) else file.X
     if array.ndim < 2 or 0 in array.shape:
         raise DataError(
@@ -67,7 +67,7 @@ def _checked(names: Sequence[str] | None, width: int) -> Sequence[str] | None:
     return names
 
 
-def _from_frame(file: FileRows, request: Request) -> FileRows:
+def _from_frame(file: FileRows, request: FileRequest) -> FileRows:
     frame = file.X
     if not len(frame):
         raise DataError("The file has no rows.")
@@ -113,7 +113,7 @@ def _check_points(columns: Iterable[Cells]) -> None:
         )
 
 
-def _from_partitions(file: FileRows, request: Request) -> FileRows:
+def _from_partitions(file: FileRows, request: FileRequest) -> FileRows:
     """Known categories of text, as the names of folders give them, are typed like a text file."""
     if request.missing or request.column_types:
         raise DataError("--missing and --column-type are for one file. These keep their own types.")

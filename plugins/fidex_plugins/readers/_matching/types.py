@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from fidex_core import warn
 from fidex_plugins.readers._matching import dates
 from fidex_plugins.readers._matching.categories import BOOLEANS, as_categories
-from fidex_plugins.readers._matching.cells import CODE, Cells, Request
+from fidex_plugins.readers._matching.cells import CODE, Cells, FileRequest
 from fidex_plugins.readers._matching.numbers import advice, matches
 from fidex_plugins.readers._words import GAPS, LOWER_GAPS
 
@@ -21,7 +21,7 @@ _PADDED = r"^['\p{Pi}\s].*\S|\S\s+$"  # with spaces, or quotes that were not tak
 _BOOLEANS_AND_BITS = BOOLEANS | {"1": True, "0": False}
 
 
-def expected_type(place: int, request: Request) -> str | None:
+def expected_type(place: int, request: FileRequest) -> str | None:
     """What the model says of the feature at `place`, or else saved rules or the first file."""
     inputs = request.inputs
     if not all(map(pd.isna, inputs.categories.get(place, ()))):

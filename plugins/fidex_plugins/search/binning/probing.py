@@ -17,7 +17,7 @@ _NOISE = 1e-4
 _MOST_WITNESSES = 64
 
 
-class _Group(NamedTuple):
+class _TestGroup(NamedTuple):
     """Changing `idle[start:stop]` of one row, after those before them, moves its answer."""
 
     row: int
@@ -49,13 +49,13 @@ class GroupTests:
             # One row with scores shows nearly all features. A label shows the one that tips it.
             wanted = self._witnesses if answers.shape[1] > 1 else _MOST_WITNESSES
             groups = [
-                _Group(i, 0, len(self.idle), answers[i], new_answers[moved[i]], False)
+                _TestGroup(i, 0, len(self.idle), answers[i], new_answers[moved[i]], False)
                 for i in range(min(len(moved), wanted, len(self.idle)))
             ]
             self._witnesses = min(self._witnesses * (1 + bool(groups)), _MOST_WITNESSES)
             self.idle = self.idle[~self._read_in(groups, rows, others)]
 
-    def _read_in(self, groups: list[_Group], rows: Array, others: Array) -> Array:
+    def _read_in(self, groups: list[_TestGroup], rows: Array, others: Array) -> Array:
         is_read = np.zeros(len(self.idle), dtype=bool)
         while groups:
             wide = [group for group in groups if group.stop - group.start > 1]
@@ -73,8 +73,8 @@ class GroupTests:
         return is_read
 
     def _split(
-        self, groups: list[_Group], rows: Array, others: Array, is_read: Array
-    ) -> list[_Group]:
+        self, groups: list[_TestGroup], rows: Array, others: Array, is_read: Array
+    ) -> list[_TestGroup]:
         ends = [_ends(group.start, group.stop) for group in groups]
         of_row = [group.row for group, own in zip(groups, ends, strict=True) for _ in own[1:-1]]
         place = np.full(rows.shape[1], len(self.idle))
@@ -82,14 +82,14 @@ class GroupTests:
         is_changed = place < np.concatenate([own[1:-1] for own in ends])[:, None]
         answers = iter(self.ask(np.where(is_changed, others[of_row], rows[of_row])))
         self.budget -= len(of_row)
-        parts: list[_Group] = []
+        parts: list[_TestGroup] = []
         for group, own in zip(groups, ends, strict=True):
             path = np.array([group.before, *(next(answers) for _ in own[1:-1]), group.after])
             moves = _differ(path[:-1], path[1:])
             if not moves.any():  # steps that are each too small to see, but add up
                 is_read[group.start : group.stop] = True
             parts += (
-                _Group(group.row, own[k], own[k + 1], path[k], path[k + 1], not moves.all())
+                _TestGroup(group.row, own[k], own[k + 1], path[k], path[k + 1], not moves.all())
                 for k in np.flatnonzero(moves)
             )
         return parts

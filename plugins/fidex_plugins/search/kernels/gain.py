@@ -33,7 +33,7 @@ BY_FIDELITY, EVEN, PATIENT, MOST_PATIENT = range(4)
 MOST_LISTED, _LISTING_COST = 12, 0.03
 
 
-class Goal(NamedTuple):
+class Gain(NamedTuple):
     """How to score a step. Each sampled row stands for so many rows as its role has in `scales`."""
 
     scales: tuple[float, float, float]
@@ -64,7 +64,7 @@ def aim(grid: Grid, index: Index, seed: Seeds, scan: Scan) -> None:
 
 
 @inlined
-def _score(kept: int, goal: Goal) -> np.float32:
+def _score(kept: int, goal: Gain) -> np.float32:
     """Rows kept × the rise in log fidelity. Negative for a step that does not raise it."""
     wrong, (wrong_scale, fresh_scale, done_scale) = np.int32(kept & FIELD), goal.scales
     fresh, done = np.int32((kept >> FIELD_BITS) & FIELD), np.int32(kept >> 2 * FIELD_BITS)
@@ -89,7 +89,7 @@ def _score(kept: int, goal: Goal) -> np.float32:
 
 @inner
 def best_test(
-    grid: Grid, index: Index, sample: Sample, goal: Goal, dropout: Dropout, key: int, scan: Scan
+    grid: Grid, index: Index, sample: Sample, goal: Gain, dropout: Dropout, key: int, scan: Scan
 ) -> tuple[float, tuple[int, int, int]]:
     """The best test and its score, which is BARRED if none helps."""
     starts, histogram, kept, scores = index.slot_starts, sample.histogram, scan.kept, scan.scores
@@ -141,7 +141,7 @@ def best_test(
 
 @inner
 def _best_set(
-    counts: Array, own: int, goal: Goal, dropout: float, key: int, scan: Scan
+    counts: Array, own: int, goal: Gain, dropout: float, key: int, scan: Scan
 ) -> tuple[np.float32, int]:
     """Bar the categories of lowest fidelity, as many as pays."""
     n_mixed, n_present, kept = int64(0), 1, counts[own]

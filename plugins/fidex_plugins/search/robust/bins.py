@@ -33,7 +33,7 @@ class Bins:
         self, reference: Reference, positions: Sequence[int], row: Table, start: Sequence[Condition]
     ) -> None:
         rows, all_cuts = reference.rows, reference.hyperplanes().cuts
-        axes = [reference.cached((_Axis, j), partial(_axis, reference, j)) for j in positions]
+        axes = [reference.cached((_CutPoints, j), partial(_axis, reference, j)) for j in positions]
         self.positions = np.array(positions, dtype=np.intp)
         self._features = [row.schema.features[j] for j in positions]
         self.is_set = np.array([f.kind == "category" for f in self._features], dtype=bool)
@@ -110,7 +110,7 @@ class Bins:
         return [self._features[a].codes[category] for category in condition.categories or ()]
 
 
-class _Axis(NamedTuple):
+class _CutPoints(NamedTuple):
     """A feature's cuts, or else the codes of its common categories. `spread` picks a few."""
 
     points: Floats
@@ -118,7 +118,7 @@ class _Axis(NamedTuple):
     has_gaps: bool
 
 
-def _axis(reference: Reference, j: int) -> _Axis:
+def _axis(reference: Reference, j: int) -> _CutPoints:
     """Of the model's cuts between two neighbouring values, only the middle one is kept."""
     rows, cuts = reference.rows, reference.hyperplanes().cuts[j]
     column = rows.columns([j])[:, 0]
@@ -136,10 +136,10 @@ def _axis(reference: Reference, j: int) -> _Axis:
         ranks = counts.cumsum()[below[inner] - 1]
         by_rows = ranks.searchsorted(np.linspace(0, counts.sum(), _CUTS_BY_ROWS))
         spread = np.r_[by_rows, np.linspace(0, len(points) - 1, _CUTS_BY_VALUES).astype(int)]
-    return _Axis(points.astype(np.float64), spread, counts.sum() < len(column))
+    return _CutPoints(points.astype(np.float64), spread, counts.sum() < len(column))
 
 
-def _cuts_around(cell: float, axis: _Axis, all_cuts: Floats, values: Floats) -> Floats:
+def _cuts_around(cell: float, axis: _CutPoints, all_cuts: Floats, values: Floats) -> Floats:
     picked = np.concatenate([axis.spread, axis.points.searchsorted(cell) + _NEAR])
     cuts = axis.points[picked[(picked >= 0) & (picked < len(axis.points))]]
     # A value that no reference row has may need a cut that parts no reference rows.

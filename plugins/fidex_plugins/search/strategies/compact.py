@@ -95,7 +95,7 @@ def _grow(grower: Grower, seed: Seeds, greedy_steps: int, dropout: gain.Dropout,
             return True
 
         manner = patience if step < greedy_steps else gain.BY_FIDELITY
-        goal = gain.Goal(scales, done_weight, fidelity, enough, sizes[OF_WRONG], covering, manner)
+        goal = gain.Gain(scales, done_weight, fidelity, enough, sizes[OF_WRONG], covering, manner)
         score, test = gain.best_test(grid, index, sample, goal, dropout, mixed(key, step), scan)
         if score <= 0 and dropout != NO_DROPOUT:
             step += 1

@@ -10,8 +10,8 @@ import numpy as np
 
 from fidex_core import Rule
 from fidex_plugins.search.kernels.boxes import COLUMN, UNUSED, Array
-from fidex_plugins.search.summary.means import Found, MeanSearch
-from fidex_plugins.search.summary.search import Limits
+from fidex_plugins.search.summary.means import MeanBox, MeanSearch
+from fidex_plugins.search.summary.search import ListLimits
 from fidex_plugins.search.summary.training import TrainingRows
 
 # The share of a regressor's variance that a condition must explain, with no limit and within one.
@@ -25,7 +25,7 @@ _TRIES, _SWEEPS, _EXCHANGES = 4, 2, 30
 class Amounts:
     """A set is a list of places in `pool`."""
 
-    def __init__(self, search: MeanSearch, rows: TrainingRows, limits: Limits) -> None:
+    def __init__(self, search: MeanSearch, rows: TrainingRows, limits: ListLimits) -> None:
         self.search, self.limits = search, limits
         self.values, self.n_real = rows.labels, rows.n_real
         weights = np.where(np.arange(len(self.values)) < self.n_real, rows.real_weight, 1)
@@ -33,7 +33,7 @@ class Amounts:
         self.excess = self.weights * (self.values - self.weights @ self.values)
         part = _VARIANCE_IF_SIZED if limits.is_sized else _VARIANCE
         self.price = self.least_price = part * self.values.var()
-        self.pool: list[Found] = []
+        self.pool: list[MeanBox] = []
         # Of each box: its weight, conditions, cost to a reader, and covariance with the values.
         self._sizes = self._lengths = self._costs = self._with_values = np.empty(0)
         self._covariance = np.empty((0, 0))
@@ -66,7 +66,7 @@ class Amounts:
         explained = self._with_values[chosen] @ self._amounts(chosen)
         return float(explained - self.price * self._costs[chosen].sum())
 
-    def _propose(self, chosen: list[int], old: Found | None = None) -> None:
+    def _propose(self, chosen: list[int], old: MeanBox | None = None) -> None:
         """Pool short and long boxes of either sign, and the `old` one refitted or less a test."""
         left = self._left_over(chosen, self._amounts(chosen))
         if self.n_real == len(left):
@@ -80,7 +80,7 @@ class Amounts:
             for t in range(len(tests)):
                 self._add(self.search.found(self.search.fitter.box(np.delete(tests, t, 0))))
 
-    def _add(self, found: Found | None) -> None:
+    def _add(self, found: MeanBox | None) -> None:
         if found is None or found.cover[: self.n_real].sum() < self.limits.covering:
             return
         self.pool.append(found)

@@ -19,7 +19,7 @@ from fidex_plugins.search.summary.lists import RuleList
 from fidex_plugins.search.summary.means import MeanSearch
 from fidex_plugins.search.summary.planning import as_rules, checked_list
 from fidex_plugins.search.summary.rounding import roundly_binned
-from fidex_plugins.search.summary.search import Limits, Sides
+from fidex_plugins.search.summary.search import ListLimits, Sides
 from fidex_plugins.search.summary.training import TrainingRows, gather
 
 __all__ = ["Summary"]
@@ -121,7 +121,7 @@ class Summary(Options, RuleExtractor):
         rules = self._arranged(as_rules(reference, binned, found))
         return rules, reference.classes[found.default], notes
 
-    def _limits(self, count: int) -> Limits:
+    def _limits(self, count: int) -> ListLimits:
         """For so many classes with rules."""
         if self.max_rules is not None:
             size, each = self.max_rules, np.inf
@@ -132,7 +132,9 @@ class Summary(Options, RuleExtractor):
         each = np.inf if self.first_rule else each
         is_grouped, is_sized = not self.first_rule, bool(self.max_rules or self.max_conditions)
         most = self.max_conditions or usual
-        return Limits(size, most, each, self.max_length, self.min_covering, is_grouped, is_sized)
+        return ListLimits(
+            size, most, each, self.max_length, self.min_covering, is_grouped, is_sized
+        )
 
     def _arranged(self, rules: list[Rule]) -> list[Rule]:
         """The widest rules of a class first, and in each, the features that most rules cite."""

@@ -71,7 +71,7 @@ class _Workspace(NamedTuple):
     noise: Array
 
 
-class _Goal(NamedTuple):
+class _Payoff(NamedTuple):
     gains: Array
     signs: Array  # as bit sets, the rows with a positive gain, and those with a negative one
     length: int
@@ -129,7 +129,7 @@ class BoxFitter:
         """
         tests, signs = box.tests.copy(), np.array([bit_set(gains > 0), bit_set(gains < 0)])
         boldness, draw = self.rng.random(2).tolist()
-        goal = _Goal(gains, signs, length, float(price), 6**boldness, float(heat))
+        goal = _Payoff(gains, signs, length, float(price), 6**boldness, float(heat))
         _fit(self._work, goal, tests, seed, rounds, int(draw * 2**52))
         return self.box(tests)
 
@@ -169,7 +169,7 @@ def _measure(work: _Workspace, box: Array) -> tuple[int, float]:
 
 
 @lean_kernel
-def _fit(work: _Workspace, goal: _Goal, box: Array, seed: int, rounds: int, key: int) -> None:
+def _fit(work: _Workspace, goal: _Payoff, box: Array, seed: int, rounds: int, key: int) -> None:
     """Grow the box if there is a `seed`. Then take out each test in turn, and put in the best."""
     none = int64(UNUSED)
     for _ in range(2 * goal.length if seed != UNUSED else 0):
@@ -191,7 +191,7 @@ def _fit(work: _Workspace, goal: _Goal, box: Array, seed: int, rounds: int, key:
 
 @inner
 def _add_test(
-    work: _Workspace, goal: _Goal, box: Array, seed: int, old: int, is_free: bool, key: int
+    work: _Workspace, goal: _Payoff, box: Array, seed: int, old: int, is_free: bool, key: int
 ) -> int:
     """Add the test that gains most, if any is worth its price, and return its column.
 
@@ -254,7 +254,7 @@ def _add_test(
 
 
 @inner
-def _gather(work: _Workspace, goal: _Goal, sign: int, most: int, key: int) -> tuple[int, float]:
+def _gather(work: _Workspace, goal: _Payoff, sign: int, most: int, key: int) -> tuple[int, float]:
     """List about `most` covered rows of one sign. Returns how many, and the gain of all of them."""
     inside, wanted, gains = work.bitsets.inside, goal.signs[sign], goal.gains
     n_rows, count, total, w = 0, 0, 0.0, key % len(inside)
@@ -289,7 +289,7 @@ def _add_row(index: Index, row: int, gain: float, tally: Array) -> None:
 
 
 @inner
-def _set_costs(work: _Workspace, goal: _Goal, box: Array) -> None:
+def _set_costs(work: _Workspace, goal: _Payoff, box: Array) -> None:
     features, costs, price, cited = work.grid.features, work.costs, goal.price, 0
     for t in range(size_of(box)):
         costs[features[box[t, COLUMN]]] = 0

@@ -12,7 +12,7 @@ from fidex_plugins.search.kernels.boxes import Array
 from fidex_plugins.search.summary.fitting import Box
 
 
-class Entry(NamedTuple):
+class ListedBox(NamedTuple):
     """`fine` is what the box was last fitted with: see `Rows.gains`."""
 
     box: Box
@@ -74,7 +74,7 @@ class RuleList:
     list from there on would answer rightly.
     """
 
-    def __init__(self, rows: Rows, entries: Sequence[Entry], default: int) -> None:
+    def __init__(self, rows: Rows, entries: Sequence[ListedBox], default: int) -> None:
         self.rows, self.entries, self.default, words = rows, entries, default, len(rows.counted)
         self.labels = np.array([entry.label for entry in entries], dtype=np.int64)
         self.lengths = np.array([entry.box.length for entry in entries], dtype=np.int64)
@@ -96,7 +96,7 @@ class RuleList:
     def worths(self) -> Worths:
         return self.rows.worths(self._covers, self.labels, self.reach[:-1], self.right[1:])
 
-    def spliced(self, start: int, stop: int, *entries: Entry) -> "RuleList":
+    def spliced(self, start: int, stop: int, *entries: ListedBox) -> "RuleList":
         """With these in the place of the rules from `start` up to `stop`."""
         edited = [*self.entries[:start], *entries, *self.entries[stop:]]
         return RuleList(self.rows, edited, self.default)

@@ -25,7 +25,7 @@ _REFITS = 4
 _SAMPLE = 2048
 
 
-class Found(NamedTuple):
+class MeanBox(NamedTuple):
     """`cover` masks the rows. `worth` is the fall in squared error, less the price of the box."""
 
     box: Box
@@ -60,12 +60,12 @@ class MeanSearch:
         values: Array,
         weights: Array | None = None,
         price: float = 0.0,
-        start: Found | None = None,
+        start: MeanBox | None = None,
         tries: int = 12,
         length: int | None = None,
         base: float | None = None,
         is_noisy: bool = False,
-    ) -> Found | None:
+    ) -> MeanBox | None:
         """The rule with a higher mean inside that lowers the squared error most, if any does.
 
         Each condition costs `price`, in squared error. It is the best of `tries` new boxes, or the
@@ -95,12 +95,12 @@ class MeanSearch:
         box = rounded_box(self.reference, self.fitter, self.repeats, gains, box, fit.price)
         return self.found(box, fit.worth * spread**2)
 
-    def found(self, box: Box, worth: float = 0.0) -> Found:
+    def found(self, box: Box, worth: float = 0.0) -> MeanBox:
         cover = np.empty(len(self.binned.order), dtype=bool)
         cover[self.binned.order] = as_mask(box.cover)[: len(cover)]
-        return Found(box, cover, worth)
+        return MeanBox(box, cover, worth)
 
-    def conditions(self, found: Found) -> list[Condition]:
+    def conditions(self, found: MeanBox) -> list[Condition]:
         return next(decoded(self.binned, found.box.tests[None]))
 
     def _grown(

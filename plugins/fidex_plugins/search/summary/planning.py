@@ -11,7 +11,7 @@ from fidex_plugins.search.kernels.boxes import Array
 from fidex_plugins.search.summary.fitting import BoxFitter, rows_in
 from fidex_plugins.search.summary.lists import Rows, RuleList
 from fidex_plugins.search.summary.rounding import rounded_box
-from fidex_plugins.search.summary.search import Limits, ListSearch, Sides
+from fidex_plugins.search.summary.search import ListLimits, ListSearch, Sides
 from fidex_plugins.search.summary.training import TrainingRows
 
 # A condition must mend this share of a usual class, or of so many times its own if that is less.
@@ -28,7 +28,7 @@ _RISK = 0.05
 
 
 def best_list(
-    reference: Reference, binned: Binned, sides: Sides, limits: Limits
+    reference: Reference, binned: Binned, sides: Sides, limits: ListLimits
 ) -> tuple[list[Rule], int]:
     """The most faithful list for the binned rows, and its default class."""
     is_real = binned.order < len(reference.rows)
@@ -43,7 +43,7 @@ def best_list(
 
 
 def checked_list(
-    reference: Reference, binned: Binned, training: TrainingRows, sides: Sides, limits: Limits
+    reference: Reference, binned: Binned, training: TrainingRows, sides: Sides, limits: ListLimits
 ) -> RuleList:
     """A list that is found on most rows, cut to the rules that help on the rest, and tuned on all.
 

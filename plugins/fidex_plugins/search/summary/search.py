@@ -12,7 +12,7 @@ import numpy as np
 
 from fidex_plugins.search.kernels.boxes import Array
 from fidex_plugins.search.summary.fitting import Box, BoxFitter, rows_in
-from fidex_plugins.search.summary.lists import Entry, Rows, RuleList
+from fidex_plugins.search.summary.lists import ListedBox, Rows, RuleList
 
 # What a rule costs beside its conditions, in conditions.
 _RULE_COST = 1.0
@@ -28,7 +28,7 @@ _TUNING_ROUNDS = 4
 Fit = Callable[[Array, Box, float], Box]
 
 
-class Limits(NamedTuple):
+class ListLimits(NamedTuple):
     """`length` is the most conditions of a rule, and `covering` the fewest real rows it decides.
 
     In a grouped list, the rules of a class stand together, the default class has none, and each
@@ -68,7 +68,7 @@ class Sides(NamedTuple):
 class ListSearch:
     """A condition for class k must mend the weight `prices[k]`."""
 
-    def __init__(self, fitter: BoxFitter, sides: Sides, limits: Limits, prices: Array) -> None:
+    def __init__(self, fitter: BoxFitter, sides: Sides, limits: ListLimits, prices: Array) -> None:
         self.fitter, self.rng, self.sides, self.limits = fitter, fitter.rng, sides, limits
         self.prices, self.is_grouped = prices, limits.is_grouped
         self._is_wanted = np.isin(np.arange(len(prices)), sides.classes)
@@ -164,8 +164,8 @@ class ListSearch:
         return RuleList(rules.rows, entries, rules.default)
 
     def _fitted(
-        self, rows: Rows, entry: Entry, reach: Array, right: Array, fit: Fit
-    ) -> tuple[Entry, float]:
+        self, rows: Rows, entry: ListedBox, reach: Array, right: Array, fit: Fit
+    ) -> tuple[ListedBox, float]:
         """The rule, fitted to the rows that `reach` it, and its gain.
 
         A rule loses nothing by a row that the rest of the list gets wrong too, so it may take more
@@ -176,7 +176,7 @@ class ListSearch:
             box = fit(rows.gains(label, reach, right, fine), box, self.prices[label] * self._markup)
             worths = rows.worths(box.cover[None], [label], reach[None], right[None])
             if box.length and self._hold(worths.fidelity[0]):
-                return Entry(box, label, fine), worths.gain[0]
+                return ListedBox(box, label, fine), worths.gain[0]
             fine = 1.3 * fine + 0.1 if box.length else np.inf
         return entry, 0
 
@@ -203,7 +203,7 @@ class ListSearch:
             count = max((rules.reach[places, seed // 64] >> seed % 64 & 1).sum(), 1)
             place = places[count - 1 if self.rng.random() < 0.5 else self.rng.integers(count)]
             around = rules.reach[place], rules.right[place]
-            entry, gain = self._fitted(rows, Entry(self.fitter.empty, label), *around, fit)
+            entry, gain = self._fitted(rows, ListedBox(self.fitter.empty, label), *around, fit)
             is_good = gain > self.prices[label] * self._markup * entry.box.complexity
             misses -= not is_good or len(rules) >= self.limits.rules
             rules = rules.spliced(place, place, entry) if is_good else rules
