@@ -36,13 +36,13 @@ class _SharedProblem(WorkerPlugin):
         self.problem = problem
 
 
-def _advance_here(plugin_name: str, task: Task) -> Task:
-    return advance_for(_TIME_SLICE, get_worker().plugins[plugin_name].problem, task)
+def _advance_here(plugin_name: str, tasks: list[Task]) -> list[Task]:
+    return advance_for(_TIME_SLICE, get_worker().plugins[plugin_name].problem, tasks)
 
 
 @contextmanager
 def cluster_workers(problem: Problem, client: Any) -> Iterator[tuple[Any, Any]]:
-    """A function that submits a task, and one that warns or raises if none can end."""
+    """A function that submits tasks, and one that warns or raises if none can end."""
     with ExitStack() as stack:
         if not isinstance(client, Client):
             client = stack.enter_context(_connect(client))

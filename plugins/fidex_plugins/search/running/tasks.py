@@ -82,8 +82,12 @@ def advance(problem: Problem, task: Task, most: int = 256) -> Task:
     return Task(label, number, size, left, joined([boxes, found]), np.concatenate([counts, own]))
 
 
-def advance_for(seconds: float, problem: Problem, task: Task) -> Task:
-    deadline, task = time.monotonic() + seconds, advance(problem, task)
-    while len(task.left) and time.monotonic() < deadline:
-        task = advance(problem, task)
-    return task
+def advance_for(seconds: float, problem: Problem, tasks: list[Task]) -> list[Task]:
+    """The tasks after about `seconds` more work, which goes to the first that are not finished."""
+    deadline, tasks = time.monotonic() + seconds, list(tasks)
+    for i in range(len(tasks)):
+        while len(tasks[i].left):
+            tasks[i] = advance(problem, tasks[i])
+            if time.monotonic() >= deadline:
+                return tasks
+    return tasks
