@@ -27,7 +27,7 @@ from fidex_plugins.search.binning.decoding import (
     with_misses,
 )
 from fidex_plugins.search.binning.rare import with_rare_categories
-from fidex_plugins.search.kernels.boxes import joined
+from fidex_plugins.search.kernels.boxes import Array, joined
 from fidex_plugins.search.options import (
     LARGEST_COUNT,
     MOST_ROUNDS,
@@ -54,6 +54,7 @@ _SHORT_LIST, _MOST_READ = 20, 50
 _SHRINKING = 2
 # From this many rows without a mistake, a rule's fidelity is over 95% with 95% confidence.
 _WIDE = 60
+_ROWS_WORTH_A_THREAD = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,12 +194,16 @@ class FidexGlo(SearchOptions, RuleExtractor):
         self, reference: Reference, binned: Binned, problem: Problem, tasks: list[Task]
     ) -> list[Rule]:
         """The rules that selection keeps of those found."""
-        labels, chosen = sorted({task.label for task in tasks}), []
-        with ThreadPoolExecutor(reference.n_jobs) as pool:
-            for label in labels:
-                boxes = joined([task.boxes for task in tasks if task.label == label])
-                counts = np.concatenate([task.counts for task in tasks if task.label == label])
-                chosen.append(select(problem, label, boxes, counts, self.selection, pool))
+
+        def of_class(label: int) -> Array:
+            boxes = joined([task.boxes for task in tasks if task.label == label])
+            counts = np.concatenate([task.counts for task in tasks if task.label == label])
+            return select(problem, label, boxes, counts, self.selection, helpers)
+
+        labels, n_jobs = sorted({task.label for task in tasks}), reference.n_jobs
+        is_large = len(binned.order) > _ROWS_WORTH_A_THREAD * len(labels)
+        with ThreadPoolExecutor(n_jobs) as pool, ThreadPoolExecutor(n_jobs) as helpers:
+            chosen = list((pool.map if is_large else map)(of_class, labels))
         classes = np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
         return scored_rules(reference, binned, joined(chosen), classes)
 

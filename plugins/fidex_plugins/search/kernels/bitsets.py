@@ -100,7 +100,7 @@ def lowest_bit(word: np.uint64) -> int:
 
 @inner
 def level_of(starts: Array, last_bins: Array, column: int, bin_: int) -> int:
-    """The level, or slot, that holds a bin. For -1 it is the first, and past the top the last."""
+    """The level that holds a bin. For -1 it is the empty one, and past the top the highest."""
     return bisect(last_bins, bin_, starts[column], starts[column + 1] - 1)
 
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inlined, inner, int64
-from fidex_plugins.search.kernels.bitsets import level_of
 from fidex_plugins.search.kernels.boxes import (
     ABOVE,
     AMONG,
@@ -19,7 +18,7 @@ from fidex_plugins.search.kernels.boxes import (
     is_dropped,
     mixed,
 )
-from fidex_plugins.search.kernels.histograms import Index, insert_by_rank
+from fidex_plugins.search.kernels.histograms import Index, insert_by_rank, slot_of_bin
 from fidex_plugins.search.kernels.sampling import FIELD, FIELD_BITS, OF_DONE, OF_FRESH, Sample
 
 F, U = np.float32, np.uint64
@@ -57,10 +56,9 @@ class Scan(NamedTuple):
 @inner
 def aim(grid: Grid, index: Index, seed: Seeds, scan: Scan) -> None:
     """Set the row that every step must keep."""
-    starts, last_bins = index.slot_starts, index.last_bins
     for c, low in enumerate(seed.lows):
-        scan.low_slots[c] = low if grid.is_set[c] else level_of(starts, last_bins, c, int64(low))
-        scan.high_slots[c] = level_of(starts, last_bins, c, int64(seed.highs[c]))
+        scan.low_slots[c] = low if grid.is_set[c] else slot_of_bin(index, c, int64(low))
+        scan.high_slots[c] = slot_of_bin(index, c, int64(seed.highs[c]))
 
 
 @inlined

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fidex_plugins._kernels import inner, kernel
-from fidex_plugins.search.kernels.boxes import Array, Grid
+from fidex_plugins.search.kernels.boxes import Array, Grid, bisect
 
 _BLOCK, _CACHED, _LONGEST_STEP = 256, 1 << 19, 65_535
 # A grid with fewer bins in each column has 16 bits a cell, and so have the entries of its index.
@@ -88,7 +88,8 @@ def _lists(
         skipped[c] = best = -1 if is_whole[c] else commonest[c]
         for i in range(n_rows):
             starts[i + 2] += slot_of[bins[i]] != best
-    starts = starts.cumsum()
+    for i in range(n_rows):
+        starts[i + 2] += starts[i + 1]
     entries = np.empty(starts[-1], columns.dtype)
     for start in range(0, n_rows, _BLOCK):
         ends, before = starts[start + 1 :], np.zeros(_BLOCK, np.uint32)
@@ -133,6 +134,14 @@ def fill_commonest(index: Index, histogram: Array, total: float) -> None:
         for slot in range(np.uint64(starts[c]), np.uint64(starts[c + 1])):
             rest -= histogram[slot]
         histogram[index.commonest[c]] += rest
+
+
+@inner
+def slot_of_bin(index: Index, column: int, bin_: int) -> int:
+    low, high = index.slot_starts[column], index.slot_starts[column + 1] - 1
+    if index.last_bins[high] == high - low:  # each bin has its own
+        return low + bin_
+    return bisect(index.last_bins, bin_, low, high)
 
 
 @inner

@@ -118,7 +118,7 @@ def widen(
     near, wrong_rows, yes, no = bitsets.near, roles[OF_WRONG], enough > 0, enough < 0
     # Only a rule with fidelity to spare may take in more wrong rows.
     may_lose = enough < 1 and count_inside(bitsets, roles, box, int64(_NONE)).fidelity >= enough
-    t, near[:] = int64(0), ALL
+    t, size, near[:] = int64(0), size_of(box), ALL
     _look_ahead(bitsets, box, t)
     while t < size_of(box):
         if may_lose:
@@ -136,7 +136,8 @@ def widen(
             _look_ahead(bitsets, box, t)
 
     near[:] = ALL
-    _look_ahead(bitsets, box, int64(0))
+    if size_of(box) < size:
+        _look_ahead(bitsets, box, int64(0))
     every_row = bitsets.inside
     for w in range(len(every_row)):
         every_row[w] = roles[OF_WRONG, w] | roles[OF_FRESH, w] | roles[OF_DONE, w]
