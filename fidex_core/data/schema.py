@@ -243,7 +243,7 @@ def image_schema(shape: tuple[int, ...], channel_axis: int | None) -> Schema:
     return Schema(_Pixels(shape, channel_axis), False, shape, channel_axis)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Pixels(Sequence[Feature]):
     """Named only when asked for: rules about the regions of a photograph never need them."""
 
@@ -266,6 +266,14 @@ class _Pixels(Sequence[Feature]):
 
     def __iter__(self) -> Iterator[Feature]:
         return iter(self._all)
+
+    def __eq__(self, other: Any) -> bool:
+        if isinstance(other, _Pixels):
+            return (self._shape, self._channel_axis) == (other._shape, other._channel_axis)
+        return bool(self._all == other)  # a rule file lists them one by one
+
+    def __hash__(self) -> int:
+        return hash(self._all)
 
 
 def check_size(shape: Sequence[int], limit: int = MAX_CELLS) -> None:

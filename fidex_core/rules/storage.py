@@ -127,7 +127,7 @@ class _RuleFile(_Record):
 
 def _as(kind: type[Made], *sources: Any, **given: Any) -> Made:
     """A record from objects, or the reverse. A field that is not `given` goes by its name."""
-    names = getattr(kind, "__struct_fields__", None) or vars(kind)["__dataclass_fields__"]
+    names = getattr(kind, "__struct_fields__", None) or cast(Any, kind).__dataclass_fields__
     alike = {name: getattr(s, name) for s in sources for name in names if hasattr(s, name)}
     return kind(**alike | given)
 

@@ -58,6 +58,20 @@ def test_a_round_trip_changes_nothing(vote, path):
     assert path.read_bytes() == first
 
 
+def test_a_subclass_loads_as_itself(path):
+    class Mine(RuleSet):
+        pass
+
+    assert type(Mine.load(path)) is Mine
+
+
+def test_the_schema_of_images_comes_back_equal(path):
+    explainer = Explainer(naive.Toy(lambda rows: [0, 0]), np.zeros((2, 3, 3)))
+    rules = explainer.score([Rule([], 0)])
+    rules.save(path)
+    assert {RuleSet.load(path).schema} == {rules.schema}
+
+
 def test_bounds_of_any_size_come_back_bit_for_bit(path):
     rng = np.random.default_rng(2)
     bounds = [*(rng.normal(size=200) * 10.0 ** rng.integers(-20, 20, 200)), 5e-324, -1.7e308]
