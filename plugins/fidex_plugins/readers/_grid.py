@@ -46,8 +46,10 @@ def find_header(lines: Sequence[tuple[int, Sequence[str]]], inputs: Inputs) -> i
 
 def as_rows(table: pa.Table, lines: Any, has_header: bool) -> FileRows:
     """The rows that start in these `lines`, without empty ones and repeats of the header."""
-    header = [column[0].as_py() or "" for column in table.columns] if has_header else None
-    table, lines = table[int(has_header) :], lines[int(has_header) :]
+    header = None
+    if has_header:
+        header = [column[0].as_py() or "" for column in table.columns]
+        table, lines = table[1:], lines[1:]
     is_kept = np.ones(len(table), bool)
     # The first column rules out nearly all rows, so others are hardly looked at.
     suspects = np.flatnonzero(_are_among(table[0], "", header[0] if header else ""))

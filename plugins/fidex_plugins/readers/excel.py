@@ -48,10 +48,8 @@ def read_excel(
     rows = [row + [""] * (width - len(row)) for row in rows]
     head = list(enumerate(rows, 1))[skip_rows:][:TITLE_LINES]
     first = head[find_header(head, inputs if header else Inputs())][0]
-    areas = [
-        area for area in _MERGED.findall(source) if range_boundaries(area)[1] >= first + header
-    ]
-    _fill_merged(rows, areas)
+    above = first if header else first - 1
+    _fill_merged(rows, [a for a in _MERGED.findall(source) if range_boundaries(a)[1] > above])
     columns = zip(*rows[first - 1 :], strict=True)
     table = pa.table({str(j): pa.array(cells, "str") for j, cells in enumerate(columns)})
     return as_rows(table, np.arange(first, len(rows) + 1), header)

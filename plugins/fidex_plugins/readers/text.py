@@ -58,7 +58,7 @@ def read_text(
         table = pa.table(restored, table.column_names)
     rows = _grid.as_rows(table, lines, header)
     rows.X.attrs["separator"] = separator
-    if len(rows.X) + header < len(table):
+    if len(rows.X) + bool(header) < len(table):
         _tell_of_empty_rows(np.setdiff1d(lines, rows.X.index), text, skipped + 1, mark)
     return rows
 
@@ -70,9 +70,12 @@ def _unpacked(path: Path) -> bytes:
         raise DataError("No reader takes this. Save the rows as CSV, .xlsx or Parquet in one file.")
     _grid.check_text_size(path.stat().st_size)
     if suffix in _UNPACKERS:
+        blocks = []  # A read takes all the memory that it asks for, however little there is.
         with _UNPACKERS[suffix](path) as stream:
-            _grid.check_text_size(len(text := stream.read(_grid.MAX_TEXT_BYTES + 1)))
-        return text
+            while block := stream.read(2**24):
+                blocks.append(block)
+                _grid.check_text_size(sum(map(len, blocks)))
+        return b"".join(blocks)
     if suffix != ".zip":
         return path.read_bytes()
     with zipfile.ZipFile(path) as archive:

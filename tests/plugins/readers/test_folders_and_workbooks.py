@@ -30,6 +30,11 @@ def test_names_of_folders_are_the_models_categories(read_as, tmp_path, shops, pa
     assert found.compute().sort_values("n").shop.tolist() == shops * 3
 
 
+def test_a_workbook_takes_none_for_no_header_as_pandas_does(read_as, tmp_path):
+    ROWS.to_excel(tmp_path / "rows.xlsx", index=False, header=False)
+    assert len(read_as(tmp_path / "rows.xlsx", MODEL, reader_options={"header": "None"}).X) == 6
+
+
 def test_a_parquet_folder_gives_its_parts_and_no_others(read_as, tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "_PARTITION_BYTES", 1)
     ROWS[:4].to_parquet(tmp_path / "9.parquet", row_group_size=2)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -155,6 +156,14 @@ def test_damaged_and_foreign_files(load):
         load(gzip.compress(CLEAN.encode())[:-12], name="rows.csv.gz")
     with pytest.raises(DataError, match="Save the rows as CSV"):
         load(b"PK", name="rows.xls")
+
+
+def test_a_small_compressed_file_takes_little_memory(load):
+    tracemalloc.start()
+    load(gzip.compress(CLEAN.encode()), name="rows.csv.gz")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < _grid.MAX_TEXT_BYTES / 4
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.csv.gz"])
@@ -380,6 +389,8 @@ def test_a_spreadsheets_day_counts_do_not_pass_for_amounts_in_silence(load):
     assert len(told) == 1
     load(content, Inputs(names=names), column_types={"start_date": "number"})
     load(content, Inputs(names=names, numeric=(0,)))
+    for gap in ("", "nan", "NA"):
+        load(f"start_date,pay\n{gap},1\n{gap},2\n", Inputs(names=names))
 
 
 def test_time_zones(column):
