@@ -124,5 +124,4 @@ def held_out(data: Dataset, method: str, X: Any, y: Any = None) -> tuple[Table, 
 
 def _warn_of_sample(method: str, size: int, count: int, which: str) -> None:
     if size < count:
-        message = f"{method} takes a sample of {size:,} of the {count:,} rows {which}."
-        warn(message)
+        warn(f"{method} takes a sample of {size:,} of the {count:,} rows {which}.")

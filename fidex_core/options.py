@@ -2,10 +2,12 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
+from fidex_core._util.wording import listing
 from fidex_core.errors import OptionError
 
 __all__ = [
@@ -64,10 +66,13 @@ def threads(n_jobs: Any) -> int:
 
 
 def distinct_names(name: str, value: Any) -> tuple[str, ...]:
+    expected = "a list of different names, in the model's order"
     # A set has no order, so its names would land in the wrong places.
-    is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping | set | frozenset)
-    if not is_list or len(set(names := tuple(map(str, value)))) < len(names):
-        raise refusal(name, value, "a list of different names, in the model's order")
+    if not isinstance(value, Iterable) or isinstance(value, str | Mapping | set | frozenset):
+        raise refusal(name, value, expected)
+    names = tuple(map(str, value))
+    if twice := [each for each, count in Counter(names).items() if count > 1]:
+        raise OptionError(f"{name} repeats {listing(twice)}. Expected {expected}.")
     return names
 
 

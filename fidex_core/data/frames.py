@@ -61,7 +61,8 @@ class FrameForm(Form):
             is_category = schema.features[j].kind == "category"
             learnt = [inputs.gaps[j]] if j in inputs.gaps else []
             has_other_gap = learnt and (learnt[0] is None or getattr(dtype, "na_value", 0) is pd.NA)
-            if dtype.type in (np.object_, pd.Interval) or (is_category and has_other_gap):
+            holds_objects = dtype == np.object_ or isinstance(dtype, pd.IntervalDtype)
+            if holds_objects or (is_category and has_other_gap):
                 self.of_objects[j] = _of_objects(frame.iloc[:, j], is_category, learnt)
         is_plain = isinstance(self.dtypes[0], np.dtype) and self.dtypes[0].kind in "iuf"
         self.is_one_block = schema.all_numbers and is_plain and len(set(self.dtypes)) == 1
@@ -87,6 +88,10 @@ class FrameForm(Form):
 
 
 class ObjectArrayForm(FrameForm):
+    def adopt(self, schema: Schema, data: Any, values: Any) -> Any:
+        is_alike = isinstance(data, np.ndarray) and data.dtype == object
+        return super().adopt(schema, as_pandas(data.copy()), values) if is_alike else None
+
     def deliver(self, rows: Any) -> Any:
         return rows.to_numpy(dtype=object, copy=True)
 
@@ -113,9 +118,8 @@ class TextsForm(FrameForm):
     def deliver(self, rows: Any) -> Any:
         column, like = rows.iloc[:, 0], self.like
         if isinstance(like, pd.Series):
-            return column.astype(object if like.dtype == "category" else like.dtype).rename(
-                like.name
-            )
+            dtype = object if like.dtype == "category" else like.dtype
+            return column.astype(dtype).rename(like.name)
         is_array = issubclass(like, np.ndarray)
         return column.to_numpy(dtype=object, copy=True) if is_array else column.tolist()
 

@@ -27,10 +27,8 @@ def reference_rows(X: Any, inputs: Inputs, feature_names: Any) -> Parts:
     _check_shape(given.data)
     names = None if feature_names is None else distinct_names("feature_names", feature_names)
     if len(given.data.shape) > 2:
-        schema, flat = (
-            _of_images(given.data, inputs, names),
-            given.data.reshape(len(given.data), -1),
-        )
+        schema = _of_images(given.data, inputs, names)
+        flat = given.data.reshape(len(given.data), -1)
         return _read(UserRows(flat), schema, Form(flat, inputs))
     given = _with_the_models_columns(given, inputs, names)
     data, labels = given.data, given.names or [f"x{j}" for j in range(given.data.shape[1])]

@@ -30,10 +30,10 @@ def adapt(
     if is_path(model):
         if not (path := Path(model)).is_file():
             raise ModelError(f"There is no model file {path}.")
-        # An adapter that reads no files gets the model that another has loaded.
-        loader, entry = (
-            (entry, None) if entry and _spec(entry).suffixes else (_for_file(path), entry)
-        )
+        if entry and _spec(entry).suffixes:
+            loader, entry = entry, None
+        else:  # An adapter that reads no files gets the model that another has loaded.
+            loader = _for_file(path)
         load, known = loader.load(), loader.option_names(positional=1)
         taken = {name: left.pop(name) for name in list(left) if known is None or name in known}
         with as_model_error(f"The {loader.spec.name} adapter", f"read {path}"):

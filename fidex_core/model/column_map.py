@@ -219,10 +219,8 @@ class ColumnMap:
         for k, wanted in cuts.items():
             left = values[k] <= wanted[:, None]
             test, piece = np.nonzero(left[:, ::2] != left[:, 1::2])
-            ends[k], crossed[k] = (
-                np.tile(pieces[k][:, 1].repeat(2), (len(wanted), 1)),
-                (test, 2 * piece),
-            )
+            ends[k] = np.tile(pieces[k][:, 1].repeat(2), (len(wanted), 1))
+            crossed[k] = test, 2 * piece
             searches[k] = np.vstack([pieces[k][piece].T, wanted[test], left[crossed[k]]])
         for k, crossings in self._together(_cross, searches, depth).items():
             ends[k][crossed[k]] = crossings

@@ -22,6 +22,7 @@ PANDAS_COLUMNS = {
     "ordered": (pd.Series(pd.Categorical(["b", None, "a"], ["z", "b", "a"], True)), "category"),
     "coded": (pd.Series([7, None, 5], dtype="category"), "category"),
     "intervals": (pd.Series(pd.cut([1, 5, 9], 2)), "category"),
+    "sparse text": (pd.Series(pd.arrays.SparseArray(["b", np.nan, "a"])), "category"),
     "bool": (pd.Series([True, False, True]), "category"),
     "boolean": (pd.Series([True, None, False], dtype="boolean"), "category"),
     "mixed": (pd.Series([1, "a", 2.5]), "category"),
@@ -147,6 +148,8 @@ def test_large_integers_reach_the_model_unrounded():
     assert_frame_equal(rebuilt(Table.from_data(frame, codes)), frame)
     array = frame[["id"]].to_numpy()
     assert (rebuilt(Table.from_data(array, codes)) == array).all()
+    objects = np.array([[2**60 + 1, 7, "a"]], dtype=object)
+    assert repr(Table.from_data(objects).native()) == repr(objects)
 
 
 def test_the_models_columns_are_picked_by_name():
@@ -212,6 +215,8 @@ def test_feature_names_must_fit():
     assert Table.from_data(np.eye(2), None, np.array(["a", "b"])).schema.names == ("a", "b")
     with pytest.raises(OptionError, match="1 names for 2 columns"):
         Table.from_data(np.eye(2), None, ["a"])
+    with pytest.raises(OptionError, match=r"feature_names repeats 'b'\."):
+        Table.from_data(np.eye(3), None, ["b", "a", "b"])
     with pytest.raises(OptionError, match="differs from the frame's own"):
         Table.from_data(pd.DataFrame({"a": [1]}), None, ["b"])
 
