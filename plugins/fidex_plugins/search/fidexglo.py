@@ -203,7 +203,10 @@ class FidexGlo(SearchOptions, RuleExtractor):
         labels, n_jobs = sorted({task.label for task in tasks}), reference.n_jobs
         is_large = len(binned.order) > _ROWS_WORTH_A_THREAD * len(labels)
         with ThreadPoolExecutor(n_jobs) as pool, ThreadPoolExecutor(n_jobs) as helpers:
-            chosen = list((pool.map if is_large else map)(of_class, labels))
+            try:
+                chosen = list((pool.map if is_large else map)(of_class, labels))
+            finally:
+                helpers.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for their work
         classes = np.repeat(labels, [len(boxes) for boxes in chosen]).tolist()
         return scored_rules(reference, binned, joined(chosen), classes)
 

@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import warnings
 import zipfile
 from pathlib import Path
@@ -17,6 +18,7 @@ import numpy as np
 import pytest
 
 from fidex_core import Explainer, FidexError, FidexWarning, OptionError
+from fidex_plugins.search import fidexglo
 from fidex_plugins.search.binning import binned
 from fidex_plugins.search.running import checkpoints, scheduler as running, tasks
 from tests.plugins.search.problems import Labelled, mixed
@@ -75,6 +77,21 @@ def test_an_interrupted_run_resumes_to_the_same_rules(
     short_slices.clear()
     assert mixed(0, n_jobs=2)[0].extract(strategy=strategy, checkpoint=path) == expected
     assert len(short_slices) == n_slices - n_slices // 2 - 1
+
+
+def test_ctrl_c_drops_the_waiting_work_of_selection(monkeypatch):
+    is_dropped = threading.Event()
+
+    def interrupted(*arguments):
+        helpers = arguments[-1]
+        helpers.submit(is_dropped.wait, 10)
+        helpers.submit(int).add_done_callback(lambda work: work.cancelled() and is_dropped.set())
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(fidexglo, "select", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        sample_problem().extract()
+    assert is_dropped.is_set()
 
 
 KILLED_RUN = """
