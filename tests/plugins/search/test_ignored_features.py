@@ -102,6 +102,19 @@ def test_a_model_that_refuses_made_up_rows_keeps_all_its_features():
     assert explainer.evaluate(explainer.extract()).fidelity == 1
 
 
+def test_a_model_that_answers_made_up_rows_with_no_label_keeps_all_its_features():
+    X = table(60)
+    logged = dict(zip(X.echo + X.a, (X.a > 0.5).tolist(), strict=True))
+
+    class Service:
+        classes_ = (False, True)
+
+        def predict(self, rows):
+            return [logged.get(key, {"error": "unknown row"}) for key in rows.echo + rows.a]
+
+    assert not ignored_features(Explainer(Service(), X).reference)
+
+
 @pytest.mark.parametrize("strategy", ["compact", "paper"])
 def test_classes_gives_just_the_rules_of_those_classes(strategy):
     explainer = mixed(0)[0]

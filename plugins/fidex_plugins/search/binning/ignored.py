@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fidex_core import FidexError, Reference, Schema, Table
+from fidex_core import FidexError, Reference, Schema, Table, as_model_error
 from fidex_core.capabilities import TreeEnsemble
 from fidex_plugins.search.binning.probing import BATCH_CELLS, GroupTests
 from fidex_plugins.search.kernels.boxes import Array
@@ -36,7 +36,8 @@ def ignored_for(reference: Reference, rows: Table, labels: Array) -> list[frozen
         return [ignored] * len(rows)
 
     def ask(values: Array) -> Array:
-        return reference.predict(rows.with_values(values))[:, None]
+        with as_model_error(reference.predictor.name, "answer made-up rows"):
+            return reference.predict(rows.with_values(values))[:, None]
 
     idle, answers, own = np.array(sorted(found)), labels[:, None], [ignored] * len(rows)
     values = rows.values.astype(np.result_type(rows.values, ends), copy=False)
@@ -146,6 +147,7 @@ def _neighbours_together(schema: Schema) -> Array:
 
 
 def _answers(reference: Reference, rows: Table) -> Array:
-    labels, scores = reference.ask(rows)
+    with as_model_error(reference.predictor.name, "answer made-up rows"):
+        labels, scores = reference.ask(rows)
     usual = reference.basis.mean or 0  # a regressor's numbers may all lie far from zero
     return labels[:, None] if scores is None else np.column_stack([labels, scores - usual])
