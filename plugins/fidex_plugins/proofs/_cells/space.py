@@ -66,12 +66,14 @@ class Space:
         self.spans = np.full((2, self.n_cells), math.nan)
         for axis in (axis for axis in self.axes if axis.levels is None):
             self.spans[:, axis.cells][:, :-1] = axis.edges[:-1], axis.edges[1:]
-        self.is_range, self.is_coarse = ~np.isnan(self.spans[0]), np.zeros(self.n_cells, dtype=bool)
+        self.is_range = ~np.isnan(self.spans[0])
+        self.is_coarse = np.zeros(self.n_cells, dtype=bool)
         self.is_set = ~self.is_range[[axis.start for axis in self.axes]]
         self._sets = [(a, x, x.levels) for a, x in enumerate(self.axes) if x.levels is not None]
 
         ranks, sides, places = zip(*map(self._tests, self.axes, by_axis), strict=True)
         cell_starts, test_starts = np.cumsum([0, *self.sizes]), np.cumsum([0, *map(len, ranks)])
+        # For each axis, how many tests it has, and how many cells that are no range.
         counts, widths = np.array([each.shape for each in sides]).T
         test, owners = np.full(len(trees.feature), LEAF), np.arange(len(counts)).repeat(counts)
         test[splits] = np.concatenate(places) + test_starts[self.axis_of[trees.feature[splits]]]

@@ -26,8 +26,8 @@ class Difference:
     """
 
     def __init__(self, pairs: Pairs, k: int, deadline: float) -> None:
-        self._space, self._pairs, self._deadline = (space := pairs.space), pairs, deadline
-        forest, trees = space.forest, space.trees
+        space, forest, trees = pairs.space, pairs.space.forest, pairs.space.trees
+        self._space, self._pairs, self._deadline = space, pairs, deadline
         rows = np.zeros((2, len(pairs.rows.schema)))
         rows[:, pairs.columns] = pairs.levels[k : k + 2]
         self._sides = trees.goes_left(np.arange(len(trees.feature)), rows[:, trees.feature])

@@ -56,7 +56,10 @@ class _Walk(NamedTuple):
 
 
 def explain_seeds(problem: Problem, label: int, seeds: Seeds) -> tuple[Array, Array]:
-    """A box for each seed, with its right rows and all. A miss is tried again on easier terms."""
+    """A box for each seed, and its counts: rows of the class, and all rows.
+
+    A seed that misses the fidelity is tried again on easier terms.
+    """
     may_fall = False
     boxes, counts = attempt(problem, label, seeds, may_fall)
     while not may_fall:

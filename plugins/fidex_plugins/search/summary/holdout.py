@@ -65,11 +65,8 @@ class RecordedHoldout(Holdout):
 
     def tested(self, rules: RuleSet) -> RuleSet:
         """These rules, which `evaluate` then judges on the held-out rows, if those confirm one."""
-        reference, held, mean = (
-            self.reference,
-            np.flatnonzero(self.is_held),
-            self.reference.basis.mean,
-        )
+        reference, held = self.reference, np.flatnonzero(self.is_held)
+        mean = reference.basis.mean  # None for a classifier
         if not rules:
             return rules
         if reference.classes:

@@ -94,9 +94,8 @@ def _digits(cuts: Array, values: Array) -> Array:
         shown = np.where(abs(cuts) < 10**_PRINTED, _rounded(cuts, _PRINTED), cuts.round())
         # No row may lie between a cut and the number that stands for it.
         side = values.searchsorted(cuts, "right")
-        is_true = (values.searchsorted(shown) <= side) & (
-            side <= values.searchsorted(shown, "right")
-        )
+        first, last = values.searchsorted(shown), values.searchsorted(shown, "right")
+        is_true = (first <= side) & (side <= last)
     digits = np.full(len(cuts), float(_MOST_DIGITS))
     for count in range(_MOST_DIGITS - 1, 0, -1):
         digits[is_true & (_rounded(2 * shown, count) == 2 * shown)] = count + 0.5

@@ -226,9 +226,8 @@ class ListSearch:
         places = self._places(rules, label)
         around = rules.reach[places], rules.right[places]
         gains = rules.rows.worths(cover[None], [label], *around).gain
-        place = places[
-            (gains + _MOVE_HEAT * self._heat * self.rng.gumbel(size=len(places))).argmax()
-        ]
+        noise = _MOVE_HEAT * self._heat * self.rng.gumbel(size=len(places))
+        place = places[(gains + noise).argmax()]
         return rules.spliced(place, place, *entries)
 
     def _with_better_default(self, rules: RuleList) -> RuleList:
