@@ -21,7 +21,11 @@ EXTRAS = {name: needs for name, needs in PROJECT["optional-dependencies"].items(
 DECLARED = [*PROJECT["dependencies"], *(need for needs in EXTRAS.values() for need in needs)]
 USES = Path(__file__).resolve().with_name("uses.py")
 # What the tests need besides the extras, at any version.
-TEST_TOOLS = "duckdb hatchling markdown-it-py pip playwright polars pytest-xdist skl2onnx"
+TEST_TOOLS = ["pip"] + [
+    need
+    for need in PROJECT["optional-dependencies"]["dev"]
+    if not need.startswith(("fidex", "torch", "xgboost"))
+]
 # The same library as xgboost, without CUDA.
 XGBOOST = "xgboost-cpu" if sys.platform == "linux" else "xgboost"
 
@@ -107,7 +111,7 @@ class Checks:
 
     def suite(self, name, needs, *options):
         torch = [need for need in needs if need.startswith("torch")]
-        rest = [need.replace("xgboost", XGBOOST) for need in needs] + TEST_TOOLS.split()
+        rest = [need.replace("xgboost", XGBOOST) for need in needs] + TEST_TOOLS
         programs = self.environment(name, pip=torch, uv=[*rest, "--editable", self.clone])
         pytest = [programs / "python", "-m", "pytest", "-q", *options]
         self.run(*pytest, *self.pytest_arguments, cwd=self.clone)
