@@ -140,3 +140,18 @@ def test_code_that_is_more_than_arithmetic_is_cited_but_not_saved(guard, tmp_pat
 def test_a_model_that_derives_nothing_is_refused():
     with pytest.raises(OptionError, match="nothing derived"):
         Explainer(in_branch(StandardScaler()), X, representation="derived")
+
+
+@pytest.mark.parametrize(
+    "made", [lambda d: d.debt / d.income, lambda d: np.tanh(d.debt / d.income)]
+)
+def test_a_text_column_of_gaps_alone_is_not_taken_for_a_derived_number(made):
+    rows = X.astype({"job": object})
+    rest = ColumnTransformer(
+        [("job", OneHotEncoder(handle_unknown="ignore"), ["job"])], remainder=StandardScaler()
+    )
+    function = FunctionTransformer(lambda d: d.assign(made=made(d), cook=d.job == "cook"))
+    model = fitted(function, rest)
+    table = Explainer(model, rows, representation="derived").reference.rows
+    row = rows[:1].assign(job=pd.Series([np.nan], dtype=object))
+    assert table.conform(row).cell(0, "made") == pytest.approx(made(row).item())

@@ -25,14 +25,15 @@ def derive(steps: Sequence[Any], rows: Table) -> dict[str, Any]:
     """The settings of the "derived" representation."""
     walk, raw = _FormulaTracer(steps, rows), rows.schema.names
     some = rows.take(slice(None, None, 1 + len(rows) // _ROWS_PROBED))
-    sources = dependence(lambda moved: _FormulaTracer(steps, moved).values, some)
+    retrace = partial(_FormulaTracer, steps, are_numbers=walk.are_numbers)
+    sources = dependence(lambda moved: retrace(moved).values, some)
     tried = [(rows, walk.values)]
     # Code often has a way of its own with a zero, a gap or a far number, which no row may show.
     for is_odd in np.eye(len(raw), dtype=bool)[sources.any(axis=0)]:
         for cell in 0, np.nan, -1e6, 1e9:
             odd = some.with_values(np.where(is_odd, cell, some.values[:5]))
             with suppress(Exception):
-                tried.append((odd, _FormulaTracer(steps, odd).values))
+                tried.append((odd, retrace(odd).values))
     formulas, unstored, places = {}, {}, dict[str, int]()
     for k, (name, step, formula) in enumerate(walk.made):
         own, cells = np.flatnonzero(sources[k]), walk.values[:, [k]]
@@ -45,20 +46,24 @@ def derive(steps: Sequence[Any], rows: Table) -> dict[str, Any]:
             with suppress(Exception):  # the formula is none, or has other functions
                 if all(alike(read(formula, t.schema, t.values)[2], v[:, k]) for t, v in tried):
                     formulas[name], _ = formula, unstored.pop(name)
-    compute = partial(_computed, steps, rows.take(slice(0)), [places[name] for name in unstored])
+    compute = partial(_computed, retrace, rows.take([]), [places[name] for name in unstored])
     return {"formulas": formulas, "unstored": unstored, "compute": compute if unstored else None}
 
 
-def _computed(steps: Sequence[Any], like: Table, places: list[int], rows: Table) -> Floats:
+def _computed(retrace: Any, like: Table, places: list[int], rows: Table) -> Floats:
     like = like.knowing(dict(enumerate(feature.categories for feature in rows.schema.features)))
-    return _FormulaTracer(steps, like.with_values(rows.values)).values[:, places]
+    return retrace(like.with_values(rows.values)).values[:, places]
 
 
 class _FormulaTracer(StepTracer):
-    """Takes each number that an untraceable step gives for one more feature, after the raw ones."""
+    """Takes each number that an untraceable step gives for one more feature, after the raw ones.
 
-    def __init__(self, steps: Sequence[Any], rows: Table) -> None:
+    The reference rows settle which outputs `are_numbers`: in a few rows, text may be all gaps.
+    """
+
+    def __init__(self, steps: Sequence[Any], rows: Table, are_numbers: Sequence[bool] = ()) -> None:
         super().__init__()
+        self.are_numbers, self._settled = list[bool](), iter(are_numbers)
         # Each feature's name, step and formula.
         self.made: Any = [
             (f.name, "", f.name if f.kind == "number" else None) for f in rows.schema.features
@@ -87,7 +92,8 @@ class _FormulaTracer(StepTracer):
         with suppress(Exception):  # the step does more than arithmetic
             formulas = _formulas(step, list(map(self._formula, columns)), sample)
         for i, (_, cells) in enumerate(frame.infer_objects().items()):
-            if cells.dtype.kind in "biuf":
+            self.are_numbers.append(next(self._settled, cells.dtype.kind in "biuf"))
+            if self.are_numbers[-1]:
                 found[i] = Column((len(self.made),))
                 self.made.append(
                     (str(names[i]), kind + f"({function})" * bool(function), formulas[i])
