@@ -109,9 +109,10 @@ def declared_inputs(estimator: Any) -> Inputs:
 
 def is_regressor(model: Any) -> bool:
     tags = model.__sklearn_tags__() if hasattr(model, "__sklearn_tags__") else None
+    kind = getattr(tags, "estimator_type", None) or getattr(model, "_estimator_type", None)
     # A ranker gives a number too, but no tag says so.
     inner = getattr(model, "_final_estimator", getattr(model, "estimator", model))
-    return getattr(tags, "estimator_type", None) == "regressor" or "Ranker" in type(inner).__name__
+    return kind == "regressor" or "Ranker" in type(inner).__name__
 
 
 def check_fitted(model: Any) -> None:

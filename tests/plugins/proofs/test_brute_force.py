@@ -230,6 +230,8 @@ class World(NamedTuple):
 @pytest.fixture(scope="module", params=MODELS)
 def world(request):
     """The reference rows have no gap and no fraction, and lack a job and a value of the flag."""
+    if request.param == "temperature folds":
+        pytest.importorskip("sklearn", "1.8")
     make, n_classes = MODELS[request.param]
     rng = np.random.default_rng(list(MODELS).index(request.param))
     np.random.seed(0)

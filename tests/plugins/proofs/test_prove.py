@@ -128,6 +128,8 @@ def test_numbers_are_whole_only_by_their_type_or_on_request():
 def test_a_gap_is_possible_wherever_the_model_takes_one():
     X = pd.DataFrame({"age": [12, 12, 30, 12], "income": [1.5, 9, 9, np.nan]})
     model = DecisionTreeClassifier(random_state=0).fit(X, [0, 0, 1, 1])
+    if not model.predict(X)[-1]:
+        pytest.skip("this scikit-learn does not split on gaps alone")
     explainer, minors = Explainer(model, X.dropna()), Rule([Condition("age", high=17)], 0)
     proof = explainer.prove(minors)
     assert proof.counterexample.income.isna().all() and "with gaps=False" in str(proof)

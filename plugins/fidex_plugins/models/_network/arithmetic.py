@@ -59,4 +59,4 @@ def exact_cuts(signal: Sequence[Step], n_steps: int, width: int) -> list[NDArray
     )
     distinct = for_features(signal, first)
     cuts = Staircase(n_steps, 0, n_steps).cuts(lambda x: apply(distinct, x), len(first))
-    return [cuts[k] for k in group.ravel()]
+    return [cuts[k] for k in group]

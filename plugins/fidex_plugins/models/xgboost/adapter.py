@@ -243,6 +243,8 @@ def _has_vectors(tree: Any) -> bool:
 
 def _vector_leaves(tree: Any, n_sums: int) -> Floats:
     """In such a tree, the right child of a leaf is its place among the leaves."""
+    if "leaf_weights" not in tree:  # XGBoost 3.1 keeps them with the nodes
+        return np.array(tree["base_weights"], np.float32).reshape(-1, n_sums).astype(np.float64)
     leaves = np.array(tree["leaf_weights"], dtype=np.float32).reshape(-1, n_sums)
     is_leaf = np.equal(tree["left_children"], -1)
     return leaves[np.where(is_leaf, tree["right_children"], 0)].astype(np.float64)

@@ -107,7 +107,7 @@ class Space:
         keys = np.column_stack([p[nodes] for p in parts])
         _, firsts, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         sides, alike = np.unique(self.go_left(axis, nodes[firsts]), axis=0, return_inverse=True)
-        return np.zeros(len(sides), dtype=np.intp), sides, alike.ravel()[places.ravel()]
+        return np.zeros(len(sides), dtype=np.intp), sides, alike[places]
 
     def go_left(self, axis: Axis, nodes: Array) -> Array:
         """For some nodes that test the axis, whether each of its cells goes left."""

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
-from distributed.client import ClosedClientError
 
 from fidex_core import FidexError, OptionError, warn
 from fidex_core.options import refusal
@@ -73,7 +72,10 @@ def cluster_workers(problem: Problem, client: Any) -> Iterator[tuple[Any, Any]]:
             raise FidexError(
                 "Several workers in a row died on one task. Check that they have enough memory."
             ) from error
-        except (CancelledError, ClosedClientError, OSError) as error:
+        except Exception as error:
+            # What a closed client raises depends on Dask's version.
+            if client.status == "running" and not isinstance(error, CancelledError | OSError):
+                raise
             raise FidexError(
                 "The cluster's scheduler was lost, or cancelled the search. Start it again: "
                 "a run with a checkpoint resumes where it stopped."

@@ -177,6 +177,7 @@ def test_a_file_that_is_no_model(content, tmp_path):
 
 
 def test_a_model_fitted_on_one_class_gets_one_empty_rule():
+    pytest.importorskip("xgboost", "3.2")  # earlier ones fit no such model
     X = np.arange(20.0).reshape(10, 2)
     (rule,) = Explainer(XGBClassifier(**SMALL).fit(X, np.zeros(10, dtype=int)), X).extract()
     assert rule.text == "IF TRUE THEN 0" and rule.confidence > 0.5
